@@ -1,0 +1,66 @@
+# What gets built, and from what.
+
+# Make runs the set-up and reads its findings (CUDA_INCLUDE, NVCC) before anything else.
+ifeq ($(filter clean help,$(MAKECMDGOALS)),)
+include $(BUILD)/setup.mk
+endif
+$(BUILD)/setup.mk: scripts/setup.sh
+	@mkdir -p $(@D)
+	@scripts/setup.sh build $@
+
+CFLAGS ?= -O2 -g
+SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR)$(CI),-Werror)
+COMPILE = $(CC) $(LANGUAGE) $(CFLAGS) $(SANITIZER_FLAGS) -fPIC -fvisibility=hidden -MMD -MP
+LINK = $(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -pthread
+LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic
+
+# With this macro cuda.h declares every symbol of the driver under its own name.
+CUDA_FLAGS = $(addprefix -isystem ,$(CUDA_INCLUDE))
+EVERY_SYMBOL = $(CUDA_FLAGS) -D__CUDA_API_VERSION_INTERNAL
+SIMGPU_API = -Itools/simgpu/include
+
+# Include flags by folder. core/ and policies/ get no CUDA header.
+flags.core = -I.
+flags.policies = -I.
+flags.shim = -I. $(EVERY_SYMBOL) -DCUBLASAPI=
+flags.examples = $(CUDA_FLAGS) $(SIMGPU_API)
+flags.tests = -I. $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
+flags.tools/bench = $(flags.tests)
+flags.tools/memshim = -I. $(SIMGPU_API)
+flags.tools/simgpu/driver = -Itools/simgpu/driver $(EVERY_SYMBOL) $(SIMGPU_API)
+flags.tools/simgpu/runtime = $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
+flags_of = $(if $1,$(or $(flags.$1),$(call flags_of,$(patsubst %/,%,$(filter-out ./,$(dir $1))))))
+
+sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c)))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) $(call flags_of,$<) -c -o $@ $<
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+DRIVER = $(BUILD)/simgpu/libcuda.so.1
+SIMGPU = $(DRIVER) $(BUILD)/simgpu/libsimgpu_runtime.so $(BUILD)/simgpu/python/sitecustomize.py
+
+all: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU)
+
+$(BUILD)/libmemshim.so: $(call objects,shim core policies)
+	@$(LINK_SHARED) -Wl,-z,nodelete -ldl
+
+$(BUILD)/memshim: $(call objects,tools/memshim core/options) $(BUILD)/obj/core/text.o
+	@$(LINK) -ldl
+
+$(DRIVER): $(call objects,tools/simgpu/driver) tools/simgpu/driver/exports.map
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1,-z,nodelete,--version-script=$(filter %.map,$^) -lzstd -llz4 -lm -ldl
+	@ln -sf libcuda.so.1 $(@D)/libcuda.so
+
+$(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -ldl
+
+$(BUILD)/simgpu/python/%.py: tools/simgpu/python/%.py
+	@install -D -m 644 $< $@

@@ -1,0 +1,112 @@
+#!/bin/sh
+# Installs what a make target lacks, and says so. Without the right to install a system
+# package it prints the one command to run. Downloads are kept in $CACHE.
+#
+#   setup.sh build OUT.mk   libraries and CUDA's headers; writes where they are
+#   setup.sh torch          a Python environment with PyTorch
+#   setup.sh lint           the linters
+set -eu
+
+CUDA_PACKAGES="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
+CUDA_PACKAGES="$CUDA_PACKAGES nvidia-cublas==13.0.2.14 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88"
+TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers"
+LINT_PACKAGES="ruff==0.17.8 mypy==2.5.0"
+
+missing=""
+
+say() {
+    echo "setup: $*" >&2
+}
+
+has_header() {
+    echo "#include <$1>" | ${CC:-cc} -E -x c - >/dev/null 2>&1
+}
+
+need_header() {
+    has_header "$1" || missing="$missing $2"
+}
+
+need_program() {
+    command -v "$1" >/dev/null || missing="$missing $2"
+}
+
+install_missing() {
+    [ -n "$missing" ] || return 0
+    command="apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends$missing"
+    if ! command -v apt-get >/dev/null; then
+        say "install your system's equivalents of these Debian packages:$missing"
+        exit 1
+    elif [ "$(id -u)" = 0 ]; then
+        say "installing$missing"
+        sh -c "$command" >&2
+    elif sudo -n true 2>/dev/null; then
+        say "installing$missing with sudo"
+        sudo sh -c "$command" >&2
+    else
+        say "some packages are missing. Run this, then make again:"
+        echo "    sudo apt-get update && sudo apt-get install$missing" >&2
+        exit 1
+    fi
+    missing=""
+}
+
+# Makes the environment $CACHE/$1 hold the packages $2.
+python_environment() {
+    folder="$CACHE/$1"
+    [ "$(cat "$folder/packages" 2>/dev/null)" != "$2" ] || return 0
+    python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv ca-certificates"
+    install_missing
+    say "installing $2 into $folder"
+    python3 -m venv "$folder"
+    # shellcheck disable=SC2086
+    "$folder/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check $2 >&2
+    echo "$2" >"$folder/packages"
+}
+
+is_cuda_13() {
+    [ -f "$1/cublasLt.h" ] && [ -f "$1/fatbinary_section.h" ] &&
+        grep -qs '^#define CUDA_VERSION 13' "$1/cuda.h"
+}
+
+# Prints a folder that holds include/ and bin/nvcc.
+find_cuda() {
+    nvcc=$(command -v nvcc || true)
+    for home in ${CUDA_HOME-"${nvcc%/bin/nvcc}" /usr/local/cuda}; do
+        if is_cuda_13 "$home/include"; then
+            echo "$home"
+            return
+        fi
+    done
+    python_environment cuda "$CUDA_PACKAGES"
+    echo "$CACHE"/cuda/lib/python3*/site-packages/nvidia/cu13
+}
+
+case "$1" in
+build)
+    need_header stdio.h libc6-dev
+    need_header criterion/criterion.h libcriterion-dev
+    need_header uthash.h uthash-dev
+    need_header bsd/sys/tree.h libbsd-dev
+    need_header libunwind.h libunwind-dev
+    need_header jansson.h libjansson-dev
+    need_header zstd.h libzstd-dev
+    need_header lz4.h liblz4-dev
+    need_program g++ g++
+    install_missing
+    cuda=$(find_cuda)
+    printf 'CUDA_INCLUDE ?= %s/include\nCUDA_ROOT ?= %s\n' "$cuda" "$cuda" >"$2"
+    ;;
+torch)
+    python_environment torch "$TORCH_PACKAGES"
+    ;;
+lint)
+    need_program clang-format-14 clang-format-14
+    need_program clang-tidy-14 clang-tidy-14
+    install_missing
+    python_environment lint "$LINT_PACKAGES"
+    ;;
+*)
+    say "unknown part '$1'; expected build, torch or lint"
+    exit 2
+    ;;
+esac

@@ -1,0 +1,90 @@
+/* The SIMGPU_ variables. A bad one is named on stderr and makes cuInit fail. */
+#include "sim.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static void reject(struct config *config, const char *name, const char *accepted) {
+    fprintf(stderr, "simgpu: %s=%s is not valid; expected %s\n", name, getenv(name), accepted);
+    config->valid = false;
+}
+
+static const char *value_of(const char *name) {
+    const char *text = getenv(name);
+    return text != NULL && *text != '\0' ? text : NULL;
+}
+
+static uint64_t read_number(struct config *config, const char *name, uint64_t fallback,
+                            uint64_t lowest, uint64_t highest) {
+    const char *text = value_of(name);
+    if (text == NULL) {
+        return fallback;
+    }
+    char *end = NULL;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || errno != 0 || *end != '\0' || value < lowest ||
+        value > highest) {
+        char accepted[80];
+        snprintf(accepted, sizeof accepted, "a whole number from %ju to %ju", (uintmax_t)lowest,
+                 (uintmax_t)highest);
+        reject(config, name, accepted);
+        return fallback;
+    }
+    return value;
+}
+
+static double unit_bytes(const char *unit) {
+    static const char prefixes[] = "kmgt";
+    if (*unit == '\0' || strcasecmp(unit, "b") == 0) {
+        return 1;
+    }
+    const char *prefix = strchr(prefixes, tolower((unsigned char)*unit));
+    bool decimal = strcasecmp(unit + 1, "b") == 0;
+    if (prefix == NULL || !(decimal || unit[1] == '\0' || strcasecmp(unit + 1, "ib") == 0)) {
+        return 0;
+    }
+    double bytes = 1;
+    for (const char *step = prefixes; step <= prefix; step++) {
+        bytes *= decimal ? 1000 : 1024;
+    }
+    return bytes;
+}
+
+static void read_memory(struct config *config) {
+    config->memory_bytes = config->profile->memory_gib * GIB;
+    const char *text = value_of("SIMGPU_MEMORY");
+    if (text == NULL) {
+        return;
+    }
+    char *unit = NULL;
+    double bytes = strtod(text, &unit);
+    bytes *= unit_bytes(unit + strspn(unit, " "));
+    if (bytes >= 8 * MIB && bytes <= 4096 * GIB) {
+        config->memory_bytes = (uint64_t)bytes;
+    } else {
+        reject(config, "SIMGPU_MEMORY", "a size from 8MiB to 4TiB, such as 768MiB");
+    }
+}
+
+void config_read(struct config *config) {
+    config->valid = true;
+    const char *profile = value_of("SIMGPU_PROFILE");
+    config->profile = profile == NULL ? NULL : simgpu_profile_find(profile);
+    if (config->profile == NULL) {
+        if (profile != NULL) {
+            reject(config, "SIMGPU_PROFILE", "one of " SIMGPU_PROFILE_NAMES);
+        }
+        config->profile = simgpu_profile_find("rtx4090");
+    }
+    read_memory(config);
+    config->devices = (int)read_number(config, "SIMGPU_DEVICES", 1, 0, MAX_DEVICES);
+    config->seed = read_number(config, "SIMGPU_SEED", 0, 0, UINT64_MAX);
+    config->driver_version = (int)read_number(config, "SIMGPU_DRIVER", 13020, 12000, 13990);
+    config->keeps_data = read_number(config, "SIMGPU_DATA", 1, 0, 1) == 1;
+    config->remap_drains = read_number(config, "SIMGPU_REMAP_DRAINS", 0, 0, 1) == 1;
+    config->host_frames = read_number(config, "SIMGPU_HOST_FRAMES", 1, 0, 1) == 1;
+}

@@ -1,0 +1,138 @@
+/* The matrix product that the cuBLAS stand-in launches. */
+#include "kernels/launch.h"
+#include "simgpu_gemm.h"
+
+#include <math.h>
+
+#define SMALL_FLOPS 7e7
+
+/* A tiled product reads its inputs several times. The factor is an assumption. */
+enum { INPUT_CROSSINGS = 4 };
+
+static uint64_t element_bytes(cudaDataType type) {
+    return type == CUDA_R_64F ? 8 : type == CUDA_R_32F ? 4 : 2;
+}
+
+static uint64_t address_of(const struct simgpu_matrix *matrix, int64_t batch, int64_t row,
+                           int64_t column) {
+    int64_t index = batch * matrix->batch_stride + row * matrix->row_stride + column * matrix->column_stride;
+    return ~matrix->hidden_address + (uint64_t)index * element_bytes(matrix->type);
+}
+
+static bool exists(const struct simgpu_matrix *matrix) {
+    return ~matrix->hidden_address != 0;
+}
+
+static void use_matrix(struct uses *uses, const struct simgpu_matrix *matrix, int64_t batches,
+                       int64_t rows, int64_t columns, unsigned crossings) {
+    if (exists(matrix) && rows > 0 && columns > 0) {
+        uint64_t start = address_of(matrix, 0, 0, 0);
+        uint64_t last = address_of(matrix, batches - 1, rows - 1, columns - 1);
+        uses_add(uses, (struct use){tensor_find(start), start, last + element_bytes(matrix->type), crossings});
+    }
+}
+
+void gemm_find_uses(struct uses *uses, const void *arguments) {
+    const struct simgpu_gemm *gemm = arguments;
+    use_matrix(uses, &gemm->a, gemm->batches, gemm->m, gemm->k, INPUT_CROSSINGS);
+    use_matrix(uses, &gemm->b, gemm->batches, gemm->k, gemm->n, INPUT_CROSSINGS);
+    use_matrix(uses, &gemm->d, gemm->batches, gemm->m, gemm->n, 1);
+    use_matrix(uses, &gemm->bias, 1, gemm->m, 1, 1);
+    if (gemm->beta != 0 && gemm->c.hidden_address != gemm->d.hidden_address) {
+        use_matrix(uses, &gemm->c, gemm->batches, gemm->m, gemm->n, 1);
+    }
+    /* The workspace must be there, but its traffic is not modelled. */
+    uint64_t workspace = ~gemm->hidden_workspace;
+    if (workspace != 0) {
+        uses_add(uses, (struct use){NULL, workspace, workspace + gemm->workspace_bytes, 0});
+    }
+}
+
+static double half_to_double(uint16_t bits) {
+    int exponent = bits >> 10 & 31;
+    int fraction = bits & 1023;
+    double size = exponent == 0    ? ldexp(fraction, -24)
+                  : exponent == 31 ? (fraction == 0 ? INFINITY : NAN)
+                                   : ldexp(fraction + 1024, exponent - 25);
+    return bits >> 15 ? -size : size;
+}
+
+static uint16_t double_to_half(double value) {
+    unsigned sign = signbit(value) ? 0x8000 : 0;
+    if (!(fabs(value) < 65520)) {
+        return (uint16_t)(sign | (isnan(value) ? 0x7e00 : 0x7c00));
+    }
+    int exponent = value == 0 ? -14 : MAX(ilogb(value), -14);
+    unsigned significand = (unsigned)nearbyint(ldexp(fabs(value), 10 - exponent));
+    return (uint16_t)(sign | (((unsigned)(exponent + 14) << 10) + significand));
+}
+
+union single {
+    float value;
+    uint32_t bits;
+};
+
+static double load(struct simgpu_run *run, const struct simgpu_matrix *matrix, int64_t batch,
+                   int64_t row, int64_t column) {
+    const void *element = simgpu_touch(run, address_of(matrix, batch, row, column), 0);
+    switch (matrix->type) {
+    case CUDA_R_64F:
+        return *(const double *)element;
+    case CUDA_R_32F:
+        return *(const float *)element;
+    case CUDA_R_16BF:
+        return (union single){.bits = (uint32_t) * (const uint16_t *)element << 16}.value;
+    default:
+        return half_to_double(*(const uint16_t *)element);
+    }
+}
+
+static void store(void *element, cudaDataType type, double value) {
+    uint32_t bits = (union single){.value = (float)value}.bits;
+    switch (type) {
+    case CUDA_R_64F:
+        *(double *)element = value;
+        break;
+    case CUDA_R_32F:
+        *(float *)element = (float)value;
+        break;
+    case CUDA_R_16BF:
+        *(uint16_t *)element = (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+        break;
+    default:
+        *(uint16_t *)element = double_to_half(value);
+    }
+}
+
+static double product_at(struct simgpu_run *run, const struct simgpu_gemm *gemm, int64_t batch,
+                         int64_t row, int64_t column) {
+    double sum = 0;
+    for (int64_t i = 0; i < gemm->k; i++) {
+        sum += load(run, &gemm->a, batch, row, i) * load(run, &gemm->b, batch, i, column);
+    }
+    sum *= gemm->alpha;
+    if (gemm->beta != 0) {
+        sum += gemm->beta * load(run, &gemm->c, batch, row, column);
+    }
+    if (exists(&gemm->bias)) {
+        sum += load(run, &gemm->bias, 0, row, 0);
+    }
+    return gemm->relu ? fmax(sum, 0) : sum;
+}
+
+double gemm_run(struct simgpu_run *run, const void *arguments) {
+    const struct simgpu_gemm *gemm = arguments;
+    double flops = 2.0 * (double)gemm->batches * (double)gemm->m * (double)gemm->n * (double)gemm->k;
+    if (flops > (sim.config.keeps_data ? SMALL_FLOPS : SMALL_FLOPS / 1000)) {
+        return flops;
+    }
+    for (int64_t batch = 0; batch < gemm->batches; batch++) {
+        for (int64_t column = 0; column < gemm->n; column++) {
+            for (int64_t row = 0; row < gemm->m; row++) {
+                double value = product_at(run, gemm, batch, row, column);
+                store(simgpu_touch(run, address_of(&gemm->d, batch, row, column), 0), gemm->d.type, value);
+            }
+        }
+    }
+    return flops;
+}

@@ -1,0 +1,209 @@
+#include "memory/store.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CHUNK_BYTES (64 * KIB)
+#define GARBAGE 0xCD
+
+/* A chunk is NULL (garbage), ZEROS, or its bytes. */
+static char zeros_mark;
+#define ZEROS (&zeros_mark)
+
+static bool is_uniform(const char *chunk) {
+    return chunk == NULL || chunk == ZEROS;
+}
+
+static void make_uniform(char **chunk, char *kind) {
+    if (!is_uniform(*chunk)) {
+        free(*chunk);
+    }
+    *chunk = kind;
+}
+
+struct store *store_wrap(void *bytes, uint64_t size_bytes, int location) {
+    struct store *store = sim_alloc(sizeof *store);
+    *store = (struct store){
+        .size_bytes = size_bytes, .location = location, .references = 1, .flat = bytes, .shared_fd = -1};
+    return store;
+}
+
+CUresult store_create(struct store **created, uint64_t size_bytes, uint64_t charged_bytes,
+                      int location) {
+    if (location != HOST) {
+        TRY(device_charge(location, charged_bytes));
+    }
+    struct store *store = store_wrap(NULL, size_bytes, location);
+    store->charged_bytes = location != HOST ? charged_bytes : 0;
+    store->chunks = sim_alloc((size_bytes / CHUNK_BYTES + 1) * sizeof(char *));
+    *created = store;
+    return CUDA_SUCCESS;
+}
+
+static uint64_t *frame_account(const struct store *store) {
+    return store->location == HOST ? &sim.stats.host_frame_bytes : &sim.stats.device_frame_bytes;
+}
+
+void store_count_as_frame(struct store *store) {
+    struct simgpu_stats *stats = &sim.stats;
+    store->is_frame = true;
+    *frame_account(store) += store->size_bytes;
+    stats->peak_host_frame_bytes = MAX(stats->peak_host_frame_bytes, stats->host_frame_bytes);
+    stats->peak_device_frame_bytes = MAX(stats->peak_device_frame_bytes, stats->device_frame_bytes);
+}
+
+static void free_chunks(struct store *store) {
+    for (uint64_t i = 0; store->chunks != NULL && i * CHUNK_BYTES < store->size_bytes; i++) {
+        make_uniform(&store->chunks[i], NULL);
+    }
+    free(store->chunks);
+    store->chunks = NULL;
+}
+
+void store_release(struct store *store) {
+    if (--store->references > 0) {
+        return;
+    }
+    if (store->charged_bytes > 0) {
+        device_refund(store->location, store->charged_bytes);
+    }
+    if (store->is_frame) {
+        *frame_account(store) -= store->size_bytes;
+    }
+    if (store->shared_fd >= 0) {
+        munmap(store->flat, store->size_bytes);
+        close(store->shared_fd);
+    }
+    free_chunks(store);
+    ranges_clear(&store->stamps);
+    free(store);
+}
+
+/* A shared file holds the contents, then the properties. */
+CUresult store_share(struct store *store) {
+    if (store->shared_fd >= 0) {
+        return CUDA_SUCCESS;
+    }
+    int fd = memfd_create("simgpu", MFD_CLOEXEC);
+    REQUIRE(fd >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+    CUmemAllocationProp properties = store->properties;
+    properties.location.id = store->location;
+    void *flat = MAP_FAILED;
+    if (pwrite(fd, &properties, sizeof properties, (off_t)store->size_bytes) > 0) {
+        flat = mmap(NULL, store->size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    }
+    if (flat == MAP_FAILED) {
+        close(fd);
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    }
+    struct store *file = store_wrap(flat, store->size_bytes, store->location);
+    store_copy(file, 0, store, 0, store->size_bytes);
+    store_release(file);
+    free_chunks(store);
+    store->flat = flat;
+    store->shared_fd = fd;
+    return CUDA_SUCCESS;
+}
+
+CUresult store_import(struct store **imported, int fd) {
+    CUmemAllocationProp properties;
+    struct stat status;
+    REQUIRE(fstat(fd, &status) == 0 && (size_t)status.st_size > sizeof properties,
+            CUDA_ERROR_INVALID_HANDLE);
+    uint64_t size_bytes = (uint64_t)status.st_size - sizeof properties;
+    REQUIRE(pread(fd, &properties, sizeof properties, (off_t)size_bytes) > 0,
+            CUDA_ERROR_INVALID_HANDLE);
+    void *flat = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    REQUIRE(flat != MAP_FAILED, CUDA_ERROR_OPERATING_SYSTEM);
+    *imported = store_wrap(flat, size_bytes, properties.location.id);
+    (*imported)->properties = properties;
+    (*imported)->shared_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return CUDA_SUCCESS;
+}
+
+char *store_bytes(struct store *store, uint64_t offset, uint64_t *before, uint64_t *from) {
+    if (store->chunks == NULL) {
+        *before = offset;
+        *from = store->size_bytes - offset;
+        return store->flat + offset;
+    }
+    char **chunk = &store->chunks[offset / CHUNK_BYTES];
+    if (is_uniform(*chunk)) {
+        int value = *chunk == ZEROS ? 0 : GARBAGE;
+        *chunk = memset(sim_resize(NULL, CHUNK_BYTES), value, CHUNK_BYTES);
+    }
+    *before = offset % CHUNK_BYTES;
+    *from = MIN(CHUNK_BYTES - *before, store->size_bytes - offset);
+    return *chunk + *before;
+}
+
+static char *byte_at(struct store *store, uint64_t offset) {
+    uint64_t before = 0;
+    uint64_t from = 0;
+    return store_bytes(store, offset, &before, &from);
+}
+
+static uint64_t rest_of_chunk(uint64_t offset, uint64_t limit_bytes) {
+    return MIN(CHUNK_BYTES - offset % CHUNK_BYTES, limit_bytes);
+}
+
+/* Gives part of one chunk the value that a uniform chunk of this kind has. */
+static void set_uniform(struct store *store, uint64_t offset, uint64_t size_bytes, char *kind) {
+    char **chunk = store->chunks != NULL ? &store->chunks[offset / CHUNK_BYTES] : NULL;
+    if (chunk != NULL && (size_bytes == CHUNK_BYTES || *chunk == kind)) {
+        make_uniform(chunk, kind);
+    } else {
+        memset(byte_at(store, offset), kind == ZEROS ? 0 : GARBAGE, size_bytes);
+    }
+}
+
+void store_fill(struct store *store, uint64_t offset, uint64_t size_bytes, uint32_t pattern) {
+    ranges_set(&store->stamps, offset, offset + size_bytes, 0);
+    for (uint64_t end = offset + size_bytes, step = 0; offset < end; offset += step) {
+        step = rest_of_chunk(offset, end - offset);
+        if (pattern == 0) {
+            set_uniform(store, offset, step, ZEROS);
+            continue;
+        }
+        char *bytes = byte_at(store, offset);
+        for (uint64_t i = 0; i < MIN(step, sizeof pattern); i++) {
+            bytes[i] = (char)(pattern >> (offset + i) % sizeof pattern * 8);
+        }
+        for (uint64_t done = sizeof pattern; done < step; done *= 2) {
+            memcpy(bytes + done, bytes, MIN(done, step - done));
+        }
+    }
+}
+
+static void copy_stamps(struct store *to, uint64_t to_offset, const struct store *from,
+                        uint64_t from_offset, uint64_t size_bytes) {
+    for (uint64_t done = 0; done < size_bytes;) {
+        uint64_t end = from_offset + size_bytes;
+        uint64_t tag = ranges_get(&from->stamps, from_offset + done, &end);
+        ranges_set(&to->stamps, to_offset + done, to_offset + end - from_offset, tag);
+        done = end - from_offset;
+    }
+}
+
+void store_copy(struct store *to, uint64_t to_offset, struct store *from, uint64_t from_offset,
+                uint64_t size_bytes) {
+    copy_stamps(to, to_offset, from, from_offset, size_bytes);
+    for (uint64_t done = 0, step = 0; done < size_bytes; done += step) {
+        uint64_t source = from_offset + done;
+        step = rest_of_chunk(to_offset + done, size_bytes - done);
+        if (from->chunks != NULL) {
+            char *first = from->chunks[source / CHUNK_BYTES];
+            if (first != from->chunks[(source + step - 1) / CHUNK_BYTES]) {
+                step = rest_of_chunk(source, step);
+            }
+            if (is_uniform(first)) {
+                set_uniform(to, to_offset + done, step, first);
+                continue;
+            }
+        }
+        memmove(byte_at(to, to_offset + done), byte_at(from, source), step);
+    }
+}

@@ -1,0 +1,45 @@
+/* Physical memory and its contents.
+ *
+ * Contents are kept in chunks that exist only once they hold something other than
+ * garbage or zeros, so a card costs the host only what the program really wrote. */
+#ifndef SIMGPU_STORE_H
+#define SIMGPU_STORE_H
+
+#include "memory/ranges.h"
+
+/* With SIMGPU_DATA=0, a write of more than this keeps no contents. */
+#define LARGE_BYTES MIB
+
+struct store {
+    uint64_t size_bytes;
+    uint64_t charged_bytes;
+    int location; /* a device, or HOST */
+    unsigned references;
+    bool is_frame; /* made by cuMemCreate */
+    CUmemAllocationProp properties;
+    char **chunks;
+    char *flat;    /* in place of chunks, for memory that the CPU or another process sees */
+    int shared_fd; /* -1 unless `flat` maps a file */
+    struct ranges stamps; /* which tensor's bytes each range holds */
+};
+
+/* Charges `charged_bytes` to the location's card. */
+CUresult store_create(struct store **created, uint64_t size_bytes, uint64_t charged_bytes,
+                      int location);
+/* Describes memory that the caller keeps. */
+struct store *store_wrap(void *bytes, uint64_t size_bytes, int location);
+void store_count_as_frame(struct store *store);
+void store_release(struct store *store);
+
+/* Moves the contents to a file that another process can map. */
+CUresult store_share(struct store *store);
+CUresult store_import(struct store **imported, int fd);
+
+/* The byte at `offset`, and how many contiguous ones lie before and from it. */
+char *store_bytes(struct store *store, uint64_t offset, uint64_t *before, uint64_t *from);
+void store_fill(struct store *store, uint64_t offset, uint64_t size_bytes, uint32_t pattern);
+/* Copies contents and stamps. */
+void store_copy(struct store *to, uint64_t to_offset, struct store *from, uint64_t from_offset,
+                uint64_t size_bytes);
+
+#endif

@@ -1,0 +1,238 @@
+#include "work/transfer.h"
+#include "memory/tensors.h"
+#include "work/engine.h"
+#include "work/stream.h"
+
+struct transfer_op {
+    struct op op;
+    struct transfer transfer;
+    struct tensor *to_tensor, *from_tensor;
+    bool drops_data;
+    bool is_staged;
+    char staged[]; /* a pageable source, read when the call was made */
+};
+
+static uint64_t rows_of(const struct transfer *transfer) {
+    return transfer->height * transfer->depth;
+}
+
+static uint64_t row_address(const struct transfer *transfer, const struct side *side, uint64_t row) {
+    return side->address + row / transfer->height * side->slice_bytes +
+           row % transfer->height * side->pitch_bytes;
+}
+
+static bool is_pageable(const struct side *side) {
+    return side->type == CU_MEMORYTYPE_HOST && space_find(side->address) == NULL;
+}
+
+/* Nobody has shown that one transfer can span device and host pages, so it is refused. */
+static CUresult locate(const struct transfer *transfer, const struct side *side, int *location) {
+    *location = HOST;
+    if (side->type != CU_MEMORYTYPE_DEVICE) {
+        return CUDA_SUCCESS;
+    }
+    const struct mapping *first = space_find(side->address);
+    REQUIRE(first != NULL, CUDA_ERROR_INVALID_VALUE);
+    *location = first->store->location;
+    for (uint64_t row = 0; row < rows_of(transfer); row++) {
+        uint64_t address = row_address(transfer, side, row);
+        for (uint64_t end = address + transfer->width_bytes; address < end;) {
+            const struct mapping *mapping = space_find(address);
+            REQUIRE(mapping != NULL && mapping->store->location == *location, CUDA_ERROR_INVALID_VALUE);
+            REQUIRE(mapping == first || mapping->kind == MAPPING_VIRTUAL, CUDA_ERROR_INVALID_VALUE);
+            address += mapping_rest(mapping, address, end - address);
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+/* The store behind an address. `size_bytes` is cut to what is contiguous in it. */
+static struct store *open_side(struct toucher *toucher, const struct side *side, uint64_t address,
+                               uint64_t *offset, uint64_t *size_bytes) {
+    *offset = 0;
+    if (side->type != CU_MEMORYTYPE_DEVICE) {
+        return store_wrap((void *)address, *size_bytes, HOST);
+    }
+    struct mapping *mapping = space_touch(toucher, address);
+    if (mapping == NULL) {
+        return NULL;
+    }
+    *offset = address - mapping->start;
+    *size_bytes = mapping_rest(mapping, address, *size_bytes);
+    mapping->store->references++;
+    return mapping->store;
+}
+
+static void move_row(const struct transfer_op *op, struct toucher *toucher, uint64_t to,
+                     uint64_t from) {
+    const struct transfer *transfer = &op->transfer;
+    bool fills = transfer->from.type == 0 || op->drops_data;
+    for (uint64_t done = 0, step = 0; done < transfer->width_bytes; done += step) {
+        uint64_t to_offset = 0;
+        uint64_t from_offset = 0;
+        step = transfer->width_bytes - done;
+        struct store *target = open_side(toucher, &transfer->to, to + done, &to_offset, &step);
+        struct store *source =
+            fills ? NULL : open_side(toucher, &transfer->from, from + done, &from_offset, &step);
+        if (target != NULL && fills) {
+            store_fill(target, to_offset, step, op->drops_data ? 0 : transfer->pattern);
+        } else if (target != NULL && source != NULL) {
+            store_copy(target, to_offset, source, from_offset, step);
+        }
+        if (source != NULL) {
+            store_release(source);
+        }
+        if (target != NULL) {
+            store_release(target);
+        }
+    }
+}
+
+static uint64_t time_transfer(const struct transfer *transfer, int device, int to, int from,
+                              uint64_t start_ns) {
+    uint64_t bytes = transfer->width_bytes * rows_of(transfer);
+    bool is_memset = transfer->from.type == 0;
+    if (is_memset || (to == from && to != HOST)) {
+        struct kernel_cost cost = {0};
+        *(to == HOST ? &cost.host_bytes : &cost.device_bytes) = is_memset ? bytes : 2 * bytes;
+        return engine_run_kernel(device, start_ns, cost);
+    }
+    double duration_ns = (double)bytes / sim.config.profile->copy_gbps;
+    uint64_t end_ns = start_ns;
+    if (from == HOST || to != HOST) {
+        sim.stats.bytes_to_device += bytes;
+        end_ns = engine_occupy(to == HOST ? device : to, ENGINE_TO_DEVICE, start_ns, duration_ns);
+    }
+    if (to == HOST || from != HOST) {
+        sim.stats.bytes_to_host += bytes;
+        uint64_t out_ns = engine_occupy(from == HOST ? device : from, ENGINE_TO_HOST, start_ns, duration_ns);
+        end_ns = MAX(end_ns, out_ns);
+    }
+    return end_ns;
+}
+
+static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
+    struct transfer_op *op = (struct transfer_op *)base;
+    struct transfer *transfer = &op->transfer;
+    int to = HOST;
+    int from = HOST;
+    if (locate(transfer, &transfer->to, &to) != CUDA_SUCCESS ||
+        locate(transfer, &transfer->from, &from) != CUDA_SUCCESS) {
+        context_fault(toucher->context, "a transfer met an unmapped page, or device and host pages",
+                      transfer->to.address);
+        return true;
+    }
+    if (op->is_staged) {
+        transfer->from.address = (uint64_t)op->staged;
+    }
+    toucher->any_device = true;
+    for (uint64_t row = 0; row < rows_of(transfer); row++) {
+        uint64_t target = row_address(transfer, &transfer->to, row);
+        uint64_t source = row_address(transfer, &transfer->from, row);
+        tensor_read(toucher, op->from_tensor, source, source + transfer->width_bytes, false);
+        move_row(op, toucher, target, source);
+        tensor_wrote(toucher, op->to_tensor, target, target + transfer->width_bytes);
+    }
+    *time_ns = time_transfer(transfer, toucher->context->device, to, from, *time_ns);
+    return true;
+}
+
+static void retain_tensors(struct op *op) {
+    tensor_retain(((struct transfer_op *)op)->to_tensor);
+    tensor_retain(((struct transfer_op *)op)->from_tensor);
+}
+
+static void release_tensors(struct op *op) {
+    tensor_release(((struct transfer_op *)op)->to_tensor);
+    tensor_release(((struct transfer_op *)op)->from_tensor);
+}
+
+/* A host frame may be taken for CPU memory, so its direction must be spelled out. */
+static CUresult settle(const struct transfer *transfer, struct side *side) {
+    const struct mapping *mapping = space_find(side->address);
+    if (side->type == CU_MEMORYTYPE_UNIFIED) {
+        REQUIRE(mapping == NULL || mapping->kind != MAPPING_VIRTUAL || mapping->store->location != HOST,
+                CUDA_ERROR_INVALID_VALUE);
+        side->type = mapping != NULL ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+    }
+    REQUIRE(side->type != CU_MEMORYTYPE_ARRAY, CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(side->type != CU_MEMORYTYPE_HOST || mapping == NULL ||
+                (uint64_t)mapping->store->flat == mapping->start,
+            CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(side->type == 0 || rows_of(transfer) == 1 || side->pitch_bytes >= transfer->width_bytes,
+            CUDA_ERROR_INVALID_VALUE);
+    int location = HOST;
+    return locate(transfer, side, &location);
+}
+
+static CUresult create_op(struct op **created, struct transfer transfer, bool may_stage) {
+    static const struct op_type type = {
+        .run = run_transfer, .cloned = retain_tensors, .destroyed = release_tensors};
+    TRY(settle(&transfer, &transfer.to));
+    TRY(settle(&transfer, &transfer.from));
+    uint64_t bytes = transfer.width_bytes * rows_of(&transfer);
+    bool drops_data = !sim.config.keeps_data && bytes > LARGE_BYTES &&
+                      transfer.from.type != CU_MEMORYTYPE_DEVICE;
+    bool stages = may_stage && !drops_data && is_pageable(&transfer.from);
+    struct transfer_op *op = op_create(&type, sizeof *op + (stages ? bytes : 0));
+    if (stages) {
+        for (uint64_t row = 0; row < rows_of(&transfer); row++) {
+            memcpy(op->staged + row * transfer.width_bytes,
+                   (void *)row_address(&transfer, &transfer.from, row), transfer.width_bytes);
+        }
+        transfer.from.pitch_bytes = transfer.width_bytes;
+        transfer.from.slice_bytes = transfer.width_bytes * transfer.height;
+    }
+    op->transfer = transfer;
+    op->drops_data = drops_data;
+    op->is_staged = stages;
+    op->to_tensor = tensor_find(transfer.to.address);
+    op->from_tensor = tensor_find(transfer.from.address);
+    *created = &op->op;
+    return CUDA_SUCCESS;
+}
+
+CUresult transfer_create_op(struct op **created, struct transfer transfer) {
+    return create_op(created, transfer, false);
+}
+
+/* Blocks the host only where the manual's synchronization rules say that it must. */
+CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchronous) {
+    CUstream stream = NULL;
+    TRY(stream_resolve(handle, &stream));
+    if (transfer.width_bytes == 0 || rows_of(&transfer) == 0) {
+        return CUDA_SUCCESS;
+    }
+    TRY(settle(&transfer, &transfer.to));
+    TRY(settle(&transfer, &transfer.from));
+    bool from_pageable = is_pageable(&transfer.from);
+    bool uses_host = transfer.to.type == CU_MEMORYTYPE_HOST || transfer.from.type == CU_MEMORYTYPE_HOST;
+    bool waits_after = is_pageable(&transfer.to) || (synchronous && uses_host && !from_pageable);
+    if (synchronous && from_pageable) {
+        TRY(stream_synchronize(stream));
+    }
+    struct op *op = NULL;
+    TRY(create_op(&op, transfer, stream->capture == NULL));
+    sim_spend_us(LAUNCH_US);
+    TRY(stream_submit(stream, op));
+    return waits_after && stream->capture == NULL ? stream_synchronize(stream) : CUDA_SUCCESS;
+}
+
+static struct side side_from_3d(CUmemorytype type, const void *host, CUdeviceptr device,
+                                uint64_t pitch_bytes, uint64_t rows, const size_t position[3]) {
+    uint64_t base = type == CU_MEMORYTYPE_HOST ? (uint64_t)host : device;
+    uint64_t offset = (position[2] * rows + position[1]) * pitch_bytes + position[0];
+    return (struct side){type, base + offset, pitch_bytes, pitch_bytes * rows};
+}
+
+struct transfer transfer_from_3d(const CUDA_MEMCPY3D *copy) {
+    return (struct transfer){
+        .to = side_from_3d(copy->dstMemoryType, copy->dstHost, copy->dstDevice, copy->dstPitch,
+                           copy->dstHeight, (size_t[]){copy->dstXInBytes, copy->dstY, copy->dstZ}),
+        .from = side_from_3d(copy->srcMemoryType, copy->srcHost, copy->srcDevice, copy->srcPitch,
+                             copy->srcHeight, (size_t[]){copy->srcXInBytes, copy->srcY, copy->srcZ}),
+        .width_bytes = copy->WidthInBytes,
+        .height = copy->Height,
+        .depth = copy->Depth,
+    };
+}

@@ -1,0 +1,24 @@
+/* Copies and memsets in one general form: `depth` slices of `height` rows. */
+#ifndef SIMGPU_TRANSFER_H
+#define SIMGPU_TRANSFER_H
+
+#include "work/queue.h"
+
+struct side {
+    CUmemorytype type; /* host, device or unified; none for a memset's source */
+    uint64_t address;
+    uint64_t pitch_bytes;
+    uint64_t slice_bytes;
+};
+
+struct transfer {
+    struct side to, from;
+    uint64_t width_bytes, height, depth;
+    uint32_t pattern;
+};
+
+struct transfer transfer_from_3d(const CUDA_MEMCPY3D *copy);
+CUresult transfer_create_op(struct op **created, struct transfer transfer);
+CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchronous);
+
+#endif

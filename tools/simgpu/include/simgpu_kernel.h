@@ -1,0 +1,82 @@
+/* One kernel source for two targets: nvcc builds it for a GPU, and a C compiler
+ * builds it into a shared object that simgpu's cuModuleLoad accepts.
+ *
+ *     KERNEL(scale, struct scale_args) {
+ *         FOR_EACH(i, args.count) {
+ *             GLOBAL(args.data[i]) *= args.factor;
+ *         }
+ *     }
+ *
+ * Every access to device memory goes through GLOBAL, which is how simgpu sees it.
+ * WAIT_UNTIL makes a persistent kernel; it must come before any write. */
+#ifndef SIMGPU_KERNEL_H
+#define SIMGPU_KERNEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+
+#define KERNEL(name, type) extern "C" __global__ void name(const type args)
+#define GLOBAL(lvalue) (lvalue)
+#define FOR_EACH(i, count)                                                      \
+    for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < (count); \
+         i += gridDim.x * (size_t)blockDim.x)
+#define WAIT_UNTIL(condition) \
+    while (!(condition)) {    \
+    }
+
+#else
+
+enum { SIMGPU_WINDOW_SHIFT = 16, SIMGPU_WINDOWS = 61 };
+
+/* A stretch of device addresses whose bytes are contiguous in this process. */
+struct simgpu_window {
+    uint64_t start;
+    uint64_t size_bytes;
+    char *bytes;
+    bool on_host;
+};
+
+struct simgpu_run {
+    struct simgpu_window windows[SIMGPU_WINDOWS];
+    void (*open_window)(struct simgpu_run *run, struct simgpu_window *window, uint64_t address);
+    uint64_t touched_bytes[2]; /* indexed by on_host */
+    bool waiting;
+};
+
+struct simgpu_kernel {
+    void (*run)(struct simgpu_run *run, const void *args);
+    size_t args_bytes;
+};
+
+static inline void *simgpu_touch(struct simgpu_run *run, uint64_t address, size_t size_bytes) {
+    struct simgpu_window *window = &run->windows[(address >> SIMGPU_WINDOW_SHIFT) % SIMGPU_WINDOWS];
+    if (address - window->start >= window->size_bytes) {
+        run->open_window(run, window, address);
+    }
+    run->touched_bytes[window->on_host] += size_bytes;
+    return window->bytes + (address - window->start);
+}
+
+#define KERNEL(name, type)                                                                       \
+    static void body_##name(struct simgpu_run *simgpu, type args);                               \
+    static void run_##name(struct simgpu_run *run, const void *args) {                           \
+        body_##name(run, *(const type *)args);                                                   \
+    }                                                                                            \
+    __attribute__((visibility("default")))                                                       \
+    const struct simgpu_kernel simgpu_kernel_##name = {run_##name, sizeof(type)};                \
+    static void body_##name(__attribute__((unused)) struct simgpu_run *simgpu,                   \
+                            __attribute__((unused)) type args)
+#define GLOBAL(lvalue) \
+    (*(__typeof__(&(lvalue)))simgpu_touch(simgpu, (uint64_t)&(lvalue), sizeof(__typeof__(lvalue))))
+#define FOR_EACH(i, count) for (size_t i = 0; (i) < (count); (i)++)
+#define WAIT_UNTIL(condition)   \
+    if (!(condition)) {         \
+        simgpu->waiting = true; \
+        return;                 \
+    }
+
+#endif
+#endif

@@ -1,0 +1,171 @@
+/* Allocation, copies and pools. It also tells the driver where tensors are. */
+#include "runtime.h"
+
+#include <dlfcn.h>
+
+#define REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+
+enum { DEVICE_TYPE_CUDA = 1 };
+
+static void note_tensor(const void *address, int64_t size_bytes) {
+    static void (*cached)(uint64_t, int64_t);
+    __typeof__(cached) note = __atomic_load_n(&cached, __ATOMIC_RELAXED);
+    if (note == NULL) {
+        note = runtime_driver_symbol("simgpu_note_tensor");
+        __atomic_store_n(&cached, note, __ATOMIC_RELAXED);
+    }
+    if (note != NULL && address != NULL) {
+        note((uint64_t)address, size_bytes);
+    }
+}
+
+EXPORTED void report_memory(void *address, int64_t size_bytes, size_t allocated, size_t reserved,
+                            uint16_t device) __asm__(REPORT_MEMORY);
+
+void report_memory(void *address, int64_t size_bytes, size_t allocated, size_t reserved,
+                   uint16_t device) {
+    static __typeof__(&report_memory) cached;
+    __typeof__(cached) real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
+    if (real == NULL) {
+        void *c10 = dlopen("libc10.so", RTLD_NOW | RTLD_NOLOAD);
+        real = c10 != NULL ? dlsym(c10, REPORT_MEMORY) : NULL;
+        __atomic_store_n(&cached, real, __ATOMIC_RELAXED);
+    }
+    if ((device & 0xff) == DEVICE_TYPE_CUDA) {
+        note_tensor(address, size_bytes);
+    }
+    if (real != NULL) {
+        real(address, size_bytes, allocated, reserved, device);
+    }
+}
+
+static cudaError_t note_allocation(cudaError_t error, void *const *address, size_t size_bytes) {
+    if (error == cudaSuccess) {
+        note_tensor(*address, (int64_t)size_bytes);
+    }
+    return error;
+}
+
+cudaError_t cudaMalloc(void **address, size_t size) {
+    *address = NULL;
+    return note_allocation(
+        WITH_CONTEXT(size == 0 ? CUDA_SUCCESS : DRIVER_V2(cuMemAlloc)((CUdeviceptr *)address, size)),
+        address, size);
+}
+
+cudaError_t cudaMallocAsync(void **address, size_t size, cudaStream_t stream) {
+    return note_allocation(WITH_CONTEXT(DRIVER(cuMemAllocAsync)((CUdeviceptr *)address, size, stream)),
+                           address, size);
+}
+
+cudaError_t cudaFree(void *address) {
+    note_tensor(address, -1);
+    return WITH_CONTEXT(address == NULL ? CUDA_SUCCESS : DRIVER_V2(cuMemFree)((CUdeviceptr)address));
+}
+
+cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) {
+    note_tensor(address, -1);
+    return WITH_CONTEXT(DRIVER(cuMemFreeAsync)((CUdeviceptr)address, stream));
+}
+
+cudaError_t cudaMallocManaged(void **address, size_t size, unsigned flags) {
+    return WITH_CONTEXT(DRIVER(cuMemAllocManaged)((CUdeviceptr *)address, size, flags));
+}
+
+cudaError_t cudaHostAlloc(void **address, size_t size, unsigned flags) {
+    *address = NULL;
+    return WITH_CONTEXT(size == 0 ? CUDA_SUCCESS : DRIVER(cuMemHostAlloc)(address, size, flags));
+}
+
+cudaError_t cudaMallocHost(void **address, size_t size) {
+    return cudaHostAlloc(address, size, 0);
+}
+
+cudaError_t cudaFreeHost(void *address) {
+    return WITH_CONTEXT(address == NULL ? CUDA_SUCCESS : DRIVER(cuMemFreeHost)(address));
+}
+
+cudaError_t cudaHostRegister(void *address, size_t size, unsigned flags) {
+    return WITH_CONTEXT(DRIVER_V2(cuMemHostRegister)(address, size, flags));
+}
+
+cudaError_t cudaHostUnregister(void *address) {
+    return WITH_CONTEXT(DRIVER(cuMemHostUnregister)(address));
+}
+
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
+    return WITH_CONTEXT(DRIVER_V2(cuMemGetInfo)(free_bytes, total_bytes));
+}
+
+static CUresult copy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
+                     cudaStream_t stream) {
+    CUdeviceptr target = (CUdeviceptr)to;
+    CUdeviceptr source = (CUdeviceptr)from;
+    switch (kind) {
+    case cudaMemcpyHostToDevice:
+        return DRIVER_V2(cuMemcpyHtoDAsync)(target, from, size, stream);
+    case cudaMemcpyDeviceToHost:
+        return DRIVER_V2(cuMemcpyDtoHAsync)(to, source, size, stream);
+    case cudaMemcpyDeviceToDevice:
+        return DRIVER_V2(cuMemcpyDtoDAsync)(target, source, size, stream);
+    default:
+        return DRIVER(cuMemcpyAsync)(target, source, size, stream);
+    }
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+    return WITH_CONTEXT(copy(to, from, size, kind, stream));
+}
+
+cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) {
+    (void)kind;
+    return WITH_CONTEXT(DRIVER(cuMemcpy)((CUdeviceptr)to, (CUdeviceptr)from, size));
+}
+
+cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
+                                size_t size, cudaStream_t stream) {
+    (void)to_device;
+    (void)from_device;
+    return cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, stream);
+}
+
+cudaError_t cudaMemset(void *to, int value, size_t size) {
+    return WITH_CONTEXT(DRIVER_V2(cuMemsetD8)((CUdeviceptr)to, (unsigned char)value, size));
+}
+
+cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream) {
+    return WITH_CONTEXT(DRIVER(cuMemsetD8Async)((CUdeviceptr)to, (unsigned char)value, size, stream));
+}
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *out, const void *address) {
+    unsigned type = 0;
+    unsigned managed = 0;
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER};
+    void *answers[] = {&type, &managed, &out->device, &out->devicePointer, &out->hostPointer};
+    cudaError_t error = WITH_DRIVER(DRIVER(cuPointerGetAttributes)(5, asked, answers, (CUdeviceptr)address));
+    out->type = managed ? cudaMemoryTypeManaged : (enum cudaMemoryType)type;
+    return error;
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
+    return WITH_DRIVER(DRIVER(cuDeviceGetDefaultMemPool)(pool, device));
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+    return WITH_DRIVER(DRIVER(cuMemPoolGetAttribute)(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+    return WITH_DRIVER(DRIVER(cuMemPoolSetAttribute)(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *grants, size_t count) {
+    return WITH_DRIVER(DRIVER(cuMemPoolSetAccess)(pool, (const CUmemAccessDesc *)grants, count));
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t keep_bytes) {
+    return WITH_DRIVER(DRIVER(cuMemPoolTrimTo)(pool, keep_bytes));
+}
