@@ -86,5 +86,6 @@ void config_read(struct config *config) {
     config->driver_version = (int)read_number(config, "SIMGPU_DRIVER", 13020, 12000, 13990);
     config->keeps_data = read_number(config, "SIMGPU_DATA", 1, 0, 1) == 1;
     config->remap_drains = read_number(config, "SIMGPU_REMAP_DRAINS", 0, 0, 1) == 1;
+    config->tma_reaches_host = read_number(config, "SIMGPU_HOST_TMA", 1, 0, 1) == 1;
     config->host_frames = read_number(config, "SIMGPU_HOST_FRAMES", 1, 0, 1) == 1;
 }

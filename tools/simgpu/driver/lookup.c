@@ -17,6 +17,7 @@ static const struct revision {
     {"cuCtxDestroy", 4000, "_v2"},
     {"cuCtxPopCurrent", 4000, "_v2"},
     {"cuCtxPushCurrent", 4000, "_v2"},
+    {"cuCtxRecordEvent", 12050, ""},
     {"cuCtxSynchronize", 2000, ""},
     {"cuCtxSynchronize", 13000, "_v2"},
     {"cuCtxGetDevice", 2000, ""},

@@ -50,6 +50,7 @@ struct config {
     bool keeps_data;
     bool remap_drains;
     bool host_frames;
+    bool tma_reaches_host;
     bool valid;
 };
 
@@ -65,6 +66,7 @@ struct CUctx_st {
     size_t stack_bytes;
     CUresult fault;
     CUstream legacy;
+    CUstream follower; /* for cuCtxRecordEvent */
 };
 
 struct sim {

@@ -1,4 +1,5 @@
 #include "kernels/launch.h"
+#include "kernels/ptx.h"
 #include "work/stream.h"
 
 #include <stdlib.h>
@@ -7,8 +8,9 @@ struct kernel_op {
     struct op op;
     enum function_kind kind;
     const struct simgpu_kernel *host;
-    struct uses uses;
-    _Alignas(16) char arguments[];
+    const char *ptx;
+ struct uses uses;
+ _Alignas(16) char arguments[];
 };
 
 struct host_run {
@@ -61,7 +63,9 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
     }
     if (op->kind == FUNCTION_GEMM) {
         cost.flops = gemm_run(&host.run, op->arguments);
-    } else if (op->kind == FUNCTION_HOST) {
+    } else if (op->kind == FUNCTION_PTX) {
+ ptx_run(&host.run, op->ptx, op->arguments);
+} else if (op->kind == FUNCTION_HOST) {
         op->host->run(&host.run, op->arguments);
         if (host.run.waiting) {
             return false;
@@ -119,6 +123,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, const unsign
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
     op->kind = function->kind;
     op->host = function->host;
+ op->ptx = function->ptx;
     for (size_t i = 0; i < layout->count; i++) {
         struct parameter parameter = layout->parameters[i];
         memcpy(op->arguments + parameter.offset,

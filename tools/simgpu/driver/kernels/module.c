@@ -1,4 +1,5 @@
 #include "kernels/module.h"
+#include "kernels/ptx.h"
 #include "simgpu_gemm.h"
 
 #include <dlfcn.h>
@@ -15,6 +16,7 @@ struct CUmod_st {
     struct layout *layouts;
     CUfunction functions;
     void *host_object;
+    char *ptx;
 };
 
 static CUmodule modules;
@@ -23,11 +25,14 @@ static CUresult load_data(CUmodule *loaded, const void *image, void *host_object
     struct CUmod_st module = {.kind = FUNCTION_HOST, .host_object = host_object};
     if (host_object == NULL) {
         REQUIRE(image != NULL, CUDA_ERROR_INVALID_VALUE);
-        module.kind = strcmp(image, SIMGPU_GEMM_IMAGE) == 0 ? FUNCTION_GEMM : FUNCTION_FOREIGN;
+        module.kind = strcmp(image, SIMGPU_GEMM_IMAGE) == 0 ? FUNCTION_GEMM : ptx_is_text(image) ? FUNCTION_PTX : FUNCTION_FOREIGN;
     }
     if (module.kind == FUNCTION_FOREIGN) {
         TRY(image_read(&module.layouts, image));
-    } else if (module.kind == FUNCTION_GEMM) {
+    } else if (module.kind == FUNCTION_PTX) {
+ TRY(ptx_read(&module.layouts, image));
+ module.ptx = memcpy(sim_alloc(strlen(image) + 1), image, strlen(image));
+} else if (module.kind == FUNCTION_GEMM) {
         image_set_parameter(image_add_layout(&module.layouts, SIMGPU_GEMM_KERNEL), 0,
                             (struct parameter){0, sizeof(struct simgpu_gemm)});
     }
@@ -70,6 +75,7 @@ static CUresult unload(CUmodule module) {
         free(function);
     }
     image_free(&module->layouts);
+ free(module->ptx);
     free(module);
     return CUDA_SUCCESS;
 }
@@ -95,7 +101,7 @@ static CUresult find_function(CUfunction *found, CUmodule module, const char *na
     }
     if (function == NULL) {
         function = sim_alloc(sizeof *function);
-        *function = (struct CUfunc_st){module->functions, module->kind, is_kernel, module, layout, host, 0};
+        *function = (struct CUfunc_st){module->functions, module->kind, is_kernel, module, layout, host, module->ptx, 0};
         module->functions = function;
     }
     *found = function;

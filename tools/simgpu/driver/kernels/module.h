@@ -9,6 +9,7 @@ enum function_kind {
     FUNCTION_HOST,    /* really computes */
     FUNCTION_FOREIGN, /* GPU code, which is only timed */
     FUNCTION_GEMM,
+    FUNCTION_PTX,
 };
 
 /* Both a CUfunction and a CUkernel. A launch takes either; other calls take one. */
@@ -19,6 +20,7 @@ struct CUfunc_st {
     struct CUmod_st *module;
     const struct layout *layout;
     const struct simgpu_kernel *host;
+    const char *ptx;
     uint32_t loaded; /* a bit a device */
 };
 

@@ -72,6 +72,25 @@ SIM_STREAM_CALL(cuEventRecordWithFlags, _ptsz, (CUevent event, CUstream stream, 
 SIM_STREAM_CALL(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsigned flags),
                 flags == 0 ? follow(stream, event) : CUDA_ERROR_NOT_SUPPORTED)
 
+/* The event goes on a stream of its own that follows every other. */
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+    SIM_ENTER(NEEDS_INIT);
+    REQUIRE(sim.config.driver_version >= 12050, CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(context != NULL && event != NULL && event->context == context, CUDA_ERROR_INVALID_HANDLE);
+    TRY(capture_check_context_wait(context));
+    if (context->follower == NULL || context->follower->destroyed) {
+        context->follower = stream_create(context, CU_STREAM_NON_BLOCKING, 0);
+    }
+    for (CUstream stream = stream_first(); stream != NULL; stream = stream->next) {
+        if (stream->context == context && stream != context->follower && queue_is_busy(stream)) {
+            struct mark *mark = queue_mark(stream);
+            queue_follow(context->follower, mark);
+            mark_release(mark);
+        }
+    }
+    return record(event, context->follower);
+}
+
 static CUresult check_waitable(CUevent event) {
     REQUIRE(event != NULL, CUDA_ERROR_INVALID_HANDLE);
     REQUIRE(event->context->active, CUDA_ERROR_CONTEXT_IS_DESTROYED);

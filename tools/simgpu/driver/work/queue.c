@@ -240,7 +240,7 @@ void queue_wait_context(CUcontext context) {
     size_t count = 0;
     for (CUstream stream = stream_first(); stream != NULL; stream = stream->next) {
         if ((context == NULL || stream->context == context) &&
-            (stream->head != NULL || stream->end_ns > sim.stats.clock_ns)) {
+            queue_is_busy(stream)) {
             marks = sim_resize(marks, (count + 1) * sizeof(void *));
             marks[count++] = queue_mark(stream);
         }

@@ -53,6 +53,10 @@ struct CUstream_st {
     bool capture_unjoined;
 };
 
+static inline bool queue_is_busy(CUstream stream) {
+    return stream->head != NULL || stream->end_ns > sim.stats.clock_ns;
+}
+
 void *op_create(const struct op_type *type, size_t size_bytes);
 struct op *op_clone(const struct op *op);
 void op_destroy(struct op *op);

@@ -1,0 +1,33 @@
+/* Units, arithmetic and the status type that the whole library uses. */
+#ifndef MEMSHIM_CORE_BASE_H
+#define MEMSHIM_CORE_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MEMSHIM_VERSION "0.1.0"
+
+#define KIB (UINT64_C(1) << 10)
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+#define MILLISECOND_NS UINT64_C(1000000)
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum { MAX_DEVICES = 16 };
+
+enum status {
+    STATUS_OK,
+    STATUS_NO_MEMORY,
+    STATUS_BLOCKED, /* it needs a remap, and unbounded work would not finish */
+};
+
+static inline uint64_t saturating_sub(uint64_t from, uint64_t amount) {
+    return from > amount ? from - amount : 0;
+}
+
+#endif

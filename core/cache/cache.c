@@ -1,0 +1,196 @@
+#include "core/cache/cache.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+/* Addresses cost nothing, so there are enough that fragmentation never runs out of them. */
+enum { ADDRESS_FACTOR = 4 };
+
+static enum readiness readiness(const void *context, uint32_t number) {
+    const struct pages *pages = &((const struct cache *)context)->pages;
+    const struct page *page = &pages->table[number];
+    if (page->holds > 0 || page->move != NULL) {
+        return PAGE_HELD;
+    }
+    return pages_may_move(pages, page) ? PAGE_READY : PAGE_BUSY;
+}
+
+static uint32_t live_pages_at(const void *context, uint64_t time) {
+    return *history_live_pages(((const struct cache *)context)->history, time);
+}
+
+struct cache *cache_create(struct cache_setup setup) {
+    struct cache *cache = calloc(1, sizeof *cache);
+    if (cache == NULL) {
+        return NULL;
+    }
+    const struct gpu *gpu = setup.timeline->gpu;
+    uint64_t limits_bytes = setup.device_budget->limit_bytes + setup.host_budget->limit_bytes;
+    uint64_t page_count = ADDRESS_FACTOR * (limits_bytes / setup.page_bytes + 1);
+    struct pages *pages = &cache->pages;
+    *pages = (struct pages){
+        .timeline = setup.timeline,
+        .shift = (unsigned)__builtin_ctzll(setup.page_bytes),
+        .table = page_count < NO_PAGE ? calloc(page_count, sizeof *pages->table) : NULL,
+        .policy = setup.policy,
+        .view = {.page_count = (uint32_t)page_count,
+                 .page_bytes = setup.page_bytes,
+                 .cache = cache,
+                 .readiness = readiness,
+                 .live_pages_at = live_pages_at},
+    };
+    cache->pieces.pages = cache->mover.pages = pages;
+    cache->history = history_create();
+    if (setup.policy->create != NULL) {
+        pages->policy_state = setup.policy->create(&pages->view);
+    }
+    if (pages->table == NULL || cache->history == NULL || (setup.policy->create != NULL && pages->policy_state == NULL) ||
+        !frames_init(&pages->frames, gpu, setup.device, setup.page_bytes, setup.device_budget, setup.host_budget) ||
+        !gpu->reserve(page_count * setup.page_bytes, setup.page_bytes, &pages->start) ||
+        !arena_init(&cache->arena, pages->start, page_count * setup.page_bytes)) {
+        cache_destroy(cache);
+        return NULL;
+    }
+    return cache;
+}
+
+void cache_destroy(struct cache *cache) {
+    struct pages *pages = &cache->pages;
+    arena_destroy(&cache->arena);
+    if (pages->start != 0) {
+        pages->timeline->gpu->unreserve(pages->start, pages->view.page_count * pages->view.page_bytes);
+    }
+    frames_destroy(&pages->frames);
+    if (pages->policy_state != NULL) {
+        pages->policy->destroy(pages->policy_state);
+    }
+    free(pages->table);
+    free(cache->history);
+    free(cache);
+}
+
+bool cache_under_pressure(struct cache *cache) {
+    struct pages *pages = &cache->pages;
+    pages->view.capacity = frames_capacity(&pages->frames, TIER_DEVICE);
+    bool overflows = pages->counts[PAGES_ON_HOST] > 0 || pages->backed > pages->view.capacity;
+    return (overflows && pages->policy_state != NULL) || pages->counts[PAGES_UNMAPPED] > 0 || !mover_is_idle(&cache->mover);
+}
+
+uint32_t cache_unbacked(const struct cache *cache, uint64_t start, uint64_t end) {
+    uint32_t count = 0;
+    FOR_EACH_PAGE(page, &cache->pages, start, end) {
+        count += page->frame == NULL || !page->mapped;
+    }
+    return count;
+}
+
+/* A new page on the host will soon trade its frame for one on the device, so it is not mapped
+ * unless running work, a capture, or a policy that never moves it calls for that. */
+static bool back_page(struct pages *pages, struct page *page) {
+    bool maps_host = pages->policy_state == NULL || !timeline_allows_remap(pages->timeline);
+    if (page->frame != NULL) {
+        return (!maps_host && page_is_on(page, TIER_HOST)) || pages_map(pages, page);
+    }
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        struct frame *frame = frames_take(&pages->frames, tier);
+        if (frame != NULL && pages_set_frame(pages, page, frame, tier == TIER_DEVICE || maps_host)) {
+            return true;
+        }
+        if (frame != NULL) {
+            frames_give(&pages->frames, frame);
+        }
+    }
+    return false;
+}
+
+static bool back_range(struct pages *pages, uint64_t start, uint64_t end) {
+    uint64_t needed = 0;
+    FOR_EACH_PAGE(page, pages, start, end) {
+        needed += page->frame == NULL;
+    }
+    if (needed > (uint64_t)frames_available(&pages->frames, TIER_DEVICE) + frames_available(&pages->frames, TIER_HOST)) {
+        return false;
+    }
+    FOR_EACH_PAGE(page, pages, start, end) {
+        if (!back_page(pages, page)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+struct allocation *cache_allocate(struct cache *cache, struct block *block, uint64_t size_bytes) {
+    struct pages *pages = &cache->pages;
+    uint32_t backed_before = pages->backed;
+    struct allocation *allocation = malloc(sizeof *allocation);
+    if (allocation == NULL) {
+        return NULL;
+    }
+    *allocation = (struct allocation){
+        .start = block->start, .size_bytes = size_bytes, .block = block, .born_ns = pages->timeline->gpu->now_ns()};
+    if (!back_range(pages, block->start, block->end) || !pieces_add_allocation(&cache->pieces, allocation)) {
+        free(allocation);
+        return NULL;
+    }
+    FOR_EACH_PAGE(page, pages, block->start, block->end) {
+        page->allocations++;
+        page->in_graph |= pages->timeline->captures > 0;
+        pages_refile(pages, page);
+        pages_renew(pages, page);
+    }
+    DL_APPEND(cache->allocations, allocation);
+    cache->allocated_bytes += size_bytes;
+    allocation->id = ++cache->allocations_made;
+    cache->allocations_reusing += pages->backed == backed_before;
+    return allocation;
+}
+
+void cache_free(struct cache *cache, struct allocation *allocation, const void *owner) {
+    struct pages *pages = &cache->pages;
+    struct block *block = allocation->block;
+    pieces_remove_allocation(&cache->pieces, allocation);
+    FOR_EACH_PAGE(page, pages, block->start, block->end) {
+        page->pins -= allocation->pinned;
+        page->free_seq = pages->timeline->seq;
+        if (--page->allocations == 0) {
+            page->in_graph = false;
+            mover_give_up(&cache->mover, page);
+        }
+        pages_refile(pages, page);
+    }
+    arena_give(&cache->arena, block, owner, pages->timeline->seq);
+    DL_DELETE(cache->allocations, allocation);
+    cache->allocated_bytes -= allocation->size_bytes;
+    free(allocation);
+}
+
+void cache_reclaim_vacant(struct cache *cache) {
+    struct pages *pages = &cache->pages;
+    struct page *page = NULL;
+    struct page *next = NULL;
+    DL_FOREACH_SAFE2(pages->lists[PAGES_VACANT], page, next, links[PAGES_VACANT].next) {
+        if (page->holds == 0 && pages_may_move(pages, page)) {
+            pages_set_frame(pages, page, NULL, false);
+        }
+    }
+}
+
+bool cache_map_all(struct cache *cache) {
+    struct pages *pages = &cache->pages;
+    while (pages->lists[PAGES_UNMAPPED] != NULL) {
+        if (!pages_map(pages, pages->lists[PAGES_UNMAPPED])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void cache_keep_for_graphs(struct cache *cache) {
+    struct pages *pages = &cache->pages;
+    for (struct page *page = pages->table; page < pages->table + pages->high_water; page++) {
+        if (page->allocations > 0 && !page->in_graph) {
+            page->in_graph = true;
+            pages_refile(pages, page);
+        }
+    }
+}

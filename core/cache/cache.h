@@ -1,0 +1,50 @@
+/* One device's tensor cache: its addresses, pages, allocations and history. Nothing in this
+ * folder waits; core/work decides when to. */
+#ifndef MEMSHIM_CORE_CACHE_CACHE_H
+#define MEMSHIM_CORE_CACHE_CACHE_H
+
+#include "core/cache/mover.h"
+#include "core/cache/pieces.h"
+
+struct cache_setup {
+    int device;
+    uint64_t page_bytes;
+    const struct policy *policy;
+    struct budget *device_budget, *host_budget;
+    const struct timeline *timeline;
+};
+
+struct cache {
+    struct pages pages;
+    struct arena arena;
+    struct pieces pieces;
+    struct mover mover;
+    struct history *history;
+    struct allocation *allocations;
+    uint64_t allocated_bytes;
+    uint64_t hits, misses; /* pages that launches wanted, under pressure */
+    uint64_t in_place_bytes;
+    uint64_t allocations_made, allocations_reusing; /* the latter needed no new frame */
+};
+
+struct cache *cache_create(struct cache_setup setup);
+/* It must hold no frame that is not idle. */
+void cache_destroy(struct cache *cache);
+
+/* Whether launches need their footprints taken: pages may have to move, or to be mapped. */
+bool cache_under_pressure(struct cache *cache);
+/* Pages in the range that have no frame. */
+uint32_t cache_unbacked(const struct cache *cache, uint64_t start, uint64_t end);
+
+/* Makes the block an allocation, giving its pages frames; on failure it takes none. */
+struct allocation *cache_allocate(struct cache *cache, struct block *block, uint64_t size_bytes);
+/* The addresses pass to `owner` until the work queued so far is done. */
+void cache_free(struct cache *cache, struct allocation *allocation, const void *owner);
+/* Takes the frames from vacant pages that no work can touch. */
+void cache_reclaim_vacant(struct cache *cache);
+/* Rule 1, before unbounded work. */
+bool cache_map_all(struct cache *cache);
+/* Rule 7: a graph may use any byte that is allocated now, freed or not. */
+void cache_keep_for_graphs(struct cache *cache);
+
+#endif

@@ -1,0 +1,47 @@
+/* What followed each use of a tensor, so that the same can be expected a step later.
+ *
+ * A use is known by its launch and by the slot of its pointer in that launch, never by
+ * address, since addresses change from step to step. When the tensor is used again or
+ * freed, its previous use learns how many launches later that was. */
+#ifndef MEMSHIM_CORE_CACHE_HISTORY_H
+#define MEMSHIM_CORE_CACHE_HISTORY_H
+
+#include "core/cache/steps.h"
+#include "policies/policy.h"
+
+enum { HISTORY_USES = 1 << 19 };
+
+/* Kept with each tensor. */
+struct usage {
+    uint64_t last_time; /* 0 before its first use */
+    uint64_t last_use;
+    struct prospect prospect;
+};
+
+struct history {
+    struct steps steps;
+    uint64_t use_count;
+    uint64_t cursor, cursor_end; /* the uses of the launch one lag ago */
+    struct {
+        uint32_t first_use; /* modulo 2^32 */
+        uint32_t live_pages;
+    } launches[STEPS_HISTORY];
+    struct {
+        uint32_t gap; /* 0 while unknown */
+        uint16_t slot;
+        bool dies;
+    } uses[HISTORY_USES];
+};
+
+/* All its memory is touched here, so that the process does not grow later. */
+struct history *history_create(void);
+void history_add_launch(struct history *history, uint32_t signature);
+/* Records a use by the latest launch, and sets the tensor's prospect. */
+void history_add_use(struct history *history, struct usage *usage, uint16_t slot);
+void history_add_death(struct history *history, const struct usage *usage);
+
+static inline uint32_t *history_live_pages(struct history *history, uint64_t time) {
+    return &history->launches[time % STEPS_HISTORY].live_pages;
+}
+
+#endif

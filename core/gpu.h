@@ -1,0 +1,34 @@
+/* All that the core may do to the outside world. Calls are made with the caller's lock
+ * held, and those that return bool return true on success. */
+#ifndef MEMSHIM_CORE_GPU_H
+#define MEMSHIM_CORE_GPU_H
+
+#include "core/base.h"
+
+enum tier { TIER_DEVICE, TIER_HOST, TIERS };
+
+enum fence_state { FENCE_PENDING, FENCE_PASSED, FENCE_BROKEN };
+
+struct gpu {
+    bool (*reserve)(uint64_t size_bytes, uint64_t alignment, uint64_t *address);
+    void (*unreserve)(uint64_t address, uint64_t size_bytes);
+    bool (*create_frame)(int device, enum tier tier, uint64_t size_bytes, uint64_t *handle);
+    bool (*release_frame)(uint64_t handle);
+    /* Also grants access to the device and its peers. */
+    bool (*map)(int device, uint64_t address, uint64_t size_bytes, uint64_t handle);
+    bool (*unmap)(uint64_t address, uint64_t size_bytes);
+
+    /* The device's stream for copies toward a tier, or NULL. */
+    void *(*copy_stream)(int device, enum tier toward);
+    bool (*copy)(void *stream, uint64_t to, uint64_t from, uint64_t size_bytes);
+    /* Creates the fence if it is NULL, and records it anew if not. */
+    bool (*record_fence)(void *stream, void **fence);
+    enum fence_state (*query_fence)(void *fence);
+    void (*destroy_fence)(void *fence);
+
+    uint64_t (*now_ns)(void);
+    /* Gives up the lock for a moment. Anything may have changed when it returns. */
+    void (*pause)(uint64_t waited_ns);
+};
+
+#endif

@@ -1,0 +1,192 @@
+#include "core/options/options.h"
+#include "core/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char *choice_at(const char *choices, int index, size_t *length) {
+    for (; index > 0 && choices != NULL; index--) {
+        choices = strchr(choices, ' ');
+        choices = choices != NULL ? choices + 1 : NULL;
+    }
+    *length = choices != NULL ? strcspn(choices, ",") : 0;
+    return choices;
+}
+
+static bool parse_choice(const struct option_row *row, const char *text, void *field) {
+    size_t length = 0;
+    const char *choice = NULL;
+    for (int index = 0; (choice = choice_at(row->accepts, index, &length)) != NULL; index++) {
+        if (strlen(text) == length && strncasecmp(text, choice, length) == 0) {
+            *(int *)field = index;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_size(const struct option_row *row, const char *text, void *field) {
+    (void)row;
+    return size_parse(text, field);
+}
+
+/* A bare "8" is far more likely a forgotten unit than a wish for eight bytes. */
+static bool parse_device_limit(const struct option_row *row, const char *text, void *field) {
+    (void)row;
+    struct size size;
+    if (!size_parse(text, &size) || size_resolve(size, 1024 * GIB, GIB) < 2 * MIB) {
+        return false;
+    }
+    *(struct size *)field = size;
+    return true;
+}
+
+static bool parse_page_size(const struct option_row *row, const char *text, void *field) {
+    (void)row;
+    struct size size;
+    if (!size_parse(text, &size)) {
+        return false;
+    }
+    uint64_t bytes = size_resolve(size, 0, 2 * MIB);
+    if (bytes < 2 * MIB || bytes > GIB || (bytes & (bytes - 1)) != 0) {
+        return false;
+    }
+    *(struct size *)field = size;
+    return true;
+}
+
+static bool parse_milliseconds(const struct option_row *row, const char *text, void *field) {
+    (void)row;
+    char *end = NULL;
+    unsigned long value = strtoul(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end != '\0' || value < 1 || value > 600000) {
+        return false;
+    }
+    *(unsigned *)field = (unsigned)value;
+    return true;
+}
+
+static bool parse_text(const struct option_row *row, const char *text, void *field) {
+    (void)row;
+    snprintf(field, OPTION_TEXT_BYTES, "%s", text);
+    return true;
+}
+
+static bool parse_path(const struct option_row *row, const char *text, void *field) {
+    for (const char *mark = strchr(text, '%'); mark != NULL; mark = strchr(mark + 2, '%')) {
+        if (mark[1] != 'p' && mark[1] != 'r' && mark[1] != '%') {
+            return false;
+        }
+    }
+    return parse_text(row, text, field);
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+const struct option_row option_rows[] = {
+    {"MODE", parse_choice, FIELD(mode), "manage", "manage, observe, off",
+     "Whether to offload, to pass every call through and only report, or to do nothing."},
+    {"DEVICE_LIMIT", parse_device_limit, FIELD(device_limit), "auto",
+     "a size of 2MiB or more such as 8GiB, a percentage of the card, or auto",
+     "Device memory to use on each GPU. Auto is what is free, less the headroom."},
+    {"HEADROOM", parse_size, FIELD(headroom), "auto", "a size such as 512MiB, a percentage of the card, or auto",
+     "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card."},
+    {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto", "a size such as 64GiB, a percentage of RAM, or auto",
+     "Pinned host memory for this process. Auto is half of what RAM and the cgroup allow, split "
+     "among local ranks. A larger value is honoured, with a warning."},
+    {"POLICY", parse_choice, FIELD(policy), "predict", "predict, lru, importance, spill",
+     "What to offload: the page needed last, the one unused longest, the one with the lowest "
+     "importance x uses / (1 + age), or only what overflows."},
+    {"PAGE_SIZE", parse_page_size, FIELD(page_size), "auto", "a power of two from 2MiB to 1GiB, or auto",
+     "The unit of movement. Auto is about a thousandth of the device limit, from 2 to 32 MiB."},
+    {"TENSORS", parse_choice, FIELD(tensors), "on", "on, off",
+     "Use PyTorch's tensor events, so that dead tensors are not copied."},
+    {"OVERLAP", parse_choice, FIELD(overlap), "vetted", "vetted, off",
+     "Move pages while vetted kernels run. Off treats every kernel as unbounded."},
+    {"VETTED", parse_text, FIELD(vetted), "", "kernel or functor names, separated by commas",
+     "More kernels that reach memory only through pointers in their parameters. Naming one that "
+     "does not can corrupt data."},
+    {"DEADLINE_MS", parse_milliseconds, FIELD(deadline_ms), "2000", "milliseconds from 1 to 600000",
+     "How long to wait without progress before a move is given up."},
+    {"ADVERTISE", parse_choice, FIELD(advertise), "auto", "auto, device, combined",
+     "The memory size that the program is told: the device limit, or both limits. Auto is "
+     "combined for PyTorch's expandable and stream-ordered allocators, and otherwise device."},
+    {"REPORT", parse_path, FIELD(report), "memshim-%p.json",
+     "a path, in which %p is the pid, %r the rank and %% a percent sign, or off",
+     "Where the JSON report goes."},
+    {"LOG", parse_choice, FIELD(log), "summary", "summary, quiet, debug",
+     "What goes to stderr besides errors: a summary at exit, nothing, or decisions too."},
+};
+
+const size_t option_row_count = COUNT(option_rows);
+
+static const struct option_row *find_row(const char *name, size_t length) {
+    for (size_t i = 0; i < option_row_count; i++) {
+        if (strlen(option_rows[i].name) == length && strncmp(option_rows[i].name, name, length) == 0) {
+            return &option_rows[i];
+        }
+    }
+    return NULL;
+}
+
+static void say_unknown(const char *name, size_t length) {
+    char known[512] = "";
+    for (size_t i = 0; i < option_row_count; i++) {
+        size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, "%s%s", i > 0 ? ", " : "", option_rows[i].name);
+    }
+    text_say(OPTION_PREFIX "%.*s is not an option; after " OPTION_PREFIX " expected one of %s",
+             (int)MIN(length, 80), name, known);
+}
+
+/* Drops the spaces, quotes and carriage returns that scripts and env files leave. */
+static bool trim(const char *text, char out[OPTION_TEXT_BYTES]) {
+    static const char stray[] = " \t\r\n\"'";
+    text += strspn(text, stray);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(stray, text[length - 1]) != NULL) {
+        length--;
+    }
+    snprintf(out, OPTION_TEXT_BYTES, "%.*s", (int)MIN(length, OPTION_TEXT_BYTES - 1), text);
+    return length < OPTION_TEXT_BYTES;
+}
+
+static bool read_assignment(struct options *options, const char *assignment) {
+    size_t length = strcspn(assignment, "=");
+    const struct option_row *row = find_row(assignment, length);
+    if (row == NULL) {
+        say_unknown(assignment, length);
+        return false;
+    }
+    char value[OPTION_TEXT_BYTES];
+    if (trim(assignment + length + (assignment[length] == '='), value) &&
+        (value[0] == '\0' || row->parse(row, value, (char *)options + row->offset))) {
+        return true;
+    }
+    text_say(OPTION_PREFIX "%s=%.80s is not valid; expected %s", row->name, value, row->accepts);
+    return false;
+}
+
+int options_read(struct options *options, char *const *environment) {
+    for (size_t i = 0; i < option_row_count; i++) {
+        const struct option_row *row = &option_rows[i];
+        row->parse(row, row->fallback, (char *)options + row->offset);
+    }
+    int errors = 0;
+    for (; environment != NULL && *environment != NULL; environment++) {
+        if (strncmp(*environment, OPTION_PREFIX, strlen(OPTION_PREFIX)) == 0) {
+            errors += !read_assignment(options, *environment + strlen(OPTION_PREFIX));
+        }
+    }
+    return errors;
+}
+
+void options_choice_name(const struct options *options, const char *name, char *out, size_t size) {
+    const struct option_row *row = find_row(name, strlen(name));
+    size_t length = 0;
+    const char *choice = choice_at(row->accepts, *(const int *)((const char *)options + row->offset), &length);
+    snprintf(out, size, "%.*s", (int)length, choice);
+}

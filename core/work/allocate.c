@@ -1,0 +1,169 @@
+#include "core/work/allocate.h"
+
+#define LARGE_ALIGNMENT (2 * MIB)
+
+enum { PATIENCE_DEADLINES = 15 };
+
+/* Owns freed addresses that no stream may reuse before the work queued so far is done. */
+static const char nobody;
+
+static struct block *take_block(struct manager *manager, struct cache *cache, struct request request) {
+    uint64_t size_bytes = ROUND_UP(request.size_bytes, ARENA_ALIGNMENT);
+    uint64_t alignment = size_bytes >= LARGE_ALIGNMENT && request.lane == NULL ? LARGE_ALIGNMENT : ARENA_ALIGNMENT;
+    struct block *block = request.lane != NULL ? arena_take(&cache->arena, size_bytes, alignment, request.lane) : NULL;
+    if (block == NULL) {
+        if (cache->arena.owned != NULL) {
+            manager_poll(manager);
+            arena_settle(&cache->arena, manager->timeline.done_seq);
+        }
+        block = arena_take(&cache->arena, size_bytes, alignment, NULL);
+    }
+    return block;
+}
+
+/* Mapping is a remap call too, so it must not meet unbounded work. */
+static bool wait_until_mappable(struct manager *manager, struct wait *wait) {
+    if (manager->timeline.unbounded_seq > manager->timeline.done_seq) {
+        manager_poll(manager);
+    }
+    while (manager->timeline.unbounded_seq > manager->timeline.done_seq) {
+        if (!manager_wait(manager, wait)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static enum status try_allocate(struct manager *manager, struct cache *cache, struct request request,
+                                struct wait *wait, struct allocation **allocation) {
+    struct block *block = take_block(manager, cache, request);
+    if (block == NULL) {
+        return STATUS_NO_MEMORY;
+    }
+    enum status status = STATUS_BLOCKED;
+    if (cache_unbacked(cache, block->start, block->end) == 0 || wait_until_mappable(manager, wait)) {
+        *allocation = cache_allocate(cache, block, request.size_bytes);
+        status = *allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
+    }
+    if (status != STATUS_OK) {
+        arena_give(&cache->arena, block, block->owner, block->free_seq);
+    }
+    return status;
+}
+
+/* Frees every frame that only queued work or a move keeps from being free. */
+static void gather_frames(struct manager *manager, struct cache *asking, struct wait *wait) {
+    uint64_t seq = manager->timeline.seq;
+    manager_poll(manager);
+    FOR_EACH_CACHE(cache, manager) {
+        while ((!mover_is_idle(&cache->mover) ||
+                (manager->timeline.done_seq < seq && (cache->pages.counts[PAGES_VACANT] > 0 || cache->arena.owned != NULL))) &&
+               manager_wait(manager, wait)) {
+        }
+        cache_reclaim_vacant(cache);
+        frames_forget_refusals(&cache->pages.frames);
+        if (cache != asking && timeline_allows_remap(&manager->timeline)) {
+            frames_trim(&cache->pages.frames, TIER_HOST, 0);
+        }
+    }
+}
+
+enum status allocate_memory(struct manager *manager, struct cache *cache, struct request request,
+                            struct allocation **allocation) {
+    const struct policy_view *view = &cache->pages.view;
+    if (request.size_bytes > view->page_count * view->page_bytes) {
+        return STATUS_NO_MEMORY;
+    }
+    struct wait wait = {.patience_ns = request.patient ? PATIENCE_DEADLINES * manager->deadline_ns : 0};
+    enum status status = try_allocate(manager, cache, request, &wait, allocation);
+    if (status == STATUS_NO_MEMORY) {
+        gather_frames(manager, cache, &wait);
+        status = try_allocate(manager, cache, request, &wait, allocation);
+    }
+    if (status == STATUS_NO_MEMORY) {
+        allocate_tidy(manager, cache, false);
+    }
+    return status;
+}
+
+void allocate_free(struct manager *manager, struct allocation *allocation, struct actor *actor,
+                   const struct lane *lane) {
+    struct cache *cache = manager_cache_at(manager, allocation->start);
+    history_add_death(cache->history, &pieces_find(&cache->pieces, allocation->start)->usage);
+    if (lane == NULL) {
+        lifetimes_forget(manager, allocation->start, allocation->block->end);
+    } else if (actor != NULL) {
+        lifetimes_add_ghost(manager, actor, allocation->start, allocation->block->end);
+    }
+    cache_free(cache, allocation, lane != NULL ? (const void *)lane : &nobody);
+}
+
+static bool bring_to_device(struct manager *manager, struct cache *cache, struct page *page, struct wait *wait) {
+    while (page_is_on(page, TIER_HOST)) {
+        enum progress progress = page_is_moving(page)                ? PROGRESS_LATER
+                                 : cache->pages.policy_state != NULL ? supply_fetch(cache, page, 1)
+                                                                     : PROGRESS_NEVER;
+        if (progress == PROGRESS_NEVER || (progress == PROGRESS_LATER && !manager_wait(manager, wait))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void set_pinned(struct cache *cache, struct allocation *allocation, bool pinned) {
+    allocation->pinned = pinned;
+    FOR_EACH_PAGE(page, &cache->pages, allocation->start, allocation->block->end) {
+        page->pins += pinned ? 1 : (uint32_t)-1;
+        if (page_is_on(page, TIER_DEVICE)) {
+            mover_give_up(&cache->mover, page);
+        }
+        pages_refile(&cache->pages, page);
+    }
+}
+
+enum status allocate_pin(struct manager *manager, struct allocation *allocation) {
+    if (allocation->pinned) {
+        return STATUS_OK;
+    }
+    struct cache *cache = manager_cache_at(manager, allocation->start);
+    struct wait wait = {0};
+    set_pinned(cache, allocation, true);
+    manager_poll(manager);
+    FOR_EACH_PAGE(page, &cache->pages, allocation->start, allocation->block->end) {
+        if (!bring_to_device(manager, cache, page, &wait) || !pages_map(&cache->pages, page)) {
+            set_pinned(cache, allocation, false);
+            return STATUS_NO_MEMORY;
+        }
+    }
+    return STATUS_OK;
+}
+
+bool allocate_shed(struct manager *manager, struct cache *cache) {
+    struct wait wait = {0};
+    manager_poll(manager);
+    cache_reclaim_vacant(cache);
+    enum progress progress = supply_shed(cache);
+    while (progress == PROGRESS_LATER && manager_wait(manager, &wait)) {
+        progress = supply_shed(cache);
+    }
+    return progress == PROGRESS_MADE;
+}
+
+void allocate_tidy(struct manager *manager, struct cache *cache, bool brings_home) {
+    struct pages *pages = &cache->pages;
+    struct wait wait = {0};
+    manager_poll(manager);
+    cache_reclaim_vacant(cache);
+    /* Well under the limit, so that a job that hovers around it does not fetch at every free. */
+    while (brings_home && pages->lists[PAGES_ON_HOST] != NULL &&
+           pages->backed <= frames_capacity(&pages->frames, TIER_DEVICE) * UINT64_C(9) / 10 &&
+           timeline_allows_remap(&manager->timeline) && bring_to_device(manager, cache, pages->lists[PAGES_ON_HOST], &wait)) {
+    }
+    if (timeline_allows_remap(&manager->timeline)) {
+        bool overflows = pages->counts[PAGES_ON_HOST] > 0;
+        frames_trim(&pages->frames, TIER_HOST, overflows ? 2 * MOVER_DEPTH : 0);
+        if (!overflows) {
+            frames_trim(&pages->frames, TIER_DEVICE, 0);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+/* A policy chooses pages; the cache moves them. It sees only pages that hold live bytes
+ * and may move, each by its number. Time is counted in launches. */
+#ifndef MEMSHIM_POLICIES_POLICY_H
+#define MEMSHIM_POLICIES_POLICY_H
+
+#include "core/base.h"
+
+#define NO_PAGE UINT32_MAX
+
+/* A page that is moving counts as being where it is going. */
+enum place { PLACE_NONE, PLACE_DEVICE, PLACE_HOST };
+
+/* When something is next needed, from the step before. Zero means unknown. */
+struct prospect {
+    uint64_t time;
+    bool dies; /* it is freed then, without another use */
+};
+
+struct page_facts {
+    enum place place;
+    bool used_now;
+    struct prospect prospect;
+};
+
+enum readiness {
+    PAGE_READY,
+    PAGE_BUSY, /* queued work still uses it */
+    PAGE_HELD, /* a launch is waiting for it, or it is moving */
+};
+
+/* What a policy may know of its cache. The cache keeps it current. */
+struct policy_view {
+    uint32_t page_count;
+    uint64_t page_bytes;
+    uint64_t now;
+    uint32_t capacity;   /* device frames */
+    uint32_t live_pages; /* wherever they are */
+    uint32_t period;     /* how long ago the program last did what it does now, or 0 */
+    const void *cache;
+    enum readiness (*readiness)(const void *cache, uint32_t page);
+    uint32_t (*live_pages_at)(const void *cache, uint64_t past_time);
+};
+
+/* The functions after `victim` are optional. A policy with no functions never moves a page. */
+struct policy {
+    void *(*create)(const struct policy_view *view);
+    void (*destroy)(void *state);
+    void (*update)(void *state, uint32_t page, struct page_facts facts);
+    /* A device page that is not held, for a launch that needs its frame. */
+    uint32_t (*victim)(void *state);
+    /* Whether a launch that would send `link_bytes` over the link had better use the page in place. */
+    bool (*leaves_in_place)(void *state, uint32_t page, uint64_t link_bytes);
+    /* A ready page to move before any launch asks. */
+    uint32_t (*evict_ahead)(void *state);
+    uint32_t (*fetch_ahead)(void *state);
+};
+
+extern const struct policy policy_predict;
+extern const struct policy policy_lru;
+extern const struct policy policy_importance;
+extern const struct policy policy_spill;
+
+#endif

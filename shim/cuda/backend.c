@@ -1,0 +1,164 @@
+#include "shim/cuda/backend.h"
+#include "core/text.h"
+#include "shim/cuda/streams.h"
+
+#include <sched.h>
+#include <time.h>
+
+/* A wait spins at first, as the driver's own do: a late remap leaves the link idle. */
+#define SPIN_NS (20 * MILLISECOND_NS)
+#define SLEEP_NS 50000
+
+enum { UNDO_TRIES = 3 };
+
+static bool check(CUresult result, const char *what) {
+    if (result != CUDA_SUCCESS) {
+        const char *name = NULL;
+        DEBUG("%s failed: %s", what, REAL(cuGetErrorName)(result, &name) == CUDA_SUCCESS ? name : "unknown error");
+    }
+    return result == CUDA_SUCCESS;
+}
+
+static bool reserve(uint64_t size_bytes, uint64_t alignment, uint64_t *address) {
+    CUdeviceptr start = 0;
+    bool reserved = check(REAL(cuMemAddressReserve)(&start, size_bytes, alignment, 0, 0), "reserving addresses");
+    *address = reserved ? start : 0;
+    return reserved;
+}
+
+static void unreserve(uint64_t address, uint64_t size_bytes) {
+    check(REAL(cuMemAddressFree)(address, size_bytes), "freeing addresses");
+}
+
+static CUmemAllocationProp properties_of(int device, enum tier tier) {
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED};
+    if (tier == TIER_DEVICE) {
+        properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+        properties.allocFlags.gpuDirectRDMACapable = devices[device].exports_rdma;
+    } else {
+        properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = devices[device].numa_node};
+    }
+    return properties;
+}
+
+uint64_t backend_granule_bytes(int device) {
+    size_t largest = 0;
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        CUmemAllocationProp properties = properties_of(device, tier);
+        size_t granule = 0;
+        if (!check(REAL(cuMemGetAllocationGranularity)(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+                   "asking the granularity")) {
+            return 0;
+        }
+        largest = MAX(largest, granule);
+    }
+    return largest;
+}
+
+static bool create_frame(int device, enum tier tier, uint64_t size_bytes, uint64_t *handle) {
+    CUmemAllocationProp properties = properties_of(device, tier);
+    CUmemGenericAllocationHandle created = 0;
+    bool made = check(REAL(cuMemCreate)(&created, size_bytes, &properties, 0),
+                      tier == TIER_DEVICE ? "creating a device frame" : "creating a host frame");
+    *handle = created;
+    return made;
+}
+
+static bool release_frame(uint64_t handle) {
+    return check(REAL(cuMemRelease)(handle), "releasing a frame");
+}
+
+static bool unmap(uint64_t address, uint64_t size_bytes) {
+    return check(REAL(cuMemUnmap)(address, size_bytes), "unmapping a page");
+}
+
+bool backend_grant_access(int device, uint64_t address, uint64_t size_bytes) {
+    CUmemAccessDesc grants[MAX_DEVICES];
+    size_t count = 0;
+    for (uint32_t rest = devices[device].peers | 1U << device; rest != 0; rest &= rest - 1) {
+        grants[count++] = (CUmemAccessDesc){{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = __builtin_ctz(rest)},
+                                            CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    }
+    return check(REAL(cuMemSetAccess)(address, size_bytes, grants, count), "granting access to a page");
+}
+
+static bool map(int device, uint64_t address, uint64_t size_bytes, uint64_t handle) {
+    if (!check(REAL(cuMemMap)(address, size_bytes, 0, handle, 0), "mapping a page")) {
+        return false;
+    }
+    if (backend_grant_access(device, address, size_bytes)) {
+        return true;
+    }
+    for (int tries = 0; tries < UNDO_TRIES && !unmap(address, size_bytes); tries++) {
+    }
+    return false;
+}
+
+static void *copy_stream(int device, enum tier toward) {
+    struct stream **stream = &devices[device].copy_streams[toward];
+    if (*stream == NULL) {
+        *stream = streams_create(devices_any_context(device));
+    }
+    return *stream;
+}
+
+/* Both ends are device addresses. The driver picks the engine from what backs them. */
+static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) {
+    const struct stream *stream = handle;
+    enum entry entry = devices_enter(stream->context->handle);
+    bool queued = entry != ENTRY_FAILED &&
+                  check(REAL(cuMemcpyDtoDAsync_v2)(to, from, size_bytes, stream->handle), "copying a page");
+    devices_leave(entry);
+    return queued;
+}
+
+static bool record_fence(void *stream, void **fence) {
+    CUevent event = *fence;
+    bool recorded = streams_record(stream, &event);
+    *fence = event;
+    return recorded;
+}
+
+static enum fence_state query_fence(void *fence) {
+    CUresult result = REAL(cuEventQuery)(fence);
+    if (result == CUDA_ERROR_NOT_READY) {
+        return FENCE_PENDING;
+    }
+    return check(result, "querying an event") ? FENCE_PASSED : FENCE_BROKEN;
+}
+
+static void destroy_fence(void *fence) {
+    check(REAL(cuEventDestroy_v2)(fence), "destroying an event");
+}
+
+static uint64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 * MILLISECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+static void pause_briefly(uint64_t waited_ns) {
+    process_unlock();
+    if (waited_ns < SPIN_NS) {
+        sched_yield();
+    } else {
+        nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
+    }
+    process_lock();
+}
+
+const struct gpu backend = {
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .create_frame = create_frame,
+    .release_frame = release_frame,
+    .map = map,
+    .unmap = unmap,
+    .copy_stream = copy_stream,
+    .copy = copy,
+    .record_fence = record_fence,
+    .query_fence = query_fence,
+    .destroy_fence = destroy_fence,
+    .now_ns = now_ns,
+    .pause = pause_briefly,
+};

@@ -1,0 +1,13 @@
+/* The core's table of functions, on the CUDA driver. */
+#ifndef MEMSHIM_SHIM_CUDA_BACKEND_H
+#define MEMSHIM_SHIM_CUDA_BACKEND_H
+
+#include "core/gpu.h"
+
+extern const struct gpu backend;
+
+/* The smallest page that both tiers allow; 0 if the driver has no host frames. */
+uint64_t backend_granule_bytes(int device);
+bool backend_grant_access(int device, uint64_t address, uint64_t size_bytes);
+
+#endif

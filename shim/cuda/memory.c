@@ -1,0 +1,130 @@
+#include "shim/cuda/memory.h"
+#include "core/text.h"
+#include "core/work/allocate.h"
+#include "shim/cuda/pools.h"
+#include "shim/cuda/unmanaged.h"
+#include "shim/thread.h"
+
+#include <utlist.h>
+
+struct placement {
+    struct context *context;
+    int device;
+    const struct lane *lane;
+    struct pool *pool;
+    struct cache *cache; /* NULL if it is to be passed through */
+};
+
+static struct placement place(const struct memory_request *request) {
+    struct placement placement = {.device = NO_DEVICE};
+    struct stream *stream = request->stream != NULL ? streams_find(request->stream) : NULL;
+    placement.context = request->stream == NULL ? devices_current_context() : stream != NULL ? stream->context : NULL;
+    if (placement.context == NULL) {
+        return placement;
+    }
+    placement.device = placement.context->device;
+    if (stream != NULL) {
+        placement.lane = &stream->lane;
+        placement.pool = pools_find(request->pool, placement.device);
+        placement.device = placement.pool != NULL ? placement.pool->device : NO_DEVICE;
+    }
+    if (placement.device != NO_DEVICE && process_manages() && !request->passes_through && !streams_is_capturing(request->stream)) {
+        placement.cache = process.manager.caches[placement.device];
+    }
+    return placement;
+}
+
+static CUresult ask_driver(const struct memory_request *request) {
+    if (request->stream == NULL) {
+        return REAL(cuMemAlloc_v2)(request->address, request->size_bytes);
+    }
+    return request->pool == NULL
+               ? REAL(cuMemAllocAsync)(request->address, request->size_bytes, request->stream)
+               : REAL(cuMemAllocFromPoolAsync)(request->address, request->size_bytes, request->pool, request->stream);
+}
+
+static CUresult pass_through(const struct memory_request *request, const struct placement *placement) {
+    if (placement->device != NO_DEVICE) {
+        unmanaged_make_room(placement->device, request->size_bytes);
+    }
+    process_unlock();
+    CUresult result = WITH_MEMORY_GIVEN_BACK(ask_driver(request));
+    process_lock();
+    if (result == CUDA_SUCCESS) {
+        unmanaged_add(*request->address, request->size_bytes, placement->device, request->stream == NULL ? placement->context : NULL);
+    }
+    return result;
+}
+
+static enum status take_from_cache(const struct memory_request *request, const struct placement *placement, bool patient) {
+    struct allocation *allocation = NULL;
+    enum status status = allocate_memory(&process.manager, placement->cache,
+                                         (struct request){request->size_bytes, placement->lane, patient}, &allocation);
+    if (status == STATUS_OK) {
+        allocation->context = placement->pool == NULL ? placement->context : NULL;
+        allocation->pool = placement->pool;
+        if (placement->pool != NULL) {
+            budget_charge(&placement->pool->use, request->size_bytes);
+        }
+        budget_charge(&process.run.allocated, request->size_bytes);
+        *request->address = allocation->start;
+    }
+    return status;
+}
+
+static void say_out_of_memory(const struct memory_request *request, int device) {
+    const struct budget *on_device = &process.manager.device_budgets[device];
+    if (process.run.out_of_memory_errors == 1 && process.options.log != LOG_QUIET) {
+        text_say("out of memory: %s asked for, %s allocated, limits of %s on the device and %s on the host "
+                 "(see MEMSHIM_HOST_LIMIT)",
+                 text_size(request->size_bytes).text, text_size(process.run.allocated.used_bytes).text,
+                 text_size(on_device->limit_bytes).text, text_size(process.manager.host_budget.limit_bytes).text);
+    }
+}
+
+/* When unbounded work will not finish, no page can be mapped (rule 3). The driver's own allocator
+ * still works then, so the memory comes from there, even beyond the device limit. */
+CUresult memory_allocate(struct memory_request request) {
+    if (process_mode() == MODE_OFF || request.address == NULL || request.size_bytes == 0) {
+        return ask_driver(&request);
+    }
+    process_lock();
+    struct placement placement = place(&request);
+    enum status status = placement.cache != NULL ? take_from_cache(&request, &placement, false) : STATUS_BLOCKED;
+    CUresult result = status == STATUS_BLOCKED ? pass_through(&request, &placement)
+                      : status == STATUS_OK    ? CUDA_SUCCESS
+                                               : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status == STATUS_BLOCKED && result == CUDA_ERROR_OUT_OF_MEMORY && placement.cache != NULL &&
+        take_from_cache(&request, &placement, true) == STATUS_OK) {
+        result = CUDA_SUCCESS;
+    }
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        process.run.out_of_memory_errors++;
+        if (placement.cache != NULL) {
+            say_out_of_memory(&request, placement.device);
+        }
+    }
+    process_unlock();
+    return result;
+}
+
+void memory_free(struct allocation *allocation, const struct lane *lane) {
+    struct pool *pool = allocation->pool;
+    if (pool != NULL) {
+        pool->use.used_bytes -= allocation->size_bytes;
+    }
+    process.run.allocated.used_bytes -= allocation->size_bytes;
+    allocate_free(&process.manager, allocation, thread_actor(), lane);
+}
+
+void memory_forget_context(const struct context *context) {
+    unmanaged_forget_context(context);
+    struct cache *cache = process.manager.caches[context->device];
+    struct allocation *allocation = NULL;
+    struct allocation *next = NULL;
+    DL_FOREACH_SAFE(cache != NULL ? cache->allocations : NULL, allocation, next) {
+        if (allocation->context == context) {
+            memory_free(allocation, NULL);
+        }
+    }
+}

@@ -1,0 +1,23 @@
+/* Allocation as the hooks see it: from the cache where possible, else from the driver. */
+#ifndef MEMSHIM_SHIM_CUDA_MEMORY_H
+#define MEMSHIM_SHIM_CUDA_MEMORY_H
+
+#include "shim/cuda/streams.h"
+
+struct pool;
+
+struct memory_request {
+    CUdeviceptr *address;
+    uint64_t size_bytes;
+    bool passes_through;
+    CUstream stream;   /* for a stream-ordered allocation; else NULL */
+    CUmemoryPool pool; /* NULL for the device's current one */
+};
+
+/* Takes the lock itself. */
+CUresult memory_allocate(struct memory_request request);
+/* These need the lock. */
+void memory_free(struct allocation *allocation, const struct lane *lane);
+void memory_forget_context(const struct context *context);
+
+#endif

@@ -1,0 +1,37 @@
+#include "shim/cuda/pools.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+static struct pool *pools;
+
+struct pool *pools_known(CUmemoryPool handle) {
+    struct pool *pool = NULL;
+    LL_SEARCH_SCALAR(pools, pool, handle, handle);
+    return handle != NULL ? pool : NULL;
+}
+
+void pools_add(CUmemoryPool handle, int device) {
+    struct pool *pool = pools;
+    while (pool != NULL && (pool->handle != NULL || pool->use.used_bytes > 0)) {
+        pool = pool->next;
+    }
+    if (pool == NULL && (pool = malloc(sizeof *pool)) != NULL) {
+        LL_PREPEND(pools, pool);
+    }
+    if (pool != NULL) {
+        *pool = (struct pool){.next = pool->next, .handle = handle, .device = device};
+    }
+}
+
+struct pool *pools_find(CUmemoryPool handle, int device) {
+    if (handle == NULL && REAL(cuDeviceGetMemPool)(&handle, device) != CUDA_SUCCESS) {
+        return NULL;
+    }
+    CUmemoryPool default_pool = NULL;
+    if (pools_known(handle) == NULL && REAL(cuDeviceGetDefaultMemPool)(&default_pool, device) == CUDA_SUCCESS &&
+        default_pool == handle) {
+        pools_add(handle, device);
+    }
+    return pools_known(handle);
+}

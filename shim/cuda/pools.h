@@ -1,0 +1,20 @@
+/* The stream-ordered pools whose allocations the cache serves: each device's default pool, and
+ * the program's own if they are plain device memory. Every function needs the lock. */
+#ifndef MEMSHIM_SHIM_CUDA_POOLS_H
+#define MEMSHIM_SHIM_CUDA_POOLS_H
+
+#include "shim/process.h"
+
+struct pool {
+    struct pool *next;
+    CUmemoryPool handle; /* NULL once destroyed; its allocations may live on */
+    int device;
+    struct budget use;
+};
+
+void pools_add(CUmemoryPool handle, int device);
+struct pool *pools_known(CUmemoryPool handle);
+/* A NULL handle means the device's current pool. Returns NULL if the pool is passed through. */
+struct pool *pools_find(CUmemoryPool handle, int device);
+
+#endif

@@ -1,0 +1,80 @@
+#include "shim/cuda/submission.h"
+#include "shim/exit.h"
+#include "shim/frameworks/kernels.h"
+
+enum { REFRESH_CHECK_LAUNCHES = 1024 };
+
+/* Work that cannot be tracked must not be submitted, unless the driver will refuse it anyway. */
+static CUresult failure_without_lane(CUstream handle) {
+    CUcontext context = NULL;
+    CUresult result = REAL(cuStreamGetCtx)(handle, &context);
+    if (result != CUDA_SUCCESS) {
+        return handle == NULL ? CUDA_SUCCESS : result;
+    }
+    return process_manages() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+}
+
+static struct stream *find_stream(CUstream handle) {
+    if (handle != NULL) {
+        return streams_find(handle);
+    }
+    struct context *context = devices_current_context();
+    return context != NULL ? streams_everything(context) : NULL;
+}
+
+bool submission_open(struct submission *submission, CUstream handle, struct work_kind kind) {
+    *submission = (struct submission){.captured = streams_is_capturing(handle)};
+    if (submission->captured) {
+        return false;
+    }
+    struct actor *actor = thread_actor();
+    struct stream *stream = find_stream(handle);
+    stream = stream != NULL ? stream : find_stream(handle);
+    if (stream == NULL) {
+        submission->failure = failure_without_lane(handle);
+        return false;
+    }
+    submission->work = (struct work){
+        .lane = &stream->lane,
+        .actor = actor,
+        .footprint = &thread.footprint,
+        .device = stream->context->device,
+        .signature = kind.signature,
+        .bounded = kind.bounded,
+        .is_kernel = kind.is_kernel,
+    };
+    return work_announce(&process.manager, &submission->work);
+}
+
+CUresult submission_start(struct submission *submission) {
+    if (submission->work.lane != NULL && work_begin(&process.manager, &submission->work) != STATUS_OK) {
+        submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    process_unlock();
+    return submission->failure;
+}
+
+void submission_finish(struct submission *submission) {
+    if (submission->work.lane == NULL) {
+        return;
+    }
+    process_lock();
+    work_end(&process.manager, &submission->work);
+    bool checks_report = process.manager.timeline.seq % REFRESH_CHECK_LAUNCHES == 0;
+    process_unlock();
+    if (checks_report) {
+        exit_refresh_report();
+    }
+}
+
+CUresult submission_start_unbounded(struct submission *submission, CUstream stream, const char *name) {
+    if (!process_manages()) {
+        *submission = (struct submission){0};
+        return CUDA_SUCCESS;
+    }
+    process_lock();
+    if (submission_open(submission, stream, (struct work_kind){.signature = kernels_signature(name)})) {
+        kernels_count_blocker(name);
+    }
+    return submission_start(submission);
+}

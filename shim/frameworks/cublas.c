@@ -1,0 +1,208 @@
+#include "shim/frameworks/cublas.h"
+#include "shim/process.h"
+#include "shim/thread.h"
+
+#pragma GCC visibility push(default)
+#include <cublas_api.h>
+#pragma GCC visibility pop
+
+#include <link.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+enum { GEMM_SIGNATURE = 0x6e00, OPERAND_SLOTS = 0xff00 };
+
+/* Kept until the process ends: a handle that is made again at the same address reuses it. */
+struct workspace {
+    struct workspace *next;
+    cublasHandle_t handle;
+    void *address;
+    size_t size_bytes;
+};
+
+static struct workspace *workspaces;
+static bool lost_a_workspace;
+
+struct library_search {
+    const char *prefix;
+    char path[PATH_MAX];
+};
+
+static int match_library(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    struct library_search *search = argument;
+    bool matches = strncmp(basename(info->dlpi_name), search->prefix, strlen(search->prefix)) == 0;
+    if (matches) {
+        snprintf(search->path, sizeof search->path, "%s", info->dlpi_name);
+    }
+    return matches;
+}
+
+void *cublas_real(void **cache, const char *symbol) {
+    void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
+    if (function == NULL) {
+        /* Python packages often rename it, as in libcublas-1a2b3c4d.so.12. */
+        const char *prefixes[2][2] = {{"libcublas.", "libcublas-"}, {"libcublasLt.", "libcublasLt-"}};
+        for (size_t i = 0; i < 2 && function == NULL; i++) {
+            struct library_search search = {prefixes[strncmp(symbol, "cublasLt", 8) == 0][i], "libcublas.so"};
+            dl_iterate_phdr(match_library, &search);
+            function = driver_find_next(symbol, search.path);
+        }
+        __atomic_store_n(cache, function, __ATOMIC_RELAXED);
+    }
+    return function;
+}
+
+void cublas_add_footprint(const struct gemm_call *call, struct footprint *footprint) {
+    for (size_t i = 0; i < call->count; i++) {
+        const struct operand *operand = &call->operands[i];
+        uint16_t slot = (uint16_t)(OPERAND_SLOTS + i);
+        if (operand->size_bytes > 0) {
+            footprint_add_range(footprint, (uint64_t)operand->address, operand->size_bytes, slot, operand->crossings);
+        } else {
+            footprint_add_pointer(footprint, (uint64_t)operand->address, slot, operand->crossings != MAY_TOUCH);
+        }
+    }
+}
+
+static uint64_t element_bytes(cudaDataType type) {
+    switch (type) {
+    case CUDA_R_8I:
+    case CUDA_R_8F_E4M3:
+    case CUDA_R_8F_E5M2:
+        return 1;
+    case CUDA_R_16F:
+    case CUDA_R_16BF:
+        return 2;
+    case CUDA_R_32F:
+    case CUDA_R_32I:
+        return 4;
+    case CUDA_R_64F:
+    case CUDA_C_32F:
+        return 8;
+    default:
+        return 0;
+    }
+}
+
+uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
+    if (shape.rows < 1 || shape.columns < 1 || shape.leading < 0 || shape.batches < 1 || shape.batch_stride < 0) {
+        return 0;
+    }
+    uint64_t elements = (uint64_t)(shape.batches - 1) * (uint64_t)shape.batch_stride +
+                        (uint64_t)(shape.columns - 1) * (uint64_t)shape.leading + (uint64_t)shape.rows;
+    return elements * element_bytes((cudaDataType)shape.type);
+}
+
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *address, size_t size_bytes) {
+    if (process_manages()) {
+        process_lock();
+        struct workspace *workspace = NULL;
+        LL_SEARCH_SCALAR(workspaces, workspace, handle, handle);
+        if (workspace == NULL && (workspace = malloc(sizeof *workspace)) != NULL) {
+            LL_PREPEND(workspaces, workspace);
+        }
+        if (workspace != NULL) {
+            *workspace = (struct workspace){workspace->next, handle, address, size_bytes};
+        }
+        lost_a_workspace |= workspace == NULL;
+        process_unlock();
+    }
+    __typeof__(&cublasSetWorkspace_v2) real = REAL_BLAS(cublasSetWorkspace_v2);
+    return real != NULL ? real(handle, address, size_bytes) : CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
+struct matrix {
+    const void *address;
+    cudaDataType type;
+    int leading;
+    long long batch_stride;
+};
+
+struct product {
+    cublasHandle_t handle;
+    cublasOperation_t op_a, op_b;
+    int m, n, k, batches;
+    const void *alpha, *beta;
+    struct matrix a, b, c;
+};
+
+static void add_matrix(struct gemm_call *call, struct matrix matrix, bool plain, int rows, int columns, int batches,
+                       enum crossings crossings) {
+    struct matrix_shape shape = {matrix.type, plain ? rows : columns, plain ? columns : rows, matrix.leading, batches, matrix.batch_stride};
+    cublas_add(call, matrix.address, cublas_matrix_bytes(shape), crossings);
+}
+
+static void describe(struct gemm_call *call, const struct product *product) {
+    call->signature = GEMM_SIGNATURE + 4 * product->op_a + product->op_b;
+    call->count = 0;
+    call->bounded = false;
+    if (!process_manages()) {
+        return;
+    }
+    add_matrix(call, product->a, product->op_a == CUBLAS_OP_N, product->m, product->k, product->batches, READS_REPEATEDLY);
+    add_matrix(call, product->b, product->op_b == CUBLAS_OP_N, product->k, product->n, product->batches, READS_REPEATEDLY);
+    add_matrix(call, product->c, true, product->m, product->n, product->batches, STREAMS_THROUGH);
+    cublas_add(call, product->alpha, 0, MAY_TOUCH);
+    cublas_add(call, product->beta, 0, MAY_TOUCH);
+    process_lock();
+    const struct workspace *workspace = NULL;
+    LL_SEARCH_SCALAR(workspaces, workspace, handle, product->handle);
+    if (workspace != NULL) {
+        cublas_add(call, workspace->address, workspace->size_bytes, STREAMS_THROUGH);
+    }
+    call->bounded = !lost_a_workspace;
+    process_unlock();
+}
+
+#define HEAD_PARAMETERS cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
+#define HEAD handle, op_a, op_b, m, n, k
+#define RETURN_PRODUCT(symbol, arguments, batches, ...)                         \
+    struct gemm_call call;                                                      \
+    describe(&call, &(struct product){HEAD, batches, alpha, beta, __VA_ARGS__}); \
+    RETURN_WITHIN(&call, symbol, arguments)
+
+cublasStatus_t cublasGemmEx(HEAD_PARAMETERS, const void *alpha, const void *a, cudaDataType a_type, int lda, const void *b,
+                            cudaDataType b_type, int ldb, const void *beta, void *c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+    RETURN_PRODUCT(cublasGemmEx, (HEAD, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, algorithm), 1,
+                   {a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0});
+}
+
+cublasStatus_t cublasSgemmEx(HEAD_PARAMETERS, const float *alpha, const void *a, cudaDataType a_type, int lda, const void *b,
+                             cudaDataType b_type, int ldb, const float *beta, void *c, cudaDataType c_type, int ldc) {
+    RETURN_PRODUCT(cublasSgemmEx, (HEAD, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc), 1,
+                   {a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0});
+}
+
+cublasStatus_t cublasGemmStridedBatchedEx(HEAD_PARAMETERS, const void *alpha, const void *a, cudaDataType a_type, int lda,
+                                          long long a_stride, const void *b, cudaDataType b_type, int ldb, long long b_stride,
+                                          const void *beta, void *c, cudaDataType c_type, int ldc, long long c_stride,
+                                          int batches, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+    RETURN_PRODUCT(cublasGemmStridedBatchedEx,
+                   (HEAD, alpha, a, a_type, lda, a_stride, b, b_type, ldb, b_stride, beta, c, c_type, ldc, c_stride, batches,
+                    compute, algorithm),
+                   batches, {a, a_type, lda, a_stride}, {b, b_type, ldb, b_stride}, {c, c_type, ldc, c_stride});
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `number` is a type */
+#define TYPED_HOOKS(letter, number, type)                                                                       \
+    cublasStatus_t cublas##letter##gemm_v2(HEAD_PARAMETERS, const number *alpha, const number *a, int lda,      \
+                                           const number *b, int ldb, const number *beta, number *c, int ldc) {  \
+        RETURN_PRODUCT(cublas##letter##gemm_v2, (HEAD, alpha, a, lda, b, ldb, beta, c, ldc), 1,                 \
+                       {a, type, lda, 0}, {b, type, ldb, 0}, {c, type, ldc, 0});                                \
+    }                                                                                                           \
+    cublasStatus_t cublas##letter##gemmStridedBatched(HEAD_PARAMETERS, const number *alpha, const number *a,    \
+        int lda, long long a_stride, const number *b, int ldb, long long b_stride, const number *beta,          \
+        number *c, int ldc, long long c_stride, int batches) {                                                  \
+        RETURN_PRODUCT(cublas##letter##gemmStridedBatched,                                                      \
+                       (HEAD, alpha, a, lda, a_stride, b, ldb, b_stride, beta, c, ldc, c_stride, batches),      \
+                       batches, {a, type, lda, a_stride}, {b, type, ldb, b_stride}, {c, type, ldc, c_stride});  \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+TYPED_HOOKS(S, float, CUDA_R_32F)
+TYPED_HOOKS(D, double, CUDA_R_64F)

@@ -1,0 +1,172 @@
+#include "shim/frameworks/kernels.h"
+#include "core/text.h"
+#include "shim/frameworks/mangled.h"
+#include "shim/frameworks/vetted.h"
+
+enum { MOST_BLOCKERS = 1024, BLOCKER_NAME_BYTES = 1024 };
+
+struct counted_name {
+    uint64_t launches;
+    UT_hash_handle hh;
+    char name[];
+};
+
+static struct kernel *kernels;
+static struct counted_name *blockers;
+
+uint32_t kernels_signature(const char *name) {
+    struct mangled_reader reader = {.rest = name};
+    struct word word;
+    uint32_t signature = 0;
+    while (mangled_next(&reader, &word)) {
+        unsigned hash = 0;
+        HASH_FNV(word.text, word.length, hash);
+        signature = signature * 31 + hash;
+    }
+    return signature;
+}
+
+/* The list ends at the first index that is not valid. Any other error leaves the layout unknown. */
+static bool read_layout(struct kernel *kernel, bool is_library_kernel) {
+    for (size_t index = 0;; index++) {
+        struct parameter parameter = {0};
+        CUresult result = is_library_kernel
+                              ? REAL(cuKernelGetParamInfo)((CUkernel)kernel->handle, index, &parameter.offset, &parameter.size_bytes)
+                              : REAL(cuFuncGetParamInfo)(kernel->handle, index, &parameter.offset, &parameter.size_bytes);
+        if (result != CUDA_SUCCESS) {
+            return result == CUDA_ERROR_INVALID_VALUE && index > 0;
+        }
+        struct parameter *grown = realloc(kernel->parameters, (index + 1) * sizeof *grown);
+        if (grown == NULL) {
+            return false;
+        }
+        grown[index] = parameter;
+        kernel->parameters = grown;
+        kernel->parameter_count = index + 1;
+    }
+}
+
+/* A launch may pass a CUkernel as its CUfunction. The driver keeps the name until the unload. */
+static void describe(struct kernel *kernel) {
+    const char *name = NULL;
+    bool is_library_kernel = REAL(cuFuncGetName)(&name, kernel->handle) != CUDA_SUCCESS;
+    bool named = !is_library_kernel || REAL(cuKernelGetName)(&name, (CUkernel)kernel->handle) == CUDA_SUCCESS;
+    kernel->name = named && name != NULL ? name : "a kernel that the driver does not name";
+    kernel->signature = named ? kernels_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
+    kernel->has_layout = named && read_layout(kernel, is_library_kernel);
+    kernel->vetted = kernel->has_layout && vetted_allows(kernel->name, process.options.vetted);
+    size_t sizes_bytes[2] = {0};
+    for (size_t i = 0; i < MIN(kernel->parameter_count, 2); i++) {
+        sizes_bytes[i] = kernel->parameters[i].size_bytes;
+    }
+    kernel->table = tables_recognise(kernel->name, sizes_bytes);
+    DEBUG("%s kernel %.900s", kernel->vetted ? "vetted" : "unvetted", kernel->name);
+}
+
+static void destroy(struct kernel *kernel) {
+    free(kernel->parameters);
+    free(kernel);
+}
+
+static struct kernel *look_up(CUfunction function) {
+    struct kernel *kernel = NULL;
+    HASH_FIND_PTR(kernels, &function, kernel);
+    return kernel;
+}
+
+const struct kernel *kernels_find(CUfunction function) {
+    static const struct kernel unknown = {.name = "a kernel that could not be looked at"};
+    struct kernel *kernel = look_up(function);
+    if (kernel != NULL) {
+        return kernel;
+    }
+    if (function == NULL || (kernel = calloc(1, sizeof *kernel)) == NULL) {
+        return &unknown;
+    }
+    kernel->handle = function;
+    process_unlock();
+    describe(kernel);
+    process_lock();
+    if (look_up(function) == NULL) {
+        HASH_ADD_PTR(kernels, handle, kernel);
+    }
+    const struct kernel *found = look_up(function);
+    if (found != kernel) {
+        destroy(kernel);
+    }
+    return found != NULL ? found : &unknown;
+}
+
+void kernels_forget(void) {
+    struct kernel *kernel = kernels;
+    HASH_CLEAR(hh, kernels);
+    while (kernel != NULL) {
+        struct kernel *next = kernel->hh.next;
+        destroy(kernel);
+        kernel = next;
+    }
+}
+
+static const char *packed_parameters(void **extra, size_t *size_bytes) {
+    const char *bytes = NULL;
+    for (; extra != NULL && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+            bytes = extra[1];
+        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1] != NULL) {
+            *size_bytes = *(const size_t *)extra[1];
+        }
+    }
+    return bytes;
+}
+
+void kernels_add_footprint(const struct kernel *kernel, const struct launch *launch, bool used, struct footprint *footprint) {
+    size_t packed_bytes = 0;
+    const char *packed = launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;
+    for (size_t i = 0; kernel->has_layout && i < kernel->parameter_count; i++) {
+        struct parameter parameter = kernel->parameters[i];
+        const char *bytes = launch->parameters != NULL ? launch->parameters[i] : NULL;
+        if (packed != NULL && parameter.offset + parameter.size_bytes <= packed_bytes) {
+            bytes = packed + parameter.offset;
+        }
+        size_t lead = ROUND_UP(parameter.offset, 8) - parameter.offset;
+        if (bytes == NULL) {
+            footprint->incomplete = true;
+        } else if ((int)i == kernel->table.parameter && used) {
+            tables_add_footprint(&kernel->table, bytes, parameter.size_bytes, parameter.offset / 8,
+                                 (unsigned[]){launch->grid_x, launch->grid_y}, footprint);
+        } else if (parameter.size_bytes >= lead + 8) {
+            footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8, (parameter.offset + lead) / 8, used);
+        }
+    }
+}
+
+void kernels_count_blocker(const char *name) {
+    size_t length = strnlen(name, BLOCKER_NAME_BYTES);
+    struct counted_name *entry = NULL;
+    HASH_FIND(hh, blockers, name, length, entry);
+    if (entry == NULL && HASH_COUNT(blockers) < MOST_BLOCKERS && (entry = calloc(1, sizeof *entry + length + 1)) != NULL) {
+        memcpy(entry->name, name, length);
+        HASH_ADD_KEYPTR(hh, blockers, entry->name, length, entry);
+        if (entry->hh.tbl == NULL) {
+            free(entry);
+            return;
+        }
+    }
+    if (entry != NULL) {
+        entry->launches++;
+    }
+}
+
+void kernels_list_blockers(struct blocker list[REPORT_BLOCKERS]) {
+    memset(list, 0, REPORT_BLOCKERS * sizeof *list);
+    for (const struct counted_name *entry = blockers; entry != NULL; entry = entry->hh.next) {
+        struct blocker carried = {entry->name, entry->launches};
+        for (size_t i = 0; i < REPORT_BLOCKERS; i++) {
+            if (carried.launches > list[i].launches) {
+                struct blocker displaced = list[i];
+                list[i] = carried;
+                carried = displaced;
+            }
+        }
+    }
+}

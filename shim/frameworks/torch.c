@@ -1,0 +1,48 @@
+/* PyTorch's tensor events. Its allocator reports every allocation and free to the profiler through
+ * a call that crosses libraries, and so can be interposed. All works, more slowly, without it. */
+#include "shim/process.h"
+#include "shim/thread.h"
+
+/* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
+#define REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+
+struct c10_device {
+    int8_t type;
+    int8_t index;
+};
+
+enum { DEVICE_TYPE_CUDA = 1 };
+
+static void note_tensor(uint64_t address, int64_t size_bytes) {
+    bool steers = process_manages() && process.options.tensors == TENSORS_ON;
+    process_lock();
+    if (size_bytes > 0) {
+        budget_charge(&process.run.tensors, (uint64_t)size_bytes);
+    } else {
+        process.run.tensors.used_bytes = saturating_sub(process.run.tensors.used_bytes, -(uint64_t)size_bytes);
+    }
+    if (steers && size_bytes > 0) {
+        lifetimes_tensor_born(&process.manager, address, (uint64_t)size_bytes);
+    } else if (steers) {
+        lifetimes_tensor_freed(&process.manager, thread_actor(), address, -(uint64_t)size_bytes);
+    }
+    process_unlock();
+}
+
+__attribute__((visibility("default"))) void report_memory(void *address, int64_t size_bytes, size_t allocated_bytes,
+                                                          size_t reserved_bytes, struct c10_device device) __asm__(REPORT_MEMORY);
+
+void report_memory(void *address, int64_t size_bytes, size_t allocated_bytes, size_t reserved_bytes, struct c10_device device) {
+    static __typeof__(&report_memory) cached;
+    if (device.type == DEVICE_TYPE_CUDA && size_bytes != 0 && process_mode() != MODE_OFF) {
+        note_tensor((uint64_t)address, size_bytes);
+    }
+    __typeof__(cached) real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
+    if (real == NULL) {
+        real = driver_find_next(REPORT_MEMORY, "libc10.so");
+        __atomic_store_n(&cached, real, __ATOMIC_RELAXED);
+    }
+    if (real != NULL) {
+        real(address, size_bytes, allocated_bytes, reserved_bytes, device);
+    }
+}

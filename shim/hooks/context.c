@@ -1,0 +1,129 @@
+/* Hooks on the end of streams and contexts, and on peer access. */
+#include "core/work/allocate.h"
+#include "shim/cuda/memory.h"
+#include "shim/frameworks/kernels.h"
+
+static void close_stream(CUstream stream) {
+    if (process_manages()) {
+        process_lock();
+        streams_close(stream);
+        process_unlock();
+    }
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+    close_stream(stream);
+    return REAL(cuStreamDestroy)(stream);
+}
+
+CUresult cuStreamDestroy_v2(CUstream stream) {
+    close_stream(stream);
+    return REAL(cuStreamDestroy_v2)(stream);
+}
+
+static void wait_for_context(CUcontext handle) {
+    process_unlock();
+    enum entry entry = devices_enter(handle);
+    if (entry != ENTRY_FAILED) {
+        REAL(cuCtxSynchronize)();
+    }
+    devices_leave(entry);
+    process_lock();
+}
+
+/* Destroying a context frees its allocations, but the driver knows ours as no context's. */
+static void retire(struct context *context) {
+    struct device *device = &devices[context->device];
+    struct cache *cache = process.manager.caches[context->device];
+    if (cache != NULL) {
+        wait_for_context(context->handle);
+        struct wait wait = {0};
+        while (!mover_is_idle(&cache->mover) && manager_wait(&process.manager, &wait)) {
+        }
+        mover_reset(&cache->mover);
+    }
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        if (device->copy_streams[tier] != NULL && device->copy_streams[tier]->context == context) {
+            device->copy_streams[tier] = NULL;
+        }
+    }
+    memory_forget_context(context);
+    streams_forget_context(context);
+    kernels_forget();
+    devices_remove_context(context);
+    if (cache != NULL) {
+        allocate_tidy(&process.manager, cache, false);
+    }
+}
+
+static void before_destroy(CUcontext handle) {
+    if (process_mode() != MODE_OFF) {
+        process_lock();
+        struct context *context = devices_known_context(handle);
+        if (context != NULL && handle != devices[context->device].primary) {
+            retire(context);
+        }
+        process_unlock();
+    }
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+    before_destroy(context);
+    return REAL(cuCtxDestroy)(context);
+}
+
+CUresult cuCtxDestroy_v2(CUcontext context) {
+    before_destroy(context);
+    return REAL(cuCtxDestroy_v2)(context);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    CUresult result = REAL(cuDevicePrimaryCtxRetain)(context, device);
+    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF && device < MAX_DEVICES) {
+        process_lock();
+        devices[device].primary = *context;
+        devices[device].primary_retains++;
+        process_unlock();
+    }
+    return result;
+}
+
+static void before_primary_ends(CUdevice number, bool resets) {
+    if (process_mode() == MODE_OFF || (unsigned)number >= MAX_DEVICES) {
+        return;
+    }
+    process_lock();
+    struct device *device = &devices[number];
+    bool ends = resets || (device->primary_retains > 0 && --device->primary_retains == 0);
+    struct context *context = ends ? devices_known_context(device->primary) : NULL;
+    if (context != NULL) {
+        retire(context);
+    }
+    process_unlock();
+}
+
+#define PRIMARY_HOOK(symbol, resets)          \
+    CUresult symbol(CUdevice device) {        \
+        before_primary_ends(device, resets);  \
+        return REAL(symbol)(device);          \
+    }
+
+PRIMARY_HOOK(cuDevicePrimaryCtxRelease, false)
+PRIMARY_HOOK(cuDevicePrimaryCtxRelease_v2, false)
+PRIMARY_HOOK(cuDevicePrimaryCtxReset, true)
+PRIMARY_HOOK(cuDevicePrimaryCtxReset_v2, true)
+
+/* The driver's call covers only its own allocations. */
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+    CUresult result = REAL(cuCtxEnablePeerAccess)(peer, flags);
+    if (result == CUDA_SUCCESS && process_manages()) {
+        process_lock();
+        const struct context *user = devices_current_context();
+        const struct context *owner = devices_find_context(peer);
+        if (user == NULL || owner == NULL || !devices_grant_peer(owner->device, user->device)) {
+            result = CUDA_ERROR_OUT_OF_MEMORY;
+        }
+        process_unlock();
+    }
+    return result;
+}

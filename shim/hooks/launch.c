@@ -1,0 +1,79 @@
+/* Hooks on kernel launches. */
+#include "shim/cuda/submission.h"
+#include "shim/cuda/unmanaged.h"
+#include "shim/frameworks/cublas.h"
+#include "shim/frameworks/kernels.h"
+
+static CUresult start_launch(struct submission *submission, const struct launch *launch, CUstream stream) {
+    if (!process_manages()) {
+        *submission = (struct submission){0};
+        return CUDA_SUCCESS;
+    }
+    process_lock();
+    const struct kernel *kernel = kernels_find(launch->function);
+    const struct gemm_call *gemm = thread.gemm;
+    struct work_kind kind = {
+        .signature = gemm != NULL ? gemm->signature : kernel->signature,
+        .bounded = process.manager.overlaps && kernel->has_layout && (gemm != NULL ? gemm->bounded : kernel->vetted),
+        .is_kernel = true,
+    };
+    if (submission_open(submission, stream, kind)) {
+        if (gemm != NULL) {
+            cublas_add_footprint(gemm, &thread.footprint);
+        }
+        kernels_add_footprint(kernel, launch, gemm == NULL, &thread.footprint);
+        if (!kind.bounded) {
+            kernels_count_blocker(kernel->name);
+        }
+    }
+    return submission_start(submission);
+}
+
+/* A launch may load its kernel or grow the stack, for which the driver needs memory. */
+#define LAUNCH(stream, grid_x, grid_y, extra, call)                                                  \
+    WITH_MEMORY_GIVEN_BACK(({                                                                        \
+        struct submission submission;                                                                \
+        CUresult result = start_launch(&submission, &(struct launch){function, grid_x, grid_y, parameters, extra}, \
+                                       stream_or_default(stream, per_thread));                       \
+        if (result == CUDA_SUCCESS) {                                                                \
+            result = (call);                                                                         \
+            submission.work.is_kernel = result == CUDA_SUCCESS;                                      \
+            submission_finish(&submission);                                                          \
+        }                                                                                            \
+        result;                                                                                      \
+    }))
+
+#define SHAPE_PARAMETERS                                                                   \
+    unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
+        unsigned block_z, unsigned shared_bytes, CUstream stream
+#define SHAPE grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream
+
+HOOK_TWINS(cuLaunchKernel, _ptsz, (CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra),
+           LAUNCH(stream, grid_x, grid_y, extra, real(function, SHAPE, parameters, extra)))
+
+HOOK_TWINS(cuLaunchCooperativeKernel, _ptsz, (CUfunction function, SHAPE_PARAMETERS, void **parameters),
+           LAUNCH(stream, grid_x, grid_y, NULL, real(function, SHAPE, parameters)))
+
+HOOK_TWINS(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
+           config == NULL ? real(config, function, parameters, extra)
+                          : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, extra,
+                                   real(config, function, parameters, extra)))
+
+/* The driver may give a later kernel the same handle. */
+static void forget_kernels(void) {
+    if (process_manages()) {
+        process_lock();
+        kernels_forget();
+        process_unlock();
+    }
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+    forget_kernels();
+    return REAL(cuModuleUnload)(module);
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+    forget_kernels();
+    return REAL(cuLibraryUnload)(library);
+}

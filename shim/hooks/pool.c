@@ -1,0 +1,98 @@
+/* Hooks on stream-ordered pools. The driver's pool stays empty; its figures get ours added. */
+#include "core/work/allocate.h"
+#include "shim/cuda/devices.h"
+#include "shim/cuda/pools.h"
+
+/* Takes the lock, and keeps it only if the call succeeded on a pool that the cache serves. */
+static struct pool *lock_pool(CUresult result, CUmemoryPool handle) {
+    if (result != CUDA_SUCCESS || !process_manages()) {
+        return NULL;
+    }
+    process_lock();
+    struct pool *pool = pools_known(handle);
+    for (int device = 0; pool == NULL && device < process.manager.device_end; device++) {
+        pool = process.manager.caches[device] != NULL ? pools_find(handle, device) : NULL;
+    }
+    if (pool == NULL) {
+        process_unlock();
+    }
+    return pool;
+}
+
+/* A pool that can be exported, or has a size cap or a special use, is left to the driver. */
+CUresult cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *properties) {
+    CUresult result = REAL(cuMemPoolCreate)(handle, properties);
+    if (result == CUDA_SUCCESS && process_manages() && properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && properties->location.id < MAX_DEVICES &&
+        properties->handleTypes == CU_MEM_HANDLE_TYPE_NONE && properties->maxSize == 0 && properties->usage == 0) {
+        process_lock();
+        pools_add(*handle, properties->location.id);
+        process_unlock();
+    }
+    return result;
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool handle) {
+    CUresult result = REAL(cuMemPoolDestroy)(handle);
+    struct pool *pool = lock_pool(result, handle);
+    if (pool != NULL) {
+        pool->handle = NULL;
+        process_unlock();
+    }
+    return result;
+}
+
+static bool is_high_mark(CUmemPool_attribute attribute) {
+    return attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH || attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value) {
+    CUresult result = REAL(cuMemPoolGetAttribute)(handle, attribute, value);
+    const struct pool *pool = lock_pool(result, handle);
+    if (pool != NULL) {
+        if (is_high_mark(attribute)) {
+            *(cuuint64_t *)value += pool->use.peak_bytes;
+        } else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT || attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) {
+            *(cuuint64_t *)value += pool->use.used_bytes;
+        }
+        process_unlock();
+    }
+    return result;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value) {
+    CUresult result = REAL(cuMemPoolSetAttribute)(handle, attribute, value);
+    struct pool *pool = is_high_mark(attribute) ? lock_pool(result, handle) : NULL;
+    if (pool != NULL) {
+        pool->use.peak_bytes = pool->use.used_bytes;
+        process_unlock();
+    }
+    return result;
+}
+
+CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *grants, size_t count) {
+    CUresult result = REAL(cuMemPoolSetAccess)(handle, grants, count);
+    const struct pool *pool = lock_pool(result, handle);
+    if (pool != NULL) {
+        for (size_t i = 0; i < count; i++) {
+            if (grants[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE && grants[i].location.id < MAX_DEVICES &&
+                grants[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE && !devices_grant_peer(pool->device, grants[i].location.id)) {
+                result = CUDA_ERROR_OUT_OF_MEMORY;
+            }
+        }
+        process_unlock();
+    }
+    return result;
+}
+
+CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t keep_bytes) {
+    CUresult result = REAL(cuMemPoolTrimTo)(handle, keep_bytes);
+    const struct pool *pool = lock_pool(result, handle);
+    if (pool != NULL) {
+        if (process.manager.caches[pool->device] != NULL) {
+            allocate_tidy(&process.manager, process.manager.caches[pool->device], true);
+        }
+        process_unlock();
+    }
+    return result;
+}

@@ -1,0 +1,151 @@
+/* Hooks that answer questions about memory as the driver would for cuMemAlloc memory. */
+#include "shim/cuda/devices.h"
+#include "shim/cuda/pools.h"
+
+/* Far from the numbers that the driver gives its own buffers. */
+#define BUFFER_ID_BASE (UINT64_C(1) << 48)
+
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
+    CUresult result = REAL(cuDeviceTotalMem_v2)(bytes, device);
+    if (result == CUDA_SUCCESS && process_manages() && device < MAX_DEVICES) {
+        process_lock();
+        if (devices[device].can_manage || !devices[device].probed) {
+            *bytes = devices_advertised_bytes(device, *bytes);
+        }
+        process_unlock();
+    }
+    return result;
+}
+
+CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
+    if (!process_manages()) {
+        return REAL(cuMemGetInfo_v2)(free_bytes, total_bytes);
+    }
+    size_t spare = 0;
+    size_t total = 0;
+    CUresult result = REAL(cuMemGetInfo_v2)(&spare, &total);
+    process_lock();
+    const struct context *context = result == CUDA_SUCCESS ? devices_current_context() : NULL;
+    const struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
+    if (cache != NULL) {
+        const struct frames *frames = &cache->pages.frames;
+        const struct budget *budget = frames->tiers[TIER_DEVICE].budget;
+        uint64_t framed_bytes = frames->tiers[TIER_DEVICE].count * frames->frame_bytes;
+        uint64_t usable_bytes = MIN(saturating_sub(budget->limit_bytes, budget->used_bytes - framed_bytes), framed_bytes + spare);
+        usable_bytes += process.advertises_host ? frames_capacity(frames, TIER_HOST) * frames->frame_bytes : 0;
+        total = devices_advertised_bytes(context->device, total);
+        spare = saturating_sub(MIN(usable_bytes, total), cache->allocated_bytes);
+    }
+    process_unlock();
+    if (result == CUDA_SUCCESS && free_bytes != NULL) {
+        *free_bytes = spare;
+    }
+    if (result == CUDA_SUCCESS && total_bytes != NULL) {
+        *total_bytes = total;
+    }
+    return result;
+}
+
+struct facts {
+    bool ours;
+    bool allocated;
+    int device;
+    CUcontext context;
+    CUmemoryPool pool;
+    struct allocation allocation;
+};
+
+static struct facts facts_at(CUdeviceptr address) {
+    struct facts facts = {0};
+    if (!process_manages()) {
+        return facts;
+    }
+    process_lock();
+    const struct cache *cache = manager_cache_at(&process.manager, address);
+    const struct allocation *allocation = manager_allocation_at(&process.manager, address);
+    facts.ours = cache != NULL;
+    if (cache != NULL && allocation != NULL && address - allocation->start < allocation->size_bytes) {
+        const struct context *context = allocation->context;
+        const struct pool *pool = allocation->pool;
+        facts = (struct facts){true, true, cache->pages.frames.device, context != NULL ? context->handle : NULL,
+                               pool != NULL ? pool->handle : NULL, *allocation};
+    }
+    process_unlock();
+    return facts;
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size_bytes, CUdeviceptr address) {
+    struct facts facts = facts_at(address);
+    if (!facts.ours) {
+        return REAL(cuMemGetAddressRange_v2)(start, size_bytes, address);
+    }
+    if (facts.allocated && start != NULL) {
+        *start = facts.allocation.start;
+    }
+    if (facts.allocated && size_bytes != NULL) {
+        *size_bytes = facts.allocation.size_bytes;
+    }
+    return facts.allocated ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+#define ANSWER(type, expression)                             \
+    *(type *)value = facts->allocated ? (expression) : 0;    \
+    return CUDA_SUCCESS
+
+static CUresult answer(const struct facts *facts, CUpointer_attribute attribute, void *value, CUdeviceptr address) {
+    switch (value != NULL ? attribute : 0) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        ANSWER(CUcontext, facts->context);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        ANSWER(unsigned, CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        ANSWER(CUdeviceptr, address);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        *(void **)value = NULL;
+        return CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        ANSWER(unsigned long long, BUFFER_ID_BASE * (uint64_t)(facts->device + 1) + facts->allocation.id);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        ANSWER(int, facts->device);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        ANSWER(CUdeviceptr, facts->allocation.start);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        ANSWER(size_t, facts->allocation.size_bytes);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        ANSWER(CUmemoryPool, facts->pool);
+    /* cuda.h calls these booleans without saying how wide. One byte cannot overrun. */
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+        ANSWER(bool, true);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        ANSWER(bool, facts->allocation.pinned);
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        *(bool *)value = false;
+        return CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        *(unsigned *)value = 0;
+        return CUDA_SUCCESS;
+    default:
+        return REAL(cuPointerGetAttributes)(1, &attribute, &value, address);
+    }
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+    struct facts facts = facts_at(address);
+    if (!facts.ours) {
+        return REAL(cuPointerGetAttribute)(value, attribute, address);
+    }
+    return facts.allocated && attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER ? answer(&facts, attribute, value, address)
+                                                                             : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address) {
+    struct facts facts = facts_at(address);
+    if (!facts.ours || attributes == NULL || values == NULL) {
+        return REAL(cuPointerGetAttributes)(count, attributes, values, address);
+    }
+    CUresult result = CUDA_SUCCESS;
+    for (unsigned i = 0; i < count && result == CUDA_SUCCESS; i++) {
+        result = answer(&facts, attributes[i], values[i], address);
+    }
+    return result;
+}

@@ -1,0 +1,30 @@
+/* Hooks on the program's waits and polls, which is when pages move while it is not launching. */
+#include "shim/cuda/submission.h"
+#include "shim/cuda/waiting.h"
+
+HOOK_TWINS(cuStreamSynchronize, _ptsz, (CUstream stream),
+           (waiting_drive_until_stream(stream_or_default(stream, per_thread)), waiting_done(real(stream))))
+
+HOOK_TWINS(cuStreamQuery, _ptsz, (CUstream stream), (waiting_drive_once(), real(stream)))
+
+CUresult cuEventSynchronize(CUevent event) {
+    if (event != NULL) {
+        waiting_drive_until_event(event);
+    }
+    return waiting_done(REAL(cuEventSynchronize)(event));
+}
+
+CUresult cuEventQuery(CUevent event) {
+    waiting_drive_once();
+    return REAL(cuEventQuery)(event);
+}
+
+CUresult cuCtxSynchronize(void) {
+    waiting_drive_until_idle();
+    return waiting_done(REAL(cuCtxSynchronize)());
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context) {
+    waiting_drive_until_idle();
+    return waiting_done(REAL(cuCtxSynchronize_v2)(context));
+}

@@ -1,0 +1,104 @@
+#include "shim/process.h"
+#include "core/text.h"
+#include "shim/cuda/backend.h"
+#include "shim/exit.h"
+#include "shim/host.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { OLDEST_DRIVER = 12020 };
+
+struct process process = {.mode = -1};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool holder_is_relaxed;
+static CUstreamCaptureMode holder_capture_mode;
+
+static void relax_if_capturing(void) {
+    if (process.manager.timeline.captures > 0) {
+        holder_capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        holder_is_relaxed = REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode) == CUDA_SUCCESS;
+    }
+}
+
+void process_lock(void) {
+    pthread_mutex_lock(&lock);
+    relax_if_capturing();
+}
+
+bool process_try_lock(void) {
+    return pthread_mutex_trylock(&lock) == 0;
+}
+
+void process_unlock(void) {
+    if (holder_is_relaxed) {
+        REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode);
+        holder_is_relaxed = false;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void process_observe_only(const char *reason) {
+    process.run.observe_reason = reason;
+    __atomic_store_n(&process.mode, MODE_OBSERVE, __ATOMIC_RELEASE);
+    text_say("%s; only observing", reason);
+}
+
+static bool torch_allocator_is(const char *setting) {
+    const char *current = getenv("PYTORCH_ALLOC_CONF");
+    const char *older = getenv("PYTORCH_CUDA_ALLOC_CONF");
+    return (current != NULL && strstr(current, setting) != NULL) || (older != NULL && strstr(older, setting) != NULL);
+}
+
+static void read_options(void) {
+    const struct options *options = &process.options;
+    options_read(&process.options, environ);
+    process.run.options = options;
+    process.manager.timeline.gpu = &backend;
+    process.manager.deadline_ns = options->deadline_ms * MILLISECOND_NS;
+    process.manager.overlaps = options->overlap == OVERLAP_VETTED;
+    process.advertises_host = options->advertise == ADVERTISE_COMBINED ||
+                              (options->advertise == ADVERTISE_AUTO && (torch_allocator_is("cudaMallocAsync") ||
+                                                                        torch_allocator_is("expandable_segments:True")));
+    __atomic_store_n(&process.mode, options->mode, __ATOMIC_RELEASE);
+}
+
+int process_start(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_options);
+    return __atomic_load_n(&process.mode, __ATOMIC_ACQUIRE);
+}
+
+/* The driver is of no use in a child forked after cuInit, and the lock may have been held. */
+static void after_fork_in_child(void) {
+    __atomic_store_n(&process.mode, MODE_OFF, __ATOMIC_RELEASE);
+}
+
+static void begin_run(void) {
+    struct run *run = &process.run;
+    run->pid = getpid();
+    run->rank = host_rank();
+    /* Only the report's label comes from this. Nothing that the shim does depends on it. */
+    run->simulated_profile = getenv("SIMGPU_PROFILE");
+    REAL(cuDriverGetVersion)(&run->driver_version);
+    if (process_manages() && run->driver_version < OLDEST_DRIVER) {
+        process_observe_only("this driver is older than CUDA 12.2 and cannot back device addresses with host memory");
+    }
+    if (process_manages()) {
+        process.manager.host_budget.limit_bytes = host_limit_bytes(process.options.host_limit);
+    }
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    exit_arm();
+}
+
+CUresult cuInit(unsigned flags) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    CUresult result = REAL(cuInit)(flags);
+    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {
+        pthread_once(&once, begin_run);
+    }
+    return result;
+}

@@ -1,0 +1,32 @@
+#include "shim/thread.h"
+#include "shim/cuda/streams.h"
+#include "shim/process.h"
+
+#include <pthread.h>
+
+_Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
+
+static pthread_key_t key;
+static bool has_key;
+
+static void leave(void *unused) {
+    (void)unused;
+    if (process_mode() == MODE_OFF) {
+        return;
+    }
+    process_lock();
+    if (thread.actor != NULL) {
+        lifetimes_remove_actor(&process.manager, thread.actor);
+        thread.actor = NULL;
+    }
+    streams_close_own();
+    footprint_destroy(&thread.footprint);
+    process_unlock();
+}
+
+void thread_enrol(void) {
+    has_key = has_key || pthread_key_create(&key, leave) == 0;
+    if (has_key && pthread_setspecific(key, &thread) == 0) {
+        thread.actor = lifetimes_add_actor(&process.manager);
+    }
+}

@@ -1,0 +1,30 @@
+/* What the shim keeps for each of the program's threads. */
+#ifndef MEMSHIM_SHIM_THREAD_H
+#define MEMSHIM_SHIM_THREAD_H
+
+#include "core/work/work.h"
+
+struct stream;
+struct gemm_call;
+
+struct thread {
+    struct actor *actor; /* NULL if there was no memory for it */
+    struct footprint footprint;
+    struct stream *own_streams;   /* its per-thread streams, one a context */
+    const struct gemm_call *gemm; /* the cuBLAS call that it is inside, or NULL */
+};
+
+/* The library is preloaded, so it can have the cheap kind of thread-local storage. */
+extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
+
+void thread_enrol(void);
+
+/* Needs the lock. */
+static inline struct actor *thread_actor(void) {
+    if (thread.actor == NULL) {
+        thread_enrol();
+    }
+    return thread.actor;
+}
+
+#endif

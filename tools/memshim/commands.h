@@ -1,0 +1,16 @@
+/* The subcommands. Each takes the arguments after its own name and returns the exit status. */
+#ifndef MEMSHIM_TOOL_COMMANDS_H
+#define MEMSHIM_TOOL_COMMANDS_H
+
+#include "core/options/options.h"
+
+enum { EXIT_USAGE = 2, FLAG_BYTES = 64 };
+
+int command_run(int count, char **arguments);
+int command_options(int count, char **arguments);
+
+/* DEVICE_LIMIT becomes --device-limit. */
+void option_flag(const struct option_row *row, char flag[FLAG_BYTES]);
+bool is_help(const char *argument);
+
+#endif
