@@ -64,3 +64,28 @@ $(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
 
 $(BUILD)/simgpu/python/%.py: tools/simgpu/python/%.py
 	@install -D -m 644 $< $@
+
+# Programs link against simgpu's libcuda.so.1, and run with whichever one the loader finds.
+LINK_DRIVER = -L$(BUILD)/simgpu -lcuda
+NVCC = $(CUDA_ROOT)/bin/nvcc
+
+$(BUILD)/examples/trainer: $(BUILD)/obj/examples/trainer.o $(DRIVER)
+	@mkdir -p $(@D)
+	@$(LINK) $(LINK_DRIVER)
+
+# One kernel source, for simgpu and for a GPU.
+$(BUILD)/obj/%.o: %.cu
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) $(call flags_of,$<) -c -o $@ -x c $<
+
+$(BUILD)/%/kernels.so: $(BUILD)/obj/%/kernels.o
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -lm
+
+$(BUILD)/%.fatbin: %.cu tools/simgpu/include/simgpu_kernel.h
+	@mkdir -p $(@D)
+	@echo "NVCC $<"
+	@$(NVCC) -fatbin -arch=all-major -I. $(SIMGPU_API) -o $@ $<
+
+.SECONDARY:

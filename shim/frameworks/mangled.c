@@ -8,8 +8,9 @@
 
 #define DIGITS "0123456789"
 
-/* The length of a literal (Li4E), substitution (S3_), template parameter (T0_) or lambda number (E1_). */
-static size_t numbering_length(const char *text) {
+/* The length of a literal (Li4E), substitution (S3_), template parameter (T0_) or lambda number (E1_),
+ * or of the value that ends an enumeration's literal (LN...E3E). */
+static size_t numbering_length(const char *text, bool in_literal) {
     size_t length = 0;
     char ending = '_';
     if (text[0] == 'L' && islower((unsigned char)text[1])) {
@@ -20,8 +21,7 @@ static size_t numbering_length(const char *text) {
         length = length <= 3 ? length : 1;
     } else if (text[0] == 'E' && isdigit((unsigned char)text[1])) {
         length = 2;
-        /* Or the value that ends an enumeration's literal, LN...E3E, unless it is a name like 3Exp. */
-        ending = text[2] == 'E' && !islower((unsigned char)text[3]) ? 'E' : '_';
+        ending = in_literal ? 'E' : '_';
     } else if (text[0] == 'A') {
         length = 1 + strspn(text + 1, DIGITS); /* an array's bound */
     }
@@ -38,7 +38,8 @@ bool mangled_next(struct mangled_reader *reader, struct word *word) {
     reader->started = true;
     while (*reader->rest != '\0') {
         if (!isdigit((unsigned char)*reader->rest)) {
-            size_t skipped = numbering_length(reader->rest);
+            size_t skipped = numbering_length(reader->rest, reader->in_literal);
+ reader->in_literal = strncmp(reader->rest, "LN", 2) == 0 || (reader->in_literal && reader->rest[0] != 'E');
             reader->rest += MAX(skipped, 1);
             continue;
         }

@@ -26,7 +26,7 @@ static const struct family {
 } families[] = {
     {"at",
      "vectorized_elementwise_kernel unrolled_elementwise_kernel unrolled_elementwise_kernel_for_multi_outputs "
-     "elementwise_kernel elementwise_kernel_with_index",
+     "elementwise_kernel",
      "FillFunctor CUDAFunctor_add CUDAFunctorOnSelf_add CUDAFunctorOnOther_add MulFunctor DivFunctor AbsFunctor "
      "CompareFunctor CompareEqFunctor OpType EqOpType BitwiseAndFunctor BitwiseOrFunctor direct_copy_kernel_cuda "
      "converting_copy_kernel_cuda bfloat16_copy_kernel_cuda float16_copy_kernel_cuda bfloat16tofloat32_copy_kernel_cuda "
@@ -36,11 +36,12 @@ static const struct family {
      "neg_kernel_cuda sqrt_kernel_cuda rsqrt_kernel_cuda reciprocal_kernel_cuda exp_kernel_cuda log_kernel_cuda "
      "sin_kernel_cuda cos_kernel_cuda pow_tensor_scalar_kernel_impl addcmul_cuda_kernel addcdiv_cuda_kernel "
      "lerp_scalar_kernel where_kernel_impl masked_fill_kernel masked_scale_kernel mse_kernel_cuda "
-     "mse_backward_cuda_kernel bitwise_not_kernel_cuda logical_not_kernel_cuda arange_cuda_out "
+     "mse_backward_cuda_kernel bitwise_not_kernel_cuda logical_not_kernel_cuda "
      "batch_norm_update_stats_and_invert batch_norm_calc_invstd GroupNormKernelImplInternal "
      "GroupNormBackwardKernelImplInternal",
      "The loop reads and writes its operands' pointers, and these functors map values to values."},
-    {"at", "distribution_elementwise_grid_stride_kernel",
+    {NULL, "elementwise_kernel_with_index", "arange_cuda_out", "It writes a function of the index to one output."},
+ {"at", "distribution_elementwise_grid_stride_kernel",
      "distribution_nullary_kernel uniform_and_transform uniform_kernel normal_and_transform normal_kernel "
      "bernoulli_kernel random_from_to_kernel CUDAGeneratorImpl PhiloxCudaState curandStatePhilox4_32_10",
      "Random fills write one output. The generator's state is passed by value or by a pointer in the parameters."},

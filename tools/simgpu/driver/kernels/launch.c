@@ -1,5 +1,6 @@
 #include "kernels/launch.h"
 #include "kernels/ptx.h"
+#include "memory/trace.h"
 #include "work/stream.h"
 
 #include <stdlib.h>
@@ -135,7 +136,11 @@ CUresult launch_create_op(struct op **created, CUfunction function, const unsign
     } else if (op->kind == FUNCTION_GEMM) {
         gemm_find_uses(&op->uses, op->arguments);
     }
-    *created = &op->op;
+    for (size_t i = 0; i < op->uses.count; i++) {
+ trace_tensor("use", op->uses.items[i].tensor);
+}
+ trace_run();
+ *created = &op->op;
     return CUDA_SUCCESS;
 }
 

@@ -1,4 +1,5 @@
 #include "memory/tensors.h"
+#include "memory/trace.h"
 
 #include <stdlib.h>
 
@@ -31,12 +32,14 @@ void simgpu_note_tensor(uint64_t address, int64_t size_bytes) {
          i < tensors.count && tensors.items[i].start < end;) {
         struct tensor *old = (struct tensor *)tensors.items[i].tag;
         ranges_set(&tensors, old->start, old->end, 0);
-        tensor_release(old);
+        trace_tensor("free", old);
+ tensor_release(old);
     }
     if (size_bytes > 0) {
         struct tensor *tensor = sim_alloc(sizeof *tensor);
         *tensor = (struct tensor){.start = address, .end = end, .stamp = ++sim.serial, .references = 1};
         ranges_set(&tensors, address, end, (uint64_t)tensor);
+ trace_tensor("new", tensor);
     }
     call_unlock();
 }

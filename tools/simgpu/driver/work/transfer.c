@@ -1,5 +1,6 @@
 #include "work/transfer.h"
 #include "memory/tensors.h"
+#include "memory/trace.h"
 #include "work/engine.h"
 #include "work/stream.h"
 
@@ -188,7 +189,10 @@ static CUresult create_op(struct op **created, struct transfer transfer, bool ma
     op->is_staged = stages;
     op->to_tensor = tensor_find(transfer.to.address);
     op->from_tensor = tensor_find(transfer.from.address);
-    *created = &op->op;
+    trace_tensor("use", op->to_tensor);
+ trace_tensor("use", op->from_tensor);
+ trace_run();
+ *created = &op->op;
     return CUDA_SUCCESS;
 }
 

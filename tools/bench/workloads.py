@@ -1,0 +1,161 @@
+"""The benchmark's PyTorch programs. Run one under simgpu; it prints its steady step as JSON."""
+
+import argparse
+import ctypes
+import json
+import os
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Step = Callable[[], None]
+WARM_STEPS = 5
+TIMED_STEPS = 4
+
+
+class Layer(nn.Module):
+    """A pre-norm transformer layer without biases."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.attend_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width, bias=False))
+        self.attend_out = nn.Linear(width, width, bias=False)
+        self.feed = nn.Sequential(
+            nn.LayerNorm(width),
+            nn.Linear(width, 4 * width, bias=False),
+            nn.GELU(),
+            nn.Linear(4 * width, width, bias=False),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        thirds = self.attend_in(x).chunk(3, dim=-1)
+        q, k, v = (third.unflatten(-1, (self.heads, -1)).transpose(1, 2) for third in thirds)
+        mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + self.attend_out(mixed.transpose(1, 2).flatten(2))
+        result: Tensor = x + self.feed(x)
+        return result
+
+
+def transformer(layers: int, width: int, heads: int, vocabulary: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Embedding(vocabulary, width),
+        *(Layer(width, heads) for _ in range(layers)),
+        nn.LayerNorm(width),
+        nn.Linear(width, vocabulary, bias=False),
+    )
+
+
+def training(optimizer: torch.optim.Optimizer, compute_loss: Callable[[], Tensor]) -> Step:
+    def step() -> None:
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = compute_loss()
+        torch.autograd.backward(loss)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def gpt(fused: bool) -> Step:
+    """The reference workload: 1.41 billion parameters, 32 sequences of 1024 tokens."""
+    vocabulary = 50304
+    with torch.device("cuda"):
+        model = transformer(24, 2048, 16, vocabulary)
+
+    def compute_loss() -> Tensor:
+        tokens = torch.randint(vocabulary, (32, 1024)).cuda()
+        return functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+
+    return training(torch.optim.AdamW(model.parameters(), fused=fused or None), compute_loss)
+
+
+def convolutional() -> Step:
+    """Twenty-four convolutions with batch norm, on 32 images of 512 by 512 pixels."""
+    parts: list[nn.Module] = []
+    channels = 3
+    with torch.device("cuda"):
+        for width in (64, 128, 256, 512):
+            for _ in range(6):
+                parts += [nn.Conv2d(channels, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()]
+                channels = width
+            parts.append(nn.MaxPool2d(2))
+        model = nn.Sequential(*parts, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000))
+        labels = torch.zeros(32, dtype=torch.long)
+
+    def compute_loss() -> Tensor:
+        return functional.cross_entropy(model(torch.randn(32, 3, 512, 512, device="cuda")), labels)
+
+    return training(torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9), compute_loss)
+
+
+def decoding() -> Step:
+    """One token at a time through 13 billion bf16 parameters."""
+    torch.set_default_dtype(torch.bfloat16)
+    with torch.device("cuda"):
+        model = transformer(40, 5120, 40, 32000)
+        token = torch.zeros(1, 1, dtype=torch.long)
+
+    @torch.inference_mode()
+    def step() -> None:
+        model(token).argmax(-1).item()
+
+    return step
+
+
+WORKLOADS: dict[str, Callable[[], Step]] = {
+    "gpt": lambda: gpt(fused=True),
+    "gpt-unfused": lambda: gpt(fused=False),
+    "convolutional": convolutional,
+    "decoding": decoding,
+}
+
+
+class SimgpuStats(ctypes.Structure):
+    """struct simgpu_stats, from simgpu.h."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_uint64)
+        for name in (
+            *("clock_ns", "calls", "device_bytes", "device_frames", "host_frames"),
+            *("peak_device_frames", "peak_host_frames", "bytes_to_host", "bytes_to_device"),
+            *("bytes_in_place", "unmaps", "events", "injected_failures"),
+        )
+    )
+
+
+def counters() -> dict[str, int]:
+    driver = ctypes.CDLL("libcuda.so.1")
+    driver.simgpu_stats.restype = SimgpuStats
+    stats = driver.simgpu_stats()
+    return {
+        "step_ns": stats.clock_ns,
+        "moved_bytes": stats.bytes_to_host + stats.bytes_to_device,
+        "in_place_bytes": stats.bytes_in_place,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
+    step = WORKLOADS[parser.parse_args().workload]()
+    trace = os.environ.get("SIMGPU_TRACE")
+
+    def run(steps: int) -> tuple[dict[str, int], int]:
+        for _ in range(steps):
+            step()
+            torch.cuda.current_stream().synchronize()
+        return counters(), os.path.getsize(trace) if trace else 0
+
+    before, trace_start = run(WARM_STEPS)
+    after, trace_end = run(TIMED_STEPS)
+    run(1)  # so that the optimum sees what follows the timed steps
+    result = {name: (after[name] - before[name]) / TIMED_STEPS for name in after}
+    result["peak_tensor_bytes"] = torch.cuda.max_memory_allocated()
+    print(json.dumps({**result, "steps": TIMED_STEPS, "trace_span": [trace_start, trace_end]}))
+
+
+if __name__ == "__main__":
+    main()

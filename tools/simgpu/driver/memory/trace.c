@@ -1,0 +1,28 @@
+#include "memory/trace.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static FILE *trace_file(void) {
+    static FILE *file;
+    static bool tried;
+    const char *path = tried ? NULL : getenv("SIMGPU_TRACE");
+    tried = true;
+    if (path != NULL && (file = fopen(path, "we")) == NULL) {
+        perror("simgpu: SIMGPU_TRACE");
+    }
+    return file;
+}
+
+void trace_tensor(const char *what, const struct tensor *tensor) {
+    if (tensor != NULL && trace_file() != NULL) {
+        fprintf(trace_file(), "%s %ju %ju\n", what, (uintmax_t)tensor->stamp, (uintmax_t)(tensor->end - tensor->start));
+    }
+}
+
+void trace_run(void) {
+    if (trace_file() != NULL) {
+        fputs("run\n", trace_file());
+        fflush(trace_file());
+    }
+}
