@@ -129,9 +129,11 @@ void manager_keep_for_graphs(struct manager *manager) {
 enum status manager_begin_capture(struct manager *manager) {
     struct wait wait = {0};
     manager_poll(manager);
-    while (!timeline_allows_remap(&manager->timeline) && manager_wait(manager, &wait)) {
-    }
-    manager_finish_moves(manager, &wait);
+    do {
+ while ((!timeline_allows_remap(&manager->timeline) || manager->context_waits > 0) && manager_wait(manager, &wait)) {
+ }
+ manager_finish_moves(manager, &wait);
+ } while (manager->context_waits > 0 && manager_wait(manager, &wait));
     FOR_EACH_CACHE(cache, manager) {
         if (!cache_map_all(cache)) {
             return STATUS_NO_MEMORY;

@@ -92,13 +92,15 @@ static CUresult wait_before_free(const struct allocation *allocation) {
         return CUDA_SUCCESS;
     }
     CUcontext handle = owner->handle;
+ process.manager.context_waits++;
     process_unlock();
     waiting_drive_until_idle();
     enum entry entry = devices_enter(handle);
     CUresult result = entry != ENTRY_FAILED ? waiting_done(REAL(cuCtxSynchronize)()) : CUDA_ERROR_INVALID_CONTEXT;
     devices_leave(entry);
     process_lock();
-    return result;
+ process.manager.context_waits--;
+ return result;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {

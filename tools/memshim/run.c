@@ -113,7 +113,7 @@ static bool add_preload(const char *name) {
     return join("LD_LIBRARY_PATH", path, true) && join("LD_PRELOAD", file, false);
 }
 
-/* simgpu names its own bad variables as it loads, and then fails cuInit. */
+/* simgpu names its own bad variables, and then fails cuInit. */
 static bool simgpu_accepts_its_variables(void) {
     char path[PATH_MAX];
     void *driver = find_own("simgpu/libcuda.so.1", path) ? dlopen(path, RTLD_NOW) : NULL;

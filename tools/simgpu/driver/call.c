@@ -42,8 +42,6 @@ static void after_fork_in_child(void) {
 }
 
 __attribute__((constructor)) static void load(void) {
-    config_read(&sim.config);
-    random_state = sim.config.seed;
     pthread_atfork(call_lock, call_unlock, after_fork_in_child);
 }
 
@@ -63,7 +61,11 @@ static bool should_fail(const char *name) {
 
 CUresult call_enter(const char *name, unsigned needs) {
     call_lock();
-    defaults_per_thread = (needs & PER_THREAD_DEFAULT) != 0;
+    if (sim.config.profile == NULL) {
+ config_read(&sim.config);
+ random_state = sim.config.seed;
+ }
+ defaults_per_thread = (needs & PER_THREAD_DEFAULT) != 0;
     REQUIRE(!should_fail(name), failure.error);
     if (needs == NEEDS_NOTHING) {
         return CUDA_SUCCESS;

@@ -1,0 +1,87 @@
+/* Runs seeded random programs under the shim, each in a process of its own.
+ *
+ *     property FIRST_SEED COUNT [faults]
+ *
+ * The seed also picks the policy, the budgets, the number of threads, the driver's version and
+ * schedule, and whether remap calls drain the device. */
+#include "tests/property/model.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_THREADS = 3, TIME_LIMIT_S = 120 };
+
+static void inject_fault(uint64_t *random) {
+    static const char *const calls[] = {"cuMemCreate",  "cuMemMap",     "cuMemSetAccess", "cuMemUnmap",
+                                        "cuMemRelease", "cuEventQuery", "cuEventCreate",  "cuCtxRecordEvent"};
+    const char *call = calls[random_below(random, COUNT(calls))];
+    uint32_t skip = random_below(random, 60);
+    simgpu_fail(call, skip, 1 + random_below(random, 3), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+static bool run_schedule(uint64_t seed, bool with_faults) {
+    static const char *const policies[] = {"predict", "lru", "predict", "importance", "predict", "spill", "predict"};
+    static const unsigned unvetted_percents[] = {0, 10, 10, 50};
+    static struct actor actors[MOST_THREADS];
+    uint64_t random = seed;
+    unsigned threads = 1 + random_below(&random, MOST_THREADS);
+    uint64_t device_bytes = 2 * MIB * (2 + random_below(&random, 3 * threads));
+    uint64_t host_bytes = MIB * (16 + 2 * random_below(&random, 8)) * threads;
+    bool drains = random_below(&random, 4) == 0;
+    int driver = random_below(&random, 8) == 0 ? 12040 : 13000;
+    char variables[512];
+    snprintf(variables, sizeof variables,
+             "MEMSHIM_POLICY=%s MEMSHIM_DEVICE_LIMIT=%ju MEMSHIM_HOST_LIMIT=%ju MEMSHIM_DEADLINE_MS=%d "
+             "SIMGPU_SEED=%ju SIMGPU_REMAP_DRAINS=%d SIMGPU_DRIVER=%d",
+             policies[seed % COUNT(policies)], (uintmax_t)device_bytes, (uintmax_t)host_bytes, seed % 5 == 0 ? 2000 : 5,
+             (uintmax_t)(seed % 2 * seed), drains, driver);
+    CUcontext context = gpu_start(variables);
+    for (unsigned i = 0; i < threads; i++) {
+        actors[i] = (struct actor){.context = context, .seed = seed * MOST_THREADS + i, .uses_graphs = seed % 5 == 0,
+                                   .unvetted_percent = unvetted_percents[random_below(&random, COUNT(unvetted_percents))],
+                                   .segment = gpu_alloc((size_t)BUFFERS * SLOT_BYTES), .table = gpu_alloc(sizeof(struct mix_args)),
+                                   .flag = gpu_flag()};
+        OK(cuEventCreate(&actors[i].event, CU_EVENT_DISABLE_TIMING));
+    }
+    if (with_faults) {
+        inject_fault(&random);
+    }
+    pthread_t running[MOST_THREADS];
+    for (unsigned i = 0; i < threads; i++) {
+        pthread_create(&running[i], NULL, actor_run, &actors[i]);
+    }
+    for (unsigned i = 0; i < threads; i++) {
+        pthread_join(running[i], NULL);
+    }
+    OK(cuCtxSynchronize());
+    struct simgpu_stats stats = simgpu_stats();
+    return stats.peak_device_frame_bytes <= device_bytes && stats.peak_host_frame_bytes <= host_bytes;
+}
+
+int main(int count, char **arguments) {
+    if (count < 3) {
+        fputs("usage: property FIRST_SEED COUNT [faults]\n", stderr);
+        return 2;
+    }
+    uint64_t first = strtoull(arguments[1], NULL, 10);
+    uint64_t total = strtoull(arguments[2], NULL, 10);
+    uint64_t failures = 0;
+    for (uint64_t seed = first; seed < first + total; seed++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(TIME_LIMIT_S);
+            return run_schedule(seed, count > 3) ? 0 : (fputs("a budget was exceeded\n", stderr), 1);
+        }
+        int status = -1;
+        if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) {
+            fprintf(stderr, "seed %ju failed; run it again with: property %ju 1%s\n", (uintmax_t)seed, (uintmax_t)seed,
+                    count > 3 ? " faults" : "");
+            failures++;
+        }
+    }
+    printf("%ju passed, %ju failed\n", (uintmax_t)(total - failures), (uintmax_t)failures);
+    return failures > 0;
+}

@@ -1,0 +1,42 @@
+/* Small helpers over the driver, for tests with or without the shim. A failed check ends the
+ * process with a message, which Criterion reports as a failure of that test. */
+#ifndef MEMSHIM_TESTS_GPU_H
+#define MEMSHIM_TESTS_GPU_H
+
+#include "core/base.h"
+#include "simgpu.h"
+#include "tests/support/kernels.h"
+
+#include <cuda.h>
+
+#define EXPECT(call, expected) gpu_expect(call, expected, #call, __FILE__, __LINE__)
+#define OK(call) EXPECT(call, CUDA_SUCCESS)
+
+void gpu_expect(CUresult result, CUresult expected, const char *call, const char *file, int line);
+
+/* Sets variables from "NAME=value NAME=value". Reports and logs are off unless it says otherwise. */
+void gpu_configure(const char *variables);
+/* Configures, makes device 0's primary context current, and loads the tests' kernels. */
+CUcontext gpu_start(const char *variables);
+/* The folder that the running test was built in. */
+const char *build_path(const char *relative);
+
+CUfunction gpu_kernel(const char *name);
+CUresult gpu_launch(const char *name, void *arguments, CUstream stream);
+CUstream gpu_stream(void);
+CUdeviceptr gpu_alloc(size_t size_bytes);
+/* An allocation with every word set. */
+CUdeviceptr gpu_filled(size_t size_bytes, uint32_t word);
+/* Launches a kernel that adds to every word. */
+CUresult gpu_add(const char *kernel, CUdeviceptr address, size_t size_bytes, uint32_t add, CUstream stream);
+/* Whether every word has the value. It waits for the legacy stream only. */
+bool gpu_holds(CUdeviceptr address, size_t size_bytes, uint32_t word);
+/* Uses and frees a buffer, which pushes older pages off a device of that size. */
+void gpu_churn(size_t size_bytes);
+/* A pinned word, initially 0, for work to wait on. */
+uint32_t *gpu_flag(void);
+
+/* Reports a tensor as PyTorch's allocator does; a negative size is a free. */
+void gpu_tensor_event(CUdeviceptr address, int64_t size_bytes);
+
+#endif
