@@ -20,7 +20,8 @@ enum {
     SLACK_DIVISOR = 48,
     /* The gap between the two thresholds, so that no page shuttles and pays for two remaps. */
     HYSTERESIS_DIVISOR = 256,
-    OVERDUE_LAUNCHES = 64,
+    IMMINENT_DIVISOR = 32,
+ OVERDUE_LAUNCHES = 64,
     BUSY_SKIPS = 64,
 };
 
@@ -186,10 +187,19 @@ static uint32_t victim(void *state) {
     return page_of(state, needed_last(state, &due));
 }
 
+/* A page that must be back before the worst overflow would be written out twice, so it goes
+ * only for an overflow that is about to happen. */
+static bool relieves(const struct predict *policy, uint64_t due) {
+    const struct policy_view *view = policy->view;
+    int64_t room = room_before(policy, due);
+    return room < 0 && (room <= room_before(policy, view->now + view->period) + view->capacity / HYSTERESIS_DIVISOR ||
+                        room_before(policy, MIN(due, view->now + view->period / IMMINENT_DIVISOR)) < 0);
+}
+
 static uint32_t evict_ahead(void *state) {
     uint64_t due = 0;
     const struct entry *entry = catch_up(state) ? needed_last(state, &due) : NULL;
-    bool goes = entry != NULL && readiness_of(state, entry) == PAGE_READY && room_before(state, due) < 0;
+    bool goes = entry != NULL && readiness_of(state, entry) == PAGE_READY && relieves(state, due);
     return goes ? page_of(state, entry) : NO_PAGE;
 }
 

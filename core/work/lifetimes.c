@@ -82,6 +82,10 @@ void lifetimes_tensor_freed(struct manager *manager, struct actor *actor, uint64
         return;
     }
     history_add_death(cache->history, &piece->usage);
+    /* Bytes that were given out again follow their latest free, and not an earlier one. */
+    if (pages_at(&cache->pages, start)->ghosts > 0) {
+        lifetimes_forget(manager, start, end);
+    }
     lifetimes_add_ghost(manager, actor, start, end);
     pieces_assign(&cache->pieces, start, end, PIECE_FREED);
 }

@@ -33,7 +33,7 @@ void lifetimes_add_ghost(struct manager *manager, struct actor *actor, uint64_t 
 
 void lifetimes_launched(struct manager *manager, struct actor *actor);
 void lifetimes_waited(struct manager *manager, struct actor *actor);
-/* The range's allocation was freed for good. */
+/* Ends the grace of the ghosts that lie wholly within the range. */
 void lifetimes_forget(struct manager *manager, uint64_t start, uint64_t end);
 /* Widens the range to every ghost at the address. False if there is none. */
 bool lifetimes_find_ghosts(const struct manager *manager, uint64_t address, uint64_t *start, uint64_t *end);

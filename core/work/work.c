@@ -1,6 +1,6 @@
 #include "core/work/work.h"
 
-enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096 };
+enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096, LEAD_LAUNCHES = 32 };
 
 #define FOR_EACH_SPAN(item, footprint) \
     for (const struct span *item = (footprint)->spans; (item) < (footprint)->spans + (footprint)->count; (item)++)
@@ -199,12 +199,23 @@ enum status work_begin(struct manager *manager, struct work *work) {
     return STATUS_OK;
 }
 
+/* A host that ran far ahead would plan with pages that the GPU is still using, and frames that it
+ * has yet to free, so the link would stand idle. It waits instead, and keeps the moves going. */
+static void keep_pace(struct manager *manager) {
+    const struct timeline *timeline = &manager->timeline;
+    uint64_t seq = timeline->seq;
+    struct wait wait = {.changed = true};
+    while ((!wait.changed || manager_drive(manager)) && timeline->done_seq + LEAD_LAUNCHES < seq &&
+           timeline_allows_remap(timeline) && manager_wait(manager, &wait)) {
+    }
+}
+
 void work_end(struct manager *manager, struct work *work) {
     timeline_end(&manager->timeline, work->lane, work->scanned);
     if (work->is_kernel && work->actor != NULL) {
         lifetimes_launched(manager, work->actor);
     }
     if (work->scanned && work->bounded) {
-        manager_drive(manager);
+ keep_pace(manager);
     }
 }
