@@ -6,7 +6,7 @@
 #include <math.h>
 
 KERNEL(fill, struct fill_args) {
-    FOR_EACH(i, args.count) {
+    FOR_EACH (i, args.count) {
         uint32_t bits = ((uint32_t)i + args.seed * 0x9e3779b9U) * 0x85ebca6bU;
         bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
         GLOBAL(args.values[i]) = ((float)(bits >> 8) / 8388608.0F - 1) * args.scale;
@@ -14,7 +14,7 @@ KERNEL(fill, struct fill_args) {
 }
 
 KERNEL(forward, struct layer_args) {
-    FOR_EACH(i, (size_t)BATCH * WIDTH) {
+    FOR_EACH (i, (size_t)BATCH * WIDTH) {
         const float *row = args.in + i / WIDTH * WIDTH;
         float sum = GLOBAL(args.in[i]);
         for (size_t k = 0; k < WIDTH; k++) {
@@ -26,7 +26,7 @@ KERNEL(forward, struct layer_args) {
 }
 
 KERNEL(backward, struct layer_args) {
-    FOR_EACH(i, (size_t)BATCH * WIDTH) {
+    FOR_EACH (i, (size_t)BATCH * WIDTH) {
         const float *row = args.out_gradient + i / WIDTH * WIDTH;
         float sum = GLOBAL(args.out_gradient[i]);
         size_t terms = GLOBAL(args.in[i]) > 0 ? WIDTH : 0;
@@ -35,7 +35,7 @@ KERNEL(backward, struct layer_args) {
         }
         GLOBAL(args.in_gradient[i]) = sum;
     }
-    FOR_EACH(i, (size_t)WIDTH * WIDTH) {
+    FOR_EACH (i, (size_t)WIDTH * WIDTH) {
         float sum = 0;
         for (size_t row = 0; row < BATCH; row++) {
             float input = GLOBAL(args.in[row * WIDTH + i / WIDTH]);
@@ -46,7 +46,7 @@ KERNEL(backward, struct layer_args) {
 }
 
 KERNEL(squared_error, struct loss_args) {
-    FOR_EACH(only, 1) {
+    FOR_EACH (only, 1) {
         float sum = 0;
         for (size_t i = 0; i < (size_t)BATCH * WIDTH; i++) {
             float error = GLOBAL(args.out[i]) - GLOBAL(args.target[i]);
@@ -58,7 +58,7 @@ KERNEL(squared_error, struct loss_args) {
 }
 
 KERNEL(adam, struct adam_args) {
-    FOR_EACH(i, (size_t)WIDTH * WIDTH) {
+    FOR_EACH (i, (size_t)WIDTH * WIDTH) {
         float gradient = GLOBAL(args.gradient[i]);
         float mean = 0.9F * GLOBAL(args.mean[i]) + 0.1F * gradient;
         float variance = 0.99F * GLOBAL(args.variance[i]) + 0.01F * gradient * gradient;

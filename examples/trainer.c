@@ -57,13 +57,18 @@ static void train(struct layer *layers, int count, int steps) {
     float *loss = create(1, 0);
     for (int step = 1; step <= steps; step++) {
         for (int i = 0; i < count; i++) {
-            launch("forward", &(struct layer_args){.in = layers[i].in, .weights = layers[i].weights, .out = layers[i + 1].in});
+            launch("forward", &(struct layer_args){.in = layers[i].in,
+                                                   .weights = layers[i].weights,
+                                                   .out = layers[i + 1].in});
         }
         launch("squared_error", &(struct loss_args){out, target, gradients[count % 2], loss});
         for (int i = count - 1; i >= 0; i--) {
             const struct layer *layer = &layers[i];
-            launch("backward", &(struct layer_args){layer->in, layer->weights, NULL, gradients[(i + 1) % 2], gradients[i % 2], layer->gradient});
-            launch("adam", &(struct adam_args){layer->weights, layer->mean, layer->variance, layer->gradient, 0.002F / (float)count});
+            launch("backward",
+                   &(struct layer_args){layer->in, layer->weights, NULL, gradients[(i + 1) % 2],
+                                        gradients[i % 2], layer->gradient});
+            launch("adam", &(struct adam_args){layer->weights, layer->mean, layer->variance,
+                                               layer->gradient, 0.002F / (float)count});
         }
         float value = 0;
         CHECK(cuMemcpyDtoH(&value, (CUdeviceptr)loss, sizeof value));
@@ -75,8 +80,10 @@ int main(int count, char **arguments) {
     static struct layer layers[MOST_LAYERS + 1];
     long layer_count = count == 4 ? strtol(arguments[2], NULL, 10) : 0;
     long steps = count == 4 ? strtol(arguments[3], NULL, 10) : 0;
-    if (count != 1 && (layer_count < 1 || layer_count > MOST_LAYERS || steps < 1 || steps > INT32_MAX)) {
-        fprintf(stderr, "usage: trainer KERNELS LAYERS STEPS, with at most %d layers\n", MOST_LAYERS);
+    if (count != 1 &&
+        (layer_count < 1 || layer_count > MOST_LAYERS || steps < 1 || steps > INT32_MAX)) {
+        fprintf(stderr, "usage: trainer KERNELS LAYERS STEPS, with at most %d layers\n",
+                MOST_LAYERS);
         return 2;
     }
     CHECK(cuInit(0));

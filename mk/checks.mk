@@ -7,10 +7,106 @@ demo: all $(EXAMPLES) ## Show a job running out of memory, then finishing under 
 	@examples/demo.sh $(BUILD)
 
 # Test programs link the shim ahead of simgpu, which binds symbols as LD_PRELOAD would.
-SUPPORT = $(BUILD)/obj/tests/support/gpu.o $(BUILD)/tests/support/kernels.so $(DRIVER)
+SUPPORT = $(call objects,tests/support) $(BUILD)/tests/support/kernels.so $(DRIVER)
 FIND_LIBRARIES = -Wl,--no-as-needed,-rpath,'$$ORIGIN/..:$$ORIGIN/../simgpu',--enable-new-dtags
 ON_SIMGPU = $(FIND_LIBRARIES) $(LINK_DRIVER) -ldl
 UNDER_SHIM = $(FIND_LIBRARIES) -L$(BUILD) -lmemshim $(LINK_DRIVER) -ldl
 
 $(BUILD)/tests/property: $(call objects,tests/property) $(SUPPORT) $(BUILD)/libmemshim.so
 	@$(LINK) $(UNDER_SHIM)
+
+# The shim with rule 2 broken on purpose: pages move without waiting for the work that uses them.
+$(BUILD)/tests/broken/libmemshim.so: core/cache/pages.c $(filter-out %/pages.o,$(call objects,shim core policies))
+	@mkdir -p $(@D)
+	@sed 's/timeline_is_past(pages->timeline, seq)/seq + 1/' $< >$(@D)/pages.c
+	@$(COMPILE) -I. -c -o $(@D)/pages.o $(@D)/pages.c
+	@$(LINK_SHARED) $(@D)/pages.o -ldl
+
+$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,host.o frameworks/vetted.o frameworks/mangled.o)
+	@mkdir -p $(@D)
+	@$(LINK) -lcriterion -ljansson
+
+$(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT)
+	@$(LINK) $(ON_SIMGPU) -lcriterion
+
+$(BUILD)/tests/scenarios: $(call objects,tests/scenarios) $(SUPPORT) $(BUILD)/libmemshim.so
+	@$(LINK) $(UNDER_SHIM) -lcriterion
+
+$(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)
+	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson
+
+# Programs that the process tests run under the memshim command.
+$(BUILD)/tests/job: $(BUILD)/obj/tests/process/programs/job.o $(SUPPORT)
+	@$(LINK) $(LINK_DRIVER) -ldl
+
+$(BUILD)/tests/chained.so: $(BUILD)/obj/tests/process/programs/chained.o
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -ldl
+
+$(BUILD)/tests/static_runtime: tests/process/programs/static_runtime.cu
+	@mkdir -p $(@D)
+	@echo "NVCC $<"
+	@$(NVCC) -L$(CUDA_ROOT)/lib -o $@ $<
+
+SUITES = unit simgpu scenarios process
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property job chained.so static_runtime broken/libmemshim.so)
+SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
+
+test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
+	@for suite in $(SUITES); do echo "$$suite:"; \
+	    TEST_SOURCE="$(CURDIR)" TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) TEST_SANITIZER=$(SANITIZER_RUNTIME) \
+	    $(BUILD)/tests/$$suite --timeout 300 || exit 1; done
+	@echo "property:" && $(BUILD)/tests/property 1 $(if $(SANITIZE),15,70)
+	@echo "property, with faults:" && $(BUILD)/tests/property 1001 $(if $(SANITIZE),15,70) faults
+
+test-sanitizers: ## Run them under AddressSanitizer, UndefinedBehaviorSanitizer and ThreadSanitizer
+	@$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined
+	@$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread
+
+PYTHON = $(CACHE)/torch/bin/python
+
+test-torch: all ## Install PyTorch, and run it on simgpu
+	@scripts/setup.sh torch
+	@TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q tests/torch
+
+SOAK_SEEDS ?= 10000
+
+soak: $(BUILD)/tests/property ## Run 10,000 seeded schedules with faults
+	@$< 100001 $(SOAK_SEEDS) faults
+
+bench: all ## Compare the policies on PyTorch workloads (modelled)
+	@scripts/setup.sh torch
+	@$(PYTHON) tools/bench/policies.py $(BUILD)/memshim
+
+$(BUILD)/bench/libcuda.so.1: $(call objects,tools/bench/null_driver)
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1,--default-symver
+
+$(BUILD)/bench/overhead: $(BUILD)/obj/tools/bench/overhead.o $(BUILD)/obj/tests/support/environment.o $(BUILD)/bench/libcuda.so.1 $(BUILD)/libmemshim.so
+	@$(LINK) -Wl,--no-as-needed,-rpath,'$$ORIGIN:$$ORIGIN/..' -L$(BUILD) -lmemshim $(@D)/libcuda.so.1 -ldl
+
+bench-overhead: $(BUILD)/bench/overhead ## Measure what the shim costs the CPU
+	@$< 2>&1 | grep -v MEMSHIM_HOST_LIMIT
+
+C_FILES = $(shell find core examples policies shim tests tools -name '*.[ch]' -o -name '*.cu')
+TIDY_FILES = $(filter-out %.h %/static_runtime.cu,$(C_FILES))
+LINTERS = $(CACHE)/lint/bin
+
+.PHONY: linters $(addprefix tidy/,$(TIDY_FILES))
+linters:
+	@scripts/setup.sh lint
+
+$(addprefix tidy/,$(TIDY_FILES)): tidy/%: linters
+	@clang-tidy-14 --quiet $* -- -x c $(LANGUAGE) -fno-caret-diagnostics $(call flags_of,$*)
+
+# mypy reads PyTorch's types from the tests' environment.
+lint: $(addprefix tidy/,$(TIDY_FILES)) ## Run clang-format, clang-tidy, ruff and mypy
+	@scripts/setup.sh torch
+	@clang-format-14 --dry-run --Werror $(C_FILES)
+	$(LINTERS)/ruff format --check .
+	$(LINTERS)/ruff check .
+	$(LINTERS)/mypy --python-executable $(PYTHON) examples tools
+
+format: linters ## Format all the code
+	@clang-format-14 -i $(C_FILES)
+	@$(LINTERS)/ruff format --quiet .

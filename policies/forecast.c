@@ -27,7 +27,8 @@ void forecast_raise(struct forecast *forecast, uint64_t time, int32_t demand) {
 }
 
 static void pull(struct forecast *forecast, size_t node) {
-    forecast->peak[node] = MAX(forecast->peak[2 * node], forecast->peak[2 * node + 1]) + forecast->added[node];
+    forecast->peak[node] =
+        MAX(forecast->peak[2 * node], forecast->peak[2 * node + 1]) + forecast->added[node];
 }
 
 void forecast_seal(struct forecast *forecast) {

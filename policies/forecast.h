@@ -8,9 +8,9 @@
 enum { FORECAST_SLOTS = 4096 };
 
 struct forecast {
-    uint64_t start;  /* the time of slot 0 */
-    unsigned shift;  /* a slot spans 2^shift launches */
-    unsigned slots;  /* in use; a power of two */
+    uint64_t start;                   /* the time of slot 0 */
+    unsigned shift;                   /* a slot spans 2^shift launches */
+    unsigned slots;                   /* in use; a power of two */
     int32_t peak[2 * FORECAST_SLOTS]; /* of a subtree, its own `added` included */
     int32_t added[2 * FORECAST_SLOTS];
 };

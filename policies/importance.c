@@ -30,7 +30,8 @@ static unsigned class_of(uint32_t uses) {
 }
 
 static void *create(const struct policy_view *view) {
-    struct importance *policy = calloc(1, sizeof *policy + view->page_count * sizeof *policy->entries);
+    struct importance *policy =
+        calloc(1, sizeof *policy + view->page_count * sizeof *policy->entries);
     if (policy != NULL) {
         policy->view = view;
     }
@@ -54,7 +55,7 @@ static uint32_t victim(void *state) {
     struct importance *policy = state;
     uint32_t best = NO_PAGE;
     double best_score = 0;
-    for (unsigned class = 0; class <= policy->highest_class; class++) {
+    for (unsigned class = 0; class <= policy->highest_class; class ++) {
         const struct recent *oldest = recency_oldest(policy->lists[class], policy->view);
         if (oldest != NULL) {
             double score = DEFAULT_IMPORTANCE * policy->entries[oldest->page].uses /
@@ -68,4 +69,5 @@ static uint32_t victim(void *state) {
     return best;
 }
 
-const struct policy policy_importance = {.create = create, .destroy = free, .update = update, .victim = victim};
+const struct policy policy_importance = {
+    .create = create, .destroy = free, .update = update, .victim = victim};

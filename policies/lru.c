@@ -29,4 +29,5 @@ static uint32_t victim(void *state) {
     return oldest != NULL ? oldest->page : NO_PAGE;
 }
 
-const struct policy policy_lru = {.create = create, .destroy = free, .update = update, .victim = victim};
+const struct policy policy_lru = {
+    .create = create, .destroy = free, .update = update, .victim = victim};

@@ -48,7 +48,8 @@ struct policy {
     void (*update)(void *state, uint32_t page, struct page_facts facts);
     /* A device page that is not held, for a launch that needs its frame. */
     uint32_t (*victim)(void *state);
-    /* Whether a launch that would send `link_bytes` over the link had better use the page in place. */
+    /* Whether a launch that would send `link_bytes` over the link had better use the page in place.
+     */
     bool (*leaves_in_place)(void *state, uint32_t page, uint64_t link_bytes);
     /* A ready page to move before any launch asks. */
     uint32_t (*evict_ahead)(void *state);

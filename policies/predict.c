@@ -21,7 +21,7 @@ enum {
     /* The gap between the two thresholds, so that no page shuttles and pays for two remaps. */
     HYSTERESIS_DIVISOR = 256,
     IMMINENT_DIVISOR = 32,
- OVERDUE_LAUNCHES = 64,
+    OVERDUE_LAUNCHES = 64,
     BUSY_SKIPS = 64,
 };
 
@@ -38,7 +38,7 @@ RB_HEAD(schedule, entry);
 
 struct predict {
     const struct policy_view *view;
-    struct recent *unpredicted; /* on the device */
+    struct recent *unpredicted;                  /* on the device */
     struct schedule on_device, to_fetch, to_die; /* the last two are on the host */
     uint32_t unpredicted_on_host;
     uint32_t forecast_period; /* 0 while there is no forecast */
@@ -81,14 +81,16 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
     struct entry *entry = &policy->entries[page];
     uint64_t now = policy->view->now;
     struct schedule *schedule = NULL;
-    if (facts.place != PLACE_NONE && facts.prospect.time != 0 && facts.prospect.time + OVERDUE_LAUNCHES > now) {
+    if (facts.place != PLACE_NONE && facts.prospect.time != 0 &&
+        facts.prospect.time + OVERDUE_LAUNCHES > now) {
         schedule = facts.place == PLACE_DEVICE ? &policy->on_device
                    : facts.prospect.dies       ? &policy->to_die
                                                : &policy->to_fetch;
     }
     recency_update(&policy->unpredicted, &entry->recent, page,
                    facts.place == PLACE_DEVICE && schedule == NULL, facts.used_now, now);
-    if (schedule == entry->schedule && facts.place == entry->place && facts.prospect.time == entry->due) {
+    if (schedule == entry->schedule && facts.place == entry->place &&
+        facts.prospect.time == entry->due) {
         return;
     }
     count_on_host(policy, entry, -1);
@@ -107,7 +109,8 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
 
 static void forget_overdue(struct predict *policy, struct schedule *schedule) {
     struct entry *entry = NULL;
-    while ((entry = RB_MIN(schedule, schedule)) != NULL && entry->due + OVERDUE_LAUNCHES <= policy->view->now) {
+    while ((entry = RB_MIN(schedule, schedule)) != NULL &&
+           entry->due + OVERDUE_LAUNCHES <= policy->view->now) {
         update(policy, page_of(policy, entry), (struct page_facts){.place = entry->place});
     }
 }
@@ -123,10 +126,10 @@ static void rebuild_forecast(struct predict *policy) {
     }
     forecast_seal(&policy->forecast);
     struct entry *entry = NULL;
-    RB_FOREACH(entry, schedule, &policy->to_fetch) {
+    RB_FOREACH (entry, schedule, &policy->to_fetch) {
         count_on_host(policy, entry, 1);
     }
-    RB_FOREACH(entry, schedule, &policy->to_die) {
+    RB_FOREACH (entry, schedule, &policy->to_die) {
         count_on_host(policy, entry, 1);
     }
 }
@@ -151,7 +154,8 @@ static bool catch_up(struct predict *policy) {
 static int64_t room_before(const struct predict *policy, uint64_t end) {
     const struct policy_view *view = policy->view;
     int64_t demand = forecast_peak(&policy->forecast, view->now, end);
-    return (int64_t)view->capacity - view->capacity / SLACK_DIVISOR - (demand - policy->unpredicted_on_host);
+    return (int64_t)view->capacity - view->capacity / SLACK_DIVISOR -
+           (demand - policy->unpredicted_on_host);
 }
 
 /* The page needed last, and when. It prefers a ready page that is needed nearly as late. */
@@ -192,8 +196,10 @@ static uint32_t victim(void *state) {
 static bool relieves(const struct predict *policy, uint64_t due) {
     const struct policy_view *view = policy->view;
     int64_t room = room_before(policy, due);
-    return room < 0 && (room <= room_before(policy, view->now + view->period) + view->capacity / HYSTERESIS_DIVISOR ||
-                        room_before(policy, MIN(due, view->now + view->period / IMMINENT_DIVISOR)) < 0);
+    return room < 0 &&
+           (room <= room_before(policy, view->now + view->period) +
+                        view->capacity / HYSTERESIS_DIVISOR ||
+            room_before(policy, MIN(due, view->now + view->period / IMMINENT_DIVISOR)) < 0);
 }
 
 static uint32_t evict_ahead(void *state) {
@@ -208,7 +214,8 @@ static uint32_t fetch_ahead(void *state) {
     struct entry *entry = catch_up(policy) ? RB_MIN(schedule, &policy->to_fetch) : NULL;
     for (int skips = 0; entry != NULL && skips < BUSY_SKIPS; skips++) {
         if (readiness_of(policy, entry) == PAGE_READY) {
-            bool fits = room_before(policy, entry->due) > policy->view->capacity / HYSTERESIS_DIVISOR;
+            bool fits =
+                room_before(policy, entry->due) > policy->view->capacity / HYSTERESIS_DIVISOR;
             return fits ? page_of(policy, entry) : NO_PAGE;
         }
         entry = RB_NEXT(schedule, &policy->to_fetch, entry);

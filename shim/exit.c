@@ -6,19 +6,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#define REFRESH_NS (30000 * MILLISECOND_NS)
+/* A job that is killed early leaves a report too, so the interval starts short and doubles. */
+#define FIRST_REFRESH_NS (1000 * MILLISECOND_NS)
+#define LONGEST_REFRESH_NS (30000 * MILLISECOND_NS)
 
 enum { LOCK_TRIES = 500 };
 
 static char report_path[PATH_MAX]; /* empty if there is to be none */
 static char report_text[256 * KIB];
-static uint64_t refresh_at_ns;
+static uint64_t started_ns, refresh_at_ns;
+_Thread_local volatile int exit_deferred_signal __attribute__((tls_model("initial-exec")));
+
 static bool armed, finished, writing, complained;
 
 static void append(const char *text) {
@@ -34,7 +41,8 @@ static void expand_path(const char *pattern) {
     for (; *pattern != '\0'; pattern++) {
         char piece[16] = {*pattern};
         if (*pattern == '%' && *++pattern != '%') {
-            snprintf(piece, sizeof piece, "%d", *pattern == 'p' ? process.run.pid : process.run.rank);
+            snprintf(piece, sizeof piece, "%d",
+                     *pattern == 'p' ? process.run.pid : process.run.rank);
         }
         append(piece);
     }
@@ -63,10 +71,12 @@ static bool save(const struct json *json) {
     char temporary[PATH_MAX + 32];
     snprintf(temporary, sizeof temporary, "%s.%d.tmp", report_path, process.run.pid);
     errno = EFBIG;
-    bool saved = json->length < json->capacity &&
-                 (is_special() ? write_all(report_path, O_CREAT | O_TRUNC | O_NONBLOCK, json->text, json->length)
-                               : write_all(temporary, O_CREAT | O_TRUNC | O_NOFOLLOW, json->text, json->length) &&
-                                     rename(temporary, report_path) == 0);
+    bool saved =
+        json->length < json->capacity &&
+        (is_special()
+             ? write_all(report_path, O_CREAT | O_TRUNC | O_NONBLOCK, json->text, json->length)
+             : write_all(temporary, O_CREAT | O_TRUNC | O_NOFOLLOW, json->text, json->length) &&
+                   rename(temporary, report_path) == 0);
     if (!saved && !complained) {
         complained = true;
         text_say("cannot write the report to %s: %s", report_path, strerror(errno));
@@ -75,6 +85,11 @@ static bool save(const struct json *json) {
         unlink(temporary);
     }
     return saved;
+}
+
+/* A process that only asked how many GPUs there are has nothing to report. */
+static bool has_used_memory(void) {
+ return process.run.allocated.peak_bytes > 0 || process.run.out_of_memory_errors > 0;
 }
 
 static struct json render(void) {
@@ -86,20 +101,29 @@ static struct json render(void) {
 
 void exit_refresh_report(void) {
     uint64_t now_ns = process.manager.timeline.gpu->now_ns();
-    if (now_ns < __atomic_load_n(&refresh_at_ns, __ATOMIC_RELAXED) || !__atomic_load_n(&armed, __ATOMIC_ACQUIRE) ||
+    if (now_ns < __atomic_load_n(&refresh_at_ns, __ATOMIC_RELAXED) ||
+        !__atomic_load_n(&armed, __ATOMIC_ACQUIRE) ||
         __atomic_exchange_n(&writing, true, __ATOMIC_ACQUIRE)) {
         return;
     }
-    __atomic_store_n(&refresh_at_ns, now_ns + REFRESH_NS, __ATOMIC_RELAXED);
+    __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS), __ATOMIC_RELAXED);
     int saved_errno = errno;
+ sigset_t all;
+ sigset_t before;
+ sigfillset(&all);
+ pthread_sigmask(SIG_BLOCK, &all, &before);
     if (report_path[0] != '\0' && !is_special()) {
         process_lock();
         struct json json = render();
-        process_unlock();
-        save(&json);
+ bool wanted = has_used_memory();
+ process_unlock();
+ if (wanted) {
+ save(&json);
+}
     }
     errno = saved_errno;
     __atomic_store_n(&writing, false, __ATOMIC_RELEASE);
+ pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static bool try_writing(void) {
@@ -119,11 +143,11 @@ static bool take_soon(bool (*try_take)(void)) {
 
 __attribute__((destructor)) static void finish(void) {
     if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != process.run.pid ||
-        __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing) || !take_soon(process_try_lock)) {
+        __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing) ||
+        !take_soon(process_try_lock)) {
         return;
     }
-    /* A process that only asked how many GPUs there are has nothing to report. */
-    if (process.run.allocated.peak_bytes > 0 || process.run.out_of_memory_errors > 0) {
+    if (has_used_memory()) {
         struct json json = render();
         bool saved = report_path[0] != '\0' && save(&json);
         if (process.options.log != LOG_QUIET) {
@@ -133,10 +157,56 @@ __attribute__((destructor)) static void finish(void) {
     process_unlock();
 }
 
+__attribute__((visibility("default"))) void _exit(int status) {
+ finish();
+ for (;;) {
+ syscall(SYS_exit_group, status);
+ }
+}
+
+__attribute__((visibility("default"))) void _Exit(int status) {
+ _exit(status);
+}
+
+void exit_by_signal(int number) {
+ exit_deferred_signal = 0;
+ finish();
+ signal(number, SIG_DFL);
+ kill(getpid(), number);
+}
+
+/* If the thread is inside the shim, the state may be half changed, so the report waits until it
+ * leaves. Should it never leave, a timer sends the signal again, with the default action. */
+static void on_signal(int number) {
+ struct sigaction current;
+ if (sigaction(number, NULL, &current) != 0 || current.sa_handler != on_signal) {
+ return; /* a handler that the program installed later is calling the one before it */
+ }
+ int timer = 0;
+ struct sigevent again = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
+ if (process_is_locking() && syscall(SYS_timer_create, CLOCK_MONOTONIC, &again, &timer) == 0 &&
+ syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = 2}, NULL) == 0) {
+ signal(number, SIG_DFL);
+ exit_deferred_signal = number;
+ } else {
+ exit_by_signal(number);
+ }
+}
+
+static void catch_if_unhandled(int number) {
+ struct sigaction current;
+ if (sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL) {
+ sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+ }
+}
+
 void exit_arm(void) {
+ catch_if_unhandled(SIGTERM);
+ catch_if_unhandled(SIGINT);
     if (strcasecmp(process.options.report, "off") != 0) {
         expand_path(process.options.report);
     }
-    refresh_at_ns = process.manager.timeline.gpu->now_ns() + REFRESH_NS;
+    started_ns = process.manager.timeline.gpu->now_ns();
+ refresh_at_ns = started_ns + FIRST_REFRESH_NS;
     __atomic_store_n(&armed, true, __ATOMIC_RELEASE);
 }

@@ -25,10 +25,13 @@ int host_rank(void) {
 }
 
 static int local_ranks(void) {
-    return first_number((const char *[]){"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"}, 1);
+    return first_number((const char *[]){"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                         "SLURM_STEP_TASKS_PER_NODE"},
+                        1);
 }
 
-static uint64_t tightest_above(const char *mount, const char *controller, char *group, const char *file_name) {
+static uint64_t tightest_above(const char *mount, const char *controller, char *group,
+                               const char *file_name) {
     uint64_t tightest = UINT64_MAX;
     for (char *end = group + strlen(group); end != NULL; end = strrchr(group, '/')) {
         *end = '\0';
@@ -36,7 +39,8 @@ static uint64_t tightest_above(const char *mount, const char *controller, char *
         snprintf(path, sizeof path, "%s%s%s/%s", mount, controller, group, file_name);
         FILE *file = fopen(path, "re");
         char text[32];
-        if (file != NULL && fgets(text, sizeof text, file) != NULL && text[0] >= '0' && text[0] <= '9') {
+        if (file != NULL && fgets(text, sizeof text, file) != NULL && text[0] >= '0' &&
+            text[0] <= '9') {
             tightest = MIN(tightest, strtoull(text, NULL, 10));
         }
         if (file != NULL) {
@@ -53,9 +57,11 @@ uint64_t host_cgroup_bytes(const char *membership, const char *mount) {
     while (file != NULL && fgets(line, sizeof line, file) != NULL) {
         line[strcspn(line, "\n")] = '\0';
         char *version_1 = strstr(line, "memory:");
-        uint64_t bytes = strncmp(line, "0::", 3) == 0 ? tightest_above(mount, "", line + 3, "memory.max")
-                         : version_1 != NULL ? tightest_above(mount, "/memory", version_1 + strlen("memory:"), "memory.limit_in_bytes")
-                                             : UINT64_MAX;
+        uint64_t bytes =
+            strncmp(line, "0::", 3) == 0 ? tightest_above(mount, "", line + 3, "memory.max")
+            : version_1 != NULL ? tightest_above(mount, "/memory", version_1 + strlen("memory:"),
+                                                 "memory.limit_in_bytes")
+                                : UINT64_MAX;
         tightest = MIN(tightest, bytes);
     }
     if (file != NULL) {
@@ -71,8 +77,10 @@ uint64_t host_limit_bytes(struct size setting) {
     uint64_t default_bytes = allowed_bytes / 2 / (uint64_t)local_ranks();
     uint64_t limit_bytes = size_resolve(setting, allowed_bytes, default_bytes);
     if (limit_bytes > default_bytes) {
-        text_say("MEMSHIM_HOST_LIMIT of %s is above the default of %s; this process may have %s of RAM in all",
-                 text_size(limit_bytes).text, text_size(default_bytes).text, text_size(allowed_bytes).text);
+        text_say("MEMSHIM_HOST_LIMIT of %s is above the default of %s; this process may have %s of "
+                 "RAM in all",
+                 text_size(limit_bytes).text, text_size(default_bytes).text,
+                 text_size(allowed_bytes).text);
     }
     return limit_bytes;
 }

@@ -14,18 +14,21 @@ enum { OLDEST_DRIVER = 12020 };
 struct process process = {.mode = -1};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local volatile bool is_locking __attribute__((tls_model("initial-exec")));
 static bool holder_is_relaxed;
 static CUstreamCaptureMode holder_capture_mode;
 
 static void relax_if_capturing(void) {
     if (process.manager.timeline.captures > 0) {
         holder_capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-        holder_is_relaxed = REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode) == CUDA_SUCCESS;
+        holder_is_relaxed =
+            REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode) == CUDA_SUCCESS;
     }
 }
 
 void process_lock(void) {
-    pthread_mutex_lock(&lock);
+    is_locking = true;
+ pthread_mutex_lock(&lock);
     relax_if_capturing();
 }
 
@@ -39,6 +42,14 @@ void process_unlock(void) {
         holder_is_relaxed = false;
     }
     pthread_mutex_unlock(&lock);
+ is_locking = false;
+ if (exit_deferred_signal != 0) {
+ exit_by_signal(exit_deferred_signal);
+ }
+}
+
+bool process_is_locking(void) {
+ return is_locking;
 }
 
 void process_observe_only(const char *reason) {
@@ -50,7 +61,8 @@ void process_observe_only(const char *reason) {
 static bool torch_allocator_is(const char *setting) {
     const char *current = getenv("PYTORCH_ALLOC_CONF");
     const char *older = getenv("PYTORCH_CUDA_ALLOC_CONF");
-    return (current != NULL && strstr(current, setting) != NULL) || (older != NULL && strstr(older, setting) != NULL);
+    return (current != NULL && strstr(current, setting) != NULL) ||
+           (older != NULL && strstr(older, setting) != NULL);
 }
 
 static void read_options(void) {
@@ -60,9 +72,11 @@ static void read_options(void) {
     process.manager.timeline.gpu = &backend;
     process.manager.deadline_ns = options->deadline_ms * MILLISECOND_NS;
     process.manager.overlaps = options->overlap == OVERLAP_VETTED;
-    process.advertises_host = options->advertise == ADVERTISE_COMBINED ||
-                              (options->advertise == ADVERTISE_AUTO && (torch_allocator_is("cudaMallocAsync") ||
-                                                                        torch_allocator_is("expandable_segments:True")));
+    process.manager.serves_reservations = torch_allocator_is("expandable_segments:True");
+ process.advertises_host =
+        options->advertise == ADVERTISE_COMBINED ||
+        (options->advertise == ADVERTISE_AUTO &&
+         (torch_allocator_is("cudaMallocAsync") || process.manager.serves_reservations));
     __atomic_store_n(&process.mode, options->mode, __ATOMIC_RELEASE);
 }
 
@@ -85,7 +99,8 @@ static void begin_run(void) {
     run->simulated_profile = getenv("SIMGPU_PROFILE");
     REAL(cuDriverGetVersion)(&run->driver_version);
     if (process_manages() && run->driver_version < OLDEST_DRIVER) {
-        process_observe_only("this driver is older than CUDA 12.2 and cannot back device addresses with host memory");
+        process_observe_only("this driver is older than CUDA 12.2 and cannot back device addresses "
+                             "with host memory");
     }
     if (process_manages()) {
         process.manager.host_budget.limit_bytes = host_limit_bytes(process.options.host_limit);

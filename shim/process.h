@@ -12,7 +12,7 @@ struct process {
     struct options options;
     struct manager manager;
     struct run run;
-    int mode;            /* -1 until the options are read */
+    int mode;             /* -1 until the options are read */
     bool advertises_host; /* MEMSHIM_ADVERTISE, with auto settled */
 };
 
@@ -34,6 +34,8 @@ static inline bool process_manages(void) {
 void process_lock(void);
 void process_unlock(void);
 bool process_try_lock(void);
+/* Whether this thread holds the lock or is waiting for it. */
+bool process_is_locking(void);
 
 /* Rule 8. `reason` must outlive the process. */
 void process_observe_only(const char *reason);

@@ -66,11 +66,13 @@ static struct block *split(struct block *block, uint64_t at) {
 }
 
 static struct block *smallest_fit(struct arena *arena, uint64_t size_bytes, const void *owner) {
-    struct block *block = RB_NFIND(free_blocks, &arena->free, &((struct block){.end = size_bytes, .owner = owner}));
+    struct block *block =
+        RB_NFIND(free_blocks, &arena->free, &((struct block){.end = size_bytes, .owner = owner}));
     return block != NULL && block->owner == owner ? block : NULL;
 }
 
-struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment, const void *owner) {
+struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment,
+                         const void *owner) {
     struct block *block = smallest_fit(arena, size_bytes, owner);
     if (block != NULL && ROUND_UP(block->start, alignment) + size_bytes > block->end) {
         block = smallest_fit(arena, size_bytes + alignment, owner);

@@ -30,7 +30,8 @@ struct arena {
 bool arena_init(struct arena *arena, uint64_t start, uint64_t size_bytes);
 void arena_destroy(struct arena *arena);
 /* Takes from `owner`'s blocks only. The size is a multiple of ARENA_ALIGNMENT. */
-struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment, const void *owner);
+struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment,
+                         const void *owner);
 void arena_give(struct arena *arena, struct block *block, const void *owner, uint64_t free_seq);
 /* Opens to everyone the blocks whose work is done. */
 void arena_settle(struct arena *arena, uint64_t done_seq);

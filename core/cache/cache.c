@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* Addresses cost nothing, so there are enough that fragmentation never runs out of them. */
-enum { ADDRESS_FACTOR = 4 };
+
 
 static enum readiness readiness(const void *context, uint32_t number) {
     const struct pages *pages = &((const struct cache *)context)->pages;
@@ -26,7 +25,7 @@ struct cache *cache_create(struct cache_setup setup) {
     }
     const struct gpu *gpu = setup.timeline->gpu;
     uint64_t limits_bytes = setup.device_budget->limit_bytes + setup.host_budget->limit_bytes;
-    uint64_t page_count = ADDRESS_FACTOR * (limits_bytes / setup.page_bytes + 1);
+    uint64_t page_count = setup.address_factor * (limits_bytes / setup.page_bytes + 1);
     struct pages *pages = &cache->pages;
     *pages = (struct pages){
         .timeline = setup.timeline,
@@ -44,8 +43,10 @@ struct cache *cache_create(struct cache_setup setup) {
     if (setup.policy->create != NULL) {
         pages->policy_state = setup.policy->create(&pages->view);
     }
-    if (pages->table == NULL || cache->history == NULL || (setup.policy->create != NULL && pages->policy_state == NULL) ||
-        !frames_init(&pages->frames, gpu, setup.device, setup.page_bytes, setup.device_budget, setup.host_budget) ||
+    if (pages->table == NULL || cache->history == NULL ||
+        (setup.policy->create != NULL && pages->policy_state == NULL) ||
+        !frames_init(&pages->frames, gpu, setup.device, setup.page_bytes, setup.device_budget,
+                     setup.host_budget) ||
         !gpu->reserve(page_count * setup.page_bytes, setup.page_bytes, &pages->start) ||
         !arena_init(&cache->arena, pages->start, page_count * setup.page_bytes)) {
         cache_destroy(cache);
@@ -58,7 +59,8 @@ void cache_destroy(struct cache *cache) {
     struct pages *pages = &cache->pages;
     arena_destroy(&cache->arena);
     if (pages->start != 0) {
-        pages->timeline->gpu->unreserve(pages->start, pages->view.page_count * pages->view.page_bytes);
+        pages->timeline->gpu->unreserve(pages->start,
+                                        pages->view.page_count * pages->view.page_bytes);
     }
     frames_destroy(&pages->frames);
     if (pages->policy_state != NULL) {
@@ -73,12 +75,13 @@ bool cache_under_pressure(struct cache *cache) {
     struct pages *pages = &cache->pages;
     pages->view.capacity = frames_capacity(&pages->frames, TIER_DEVICE);
     bool overflows = pages->counts[PAGES_ON_HOST] > 0 || pages->backed > pages->view.capacity;
-    return (overflows && pages->policy_state != NULL) || pages->counts[PAGES_UNMAPPED] > 0 || !mover_is_idle(&cache->mover);
+    return (overflows && pages->policy_state != NULL) || pages->counts[PAGES_UNMAPPED] > 0 ||
+           !mover_is_idle(&cache->mover);
 }
 
 uint32_t cache_unbacked(const struct cache *cache, uint64_t start, uint64_t end) {
     uint32_t count = 0;
-    FOR_EACH_PAGE(page, &cache->pages, start, end) {
+    FOR_EACH_PAGE (page, &cache->pages, start, end) {
         count += page->frame == NULL || !page->mapped;
     }
     return count;
@@ -93,7 +96,8 @@ static bool back_page(struct pages *pages, struct page *page) {
     }
     for (enum tier tier = 0; tier < TIERS; tier++) {
         struct frame *frame = frames_take(&pages->frames, tier);
-        if (frame != NULL && pages_set_frame(pages, page, frame, tier == TIER_DEVICE || maps_host)) {
+        if (frame != NULL &&
+            pages_set_frame(pages, page, frame, tier == TIER_DEVICE || maps_host)) {
             return true;
         }
         if (frame != NULL) {
@@ -105,13 +109,14 @@ static bool back_page(struct pages *pages, struct page *page) {
 
 static bool back_range(struct pages *pages, uint64_t start, uint64_t end) {
     uint64_t needed = 0;
-    FOR_EACH_PAGE(page, pages, start, end) {
+    FOR_EACH_PAGE (page, pages, start, end) {
         needed += page->frame == NULL;
     }
-    if (needed > (uint64_t)frames_available(&pages->frames, TIER_DEVICE) + frames_available(&pages->frames, TIER_HOST)) {
+    if (needed > (uint64_t)frames_available(&pages->frames, TIER_DEVICE) +
+                     frames_available(&pages->frames, TIER_HOST)) {
         return false;
     }
-    FOR_EACH_PAGE(page, pages, start, end) {
+    FOR_EACH_PAGE (page, pages, start, end) {
         if (!back_page(pages, page)) {
             return false;
         }
@@ -119,38 +124,41 @@ static bool back_range(struct pages *pages, uint64_t start, uint64_t end) {
     return true;
 }
 
-struct allocation *cache_allocate(struct cache *cache, struct block *block, uint64_t size_bytes) {
+struct allocation *cache_add_allocation(struct cache *cache, struct block *block, uint64_t size_bytes) {
+    struct allocation *allocation = malloc(sizeof *allocation);
+    if (allocation != NULL) {
+        *allocation = (struct allocation){.start = block->start, .end = block->start, .size_bytes = size_bytes, .block = block,
+            .is_sparse = true, .id = ++cache->last_allocation_id, .born_ns = cache->pages.timeline->gpu->now_ns()};
+        DL_APPEND(cache->allocations, allocation);
+    }
+    return allocation;
+}
+
+bool cache_back(struct cache *cache, struct allocation *allocation, uint64_t start, uint64_t end) {
     struct pages *pages = &cache->pages;
     uint32_t backed_before = pages->backed;
-    struct allocation *allocation = malloc(sizeof *allocation);
-    if (allocation == NULL) {
-        return NULL;
+    uint64_t old_end = allocation->end;
+    if (!back_range(pages, start, end) || (end > old_end && !pieces_extend(&cache->pieces, allocation, end))) {
+        return false;
     }
-    *allocation = (struct allocation){
-        .start = block->start, .size_bytes = size_bytes, .block = block, .born_ns = pages->timeline->gpu->now_ns()};
-    if (!back_range(pages, block->start, block->end) || !pieces_add_allocation(&cache->pieces, allocation)) {
-        free(allocation);
-        return NULL;
+    if (start < old_end) {
+        pieces_assign(&cache->pieces, start, MIN(end, old_end), PIECE_PLAIN);
     }
-    FOR_EACH_PAGE(page, pages, block->start, block->end) {
+    FOR_EACH_PAGE(page, pages, start, end) {
         page->allocations++;
         page->in_graph |= pages->timeline->captures > 0;
         pages_refile(pages, page);
         pages_renew(pages, page);
     }
-    DL_APPEND(cache->allocations, allocation);
-    cache->allocated_bytes += size_bytes;
-    allocation->id = ++cache->allocations_made;
+    cache->allocated_bytes += end - start;
+    cache->allocations_made++;
     cache->allocations_reusing += pages->backed == backed_before;
-    return allocation;
+    return true;
 }
 
-void cache_free(struct cache *cache, struct allocation *allocation, const void *owner) {
+static void leave_pages(struct cache *cache, uint64_t start, uint64_t end) {
     struct pages *pages = &cache->pages;
-    struct block *block = allocation->block;
-    pieces_remove_allocation(&cache->pieces, allocation);
-    FOR_EACH_PAGE(page, pages, block->start, block->end) {
-        page->pins -= allocation->pinned;
+    FOR_EACH_PAGE(page, pages, start, end) {
         page->free_seq = pages->timeline->seq;
         if (--page->allocations == 0) {
             page->in_graph = false;
@@ -158,9 +166,42 @@ void cache_free(struct cache *cache, struct allocation *allocation, const void *
         }
         pages_refile(pages, page);
     }
-    arena_give(&cache->arena, block, owner, pages->timeline->seq);
+    cache->allocated_bytes -= end - start;
+}
+
+void cache_unback(struct cache *cache, uint64_t start, uint64_t end) {
+    pieces_assign(&cache->pieces, start, end, PIECE_FREED);
+    leave_pages(cache, start, end);
+}
+
+void cache_pin(struct cache *cache, struct allocation *allocation, uint64_t end) {
+    struct pages *pages = &cache->pages;
+    uint64_t old_end = allocation->pinned_end;
+    allocation->pinned_end = end;
+    FOR_EACH_PAGE(page, pages, allocation->start, MAX(end, old_end)) {
+        page->pins += (uint32_t)(pages_address(pages, page) < end) - (pages_address(pages, page) < old_end);
+        if (page->pins > 0 && page_is_on(page, TIER_DEVICE)) {
+            mover_give_up(&cache->mover, page);
+        }
+        pages_refile(pages, page);
+    }
+}
+
+void cache_free(struct cache *cache, struct allocation *allocation, const void *owner) {
+    pieces_remove_allocation(&cache->pieces, allocation);
+    if (allocation->pinned_end != 0) {
+        cache_pin(cache, allocation, 0);
+    }
+    if (!allocation->is_sparse) {
+        leave_pages(cache, allocation->start, allocation->end);
+    }
+    struct block *block = allocation->block;
+    if (owner != NULL) {
+        arena_give(&cache->arena, block, owner, cache->pages.timeline->seq);
+    } else {
+        arena_give(&cache->arena, block, block->owner, block->free_seq);
+    }
     DL_DELETE(cache->allocations, allocation);
-    cache->allocated_bytes -= allocation->size_bytes;
     free(allocation);
 }
 
@@ -168,7 +209,7 @@ void cache_reclaim_vacant(struct cache *cache) {
     struct pages *pages = &cache->pages;
     struct page *page = NULL;
     struct page *next = NULL;
-    DL_FOREACH_SAFE2(pages->lists[PAGES_VACANT], page, next, links[PAGES_VACANT].next) {
+    DL_FOREACH_SAFE2 (pages->lists[PAGES_VACANT], page, next, links[PAGES_VACANT].next) {
         if (page->holds == 0 && pages_may_move(pages, page)) {
             pages_set_frame(pages, page, NULL, false);
         }

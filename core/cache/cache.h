@@ -9,7 +9,8 @@
 struct cache_setup {
     int device;
     uint64_t page_bytes;
-    const struct policy *policy;
+    unsigned address_factor; /* addresses to reserve, as a multiple of both limits */
+ const struct policy *policy;
     struct budget *device_budget, *host_budget;
     const struct timeline *timeline;
 };
@@ -21,7 +22,7 @@ struct cache {
     struct mover mover;
     struct history *history;
     struct allocation *allocations;
-    uint64_t allocated_bytes;
+    uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
     uint64_t in_place_bytes;
     uint64_t allocations_made, allocations_reusing; /* the latter needed no new frame */
@@ -36,9 +37,15 @@ bool cache_under_pressure(struct cache *cache);
 /* Pages in the range that have no frame. */
 uint32_t cache_unbacked(const struct cache *cache, uint64_t start, uint64_t end);
 
-/* Makes the block an allocation, giving its pages frames; on failure it takes none. */
-struct allocation *cache_allocate(struct cache *cache, struct block *block, uint64_t size_bytes);
-/* The addresses pass to `owner` until the work queued so far is done. */
+/* Makes the block a sparse allocation. An ordinary one is that, backed whole. */
+struct allocation *cache_add_allocation(struct cache *cache, struct block *block, uint64_t size_bytes);
+/* Gives the range's pages frames. On failure, those that got one are left vacant. */
+bool cache_back(struct cache *cache, struct allocation *allocation, uint64_t start, uint64_t end);
+void cache_unback(struct cache *cache, uint64_t start, uint64_t end);
+/* Marks the allocation's pages up to `end` as never to leave the device; 0 for none of them. */
+void cache_pin(struct cache *cache, struct allocation *allocation, uint64_t end);
+/* The addresses pass to `owner` until the work queued so far is done. NULL means that they were
+ * never used. A sparse allocation must have nothing backed. */
 void cache_free(struct cache *cache, struct allocation *allocation, const void *owner);
 /* Takes the frames from vacant pages that no work can touch. */
 void cache_reclaim_vacant(struct cache *cache);

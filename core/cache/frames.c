@@ -14,7 +14,8 @@ bool frames_init(struct frames *frames, const struct gpu *gpu, int device, uint6
         .tiers = {{.budget = device_budget}, {.budget = host_budget}},
     };
     frames_forget_refusals(frames);
-    return frames->records != NULL && gpu->reserve(count * frame_bytes, frame_bytes, &frames->staging_start);
+    return frames->records != NULL &&
+           gpu->reserve(count * frame_bytes, frame_bytes, &frames->staging_start);
 }
 
 void frames_destroy(struct frames *frames) {
@@ -34,7 +35,8 @@ void frames_forget_refusals(struct frames *frames) {
 uint32_t frames_capacity(const struct frames *frames, enum tier tier) {
     const struct budget *budget = frames->tiers[tier].budget;
     uint64_t others_bytes = budget->used_bytes - frames->tiers[tier].count * frames->frame_bytes;
-    uint64_t count = saturating_sub(budget->limit_bytes, others_bytes) >> __builtin_ctzll(frames->frame_bytes);
+    uint64_t count =
+        saturating_sub(budget->limit_bytes, others_bytes) >> __builtin_ctzll(frames->frame_bytes);
     return (uint32_t)MIN(count, frames->tiers[tier].ceiling);
 }
 
@@ -87,7 +89,8 @@ static uint64_t staging_address(const struct frames *frames, const struct frame 
 uint64_t frames_stage(struct frames *frames, struct frame *frame) {
     uint64_t address = staging_address(frames, frame);
     if (!frame->staged) {
-        frame->staged = frames->gpu->map(frames->device, address, frames->frame_bytes, frame->handle);
+        frame->staged =
+            frames->gpu->map(frames->device, address, frames->frame_bytes, frame->handle);
     }
     return frame->staged ? address : 0;
 }
@@ -96,7 +99,8 @@ void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
     while (frames->tiers[tier].idle_count > keep_idle) {
         struct frame *frame = frames->tiers[tier].idle;
         if (frame->staged) {
-            frame->staged = !frames->gpu->unmap(staging_address(frames, frame), frames->frame_bytes);
+            frame->staged =
+                !frames->gpu->unmap(staging_address(frames, frame), frames->frame_bytes);
         }
         if (frame->staged || !frames->gpu->release_frame(frame->handle)) {
             return;

@@ -12,7 +12,8 @@ struct history *history_create(void) {
 }
 
 static uint64_t first_use_at(const struct history *history, uint64_t time) {
-    uint32_t back = (uint32_t)history->use_count - history->launches[time % STEPS_HISTORY].first_use;
+    uint32_t back =
+        (uint32_t)history->use_count - history->launches[time % STEPS_HISTORY].first_use;
     return history->use_count - back;
 }
 
@@ -41,7 +42,8 @@ static void link_last_use(struct history *history, const struct usage *usage, bo
 
 /* Slots mostly come in the same order, so the search starts where the last one ended. */
 static struct prospect recall(struct history *history, uint16_t slot) {
-    for (uint64_t use = history->cursor; use < history->cursor_end && is_remembered(history, use); use++) {
+    for (uint64_t use = history->cursor; use < history->cursor_end && is_remembered(history, use);
+         use++) {
         if (history->uses[use % HISTORY_USES].slot == slot) {
             uint32_t gap = history->uses[use % HISTORY_USES].gap;
             history->cursor = use + 1;

@@ -6,7 +6,8 @@ static uint64_t in_flight(const struct move_queue *queue) {
 
 /* Each move in flight ties up a second frame, which a small cache can ill spare. */
 bool mover_has_room(const struct mover *mover, enum tier toward) {
-    return in_flight(&mover->toward[toward]) < MIN(MOVER_DEPTH, 2 + mover->pages->view.capacity / 64);
+    return in_flight(&mover->toward[toward]) <
+           MIN(MOVER_DEPTH, 2 + mover->pages->view.capacity / 64);
 }
 
 bool mover_is_idle(const struct mover *mover) {
@@ -19,7 +20,8 @@ static bool start_copy(struct mover *mover, struct page *page, struct frame *tar
     struct move_queue *queue = &mover->toward[target->tier];
     queue->lane.stream = gpu->copy_stream(pages->frames.device, target->tier);
     uint64_t to = frames_stage(&pages->frames, target);
-    if (queue->lane.stream == NULL || to == 0 || !mover_has_room(mover, target->tier) || !pages_map(pages, page) ||
+    if (queue->lane.stream == NULL || to == 0 || !mover_has_room(mover, target->tier) ||
+        !pages_map(pages, page) ||
         !gpu->copy(queue->lane.stream, to, pages_address(pages, page), pages->view.page_bytes)) {
         return false;
     }
@@ -41,7 +43,8 @@ bool mover_start(struct mover *mover, struct page *page) {
         return false;
     }
     bool live = page_is_live(page);
-    if (live ? start_copy(mover, page, target) : pages_set_frame(pages, page, target, toward == TIER_DEVICE)) {
+    if (live ? start_copy(mover, page, target)
+             : pages_set_frame(pages, page, target, toward == TIER_DEVICE)) {
         mover->skipped_bytes += live ? 0 : pages->view.page_bytes;
         return true;
     }

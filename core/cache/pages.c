@@ -5,7 +5,8 @@
 
 bool pages_may_move(const struct pages *pages, const struct page *page) {
     uint64_t seq = page_is_live(page) ? page->busy_seq : MAX(page->busy_seq, page->free_seq);
-    return page->move == NULL && timeline_allows_remap(pages->timeline) && timeline_is_past(pages->timeline, seq);
+    return page->move == NULL && timeline_allows_remap(pages->timeline) &&
+           timeline_is_past(pages->timeline, seq);
 }
 
 static void set_listed(struct pages *pages, struct page *page, enum page_list list, bool listed) {
@@ -23,7 +24,8 @@ static enum place place_of(const struct page *page) {
     if (page->frame == NULL || page->pins > 0 || !page_is_live(page)) {
         return PLACE_NONE;
     }
-    const struct frame *frame = page->move != NULL && !page->move->given_up ? page->move->target : page->frame;
+    const struct frame *frame =
+        page->move != NULL && !page->move->given_up ? page->move->target : page->frame;
     return frame->tier == TIER_DEVICE ? PLACE_DEVICE : PLACE_HOST;
 }
 
@@ -40,7 +42,8 @@ void pages_refile(struct pages *pages, struct page *page) {
     bool backed = page->frame != NULL;
     bool live = backed && page_is_live(page);
     bool vacant = backed && page->allocations == 0 && page->ghosts == 0;
-    set_listed(pages, page, PAGES_HOLLOW, page_is_on(page, TIER_DEVICE) && !live && page->holds == 0);
+    set_listed(pages, page, PAGES_HOLLOW,
+               page_is_on(page, TIER_DEVICE) && !live && page->holds == 0);
     set_listed(pages, page, PAGES_UNMAPPED, backed && !vacant && !page->mapped);
     set_listed(pages, page, PAGES_VACANT, vacant);
     set_listed(pages, page, PAGES_ON_HOST, page_is_on(page, TIER_HOST));
@@ -64,7 +67,7 @@ void pages_renew(struct pages *pages, struct page *page) {
 }
 
 void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign) {
-    FOR_EACH_PAGE(page, pages, start, end) {
+    FOR_EACH_PAGE (page, pages, start, end) {
         bool had_live_bytes = page->live_bytes > 0;
         page->live_bytes += pages_overlap(pages, page, start, end) * (uint64_t)(int64_t)sign;
         if (sign < 0) {
@@ -97,7 +100,8 @@ bool pages_map(struct pages *pages, struct page *page) {
  * unmapped so that no work that may touch it is submitted before that is mended. */
 bool pages_set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps) {
     bool was_mapped = page->mapped;
-    if (was_mapped && !pages->frames.gpu->unmap(pages_address(pages, page), pages->view.page_bytes)) {
+    if (was_mapped &&
+        !pages->frames.gpu->unmap(pages_address(pages, page), pages->view.page_bytes)) {
         pages->failed_remaps++;
         return false;
     }

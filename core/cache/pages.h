@@ -54,7 +54,7 @@ struct pages {
 };
 
 /* Visits the pages that a non-empty range overlaps. */
-#define FOR_EACH_PAGE(item, pages, from, to)                                               \
+#define FOR_EACH_PAGE(item, pages, from, to)                                                \
     for (struct page *item = pages_at(pages, from), *item##_last = pages_at(pages, (to)-1); \
          (item) <= item##_last; (item)++)
 

@@ -59,17 +59,21 @@ static struct piece *take_out_all(struct pieces *pieces, struct piece *piece, ui
     return piece;
 }
 
-bool pieces_add_allocation(struct pieces *pieces, struct allocation *allocation) {
+bool pieces_extend(struct pieces *pieces, struct allocation *allocation, uint64_t end) {
     struct piece *piece = malloc(sizeof *piece);
     if (piece != NULL) {
-        *piece = (struct piece){.start = allocation->start, .end = allocation->block->end, .allocation = allocation};
-        insert(pieces, piece);
+        *piece = (struct piece){
+            .start = allocation->end, .end = end, .allocation = allocation};
+ insert(pieces, piece);
+ allocation->end = end;
     }
     return piece != NULL;
 }
 
 void pieces_remove_allocation(struct pieces *pieces, const struct allocation *allocation) {
-    free(take_out_all(pieces, pieces_from(pieces, allocation->start), allocation->block->end));
+    if (allocation->end > allocation->start) {
+ free(take_out_all(pieces, pieces_from(pieces, allocation->start), allocation->end));
+}
 }
 
 static bool split_at(struct pieces *pieces, uint64_t address) {
@@ -95,7 +99,8 @@ static bool is_freed_in(const struct piece *piece, const struct allocation *allo
 
 bool pieces_assign(struct pieces *pieces, uint64_t start, uint64_t end, enum piece_kind kind) {
     struct piece *first = pieces_find(pieces, start);
-    if (first == NULL || end > first->allocation->block->end || !split_at(pieces, start) || !split_at(pieces, end)) {
+    if (first == NULL || end > first->allocation->end || !split_at(pieces, start) ||
+        !split_at(pieces, end)) {
         pieces_revive(pieces, start, end);
         return false;
     }
@@ -125,7 +130,7 @@ static void make_live(struct pieces *pieces, struct piece *piece) {
 }
 
 void pieces_make_live(struct pieces *pieces, uint64_t start, uint64_t end) {
-    FOR_EACH_PIECE(piece, pieces->fresh != NULL ? pieces_from(pieces, start) : NULL, end) {
+    FOR_EACH_PIECE (piece, pieces->fresh != NULL ? pieces_from(pieces, start) : NULL, end) {
         if (is_new(piece)) {
             make_live(pieces, piece);
         }
@@ -139,7 +144,7 @@ void pieces_make_all_live(struct pieces *pieces) {
 }
 
 void pieces_revive(struct pieces *pieces, uint64_t start, uint64_t end) {
-    FOR_EACH_PIECE(piece, pieces_from(pieces, start), end) {
+    FOR_EACH_PIECE (piece, pieces_from(pieces, start), end) {
         make_live(pieces, piece);
         piece->kind = PIECE_PLAIN;
     }
@@ -152,7 +157,7 @@ struct prospect pieces_prospect(const struct pieces *pieces, const struct page *
     uint64_t next_use = UINT64_MAX;
     uint64_t last_death = 0;
     unsigned weighed = 0;
-    FOR_EACH_PIECE(piece, pieces_from(pieces, start), start + pieces->pages->view.page_bytes) {
+    FOR_EACH_PIECE (piece, pieces_from(pieces, start), start + pieces->pages->view.page_bytes) {
         struct prospect prospect = piece->usage.prospect;
         if (++weighed > PIECES_WEIGHED) {
             return (struct prospect){now + 1, false};
@@ -163,5 +168,6 @@ struct prospect pieces_prospect(const struct pieces *pieces, const struct page *
             next_use = MIN(next_use, prospect.time);
         }
     }
-    return next_use != UINT64_MAX ? (struct prospect){next_use, false} : (struct prospect){last_death, true};
+    return next_use != UINT64_MAX ? (struct prospect){next_use, false}
+                                  : (struct prospect){last_death, true};
 }

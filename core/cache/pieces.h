@@ -11,13 +11,15 @@
 
 struct allocation {
     uint64_t start;
-    uint64_t size_bytes; /* as asked for; the block may be a little larger */
+    uint64_t end; /* of its pieces: the block's end, or in a sparse one the highest ever backed */
+ uint64_t size_bytes; /* as asked for; the block may be a little larger */
+ bool is_sparse; /* only addresses, of which the program backs ranges itself */
     struct block *block;
     uint64_t id;
     uint64_t born_ns;
     const void *context; /* the caller's; the core only keeps them */
     void *pool;
-    bool pinned;
+    uint64_t pinned_end; /* 0 unless it is pinned */
     uint64_t scan_id; /* the last footprint that took all of it */
     struct allocation *prev, *next;
 };
@@ -43,15 +45,17 @@ struct pieces {
 };
 
 /* Visits the pieces that overlap a range, given the first of them. */
-#define FOR_EACH_PIECE(item, first, to) \
-    for (struct piece *item = (first); (item) != NULL && (item)->start < (to); (item) = pieces_next(item))
+#define FOR_EACH_PIECE(item, first, to)                                        \
+    for (struct piece *item = (first); (item) != NULL && (item)->start < (to); \
+         (item) = pieces_next(item))
 
 struct piece *pieces_find(const struct pieces *pieces, uint64_t address);
 /* The first piece that ends after the address. */
 struct piece *pieces_from(const struct pieces *pieces, uint64_t address);
 struct piece *pieces_next(struct piece *piece);
 
-bool pieces_add_allocation(struct pieces *pieces, struct allocation *allocation);
+/* Adds a new, plain piece that takes the allocation to `end`. */
+bool pieces_extend(struct pieces *pieces, struct allocation *allocation, uint64_t end);
 void pieces_remove_allocation(struct pieces *pieces, const struct allocation *allocation);
 /* Makes the range one new or freed piece. False if that cannot be; its bytes are then live. */
 bool pieces_assign(struct pieces *pieces, uint64_t start, uint64_t end, enum piece_kind kind);

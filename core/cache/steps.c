@@ -22,7 +22,8 @@ static uint32_t remembered(const struct steps *steps) {
 
 static bool matches_at(const struct steps *steps, uint32_t lag) {
     for (uint32_t back = 0; back < SHORTEST_MATCH; back++) {
-        if (back + lag >= remembered(steps) || signature_back(steps, back) != signature_back(steps, back + lag)) {
+        if (back + lag >= remembered(steps) ||
+            signature_back(steps, back) != signature_back(steps, back + lag)) {
             return false;
         }
     }
@@ -38,7 +39,8 @@ static uint32_t search(struct steps *steps) {
     lengths[0] = SHORTEST_MATCH - 1;
     for (uint32_t lag = 1, left = 0, right = 0; lag < size; lag++) {
         uint32_t length = lag < right ? MIN(right - lag, lengths[lag - left]) : 0;
-        while (lag + length < size && signature_back(steps, length) == signature_back(steps, lag + length)) {
+        while (lag + length < size &&
+               signature_back(steps, length) == signature_back(steps, lag + length)) {
             length++;
         }
         if (lag + length > right) {

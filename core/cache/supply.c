@@ -7,7 +7,8 @@ static bool drop_hollow(struct cache *cache) {
     struct page *page = pages->lists[PAGES_HOLLOW];
     for (int skips = 0; page != NULL && skips < HOLLOW_SKIPS; skips++) {
         if (pages_may_move(pages, page)) {
-            return page->allocations == 0 ? pages_set_frame(pages, page, NULL, false) : mover_start(&cache->mover, page);
+            return page->allocations == 0 ? pages_set_frame(pages, page, NULL, false)
+                                          : mover_start(&cache->mover, page);
         }
         page = page->links[PAGES_HOLLOW].next;
     }
@@ -48,7 +49,8 @@ static bool evict_for(struct cache *cache, uint32_t needed) {
 }
 
 enum progress supply_fetch(struct cache *cache, struct page *page, uint32_t needed) {
-    bool ready = pages_may_move(&cache->pages, page) && (!page_is_live(page) || mover_has_room(&cache->mover, TIER_DEVICE));
+    bool ready = pages_may_move(&cache->pages, page) &&
+                 (!page_is_live(page) || mover_has_room(&cache->mover, TIER_DEVICE));
     /* A second try, since the driver may refuse a frame that the budget allows. */
     for (int tries = 0; ready && tries < 2 && free_one_frame(cache); tries++) {
         if (mover_start(&cache->mover, page)) {
@@ -61,12 +63,16 @@ enum progress supply_fetch(struct cache *cache, struct page *page, uint32_t need
 enum progress supply_shed(struct cache *cache) {
     struct frames *frames = &cache->pages.frames;
     if (!timeline_allows_remap(cache->pages.timeline)) {
-        return frames->tiers[TIER_DEVICE].count > frames_capacity(frames, TIER_DEVICE) ? PROGRESS_LATER : PROGRESS_MADE;
+        return frames->tiers[TIER_DEVICE].count > frames_capacity(frames, TIER_DEVICE)
+                   ? PROGRESS_LATER
+                   : PROGRESS_MADE;
     }
     while (frames->tiers[TIER_DEVICE].count > frames_capacity(frames, TIER_DEVICE)) {
         uint32_t count = frames->tiers[TIER_DEVICE].count;
-        if (frames->tiers[TIER_DEVICE].idle_count == 0 && (cache->pages.policy_state == NULL || !drop_hollow(cache))) {
-            return cache->pages.policy_state != NULL && evict_for(cache, 0) ? PROGRESS_LATER : PROGRESS_NEVER;
+        if (frames->tiers[TIER_DEVICE].idle_count == 0 &&
+            (cache->pages.policy_state == NULL || !drop_hollow(cache))) {
+            return cache->pages.policy_state != NULL && evict_for(cache, 0) ? PROGRESS_LATER
+                                                                            : PROGRESS_NEVER;
         }
         frames_trim(frames, TIER_DEVICE, frames->tiers[TIER_DEVICE].idle_count - 1);
         if (frames->tiers[TIER_DEVICE].count == count) {
@@ -90,7 +96,8 @@ void supply_move_ahead(struct cache *cache) {
     }
     while (mover_has_room(&cache->mover, TIER_DEVICE)) {
         uint32_t number = policy->fetch_ahead(pages->policy_state);
-        if (number == NO_PAGE || !free_one_frame(cache) || !mover_start(&cache->mover, &pages->table[number])) {
+        if (number == NO_PAGE || !free_one_frame(cache) ||
+            !mover_start(&cache->mover, &pages->table[number])) {
             break;
         }
     }

@@ -92,15 +92,18 @@ const struct option_row option_rows[] = {
     {"DEVICE_LIMIT", parse_device_limit, FIELD(device_limit), "auto",
      "a size of 2MiB or more such as 8GiB, a percentage of the card, or auto",
      "Device memory to use on each GPU. Auto is what is free, less the headroom."},
-    {"HEADROOM", parse_size, FIELD(headroom), "auto", "a size such as 512MiB, a percentage of the card, or auto",
+    {"HEADROOM", parse_size, FIELD(headroom), "auto",
+     "a size such as 512MiB, a percentage of the card, or auto",
      "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card."},
-    {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto", "a size such as 64GiB, a percentage of RAM, or auto",
+    {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto",
+     "a size such as 64GiB, a percentage of RAM, or auto",
      "Pinned host memory for this process. Auto is half of what RAM and the cgroup allow, split "
      "among local ranks. A larger value is honoured, with a warning."},
     {"POLICY", parse_choice, FIELD(policy), "predict", "predict, lru, importance, spill",
      "What to offload: the page needed last, the one unused longest, the one with the lowest "
      "importance x uses / (1 + age), or only what overflows."},
-    {"PAGE_SIZE", parse_page_size, FIELD(page_size), "auto", "a power of two from 2MiB to 1GiB, or auto",
+    {"PAGE_SIZE", parse_page_size, FIELD(page_size), "auto",
+     "a power of two from 2MiB to 1GiB, or auto",
      "The unit of movement. Auto is about a thousandth of the device limit, from 2 to 32 MiB."},
     {"TENSORS", parse_choice, FIELD(tensors), "on", "on, off",
      "Use PyTorch's tensor events, so that dead tensors are not copied."},
@@ -125,7 +128,8 @@ const size_t option_row_count = COUNT(option_rows);
 
 static const struct option_row *find_row(const char *name, size_t length) {
     for (size_t i = 0; i < option_row_count; i++) {
-        if (strlen(option_rows[i].name) == length && strncmp(option_rows[i].name, name, length) == 0) {
+        if (strlen(option_rows[i].name) == length &&
+            strncmp(option_rows[i].name, name, length) == 0) {
             return &option_rows[i];
         }
     }
@@ -187,6 +191,7 @@ int options_read(struct options *options, char *const *environment) {
 void options_choice_name(const struct options *options, const char *name, char *out, size_t size) {
     const struct option_row *row = find_row(name, strlen(name));
     size_t length = 0;
-    const char *choice = choice_at(row->accepts, *(const int *)((const char *)options + row->offset), &length);
+    const char *choice =
+        choice_at(row->accepts, *(const int *)((const char *)options + row->offset), &length);
     snprintf(out, size, "%.*s", (int)length, choice);
 }

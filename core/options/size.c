@@ -30,10 +30,10 @@ static double unit_bytes(const char *unit) {
         const char *name;
         double bytes;
     } units[] = {
-        {"", 1},       {"b", 1},        {"k", 0x1p10}, {"kib", 0x1p10}, {"kb", 1e3},
-        {"m", 0x1p20}, {"mib", 0x1p20}, {"mb", 1e6},   {"g", 0x1p30},   {"gib", 0x1p30},
-        {"gb", 1e9},   {"t", 0x1p40},   {"tib", 0x1p40}, {"tb", 1e12},  {"ki", 0x1p10},
-        {"mi", 0x1p20}, {"gi", 0x1p30}, {"ti", 0x1p40},
+        {"", 1},        {"b", 1},        {"k", 0x1p10},   {"kib", 0x1p10}, {"kb", 1e3},
+        {"m", 0x1p20},  {"mib", 0x1p20}, {"mb", 1e6},     {"g", 0x1p30},   {"gib", 0x1p30},
+        {"gb", 1e9},    {"t", 0x1p40},   {"tib", 0x1p40}, {"tb", 1e12},    {"ki", 0x1p10},
+        {"mi", 0x1p20}, {"gi", 0x1p30},  {"ti", 0x1p40},
     };
     for (size_t i = 0; i < COUNT(units); i++) {
         if (strcasecmp(unit, units[i].name) == 0) {

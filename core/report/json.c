@@ -49,7 +49,8 @@ static int utf8_length(const unsigned char *bytes) {
         code = code << 6 | (bytes[i] & 0x3f);
     }
     uint32_t smallest = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
-    bool valid = bytes[0] >= 0xc2 && bytes[0] <= 0xf4 && code >= smallest && code <= 0x10ffff && code >> 11 != 0x1b;
+    bool valid = bytes[0] >= 0xc2 && bytes[0] <= 0xf4 && code >= smallest && code <= 0x10ffff &&
+                 code >> 11 != 0x1b;
     return valid ? length : 0;
 }
 

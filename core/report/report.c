@@ -14,7 +14,8 @@ struct totals {
     double age_seconds;
 };
 
-static void add_cache(struct totals *totals, const struct manager *manager, const struct cache *cache) {
+static void add_cache(struct totals *totals, const struct manager *manager,
+                      const struct cache *cache) {
     const struct pages *pages = &cache->pages;
     const struct budget *budget = pages->frames.tiers[TIER_DEVICE].budget;
     if (totals->busiest == NULL || pages->view.now > totals->busiest->pages.view.now) {
@@ -24,7 +25,8 @@ static void add_cache(struct totals *totals, const struct manager *manager, cons
     totals->peak_device_bytes += budget->peak_bytes;
     totals->held_bytes += pages->frames.tiers[TIER_DEVICE].count * pages->view.page_bytes;
     for (const struct page *page = pages->table; page < pages->table + pages->high_water; page++) {
-        totals->live_bytes += page_is_on(page, TIER_DEVICE) ? MIN(page->live_bytes, pages->view.page_bytes) : 0;
+        totals->live_bytes +=
+            page_is_on(page, TIER_DEVICE) ? MIN(page->live_bytes, pages->view.page_bytes) : 0;
     }
     for (enum tier tier = 0; tier < TIERS; tier++) {
         totals->moved_bytes[tier] += cache->mover.toward[tier].moved_bytes;
@@ -40,7 +42,7 @@ static void add_cache(struct totals *totals, const struct manager *manager, cons
     totals->allocations_reusing += cache->allocations_reusing;
     uint64_t now_ns = manager->timeline.gpu->now_ns();
     const struct allocation *allocation = NULL;
-    DL_FOREACH(cache->allocations, allocation) {
+    DL_FOREACH (cache->allocations, allocation) {
         totals->live_allocations++;
         totals->age_seconds += (double)(now_ns - allocation->born_ns) / 1e9;
     }
@@ -48,7 +50,7 @@ static void add_cache(struct totals *totals, const struct manager *manager, cons
 
 static struct totals sum(const struct run *run, const struct manager *manager) {
     struct totals totals = {0};
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         add_cache(&totals, manager, cache);
     }
     if (totals.busiest == NULL) {
@@ -57,7 +59,8 @@ static struct totals sum(const struct run *run, const struct manager *manager) {
     return totals;
 }
 
-static void write_choice(struct json *json, const char *key, const struct run *run, const char *option) {
+static void write_choice(struct json *json, const char *key, const struct run *run,
+                         const char *option) {
     char name[32];
     options_choice_name(run->options, option, name, sizeof name);
     json_string(json, key, name);
@@ -73,9 +76,12 @@ static void write_config(struct json *json, const struct run *run, const struct 
     write_choice(json, "tensors", run, "TENSORS");
     write_choice(json, "overlap", run, "OVERLAP");
     write_choice(json, "advertise", run, "ADVERTISE");
-    json_number_if(json, "device_limit_bytes", pages != NULL ? pages->frames.tiers[TIER_DEVICE].budget->limit_bytes : 0, pages != NULL);
+    json_number_if(json, "device_limit_bytes",
+                   pages != NULL ? pages->frames.tiers[TIER_DEVICE].budget->limit_bytes : 0,
+                   pages != NULL);
     json_number_if(json, "host_limit_bytes", manager->host_budget.limit_bytes, pages != NULL);
-    json_number_if(json, "page_size_bytes", pages != NULL ? pages->view.page_bytes : 0, pages != NULL);
+    json_number_if(json, "page_size_bytes", pages != NULL ? pages->view.page_bytes : 0,
+                   pages != NULL);
     json_number(json, "deadline_ms", run->options->deadline_ms);
     json_string(json, "card", run->card[0] != '\0' ? run->card : NULL);
     json_number(json, "driver_version", (uint64_t)run->driver_version);
@@ -115,8 +121,10 @@ static void write_cache(struct json *json, const struct totals *totals) {
     json_number(json, "max_size_bytes", totals->limit_bytes);
     json_ratio(json, "usage", (double)totals->held_bytes, (double)totals->limit_bytes);
     json_ratio(json, "hit_rate", (double)totals->hits, (double)(totals->hits + totals->misses));
-    json_ratio(json, "reuse_rate", (double)totals->allocations_reusing, (double)totals->allocations_made);
-    json_ratio(json, "fragmentation", (double)(totals->held_bytes - totals->live_bytes), (double)totals->held_bytes);
+    json_ratio(json, "reuse_rate", (double)totals->allocations_reusing,
+               (double)totals->allocations_made);
+    json_ratio(json, "fragmentation", (double)(totals->held_bytes - totals->live_bytes),
+               (double)totals->held_bytes);
     json_ratio(json, "mean_age_seconds", totals->age_seconds, (double)totals->live_allocations);
     json_number(json, "live_allocations", totals->live_allocations);
     json_close(json, '}');
@@ -125,7 +133,8 @@ static void write_cache(struct json *json, const struct totals *totals) {
 static void write_steps(struct json *json, const struct totals *totals) {
     uint64_t count = 0;
     uint32_t launches = 0;
-    bool known = totals->busiest != NULL && steps_summarize(&totals->busiest->history->steps, &count, &launches);
+    bool known = totals->busiest != NULL &&
+                 steps_summarize(&totals->busiest->history->steps, &count, &launches);
     json_open(json, "steps", '{');
     json_number_if(json, "count", count, known);
     json_number_if(json, "launches_per_step", launches, known);
@@ -163,20 +172,25 @@ void report_write_json(struct json *json, const struct run *run, struct manager 
 
 void report_say_summary(const struct run *run, struct manager *manager, const char *path) {
     struct totals totals = sum(run, manager);
-    text_say("peak %s allocated; at most %s on the device and %s on the host%s", text_size(run->allocated.peak_bytes).text,
-             text_size(totals.peak_device_bytes).text, text_size(manager->host_budget.peak_bytes).text,
+    text_say("peak %s allocated; at most %s on the device and %s on the host%s",
+             text_size(run->allocated.peak_bytes).text, text_size(totals.peak_device_bytes).text,
+             text_size(manager->host_budget.peak_bytes).text,
              run->simulated_profile != NULL ? " (simulated GPU)" : "");
-    if (totals.moved_bytes[TIER_HOST] + totals.moved_bytes[TIER_DEVICE] + totals.skipped_bytes > 0) {
+    if (totals.moved_bytes[TIER_HOST] + totals.moved_bytes[TIER_DEVICE] + totals.skipped_bytes >
+        0) {
         text_say("moved %s to the host and %s back; %s more was dead or new and needed no copy",
-                 text_size(totals.moved_bytes[TIER_HOST]).text, text_size(totals.moved_bytes[TIER_DEVICE]).text,
+                 text_size(totals.moved_bytes[TIER_HOST]).text,
+                 text_size(totals.moved_bytes[TIER_DEVICE]).text,
                  text_size(totals.skipped_bytes).text);
     }
     if (run->blockers[0].launches > 0) {
-        text_say("%" PRIu64 " of %" PRIu64 " launches kept moves from overlapping, most often %.100s",
+        text_say("%" PRIu64 " of %" PRIu64
+                 " launches kept moves from overlapping, most often %.100s",
                  manager->unbounded_launches, manager->pressured_launches, run->blockers[0].name);
     }
     if (manager->deadlines_passed > 0) {
-        text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host", manager->deadlines_passed);
+        text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",
+                 manager->deadlines_passed);
     }
     if (path != NULL) {
         text_say("report in %s", path);

@@ -12,10 +12,11 @@ void footprint_begin(struct footprint *footprint, struct manager *manager, int d
     footprint->incomplete = false;
     footprint->low = UINT64_MAX;
     footprint->high = 0;
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         const struct pages *pages = &cache->pages;
         footprint->low = MIN(footprint->low, pages->start);
-        footprint->high = MAX(footprint->high, pages_address(pages, pages->table + pages->high_water));
+        footprint->high =
+            MAX(footprint->high, pages_address(pages, pages->table + pages->high_water));
     }
 }
 
@@ -42,8 +43,8 @@ static void add_span(struct footprint *footprint, struct span span) {
     footprint->spans[footprint->count++] = span;
 }
 
-static void add_within(struct footprint *footprint, struct cache *cache, struct piece *piece, uint64_t start,
-                       uint64_t end, uint16_t slot, enum crossings crossings) {
+static void add_within(struct footprint *footprint, struct cache *cache, struct piece *piece,
+                       uint64_t start, uint64_t end, uint16_t slot, enum crossings crossings) {
     if (crossings != MAY_TOUCH && cache == footprint->home && piece->kind != PIECE_FREED) {
         history_add_use(cache->history, &piece->usage, slot);
     }
@@ -56,40 +57,45 @@ static void add_within(struct footprint *footprint, struct cache *cache, struct 
                                       .prospect = piece->usage.prospect});
 }
 
-void footprint_add_range(struct footprint *footprint, uint64_t start, uint64_t size_bytes, uint16_t slot,
-                         enum crossings crossings) {
+void footprint_add_range(struct footprint *footprint, uint64_t start, uint64_t size_bytes,
+                         uint16_t slot, enum crossings crossings) {
     struct cache *cache = size_bytes > 0 ? manager_cache_at(footprint->manager, start) : NULL;
     struct piece *piece = cache != NULL ? pieces_find(&cache->pieces, start) : NULL;
     if (piece != NULL) {
-        uint64_t end = start + MIN(size_bytes, piece->allocation->block->end - start);
+        uint64_t end = start + MIN(size_bytes, piece->allocation->end - start);
         add_within(footprint, cache, piece, start, end, slot, crossings);
     }
 }
 
-static void add_allocation(struct footprint *footprint, struct cache *cache, struct allocation *allocation) {
+static void add_allocation(struct footprint *footprint, struct cache *cache,
+                           struct allocation *allocation) {
     if (allocation->scan_id != footprint->id) {
         allocation->scan_id = footprint->id;
-        add_span(footprint, (struct span){cache, allocation->start, allocation->block->end, .has_new = true});
+        add_span(footprint,
+                 (struct span){cache, allocation->start, allocation->end, .has_new = true});
     }
 }
 
 /* An allocation larger than the device is some other allocator's arena. Only the page that
  * the pointer is in can be guessed to matter. */
-static void add_piece(struct footprint *footprint, struct cache *cache, struct piece *piece, uint64_t address,
-                      uint16_t slot, bool used) {
+static void add_piece(struct footprint *footprint, struct cache *cache, struct piece *piece,
+                      uint64_t address, uint16_t slot, bool used) {
     const struct policy_view *view = &cache->pages.view;
-    if (used && piece->kind == PIECE_PLAIN && piece->end - piece->start > view->capacity * view->page_bytes) {
+    if (used && piece->kind == PIECE_PLAIN &&
+        piece->end - piece->start > view->capacity * view->page_bytes) {
         add_allocation(footprint, cache, piece->allocation);
         uint64_t end = MIN(piece->end, ROUND_UP(address + 1, view->page_bytes));
         add_within(footprint, cache, piece, address, end, slot, STREAMS_THROUGH);
     } else if (piece->scan_id != footprint->id || (used && !piece->scan_wanted)) {
         piece->scan_id = footprint->id;
         piece->scan_wanted = used;
-        add_within(footprint, cache, piece, piece->start, piece->end, slot, used ? STREAMS_THROUGH : MAY_TOUCH);
+        add_within(footprint, cache, piece, piece->start, piece->end, slot,
+                   used ? STREAMS_THROUGH : MAY_TOUCH);
     }
 }
 
-void footprint_add_pointer(struct footprint *footprint, uint64_t address, uint16_t slot, bool used) {
+void footprint_add_pointer(struct footprint *footprint, uint64_t address, uint16_t slot,
+                           bool used) {
     struct cache *cache = manager_cache_at(footprint->manager, address);
     if (cache == NULL) {
         return;
@@ -106,14 +112,16 @@ void footprint_add_pointer(struct footprint *footprint, uint64_t address, uint16
     }
     struct allocation *allocation = piece->allocation;
     if (piece->kind == PIECE_TENSOR ||
-        (piece->kind == PIECE_PLAIN && piece->start == allocation->start && piece->end == allocation->block->end)) {
+        (piece->kind == PIECE_PLAIN && piece->start == allocation->start &&
+         piece->end == allocation->end)) {
         add_piece(footprint, cache, piece, address, slot, used);
     } else {
         add_allocation(footprint, cache, allocation);
     }
 }
 
-void footprint_add_words(struct footprint *footprint, const void *words, size_t count, size_t first_slot, bool used) {
+void footprint_add_words(struct footprint *footprint, const void *words, size_t count,
+                         size_t first_slot, bool used) {
     const uint64_t low = footprint->low;
     const uint64_t width = saturating_sub(footprint->high, low);
     for (size_t i = 0; i < count; i++) {

@@ -38,11 +38,12 @@ void footprint_begin(struct footprint *footprint, struct manager *manager, int d
 void footprint_destroy(struct footprint *footprint);
 
 /* A slot names a pointer's position in the launch, the same from step to step. */
-void footprint_add_range(struct footprint *footprint, uint64_t start, uint64_t size_bytes, uint16_t slot,
-                         enum crossings crossings);
+void footprint_add_range(struct footprint *footprint, uint64_t start, uint64_t size_bytes,
+                         uint16_t slot, enum crossings crossings);
 /* Takes the whole tensor behind the pointer, or else the whole allocation. */
 void footprint_add_pointer(struct footprint *footprint, uint64_t address, uint16_t slot, bool used);
 /* Takes each 8-byte word as a possible pointer, in slots from `first_slot` on. */
-void footprint_add_words(struct footprint *footprint, const void *words, size_t count, size_t first_slot, bool used);
+void footprint_add_words(struct footprint *footprint, const void *words, size_t count,
+                         size_t first_slot, bool used);
 
 #endif

@@ -28,14 +28,17 @@ void lifetimes_remove_actor(struct manager *manager, struct actor *actor);
 
 void lifetimes_tensor_born(struct manager *manager, uint64_t start, uint64_t size_bytes);
 /* Without an actor there can be no grace, so the bytes stay live. */
-void lifetimes_tensor_freed(struct manager *manager, struct actor *actor, uint64_t start, uint64_t size_bytes);
-void lifetimes_add_ghost(struct manager *manager, struct actor *actor, uint64_t start, uint64_t end);
+void lifetimes_tensor_freed(struct manager *manager, struct actor *actor, uint64_t start,
+                            uint64_t size_bytes);
+void lifetimes_add_ghost(struct manager *manager, struct actor *actor, uint64_t start,
+                         uint64_t end);
 
 void lifetimes_launched(struct manager *manager, struct actor *actor);
 void lifetimes_waited(struct manager *manager, struct actor *actor);
 /* Ends the grace of the ghosts that lie wholly within the range. */
 void lifetimes_forget(struct manager *manager, uint64_t start, uint64_t end);
 /* Widens the range to every ghost at the address. False if there is none. */
-bool lifetimes_find_ghosts(const struct manager *manager, uint64_t address, uint64_t *start, uint64_t *end);
+bool lifetimes_find_ghosts(const struct manager *manager, uint64_t address, uint64_t *start,
+                           uint64_t *end);
 
 #endif

@@ -1,17 +1,19 @@
 #include "core/work/manager.h"
 
-enum { POLL_ERRORS_BORNE = 3 };
+/* Addresses cost nothing, so there are enough that fragmentation never runs out of them. */
+enum { ADDRESS_FACTOR = 4, RESERVING_ADDRESS_FACTOR = 32, POLL_ERRORS_BORNE = 3 };
 
 struct cache *manager_add_cache(struct manager *manager, int device, uint64_t page_bytes,
                                 const struct policy *policy) {
-    manager->caches[device] = cache_create((struct cache_setup){
-        device, page_bytes, policy, &manager->device_budgets[device], &manager->host_budget, &manager->timeline});
+    manager->caches[device] = cache_create(
+        (struct cache_setup){device, page_bytes, manager->serves_reservations ? RESERVING_ADDRESS_FACTOR : ADDRESS_FACTOR, policy, &manager->device_budgets[device],
+                             &manager->host_budget, &manager->timeline});
     manager->device_end = MAX(manager->device_end, device + 1);
     return manager->caches[device];
 }
 
 struct cache *manager_cache_at(const struct manager *manager, uint64_t address) {
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         if (pages_contain(&cache->pages, address)) {
             return cache;
         }
@@ -27,7 +29,7 @@ struct allocation *manager_allocation_at(const struct manager *manager, uint64_t
 
 bool manager_under_pressure(struct manager *manager) {
     bool pressure = false;
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         pressure |= cache_under_pressure(cache);
     }
     return pressure;
@@ -35,7 +37,7 @@ bool manager_under_pressure(struct manager *manager) {
 
 void manager_poll(struct manager *manager) {
     timeline_poll(&manager->timeline);
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         mover_poll(&cache->mover);
     }
 }
@@ -46,12 +48,13 @@ bool manager_drive(struct manager *manager) {
     }
     manager_poll(manager);
     bool moving = false;
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         supply_shed(cache);
         supply_move_ahead(cache);
-        moving |= !mover_is_idle(&cache->mover) ||
-                  (cache->pages.policy->evict_ahead != NULL && timeline_allows_remap(&manager->timeline) &&
-                   manager->timeline.done_seq < manager->timeline.seq);
+        moving |=
+            !mover_is_idle(&cache->mover) || (cache->pages.policy->evict_ahead != NULL &&
+                                              timeline_allows_remap(&manager->timeline) &&
+                                              manager->timeline.done_seq < manager->timeline.seq);
     }
     return moving;
 }
@@ -60,7 +63,7 @@ bool manager_drive(struct manager *manager) {
 static uint64_t progress_of(const struct manager *manager, const struct wait *wait, bool *broken) {
     uint64_t progress = MIN(manager->timeline.done_seq, wait->horizon_seq);
     *broken = manager->timeline.broken;
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         progress += cache->mover.toward[TIER_DEVICE].ended + cache->mover.toward[TIER_HOST].ended;
         *broken |= cache->mover.broken;
     }
@@ -76,7 +79,7 @@ bool manager_wait(struct manager *manager, struct wait *wait) {
         wait->horizon_seq = timeline->seq;
         wait->progress = progress_of(manager, wait, &broken);
     }
-    if (timeline->captures > 0 || wait->errors > POLL_ERRORS_BORNE ||
+    if (timeline->captures > 0 || (timeline->blind && timeline->done_seq == timeline->seq) || wait->errors > POLL_ERRORS_BORNE ||
         (wait->patience_ns == 0 && manager->stuck_seq > timeline->done_seq)) {
         return false;
     }
@@ -91,7 +94,8 @@ bool manager_wait(struct manager *manager, struct wait *wait) {
     manager_poll(manager);
     uint64_t progress = progress_of(manager, wait, &broken);
     wait->errors += broken;
-    wait->changed = progress != wait->progress || done_seq != timeline->done_seq || seq != timeline->seq;
+    wait->changed =
+        progress != wait->progress || done_seq != timeline->done_seq || seq != timeline->seq;
     if (progress != wait->progress) {
         wait->progress = progress;
         wait->since_ns = now_ns;
@@ -100,7 +104,7 @@ bool manager_wait(struct manager *manager, struct wait *wait) {
 }
 
 static bool any_move_is_active(const struct manager *manager) {
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         if (cache->mover.toward[TIER_DEVICE].active + cache->mover.toward[TIER_HOST].active > 0) {
             return true;
         }
@@ -111,7 +115,7 @@ static bool any_move_is_active(const struct manager *manager) {
 void manager_finish_moves(struct manager *manager, struct wait *wait) {
     while (any_move_is_active(manager)) {
         if (!manager_wait(manager, wait)) {
-            FOR_EACH_CACHE(cache, manager) {
+            FOR_EACH_CACHE (cache, manager) {
                 mover_give_up_all(&cache->mover);
             }
         }
@@ -119,7 +123,7 @@ void manager_finish_moves(struct manager *manager, struct wait *wait) {
 }
 
 void manager_keep_for_graphs(struct manager *manager) {
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         cache_keep_for_graphs(cache);
     }
 }
@@ -130,11 +134,12 @@ enum status manager_begin_capture(struct manager *manager) {
     struct wait wait = {0};
     manager_poll(manager);
     do {
- while ((!timeline_allows_remap(&manager->timeline) || manager->context_waits > 0) && manager_wait(manager, &wait)) {
- }
- manager_finish_moves(manager, &wait);
- } while (manager->context_waits > 0 && manager_wait(manager, &wait));
-    FOR_EACH_CACHE(cache, manager) {
+        while ((!timeline_allows_remap(&manager->timeline) || manager->context_waits > 0) &&
+               manager_wait(manager, &wait)) {
+        }
+        manager_finish_moves(manager, &wait);
+    } while (manager->context_waits > 0 && manager_wait(manager, &wait));
+    FOR_EACH_CACHE (cache, manager) {
         if (!cache_map_all(cache)) {
             return STATUS_NO_MEMORY;
         }
@@ -142,6 +147,14 @@ enum status manager_begin_capture(struct manager *manager) {
     manager_keep_for_graphs(manager);
     manager->timeline.captures++;
     return STATUS_OK;
+}
+
+void manager_go_blind(struct manager *manager) {
+    manager->timeline.blind = true;
+    FOR_EACH_CACHE(cache, manager) {
+        mover_give_up_all(&cache->mover);
+        cache_map_all(cache);
+    }
 }
 
 void manager_end_capture(struct manager *manager) {

@@ -18,16 +18,17 @@ struct manager {
     struct actor *actors;
     uint64_t deadline_ns;
     bool overlaps;
+ bool serves_reservations; /* each is larger than both limits together */
     unsigned context_waits; /* under way for the shim; one would ruin a capture that began now */
- uint64_t scan_id;
+    uint64_t scan_id;
     uint64_t stuck_seq; /* work that already outlasted a deadline */
     uint64_t deadlines_passed;
     uint64_t pressured_launches, unbounded_launches;
 };
 
-#define FOR_EACH_CACHE(item, manager)                                                   \
-    for (struct cache *const *item##_slot = (manager)->caches, *item = NULL;            \
-         item##_slot < (manager)->caches + (manager)->device_end; item##_slot++)        \
+#define FOR_EACH_CACHE(item, manager)                                            \
+    for (struct cache *const *item##_slot = (manager)->caches, *item = NULL;     \
+         item##_slot < (manager)->caches + (manager)->device_end; item##_slot++) \
         if (((item) = *item##_slot) != NULL)
 
 struct cache *manager_add_cache(struct manager *manager, int device, uint64_t page_bytes,
@@ -60,5 +61,7 @@ void manager_finish_moves(struct manager *manager, struct wait *wait);
 enum status manager_begin_capture(struct manager *manager);
 void manager_end_capture(struct manager *manager);
 void manager_keep_for_graphs(struct manager *manager);
+/* From now on pages stay where they are, and mapped. */
+void manager_go_blind(struct manager *manager);
 
 #endif

@@ -2,8 +2,9 @@
 
 enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096, LEAD_LAUNCHES = 32 };
 
-#define FOR_EACH_SPAN(item, footprint) \
-    for (const struct span *item = (footprint)->spans; (item) < (footprint)->spans + (footprint)->count; (item)++)
+#define FOR_EACH_SPAN(item, footprint)                 \
+    for (const struct span *item = (footprint)->spans; \
+         (item) < (footprint)->spans + (footprint)->count; (item)++)
 
 /* Walks the pages of a footprint's spans; it can rest between steps. */
 struct cursor {
@@ -32,14 +33,15 @@ bool work_announce(struct manager *manager, struct work *work) {
  * Returns how many are on the host. */
 static uint32_t hold_pages(const struct footprint *footprint) {
     uint32_t missing = 0;
-    FOR_EACH_SPAN(span, footprint) {
+    FOR_EACH_SPAN (span, footprint) {
         if (span->crossings == MAY_TOUCH) {
             continue;
         }
         struct cache *cache = span->cache;
         struct pages *pages = &cache->pages;
-        FOR_EACH_PAGE(page, pages, span->start, span->end) {
-            bool covers = span->is_whole && pages_overlap(pages, page, span->start, span->end) == pages->view.page_bytes;
+        FOR_EACH_PAGE (page, pages, span->start, span->end) {
+            bool covers = span->is_whole && pages_overlap(pages, page, span->start, span->end) ==
+                                                pages->view.page_bytes;
             if (page->holds++ == 0 && !page_is_live(page)) {
                 pages_refile(pages, page);
             }
@@ -58,7 +60,8 @@ static uint32_t hold_pages(const struct footprint *footprint) {
 }
 
 static bool cursor_next(struct cursor *cursor, const struct footprint *footprint) {
-    if (cursor->page != NULL && cursor->page != pages_at(&cursor->span->cache->pages, cursor->span->end - 1)) {
+    if (cursor->page != NULL &&
+        cursor->page != pages_at(&cursor->span->cache->pages, cursor->span->end - 1)) {
         cursor->page++;
         return true;
     }
@@ -72,12 +75,14 @@ static bool cursor_next(struct cursor *cursor, const struct footprint *footprint
 
 static bool is_worth_fetching(const struct span *span, const struct page *page) {
     struct pages *pages = &span->cache->pages;
-    if (span->crossings == MAY_TOUCH || !page_is_on(page, TIER_HOST) || page_is_moving(page) || pages->policy_state == NULL) {
+    if (span->crossings == MAY_TOUCH || !page_is_on(page, TIER_HOST) || page_is_moving(page) ||
+        pages->policy_state == NULL) {
         return false;
     }
     uint64_t link_bytes = pages_overlap(pages, page, span->start, span->end) * span->crossings;
     return !page_is_live(page) || pages->policy->leaves_in_place == NULL ||
-           !pages->policy->leaves_in_place(pages->policy_state, pages_number(pages, page), link_bytes);
+           !pages->policy->leaves_in_place(pages->policy_state, pages_number(pages, page),
+                                           link_bytes);
 }
 
 /* Moves ahead would only lengthen an unbounded launch's wait. A launch that still needs frames
@@ -89,14 +94,17 @@ static bool wait_a_little(struct manager *manager, const struct work *work, stru
     return manager_wait(manager, wait);
 }
 
-static void start_fetches(struct manager *manager, const struct work *work, uint32_t missing, struct wait *wait) {
+static void start_fetches(struct manager *manager, const struct work *work, uint32_t missing,
+                          struct wait *wait) {
     struct cursor cursor = {0};
     while (missing > 0 && cursor_next(&cursor, work->footprint)) {
         struct page *page = cursor.page;
-        if (cursor.span->crossings == MAY_TOUCH || !page_is_on(page, TIER_HOST) || page_is_moving(page)) {
+        if (cursor.span->crossings == MAY_TOUCH || !page_is_on(page, TIER_HOST) ||
+            page_is_moving(page)) {
             continue;
         }
-        enum progress progress = is_worth_fetching(cursor.span, page) ? PROGRESS_LATER : PROGRESS_MADE;
+        enum progress progress =
+            is_worth_fetching(cursor.span, page) ? PROGRESS_LATER : PROGRESS_MADE;
         while (progress == PROGRESS_LATER && page_is_on(page, TIER_HOST) && !page_is_moving(page)) {
             progress = supply_fetch(cursor.span->cache, page, missing);
             if (progress == PROGRESS_LATER && !wait_a_little(manager, work, wait)) {
@@ -112,15 +120,16 @@ static void start_fetches(struct manager *manager, const struct work *work, uint
 static void finish_moves(struct manager *manager, const struct work *work, struct wait *wait) {
     for (bool waited = true; waited;) {
         waited = false;
-        FOR_EACH_SPAN(span, work->footprint) {
+        FOR_EACH_SPAN (span, work->footprint) {
             struct mover *mover = &span->cache->mover;
             if (mover_is_idle(mover)) {
                 continue;
             }
-            FOR_EACH_PAGE(page, &span->cache->pages, span->start, span->end) {
+            FOR_EACH_PAGE (page, &span->cache->pages, span->start, span->end) {
                 while (page_is_moving(page)) {
                     waited = true;
-                    if (page->move->target->tier == TIER_HOST || !wait_a_little(manager, work, wait)) {
+                    if (page->move->target->tier == TIER_HOST ||
+                        !wait_a_little(manager, work, wait)) {
                         mover_give_up(mover, page);
                     }
                 }
@@ -132,17 +141,19 @@ static void finish_moves(struct manager *manager, const struct work *work, struc
 /* Rules 1 and 7: maps what the work may touch, keeps it still, and counts it as written. */
 static bool claim_pages(const struct footprint *footprint, uint64_t seq) {
     bool mapped = true;
-    FOR_EACH_SPAN(span, footprint) {
+    FOR_EACH_SPAN (span, footprint) {
         struct cache *cache = span->cache;
         struct pages *pages = &cache->pages;
         if (span->has_new) {
             pieces_make_live(&cache->pieces, span->start, span->end);
         }
-        FOR_EACH_PAGE(page, pages, span->start, span->end) {
+        FOR_EACH_PAGE (page, pages, span->start, span->end) {
             page->busy_seq = seq;
             mapped = mapped && (page->mapped || pages_map(pages, page));
             if (span->crossings != MAY_TOUCH) {
-                cache->in_place_bytes += page_is_on(page, TIER_HOST) ? pages_overlap(pages, page, span->start, span->end) : 0;
+                cache->in_place_bytes += page_is_on(page, TIER_HOST)
+                                             ? pages_overlap(pages, page, span->start, span->end)
+                                             : 0;
                 if (--page->holds == 0 && !page_is_live(page)) {
                     pages_refile(pages, page);
                 }
@@ -168,7 +179,7 @@ static bool prepare(struct manager *manager, struct work *work) {
         manager_finish_moves(manager, &wait);
     }
     bool mapped = claim_pages(work->footprint, manager->timeline.seq + 1);
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         mapped = mapped && (work->bounded || cache_map_all(cache));
     }
     return mapped;
@@ -188,7 +199,7 @@ enum status work_begin(struct manager *manager, struct work *work) {
         manager->timeline.unscanned_seq = seq;
     }
     if (!work->bounded || !work->scanned) {
-        FOR_EACH_CACHE(cache, manager) {
+        FOR_EACH_CACHE (cache, manager) {
             pieces_make_all_live(&cache->pieces);
         }
     }
@@ -216,6 +227,6 @@ void work_end(struct manager *manager, struct work *work) {
         lifetimes_launched(manager, work->actor);
     }
     if (work->scanned && work->bounded) {
- keep_pace(manager);
+        keep_pace(manager);
     }
 }

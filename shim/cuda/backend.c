@@ -14,14 +14,16 @@ enum { UNDO_TRIES = 3 };
 static bool check(CUresult result, const char *what) {
     if (result != CUDA_SUCCESS) {
         const char *name = NULL;
-        DEBUG("%s failed: %s", what, REAL(cuGetErrorName)(result, &name) == CUDA_SUCCESS ? name : "unknown error");
+        DEBUG("%s failed: %s", what,
+              REAL(cuGetErrorName)(result, &name) == CUDA_SUCCESS ? name : "unknown error");
     }
     return result == CUDA_SUCCESS;
 }
 
 static bool reserve(uint64_t size_bytes, uint64_t alignment, uint64_t *address) {
     CUdeviceptr start = 0;
-    bool reserved = check(REAL(cuMemAddressReserve)(&start, size_bytes, alignment, 0, 0), "reserving addresses");
+    bool reserved = check(REAL(cuMemAddressReserve)(&start, size_bytes, alignment, 0, 0),
+                          "reserving addresses");
     *address = reserved ? start : 0;
     return reserved;
 }
@@ -34,9 +36,11 @@ static CUmemAllocationProp properties_of(int device, enum tier tier) {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED};
     if (tier == TIER_DEVICE) {
         properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
-        properties.allocFlags.gpuDirectRDMACapable = devices[device].exports_rdma;
+        properties.requestedHandleTypes = devices[device].exports_fds ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE;
+ properties.allocFlags.gpuDirectRDMACapable = devices[device].exports_rdma;
     } else {
-        properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = devices[device].numa_node};
+        properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA,
+                                              .id = devices[device].numa_node};
     }
     return properties;
 }
@@ -46,7 +50,8 @@ uint64_t backend_granule_bytes(int device) {
     for (enum tier tier = 0; tier < TIERS; tier++) {
         CUmemAllocationProp properties = properties_of(device, tier);
         size_t granule = 0;
-        if (!check(REAL(cuMemGetAllocationGranularity)(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+        if (!check(REAL(cuMemGetAllocationGranularity)(&granule, &properties,
+                                                       CU_MEM_ALLOC_GRANULARITY_MINIMUM),
                    "asking the granularity")) {
             return 0;
         }
@@ -76,10 +81,12 @@ bool backend_grant_access(int device, uint64_t address, uint64_t size_bytes) {
     CUmemAccessDesc grants[MAX_DEVICES];
     size_t count = 0;
     for (uint32_t rest = devices[device].peers | 1U << device; rest != 0; rest &= rest - 1) {
-        grants[count++] = (CUmemAccessDesc){{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = __builtin_ctz(rest)},
-                                            CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+        grants[count++] =
+            (CUmemAccessDesc){{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = __builtin_ctz(rest)},
+                              CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     }
-    return check(REAL(cuMemSetAccess)(address, size_bytes, grants, count), "granting access to a page");
+    return check(REAL(cuMemSetAccess)(address, size_bytes, grants, count),
+                 "granting access to a page");
 }
 
 static bool map(int device, uint64_t address, uint64_t size_bytes, uint64_t handle) {
@@ -106,8 +113,9 @@ static void *copy_stream(int device, enum tier toward) {
 static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) {
     const struct stream *stream = handle;
     enum entry entry = devices_enter(stream->context->handle);
-    bool queued = entry != ENTRY_FAILED &&
-                  check(REAL(cuMemcpyDtoDAsync_v2)(to, from, size_bytes, stream->handle), "copying a page");
+    bool queued =
+        entry != ENTRY_FAILED &&
+        check(REAL(cuMemcpyDtoDAsync_v2)(to, from, size_bytes, stream->handle), "copying a page");
     devices_leave(entry);
     return queued;
 }

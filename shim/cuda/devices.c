@@ -31,15 +31,19 @@ void devices_leave(enum entry entry) {
 }
 
 static uint64_t limit_for(uint64_t free_bytes, uint64_t card_bytes) {
-    uint64_t headroom_bytes = size_resolve(process.options.headroom, card_bytes, MIN(GIB, card_bytes / 10));
-    return size_resolve(process.options.device_limit, card_bytes, saturating_sub(free_bytes, headroom_bytes));
+    uint64_t headroom_bytes =
+        size_resolve(process.options.headroom, card_bytes, MIN(GIB, card_bytes / 10));
+    return size_resolve(process.options.device_limit, card_bytes,
+                        saturating_sub(free_bytes, headroom_bytes));
 }
 
 uint64_t devices_advertised_bytes(int device, uint64_t card_bytes) {
     if (devices[device].advertised_bytes == 0) {
-        uint64_t limit_bytes = devices[device].can_manage ? process.manager.device_budgets[device].limit_bytes
-                                                          : MIN(limit_for(card_bytes, card_bytes), card_bytes);
-        devices[device].advertised_bytes = limit_bytes + (process.advertises_host ? process.manager.host_budget.limit_bytes : 0);
+        uint64_t limit_bytes = devices[device].can_manage
+                                   ? process.manager.device_budgets[device].limit_bytes
+                                   : MIN(limit_for(card_bytes, card_bytes), card_bytes);
+        devices[device].advertised_bytes =
+            limit_bytes + (process.advertises_host ? process.manager.host_budget.limit_bytes : 0);
     }
     return devices[device].advertised_bytes;
 }
@@ -59,14 +63,19 @@ static int attribute_of(CUdevice_attribute attribute, int device) {
 
 /* Returns why the device cannot be managed, or NULL. Its context is current. */
 static const char *open_device(int device) {
-    static const struct policy *const policies[] = {
-        [POLICY_PREDICT] = &policy_predict, [POLICY_LRU] = &policy_lru,
-        [POLICY_IMPORTANCE] = &policy_importance, [POLICY_SPILL] = &policy_spill};
+    static const struct policy *const policies[] = {[POLICY_PREDICT] = &policy_predict,
+                                                    [POLICY_LRU] = &policy_lru,
+                                                    [POLICY_IMPORTANCE] = &policy_importance,
+                                                    [POLICY_SPILL] = &policy_spill};
     int numa_node = attribute_of(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, device);
     devices[device].numa_node = MAX(numa_node, 0);
-    devices[device].exports_rdma = attribute_of(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
+    devices[device].exports_rdma =
+        attribute_of(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
+    devices[device].exports_fds = attribute_of(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, device) != 0;
     uint64_t granule_bytes = backend_granule_bytes(device);
-    const char *failure = probe_device(device, granule_bytes, attribute_of(CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED, device) != 0);
+    const char *failure =
+        probe_device(device, granule_bytes,
+                     attribute_of(CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED, device) != 0);
     size_t free_bytes = 0;
     size_t card_bytes = 0;
     if (failure != NULL || REAL(cuMemGetInfo_v2)(&free_bytes, &card_bytes) != CUDA_SUCCESS) {
@@ -74,18 +83,22 @@ static const char *open_device(int device) {
     }
     uint64_t limit_bytes = limit_for(free_bytes, card_bytes);
     if (limit_bytes > card_bytes) {
-        text_say("MEMSHIM_DEVICE_LIMIT of %s is more than the card has; using what is free", text_size(limit_bytes).text);
+        text_say("MEMSHIM_DEVICE_LIMIT of %s is more than the card has; using what is free",
+                 text_size(limit_bytes).text);
         process.options.device_limit.kind = SIZE_AUTO;
         limit_bytes = limit_for(free_bytes, card_bytes);
     }
     uint64_t page_bytes = page_bytes_for(limit_bytes, granule_bytes);
     if (page_bytes > limit_bytes) {
-        text_say("a page of %s does not fit in the device limit of %s; everything will be on the host",
-                 text_size(page_bytes).text, text_size(limit_bytes).text);
+        text_say(
+            "a page of %s does not fit in the device limit of %s; everything will be on the host",
+            text_size(page_bytes).text, text_size(limit_bytes).text);
     }
     process.manager.device_budgets[device].limit_bytes = limit_bytes;
-    DEBUG("device %d: limit %s, pages of %s", device, text_size(limit_bytes).text, text_size(page_bytes).text);
-    return manager_add_cache(&process.manager, device, page_bytes, policies[process.options.policy]) != NULL
+    DEBUG("device %d: limit %s, pages of %s", device, text_size(limit_bytes).text,
+          text_size(page_bytes).text);
+    return manager_add_cache(&process.manager, device, page_bytes,
+                             policies[process.options.policy]) != NULL
                ? NULL
                : "there is no memory or address space for the page table";
 }
@@ -135,7 +148,8 @@ struct context *devices_find_context(CUcontext handle) {
     }
     enum entry entry = devices_enter(handle);
     CUdevice device = 0;
-    if (entry != ENTRY_FAILED && REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS && device < MAX_DEVICES) {
+    if (entry != ENTRY_FAILED && REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS &&
+        device < MAX_DEVICES) {
         context = calloc(1, sizeof *context);
     }
     if (context != NULL) {
@@ -168,10 +182,22 @@ bool devices_grant_peer(int device, int peer) {
     const struct cache *cache = process.manager.caches[device];
     for (uint32_t i = 0; cache != NULL && i < cache->pages.high_water; i++) {
         const struct page *page = &cache->pages.table[i];
-        if (page->mapped && !backend_grant_access(device, pages_address(&cache->pages, page), cache->pages.view.page_bytes)) {
+        if (page->mapped && !backend_grant_access(device, pages_address(&cache->pages, page),
+                                                  cache->pages.view.page_bytes)) {
             devices[device].peers &= ~(1U << peer);
             return false;
         }
     }
     return true;
+}
+
+CUresult devices_grant_all(int device, const CUmemAccessDesc *grants, size_t count) {
+    for (size_t i = 0; grants != NULL && i < count; i++) {
+        const CUmemLocation *location = &grants[i].location;
+        if (location->type == CU_MEM_LOCATION_TYPE_DEVICE && (unsigned)location->id < MAX_DEVICES &&
+            grants[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE && !devices_grant_peer(device, location->id)) {
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        }
+    }
+    return CUDA_SUCCESS;
 }

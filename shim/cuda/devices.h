@@ -17,7 +17,7 @@ struct context {
 struct device {
     bool probed, can_manage;
     int numa_node;
-    bool exports_rdma;
+    bool exports_rdma, exports_fds;
     uint32_t peers; /* a bit for each other device that may reach its memory */
     uint64_t advertised_bytes;
     CUcontext primary;
@@ -44,5 +44,7 @@ void devices_leave(enum entry entry);
 uint64_t devices_advertised_bytes(int device, uint64_t card_bytes);
 /* Lets `peer` reach the device's pages, now and after every remap. */
 bool devices_grant_peer(int device, int peer);
+
+CUresult devices_grant_all(int device, const CUmemAccessDesc *grants, size_t count);
 
 #endif

@@ -3,6 +3,7 @@
 #include "core/work/allocate.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/lookup/imports.h"
 #include "shim/thread.h"
 
 #include <utlist.h>
@@ -18,7 +19,9 @@ struct placement {
 static struct placement place(const struct memory_request *request) {
     struct placement placement = {.device = NO_DEVICE};
     struct stream *stream = request->stream != NULL ? streams_find(request->stream) : NULL;
-    placement.context = request->stream == NULL ? devices_current_context() : stream != NULL ? stream->context : NULL;
+    placement.context = request->stream == NULL ? devices_current_context()
+                        : stream != NULL        ? stream->context
+                                                : NULL;
     if (placement.context == NULL) {
         return placement;
     }
@@ -28,7 +31,8 @@ static struct placement place(const struct memory_request *request) {
         placement.pool = pools_find(request->pool, placement.device);
         placement.device = placement.pool != NULL ? placement.pool->device : NO_DEVICE;
     }
-    if (placement.device != NO_DEVICE && process_manages() && !request->passes_through && !streams_is_capturing(request->stream)) {
+    if (placement.device != NO_DEVICE && process_manages() && !request->passes_through &&
+        !streams_is_capturing(request->stream)) {
         placement.cache = process.manager.caches[placement.device];
     }
     return placement;
@@ -40,10 +44,12 @@ static CUresult ask_driver(const struct memory_request *request) {
     }
     return request->pool == NULL
                ? REAL(cuMemAllocAsync)(request->address, request->size_bytes, request->stream)
-               : REAL(cuMemAllocFromPoolAsync)(request->address, request->size_bytes, request->pool, request->stream);
+               : REAL(cuMemAllocFromPoolAsync)(request->address, request->size_bytes, request->pool,
+                                               request->stream);
 }
 
-static CUresult pass_through(const struct memory_request *request, const struct placement *placement) {
+static CUresult pass_through(const struct memory_request *request,
+                             const struct placement *placement) {
     if (placement->device != NO_DEVICE) {
         unmanaged_make_room(placement->device, request->size_bytes);
     }
@@ -51,15 +57,18 @@ static CUresult pass_through(const struct memory_request *request, const struct 
     CUresult result = WITH_MEMORY_GIVEN_BACK(ask_driver(request));
     process_lock();
     if (result == CUDA_SUCCESS) {
-        unmanaged_add(*request->address, request->size_bytes, placement->device, request->stream == NULL ? placement->context : NULL);
+        unmanaged_add(*request->address, request->size_bytes, placement->device,
+                      request->stream == NULL ? placement->context : NULL);
     }
     return result;
 }
 
-static enum status take_from_cache(const struct memory_request *request, const struct placement *placement, bool patient) {
+static enum status take_from_cache(const struct memory_request *request,
+                                   const struct placement *placement, bool patient) {
     struct allocation *allocation = NULL;
-    enum status status = allocate_memory(&process.manager, placement->cache,
-                                         (struct request){request->size_bytes, placement->lane, patient}, &allocation);
+    enum status status = allocate_memory(
+        &process.manager, placement->cache,
+        (struct request){request->size_bytes, placement->lane, .patient = patient}, &allocation);
     if (status == STATUS_OK) {
         allocation->context = placement->pool == NULL ? placement->context : NULL;
         allocation->pool = placement->pool;
@@ -75,10 +84,13 @@ static enum status take_from_cache(const struct memory_request *request, const s
 static void say_out_of_memory(const struct memory_request *request, int device) {
     const struct budget *on_device = &process.manager.device_budgets[device];
     if (process.run.out_of_memory_errors == 1 && process.options.log != LOG_QUIET) {
-        text_say("out of memory: %s asked for, %s allocated, limits of %s on the device and %s on the host "
+        text_say("out of memory: %s asked for, %s allocated, limits of %s on the device and %s on "
+                 "the host "
                  "(see MEMSHIM_HOST_LIMIT)",
-                 text_size(request->size_bytes).text, text_size(process.run.allocated.used_bytes).text,
-                 text_size(on_device->limit_bytes).text, text_size(process.manager.host_budget.limit_bytes).text);
+                 text_size(request->size_bytes).text,
+                 text_size(process.run.allocated.used_bytes).text,
+                 text_size(on_device->limit_bytes).text,
+                 text_size(process.manager.host_budget.limit_bytes).text);
     }
 }
 
@@ -88,9 +100,13 @@ CUresult memory_allocate(struct memory_request request) {
     if (process_mode() == MODE_OFF || request.address == NULL || request.size_bytes == 0) {
         return ask_driver(&request);
     }
-    process_lock();
-    struct placement placement = place(&request);
-    enum status status = placement.cache != NULL ? take_from_cache(&request, &placement, false) : STATUS_BLOCKED;
+    if (request.stream == NULL) {
+ imports_check();
+}
+ process_lock();
+ struct placement placement = place(&request);
+    enum status status =
+        placement.cache != NULL ? take_from_cache(&request, &placement, false) : STATUS_BLOCKED;
     CUresult result = status == STATUS_BLOCKED ? pass_through(&request, &placement)
                       : status == STATUS_OK    ? CUDA_SUCCESS
                                                : CUDA_ERROR_OUT_OF_MEMORY;
@@ -122,7 +138,7 @@ void memory_forget_context(const struct context *context) {
     struct cache *cache = process.manager.caches[context->device];
     struct allocation *allocation = NULL;
     struct allocation *next = NULL;
-    DL_FOREACH_SAFE(cache != NULL ? cache->allocations : NULL, allocation, next) {
+    DL_FOREACH_SAFE (cache != NULL ? cache->allocations : NULL, allocation, next) {
         if (allocation->context == context) {
             memory_free(allocation, NULL);
         }

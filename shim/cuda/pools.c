@@ -29,7 +29,8 @@ struct pool *pools_find(CUmemoryPool handle, int device) {
         return NULL;
     }
     CUmemoryPool default_pool = NULL;
-    if (pools_known(handle) == NULL && REAL(cuDeviceGetDefaultMemPool)(&default_pool, device) == CUDA_SUCCESS &&
+    if (pools_known(handle) == NULL &&
+        REAL(cuDeviceGetDefaultMemPool)(&default_pool, device) == CUDA_SUCCESS &&
         default_pool == handle) {
         pools_add(handle, device);
     }

@@ -26,7 +26,8 @@ static const char tma_kernel[] =
     "    mbarrier.init.shared.b64 [barrier], 1;\n"
     "    fence.proxy.async;\n"
     "    mbarrier.arrive.expect_tx.shared.b64 %state, [barrier], 16;\n"
-    "    cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%map, {%zero}], [barrier];\n"
+    "    cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], "
+    "[%map, {%zero}], [barrier];\n"
     "wait:\n"
     "    mbarrier.test_wait.shared.b64 %landed, [barrier], %state;\n"
     "    add.u32 %tries, %tries, 1;\n"
@@ -53,7 +54,8 @@ static bool fills_and_reads(uint64_t page) {
         return false;
     }
     bool works = ok(REAL(cuMemsetD32Async)(page, PATTERN, RESULT_OFFSET / 4, stream)) &&
-                 ok(REAL(cuMemsetD32Async)(page + RESULT_OFFSET, 0, 1, stream)) && holds_pattern(page, stream);
+                 ok(REAL(cuMemsetD32Async)(page + RESULT_OFFSET, 0, 1, stream)) &&
+                 holds_pattern(page, stream);
     REAL(cuStreamSynchronize)(stream);
     REAL(cuStreamDestroy_v2)(stream);
     return works;
@@ -68,21 +70,24 @@ static bool tma_reads(int device, uint64_t page) {
     CUmodule module = NULL;
     CUfunction function = NULL;
     CUtensorMap map;
-    bool works = ok(REAL(cuModuleLoadData)(&module, tma_kernel)) &&
-                 ok(REAL(cuModuleGetFunction)(&function, module, "probe")) &&
-                 ok(REAL(cuTensorMapEncodeTiled)(&map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 1, (void *)page,
-                                                 (cuuint64_t[]){RESULT_OFFSET / 4}, (cuuint64_t[]){RESULT_OFFSET},
-                                                 (cuuint32_t[]){4}, (cuuint32_t[]){1}, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                                                 CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE,
-                                                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)) &&
-                 ok(REAL(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&map, &page}, NULL)) &&
-                 holds_pattern(page + RESULT_OFFSET, NULL);
+    bool works =
+        ok(REAL(cuModuleLoadData)(&module, tma_kernel)) &&
+        ok(REAL(cuModuleGetFunction)(&function, module, "probe")) &&
+        ok(REAL(cuTensorMapEncodeTiled)(
+            &map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 1, (void *)page,
+            (cuuint64_t[]){RESULT_OFFSET / 4}, (cuuint64_t[]){RESULT_OFFSET}, (cuuint32_t[]){4},
+            (cuuint32_t[]){1}, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
+            CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)) &&
+        ok(REAL(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&map, &page},
+                                NULL)) &&
+        holds_pattern(page + RESULT_OFFSET, NULL);
     REAL(cuCtxDestroy_v2)(context);
     return works;
 }
 
 const char *probe_device(int device, uint64_t granule_bytes, bool has_tma) {
-    const char *failure = "the driver cannot back device addresses with host memory (in Docker, try --cap-add SYS_NICE)";
+    const char *failure = "the driver cannot back device addresses with host memory (in Docker, "
+                          "try --cap-add SYS_NICE)";
     uint64_t page = 0;
     uint64_t frame = 0;
     if (granule_bytes == 0 || !backend.reserve(granule_bytes, granule_bytes, &page)) {
@@ -91,7 +96,9 @@ const char *probe_device(int device, uint64_t granule_bytes, bool has_tma) {
     if (backend.create_frame(device, TIER_HOST, granule_bytes, &frame)) {
         if (backend.map(device, page, granule_bytes, frame)) {
             if (fills_and_reads(page)) {
-                failure = !has_tma || tma_reads(device, page) ? NULL : "this card's TMA could not be shown to read host-backed pages";
+                failure = !has_tma || tma_reads(device, page)
+                              ? NULL
+                              : "this card's TMA could not be shown to read host-backed pages";
             }
             backend.unmap(page, granule_bytes);
         }

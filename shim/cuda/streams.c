@@ -63,7 +63,9 @@ static struct stream *legacy_stream(struct context *context) {
 struct stream *streams_find(CUstream handle) {
     if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
         struct context *context = devices_current_context();
-        return context == NULL ? NULL : handle == CU_STREAM_LEGACY ? legacy_stream(context) : own_stream(context);
+        return context == NULL              ? NULL
+               : handle == CU_STREAM_LEGACY ? legacy_stream(context)
+                                            : own_stream(context);
     }
     struct stream *stream = NULL;
     HASH_FIND_PTR(by_handle, &handle, stream);
@@ -87,7 +89,8 @@ struct stream *streams_create(struct context *context) {
     enum entry entry = context != NULL ? devices_enter(context->handle) : ENTRY_FAILED;
     CUstream handle = NULL;
     struct stream *stream = NULL;
-    if (entry != ENTRY_FAILED && REAL(cuStreamCreate)(&handle, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
+    if (entry != ENTRY_FAILED &&
+        REAL(cuStreamCreate)(&handle, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
         (stream = add(handle, context)) == NULL) {
         REAL(cuStreamDestroy_v2)(handle);
     }
@@ -98,22 +101,26 @@ struct stream *streams_create(struct context *context) {
 bool streams_is_capturing(CUstream handle) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     return process.manager.timeline.captures > 0 && handle != NULL && handle != CU_STREAM_LEGACY &&
-           REAL(cuStreamIsCapturing)(handle, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
+           REAL(cuStreamIsCapturing)(handle, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 /* Where the stream cannot be named from here, an event on its whole context serves. Neither that
  * nor an event on the legacy stream may meet a capture. */
 bool streams_record(const struct stream *stream, CUevent *event) {
-    bool whole_context = stream->handle == NULL || stream->closed || (stream->owner != NULL && stream->owner != &thread);
+    bool whole_context = stream->handle == NULL || stream->closed ||
+                         (stream->owner != NULL && stream->owner != &thread);
     if (process.manager.timeline.captures > 0 &&
-        (whole_context || stream->handle == CU_STREAM_LEGACY || streams_is_capturing(stream->handle))) {
+        (whole_context || stream->handle == CU_STREAM_LEGACY ||
+         streams_is_capturing(stream->handle))) {
         return false;
     }
     enum entry entry = devices_enter(stream->context->handle);
-    bool recorded = entry != ENTRY_FAILED &&
-                    (*event != NULL || REAL(cuEventCreate)(event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
-                    (whole_context ? REAL(cuCtxRecordEvent)(stream->context->handle, *event)
-                                   : REAL(cuEventRecord)(*event, stream->handle)) == CUDA_SUCCESS;
+    bool recorded =
+        entry != ENTRY_FAILED &&
+        (*event != NULL || REAL(cuEventCreate)(event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
+        (whole_context ? REAL(cuCtxRecordEvent)(stream->context->handle, *event)
+                       : REAL(cuEventRecord)(*event, stream->handle)) == CUDA_SUCCESS;
     devices_leave(entry);
     return recorded;
 }
@@ -137,7 +144,7 @@ void streams_close_own(void) {
 
 void streams_forget_context(const struct context *context) {
     struct stream *stream = NULL;
-    LL_FOREACH(all, stream) {
+    LL_FOREACH (all, stream) {
         if (stream->context != context) {
             continue;
         }

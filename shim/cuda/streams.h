@@ -8,12 +8,12 @@
 #include <uthash.h>
 
 struct stream {
-    CUstream handle; /* NULL for a context's `everything` */
+    CUstream handle;         /* NULL for a context's `everything` */
     struct context *context; /* NULL once that is destroyed */
     const void *owner;       /* the thread of a per-thread stream */
     bool closed;
     uint64_t closed_seq;
-    struct stream *next;     /* among all */
+    struct stream *next; /* among all */
     struct stream *next_own;
     UT_hash_handle hh;
     struct lane lane;
@@ -23,7 +23,8 @@ static inline CUstream stream_or_default(CUstream handle, bool per_thread) {
     return handle != NULL ? handle : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
-/* The handle is never NULL: see stream_or_default. Returns NULL if it is not valid, or on no memory. */
+/* The handle is never NULL: see stream_or_default. Returns NULL if it is not valid, or on no
+ * memory. */
 struct stream *streams_find(CUstream handle);
 struct stream *streams_everything(struct context *context);
 /* A stream for the shim's own copies. */

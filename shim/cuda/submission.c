@@ -47,7 +47,8 @@ bool submission_open(struct submission *submission, CUstream handle, struct work
 }
 
 CUresult submission_start(struct submission *submission) {
-    if (submission->work.lane != NULL && work_begin(&process.manager, &submission->work) != STATUS_OK) {
+    if (submission->work.lane != NULL &&
+        work_begin(&process.manager, &submission->work) != STATUS_OK) {
         submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
     }
     process_unlock();
@@ -67,13 +68,15 @@ void submission_finish(struct submission *submission) {
     }
 }
 
-CUresult submission_start_unbounded(struct submission *submission, CUstream stream, const char *name) {
+CUresult submission_start_unbounded(struct submission *submission, CUstream stream,
+                                    const char *name) {
     if (!process_manages()) {
         *submission = (struct submission){0};
         return CUDA_SUCCESS;
     }
     process_lock();
-    if (submission_open(submission, stream, (struct work_kind){.signature = kernels_signature(name)})) {
+    if (submission_open(submission, stream,
+                        (struct work_kind){.signature = kernels_signature(name)})) {
         kernels_count_blocker(name);
     }
     return submission_start(submission);

@@ -31,17 +31,18 @@ CUresult submission_start(struct submission *submission);
 void submission_finish(struct submission *submission);
 
 /* Opens and starts work that may touch anything, or never end. Takes the lock itself. */
-CUresult submission_start_unbounded(struct submission *submission, CUstream stream, const char *name);
+CUresult submission_start_unbounded(struct submission *submission, CUstream stream,
+                                    const char *name);
 
-#define SUBMIT_UNBOUNDED(stream, name, call)                                       \
-    ({                                                                             \
-        struct submission submission;                                              \
+#define SUBMIT_UNBOUNDED(stream, name, call)                                        \
+    ({                                                                              \
+        struct submission submission;                                               \
         CUresult submitted = submission_start_unbounded(&submission, stream, name); \
-        if (submitted == CUDA_SUCCESS) {                                           \
-            submitted = (call);                                                    \
-            submission_finish(&submission);                                        \
-        }                                                                          \
-        submitted;                                                                 \
+        if (submitted == CUDA_SUCCESS) {                                            \
+            submitted = (call);                                                     \
+            submission_finish(&submission);                                         \
+        }                                                                           \
+        submitted;                                                                  \
     })
 
 /* Defines a hook and its twin whose null stream is the per-thread one. In `body`, `real` is the
@@ -49,11 +50,11 @@ CUresult submission_start_unbounded(struct submission *submission, CUstream stre
 #define HOOK_TWINS(symbol, suffix, parameters, body) \
     HOOK_TWIN(symbol, false, parameters, body)       \
     HOOK_TWIN(symbol##suffix, true, parameters, body)
-#define HOOK_TWIN(symbol, is_per_thread, parameters, body)         \
-    CUresult symbol parameters {                                   \
+#define HOOK_TWIN(symbol, is_per_thread, parameters, body)             \
+    CUresult symbol parameters {                                       \
         __attribute__((unused)) const bool per_thread = is_per_thread; \
-        __typeof__(&(symbol)) real = REAL(symbol);                 \
-        return body;                                               \
+        __typeof__(&(symbol)) real = REAL(symbol);                     \
+        return body;                                                   \
     }
 
 #endif

@@ -26,8 +26,10 @@ struct transfer_call {
     bool in_pieces;
 };
 
-struct transfer transfer_linear(CUmemorytype to_type, uint64_t to, CUmemorytype from_type, uint64_t from, size_t size_bytes);
-struct transfer transfer_fill(CUdeviceptr to, size_t pitch_bytes, unsigned value, unsigned element_bytes, size_t width, size_t height);
+struct transfer transfer_linear(CUmemorytype to_type, uint64_t to, CUmemorytype from_type,
+                                uint64_t from, size_t size_bytes);
+struct transfer transfer_fill(CUdeviceptr to, size_t pitch_bytes, unsigned value,
+                              unsigned element_bytes, size_t width, size_t height);
 /* The `get` of a call whose source is one struct transfer. */
 struct transfer transfer_itself(const void *source, size_t index);
 
@@ -38,15 +40,15 @@ CUresult transfer_start(struct transfer_call *call);
 CUresult transfer_submit_pieces(struct transfer_call *call);
 
 /* Runs `original`, the program's own call, unless it has to go in pieces. */
-#define TRANSFER(original, ...)                                                      \
-    ({                                                                               \
-        struct transfer_call call = {__VA_ARGS__};                                   \
-        CUresult result = transfer_start(&call);                                     \
-        if (result == CUDA_SUCCESS) {                                                \
-            result = call.in_pieces ? transfer_submit_pieces(&call) : (original);    \
-            submission_finish(&call.submission);                                     \
-        }                                                                            \
-        result;                                                                      \
+#define TRANSFER(original, ...)                                                   \
+    ({                                                                            \
+        struct transfer_call call = {__VA_ARGS__};                                \
+        CUresult result = transfer_start(&call);                                  \
+        if (result == CUDA_SUCCESS) {                                             \
+            result = call.in_pieces ? transfer_submit_pieces(&call) : (original); \
+            submission_finish(&call.submission);                                  \
+        }                                                                         \
+        result;                                                                   \
     })
 
 #endif

@@ -19,7 +19,8 @@ void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct c
     if (record == NULL) {
         return;
     }
-    *record = (struct record){.key = key, .size_bytes = size_bytes, .device = device, .context = context};
+    *record =
+        (struct record){.key = key, .size_bytes = size_bytes, .device = device, .context = context};
     HASH_ADD(hh, records, key, sizeof key, record);
     if (record->hh.tbl == NULL) {
         free(record);
@@ -49,7 +50,7 @@ void unmanaged_remove(uint64_t key) {
 void unmanaged_forget_context(const struct context *context) {
     struct record *record = NULL;
     struct record *next = NULL;
-    HASH_ITER(hh, records, record, next) {
+    HASH_ITER (hh, records, record, next) {
         if (record->context == context) {
             unmanaged_remove(record->key);
         }
@@ -59,7 +60,8 @@ void unmanaged_forget_context(const struct context *context) {
 void unmanaged_make_room(int device, uint64_t size_bytes) {
     struct budget *budget = &process.manager.device_budgets[device];
     struct cache *cache = process.manager.caches[device];
-    if (cache != NULL && size_bytes <= budget->limit_bytes && budget->used_bytes + size_bytes > budget->limit_bytes) {
+    if (cache != NULL && size_bytes <= budget->limit_bytes &&
+        budget->used_bytes + size_bytes > budget->limit_bytes) {
         budget->used_bytes += size_bytes;
         allocate_shed(&process.manager, cache);
         budget->used_bytes -= size_bytes;
@@ -80,7 +82,8 @@ bool unmanaged_give_back(unsigned attempt) {
         frames->tiers[TIER_DEVICE].ceiling = (uint32_t)saturating_sub(held, 1U << attempt);
         allocate_shed(&process.manager, cache);
         gave = frames->tiers[TIER_DEVICE].count < held;
-        DEBUG("the driver is out of memory; gave it %u frames", held - frames->tiers[TIER_DEVICE].count);
+        DEBUG("the driver is out of memory; gave it %u frames",
+              held - frames->tiers[TIER_DEVICE].count);
     }
     process_unlock();
     return gave;

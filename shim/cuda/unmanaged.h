@@ -19,14 +19,14 @@ void unmanaged_make_room(int device, uint64_t size_bytes);
 bool unmanaged_give_back(unsigned attempt);
 
 /* Evaluates a driver call, and again with more memory given back for as long as it runs out. */
-#define WITH_MEMORY_GIVEN_BACK(call)                                                       \
-    ({                                                                                     \
-        CUresult outcome = (call);                                                         \
-        for (unsigned attempt = 0;                                                         \
+#define WITH_MEMORY_GIVEN_BACK(call)                                                           \
+    ({                                                                                         \
+        CUresult outcome = (call);                                                             \
+        for (unsigned attempt = 0;                                                             \
              outcome == CUDA_ERROR_OUT_OF_MEMORY && unmanaged_give_back(attempt); attempt++) { \
-            outcome = (call);                                                              \
-        }                                                                                  \
-        outcome;                                                                           \
+            outcome = (call);                                                                  \
+        }                                                                                      \
+        outcome;                                                                               \
     })
 
 #endif

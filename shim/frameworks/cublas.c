@@ -6,8 +6,8 @@
 #include <cublas_api.h>
 #pragma GCC visibility pop
 
-#include <link.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,9 +45,11 @@ void *cublas_real(void **cache, const char *symbol) {
     void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
     if (function == NULL) {
         /* Python packages often rename it, as in libcublas-1a2b3c4d.so.12. */
-        const char *prefixes[2][2] = {{"libcublas.", "libcublas-"}, {"libcublasLt.", "libcublasLt-"}};
+        const char *prefixes[2][2] = {{"libcublas.", "libcublas-"},
+                                      {"libcublasLt.", "libcublasLt-"}};
         for (size_t i = 0; i < 2 && function == NULL; i++) {
-            struct library_search search = {prefixes[strncmp(symbol, "cublasLt", 8) == 0][i], "libcublas.so"};
+            struct library_search search = {prefixes[strncmp(symbol, "cublasLt", 8) == 0][i],
+                                            "libcublas.so"};
             dl_iterate_phdr(match_library, &search);
             function = driver_find_next(symbol, search.path);
         }
@@ -61,9 +63,11 @@ void cublas_add_footprint(const struct gemm_call *call, struct footprint *footpr
         const struct operand *operand = &call->operands[i];
         uint16_t slot = (uint16_t)(OPERAND_SLOTS + i);
         if (operand->size_bytes > 0) {
-            footprint_add_range(footprint, (uint64_t)operand->address, operand->size_bytes, slot, operand->crossings);
+            footprint_add_range(footprint, (uint64_t)operand->address, operand->size_bytes, slot,
+                                operand->crossings);
         } else {
-            footprint_add_pointer(footprint, (uint64_t)operand->address, slot, operand->crossings != MAY_TOUCH);
+            footprint_add_pointer(footprint, (uint64_t)operand->address, slot,
+                                  operand->crossings != MAY_TOUCH);
         }
     }
 }
@@ -89,11 +93,13 @@ static uint64_t element_bytes(cudaDataType type) {
 }
 
 uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
-    if (shape.rows < 1 || shape.columns < 1 || shape.leading < 0 || shape.batches < 1 || shape.batch_stride < 0) {
+    if (shape.rows < 1 || shape.columns < 1 || shape.leading < 0 || shape.batches < 1 ||
+        shape.batch_stride < 0) {
         return 0;
     }
     uint64_t elements = (uint64_t)(shape.batches - 1) * (uint64_t)shape.batch_stride +
-                        (uint64_t)(shape.columns - 1) * (uint64_t)shape.leading + (uint64_t)shape.rows;
+                        (uint64_t)(shape.columns - 1) * (uint64_t)shape.leading +
+                        (uint64_t)shape.rows;
     return elements * element_bytes((cudaDataType)shape.type);
 }
 
@@ -130,9 +136,11 @@ struct product {
     struct matrix a, b, c;
 };
 
-static void add_matrix(struct gemm_call *call, struct matrix matrix, bool plain, int rows, int columns, int batches,
-                       enum crossings crossings) {
-    struct matrix_shape shape = {matrix.type, plain ? rows : columns, plain ? columns : rows, matrix.leading, batches, matrix.batch_stride};
+static void add_matrix(struct gemm_call *call, struct matrix matrix, bool plain, int rows,
+                       int columns, int batches, enum crossings crossings) {
+    struct matrix_shape shape = {
+        matrix.type, plain ? rows : columns, plain ? columns : rows, matrix.leading,
+        batches,     matrix.batch_stride};
     cublas_add(call, matrix.address, cublas_matrix_bytes(shape), crossings);
 }
 
@@ -143,8 +151,10 @@ static void describe(struct gemm_call *call, const struct product *product) {
     if (!process_manages()) {
         return;
     }
-    add_matrix(call, product->a, product->op_a == CUBLAS_OP_N, product->m, product->k, product->batches, READS_REPEATEDLY);
-    add_matrix(call, product->b, product->op_b == CUBLAS_OP_N, product->k, product->n, product->batches, READS_REPEATEDLY);
+    add_matrix(call, product->a, product->op_a == CUBLAS_OP_N, product->m, product->k,
+               product->batches, READS_REPEATEDLY);
+    add_matrix(call, product->b, product->op_b == CUBLAS_OP_N, product->k, product->n,
+               product->batches, READS_REPEATEDLY);
     add_matrix(call, product->c, true, product->m, product->n, product->batches, STREAMS_THROUGH);
     cublas_add(call, product->alpha, 0, MAY_TOUCH);
     cublas_add(call, product->beta, 0, MAY_TOUCH);
@@ -158,51 +168,63 @@ static void describe(struct gemm_call *call, const struct product *product) {
     process_unlock();
 }
 
-#define HEAD_PARAMETERS cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
+#define HEAD_PARAMETERS \
+    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
 #define HEAD handle, op_a, op_b, m, n, k
-#define RETURN_PRODUCT(symbol, arguments, batches, ...)                         \
-    struct gemm_call call;                                                      \
+#define RETURN_PRODUCT(symbol, arguments, batches, ...)                          \
+    struct gemm_call call;                                                       \
     describe(&call, &(struct product){HEAD, batches, alpha, beta, __VA_ARGS__}); \
     RETURN_WITHIN(&call, symbol, arguments)
 
-cublasStatus_t cublasGemmEx(HEAD_PARAMETERS, const void *alpha, const void *a, cudaDataType a_type, int lda, const void *b,
-                            cudaDataType b_type, int ldb, const void *beta, void *c, cudaDataType c_type, int ldc,
-                            cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
-    RETURN_PRODUCT(cublasGemmEx, (HEAD, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, algorithm), 1,
+cublasStatus_t cublasGemmEx(HEAD_PARAMETERS, const void *alpha, const void *a, cudaDataType a_type,
+                            int lda, const void *b, cudaDataType b_type, int ldb, const void *beta,
+                            void *c, cudaDataType c_type, int ldc, cublasComputeType_t compute,
+                            cublasGemmAlgo_t algorithm) {
+    RETURN_PRODUCT(
+        cublasGemmEx,
+        (HEAD, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, algorithm), 1,
+        {a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0});
+}
+
+cublasStatus_t cublasSgemmEx(HEAD_PARAMETERS, const float *alpha, const void *a,
+                             cudaDataType a_type, int lda, const void *b, cudaDataType b_type,
+                             int ldb, const float *beta, void *c, cudaDataType c_type, int ldc) {
+    RETURN_PRODUCT(cublasSgemmEx,
+                   (HEAD, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc), 1,
                    {a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0});
 }
 
-cublasStatus_t cublasSgemmEx(HEAD_PARAMETERS, const float *alpha, const void *a, cudaDataType a_type, int lda, const void *b,
-                             cudaDataType b_type, int ldb, const float *beta, void *c, cudaDataType c_type, int ldc) {
-    RETURN_PRODUCT(cublasSgemmEx, (HEAD, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc), 1,
-                   {a, a_type, lda, 0}, {b, b_type, ldb, 0}, {c, c_type, ldc, 0});
-}
-
-cublasStatus_t cublasGemmStridedBatchedEx(HEAD_PARAMETERS, const void *alpha, const void *a, cudaDataType a_type, int lda,
-                                          long long a_stride, const void *b, cudaDataType b_type, int ldb, long long b_stride,
-                                          const void *beta, void *c, cudaDataType c_type, int ldc, long long c_stride,
-                                          int batches, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+cublasStatus_t cublasGemmStridedBatchedEx(HEAD_PARAMETERS, const void *alpha, const void *a,
+                                          cudaDataType a_type, int lda, long long a_stride,
+                                          const void *b, cudaDataType b_type, int ldb,
+                                          long long b_stride, const void *beta, void *c,
+                                          cudaDataType c_type, int ldc, long long c_stride,
+                                          int batches, cublasComputeType_t compute,
+                                          cublasGemmAlgo_t algorithm) {
     RETURN_PRODUCT(cublasGemmStridedBatchedEx,
-                   (HEAD, alpha, a, a_type, lda, a_stride, b, b_type, ldb, b_stride, beta, c, c_type, ldc, c_stride, batches,
-                    compute, algorithm),
-                   batches, {a, a_type, lda, a_stride}, {b, b_type, ldb, b_stride}, {c, c_type, ldc, c_stride});
+                   (HEAD, alpha, a, a_type, lda, a_stride, b, b_type, ldb, b_stride, beta, c,
+                    c_type, ldc, c_stride, batches, compute, algorithm),
+                   batches, {a, a_type, lda, a_stride}, {b, b_type, ldb, b_stride},
+                   {c, c_type, ldc, c_stride});
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `number` is a type */
-#define TYPED_HOOKS(letter, number, type)                                                                       \
-    cublasStatus_t cublas##letter##gemm_v2(HEAD_PARAMETERS, const number *alpha, const number *a, int lda,      \
-                                           const number *b, int ldb, const number *beta, number *c, int ldc) {  \
-        RETURN_PRODUCT(cublas##letter##gemm_v2, (HEAD, alpha, a, lda, b, ldb, beta, c, ldc), 1,                 \
-                       {a, type, lda, 0}, {b, type, ldb, 0}, {c, type, ldc, 0});                                \
-    }                                                                                                           \
-    cublasStatus_t cublas##letter##gemmStridedBatched(HEAD_PARAMETERS, const number *alpha, const number *a,    \
-        int lda, long long a_stride, const number *b, int ldb, long long b_stride, const number *beta,          \
-        number *c, int ldc, long long c_stride, int batches) {                                                  \
-        RETURN_PRODUCT(cublas##letter##gemmStridedBatched,                                                      \
-                       (HEAD, alpha, a, lda, a_stride, b, ldb, b_stride, beta, c, ldc, c_stride, batches),      \
-                       batches, {a, type, lda, a_stride}, {b, type, ldb, b_stride}, {c, type, ldc, c_stride});  \
+#define TYPED_HOOKS(letter, number, type)                                                         \
+    cublasStatus_t cublas##letter##gemm_v2(HEAD_PARAMETERS, const number *alpha, const number *a, \
+                                           int lda, const number *b, int ldb, const number *beta, \
+                                           number *c, int ldc) {                                  \
+        RETURN_PRODUCT(cublas##letter##gemm_v2, (HEAD, alpha, a, lda, b, ldb, beta, c, ldc), 1,   \
+                       {a, type, lda, 0}, {b, type, ldb, 0}, {c, type, ldc, 0});                  \
+    }                                                                                             \
+    cublasStatus_t cublas##letter##gemmStridedBatched(                                            \
+        HEAD_PARAMETERS, const number *alpha, const number *a, int lda, long long a_stride,       \
+        const number *b, int ldb, long long b_stride, const number *beta, number *c, int ldc,     \
+        long long c_stride, int batches) {                                                        \
+        RETURN_PRODUCT(                                                                           \
+            cublas##letter##gemmStridedBatched,                                                   \
+            (HEAD, alpha, a, lda, a_stride, b, ldb, b_stride, beta, c, ldc, c_stride, batches),   \
+            batches, {a, type, lda, a_stride}, {b, type, ldb, b_stride},                          \
+            {c, type, ldc, c_stride});                                                            \
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 TYPED_HOOKS(S, float, CUDA_R_32F)
 TYPED_HOOKS(D, double, CUDA_R_64F)

@@ -23,7 +23,8 @@ struct gemm_call {
 void cublas_add_footprint(const struct gemm_call *call, struct footprint *footprint);
 
 /* For the hooks. */
-static inline void cublas_add(struct gemm_call *call, const void *address, uint64_t size_bytes, enum crossings crossings) {
+static inline void cublas_add(struct gemm_call *call, const void *address, uint64_t size_bytes,
+                              enum crossings crossings) {
     call->operands[call->count++] = (struct operand){address, size_bytes, crossings};
 }
 
@@ -38,20 +39,20 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape);
 /* The real function, from whichever cuBLAS or cuBLASLt the process has loaded. May be NULL. */
 void *cublas_real(void **cache, const char *symbol);
 
-#define REAL_BLAS(symbol)                                          \
-    ({                                                             \
-        static void *cached;                                       \
-        (__typeof__(&(symbol)))cublas_real(&cached, #symbol);      \
+#define REAL_BLAS(symbol)                                     \
+    ({                                                        \
+        static void *cached;                                  \
+        (__typeof__(&(symbol)))cublas_real(&cached, #symbol); \
     })
 
 /* Returns `symbol arguments`, with launches inside it belonging to `call`. cuBLAS may call
  * cuBLASLt in turn, and then the outer call stands. */
-#define RETURN_WITHIN(call, symbol, arguments)                                       \
-    __typeof__(&(symbol)) real = REAL_BLAS(symbol);                                  \
-    const struct gemm_call *outer = thread.gemm;                                     \
-    thread.gemm = outer != NULL ? outer : (call);                                    \
+#define RETURN_WITHIN(call, symbol, arguments)                                             \
+    __typeof__(&(symbol)) real = REAL_BLAS(symbol);                                        \
+    const struct gemm_call *outer = thread.gemm;                                           \
+    thread.gemm = outer != NULL ? outer : (call);                                          \
     cublasStatus_t status = real != NULL ? real arguments : CUBLAS_STATUS_NOT_INITIALIZED; \
-    thread.gemm = outer;                                                             \
+    thread.gemm = outer;                                                                   \
     return status
 
 #endif

@@ -9,10 +9,12 @@
 
 enum { MATMUL_SIGNATURE = 0x6e80 };
 
-#define READ_LAYOUT(name, value) \
-    (get != NULL && get(layout, CUBLASLT_MATRIX_LAYOUT_##name, &(value), sizeof(value), &written) == CUBLAS_STATUS_SUCCESS)
+#define READ_LAYOUT(name, value)                                                        \
+    (get != NULL && get(layout, CUBLASLT_MATRIX_LAYOUT_##name, &(value), sizeof(value), \
+                        &written) == CUBLAS_STATUS_SUCCESS)
 
-static void add_matrix(struct gemm_call *call, const void *address, cublasLtMatrixLayout_t layout, enum crossings crossings) {
+static void add_matrix(struct gemm_call *call, const void *address, cublasLtMatrixLayout_t layout,
+                       enum crossings crossings) {
     __typeof__(&cublasLtMatrixLayoutGetAttribute) get = REAL_BLAS(cublasLtMatrixLayoutGetAttribute);
     struct matrix_shape shape = {0};
     size_t written = 0;
@@ -20,23 +22,33 @@ static void add_matrix(struct gemm_call *call, const void *address, cublasLtMatr
     int32_t batches = 0;
     uint32_t batch_mode = 0;
     bool known = layout != NULL && READ_LAYOUT(TYPE, shape.type) && READ_LAYOUT(ORDER, order) &&
-                 READ_LAYOUT(ROWS, shape.rows) && READ_LAYOUT(COLS, shape.columns) && READ_LAYOUT(LD, shape.leading) &&
-                 READ_LAYOUT(BATCH_COUNT, batches) && READ_LAYOUT(STRIDED_BATCH_OFFSET, shape.batch_stride);
-    /* Arrays of pointers are unbounded. Versions that lack the attribute have only strided batches. */
-    call->bounded &= address == NULL || (known && (!READ_LAYOUT(BATCH_MODE, batch_mode) || batch_mode == CUBLASLT_BATCH_MODE_STRIDED));
+                 READ_LAYOUT(ROWS, shape.rows) && READ_LAYOUT(COLS, shape.columns) &&
+                 READ_LAYOUT(LD, shape.leading) && READ_LAYOUT(BATCH_COUNT, batches) &&
+                 READ_LAYOUT(STRIDED_BATCH_OFFSET, shape.batch_stride);
+    /* Arrays of pointers are unbounded. Versions that lack the attribute have only strided batches.
+     */
+    call->bounded &= address == NULL || (known && (!READ_LAYOUT(BATCH_MODE, batch_mode) ||
+                                                   batch_mode == CUBLASLT_BATCH_MODE_STRIDED));
     shape.batches = batches;
-    cublas_add(call, address, known && order == CUBLASLT_ORDER_COL ? cublas_matrix_bytes(shape) : 0, crossings);
+    cublas_add(call, address, known && order == CUBLASLT_ORDER_COL ? cublas_matrix_bytes(shape) : 0,
+               crossings);
 }
 
 static void add_named_operands(struct gemm_call *call, cublasLtMatmulDesc_t product) {
     static const cublasLtMatmulDescAttributes_t attributes[] = {
-        CUBLASLT_MATMUL_DESC_BIAS_POINTER,    CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
-        CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,  CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER, CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
+        CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_C_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER,
+        CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER,
     };
-    _Static_assert(COUNT(attributes) + 7 <= GEMM_OPERANDS, "room for these and the call's own seven");
+    _Static_assert(COUNT(attributes) + 7 <= GEMM_OPERANDS,
+                   "room for these and the call's own seven");
     __typeof__(&cublasLtMatmulDescGetAttribute) get = REAL_BLAS(cublasLtMatmulDescGetAttribute);
     call->bounded &= get != NULL && product != NULL;
     for (size_t i = 0; call->bounded && i < COUNT(attributes); i++) {
@@ -47,10 +59,12 @@ static void add_named_operands(struct gemm_call *call, cublasLtMatmulDesc_t prod
     }
 }
 
-cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t product, const void *alpha, const void *a,
-                              cublasLtMatrixLayout_t a_layout, const void *b, cublasLtMatrixLayout_t b_layout,
-                              const void *beta, const void *c, cublasLtMatrixLayout_t c_layout, void *d,
-                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t *algorithm, void *workspace,
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t product,
+                              const void *alpha, const void *a, cublasLtMatrixLayout_t a_layout,
+                              const void *b, cublasLtMatrixLayout_t b_layout, const void *beta,
+                              const void *c, cublasLtMatrixLayout_t c_layout, void *d,
+                              cublasLtMatrixLayout_t d_layout,
+                              const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
     struct gemm_call call = {.signature = MATMUL_SIGNATURE, .bounded = true};
     if (process_manages()) {
@@ -64,6 +78,6 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
         add_named_operands(&call, product);
     }
     RETURN_WITHIN(&call, cublasLtMatmul,
-                  (handle, product, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, algorithm, workspace,
-                   workspace_bytes, stream));
+                  (handle, product, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout,
+                   algorithm, workspace, workspace_bytes, stream));
 }

@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "shim/frameworks/mangled.h"
 #include "shim/frameworks/vetted.h"
+#include "shim/lookup/imports.h"
 
 enum { MOST_BLOCKERS = 1024, BLOCKER_NAME_BYTES = 1024 };
 
@@ -31,8 +32,10 @@ static bool read_layout(struct kernel *kernel, bool is_library_kernel) {
     for (size_t index = 0;; index++) {
         struct parameter parameter = {0};
         CUresult result = is_library_kernel
-                              ? REAL(cuKernelGetParamInfo)((CUkernel)kernel->handle, index, &parameter.offset, &parameter.size_bytes)
-                              : REAL(cuFuncGetParamInfo)(kernel->handle, index, &parameter.offset, &parameter.size_bytes);
+                              ? REAL(cuKernelGetParamInfo)((CUkernel)kernel->handle, index,
+                                                           &parameter.offset, &parameter.size_bytes)
+                              : REAL(cuFuncGetParamInfo)(kernel->handle, index, &parameter.offset,
+                                                         &parameter.size_bytes);
         if (result != CUDA_SUCCESS) {
             return result == CUDA_ERROR_INVALID_VALUE && index > 0;
         }
@@ -50,9 +53,11 @@ static bool read_layout(struct kernel *kernel, bool is_library_kernel) {
 static void describe(struct kernel *kernel) {
     const char *name = NULL;
     bool is_library_kernel = REAL(cuFuncGetName)(&name, kernel->handle) != CUDA_SUCCESS;
-    bool named = !is_library_kernel || REAL(cuKernelGetName)(&name, (CUkernel)kernel->handle) == CUDA_SUCCESS;
+    bool named = !is_library_kernel ||
+                 REAL(cuKernelGetName)(&name, (CUkernel)kernel->handle) == CUDA_SUCCESS;
     kernel->name = named && name != NULL ? name : "a kernel that the driver does not name";
-    kernel->signature = named ? kernels_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
+    kernel->signature =
+        named ? kernels_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
     kernel->has_layout = named && read_layout(kernel, is_library_kernel);
     kernel->vetted = kernel->has_layout && vetted_allows(kernel->name, process.options.vetted);
     size_t sizes_bytes[2] = {0};
@@ -85,7 +90,8 @@ const struct kernel *kernels_find(CUfunction function) {
     }
     kernel->handle = function;
     process_unlock();
-    describe(kernel);
+ imports_check();
+ describe(kernel);
     process_lock();
     if (look_up(function) == NULL) {
         HASH_ADD_PTR(kernels, handle, kernel);
@@ -119,9 +125,11 @@ static const char *packed_parameters(void **extra, size_t *size_bytes) {
     return bytes;
 }
 
-void kernels_add_footprint(const struct kernel *kernel, const struct launch *launch, bool used, struct footprint *footprint) {
+void kernels_add_footprint(const struct kernel *kernel, const struct launch *launch, bool used,
+                           struct footprint *footprint) {
     size_t packed_bytes = 0;
-    const char *packed = launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;
+    const char *packed =
+        launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;
     for (size_t i = 0; kernel->has_layout && i < kernel->parameter_count; i++) {
         struct parameter parameter = kernel->parameters[i];
         const char *bytes = launch->parameters != NULL ? launch->parameters[i] : NULL;
@@ -135,7 +143,8 @@ void kernels_add_footprint(const struct kernel *kernel, const struct launch *lau
             tables_add_footprint(&kernel->table, bytes, parameter.size_bytes, parameter.offset / 8,
                                  (unsigned[]){launch->grid_x, launch->grid_y}, footprint);
         } else if (parameter.size_bytes >= lead + 8) {
-            footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8, (parameter.offset + lead) / 8, used);
+            footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8,
+                                (parameter.offset + lead) / 8, used);
         }
     }
 }
@@ -144,7 +153,8 @@ void kernels_count_blocker(const char *name) {
     size_t length = strnlen(name, BLOCKER_NAME_BYTES);
     struct counted_name *entry = NULL;
     HASH_FIND(hh, blockers, name, length, entry);
-    if (entry == NULL && HASH_COUNT(blockers) < MOST_BLOCKERS && (entry = calloc(1, sizeof *entry + length + 1)) != NULL) {
+    if (entry == NULL && HASH_COUNT(blockers) < MOST_BLOCKERS &&
+        (entry = calloc(1, sizeof *entry + length + 1)) != NULL) {
         memcpy(entry->name, name, length);
         HASH_ADD_KEYPTR(hh, blockers, entry->name, length, entry);
         if (entry->hh.tbl == NULL) {

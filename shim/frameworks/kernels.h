@@ -29,7 +29,8 @@ struct kernel {
     UT_hash_handle hh;
 };
 
-/* Never NULL. It gives up the lock to ask the driver, and is good until the lock is next given up. */
+/* Never NULL. It gives up the lock to ask the driver, and is good until the lock is next given up.
+ */
 const struct kernel *kernels_find(CUfunction function);
 void kernels_forget(void);
 
@@ -37,7 +38,8 @@ void kernels_forget(void);
  * for different sizes of one operation do. */
 uint32_t kernels_signature(const char *name);
 /* `used` says whether the pointers found are to be fetched, or only kept still. */
-void kernels_add_footprint(const struct kernel *kernel, const struct launch *launch, bool used, struct footprint *footprint);
+void kernels_add_footprint(const struct kernel *kernel, const struct launch *launch, bool used,
+                           struct footprint *footprint);
 
 void kernels_count_blocker(const char *name);
 void kernels_list_blockers(struct blocker list[REPORT_BLOCKERS]);

@@ -8,8 +8,8 @@
 
 #define DIGITS "0123456789"
 
-/* The length of a literal (Li4E), substitution (S3_), template parameter (T0_) or lambda number (E1_),
- * or of the value that ends an enumeration's literal (LN...E3E). */
+/* The length of a literal (Li4E), substitution (S3_), template parameter (T0_) or lambda number
+ * (E1_), or of the value that ends an enumeration's literal (LN...E3E). */
 static size_t numbering_length(const char *text, bool in_literal) {
     size_t length = 0;
     char ending = '_';
@@ -39,7 +39,8 @@ bool mangled_next(struct mangled_reader *reader, struct word *word) {
     while (*reader->rest != '\0') {
         if (!isdigit((unsigned char)*reader->rest)) {
             size_t skipped = numbering_length(reader->rest, reader->in_literal);
- reader->in_literal = strncmp(reader->rest, "LN", 2) == 0 || (reader->in_literal && reader->rest[0] != 'E');
+            reader->in_literal = strncmp(reader->rest, "LN", 2) == 0 ||
+                                 (reader->in_literal && reader->rest[0] != 'E');
             reader->rest += MAX(skipped, 1);
             continue;
         }

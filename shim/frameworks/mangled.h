@@ -13,7 +13,7 @@ struct word {
 struct mangled_reader {
     const char *rest;
     bool started;
- bool in_literal;
+    bool in_literal;
 };
 
 /* The next identifier. Anonymous namespaces are left out. False at the end. */

@@ -5,15 +5,19 @@
 #define NO_TABLE ((struct table){.parameter = -1})
 
 /* ATen/native/cuda/MultiTensorApply.cuh: pointers[lists][slots], counts[slots], perhaps one more
- * column, slot_of_block[blocks], chunk_of_block[blocks]. Builds for CUDA 13 have the larger sizes. */
+ * column, slot_of_block[blocks], chunk_of_block[blocks]. Builds for CUDA 13 have the larger sizes.
+ */
 static struct table tensor_lists(const char *metadata, bool has_scalars, size_t size_bytes) {
-    static const unsigned slot_counts[2][6] = {{96, 110, 64, 48, 36, 30}, {672, 770, 448, 336, 252, 210}};
+    static const unsigned slot_counts[2][6] = {{96, 110, 64, 48, 36, 30},
+                                               {672, 770, 448, 336, 252, 210}};
     const char *depth = strstr(metadata, "Li");
     if (depth == NULL || depth[2] < '1' || depth[2] > '5') {
         return NO_TABLE;
     }
     bool large = size_bytes > 8 * KIB;
-    struct table table = {.lists = (unsigned)(depth[2] - '0'), .blocks = large ? 2240 : 320, .index_bytes = large ? 2 : 1};
+    struct table table = {.lists = (unsigned)(depth[2] - '0'),
+                          .blocks = large ? 2240 : 320,
+                          .index_bytes = large ? 2 : 1};
     table.slots = slot_counts[large][table.lists == 1 && has_scalars ? 0 : table.lists];
     size_t columns_bytes = saturating_sub(size_bytes, table.blocks * (table.index_bytes + 4));
     table.block_slots_offset = columns_bytes / table.slots * table.slots;
@@ -23,7 +27,8 @@ static struct table tensor_lists(const char *metadata, bool has_scalars, size_t 
 struct table tables_recognise(const char *kernel_name, const size_t sizes_bytes[2]) {
     const char *metadata = strstr(kernel_name, "MetadataI");
     if (metadata != NULL && strstr(kernel_name, "multi_tensor_apply_kernel") != NULL) {
-        return tensor_lists(metadata, strstr(kernel_name, "ScalarListMetadata") != NULL, sizes_bytes[0]);
+        return tensor_lists(metadata, strstr(kernel_name, "ScalarListMetadata") != NULL,
+                            sizes_bytes[0]);
     }
     if (metadata != NULL && strstr(kernel_name, "CatArrayBatchedCopy") != NULL) {
         return (struct table){.parameter = 1, .lists = 1, .slots = (unsigned)(sizes_bytes[1] / 8)};
@@ -39,15 +44,17 @@ static unsigned slots_in_use(const struct table *table, const char *bytes, const
         return table->slots;
     }
     uint16_t last_slot = 0;
-    memcpy(&last_slot, bytes + table->block_slots_offset + (grid[0] - 1) * table->index_bytes, table->index_bytes);
+    memcpy(&last_slot, bytes + table->block_slots_offset + (grid[0] - 1) * table->index_bytes,
+           table->index_bytes);
     return MIN(last_slot + 1U, table->slots);
 }
 
-void tables_add_footprint(const struct table *table, const char *bytes, size_t size_bytes, size_t first_slot,
-                          const unsigned grid[2], struct footprint *footprint) {
+void tables_add_footprint(const struct table *table, const char *bytes, size_t size_bytes,
+                          size_t first_slot, const unsigned grid[2], struct footprint *footprint) {
     unsigned used = slots_in_use(table, bytes, grid);
     for (size_t list = 0; list < table->lists; list++) {
-        footprint_add_words(footprint, bytes + 8 * list * table->slots, used, first_slot + list * table->slots, true);
+        footprint_add_words(footprint, bytes + 8 * list * table->slots, used,
+                            first_slot + list * table->slots, true);
     }
     footprint_add_words(footprint, bytes, size_bytes / 8, first_slot, false);
 }

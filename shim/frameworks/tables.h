@@ -11,13 +11,14 @@ struct table {
     unsigned lists; /* how many rows of pointers it has */
     unsigned slots; /* in each row */
     unsigned blocks;
-    size_t block_slots_offset; /* of each block's slot number; 0 if the grid's height is the count */
+    size_t
+        block_slots_offset; /* of each block's slot number; 0 if the grid's height is the count */
     size_t index_bytes;
 };
 
 /* `sizes_bytes` are those of the kernel's first two parameters. */
 struct table tables_recognise(const char *kernel_name, const size_t sizes_bytes[2]);
-void tables_add_footprint(const struct table *table, const char *bytes, size_t size_bytes, size_t first_slot,
-                          const unsigned grid[2], struct footprint *footprint);
+void tables_add_footprint(const struct table *table, const char *bytes, size_t size_bytes,
+                          size_t first_slot, const unsigned grid[2], struct footprint *footprint);
 
 #endif

@@ -19,7 +19,8 @@ static void note_tensor(uint64_t address, int64_t size_bytes) {
     if (size_bytes > 0) {
         budget_charge(&process.run.tensors, (uint64_t)size_bytes);
     } else {
-        process.run.tensors.used_bytes = saturating_sub(process.run.tensors.used_bytes, -(uint64_t)size_bytes);
+        process.run.tensors.used_bytes =
+            saturating_sub(process.run.tensors.used_bytes, -(uint64_t)size_bytes);
     }
     if (steers && size_bytes > 0) {
         lifetimes_tensor_born(&process.manager, address, (uint64_t)size_bytes);
@@ -29,18 +30,22 @@ static void note_tensor(uint64_t address, int64_t size_bytes) {
     process_unlock();
 }
 
-__attribute__((visibility("default"))) void report_memory(void *address, int64_t size_bytes, size_t allocated_bytes,
-                                                          size_t reserved_bytes, struct c10_device device) __asm__(REPORT_MEMORY);
+__attribute__((visibility("default"))) void
+report_memory(void *address, int64_t size_bytes, size_t allocated_bytes, size_t reserved_bytes,
+              struct c10_device device) __asm__(REPORT_MEMORY);
 
-void report_memory(void *address, int64_t size_bytes, size_t allocated_bytes, size_t reserved_bytes, struct c10_device device) {
+void report_memory(void *address, int64_t size_bytes, size_t allocated_bytes, size_t reserved_bytes,
+                   struct c10_device device) {
     static __typeof__(&report_memory) cached;
-    if (device.type == DEVICE_TYPE_CUDA && size_bytes != 0 && process_mode() != MODE_OFF) {
+ static bool is_missing;
+ if (device.type == DEVICE_TYPE_CUDA && size_bytes != 0 && process_mode() != MODE_OFF) {
         note_tensor((uint64_t)address, size_bytes);
     }
     __typeof__(cached) real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
-    if (real == NULL) {
+    if (real == NULL && !__atomic_load_n(&is_missing, __ATOMIC_RELAXED)) {
         real = driver_find_next(REPORT_MEMORY, "libc10.so");
         __atomic_store_n(&cached, real, __ATOMIC_RELAXED);
+ __atomic_store_n(&is_missing, real == NULL, __ATOMIC_RELAXED);
     }
     if (real != NULL) {
         real(address, size_bytes, allocated_bytes, reserved_bytes, device);

@@ -5,19 +5,14 @@
 #include "shim/cuda/unmanaged.h"
 #include "shim/cuda/waiting.h"
 
-#include <dlfcn.h>
+
 
 enum { PITCH_ALIGNMENT = 512 };
 
 /* Rule 5: NCCL shares its buffers, and cuBLAS's own are in no GEMM's arguments. Both link the
  * runtime statically, so they are the direct callers. */
 static bool keeps_its_own_memory(const void *caller) {
-    Dl_info info;
-    if (thread.gemm != NULL) {
-        return true;
-    }
-    const char *name = dladdr(caller, &info) != 0 ? basename(info.dli_fname) : "";
-    return strncmp(name, "libnccl", 7) == 0 || strncmp(name, "libcublas", 9) == 0 || strncmp(name, "libnvshmem", 10) == 0;
+    return thread.gemm != NULL || driver_is_in_library(caller, "libnccl") || driver_is_in_library(caller, "libcublas") || driver_is_in_library(caller, "libnvshmem");
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {
@@ -25,14 +20,17 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {
         address, size_bytes, .passes_through = keeps_its_own_memory(__builtin_return_address(0))});
 }
 
-CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_bytes, size_t height, unsigned element_bytes) {
+CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_bytes, size_t height,
+                            unsigned element_bytes) {
     size_t row_bytes = ROUND_UP(width_bytes, PITCH_ALIGNMENT);
     size_t size_bytes = 0;
-    bool plain = pitch != NULL && (element_bytes == 4 || element_bytes == 8 || element_bytes == 16) &&
+    bool plain = pitch != NULL &&
+                 (element_bytes == 4 || element_bytes == 8 || element_bytes == 16) &&
                  !__builtin_mul_overflow(row_bytes, height, &size_bytes) && size_bytes > 0;
     if (plain && process_manages()) {
         *pitch = row_bytes;
-        return memory_allocate((struct memory_request){.address = address, .size_bytes = size_bytes});
+        return memory_allocate(
+            (struct memory_request){.address = address, .size_bytes = size_bytes});
     }
     CUresult result = REAL(cuMemAllocPitch_v2)(address, pitch, width_bytes, height, element_bytes);
     if (result == CUDA_SUCCESS && plain && process_mode() != MODE_OFF) {
@@ -54,20 +52,22 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned fla
 }
 
 HOOK_TWINS(cuMemAllocAsync, _ptsz, (CUdeviceptr * address, size_t size_bytes, CUstream stream),
-           process_mode() == MODE_OFF
-               ? real(address, size_bytes, stream)
-               : memory_allocate((struct memory_request){address, size_bytes, thread.gemm != NULL,
-                                                         stream_or_default(stream, per_thread), NULL}))
+           process_mode() == MODE_OFF ? real(address, size_bytes, stream)
+                                      : memory_allocate((struct memory_request){
+                                            address, size_bytes, thread.gemm != NULL,
+                                            stream_or_default(stream, per_thread), NULL}))
 
-HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz, (CUdeviceptr * address, size_t size_bytes, CUmemoryPool pool, CUstream stream),
+HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz,
+           (CUdeviceptr * address, size_t size_bytes, CUmemoryPool pool, CUstream stream),
            process_mode() == MODE_OFF || pool == NULL
                ? real(address, size_bytes, pool, stream)
                : memory_allocate((struct memory_request){address, size_bytes, thread.gemm != NULL,
-                                                         stream_or_default(stream, per_thread), pool}))
+                                                         stream_or_default(stream, per_thread),
+                                                         pool}))
 
 static struct allocation *allocation_starting_at(CUdeviceptr address) {
     struct allocation *allocation = manager_allocation_at(&process.manager, address);
-    return allocation != NULL && allocation->start == address ? allocation : NULL;
+    return allocation != NULL && allocation->start == address && !allocation->is_sparse ? allocation : NULL;
 }
 
 /* Takes the lock, and keeps it only if the address is the cache's. */
@@ -92,15 +92,16 @@ static CUresult wait_before_free(const struct allocation *allocation) {
         return CUDA_SUCCESS;
     }
     CUcontext handle = owner->handle;
- process.manager.context_waits++;
+    process.manager.context_waits++;
     process_unlock();
     waiting_drive_until_idle();
     enum entry entry = devices_enter(handle);
-    CUresult result = entry != ENTRY_FAILED ? waiting_done(REAL(cuCtxSynchronize)()) : CUDA_ERROR_INVALID_CONTEXT;
+    CUresult result =
+        entry != ENTRY_FAILED ? waiting_done(REAL(cuCtxSynchronize)()) : CUDA_ERROR_INVALID_CONTEXT;
     devices_leave(entry);
     process_lock();
- process.manager.context_waits--;
- return result;
+    process.manager.context_waits--;
+    return result;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
@@ -131,5 +132,6 @@ static CUresult free_in_order(CUdeviceptr address, CUstream handle) {
 }
 
 HOOK_TWINS(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream),
-           lock_if_managed(address) != NULL ? free_in_order(address, stream_or_default(stream, per_thread))
-                                            : real(address, stream))
+           lock_if_managed(address) != NULL
+               ? free_in_order(address, stream_or_default(stream, per_thread))
+               : real(address, stream))

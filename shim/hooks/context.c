@@ -102,10 +102,10 @@ static void before_primary_ends(CUdevice number, bool resets) {
     process_unlock();
 }
 
-#define PRIMARY_HOOK(symbol, resets)          \
-    CUresult symbol(CUdevice device) {        \
-        before_primary_ends(device, resets);  \
-        return REAL(symbol)(device);          \
+#define PRIMARY_HOOK(symbol, resets)         \
+    CUresult symbol(CUdevice device) {       \
+        before_primary_ends(device, resets); \
+        return REAL(symbol)(device);         \
     }
 
 PRIMARY_HOOK(cuDevicePrimaryCtxRelease, false)

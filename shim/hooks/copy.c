@@ -6,30 +6,34 @@
 #define UNIFIED CU_MEMORYTYPE_UNIFIED
 #define LIST(...) __VA_ARGS__
 
-#define ONE_TRANSFER(original, description, on_stream, is_synchronous)                            \
-    TRANSFER(original, .get = transfer_itself, .source = (struct transfer[]){description}, .count = 1, \
-             .stream = stream_or_default(on_stream, per_thread), .synchronous = (is_synchronous))
+#define ONE_TRANSFER(original, description, on_stream, is_synchronous)                     \
+    TRANSFER(original, .get = transfer_itself, .source = (struct transfer[]){description}, \
+             .count = 1, .stream = stream_or_default(on_stream, per_thread),               \
+             .synchronous = (is_synchronous))
 #define SYNC_HOOKS(name, parameters, arguments, description) \
-    HOOK_TWINS(name, _ptds, (LIST parameters), ONE_TRANSFER(real(LIST arguments), description, NULL, true))
+    HOOK_TWINS(name, _ptds, (LIST parameters),               \
+               ONE_TRANSFER(real(LIST arguments), description, NULL, true))
 #define TRANSFER_HOOKS(name, async_name, parameters, arguments, description) \
     SYNC_HOOKS(name, parameters, arguments, description)                     \
     HOOK_TWINS(async_name, _ptsz, (LIST parameters, CUstream stream),        \
                ONE_TRANSFER(real(LIST arguments, stream), description, stream, false))
 
 /* The fields that the 2D, 3D and peer descriptions share. */
-#define COMMON_FIELDS(copy)                                                                          \
-    .srcXInBytes = (copy)->srcXInBytes, .srcY = (copy)->srcY, .srcMemoryType = (copy)->srcMemoryType, \
-    .srcHost = (copy)->srcHost, .srcDevice = (copy)->srcDevice, .srcArray = (copy)->srcArray,        \
-    .srcPitch = (copy)->srcPitch, .dstXInBytes = (copy)->dstXInBytes, .dstY = (copy)->dstY,          \
-    .dstMemoryType = (copy)->dstMemoryType, .dstHost = (copy)->dstHost, .dstDevice = (copy)->dstDevice, \
-    .dstArray = (copy)->dstArray, .dstPitch = (copy)->dstPitch, .WidthInBytes = (copy)->WidthInBytes, \
-    .Height = (copy)->Height
+#define COMMON_FIELDS(copy)                                                                     \
+    .srcXInBytes = (copy)->srcXInBytes, .srcY = (copy)->srcY,                                   \
+    .srcMemoryType = (copy)->srcMemoryType, .srcHost = (copy)->srcHost,                         \
+    .srcDevice = (copy)->srcDevice, .srcArray = (copy)->srcArray, .srcPitch = (copy)->srcPitch, \
+    .dstXInBytes = (copy)->dstXInBytes, .dstY = (copy)->dstY,                                   \
+    .dstMemoryType = (copy)->dstMemoryType, .dstHost = (copy)->dstHost,                         \
+    .dstDevice = (copy)->dstDevice, .dstArray = (copy)->dstArray, .dstPitch = (copy)->dstPitch, \
+    .WidthInBytes = (copy)->WidthInBytes, .Height = (copy)->Height
 
 static struct transfer from_2d(const CUDA_MEMCPY2D *copy) {
     if (copy == NULL) {
         return (struct transfer){0};
     }
-    return (struct transfer){.box = {COMMON_FIELDS(copy), .Depth = 1, .srcHeight = copy->srcY + copy->Height,
+    return (struct transfer){.box = {COMMON_FIELDS(copy), .Depth = 1,
+                                     .srcHeight = copy->srcY + copy->Height,
                                      .dstHeight = copy->dstY + copy->Height}};
 }
 
@@ -41,44 +45,56 @@ static struct transfer from_peer(const CUDA_MEMCPY3D_PEER *copy) {
     if (copy == NULL) {
         return (struct transfer){0};
     }
-    return (struct transfer){.box = {COMMON_FIELDS(copy), .Depth = copy->Depth, .srcZ = copy->srcZ, .dstZ = copy->dstZ,
-                                     .srcHeight = copy->srcHeight, .dstHeight = copy->dstHeight}};
+    return (struct transfer){.box = {COMMON_FIELDS(copy), .Depth = copy->Depth, .srcZ = copy->srcZ,
+                                     .dstZ = copy->dstZ, .srcHeight = copy->srcHeight,
+                                     .dstHeight = copy->dstHeight}};
 }
 
-static struct transfer with_array(bool is_target, CUarray array, size_t offset, CUdeviceptr address, size_t size_bytes) {
-    struct transfer transfer = transfer_linear(is_target ? CU_MEMORYTYPE_ARRAY : DEVICE, address,
-                                               is_target ? DEVICE : CU_MEMORYTYPE_ARRAY, address, size_bytes);
+static struct transfer with_array(bool is_target, CUarray array, size_t offset, CUdeviceptr address,
+                                  size_t size_bytes) {
+    struct transfer transfer =
+        transfer_linear(is_target ? CU_MEMORYTYPE_ARRAY : DEVICE, address,
+                        is_target ? DEVICE : CU_MEMORYTYPE_ARRAY, address, size_bytes);
     transfer.box.srcArray = transfer.box.dstArray = array;
     *(is_target ? &transfer.box.dstXInBytes : &transfer.box.srcXInBytes) = offset;
     return transfer;
 }
 
-TRANSFER_HOOKS(cuMemcpy, cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size), (to, from, size),
-               transfer_linear(UNIFIED, to, UNIFIED, from, size))
-TRANSFER_HOOKS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size), (to, from, size),
+TRANSFER_HOOKS(cuMemcpy, cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size),
+               (to, from, size), transfer_linear(UNIFIED, to, UNIFIED, from, size))
+TRANSFER_HOOKS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2,
+               (CUdeviceptr to, const void *from, size_t size), (to, from, size),
                transfer_linear(DEVICE, to, HOST, (uint64_t)from, size))
-TRANSFER_HOOKS(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size), (to, from, size),
-               transfer_linear(HOST, (uint64_t)to, DEVICE, from, size))
-TRANSFER_HOOKS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size), (to, from, size),
+TRANSFER_HOOKS(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size),
+               (to, from, size), transfer_linear(HOST, (uint64_t)to, DEVICE, from, size))
+TRANSFER_HOOKS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2,
+               (CUdeviceptr to, CUdeviceptr from, size_t size), (to, from, size),
                transfer_linear(DEVICE, to, DEVICE, from, size))
 TRANSFER_HOOKS(cuMemcpyPeer, cuMemcpyPeerAsync,
-               (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size),
-               (to, to_context, from, from_context, size), transfer_linear(DEVICE, to, DEVICE, from, size))
-TRANSFER_HOOKS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy), (copy), from_2d(copy))
-TRANSFER_HOOKS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), (copy), from_3d(copy))
-TRANSFER_HOOKS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *copy), (copy), from_peer(copy))
+               (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                size_t size),
+               (to, to_context, from, from_context, size),
+               transfer_linear(DEVICE, to, DEVICE, from, size))
+TRANSFER_HOOKS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy), (copy),
+               from_2d(copy))
+TRANSFER_HOOKS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), (copy),
+               from_3d(copy))
+TRANSFER_HOOKS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *copy), (copy),
+               from_peer(copy))
 SYNC_HOOKS(cuMemcpy2DUnaligned_v2, (const CUDA_MEMCPY2D *copy), (copy), from_2d(copy))
-SYNC_HOOKS(cuMemcpyDtoA_v2, (CUarray to, size_t offset, CUdeviceptr from, size_t size), (to, offset, from, size),
-           with_array(true, to, offset, from, size))
-SYNC_HOOKS(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray from, size_t offset, size_t size), (to, from, offset, size),
-           with_array(false, from, offset, to, size))
+SYNC_HOOKS(cuMemcpyDtoA_v2, (CUarray to, size_t offset, CUdeviceptr from, size_t size),
+           (to, offset, from, size), with_array(true, to, offset, from, size))
+SYNC_HOOKS(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray from, size_t offset, size_t size),
+           (to, from, offset, size), with_array(false, from, offset, to, size))
 
-#define MEMSET_HOOKS(bits, type)                                                                     \
-    TRANSFER_HOOKS(cuMemsetD##bits##_v2, cuMemsetD##bits##Async, (CUdeviceptr to, type value, size_t count), \
-                   (to, value, count), transfer_fill(to, 0, value, sizeof value, count, 1))          \
-    TRANSFER_HOOKS(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                                 \
-                   (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height),          \
-                   (to, pitch, value, width, height), transfer_fill(to, pitch, value, sizeof value, width, height))
+#define MEMSET_HOOKS(bits, type)                                                            \
+    TRANSFER_HOOKS(cuMemsetD##bits##_v2, cuMemsetD##bits##Async,                            \
+                   (CUdeviceptr to, type value, size_t count), (to, value, count),          \
+                   transfer_fill(to, 0, value, sizeof value, count, 1))                     \
+    TRANSFER_HOOKS(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                        \
+                   (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height), \
+                   (to, pitch, value, width, height),                                       \
+                   transfer_fill(to, pitch, value, sizeof value, width, height))
 
 MEMSET_HOOKS(8, unsigned char)
 MEMSET_HOOKS(16, unsigned short)
@@ -91,7 +107,8 @@ struct batch {
 
 static struct transfer from_batch(const void *source, size_t index) {
     const struct batch *batch = source;
-    return transfer_linear(UNIFIED, batch->to[index], UNIFIED, batch->from[index], batch->sizes[index]);
+    return transfer_linear(UNIFIED, batch->to[index], UNIFIED, batch->from[index],
+                           batch->sizes[index]);
 }
 
 /* A source that need only be valid during the call has to be read before the call returns. */
@@ -104,16 +121,17 @@ static bool reads_during_call(const CUmemcpyAttributes *attributes, size_t count
     return false;
 }
 
-#define BATCH_PARAMETERS                                                                          \
-    CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t copies, CUmemcpyAttributes *attributes, \
-        size_t *first_copies, size_t attribute_count
+#define BATCH_PARAMETERS                                              \
+    CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t copies, \
+        CUmemcpyAttributes *attributes, size_t *first_copies, size_t attribute_count
 #define BATCH to, from, sizes, copies, attributes, first_copies, attribute_count
-#define BATCH_TRANSFER(original)                                                                  \
-    TRANSFER(original, .get = from_batch, .source = &(struct batch){to, from, sizes},             \
-             .count = to != NULL && from != NULL && sizes != NULL ? copies : 0,                   \
-             .stream = stream_or_default(stream, per_thread),                                     \
+#define BATCH_TRANSFER(original)                                                      \
+    TRANSFER(original, .get = from_batch, .source = &(struct batch){to, from, sizes}, \
+             .count = to != NULL && from != NULL && sizes != NULL ? copies : 0,       \
+             .stream = stream_or_default(stream, per_thread),                         \
              .synchronous = reads_during_call(attributes, attribute_count))
 
 HOOK_TWINS(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *failed, CUstream stream),
            BATCH_TRANSFER(real(BATCH, failed, stream)))
-HOOK_TWINS(cuMemcpyBatchAsync_v2, _ptsz, (BATCH_PARAMETERS, CUstream stream), BATCH_TRANSFER(real(BATCH, stream)))
+HOOK_TWINS(cuMemcpyBatchAsync_v2, _ptsz, (BATCH_PARAMETERS, CUstream stream),
+           BATCH_TRANSFER(real(BATCH, stream)))

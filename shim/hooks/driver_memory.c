@@ -1,4 +1,5 @@
-/* Hooks on calls for which the driver itself needs device memory, which the cache may be holding. */
+/* Hooks on calls for which the driver itself needs device memory, which the cache may be holding.
+ */
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 
@@ -10,13 +11,18 @@
 RETRIED(cuModuleLoad, (CUmodule * module, const char *path), (module, path))
 RETRIED(cuModuleLoadData, (CUmodule * module, const void *image), (module, image))
 RETRIED(cuModuleLoadFatBinary, (CUmodule * module, const void *image), (module, image))
-RETRIED(cuModuleLoadDataEx, (CUmodule * module, const void *image, unsigned count, CUjit_option *options, void **values),
+RETRIED(cuModuleLoadDataEx,
+        (CUmodule * module, const void *image, unsigned count, CUjit_option *options,
+         void **values),
         (module, image, count, options, values))
-RETRIED(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name), (function, module, name))
+RETRIED(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name),
+        (function, module, name))
 RETRIED(cuKernelGetFunction, (CUfunction * function, CUkernel kernel), (function, kernel))
 RETRIED(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value))
 RETRIED(cuArrayCreate_v2, (CUarray * array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape))
 RETRIED(cuArray3DCreate_v2, (CUarray * array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape))
-RETRIED(cuGraphInstantiateWithFlags, (CUgraphExec * exec, CUgraph graph, unsigned long long flags), (exec, graph, flags))
-HOOK_TWINS(cuGraphInstantiateWithParams, _ptsz, (CUgraphExec * exec, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *how),
+RETRIED(cuGraphInstantiateWithFlags, (CUgraphExec * exec, CUgraph graph, unsigned long long flags),
+        (exec, graph, flags))
+HOOK_TWINS(cuGraphInstantiateWithParams, _ptsz,
+           (CUgraphExec * exec, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *how),
            WITH_MEMORY_GIVEN_BACK(real(exec, graph, how)))

@@ -20,20 +20,21 @@ static void after_capture(void) {
     }
 }
 
-#define BEGIN_CAPTURE(call)                                                 \
-    ({                                                                      \
-        CUresult result = before_capture();                                 \
-        if (result == CUDA_SUCCESS && (result = (call)) != CUDA_SUCCESS) {  \
-            after_capture();                                                \
-        }                                                                   \
-        result;                                                             \
+#define BEGIN_CAPTURE(call)                                                \
+    ({                                                                     \
+        CUresult result = before_capture();                                \
+        if (result == CUDA_SUCCESS && (result = (call)) != CUDA_SUCCESS) { \
+            after_capture();                                               \
+        }                                                                  \
+        result;                                                            \
     })
 
 HOOK_TWINS(cuStreamBeginCapture, _ptsz, (CUstream stream), BEGIN_CAPTURE(real(stream)))
-HOOK_TWINS(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode), BEGIN_CAPTURE(real(stream, mode)))
+HOOK_TWINS(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode),
+           BEGIN_CAPTURE(real(stream, mode)))
 HOOK_TWINS(cuStreamBeginCaptureToGraph, _ptsz,
-           (CUstream stream, CUgraph graph, const CUgraphNode *dependencies, const CUgraphEdgeData *edges, size_t count,
-            CUstreamCaptureMode mode),
+           (CUstream stream, CUgraph graph, const CUgraphNode *dependencies,
+            const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
            BEGIN_CAPTURE(real(stream, graph, dependencies, edges, count, mode)))
 
 static bool is_capturing(CUstream stream) {
@@ -75,8 +76,12 @@ static CUresult pin(CUdeviceptr address) {
 }
 
 static CUresult pin_copy(const CUDA_MEMCPY3D *copy) {
-    CUresult result = copy != NULL && copy->srcMemoryType != CU_MEMORYTYPE_HOST ? pin(copy->srcDevice) : CUDA_SUCCESS;
-    return result == CUDA_SUCCESS && copy != NULL && copy->dstMemoryType != CU_MEMORYTYPE_HOST ? pin(copy->dstDevice) : result;
+    CUresult result = copy != NULL && copy->srcMemoryType != CU_MEMORYTYPE_HOST
+                          ? pin(copy->srcDevice)
+                          : CUDA_SUCCESS;
+    return result == CUDA_SUCCESS && copy != NULL && copy->dstMemoryType != CU_MEMORYTYPE_HOST
+               ? pin(copy->dstDevice)
+               : result;
 }
 
 static CUresult pin_fill(const CUDA_MEMSET_NODE_PARAMS *fill) {
@@ -87,7 +92,8 @@ static CUresult prepare_node(const CUgraphNodeParams *node) {
     if (node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         return pin_copy(&node->memcpy.copyParams);
     }
-    return node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMSET ? pin(node->memset.dst) : keep_freed_bytes();
+    return node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMSET ? pin(node->memset.dst)
+                                                                   : keep_freed_bytes();
 }
 
 #define NODE_HOOK(symbol, parameters, arguments, preparation)            \
@@ -98,26 +104,32 @@ static CUresult prepare_node(const CUgraphNodeParams *node) {
 #define NEW_NODE CUgraphNode *node, CUgraph graph, const CUgraphNode *after
 #define EXEC_NODE CUgraphExec exec, CUgraphNode node
 
-#define KERNEL_NODE_HOOKS(revision, type)                                                                   \
-    NODE_HOOK(cuGraphAddKernelNode##revision, (NEW_NODE, size_t count, const type *kernel),                 \
-              (node, graph, after, count, kernel), keep_freed_bytes())                                      \
-    NODE_HOOK(cuGraphKernelNodeSetParams##revision, (CUgraphNode node, const type *kernel), (node, kernel), \
-              keep_freed_bytes())                                                                           \
-    NODE_HOOK(cuGraphExecKernelNodeSetParams##revision, (EXEC_NODE, const type *kernel), (exec, node, kernel), \
-              keep_freed_bytes())
-#define TRANSFER_NODE_HOOKS(kind, type, prepare)                                                            \
-    NODE_HOOK(cuGraphAdd##kind##Node, (NEW_NODE, size_t count, const type *what, CUcontext context),        \
-              (node, graph, after, count, what, context), prepare(what))                                    \
-    NODE_HOOK(cuGraph##kind##NodeSetParams, (CUgraphNode node, const type *what), (node, what), prepare(what)) \
-    NODE_HOOK(cuGraphExec##kind##NodeSetParams, (EXEC_NODE, const type *what, CUcontext context),           \
+#define KERNEL_NODE_HOOKS(revision, type)                                                   \
+    NODE_HOOK(cuGraphAddKernelNode##revision, (NEW_NODE, size_t count, const type *kernel), \
+              (node, graph, after, count, kernel), keep_freed_bytes())                      \
+    NODE_HOOK(cuGraphKernelNodeSetParams##revision, (CUgraphNode node, const type *kernel), \
+              (node, kernel), keep_freed_bytes())                                           \
+    NODE_HOOK(cuGraphExecKernelNodeSetParams##revision, (EXEC_NODE, const type *kernel),    \
+              (exec, node, kernel), keep_freed_bytes())
+#define TRANSFER_NODE_HOOKS(kind, type, prepare)                                                  \
+    NODE_HOOK(cuGraphAdd##kind##Node,                                                             \
+              (NEW_NODE, size_t count, const type *what, CUcontext context),                      \
+              (node, graph, after, count, what, context), prepare(what))                          \
+    NODE_HOOK(cuGraph##kind##NodeSetParams, (CUgraphNode node, const type *what), (node, what),   \
+              prepare(what))                                                                      \
+    NODE_HOOK(cuGraphExec##kind##NodeSetParams, (EXEC_NODE, const type *what, CUcontext context), \
               (exec, node, what, context), prepare(what))
 
 KERNEL_NODE_HOOKS(, CUDA_KERNEL_NODE_PARAMS_v1)
 KERNEL_NODE_HOOKS(_v2, CUDA_KERNEL_NODE_PARAMS)
 TRANSFER_NODE_HOOKS(Memcpy, CUDA_MEMCPY3D, pin_copy)
 TRANSFER_NODE_HOOKS(Memset, CUDA_MEMSET_NODE_PARAMS, pin_fill)
-NODE_HOOK(cuGraphAddNode, (NEW_NODE, size_t count, CUgraphNodeParams *what), (node, graph, after, count, what), prepare_node(what))
-NODE_HOOK(cuGraphAddNode_v2, (NEW_NODE, const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *what),
+NODE_HOOK(cuGraphAddNode, (NEW_NODE, size_t count, CUgraphNodeParams *what),
+          (node, graph, after, count, what), prepare_node(what))
+NODE_HOOK(cuGraphAddNode_v2,
+          (NEW_NODE, const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *what),
           (node, graph, after, edges, count, what), prepare_node(what))
-NODE_HOOK(cuGraphNodeSetParams, (CUgraphNode node, CUgraphNodeParams *what), (node, what), prepare_node(what))
-NODE_HOOK(cuGraphExecNodeSetParams, (EXEC_NODE, CUgraphNodeParams *what), (exec, node, what), prepare_node(what))
+NODE_HOOK(cuGraphNodeSetParams, (CUgraphNode node, CUgraphNodeParams *what), (node, what),
+          prepare_node(what))
+NODE_HOOK(cuGraphExecNodeSetParams, (EXEC_NODE, CUgraphNodeParams *what), (exec, node, what),
+          prepare_node(what))

@@ -4,7 +4,8 @@
 #include "shim/frameworks/cublas.h"
 #include "shim/frameworks/kernels.h"
 
-static CUresult start_launch(struct submission *submission, const struct launch *launch, CUstream stream) {
+static CUresult start_launch(struct submission *submission, const struct launch *launch,
+                             CUstream stream) {
     if (!process_manages()) {
         *submission = (struct submission){0};
         return CUDA_SUCCESS;
@@ -14,7 +15,8 @@ static CUresult start_launch(struct submission *submission, const struct launch 
     const struct gemm_call *gemm = thread.gemm;
     struct work_kind kind = {
         .signature = gemm != NULL ? gemm->signature : kernel->signature,
-        .bounded = process.manager.overlaps && kernel->has_layout && (gemm != NULL ? gemm->bounded : kernel->vetted),
+        .bounded = process.manager.overlaps && kernel->has_layout &&
+                   (gemm != NULL ? gemm->bounded : kernel->vetted),
         .is_kernel = true,
     };
     if (submission_open(submission, stream, kind)) {
@@ -30,17 +32,18 @@ static CUresult start_launch(struct submission *submission, const struct launch 
 }
 
 /* A launch may load its kernel or grow the stack, for which the driver needs memory. */
-#define LAUNCH(stream, grid_x, grid_y, extra, call)                                                  \
-    WITH_MEMORY_GIVEN_BACK(({                                                                        \
-        struct submission submission;                                                                \
-        CUresult result = start_launch(&submission, &(struct launch){function, grid_x, grid_y, parameters, extra}, \
-                                       stream_or_default(stream, per_thread));                       \
-        if (result == CUDA_SUCCESS) {                                                                \
-            result = (call);                                                                         \
-            submission.work.is_kernel = result == CUDA_SUCCESS;                                      \
-            submission_finish(&submission);                                                          \
-        }                                                                                            \
-        result;                                                                                      \
+#define LAUNCH(stream, grid_x, grid_y, extra, call)                                     \
+    WITH_MEMORY_GIVEN_BACK(({                                                           \
+        struct submission submission;                                                   \
+        CUresult result = start_launch(                                                 \
+            &submission, &(struct launch){function, grid_x, grid_y, parameters, extra}, \
+            stream_or_default(stream, per_thread));                                     \
+        if (result == CUDA_SUCCESS) {                                                   \
+            result = (call);                                                            \
+            submission.work.is_kernel = result == CUDA_SUCCESS;                         \
+            submission_finish(&submission);                                             \
+        }                                                                               \
+        result;                                                                         \
     }))
 
 #define SHAPE_PARAMETERS                                                                   \
@@ -48,13 +51,16 @@ static CUresult start_launch(struct submission *submission, const struct launch 
         unsigned block_z, unsigned shared_bytes, CUstream stream
 #define SHAPE grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream
 
-HOOK_TWINS(cuLaunchKernel, _ptsz, (CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra),
+HOOK_TWINS(cuLaunchKernel, _ptsz,
+           (CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra),
            LAUNCH(stream, grid_x, grid_y, extra, real(function, SHAPE, parameters, extra)))
 
-HOOK_TWINS(cuLaunchCooperativeKernel, _ptsz, (CUfunction function, SHAPE_PARAMETERS, void **parameters),
+HOOK_TWINS(cuLaunchCooperativeKernel, _ptsz,
+           (CUfunction function, SHAPE_PARAMETERS, void **parameters),
            LAUNCH(stream, grid_x, grid_y, NULL, real(function, SHAPE, parameters)))
 
-HOOK_TWINS(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
+HOOK_TWINS(cuLaunchKernelEx, _ptsz,
+           (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
            config == NULL ? real(config, function, parameters, extra)
                           : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, extra,
                                    real(config, function, parameters, extra)))

@@ -22,9 +22,12 @@ static struct pool *lock_pool(CUresult result, CUmemoryPool handle) {
 /* A pool that can be exported, or has a size cap or a special use, is left to the driver. */
 CUresult cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *properties) {
     CUresult result = REAL(cuMemPoolCreate)(handle, properties);
-    if (result == CUDA_SUCCESS && process_manages() && properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
-        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && properties->location.id < MAX_DEVICES &&
-        properties->handleTypes == CU_MEM_HANDLE_TYPE_NONE && properties->maxSize == 0 && properties->usage == 0) {
+    if (result == CUDA_SUCCESS && process_manages() &&
+        properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+        properties->location.id < MAX_DEVICES &&
+        properties->handleTypes == CU_MEM_HANDLE_TYPE_NONE && properties->maxSize == 0 &&
+        properties->usage == 0) {
         process_lock();
         pools_add(*handle, properties->location.id);
         process_unlock();
@@ -43,7 +46,8 @@ CUresult cuMemPoolDestroy(CUmemoryPool handle) {
 }
 
 static bool is_high_mark(CUmemPool_attribute attribute) {
-    return attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH || attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
+    return attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH ||
+           attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value) {
@@ -52,7 +56,8 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
     if (pool != NULL) {
         if (is_high_mark(attribute)) {
             *(cuuint64_t *)value += pool->use.peak_bytes;
-        } else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT || attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) {
+        } else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ||
+                   attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) {
             *(cuuint64_t *)value += pool->use.used_bytes;
         }
         process_unlock();
@@ -74,12 +79,7 @@ CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *grants, 
     CUresult result = REAL(cuMemPoolSetAccess)(handle, grants, count);
     const struct pool *pool = lock_pool(result, handle);
     if (pool != NULL) {
-        for (size_t i = 0; i < count; i++) {
-            if (grants[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE && grants[i].location.id < MAX_DEVICES &&
-                grants[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE && !devices_grant_peer(pool->device, grants[i].location.id)) {
-                result = CUDA_ERROR_OUT_OF_MEMORY;
-            }
-        }
+        result = devices_grant_all(pool->device, grants, count);
         process_unlock();
     }
     return result;

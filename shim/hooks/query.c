@@ -31,8 +31,11 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
         const struct frames *frames = &cache->pages.frames;
         const struct budget *budget = frames->tiers[TIER_DEVICE].budget;
         uint64_t framed_bytes = frames->tiers[TIER_DEVICE].count * frames->frame_bytes;
-        uint64_t usable_bytes = MIN(saturating_sub(budget->limit_bytes, budget->used_bytes - framed_bytes), framed_bytes + spare);
-        usable_bytes += process.advertises_host ? frames_capacity(frames, TIER_HOST) * frames->frame_bytes : 0;
+        uint64_t usable_bytes =
+            MIN(saturating_sub(budget->limit_bytes, budget->used_bytes - framed_bytes),
+                framed_bytes + spare);
+        usable_bytes +=
+            process.advertises_host ? frames_capacity(frames, TIER_HOST) * frames->frame_bytes : 0;
         total = devices_advertised_bytes(context->device, total);
         spare = saturating_sub(MIN(usable_bytes, total), cache->allocated_bytes);
     }
@@ -64,11 +67,16 @@ static struct facts facts_at(CUdeviceptr address) {
     const struct cache *cache = manager_cache_at(&process.manager, address);
     const struct allocation *allocation = manager_allocation_at(&process.manager, address);
     facts.ours = cache != NULL;
-    if (cache != NULL && allocation != NULL && address - allocation->start < allocation->size_bytes) {
+    if (cache != NULL && allocation != NULL &&
+        address - allocation->start < allocation->size_bytes) {
         const struct context *context = allocation->context;
         const struct pool *pool = allocation->pool;
-        facts = (struct facts){true, true, cache->pages.frames.device, context != NULL ? context->handle : NULL,
-                               pool != NULL ? pool->handle : NULL, *allocation};
+        facts = (struct facts){true,
+                               true,
+                               cache->pages.frames.device,
+                               context != NULL ? context->handle : NULL,
+                               pool != NULL ? pool->handle : NULL,
+                               *allocation};
     }
     process_unlock();
     return facts;
@@ -88,11 +96,12 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size_bytes, CUdevic
     return facts.allocated ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-#define ANSWER(type, expression)                             \
-    *(type *)value = facts->allocated ? (expression) : 0;    \
+#define ANSWER(type, expression)                          \
+    *(type *)value = facts->allocated ? (expression) : 0; \
     return CUDA_SUCCESS
 
-static CUresult answer(const struct facts *facts, CUpointer_attribute attribute, void *value, CUdeviceptr address) {
+static CUresult answer(const struct facts *facts, CUpointer_attribute attribute, void *value,
+                       CUdeviceptr address) {
     switch (value != NULL ? attribute : 0) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         ANSWER(CUcontext, facts->context);
@@ -104,7 +113,8 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
         *(void **)value = NULL;
         return CUDA_SUCCESS;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
-        ANSWER(unsigned long long, BUFFER_ID_BASE * (uint64_t)(facts->device + 1) + facts->allocation.id);
+        ANSWER(unsigned long long,
+               BUFFER_ID_BASE *(uint64_t)(facts->device + 1) + facts->allocation.id);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         ANSWER(int, facts->device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
@@ -117,10 +127,9 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
     case CU_POINTER_ATTRIBUTE_MAPPED:
         ANSWER(bool, true);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-        ANSWER(bool, facts->allocation.pinned);
+        ANSWER(bool, facts->allocation.pinned_end != 0);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        *(bool *)value = false;
-        return CUDA_SUCCESS;
+        ANSWER(bool, facts->context != NULL && devices[facts->device].exports_fds);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         *(unsigned *)value = 0;
         return CUDA_SUCCESS;
@@ -134,11 +143,13 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
     if (!facts.ours) {
         return REAL(cuPointerGetAttribute)(value, attribute, address);
     }
-    return facts.allocated && attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER ? answer(&facts, attribute, value, address)
-                                                                             : CUDA_ERROR_INVALID_VALUE;
+    return facts.allocated && attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER
+               ? answer(&facts, attribute, value, address)
+               : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                                CUdeviceptr address) {
     struct facts facts = facts_at(address);
     if (!facts.ours || attributes == NULL || values == NULL) {
         return REAL(cuPointerGetAttributes)(count, attributes, values, address);

@@ -1,6 +1,5 @@
 /* Hooks through which someone else comes to hold memory. Under rule 5 it then never moves. */
 #include "shim/hooks/sharing.h"
-#include "core/text.h"
 #include "core/work/allocate.h"
 #include "shim/process.h"
 
@@ -18,36 +17,28 @@ CUresult sharing_pin(uint64_t address, bool *ours) {
 }
 
 /* RDMA libraries set SYNC_MEMOPS on a buffer as they register it. */
-CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                               CUdeviceptr address) {
     bool ours = false;
-    CUresult result = attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS ? sharing_pin(address, &ours) : CUDA_SUCCESS;
+    CUresult result =
+        attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS ? sharing_pin(address, &ours) : CUDA_SUCCESS;
     return ours ? result : REAL(cuPointerSetAttribute)(value, attribute, address);
 }
 
-CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t size_bytes, CUmemRangeHandleType type,
-                                       unsigned long long flags) {
+CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t size_bytes,
+                                       CUmemRangeHandleType type, unsigned long long flags) {
     bool ours = false;
     CUresult result = sharing_pin(address, &ours);
-    return result != CUDA_SUCCESS ? result : REAL(cuMemGetHandleForAddressRange)(handle, address, size_bytes, type, flags);
+    return result != CUDA_SUCCESS
+               ? result
+               : REAL(cuMemGetHandleForAddressRange)(handle, address, size_bytes, type, flags);
 }
 
-/* cuMemAlloc memory has no handle, and libraries use this call to tell. It is being registered, though. */
+/* cuMemAlloc memory has no handle, and libraries use this call to tell. It is being registered,
+ * though. */
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address) {
     bool ours = false;
     sharing_pin((uint64_t)address, &ours);
     return ours ? CUDA_ERROR_INVALID_VALUE : REAL(cuMemRetainAllocationHandle)(handle, address);
 }
 
-CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
-    bool ours = false;
-    if (process_manages()) {
-        process_lock();
-        ours = manager_cache_at(&process.manager, address) != NULL;
-        process_unlock();
-    }
-    if (ours) {
-        text_say("managed memory cannot be shared through CUDA IPC; run this process with MEMSHIM_MODE=observe");
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
-    return REAL(cuIpcGetMemHandle)(handle, address);
-}

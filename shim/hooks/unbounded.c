@@ -2,39 +2,52 @@
 #include "shim/cuda/submission.h"
 
 #define UNBOUNDED_HOOKS(symbol, parameters, arguments) \
-    HOOK_TWINS(symbol, _ptsz, parameters, SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), #symbol, real arguments))
-#define VALUE_HOOKS(symbol, type)                                                                       \
-    UNBOUNDED_HOOKS(symbol, (CUstream stream, CUdeviceptr address, type value, unsigned flags),         \
-                    (stream, address, value, flags))                                                    \
-    UNBOUNDED_HOOKS(symbol##_v2, (CUstream stream, CUdeviceptr address, type value, unsigned flags),    \
+    HOOK_TWINS(symbol, _ptsz, parameters,              \
+               SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), #symbol, real arguments))
+#define VALUE_HOOKS(symbol, type)                                                               \
+    UNBOUNDED_HOOKS(symbol, (CUstream stream, CUdeviceptr address, type value, unsigned flags), \
+                    (stream, address, value, flags))                                            \
+    UNBOUNDED_HOOKS(symbol##_v2,                                                                \
+                    (CUstream stream, CUdeviceptr address, type value, unsigned flags),         \
                     (stream, address, value, flags))
 
 VALUE_HOOKS(cuStreamWaitValue32, cuuint32_t)
 VALUE_HOOKS(cuStreamWaitValue64, cuuint64_t)
 VALUE_HOOKS(cuStreamWriteValue32, cuuint32_t)
 VALUE_HOOKS(cuStreamWriteValue64, cuuint64_t)
-UNBOUNDED_HOOKS(cuStreamBatchMemOp, (CUstream stream, unsigned count, CUstreamBatchMemOpParams *operations, unsigned flags),
+UNBOUNDED_HOOKS(cuStreamBatchMemOp,
+                (CUstream stream, unsigned count, CUstreamBatchMemOpParams *operations,
+                 unsigned flags),
                 (stream, count, operations, flags))
-UNBOUNDED_HOOKS(cuStreamBatchMemOp_v2, (CUstream stream, unsigned count, CUstreamBatchMemOpParams *operations, unsigned flags),
+UNBOUNDED_HOOKS(cuStreamBatchMemOp_v2,
+                (CUstream stream, unsigned count, CUstreamBatchMemOpParams *operations,
+                 unsigned flags),
                 (stream, count, operations, flags))
-UNBOUNDED_HOOKS(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *argument), (stream, function, argument))
-UNBOUNDED_HOOKS(cuStreamAddCallback, (CUstream stream, CUstreamCallback callback, void *argument, unsigned flags),
+UNBOUNDED_HOOKS(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *argument),
+                (stream, function, argument))
+UNBOUNDED_HOOKS(cuStreamAddCallback,
+                (CUstream stream, CUstreamCallback callback, void *argument, unsigned flags),
                 (stream, callback, argument, flags))
 UNBOUNDED_HOOKS(cuMemcpy3DBatchAsync,
-                (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed, unsigned long long flags, CUstream stream),
+                (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed,
+                 unsigned long long flags, CUstream stream),
                 (count, copies, failed, flags, stream))
-UNBOUNDED_HOOKS(cuMemcpy3DBatchAsync_v2, (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags, CUstream stream),
+UNBOUNDED_HOOKS(cuMemcpy3DBatchAsync_v2,
+                (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
+                 CUstream stream),
                 (count, copies, flags, stream))
 UNBOUNDED_HOOKS(cuMemBatchDecompressAsync,
-                (CUmemDecompressParams * jobs, size_t count, unsigned flags, size_t *failed, CUstream stream),
+                (CUmemDecompressParams * jobs, size_t count, unsigned flags, size_t *failed,
+                 CUstream stream),
                 (jobs, count, flags, failed, stream))
 UNBOUNDED_HOOKS(cuWaitExternalSemaphoresAsync,
-                (const CUexternalSemaphore *semaphores, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *waits, unsigned count,
-                 CUstream stream),
+                (const CUexternalSemaphore *semaphores,
+                 const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *waits, unsigned count, CUstream stream),
                 (semaphores, waits, count, stream))
 UNBOUNDED_HOOKS(cuGraphLaunch, (CUgraphExec graph, CUstream stream), (graph, stream))
 
-/* An event of this process waits only for work that is already tracked. Another process's may not. */
+/* An event of this process waits only for work that is already tracked. Another process's may not.
+ */
 static bool has_foreign_events;
 
 CUresult cuIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle) {
@@ -44,7 +57,8 @@ CUresult cuIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle) {
 
 HOOK_TWINS(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsigned flags),
            __atomic_load_n(&has_foreign_events, __ATOMIC_RELAXED)
-               ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), "cuStreamWaitEvent", real(stream, event, flags))
+               ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), "cuStreamWaitEvent",
+                                  real(stream, event, flags))
                : real(stream, event, flags))
 
 CUresult cuLaunch(CUfunction function) {
@@ -52,21 +66,26 @@ CUresult cuLaunch(CUfunction function) {
 }
 
 CUresult cuLaunchGrid(CUfunction function, int width, int height) {
-    return SUBMIT_UNBOUNDED(CU_STREAM_LEGACY, __func__, REAL(cuLaunchGrid)(function, width, height));
+    return SUBMIT_UNBOUNDED(CU_STREAM_LEGACY, __func__,
+                            REAL(cuLaunchGrid)(function, width, height));
 }
 
 CUresult cuLaunchGridAsync(CUfunction function, int width, int height, CUstream stream) {
-    return SUBMIT_UNBOUNDED(stream_or_default(stream, false), __func__, REAL(cuLaunchGridAsync)(function, width, height, stream));
+    return SUBMIT_UNBOUNDED(stream_or_default(stream, false), __func__,
+                            REAL(cuLaunchGridAsync)(function, width, height, stream));
 }
 
-static CUresult launch_on_all(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags, unsigned opened) {
+static CUresult launch_on_all(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags,
+                              unsigned opened) {
     if (launches == NULL || opened == count || count > MAX_DEVICES) {
         return REAL(cuLaunchCooperativeKernelMultiDevice)(launches, count, flags);
     }
-    return SUBMIT_UNBOUNDED(stream_or_default(launches[opened].hStream, false), "cuLaunchCooperativeKernelMultiDevice",
+    return SUBMIT_UNBOUNDED(stream_or_default(launches[opened].hStream, false),
+                            "cuLaunchCooperativeKernelMultiDevice",
                             launch_on_all(launches, count, flags, opened + 1));
 }
 
-CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags) {
+CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsigned count,
+                                              unsigned flags) {
     return launch_on_all(launches, count, flags, 0);
 }

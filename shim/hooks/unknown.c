@@ -3,20 +3,22 @@
 #include "shim/hooks/unknown.h"
 #include "shim/cuda/submission.h"
 
-#define EIGHT(X, type, group)                                                                  \
+#define EIGHT(X, type, group)                                                                      \
     X(type, group##0), X(type, group##1), X(type, group##2), X(type, group##3), X(type, group##4), \
         X(type, group##5), X(type, group##6), X(type, group##7)
 #define ALL(X) EIGHT(X, long, a), EIGHT(X, long, b), EIGHT(X, long, c), EIGHT(X, double, d)
 #define DECLARE(type, name) type name
 #define PASS(type, name) name
 
-#define SIXTEEN(X, high)                                                                       \
-    X(high##0) X(high##1) X(high##2) X(high##3) X(high##4) X(high##5) X(high##6) X(high##7)    \
-    X(high##8) X(high##9) X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
-#define EVERY_WRAPPER(X)                                                                       \
-    SIXTEEN(X, 0x0) SIXTEEN(X, 0x1) SIXTEEN(X, 0x2) SIXTEEN(X, 0x3) SIXTEEN(X, 0x4)            \
-    SIXTEEN(X, 0x5) SIXTEEN(X, 0x6) SIXTEEN(X, 0x7) SIXTEEN(X, 0x8) SIXTEEN(X, 0x9)            \
-    SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
+#define SIXTEEN(X, high)                                                                    \
+    X(high##0)                                                                              \
+    X(high##1) X(high##2) X(high##3) X(high##4) X(high##5) X(high##6) X(high##7) X(high##8) \
+        X(high##9) X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
+#define EVERY_WRAPPER(X)                                                                \
+    SIXTEEN(X, 0x0)                                                                     \
+    SIXTEEN(X, 0x1) SIXTEEN(X, 0x2) SIXTEEN(X, 0x3) SIXTEEN(X, 0x4) SIXTEEN(X, 0x5)     \
+        SIXTEEN(X, 0x6) SIXTEEN(X, 0x7) SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) \
+            SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
 
 typedef CUresult any_call(ALL(DECLARE));
 
@@ -27,9 +29,9 @@ __attribute__((noinline)) static CUresult call_target(ALL(DECLARE), size_t numbe
     return SUBMIT_UNBOUNDED(NULL, "an unknown entry point", target(ALL(PASS)));
 }
 
-#define DEFINE_WRAPPER(number)                      \
+#define DEFINE_WRAPPER(number)                       \
     static CUresult wrapper_##number(ALL(DECLARE)) { \
-        return call_target(ALL(PASS), number);      \
+        return call_target(ALL(PASS), number);       \
     }
 #define LIST_WRAPPER(number) wrapper_##number,
 
@@ -39,7 +41,9 @@ void *unknown_wrap(void *real) {
     static any_call *const wrappers[COUNT(targets)] = {EVERY_WRAPPER(LIST_WRAPPER)};
     for (size_t i = 0; i < COUNT(targets); i++) {
         any_call *held = NULL;
-        if (__atomic_compare_exchange_n(&targets[i], &held, real, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) || held == real) {
+        if (__atomic_compare_exchange_n(&targets[i], &held, real, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE) ||
+            held == real) {
             return wrappers[i];
         }
     }

@@ -1,13 +1,72 @@
-/* Hooks on the program's own virtual memory calls, which are passed through and counted. */
+/* Hooks on the program's own virtual memory calls. Those of PyTorch's expandable allocator are
+ * served by the cache; all others are passed through and counted. */
+#include "shim/cuda/segments.h"
 #include "shim/cuda/unmanaged.h"
+
+static bool serves_segments(void) {
+    return process_manages() && process.manager.serves_reservations;
+}
+
+static bool is_torch_allocator(const void *caller) {
+    return serves_segments() && driver_is_in_library(caller, "libc10_cuda");
+}
+
+/* Takes the lock, and keeps it only if the address is the cache's. */
+static const struct cache *lock_if_segment(CUdeviceptr address) {
+    if (!serves_segments()) {
+        return NULL;
+    }
+    process_lock();
+    const struct cache *cache = manager_cache_at(&process.manager, address);
+    if (cache == NULL) {
+        process_unlock();
+    }
+    return cache;
+}
+
+static CUresult unlock_with(CUresult result) {
+    process_unlock();
+    return result;
+}
+
+/* Replaces a promise by a handle that the driver knows. */
+static CUresult make_real(CUmemGenericAllocationHandle *handle) {
+    if (!serves_segments()) {
+        return CUDA_SUCCESS;
+    }
+    process_lock();
+    struct promise *promise = segments_find(*handle);
+    CUresult result = promise != NULL ? segments_realise(promise) : CUDA_SUCCESS;
+    *handle = promise != NULL ? promise->real : *handle;
+    return unlock_with(result);
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t alignment, CUdeviceptr hint, unsigned long long flags) {
+    bool served = false;
+    if (is_torch_allocator(__builtin_return_address(0)) && address != NULL && hint == 0 && flags == 0) {
+        process_lock();
+        served = segments_reserve(address, size_bytes, alignment);
+        process_unlock();
+    }
+    return served ? CUDA_SUCCESS : REAL(cuMemAddressReserve)(address, size_bytes, alignment, hint, flags);
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
+    return lock_if_segment(address) != NULL ? unlock_with(segments_unreserve(address, size_bytes))
+                                            : REAL(cuMemAddressFree)(address, size_bytes);
+}
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes, const CUmemAllocationProp *properties,
                      unsigned long long flags) {
-    if (process_mode() == MODE_OFF || properties == NULL || properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-        (unsigned)properties->location.id >= MAX_DEVICES) {
+    if (process_mode() == MODE_OFF || handle == NULL || properties == NULL ||
+        properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE || (unsigned)properties->location.id >= MAX_DEVICES) {
         return REAL(cuMemCreate)(handle, size_bytes, properties, flags);
     }
+    bool promises = is_torch_allocator(__builtin_return_address(0)) && size_bytes > 0;
     process_lock();
+    if (promises && process.manager.caches[properties->location.id] != NULL) {
+        return unlock_with(segments_promise(handle, size_bytes, properties));
+    }
     unmanaged_make_room(properties->location.id, size_bytes);
     process_unlock();
     CUresult result = WITH_MEMORY_GIVEN_BACK(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
@@ -20,10 +79,55 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes, co
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-    if (process_mode() != MODE_OFF) {
+    if (process_mode() == MODE_OFF) {
+        return REAL(cuMemRelease)(handle);
+    }
+    process_lock();
+    struct promise *promise = segments_find(handle);
+    if (promise != NULL) {
+        handle = promise->real;
+        segments_release(promise);
+    }
+    unmanaged_remove(~handle);
+    process_unlock();
+    return promise != NULL && handle == 0 ? CUDA_SUCCESS : REAL(cuMemRelease)(handle);
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
+    if (lock_if_segment(address) != NULL) {
+        struct promise *promise = offset == 0 ? segments_find(handle) : NULL;
+        return unlock_with(promise != NULL ? segments_map(promise, address, size_bytes) : CUDA_ERROR_NOT_SUPPORTED);
+    }
+    CUresult result = make_real(&handle);
+    return result != CUDA_SUCCESS ? result : REAL(cuMemMap)(address, size_bytes, offset, handle, flags);
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
+    return lock_if_segment(address) != NULL ? unlock_with(segments_unmap(address, size_bytes)) : REAL(cuMemUnmap)(address, size_bytes);
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAccessDesc *grants, size_t count) {
+    const struct cache *cache = lock_if_segment(address);
+    return cache != NULL ? unlock_with(devices_grant_all(cache->pages.frames.device, grants, count))
+                         : REAL(cuMemSetAccess)(address, size_bytes, grants, count);
+}
+
+CUresult cuMemExportToShareableHandle(void *exported, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
+                                      unsigned long long flags) {
+    CUresult result = make_real(&handle);
+    return result != CUDA_SUCCESS ? result : REAL(cuMemExportToShareableHandle)(exported, handle, type, flags);
+}
+
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties, CUmemGenericAllocationHandle handle) {
+    bool promised = false;
+    if (serves_segments() && properties != NULL) {
         process_lock();
-        unmanaged_remove(~handle);
+        const struct promise *promise = segments_find(handle);
+        promised = promise != NULL;
+        if (promised) {
+            *properties = promise->properties;
+        }
         process_unlock();
     }
-    return REAL(cuMemRelease)(handle);
+    return promised ? CUDA_SUCCESS : REAL(cuMemGetAllocationPropertiesFromHandle)(properties, handle);
 }

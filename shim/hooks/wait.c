@@ -3,7 +3,8 @@
 #include "shim/cuda/waiting.h"
 
 HOOK_TWINS(cuStreamSynchronize, _ptsz, (CUstream stream),
-           (waiting_drive_until_stream(stream_or_default(stream, per_thread)), waiting_done(real(stream))))
+           (waiting_drive_until_stream(stream_or_default(stream, per_thread)),
+            waiting_done(real(stream))))
 
 HOOK_TWINS(cuStreamQuery, _ptsz, (CUstream stream), (waiting_drive_once(), real(stream)))
 

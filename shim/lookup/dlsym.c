@@ -6,7 +6,7 @@
 #include "shim/process.h"
 
 #include <dlfcn.h>
-#include <string.h>
+
 
 /* Sanitizers call dlsym before they can check anything. */
 #define RUNS_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
@@ -76,10 +76,7 @@ static const void *object_of(const void *address) {
     return address != NULL && dladdr(address, &info) != 0 ? info.dli_fbase : NULL;
 }
 
-static bool is_in_driver(const void *function) {
-    Dl_info info;
-    return dladdr(function, &info) != 0 && strstr(info.dli_fname, "libcuda.so") != NULL;
-}
+
 
 static struct route route_driver_name(void *handle, const char *name, const void *caller) {
     const struct route onward = {.forward = dlsym_real()};
@@ -93,7 +90,8 @@ static struct route route_driver_name(void *handle, const char *name, const void
         return (struct route){.answer = next != NULL ? found : dlsym_real()(RTLD_NEXT, name)};
     }
     /* Whoever the shim passes a call on to must get the real thing, or the call would loop. */
-    if (!is_in_driver(found) || object_of(caller) == object_of(driver_find_next(name, "libcuda.so.1")) ||
+    if (!driver_is_in_library(found, "libcuda.so") ||
+        object_of(caller) == object_of(driver_find_next(name, "libcuda.so.1")) ||
         process_mode() == MODE_OFF) {
         return onward;
     }
@@ -102,8 +100,10 @@ static struct route route_driver_name(void *handle, const char *name, const void
     return (struct route){.answer = wrapper};
 }
 
-RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const char *name, const void *caller) {
-    if (handle != RTLD_NEXT && name != NULL && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z') {
+RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const char *name,
+                                                          const void *caller) {
+    if (handle != RTLD_NEXT && name != NULL && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' &&
+        name[2] <= 'Z') {
         return route_driver_name(handle, name, caller);
     }
     return (struct route){.forward = dlsym_real()};

@@ -2,6 +2,7 @@
 #include "shim/lookup/dlsym.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 #define HOOK_NAME(symbol, name, version, per_thread) #symbol,
 #define CALL_NAME(symbol) #symbol,
@@ -21,6 +22,11 @@ void *driver_find_next(const char *symbol, const char *library) {
         dlerror();
     }
     return function;
+}
+
+bool driver_is_in_library(const void *code, const char *prefix) {
+    Dl_info info;
+    return dladdr(code, &info) != 0 && strncmp(basename(info.dli_fname), prefix, strlen(prefix)) == 0;
 }
 
 void *driver_resolve(enum symbol symbol) {

@@ -21,6 +21,9 @@ void *driver_resolve(enum symbol symbol);
 /* The definition that follows the shim's, or else the one in a loaded library. May be NULL. */
 void *driver_find_next(const char *symbol, const char *library);
 
+/* Whether the code is in a library whose file name starts so. */
+bool driver_is_in_library(const void *code, const char *prefix);
+
 static inline void *driver_function(enum symbol symbol) {
     void *function = __atomic_load_n(&driver_functions[symbol], __ATOMIC_RELAXED);
     return function != NULL ? function : driver_resolve(symbol);

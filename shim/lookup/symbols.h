@@ -30,6 +30,13 @@
     ONE(X, cuMemPoolTrimTo, , 11020) \
     ONE(X, cuMemCreate, , 10020) \
     ONE(X, cuMemRelease, , 10020) \
+    ONE(X, cuMemAddressReserve, , 10020) \
+    ONE(X, cuMemAddressFree, , 10020) \
+    ONE(X, cuMemMap, , 10020) \
+    ONE(X, cuMemUnmap, , 10020) \
+    ONE(X, cuMemSetAccess, , 10020) \
+    ONE(X, cuMemExportToShareableHandle, , 10020) \
+    ONE(X, cuMemGetAllocationPropertiesFromHandle, , 10020) \
     /* Queries, and sharing */ \
     ONE(X, cuMemGetInfo, _v2, 3020) \
     ONE(X, cuDeviceTotalMem, _v2, 3020) \
@@ -40,6 +47,9 @@
     ONE(X, cuMemRetainAllocationHandle, , 11000) \
     ONE(X, cuMemGetHandleForAddressRange, , 11070) \
     ONE(X, cuIpcGetMemHandle, , 4010) \
+    ONE(X, cuIpcOpenMemHandle, , 4010) \
+    ONE(X, cuIpcOpenMemHandle, _v2, 11000) \
+    ONE(X, cuIpcCloseMemHandle, , 4010) \
     /* Launches */ \
     TWO(X, cuLaunchKernel, , _ptsz, 7000) \
     TWO(X, cuLaunchKernelEx, , _ptsz, 11060) \
@@ -161,9 +171,9 @@
     X(cuCtxPushCurrent_v2) X(cuCtxRecordEvent) X(cuDeviceGetAttribute) \
     X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuDeviceGetName) X(cuDriverGetVersion) \
     X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) X(cuFuncGetName) X(cuFuncGetParamInfo) \
-    X(cuGetErrorName) X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuMemAddressFree) \
-    X(cuMemAddressReserve) X(cuMemGetAllocationGranularity) X(cuMemMap) X(cuMemSetAccess) \
-    X(cuMemUnmap) X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
+    X(cuGetErrorName) X(cuKernelGetName) X(cuKernelGetParamInfo) \
+    X(cuMemGetAllocationGranularity) X(cuMemImportFromShareableHandle) \
+    X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
     X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)
 /* clang-format on */
 

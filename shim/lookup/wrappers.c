@@ -29,13 +29,22 @@ static bool is_harmless(const char *symbol) {
     return false;
 }
 
-void *wrapper_for_symbol(const char *symbol, void *real) {
+static void *hook_for(const char *symbol) {
     for (size_t i = 0; i < COUNT(hooks); i++) {
         if (strcmp(hooks[i].symbol, symbol) == 0) {
             return hooks[i].function;
         }
     }
-    return is_harmless(symbol) ? real : unknown_wrap(real);
+    return NULL;
+}
+
+bool wrappers_know(const char *symbol) {
+    return hook_for(symbol) != NULL || is_harmless(symbol);
+}
+
+void *wrapper_for_symbol(const char *symbol, void *real) {
+    void *hook = hook_for(symbol);
+    return hook != NULL ? hook : is_harmless(symbol) ? real : unknown_wrap(real);
 }
 
 /* A hook has the right ABI if the driver gives the same function for the hook's own version.
@@ -44,10 +53,12 @@ static void *wrapper_for_answer(const char *name, void *real) {
     for (size_t i = 0; i < COUNT(hooks); i++) {
         const struct hook *hook = &hooks[i];
         void *function = NULL;
-        cuuint64_t flags = hook->per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
+        cuuint64_t flags = hook->per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
+                                            : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
         if (strcmp(hook->name, name) == 0 &&
             (real == hook->function || real == driver_function((enum symbol)i) ||
-             (REAL(cuGetProcAddress)(name, &function, hook->version, flags) == CUDA_SUCCESS && function == real))) {
+             (REAL(cuGetProcAddress)(name, &function, hook->version, flags) == CUDA_SUCCESS &&
+              function == real))) {
             return hook->function;
         }
     }
@@ -55,7 +66,8 @@ static void *wrapper_for_answer(const char *name, void *real) {
 }
 
 static CUresult wrap_answer(CUresult result, const char *name, void **function) {
-    if (result == CUDA_SUCCESS && name != NULL && function != NULL && *function != NULL && process_mode() != MODE_OFF) {
+    if (result == CUDA_SUCCESS && name != NULL && function != NULL && *function != NULL &&
+        process_mode() != MODE_OFF) {
         *function = wrapper_for_answer(name, *function);
     }
     return result;
@@ -67,5 +79,6 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
 
 CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *status) {
-    return wrap_answer(REAL(cuGetProcAddress_v2)(name, function, version, flags, status), name, function);
+    return wrap_answer(REAL(cuGetProcAddress_v2)(name, function, version, flags, status), name,
+                       function);
 }

@@ -7,4 +7,7 @@
 
 void *wrapper_for_symbol(const char *symbol, void *real);
 
+/* Whether the symbol is hooked or harmless. */
+bool wrappers_know(const char *symbol);
+
 #endif

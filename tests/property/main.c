@@ -15,15 +15,17 @@
 enum { MOST_THREADS = 3, TIME_LIMIT_S = 120 };
 
 static void inject_fault(uint64_t *random) {
-    static const char *const calls[] = {"cuMemCreate",  "cuMemMap",     "cuMemSetAccess", "cuMemUnmap",
-                                        "cuMemRelease", "cuEventQuery", "cuEventCreate",  "cuCtxRecordEvent"};
+    static const char *const calls[] = {"cuMemCreate",   "cuMemMap",        "cuMemSetAccess",
+                                        "cuMemUnmap",    "cuMemRelease",    "cuEventQuery",
+                                        "cuEventCreate", "cuCtxRecordEvent"};
     const char *call = calls[random_below(random, COUNT(calls))];
     uint32_t skip = random_below(random, 60);
     simgpu_fail(call, skip, 1 + random_below(random, 3), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 static bool run_schedule(uint64_t seed, bool with_faults) {
-    static const char *const policies[] = {"predict", "lru", "predict", "importance", "predict", "spill", "predict"};
+    static const char *const policies[] = {"predict", "lru",   "predict", "importance",
+                                           "predict", "spill", "predict"};
     static const unsigned unvetted_percents[] = {0, 10, 10, 50};
     static struct actor actors[MOST_THREADS];
     uint64_t random = seed;
@@ -33,17 +35,22 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
     bool drains = random_below(&random, 4) == 0;
     int driver = random_below(&random, 8) == 0 ? 12040 : 13000;
     char variables[512];
-    snprintf(variables, sizeof variables,
-             "MEMSHIM_POLICY=%s MEMSHIM_DEVICE_LIMIT=%ju MEMSHIM_HOST_LIMIT=%ju MEMSHIM_DEADLINE_MS=%d "
-             "SIMGPU_SEED=%ju SIMGPU_REMAP_DRAINS=%d SIMGPU_DRIVER=%d",
-             policies[seed % COUNT(policies)], (uintmax_t)device_bytes, (uintmax_t)host_bytes, seed % 5 == 0 ? 2000 : 5,
-             (uintmax_t)(seed % 2 * seed), drains, driver);
+    snprintf(
+        variables, sizeof variables,
+        "MEMSHIM_POLICY=%s MEMSHIM_DEVICE_LIMIT=%ju MEMSHIM_HOST_LIMIT=%ju MEMSHIM_DEADLINE_MS=%d "
+        "SIMGPU_SEED=%ju SIMGPU_REMAP_DRAINS=%d SIMGPU_DRIVER=%d",
+        policies[seed % COUNT(policies)], (uintmax_t)device_bytes, (uintmax_t)host_bytes,
+        seed % 5 == 0 ? 2000 : 5, (uintmax_t)(seed % 2 * seed), drains, driver);
     CUcontext context = gpu_start(variables);
     for (unsigned i = 0; i < threads; i++) {
-        actors[i] = (struct actor){.context = context, .seed = seed * MOST_THREADS + i, .uses_graphs = seed % 5 == 0,
-                                   .unvetted_percent = unvetted_percents[random_below(&random, COUNT(unvetted_percents))],
-                                   .segment = gpu_alloc((size_t)BUFFERS * SLOT_BYTES), .table = gpu_alloc(sizeof(struct mix_args)),
-                                   .flag = gpu_flag()};
+        actors[i] = (struct actor){
+            .context = context,
+            .seed = seed * MOST_THREADS + i,
+            .uses_graphs = seed % 5 == 0,
+            .unvetted_percent = unvetted_percents[random_below(&random, COUNT(unvetted_percents))],
+            .segment = gpu_alloc((size_t)BUFFERS * SLOT_BYTES),
+            .table = gpu_alloc(sizeof(struct mix_args)),
+            .flag = gpu_flag()};
         OK(cuEventCreate(&actors[i].event, CU_EVENT_DISABLE_TIMING));
     }
     if (with_faults) {
@@ -58,7 +65,8 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
     }
     OK(cuCtxSynchronize());
     struct simgpu_stats stats = simgpu_stats();
-    return stats.peak_device_frame_bytes <= device_bytes && stats.peak_host_frame_bytes <= host_bytes;
+    return stats.peak_device_frame_bytes <= device_bytes &&
+           stats.peak_host_frame_bytes <= host_bytes;
 }
 
 int main(int count, char **arguments) {
@@ -73,12 +81,13 @@ int main(int count, char **arguments) {
         pid_t child = fork();
         if (child == 0) {
             alarm(TIME_LIMIT_S);
-            return run_schedule(seed, count > 3) ? 0 : (fputs("a budget was exceeded\n", stderr), 1);
+            return run_schedule(seed, count > 3) ? 0
+                                                 : (fputs("a budget was exceeded\n", stderr), 1);
         }
         int status = -1;
         if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) {
-            fprintf(stderr, "seed %ju failed; run it again with: property %ju 1%s\n", (uintmax_t)seed, (uintmax_t)seed,
-                    count > 3 ? " faults" : "");
+            fprintf(stderr, "seed %ju failed; run it again with: property %ju 1%s\n",
+                    (uintmax_t)seed, (uintmax_t)seed, count > 3 ? " faults" : "");
             failures++;
         }
     }

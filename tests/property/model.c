@@ -7,13 +7,13 @@
 enum { STEPS = 5, ACTIONS_A_STEP = 24, STRIDE = 509, RETRIES = 20 };
 
 /* Injected faults may make a call run out of memory, which must leave it undone. */
-#define PERSIST(call)                                                                       \
-    do {                                                                                    \
-        CUresult outcome = CUDA_ERROR_OUT_OF_MEMORY;                                        \
+#define PERSIST(call)                                                                          \
+    do {                                                                                       \
+        CUresult outcome = CUDA_ERROR_OUT_OF_MEMORY;                                           \
         for (int tries = 0; tries < RETRIES && outcome == CUDA_ERROR_OUT_OF_MEMORY; tries++) { \
-            outcome = (call);                                                               \
-        }                                                                                   \
-        gpu_expect(outcome, CUDA_SUCCESS, #call, __FILE__, __LINE__);                       \
+            outcome = (call);                                                                  \
+        }                                                                                      \
+        gpu_expect(outcome, CUDA_SUCCESS, #call, __FILE__, __LINE__);                          \
     } while (0)
 
 uint32_t random_below(uint64_t *state, uint32_t limit) {
@@ -47,18 +47,25 @@ static void switch_stream(struct actor *actor, CUstream next) {
     actor->stream = next;
 }
 
-static struct mix_args mix_of(const struct buffer *to, const struct buffer *from, uint32_t stride, uint32_t keep, uint32_t add) {
-    return (struct mix_args){(uint32_t *)to->address, from != NULL ? (uint32_t *)from->address : NULL,
-                             from != NULL ? MIN(to->words, from->words) : to->words, stride, keep, add};
+static struct mix_args mix_of(const struct buffer *to, const struct buffer *from, uint32_t stride,
+                              uint32_t keep, uint32_t add) {
+    return (struct mix_args){(uint32_t *)to->address,
+                             from != NULL ? (uint32_t *)from->address : NULL,
+                             from != NULL ? MIN(to->words, from->words) : to->words,
+                             stride,
+                             keep,
+                             add};
 }
 
 static void model_mix(struct buffer *to, const struct buffer *from, struct mix_args mix) {
     for (uint32_t at = 0; at < mix.words; at += mix.stride) {
-        to->expected[at] = to->expected[at] * mix.keep + (from != NULL ? from->expected[at] : 0) + mix.add;
+        to->expected[at] =
+            to->expected[at] * mix.keep + (from != NULL ? from->expected[at] : 0) + mix.add;
     }
 }
 
-static void run_mix(struct actor *actor, struct buffer *to, const struct buffer *from, uint32_t stride, uint32_t keep) {
+static void run_mix(struct actor *actor, struct buffer *to, const struct buffer *from,
+                    uint32_t stride, uint32_t keep) {
     static const char *const unvetted[] = {MIX, CHASE, DISGUISED_CHASE};
     struct mix_args mix = mix_of(to, from, stride, keep, pick(actor, 1000));
     unsigned kind = pick(actor, COUNT(unvetted));
@@ -67,7 +74,8 @@ static void run_mix(struct actor *actor, struct buffer *to, const struct buffer 
         PERSIST(gpu_launch(vetted ? VETTED_MIX : MIX, &mix, actor->stream));
     } else {
         PERSIST(cuMemcpyHtoDAsync_v2(actor->table, &mix, sizeof mix, actor->stream));
-        PERSIST(gpu_launch(unvetted[kind], &(struct chase_args){(struct mix_args *)actor->table}, actor->stream));
+        PERSIST(gpu_launch(unvetted[kind], &(struct chase_args){(struct mix_args *)actor->table},
+                           actor->stream));
     }
     model_mix(to, from, mix);
 }
@@ -81,7 +89,8 @@ static void fill(struct actor *actor, struct buffer *buffer, uint32_t first, uin
     if (value % 2 == 0) {
         PERSIST(cuMemsetD32Async(address, value, words, actor->stream));
     } else {
-        PERSIST(cuMemcpyAsync(address, (CUdeviceptr)(buffer->expected + first), bytes_of(words), actor->stream));
+        PERSIST(cuMemcpyAsync(address, (CUdeviceptr)(buffer->expected + first), bytes_of(words),
+                              actor->stream));
     }
 }
 
@@ -95,8 +104,9 @@ static void create(struct actor *actor, struct buffer *buffer) {
         buffer->address = actor->segment + (size_t)(buffer - actor->buffers) * SLOT_BYTES;
         gpu_tensor_event(buffer->address, (int64_t)bytes_of(buffer->words));
     } else {
-        result = buffer->origin == FROM_POOL ? cuMemAllocAsync(&buffer->address, bytes_of(buffer->words), actor->stream)
-                                             : cuMemAlloc_v2(&buffer->address, bytes_of(buffer->words));
+        result = buffer->origin == FROM_POOL
+                     ? cuMemAllocAsync(&buffer->address, bytes_of(buffer->words), actor->stream)
+                     : cuMemAlloc_v2(&buffer->address, bytes_of(buffer->words));
     }
     if (result != CUDA_ERROR_OUT_OF_MEMORY) {
         OK(result);
@@ -114,7 +124,8 @@ static void forget(struct buffer *buffer) {
     buffer->expected = NULL;
 }
 
-/* A tensor may be read up to the fourth launch after its free; a pool's free may be on another stream. */
+/* A tensor may be read up to the fourth launch after its free; a pool's free may be on another
+ * stream. */
 static void destroy(struct actor *actor, struct buffer *buffer, struct buffer *other) {
     if (buffer->origin == FROM_SEGMENT) {
         gpu_tensor_event(buffer->address, -(int64_t)bytes_of(buffer->words));
@@ -135,25 +146,34 @@ static void copy_rows(struct actor *actor, struct buffer *to, const struct buffe
     uint32_t rows = 1 + pick(actor, 2) * pick(actor, 9);
     uint32_t pitch = words / rows;
     uint32_t width = 1 + pick(actor, pitch);
-    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = from->address, .srcPitch = bytes_of(pitch),
-                          .dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = to->address, .dstPitch = bytes_of(pitch),
-                          .dstXInBytes = bytes_of(pitch - width), .WidthInBytes = bytes_of(width), .Height = rows};
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .srcDevice = from->address,
+                          .srcPitch = bytes_of(pitch),
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = to->address,
+                          .dstPitch = bytes_of(pitch),
+                          .dstXInBytes = bytes_of(pitch - width),
+                          .WidthInBytes = bytes_of(width),
+                          .Height = rows};
     PERSIST(cuMemcpy2DAsync_v2(&copy, actor->stream));
     for (size_t row = 0; row < rows; row++) {
-        memcpy(to->expected + row * pitch + pitch - width, from->expected + row * pitch, bytes_of(width));
+        memcpy(to->expected + row * pitch + pitch - width, from->expected + row * pitch,
+               bytes_of(width));
     }
 }
 
 /* The stream cannot drain until this thread lets it, so the shim's waits pass their deadline. */
 static void work_behind_a_gate(struct actor *actor, struct buffer *to, const struct buffer *from) {
     uint32_t next = __atomic_load_n(actor->flag, __ATOMIC_RELAXED) + 1;
-    PERSIST(cuStreamWaitValue32_v2(actor->stream, (CUdeviceptr)actor->flag, next, CU_STREAM_WAIT_VALUE_GEQ));
+    PERSIST(cuStreamWaitValue32_v2(actor->stream, (CUdeviceptr)actor->flag, next,
+                                   CU_STREAM_WAIT_VALUE_GEQ));
     run_mix(actor, to, from, STRIDE, 5);
     __atomic_store_n(actor->flag, next, __ATOMIC_RELEASE);
 }
 
 /* The graph reads a tensor that is freed, long before the replay, but not reused. */
-static void replay_over_freed_tensor(struct actor *actor, struct buffer *to, struct buffer *tensor) {
+static void replay_over_freed_tensor(struct actor *actor, struct buffer *to,
+                                     struct buffer *tensor) {
     struct mix_args mix = mix_of(to, tensor, STRIDE, 7, 1);
     CUgraph graph = NULL;
     CUgraphExec exec = NULL;

@@ -1,42 +1,9 @@
 #include "tests/support/gpu.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static CUmodule module;
-
-void gpu_expect(CUresult result, CUresult expected, const char *call, const char *file, int line) {
-    if (result != expected) {
-        fprintf(stderr, "%s:%d: %s returned %d, not %d\n", file, line, call, result, expected);
-        abort();
-    }
-}
-
-void gpu_configure(const char *variables) {
-    setenv("MEMSHIM_REPORT", "off", 0);
-    setenv("MEMSHIM_LOG", "quiet", 0);
-    char text[1024];
-    char *rest = text;
-    snprintf(text, sizeof text, "%s", variables);
-    for (char *name = strsep(&rest, "="); rest != NULL; name = strsep(&rest, "=")) {
-        setenv(name, strsep(&rest, " "), 1);
-    }
-}
-
-const char *build_path(const char *relative) {
-    static _Thread_local char path[2 * PATH_MAX];
-    char self[PATH_MAX];
-    if (realpath("/proc/self/exe", self) == NULL) {
-        abort();
-    }
-    *strrchr(self, '/') = '\0';
-    *strrchr(self, '/') = '\0';
-    snprintf(path, sizeof path, "%s/%s", self, relative);
-    return path;
-}
 
 CUcontext gpu_start(const char *variables) {
     gpu_configure(variables);
@@ -77,8 +44,12 @@ CUdeviceptr gpu_filled(size_t size_bytes, uint32_t word) {
     return address;
 }
 
-CUresult gpu_add(const char *kernel, CUdeviceptr address, size_t size_bytes, uint32_t add, CUstream stream) {
-    return gpu_launch(kernel, &(struct mix_args){(uint32_t *)address, NULL, (uint32_t)(size_bytes / 4), 1, 1, add}, stream);
+CUresult gpu_add(const char *kernel, CUdeviceptr address, size_t size_bytes, uint32_t add,
+                 CUstream stream) {
+    return gpu_launch(
+        kernel,
+        &(struct mix_args){(uint32_t *)address, NULL, (uint32_t)(size_bytes / 4), 1, 1, add},
+        stream);
 }
 
 bool gpu_holds(CUdeviceptr address, size_t size_bytes, uint32_t word) {
@@ -100,12 +71,3 @@ uint32_t *gpu_flag(void) {
     return flag;
 }
 
-void gpu_tensor_event(CUdeviceptr address, int64_t size_bytes) {
-    static _Thread_local void (*report)(void *, int64_t, size_t, size_t, uint16_t);
-    if (report == NULL) {
-        report = dlsym(RTLD_DEFAULT, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
-    }
-    if (report != NULL) {
-        report((void *)address, size_bytes, 0, 0, 1);
-    }
-}

@@ -14,7 +14,8 @@
 
 void gpu_expect(CUresult result, CUresult expected, const char *call, const char *file, int line);
 
-/* Sets variables from "NAME=value NAME=value". Reports and logs are off unless it says otherwise. */
+/* Sets variables from "NAME=value NAME=value". Reports and logs are off unless it says otherwise.
+ */
 void gpu_configure(const char *variables);
 /* Configures, makes device 0's primary context current, and loads the tests' kernels. */
 CUcontext gpu_start(const char *variables);
@@ -28,7 +29,8 @@ CUdeviceptr gpu_alloc(size_t size_bytes);
 /* An allocation with every word set. */
 CUdeviceptr gpu_filled(size_t size_bytes, uint32_t word);
 /* Launches a kernel that adds to every word. */
-CUresult gpu_add(const char *kernel, CUdeviceptr address, size_t size_bytes, uint32_t add, CUstream stream);
+CUresult gpu_add(const char *kernel, CUdeviceptr address, size_t size_bytes, uint32_t add,
+                 CUstream stream);
 /* Whether every word has the value. It waits for the legacy stream only. */
 bool gpu_holds(CUdeviceptr address, size_t size_bytes, uint32_t word);
 /* Uses and frees a buffer, which pushes older pages off a device of that size. */

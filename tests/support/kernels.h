@@ -7,9 +7,9 @@
 #define MIX "mix"
 #define CHASE "chase"
 #define SPIN "spin"
-#define WIDE "wide"
 /* at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<unsigned>> */
-#define VETTED_MIX "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIjEEEEviT0_"
+#define VETTED_MIX \
+    "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIjEEEEviT0_"
 /* The same template with an extension's functor, my_ext::Chase. */
 #define DISGUISED_CHASE "_ZN2at6native29vectorized_elementwise_kernelILi4EN6my_ext5ChaseEEEviT0_"
 
@@ -30,7 +30,7 @@ struct spin_args {
     const volatile uint32_t *flag;
 };
 
-/* As large as PyTorch's parameter blocks get, for the benchmark. It does nothing. */
+/* As large as PyTorch's parameter blocks get, for the benchmark. */
 struct wide_args {
     uint64_t words[448];
 };

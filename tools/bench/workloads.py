@@ -79,7 +79,11 @@ def convolutional() -> Step:
     with torch.device("cuda"):
         for width in (64, 128, 256, 512):
             for _ in range(6):
-                parts += [nn.Conv2d(channels, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()]
+                parts += [
+                    nn.Conv2d(channels, width, 3, padding=1),
+                    nn.BatchNorm2d(width),
+                    nn.ReLU(),
+                ]
                 channels = width
             parts.append(nn.MaxPool2d(2))
         model = nn.Sequential(*parts, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000))

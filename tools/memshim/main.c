@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char usage[] = "usage: memshim COMMAND [--help]\n"
-                            "\n"
-                            "  run        run a program under the shim, on a real or a simulated GPU\n"
-                            "  options    list the MEMSHIM_ variables\n"
-                            "  --version  print the version\n";
+static const char usage[] =
+    "usage: memshim COMMAND [--help]\n"
+    "\n"
+    "  run        run a program under the shim, on a real or a simulated GPU\n"
+    "  options    list the MEMSHIM_ variables\n"
+    "  --version  print the version\n";
 
 bool is_help(const char *argument) {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;

@@ -17,8 +17,8 @@ void option_flag(const struct option_row *row, char flag[FLAG_BYTES]) {
 static void print_plain(const struct option_row *row, const char *flag) {
     char name[FLAG_BYTES];
     snprintf(name, sizeof name, OPTION_PREFIX "%s", row->name);
-    printf("%s, %s\n    %s\n    Accepts: %s\n    Default: %s\n", name, flag, row->meaning, row->accepts,
-           row->fallback[0] != '\0' ? row->fallback : "none");
+    printf("%s, %s\n    %s\n    Accepts: %s\n    Default: %s\n", name, flag, row->meaning,
+           row->accepts, row->fallback[0] != '\0' ? row->fallback : "none");
     if (getenv(name) != NULL) {
         printf("    Now: %s\n", getenv(name));
     }
@@ -28,7 +28,8 @@ static void print_plain(const struct option_row *row, const char *flag) {
 int command_options(int count, char **arguments) {
     bool markdown = count == 1 && strcmp(arguments[0], "--markdown") == 0;
     if (count == 1 && is_help(arguments[0])) {
-        puts("usage: memshim options [--markdown]\n\nLists each variable with its flag, values and default.");
+        puts("usage: memshim options [--markdown]\n\nLists each variable with its flag, values and "
+             "default.");
         return 0;
     }
     if (count > 0 && !markdown) {
@@ -42,7 +43,8 @@ int command_options(int count, char **arguments) {
         char flag[FLAG_BYTES];
         option_flag(row, flag);
         if (markdown) {
-            printf("| `" OPTION_PREFIX "%s` | `%s` | %s | %s | %s |\n", row->name, flag, row->fallback, row->accepts, row->meaning);
+            printf("| `" OPTION_PREFIX "%s` | `%s` | %s | %s | %s |\n", row->name, flag,
+                   row->fallback, row->accepts, row->meaning);
         } else {
             print_plain(row, flag);
         }

@@ -44,7 +44,8 @@ static bool set_flag(const char *flag, const char *value, const char **profile) 
 
 /* Returns the command, or NULL after saying what is wrong. */
 static char **read_flags(char **arguments, const char **profile) {
-    for (; *arguments != NULL && arguments[0][0] == '-' && strcmp(*arguments, "--") != 0; arguments++) {
+    for (; *arguments != NULL && arguments[0][0] == '-' && strcmp(*arguments, "--") != 0;
+         arguments++) {
         char *flag = *arguments;
         char *value = strchr(flag, '=');
         if (value != NULL) {
@@ -89,7 +90,8 @@ static bool join(const char *variable, const char *entry, bool first) {
     if (old == NULL || *old == '\0') {
         return setenv(variable, entry, 1) == 0;
     }
-    bool set = asprintf(&joined, "%s:%s", first ? entry : old, first ? old : entry) >= 0 && setenv(variable, joined, 1) == 0;
+    bool set = asprintf(&joined, "%s:%s", first ? entry : old, first ? old : entry) >= 0 &&
+               setenv(variable, joined, 1) == 0;
     free(joined);
     return set;
 }
@@ -99,7 +101,8 @@ static bool add_folder(const char *variable, const char *name) {
     return find_own(name, path) && join(variable, path, true);
 }
 
-/* The user's own preloads stay in front. LD_PRELOAD cannot hold a space, but the search path can. */
+/* The user's own preloads stay in front. LD_PRELOAD cannot hold a space, but the search path can.
+ */
 static bool add_preload(const char *name) {
     char path[PATH_MAX];
     if (!find_own(name, path)) {
@@ -136,7 +139,9 @@ static bool simulate(const char *profile, const struct options *options) {
         return false;
     }
     if (options->log != LOG_QUIET) {
-        text_say("simulating %s: times are modelled, GPU code is not executed, and PyTorch's cuDNN is off", profile);
+        text_say("simulating %s: times are modelled, GPU code is not executed, and PyTorch's cuDNN "
+                 "is off",
+                 profile);
     }
     return true;
 }

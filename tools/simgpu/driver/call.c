@@ -62,10 +62,10 @@ static bool should_fail(const char *name) {
 CUresult call_enter(const char *name, unsigned needs) {
     call_lock();
     if (sim.config.profile == NULL) {
- config_read(&sim.config);
- random_state = sim.config.seed;
- }
- defaults_per_thread = (needs & PER_THREAD_DEFAULT) != 0;
+        config_read(&sim.config);
+        random_state = sim.config.seed;
+    }
+    defaults_per_thread = (needs & PER_THREAD_DEFAULT) != 0;
     REQUIRE(!should_fail(name), failure.error);
     if (needs == NEEDS_NOTHING) {
         return CUDA_SUCCESS;

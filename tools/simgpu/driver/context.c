@@ -201,7 +201,8 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
     REQUIRE(limit == CU_LIMIT_STACK_SIZE, CUDA_ERROR_UNSUPPORTED_LIMIT);
     if (value > context->stack_bytes) {
         uint64_t threads = (uint64_t)sim.config.profile->multiprocessors * 2048;
-        TRY(context_charge(context, device_overhead_bytes((value - context->stack_bytes) * threads)));
+        TRY(context_charge(context,
+                           device_overhead_bytes((value - context->stack_bytes) * threads)));
         context->stack_bytes = value;
     }
     return CUDA_SUCCESS;

@@ -23,12 +23,12 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* Returns from the calling function if `call` fails. */
-#define TRY(call)                      \
-    do {                               \
-        CUresult tried = (call);       \
-        if (tried != CUDA_SUCCESS) {   \
-            return tried;              \
-        }                              \
+#define TRY(call)                    \
+    do {                             \
+        CUresult tried = (call);     \
+        if (tried != CUDA_SUCCESS) { \
+            return tried;            \
+        }                            \
     } while (0)
 
 /* Returns `error` from the calling function unless `condition` holds. */
@@ -97,7 +97,7 @@ void call_unlock(void);
 /* Lets other threads in for a moment. */
 void call_pause(void);
 
-#define SIM_ENTER(needs)                                                                    \
+#define SIM_ENTER(needs)                                                                       \
     __attribute__((cleanup(call_leave))) const CUresult entered = call_enter(__func__, needs); \
     REQUIRE(entered == CUDA_SUCCESS, entered)
 

@@ -8,7 +8,7 @@
 
 struct simgpu_stats {
     uint64_t clock_ns;
-    uint64_t calls; /* driver calls that failure injection could have hit */
+    uint64_t calls;              /* driver calls that failure injection could have hit */
     uint64_t device_bytes;       /* in use on all cards, contexts and modules included */
     uint64_t device_frame_bytes; /* made by cuMemCreate */
     uint64_t host_frame_bytes;

@@ -60,17 +60,18 @@ static inline void *simgpu_touch(struct simgpu_run *run, uint64_t address, size_
     return window->bytes + (address - window->start);
 }
 
-#define KERNEL(name, type)                                                                       \
-    static void body_##name(struct simgpu_run *simgpu, type args);                               \
-    static void run_##name(struct simgpu_run *run, const void *args) {                           \
-        body_##name(run, *(const type *)args);                                                   \
-    }                                                                                            \
-    __attribute__((visibility("default")))                                                       \
-    const struct simgpu_kernel simgpu_kernel_##name = {run_##name, sizeof(type)};                \
-    static void body_##name(__attribute__((unused)) struct simgpu_run *simgpu,                   \
+#define KERNEL(name, type)                                                        \
+    static void body_##name(struct simgpu_run *simgpu, type args);                \
+    static void run_##name(struct simgpu_run *run, const void *args) {            \
+        body_##name(run, *(const type *)args);                                    \
+    }                                                                             \
+    __attribute__((visibility("default")))                                        \
+    const struct simgpu_kernel simgpu_kernel_##name = {run_##name, sizeof(type)}; \
+    static void body_##name(__attribute__((unused)) struct simgpu_run *simgpu,    \
                             __attribute__((unused)) type args)
-#define GLOBAL(lvalue) \
-    (*(__typeof__(&(lvalue)))simgpu_touch(simgpu, (uint64_t)&(lvalue), sizeof(__typeof__(lvalue))))
+#define GLOBAL(lvalue)                                                   \
+    (*(__typeof__(&(lvalue)))simgpu_touch(simgpu, (uint64_t) & (lvalue), \
+                                          sizeof(__typeof__(lvalue))))
 #define FOR_EACH(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #define WAIT_UNTIL(condition)   \
     if (!(condition)) {         \

@@ -23,8 +23,9 @@ static void load_kernel(void) {
     launch_kernel = runtime_driver_symbol("cuLaunchKernel");
 }
 
-struct simgpu_matrix blas_matrix(const void *address, cudaDataType type, cublasOperation_t operation,
-                                 int64_t leading, int64_t batch_stride) {
+struct simgpu_matrix blas_matrix(const void *address, cudaDataType type,
+                                 cublasOperation_t operation, int64_t leading,
+                                 int64_t batch_stride) {
     bool plain = operation == CUBLAS_OP_N;
     return (struct simgpu_matrix){~(uint64_t)address, plain ? 1 : leading, plain ? leading : 1,
                                   batch_stride, type};
@@ -112,61 +113,70 @@ static cudaDataType scalar_type_of(cublasComputeType_t compute) {
                                            : CUDA_R_32F;
 }
 
-#define GEMM(a_type, a_stride, b_type, b_stride, c_type, c_stride, count)     \
-    ((struct simgpu_gemm){.a = blas_matrix(a, a_type, op_a, lda, a_stride),   \
-                          .b = blas_matrix(b, b_type, op_b, ldb, b_stride),   \
+#define GEMM(a_type, a_stride, b_type, b_stride, c_type, c_stride, count)          \
+    ((struct simgpu_gemm){.a = blas_matrix(a, a_type, op_a, lda, a_stride),        \
+                          .b = blas_matrix(b, b_type, op_b, ldb, b_stride),        \
                           .c = blas_matrix(c, c_type, CUBLAS_OP_N, ldc, c_stride), \
-                          .m = m, .n = n, .k = k, .batches = (count)})
+                          .m = m,                                                  \
+                          .n = n,                                                  \
+                          .k = k,                                                  \
+                          .batches = (count)})
 #define GEMM_HEAD \
     cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
 
-cublasStatus_t cublasGemmEx(GEMM_HEAD, const void *alpha, const void *a, cudaDataType a_type, int lda,
-                            const void *b, cudaDataType b_type, int ldb, const void *beta, void *c,
-                            cudaDataType c_type, int ldc, cublasComputeType_t compute,
+cublasStatus_t cublasGemmEx(GEMM_HEAD, const void *alpha, const void *a, cudaDataType a_type,
+                            int lda, const void *b, cudaDataType b_type, int ldb, const void *beta,
+                            void *c, cudaDataType c_type, int ldc, cublasComputeType_t compute,
                             cublasGemmAlgo_t algorithm) {
     (void)algorithm;
-    return multiply(handle, GEMM(a_type, 0, b_type, 0, c_type, 0, 1), alpha, beta, scalar_type_of(compute));
+    return multiply(handle, GEMM(a_type, 0, b_type, 0, c_type, 0, 1), alpha, beta,
+                    scalar_type_of(compute));
 }
 
-cublasStatus_t cublasSgemmEx(GEMM_HEAD, const float *alpha, const void *a, cudaDataType a_type, int lda,
-                             const void *b, cudaDataType b_type, int ldb, const float *beta, void *c,
-                             cudaDataType c_type, int ldc) {
+cublasStatus_t cublasSgemmEx(GEMM_HEAD, const float *alpha, const void *a, cudaDataType a_type,
+                             int lda, const void *b, cudaDataType b_type, int ldb,
+                             const float *beta, void *c, cudaDataType c_type, int ldc) {
     return multiply(handle, GEMM(a_type, 0, b_type, 0, c_type, 0, 1), alpha, beta, CUDA_R_32F);
 }
 
-cublasStatus_t cublasGemmStridedBatchedEx(GEMM_HEAD, const void *alpha, const void *a, cudaDataType a_type,
-                                          int lda, long long a_stride, const void *b, cudaDataType b_type,
-                                          int ldb, long long b_stride, const void *beta, void *c,
-                                          cudaDataType c_type, int ldc, long long c_stride, int batches,
-                                          cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+cublasStatus_t cublasGemmStridedBatchedEx(GEMM_HEAD, const void *alpha, const void *a,
+                                          cudaDataType a_type, int lda, long long a_stride,
+                                          const void *b, cudaDataType b_type, int ldb,
+                                          long long b_stride, const void *beta, void *c,
+                                          cudaDataType c_type, int ldc, long long c_stride,
+                                          int batches, cublasComputeType_t compute,
+                                          cublasGemmAlgo_t algorithm) {
     (void)algorithm;
-    return multiply(handle, GEMM(a_type, a_stride, b_type, b_stride, c_type, c_stride, batches), alpha,
-                    beta, scalar_type_of(compute));
+    return multiply(handle, GEMM(a_type, a_stride, b_type, b_stride, c_type, c_stride, batches),
+                    alpha, beta, scalar_type_of(compute));
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `real` is a type */
-#define TYPED_CALLS(letter, real, type)                                                               \
-    cublasStatus_t cublas##letter##gemm_v2(GEMM_HEAD, const real *alpha, const real *a, int lda,      \
-                                           const real *b, int ldb, const real *beta, real *c, int ldc) { \
-        return multiply(handle, GEMM(type, 0, type, 0, type, 0, 1), alpha, beta, type);               \
-    }                                                                                                 \
-    cublasStatus_t cublas##letter##gemmStridedBatched(                                                \
-        GEMM_HEAD, const real *alpha, const real *a, int lda, long long a_stride, const real *b,      \
-        int ldb, long long b_stride, const real *beta, real *c, int ldc, long long c_stride, int batches) { \
-        return multiply(handle, GEMM(type, a_stride, type, b_stride, type, c_stride, batches), alpha, \
-                        beta, type);                                                                  \
-    }                                                                                                 \
-    cublasStatus_t cublas##letter##gemv_v2(cublasHandle_t handle, cublasOperation_t op, int m, int n, \
-                                           const real *alpha, const real *a, int lda, const real *x,  \
-                                           int x_step, const real *beta, real *y, int y_step) {       \
-        struct simgpu_gemm gemm = {.a = blas_matrix(a, type, op, lda, 0),                             \
-                                   .b = blas_matrix(x, type, CUBLAS_OP_T, x_step, 0),                 \
-                                   .c = blas_matrix(y, type, CUBLAS_OP_T, y_step, 0),                 \
-                                   .m = op == CUBLAS_OP_N ? m : n, .n = 1,                            \
-                                   .k = op == CUBLAS_OP_N ? n : m, .batches = 1};                     \
-        return multiply(handle, gemm, alpha, beta, type);                                             \
+#define TYPED_CALLS(letter, real, type)                                                          \
+    cublasStatus_t cublas##letter##gemm_v2(GEMM_HEAD, const real *alpha, const real *a, int lda, \
+                                           const real *b, int ldb, const real *beta, real *c,    \
+                                           int ldc) {                                            \
+        return multiply(handle, GEMM(type, 0, type, 0, type, 0, 1), alpha, beta, type);          \
+    }                                                                                            \
+    cublasStatus_t cublas##letter##gemmStridedBatched(                                           \
+        GEMM_HEAD, const real *alpha, const real *a, int lda, long long a_stride, const real *b, \
+        int ldb, long long b_stride, const real *beta, real *c, int ldc, long long c_stride,     \
+        int batches) {                                                                           \
+        return multiply(handle, GEMM(type, a_stride, type, b_stride, type, c_stride, batches),   \
+                        alpha, beta, type);                                                      \
+    }                                                                                            \
+    cublasStatus_t cublas##letter##gemv_v2(cublasHandle_t handle, cublasOperation_t op, int m,   \
+                                           int n, const real *alpha, const real *a, int lda,     \
+                                           const real *x, int x_step, const real *beta, real *y, \
+                                           int y_step) {                                         \
+        struct simgpu_gemm gemm = {.a = blas_matrix(a, type, op, lda, 0),                        \
+                                   .b = blas_matrix(x, type, CUBLAS_OP_T, x_step, 0),            \
+                                   .c = blas_matrix(y, type, CUBLAS_OP_T, y_step, 0),            \
+                                   .m = op == CUBLAS_OP_N ? m : n,                               \
+                                   .n = 1,                                                       \
+                                   .k = op == CUBLAS_OP_N ? n : m,                               \
+                                   .batches = 1};                                                \
+        return multiply(handle, gemm, alpha, beta, type);                                        \
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 TYPED_CALLS(S, float, CUDA_R_32F)
 TYPED_CALLS(D, double, CUDA_R_64F)

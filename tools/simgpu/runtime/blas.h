@@ -11,8 +11,9 @@
 #pragma GCC visibility pop
 
 /* A column-major operand, seen after `operation`. */
-struct simgpu_matrix blas_matrix(const void *address, cudaDataType type, cublasOperation_t operation,
-                                 int64_t leading, int64_t batch_stride);
+struct simgpu_matrix blas_matrix(const void *address, cudaDataType type,
+                                 cublasOperation_t operation, int64_t leading,
+                                 int64_t batch_stride);
 /* Reads alpha and beta, which are host values of `scalar_type`, and launches. */
 cublasStatus_t blas_launch(struct simgpu_gemm gemm, const void *alpha, const void *beta,
                            cudaDataType scalar_type, cudaStream_t stream);

@@ -22,7 +22,8 @@ void *runtime_lookup(void **cache, const char *name, int version) {
     void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
     if (function == NULL) {
         __typeof__(&cuGetProcAddress_v2) get = runtime_driver_symbol("cuGetProcAddress_v2");
-        if (get == NULL || get(name, &function, version, 0, NULL) != CUDA_SUCCESS || function == NULL) {
+        if (get == NULL || get(name, &function, version, 0, NULL) != CUDA_SUCCESS ||
+            function == NULL) {
             function = not_supported;
         }
         __atomic_store_n(cache, function, __ATOMIC_RELAXED);
@@ -43,7 +44,8 @@ static CUresult primary_of(int device, CUcontext *context) {
         return CUDA_ERROR_INVALID_DEVICE;
     }
     *context = __atomic_load_n(&primaries[device], __ATOMIC_ACQUIRE);
-    CUresult result = *context != NULL ? CUDA_SUCCESS : DRIVER(cuDevicePrimaryCtxRetain)(context, device);
+    CUresult result =
+        *context != NULL ? CUDA_SUCCESS : DRIVER(cuDevicePrimaryCtxRetain)(context, device);
     __atomic_store_n(&primaries[device], *context, __ATOMIC_RELEASE);
     return result;
 }

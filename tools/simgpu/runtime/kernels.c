@@ -43,7 +43,8 @@ EXPORTED void __cudaRegisterFunction(void **binary, const char *host_stub, char 
     (void)device_function;
     struct kernel *kernel = binary != NULL ? calloc(1, sizeof *kernel) : NULL;
     if (kernel != NULL) {
-        *kernel = (struct kernel){.host_stub = host_stub, .name = name, .binary = (struct binary *)binary};
+        *kernel = (struct kernel){
+            .host_stub = host_stub, .name = name, .binary = (struct binary *)binary};
         pthread_mutex_lock(&lock);
         HASH_ADD_PTR(kernels, host_stub, kernel);
         pthread_mutex_unlock(&lock);
@@ -95,7 +96,8 @@ static CUkernel kernel_of(const void *host_stub) {
     pthread_mutex_lock(&lock);
     HASH_FIND_PTR(kernels, &host_stub, kernel);
     if (kernel != NULL && kernel->binary->library == NULL) {
-        DRIVER(cuLibraryLoadData)(&kernel->binary->library, kernel->binary->image, NULL, NULL, 0, NULL, NULL, 0);
+        DRIVER(cuLibraryLoadData)
+        (&kernel->binary->library, kernel->binary->image, NULL, NULL, 0, NULL, NULL, 0);
     }
     if (kernel != NULL && kernel->handle == NULL) {
         DRIVER(cuLibraryGetKernel)(&kernel->handle, kernel->binary->library, kernel->name);
@@ -113,17 +115,25 @@ static CUfunction function_of(const void *host_stub) {
 
 cudaError_t cudaLaunchKernel(const void *host_stub, dim3 grid, dim3 block, void **arguments,
                              size_t shared_bytes, cudaStream_t stream) {
-    return WITH_CONTEXT(DRIVER(cuLaunchKernel)((CUfunction)kernel_of(host_stub), grid.x, grid.y, grid.z,
-                                               block.x, block.y, block.z, (unsigned)shared_bytes,
-                                               stream, arguments, NULL));
+    return WITH_CONTEXT(DRIVER(cuLaunchKernel)((CUfunction)kernel_of(host_stub), grid.x, grid.y,
+                                               grid.z, block.x, block.y, block.z,
+                                               (unsigned)shared_bytes, stream, arguments, NULL));
 }
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *from, const void *host_stub, void **arguments) {
-    CUlaunchConfig config = {from->gridDim.x,  from->gridDim.y,  from->gridDim.z,
-                             from->blockDim.x, from->blockDim.y, from->blockDim.z,
-                             (unsigned)from->dynamicSmemBytes, from->stream,
-                             (CUlaunchAttribute *)from->attrs, from->numAttrs};
-    return WITH_CONTEXT(DRIVER(cuLaunchKernelEx)(&config, (CUfunction)kernel_of(host_stub), arguments, NULL));
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *from, const void *host_stub,
+                                void **arguments) {
+    CUlaunchConfig config = {from->gridDim.x,
+                             from->gridDim.y,
+                             from->gridDim.z,
+                             from->blockDim.x,
+                             from->blockDim.y,
+                             from->blockDim.z,
+                             (unsigned)from->dynamicSmemBytes,
+                             from->stream,
+                             (CUlaunchAttribute *)from->attrs,
+                             from->numAttrs};
+    return WITH_CONTEXT(
+        DRIVER(cuLaunchKernelEx)(&config, (CUfunction)kernel_of(host_stub), arguments, NULL));
 }
 
 static CUresult get_attributes(struct cudaFuncAttributes *out, CUfunction function) {
@@ -140,8 +150,10 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
     return WITH_CONTEXT(get_attributes(attributes, function_of(host_stub)));
 }
 
-cudaError_t cudaFuncSetAttribute(const void *host_stub, enum cudaFuncAttribute attribute, int value) {
-    return WITH_CONTEXT(DRIVER(cuFuncSetAttribute)(function_of(host_stub), (CUfunction_attribute)attribute, value));
+cudaError_t cudaFuncSetAttribute(const void *host_stub, enum cudaFuncAttribute attribute,
+                                 int value) {
+    return WITH_CONTEXT(
+        DRIVER(cuFuncSetAttribute)(function_of(host_stub), (CUfunction_attribute)attribute, value));
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *host_stub,
@@ -150,7 +162,8 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const voi
         blocks, function_of(host_stub), threads, shared_bytes));
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *host_stub,
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks,
+                                                                   const void *host_stub,
                                                                    int threads, size_t shared_bytes,
                                                                    unsigned flags) {
     (void)flags;

@@ -48,19 +48,21 @@ static cudaError_t note_allocation(cudaError_t error, void *const *address, size
 
 cudaError_t cudaMalloc(void **address, size_t size) {
     *address = NULL;
-    return note_allocation(
-        WITH_CONTEXT(size == 0 ? CUDA_SUCCESS : DRIVER_V2(cuMemAlloc)((CUdeviceptr *)address, size)),
-        address, size);
+    return note_allocation(WITH_CONTEXT(size == 0
+                                            ? CUDA_SUCCESS
+                                            : DRIVER_V2(cuMemAlloc)((CUdeviceptr *)address, size)),
+                           address, size);
 }
 
 cudaError_t cudaMallocAsync(void **address, size_t size, cudaStream_t stream) {
-    return note_allocation(WITH_CONTEXT(DRIVER(cuMemAllocAsync)((CUdeviceptr *)address, size, stream)),
-                           address, size);
+    return note_allocation(
+        WITH_CONTEXT(DRIVER(cuMemAllocAsync)((CUdeviceptr *)address, size, stream)), address, size);
 }
 
 cudaError_t cudaFree(void *address) {
     note_tensor(address, -1);
-    return WITH_CONTEXT(address == NULL ? CUDA_SUCCESS : DRIVER_V2(cuMemFree)((CUdeviceptr)address));
+    return WITH_CONTEXT(address == NULL ? CUDA_SUCCESS
+                                        : DRIVER_V2(cuMemFree)((CUdeviceptr)address));
 }
 
 cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) {
@@ -135,17 +137,20 @@ cudaError_t cudaMemset(void *to, int value, size_t size) {
 }
 
 cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream) {
-    return WITH_CONTEXT(DRIVER(cuMemsetD8Async)((CUdeviceptr)to, (unsigned char)value, size, stream));
+    return WITH_CONTEXT(
+        DRIVER(cuMemsetD8Async)((CUdeviceptr)to, (unsigned char)value, size, stream));
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *out, const void *address) {
     unsigned type = 0;
     unsigned managed = 0;
-    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                                   CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER};
+    CUpointer_attribute asked[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_HOST_POINTER};
     void *answers[] = {&type, &managed, &out->device, &out->devicePointer, &out->hostPointer};
-    cudaError_t error = WITH_DRIVER(DRIVER(cuPointerGetAttributes)(5, asked, answers, (CUdeviceptr)address));
+    cudaError_t error =
+        WITH_DRIVER(DRIVER(cuPointerGetAttributes)(5, asked, answers, (CUdeviceptr)address));
     out->type = managed ? cudaMemoryTypeManaged : (enum cudaMemoryType)type;
     return error;
 }
@@ -154,15 +159,18 @@ cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
     return WITH_DRIVER(DRIVER(cuDeviceGetDefaultMemPool)(pool, device));
 }
 
-cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                    void *value) {
     return WITH_DRIVER(DRIVER(cuMemPoolGetAttribute)(pool, (CUmemPool_attribute)attribute, value));
 }
 
-cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                    void *value) {
     return WITH_DRIVER(DRIVER(cuMemPoolSetAttribute)(pool, (CUmemPool_attribute)attribute, value));
 }
 
-cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *grants, size_t count) {
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *grants,
+                                 size_t count) {
     return WITH_DRIVER(DRIVER(cuMemPoolSetAccess)(pool, (const CUmemAccessDesc *)grants, count));
 }
 

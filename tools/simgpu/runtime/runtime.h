@@ -19,10 +19,10 @@ void *runtime_lookup(void **cache, const char *name, int version);
 void *runtime_driver_symbol(const char *name);
 
 /* The driver's `name` at `version`, which has the type of `symbol`. */
-#define DRIVER_AS(symbol, name, version)                                \
-    ({                                                                  \
-        static void *cached;                                            \
-        (__typeof__(&(symbol)))runtime_lookup(&cached, name, version);  \
+#define DRIVER_AS(symbol, name, version)                               \
+    ({                                                                 \
+        static void *cached;                                           \
+        (__typeof__(&(symbol)))runtime_lookup(&cached, name, version); \
     })
 #define DRIVER(name) DRIVER_AS(name, #name, 12000)
 #define DRIVER_V2(name) DRIVER_AS(name##_v2, #name, 12000)
@@ -33,9 +33,9 @@ CUresult runtime_use_context(void);
 /* Records the thread's last error. */
 cudaError_t runtime_result(CUresult result);
 
-#define AFTER(preparation, call)                                    \
-    ({                                                              \
-        CUresult prepared = preparation();                          \
+#define AFTER(preparation, call)                                      \
+    ({                                                                \
+        CUresult prepared = preparation();                            \
         runtime_result(prepared != CUDA_SUCCESS ? prepared : (call)); \
     })
 #define WITH_DRIVER(call) AFTER(runtime_init, call)

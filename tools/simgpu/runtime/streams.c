@@ -7,11 +7,13 @@
     }
 
 FORWARD(cudaStreamCreate, (cudaStream_t * stream), DRIVER(cuStreamCreate)(stream, 0))
-FORWARD(cudaStreamCreateWithFlags, (cudaStream_t * stream, unsigned flags), DRIVER(cuStreamCreate)(stream, flags))
+FORWARD(cudaStreamCreateWithFlags, (cudaStream_t * stream, unsigned flags),
+        DRIVER(cuStreamCreate)(stream, flags))
 FORWARD(cudaStreamCreateWithPriority, (cudaStream_t * stream, unsigned flags, int priority),
         DRIVER(cuStreamCreateWithPriority)(stream, flags, priority))
 FORWARD(cudaStreamDestroy, (cudaStream_t stream), DRIVER_V2(cuStreamDestroy)(stream))
-FORWARD(cudaStreamGetPriority, (cudaStream_t stream, int *priority), DRIVER(cuStreamGetPriority)(stream, priority))
+FORWARD(cudaStreamGetPriority, (cudaStream_t stream, int *priority),
+        DRIVER(cuStreamGetPriority)(stream, priority))
 FORWARD(cudaStreamQuery, (cudaStream_t stream), DRIVER(cuStreamQuery)(stream))
 FORWARD(cudaStreamSynchronize, (cudaStream_t stream), DRIVER(cuStreamSynchronize)(stream))
 FORWARD(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
@@ -23,9 +25,11 @@ FORWARD(cudaStreamAddCallback,
         DRIVER(cuStreamAddCallback)(stream, (CUstreamCallback)(void *)callback, argument, flags))
 
 FORWARD(cudaEventCreate, (cudaEvent_t * event), DRIVER(cuEventCreate)(event, 0))
-FORWARD(cudaEventCreateWithFlags, (cudaEvent_t * event, unsigned flags), DRIVER(cuEventCreate)(event, flags))
+FORWARD(cudaEventCreateWithFlags, (cudaEvent_t * event, unsigned flags),
+        DRIVER(cuEventCreate)(event, flags))
 FORWARD(cudaEventDestroy, (cudaEvent_t event), DRIVER_V2(cuEventDestroy)(event))
-FORWARD(cudaEventRecord, (cudaEvent_t event, cudaStream_t stream), DRIVER(cuEventRecord)(event, stream))
+FORWARD(cudaEventRecord, (cudaEvent_t event, cudaStream_t stream),
+        DRIVER(cuEventRecord)(event, stream))
 FORWARD(cudaEventRecordWithFlags, (cudaEvent_t event, cudaStream_t stream, unsigned flags),
         DRIVER(cuEventRecordWithFlags)(event, stream, flags))
 FORWARD(cudaEventQuery, (cudaEvent_t event), DRIVER(cuEventQuery)(event))
@@ -35,7 +39,8 @@ FORWARD(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent
 
 FORWARD(cudaStreamBeginCapture, (cudaStream_t stream, enum cudaStreamCaptureMode mode),
         DRIVER_V2(cuStreamBeginCapture)(stream, (CUstreamCaptureMode)mode))
-FORWARD(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), DRIVER(cuStreamEndCapture)(stream, graph))
+FORWARD(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph),
+        DRIVER(cuStreamEndCapture)(stream, graph))
 FORWARD(cudaStreamIsCapturing, (cudaStream_t stream, enum cudaStreamCaptureStatus *status),
         DRIVER(cuStreamIsCapturing)(stream, (CUstreamCaptureStatus *)status))
 FORWARD(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode * mode),
@@ -44,9 +49,11 @@ FORWARD(cudaGraphGetNodes, (cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *c
         DRIVER(cuGraphGetNodes)(graph, nodes, count))
 FORWARD(cudaGraphInstantiate, (cudaGraphExec_t * exec, cudaGraph_t graph, unsigned long long flags),
         DRIVER(cuGraphInstantiateWithFlags)(exec, graph, flags))
-FORWARD(cudaGraphInstantiateWithFlags, (cudaGraphExec_t * exec, cudaGraph_t graph, unsigned long long flags),
+FORWARD(cudaGraphInstantiateWithFlags,
+        (cudaGraphExec_t * exec, cudaGraph_t graph, unsigned long long flags),
         DRIVER(cuGraphInstantiateWithFlags)(exec, graph, flags))
-FORWARD(cudaGraphLaunch, (cudaGraphExec_t exec, cudaStream_t stream), DRIVER(cuGraphLaunch)(exec, stream))
+FORWARD(cudaGraphLaunch, (cudaGraphExec_t exec, cudaStream_t stream),
+        DRIVER(cuGraphLaunch)(exec, stream))
 FORWARD(cudaGraphDestroy, (cudaGraph_t graph), DRIVER(cuGraphDestroy)(graph))
 FORWARD(cudaGraphExecDestroy, (cudaGraphExec_t exec), DRIVER(cuGraphExecDestroy)(exec))
 

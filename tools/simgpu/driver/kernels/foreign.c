@@ -53,7 +53,8 @@ static bool use_tensor_lists(struct uses *uses, const char *name, const char *ta
     size_t scale = size_bytes > 8 * KIB ? 7 : 1; /* CUDA 13 builds have larger tables */
     size_t index_bytes = scale > 1 ? 2 : 1;
     size_t block_slots = 320 * scale;
-    size_t slots = scale * (lists == 1 && strstr(name, "ScalarListMetadata") ? 96 : slots_by_lists[lists - 1]);
+    size_t slots =
+        scale * (lists == 1 && strstr(name, "ScalarListMetadata") ? 96 : slots_by_lists[lists - 1]);
     size_t fixed_bytes = (lists + 1) * slots * 8 + block_slots * (index_bytes + 4);
     if (size_bytes < fixed_bytes || blocks > block_slots) {
         return false;
@@ -87,7 +88,8 @@ void foreign_find_uses(struct uses *uses, const struct layout *layout, const cha
         struct parameter parameter = layout->parameters[i];
         const char *bytes = arguments + parameter.offset;
         size_t size_bytes = parameter.size_bytes;
-        if (has_lists && i == 0 && use_tensor_lists(uses, layout->name, bytes, size_bytes, grid[0])) {
+        if (has_lists && i == 0 &&
+            use_tensor_lists(uses, layout->name, bytes, size_bytes, grid[0])) {
             continue;
         }
         if (concatenates && i == 1) {

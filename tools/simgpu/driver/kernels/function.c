@@ -90,8 +90,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
     SIM_ENTER(NEEDS_CONTEXT);
     REQUIRE(sim.config.profile->major >= 9, CUDA_ERROR_NOT_SUPPORTED);
-    REQUIRE(map != NULL && rank >= 1 && rank <= 5 && (uintptr_t)address % 16 == 0 && extents != NULL &&
-                (strides != NULL || rank == 1) && box != NULL && element_strides != NULL,
+    REQUIRE(map != NULL && rank >= 1 && rank <= 5 && (uintptr_t)address % 16 == 0 &&
+                extents != NULL && (strides != NULL || rank == 1) && box != NULL &&
+                element_strides != NULL,
             CUDA_ERROR_INVALID_VALUE);
     *map = (CUtensorMap){{~(uint64_t)address, type, interleave, swizzle, promotion, fill, box[0]}};
     return CUDA_SUCCESS;

@@ -15,7 +15,8 @@ static uint64_t element_bytes(cudaDataType type) {
 
 static uint64_t address_of(const struct simgpu_matrix *matrix, int64_t batch, int64_t row,
                            int64_t column) {
-    int64_t index = batch * matrix->batch_stride + row * matrix->row_stride + column * matrix->column_stride;
+    int64_t index =
+        batch * matrix->batch_stride + row * matrix->row_stride + column * matrix->column_stride;
     return ~matrix->hidden_address + (uint64_t)index * element_bytes(matrix->type);
 }
 
@@ -28,7 +29,8 @@ static void use_matrix(struct uses *uses, const struct simgpu_matrix *matrix, in
     if (exists(matrix) && rows > 0 && columns > 0) {
         uint64_t start = address_of(matrix, 0, 0, 0);
         uint64_t last = address_of(matrix, batches - 1, rows - 1, columns - 1);
-        uses_add(uses, (struct use){tensor_find(start), start, last + element_bytes(matrix->type), crossings});
+        uses_add(uses, (struct use){tensor_find(start), start, last + element_bytes(matrix->type),
+                                    crossings});
     }
 }
 
@@ -122,7 +124,8 @@ static double product_at(struct simgpu_run *run, const struct simgpu_gemm *gemm,
 
 double gemm_run(struct simgpu_run *run, const void *arguments) {
     const struct simgpu_gemm *gemm = arguments;
-    double flops = 2.0 * (double)gemm->batches * (double)gemm->m * (double)gemm->n * (double)gemm->k;
+    double flops =
+        2.0 * (double)gemm->batches * (double)gemm->m * (double)gemm->n * (double)gemm->k;
     if (flops > (sim.config.keeps_data ? SMALL_FLOPS : SMALL_FLOPS / 1000)) {
         return flops;
     }
@@ -130,7 +133,8 @@ double gemm_run(struct simgpu_run *run, const void *arguments) {
         for (int64_t column = 0; column < gemm->n; column++) {
             for (int64_t row = 0; row < gemm->m; row++) {
                 double value = product_at(run, gemm, batch, row, column);
-                store(simgpu_touch(run, address_of(&gemm->d, batch, row, column), 0), gemm->d.type, value);
+                store(simgpu_touch(run, address_of(&gemm->d, batch, row, column), 0), gemm->d.type,
+                      value);
             }
         }
     }

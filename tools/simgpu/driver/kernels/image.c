@@ -106,9 +106,8 @@ static void read_cubin(struct layout **layouts, const char *cubin, int architect
         const char *name = names + sections[i].sh_name;
         if (strncmp(name, prefix, sizeof prefix - 1) == 0) {
             struct layout *layout = image_add_layout(layouts, name + sizeof prefix - 1);
- layout->architecture = architecture;
- read_records(layout,
-                         cubin + sections[i].sh_offset, sections[i].sh_size);
+            layout->architecture = architecture;
+            read_records(layout, cubin + sections[i].sh_offset, sections[i].sh_size);
         }
     }
 }
@@ -121,7 +120,8 @@ static const struct fatbin_entry *best_entry(const struct fatbin_header *header)
     for (const char *end = at + header->size_bytes; at < end;) {
         const struct fatbin_entry *entry = (const struct fatbin_entry *)at;
         if (entry->kind == ENTRY_CUBIN && entry->architecture / 10 == card / 10 &&
-            entry->architecture <= card && (best == NULL || entry->architecture >= best->architecture)) {
+            entry->architecture <= card &&
+            (best == NULL || entry->architecture >= best->architecture)) {
             best = entry;
         }
         at += entry->header_bytes + entry->size_bytes;

@@ -10,8 +10,8 @@ struct kernel_op {
     enum function_kind kind;
     const struct simgpu_kernel *host;
     const char *ptx;
- struct uses uses;
- _Alignas(16) char arguments[];
+    struct uses uses;
+    _Alignas(16) char arguments[];
 };
 
 struct host_run {
@@ -65,8 +65,8 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
     if (op->kind == FUNCTION_GEMM) {
         cost.flops = gemm_run(&host.run, op->arguments);
     } else if (op->kind == FUNCTION_PTX) {
- ptx_run(&host.run, op->ptx, op->arguments);
-} else if (op->kind == FUNCTION_HOST) {
+        ptx_run(&host.run, op->ptx, op->arguments);
+    } else if (op->kind == FUNCTION_HOST) {
         op->host->run(&host.run, op->arguments);
         if (host.run.waiting) {
             return false;
@@ -111,11 +111,13 @@ static CUresult find_packed_arguments(void **extra, size_t needed_bytes, const v
 
 CUresult launch_create_op(struct op **created, CUfunction function, const unsigned grid[3],
                           void **parameters, void **extra) {
-    static const struct op_type type = {.run = run_kernel, .cloned = copy_uses, .destroyed = free_uses};
+    static const struct op_type type = {
+        .run = run_kernel, .cloned = copy_uses, .destroyed = free_uses};
     REQUIRE(function != NULL, CUDA_ERROR_INVALID_HANDLE);
     const struct layout *layout = function->layout;
     REQUIRE(grid[0] > 0 && grid[1] > 0 && grid[2] > 0, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(layout->count == 0 || (parameters == NULL) != (extra == NULL), CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(layout->count == 0 || (parameters == NULL) != (extra == NULL),
+            CUDA_ERROR_INVALID_VALUE);
     const void *packed = NULL;
     if (extra != NULL && layout->count > 0) {
         TRY(find_packed_arguments(extra, layout->total_bytes, &packed));
@@ -124,7 +126,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, const unsign
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
     op->kind = function->kind;
     op->host = function->host;
- op->ptx = function->ptx;
+    op->ptx = function->ptx;
     for (size_t i = 0; i < layout->count; i++) {
         struct parameter parameter = layout->parameters[i];
         memcpy(op->arguments + parameter.offset,
@@ -137,10 +139,10 @@ CUresult launch_create_op(struct op **created, CUfunction function, const unsign
         gemm_find_uses(&op->uses, op->arguments);
     }
     for (size_t i = 0; i < op->uses.count; i++) {
- trace_tensor("use", op->uses.items[i].tensor);
-}
- trace_run();
- *created = &op->op;
+        trace_tensor("use", op->uses.items[i].tensor);
+    }
+    trace_run();
+    *created = &op->op;
     return CUDA_SUCCESS;
 }
 
@@ -159,11 +161,12 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
     return stream_submit(stream, op);
 }
 
-#define SHAPE_PARAMETERS                                                                  \
+#define SHAPE_PARAMETERS                                                                   \
     unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
         unsigned block_z, unsigned shared_bytes, CUstream stream
-#define SHAPE \
-    (&(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, NULL, 0})
+#define SHAPE                                                                                   \
+    (&(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, \
+                       NULL, 0})
 
 SIM_STREAM_CALL(cuLaunchKernel, _ptsz,
                 (CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra),
@@ -172,5 +175,6 @@ SIM_STREAM_CALL(cuLaunchCooperativeKernel, _ptsz,
                 (CUfunction function, SHAPE_PARAMETERS, void **parameters),
                 launch(SHAPE, function, parameters, NULL))
 SIM_STREAM_CALL(cuLaunchKernelEx, _ptsz,
-                (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
+                (const CUlaunchConfig *config, CUfunction function, void **parameters,
+                 void **extra),
                 launch(config, function, parameters, extra))

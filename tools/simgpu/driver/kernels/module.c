@@ -25,14 +25,16 @@ static CUresult load_data(CUmodule *loaded, const void *image, void *host_object
     struct CUmod_st module = {.kind = FUNCTION_HOST, .host_object = host_object};
     if (host_object == NULL) {
         REQUIRE(image != NULL, CUDA_ERROR_INVALID_VALUE);
-        module.kind = strcmp(image, SIMGPU_GEMM_IMAGE) == 0 ? FUNCTION_GEMM : ptx_is_text(image) ? FUNCTION_PTX : FUNCTION_FOREIGN;
+        module.kind = strcmp(image, SIMGPU_GEMM_IMAGE) == 0 ? FUNCTION_GEMM
+                      : ptx_is_text(image)                  ? FUNCTION_PTX
+                                                            : FUNCTION_FOREIGN;
     }
     if (module.kind == FUNCTION_FOREIGN) {
         TRY(image_read(&module.layouts, image));
     } else if (module.kind == FUNCTION_PTX) {
- TRY(ptx_read(&module.layouts, image));
- module.ptx = memcpy(sim_alloc(strlen(image) + 1), image, strlen(image));
-} else if (module.kind == FUNCTION_GEMM) {
+        TRY(ptx_read(&module.layouts, image));
+        module.ptx = memcpy(sim_alloc(strlen(image) + 1), image, strlen(image));
+    } else if (module.kind == FUNCTION_GEMM) {
         image_set_parameter(image_add_layout(&module.layouts, SIMGPU_GEMM_KERNEL), 0,
                             (struct parameter){0, sizeof(struct simgpu_gemm)});
     }
@@ -75,12 +77,13 @@ static CUresult unload(CUmodule module) {
         free(function);
     }
     image_free(&module->layouts);
- free(module->ptx);
+    free(module->ptx);
     free(module);
     return CUDA_SUCCESS;
 }
 
-static CUresult find_function(CUfunction *found, CUmodule module, const char *name, bool is_kernel) {
+static CUresult find_function(CUfunction *found, CUmodule module, const char *name,
+                              bool is_kernel) {
     REQUIRE(module != NULL && name != NULL, CUDA_ERROR_INVALID_VALUE);
     struct layout *layout = NULL;
     HASH_FIND_STR(module->layouts, name, layout);
@@ -101,7 +104,8 @@ static CUresult find_function(CUfunction *found, CUmodule module, const char *na
     }
     if (function == NULL) {
         function = sim_alloc(sizeof *function);
-        *function = (struct CUfunc_st){module->functions, module->kind, is_kernel, module, layout, host, module->ptx, 0};
+        *function = (struct CUfunc_st){
+            module->functions, module->kind, is_kernel, module, layout, host, module->ptx, 0};
         module->functions = function;
     }
     *found = function;
@@ -149,7 +153,8 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *
                            void **jit_values, unsigned jit_count, CUlibraryOption *options,
                            void **values, unsigned count) {
     SIM_ENTER(NEEDS_INIT);
-    REQUIRE(jit_count == 0 || (jit_options != NULL && jit_values != NULL), CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(jit_count == 0 || (jit_options != NULL && jit_values != NULL),
+            CUDA_ERROR_INVALID_VALUE);
     REQUIRE(count == 0 || (options != NULL && values != NULL), CUDA_ERROR_INVALID_VALUE);
     return load_data((CUmodule *)library, image, NULL);
 }
@@ -158,7 +163,8 @@ CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_optio
                                void **jit_values, unsigned jit_count, CUlibraryOption *options,
                                void **values, unsigned count) {
     SIM_ENTER(NEEDS_INIT);
-    REQUIRE(jit_count == 0 || (jit_options != NULL && jit_values != NULL), CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(jit_count == 0 || (jit_options != NULL && jit_values != NULL),
+            CUDA_ERROR_INVALID_VALUE);
     REQUIRE(count == 0 || (options != NULL && values != NULL), CUDA_ERROR_INVALID_VALUE);
     return load_file((CUmodule *)library, path);
 }

@@ -15,7 +15,8 @@ struct machine {
 
 static uint64_t *variable(struct machine *machine, const char *name) {
     size_t i = 0;
-    while (i + 1 < MOST_NAMES && machine->names[i][0] != '\0' && strcmp(machine->names[i], name) != 0) {
+    while (i + 1 < MOST_NAMES && machine->names[i][0] != '\0' &&
+           strcmp(machine->names[i], name) != 0) {
         i++;
     }
     snprintf(machine->names[i], NAME_BYTES, "%s", name);
@@ -37,7 +38,9 @@ static uint32_t *global_word(struct machine *machine, uint64_t address) {
 
 /* Loads land at once, so barriers and the loop that waits on them have nothing to do. */
 static bool only_waits(const char *statement) {
-    static const char *const starts[] = {".shared", ".reg", "cvta.param", "mbarrier.", "fence.", "wait:", "add.u32 %tries", "setp.", "@%", "ret"};
+    static const char *const starts[] = {".shared", ".reg",  "cvta.param",     "mbarrier.",
+                                         "fence.",  "wait:", "add.u32 %tries", "setp.",
+                                         "@%",      "ret"};
     for (size_t i = 0; i < COUNT(starts); i++) {
         if (strncmp(statement, starts[i], strlen(starts[i])) == 0) {
             return true;
@@ -53,7 +56,8 @@ static bool execute(struct machine *machine, const char *statement) {
     char a[NAME_BYTES];
     char b[NAME_BYTES];
     unsigned offset = 0;
-    if (sscanf(statement, "mov.%*s " NAME ", " NAME, a, b) == 2 || sscanf(statement, "ld.shared.u32 " NAME ", [" NAME, a, b) == 2) {
+    if (sscanf(statement, "mov.%*s " NAME ", " NAME, a, b) == 2 ||
+        sscanf(statement, "ld.shared.u32 " NAME ", [" NAME, a, b) == 2) {
         uint64_t value = *variable(machine, b);
         *variable(machine, a) = value;
     } else if (sscanf(statement, "ld.param.u64 " NAME ", [" NAME, a, b) == 2) {
@@ -62,7 +66,8 @@ static bool execute(struct machine *machine, const char *statement) {
     } else if (sscanf(statement, "cp.async.bulk.tensor.1d.%*s [" NAME "], [" NAME, a, b) == 2) {
         uint64_t address = ~argument_at(machine, *variable(machine, b));
         const struct mapping *mapping = space_find(address);
-        bool reaches = sim.config.tma_reaches_host || mapping == NULL || mapping->store->location != HOST;
+        bool reaches =
+            sim.config.tma_reaches_host || mapping == NULL || mapping->store->location != HOST;
         *variable(machine, a) = *global_word(machine, reaches ? address : 0);
     } else if (sscanf(statement, "st.global.u32 [" NAME "+%u], " NAME, a, &offset, b) == 3) {
         *global_word(machine, *variable(machine, a) + offset) = (uint32_t)*variable(machine, b);
@@ -76,10 +81,12 @@ static bool interpret(struct machine *machine, const char *text, struct layout *
     const char *body = strchr(text, '{');
     uint32_t offset = 0;
     size_t index = 0;
-    for (const char *at = strstr(text, ".param"); body != NULL && at != NULL && at < body; at = strstr(at + 1, ".param")) {
+    for (const char *at = strstr(text, ".param"); body != NULL && at != NULL && at < body;
+         at = strstr(at + 1, ".param")) {
         char name[NAME_BYTES];
         uint32_t size_bytes = 8;
-        if (sscanf(at, ".param .u64 " NAME, name) != 1 && sscanf(at, ".param .align 64 .b8 " NAME "[%u]", name, &size_bytes) != 2) {
+        if (sscanf(at, ".param .u64 " NAME, name) != 1 &&
+            sscanf(at, ".param .align 64 .b8 " NAME "[%u]", name, &size_bytes) != 2) {
             return false;
         }
         *variable(machine, name) = offset;

@@ -115,8 +115,10 @@ CUresult cuMemHostRegister_v2(void *address, size_t size_bytes, unsigned flags) 
     SIM_ENTER(NEEDS_CONTEXT | UNSAFE_IN_CAPTURE);
     (void)flags;
     REQUIRE(address != NULL && size_bytes > 0, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(!space_overlaps((uint64_t)address, size_bytes), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
-    space_map((uint64_t)address, size_bytes, MAPPING_REGISTERED, store_wrap(address, size_bytes, HOST));
+    REQUIRE(!space_overlaps((uint64_t)address, size_bytes),
+            CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+    space_map((uint64_t)address, size_bytes, MAPPING_REGISTERED,
+              store_wrap(address, size_bytes, HOST));
     return CUDA_SUCCESS;
 }
 

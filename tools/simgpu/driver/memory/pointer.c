@@ -16,7 +16,7 @@ static int ordinal(const struct mapping *mapping) {
     return mapping->context != NULL ? mapping->context->device : MAX(mapping->store->location, 0);
 }
 
-#define ANSWER(type, expression)                       \
+#define ANSWER(type, expression)                         \
     *(type *)value = mapping != NULL ? (expression) : 0; \
     return CUDA_SUCCESS
 

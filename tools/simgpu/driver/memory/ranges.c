@@ -33,7 +33,8 @@ static void append_merging(struct range *pieces, size_t *count, struct range pie
     if (piece.start >= piece.end || piece.tag == 0) {
         return;
     }
-    if (*count > 0 && pieces[*count - 1].tag == piece.tag && pieces[*count - 1].end == piece.start) {
+    if (*count > 0 && pieces[*count - 1].tag == piece.tag &&
+        pieces[*count - 1].end == piece.start) {
         pieces[*count - 1].end = piece.end;
     } else {
         pieces[(*count)++] = piece;
@@ -62,7 +63,8 @@ void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t ta
     }
     append_merging(pieces, &count, (struct range){start, end, tag});
     if (first < last) {
-        append_merging(pieces, &count, (struct range){end, items[last - 1].end, items[last - 1].tag});
+        append_merging(pieces, &count,
+                       (struct range){end, items[last - 1].end, items[last - 1].tag});
     }
     memmove(items + first + count, items + last, (ranges->count - last) * sizeof *items);
     memcpy(items + first, pieces, count * sizeof *items);

@@ -78,8 +78,8 @@ static bool may_access(const struct toucher *toucher, const struct mapping *mapp
     if (mapping->kind == MAPPING_VIRTUAL) {
         return toucher->any_device && mapping->access != 0;
     }
-    return toucher->any_device ||
-           (mapping->kind == MAPPING_PLAIN && toucher->context->peers >> mapping->store->location & 1);
+    return toucher->any_device || (mapping->kind == MAPPING_PLAIN &&
+                                   toucher->context->peers >> mapping->store->location & 1);
 }
 
 struct mapping *space_touch(struct toucher *toucher, uint64_t address) {

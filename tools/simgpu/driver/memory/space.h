@@ -33,8 +33,8 @@ struct mapping {
 /* One piece of work's view of memory. */
 struct toucher {
     CUcontext context;
-    uint64_t serial;   /* when it was submitted */
-    bool any_device;   /* copies reach ordinary memory on every card */
+    uint64_t serial; /* when it was submitted */
+    bool any_device; /* copies reach ordinary memory on every card */
     struct mapping **touched;
     size_t touched_count;
 };

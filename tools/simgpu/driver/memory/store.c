@@ -26,8 +26,11 @@ static void make_uniform(char **chunk, char *kind) {
 
 struct store *store_wrap(void *bytes, uint64_t size_bytes, int location) {
     struct store *store = sim_alloc(sizeof *store);
-    *store = (struct store){
-        .size_bytes = size_bytes, .location = location, .references = 1, .flat = bytes, .shared_fd = -1};
+    *store = (struct store){.size_bytes = size_bytes,
+                            .location = location,
+                            .references = 1,
+                            .flat = bytes,
+                            .shared_fd = -1};
     return store;
 }
 

@@ -18,8 +18,8 @@ struct store {
     bool is_frame; /* made by cuMemCreate */
     CUmemAllocationProp properties;
     char **chunks;
-    char *flat;    /* in place of chunks, for memory that the CPU or another process sees */
-    int shared_fd; /* -1 unless `flat` maps a file */
+    char *flat;           /* in place of chunks, for memory that the CPU or another process sees */
+    int shared_fd;        /* -1 unless `flat` maps a file */
     struct ranges stamps; /* which tensor's bytes each range holds */
 };
 

@@ -33,13 +33,14 @@ void simgpu_note_tensor(uint64_t address, int64_t size_bytes) {
         struct tensor *old = (struct tensor *)tensors.items[i].tag;
         ranges_set(&tensors, old->start, old->end, 0);
         trace_tensor("free", old);
- tensor_release(old);
+        tensor_release(old);
     }
     if (size_bytes > 0) {
         struct tensor *tensor = sim_alloc(sizeof *tensor);
-        *tensor = (struct tensor){.start = address, .end = end, .stamp = ++sim.serial, .references = 1};
+        *tensor =
+            (struct tensor){.start = address, .end = end, .stamp = ++sim.serial, .references = 1};
         ranges_set(&tensors, address, end, (uint64_t)tensor);
- trace_tensor("new", tensor);
+        trace_tensor("new", tensor);
     }
     call_unlock();
 }

@@ -1,6 +1,6 @@
 /* With SIMGPU_TRACE set to a path, one line for each thing that happens to a tensor, in the
- * order of submission: "new", "free" or "use" with its number and size, then "run" after each launch's
- * or transfer's uses. The benchmark computes the offline optimum from it. */
+ * order of submission: "new", "free" or "use" with its number and size, then "run" after each
+ * launch's or transfer's uses. The benchmark computes the offline optimum from it. */
 #ifndef SIMGPU_TRACE_H
 #define SIMGPU_TRACE_H
 

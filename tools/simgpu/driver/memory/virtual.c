@@ -97,7 +97,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     SIM_ENTER(NEEDS_INIT | UNSAFE_IN_CAPTURE);
     int location = 0;
     TRY(locate(properties, &location));
-    REQUIRE(size_bytes > 0 && size_bytes % GRANULE_BYTES == 0 && flags == 0, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(size_bytes > 0 && size_bytes % GRANULE_BYTES == 0 && flags == 0,
+            CUDA_ERROR_INVALID_VALUE);
     REQUIRE(location != HOST || sim.config.host_frames, CUDA_ERROR_NOT_SUPPORTED);
     struct store *store = NULL;
     TRY(store_create(&store, size_bytes, size_bytes, location));
@@ -124,7 +125,8 @@ CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
     struct store *store = find_handle(handle);
     uint64_t end = address + size_bytes;
     REQUIRE(store != NULL && offset == 0 && flags == 0, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(address % GRANULE_BYTES == 0 && size_bytes == store->size_bytes, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(address % GRANULE_BYTES == 0 && size_bytes == store->size_bytes,
+            CUDA_ERROR_INVALID_VALUE);
     REQUIRE(ranges_get(&reservations, address, &end) != 0 && end == address + size_bytes,
             CUDA_ERROR_INVALID_VALUE);
     REQUIRE(!space_overlaps(address, size_bytes), CUDA_ERROR_INVALID_VALUE);

@@ -97,7 +97,8 @@ CUresult capture_check_context_wait(CUcontext context) {
 }
 
 CUresult capture_check_legacy_use(CUcontext context, bool ruins) {
-    for (CUstream stream = stream_first(); captures != NULL && stream != NULL; stream = stream->next) {
+    for (CUstream stream = stream_first(); captures != NULL && stream != NULL;
+         stream = stream->next) {
         if (stream->capture != NULL && stream->context == context &&
             (stream->flags & CU_STREAM_NON_BLOCKING) == 0) {
             stream->capture->ruined |= ruins;

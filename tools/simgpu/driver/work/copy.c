@@ -13,7 +13,8 @@
                     transfer_submit(transfer, stream, false))
 
 static struct transfer linear(struct side to, struct side from, size_t size_bytes) {
-    return (struct transfer){.to = to, .from = from, .width_bytes = size_bytes, .height = 1, .depth = 1};
+    return (struct transfer){
+        .to = to, .from = from, .width_bytes = size_bytes, .height = 1, .depth = 1};
 }
 
 static struct transfer planar(const CUDA_MEMCPY2D *copy) {
@@ -45,18 +46,21 @@ static struct transfer between_peers(CUdeviceptr to, CUcontext to_context, CUdev
 
 TRANSFER_CALLS(cuMemcpy, cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size),
                linear(ANYWHERE(to), ANYWHERE(from), size))
-TRANSFER_CALLS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size),
+TRANSFER_CALLS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2,
+               (CUdeviceptr to, const void *from, size_t size),
                linear(ON_DEVICE(to), ON_HOST(from), size))
 TRANSFER_CALLS(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size),
                linear(ON_HOST(to), ON_DEVICE(from), size))
-TRANSFER_CALLS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size),
+TRANSFER_CALLS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2,
+               (CUdeviceptr to, CUdeviceptr from, size_t size),
                linear(ON_DEVICE(to), ON_DEVICE(from), size))
 TRANSFER_CALLS(cuMemcpyPeer, cuMemcpyPeerAsync,
                (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
                 size_t size),
                between_peers(to, to_context, from, from_context, size))
 TRANSFER_CALLS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy), planar(copy))
-TRANSFER_CALLS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), transfer_from_3d(copy))
+TRANSFER_CALLS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy),
+               transfer_from_3d(copy))
 SIM_STREAM_CALL(cuMemcpy2DUnaligned_v2, _ptds, (const CUDA_MEMCPY2D *copy),
                 transfer_submit(planar(copy), NULL, true))
 
@@ -78,17 +82,18 @@ SIM_STREAM_CALL(cuMemcpyBatchAsync_v2, _ptsz,
                 (CUdeviceptr * to, CUdeviceptr *from, size_t *sizes, size_t count,
                  CUmemcpyAttributes *attributes, size_t *first_copies, size_t attribute_count,
                  CUstream stream),
-                copy_batch(to, from, sizes, count, attributes, first_copies, attribute_count, stream))
+                copy_batch(to, from, sizes, count, attributes, first_copies, attribute_count,
+                           stream))
 SIM_STREAM_CALL(cuMemcpyBatchAsync, _ptsz,
                 (CUdeviceptr * to, CUdeviceptr *from, size_t *sizes, size_t count,
                  CUmemcpyAttributes *attributes, size_t *first_copies, size_t attribute_count,
                  size_t *failed_index, CUstream stream),
-                (*failed_index = SIZE_MAX,
-                 copy_batch(to, from, sizes, count, attributes, first_copies, attribute_count, stream)))
+                (*failed_index = SIZE_MAX, copy_batch(to, from, sizes, count, attributes,
+                                                      first_copies, attribute_count, stream)))
 
 /* A misaligned memset gets no address, and so is refused. */
-static struct transfer fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value, size_t element_bytes,
-                            size_t width, size_t height) {
+static struct transfer fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value,
+                            size_t element_bytes, size_t width, size_t height) {
     uint32_t repeat = element_bytes == 1 ? 0x01010101 : element_bytes == 2 ? 0x00010001 : 1;
     bool aligned = (to | pitch_bytes) % element_bytes == 0;
     return (struct transfer){.to = {CU_MEMORYTYPE_DEVICE, aligned ? to : 0, pitch_bytes, 0},
@@ -98,12 +103,12 @@ static struct transfer fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value, 
                              .pattern = value * repeat};
 }
 
-#define MEMSET_CALLS(bits, type)                                                                  \
-    TRANSFER_CALLS(cuMemsetD##bits##_v2, cuMemsetD##bits##Async,                                  \
-                   (CUdeviceptr to, type value, size_t count),                                    \
-                   fill(to, 0, value, sizeof value, count, 1))                                    \
-    TRANSFER_CALLS(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                              \
-                   (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height),       \
+#define MEMSET_CALLS(bits, type)                                                            \
+    TRANSFER_CALLS(cuMemsetD##bits##_v2, cuMemsetD##bits##Async,                            \
+                   (CUdeviceptr to, type value, size_t count),                              \
+                   fill(to, 0, value, sizeof value, count, 1))                              \
+    TRANSFER_CALLS(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                        \
+                   (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height), \
                    fill(to, pitch, value, sizeof value, width, height))
 
 MEMSET_CALLS(8, unsigned char)

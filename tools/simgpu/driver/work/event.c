@@ -76,7 +76,8 @@ SIM_STREAM_CALL(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsig
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
     SIM_ENTER(NEEDS_INIT);
     REQUIRE(sim.config.driver_version >= 12050, CUDA_ERROR_NOT_SUPPORTED);
-    REQUIRE(context != NULL && event != NULL && event->context == context, CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(context != NULL && event != NULL && event->context == context,
+            CUDA_ERROR_INVALID_HANDLE);
     TRY(capture_check_context_wait(context));
     if (context->follower == NULL || context->follower->destroyed) {
         context->follower = stream_create(context, CU_STREAM_NON_BLOCKING, 0);

@@ -239,8 +239,7 @@ void queue_wait_context(CUcontext context) {
     struct mark **marks = NULL;
     size_t count = 0;
     for (CUstream stream = stream_first(); stream != NULL; stream = stream->next) {
-        if ((context == NULL || stream->context == context) &&
-            queue_is_busy(stream)) {
+        if ((context == NULL || stream->context == context) && queue_is_busy(stream)) {
             marks = sim_resize(marks, (count + 1) * sizeof(void *));
             marks[count++] = queue_mark(stream);
         }

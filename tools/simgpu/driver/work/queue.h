@@ -14,8 +14,8 @@ struct op;
 struct op_type {
     /* Moves `time_ns` from the op's start to its end. False if it cannot finish yet. */
     bool (*run)(struct op *op, struct toucher *toucher, uint64_t *time_ns);
-    void (*cloned)(struct op *op);    /* optional: take new references */
-    void (*destroyed)(struct op *op); /* optional: drop them */
+    void (*cloned)(struct op *op);                     /* optional: take new references */
+    void (*destroyed)(struct op *op);                  /* optional: drop them */
     void (*submitted)(struct op *op, CUstream stream); /* optional */
 };
 

@@ -17,7 +17,8 @@ static uint64_t rows_of(const struct transfer *transfer) {
     return transfer->height * transfer->depth;
 }
 
-static uint64_t row_address(const struct transfer *transfer, const struct side *side, uint64_t row) {
+static uint64_t row_address(const struct transfer *transfer, const struct side *side,
+                            uint64_t row) {
     return side->address + row / transfer->height * side->slice_bytes +
            row % transfer->height * side->pitch_bytes;
 }
@@ -39,7 +40,8 @@ static CUresult locate(const struct transfer *transfer, const struct side *side,
         uint64_t address = row_address(transfer, side, row);
         for (uint64_t end = address + transfer->width_bytes; address < end;) {
             const struct mapping *mapping = space_find(address);
-            REQUIRE(mapping != NULL && mapping->store->location == *location, CUDA_ERROR_INVALID_VALUE);
+            REQUIRE(mapping != NULL && mapping->store->location == *location,
+                    CUDA_ERROR_INVALID_VALUE);
             REQUIRE(mapping == first || mapping->kind == MAPPING_VIRTUAL, CUDA_ERROR_INVALID_VALUE);
             address += mapping_rest(mapping, address, end - address);
         }
@@ -106,7 +108,8 @@ static uint64_t time_transfer(const struct transfer *transfer, int device, int t
     }
     if (to == HOST || from != HOST) {
         sim.stats.bytes_to_host += bytes;
-        uint64_t out_ns = engine_occupy(from == HOST ? device : from, ENGINE_TO_HOST, start_ns, duration_ns);
+        uint64_t out_ns =
+            engine_occupy(from == HOST ? device : from, ENGINE_TO_HOST, start_ns, duration_ns);
         end_ns = MAX(end_ns, out_ns);
     }
     return end_ns;
@@ -152,7 +155,8 @@ static void release_tensors(struct op *op) {
 static CUresult settle(const struct transfer *transfer, struct side *side) {
     const struct mapping *mapping = space_find(side->address);
     if (side->type == CU_MEMORYTYPE_UNIFIED) {
-        REQUIRE(mapping == NULL || mapping->kind != MAPPING_VIRTUAL || mapping->store->location != HOST,
+        REQUIRE(mapping == NULL || mapping->kind != MAPPING_VIRTUAL ||
+                    mapping->store->location != HOST,
                 CUDA_ERROR_INVALID_VALUE);
         side->type = mapping != NULL ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
     }
@@ -172,8 +176,8 @@ static CUresult create_op(struct op **created, struct transfer transfer, bool ma
     TRY(settle(&transfer, &transfer.to));
     TRY(settle(&transfer, &transfer.from));
     uint64_t bytes = transfer.width_bytes * rows_of(&transfer);
-    bool drops_data = !sim.config.keeps_data && bytes > LARGE_BYTES &&
-                      transfer.from.type != CU_MEMORYTYPE_DEVICE;
+    bool drops_data =
+        !sim.config.keeps_data && bytes > LARGE_BYTES && transfer.from.type != CU_MEMORYTYPE_DEVICE;
     bool stages = may_stage && !drops_data && is_pageable(&transfer.from);
     struct transfer_op *op = op_create(&type, sizeof *op + (stages ? bytes : 0));
     if (stages) {
@@ -190,9 +194,9 @@ static CUresult create_op(struct op **created, struct transfer transfer, bool ma
     op->to_tensor = tensor_find(transfer.to.address);
     op->from_tensor = tensor_find(transfer.from.address);
     trace_tensor("use", op->to_tensor);
- trace_tensor("use", op->from_tensor);
- trace_run();
- *created = &op->op;
+    trace_tensor("use", op->from_tensor);
+    trace_run();
+    *created = &op->op;
     return CUDA_SUCCESS;
 }
 
@@ -210,7 +214,8 @@ CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchro
     TRY(settle(&transfer, &transfer.to));
     TRY(settle(&transfer, &transfer.from));
     bool from_pageable = is_pageable(&transfer.from);
-    bool uses_host = transfer.to.type == CU_MEMORYTYPE_HOST || transfer.from.type == CU_MEMORYTYPE_HOST;
+    bool uses_host =
+        transfer.to.type == CU_MEMORYTYPE_HOST || transfer.from.type == CU_MEMORYTYPE_HOST;
     bool waits_after = is_pageable(&transfer.to) || (synchronous && uses_host && !from_pageable);
     if (synchronous && from_pageable) {
         TRY(stream_synchronize(stream));
@@ -233,8 +238,9 @@ struct transfer transfer_from_3d(const CUDA_MEMCPY3D *copy) {
     return (struct transfer){
         .to = side_from_3d(copy->dstMemoryType, copy->dstHost, copy->dstDevice, copy->dstPitch,
                            copy->dstHeight, (size_t[]){copy->dstXInBytes, copy->dstY, copy->dstZ}),
-        .from = side_from_3d(copy->srcMemoryType, copy->srcHost, copy->srcDevice, copy->srcPitch,
-                             copy->srcHeight, (size_t[]){copy->srcXInBytes, copy->srcY, copy->srcZ}),
+        .from =
+            side_from_3d(copy->srcMemoryType, copy->srcHost, copy->srcDevice, copy->srcPitch,
+                         copy->srcHeight, (size_t[]){copy->srcXInBytes, copy->srcY, copy->srcZ}),
         .width_bytes = copy->WidthInBytes,
         .height = copy->Height,
         .depth = copy->Depth,

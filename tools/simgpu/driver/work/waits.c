@@ -75,9 +75,9 @@ static uint32_t *word_of(const struct value_op *op, struct toucher *toucher) {
     struct mapping *mapping = space_touch(toucher, op->address);
     uint64_t before = 0;
     uint64_t from = 0;
-    return mapping == NULL
-               ? NULL
-               : (uint32_t *)store_bytes(mapping->store, op->address - mapping->start, &before, &from);
+    return mapping == NULL ? NULL
+                           : (uint32_t *)store_bytes(mapping->store, op->address - mapping->start,
+                                                     &before, &from);
 }
 
 static bool run_wait(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
@@ -130,7 +130,8 @@ SIM_STREAM_CALL(cuLaunchHostFunc, _ptsz, (CUstream stream, CUhostFn function, vo
                 submit_host(stream, function, NULL, argument))
 SIM_STREAM_CALL(cuStreamAddCallback, _ptsz,
                 (CUstream stream, CUstreamCallback callback, void *argument, unsigned flags),
-                flags == 0 ? submit_host(stream, NULL, callback, argument) : CUDA_ERROR_INVALID_VALUE)
+                flags == 0 ? submit_host(stream, NULL, callback, argument)
+                           : CUDA_ERROR_INVALID_VALUE)
 SIM_STREAM_CALL(cuStreamWaitValue32_v2, _ptsz,
                 (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags),
                 submit_value(&wait_type, stream, address, value, flags))
@@ -139,8 +140,8 @@ SIM_STREAM_CALL(cuStreamWriteValue32_v2, _ptsz,
                 submit_value(&write_type, stream, address, value, flags))
 
 /* Stands for work that a later driver adds and no header declares: SIMGPU_DRIVER=13990 has it. */
-__attribute__((visibility("default"))) CUresult cuStreamFutureFill(CUdeviceptr address, uint32_t value,
-                                                                   CUstream stream) {
+__attribute__((visibility("default"))) CUresult
+cuStreamFutureFill(CUdeviceptr address, uint32_t value, CUstream stream) {
     SIM_ENTER(NEEDS_CONTEXT);
     REQUIRE(sim.config.driver_version >= 13990, CUDA_ERROR_NOT_SUPPORTED);
     return submit_value(&write_type, stream, address, value, 0);

@@ -1,0 +1,32 @@
+/* Legacy IPC, which the driver cannot do for mapped memory.
+ *
+ * The handle names a socket of the exporting process. An importer, which must also run under the
+ * shim, connects and is sent one file descriptor for each page of the allocation. Each end checks
+ * that the other is the same user. */
+#ifndef MEMSHIM_SHIM_CUDA_EXPORT_H
+#define MEMSHIM_SHIM_CUDA_EXPORT_H
+
+#include "shim/process.h"
+
+#define TICKET_MAGIC "memshim1"
+
+struct ticket {
+    char magic[8];
+    uint64_t socket_id;
+    uint64_t secret;
+    uint64_t start;
+    uint64_t allocation_id;
+    uint64_t page_bytes;
+    uint32_t page_count;
+};
+
+_Static_assert(sizeof(struct ticket) <= sizeof(CUipcMemHandle), "a ticket travels as a handle");
+
+/* Needs the lock. The allocation is pinned. Starts the thread that answers importers. */
+bool export_issue(const struct allocation *allocation, struct ticket *ticket);
+
+/* For the importer. Each returns a descriptor, or -1. */
+int export_connect(const struct ticket *ticket);
+int export_receive_page(int connection);
+
+#endif

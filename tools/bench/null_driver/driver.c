@@ -1,0 +1,78 @@
+/* A libcuda.so.1 that does nothing and succeeds at once, so that what the benchmark times is
+ * the shim alone. It has one context and one vetted kernel with a 3.5 KB parameter. */
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include "tests/support/kernels.h"
+
+#include <stdint.h>
+
+#define UNUSED __attribute__((unused))
+
+/* For calls with no output. The alias hides the signature, whose arguments are all ignored. */
+#define DOES_NOTHING(symbol)                                 \
+    __attribute__((visibility("default"), alias("succeed"))) \
+    CUresult nothing_##symbol(void) __asm__(#symbol);
+#define GIVES(symbol, parameters, statement) \
+    CUresult symbol parameters {             \
+        statement;                           \
+        return CUDA_SUCCESS;                 \
+    }
+
+static char object;
+static uint64_t next_address = UINT64_C(1) << 48;
+static unsigned last_fill;
+
+static CUresult succeed(void) {
+    return CUDA_SUCCESS;
+}
+
+DOES_NOTHING(cuInit)
+DOES_NOTHING(cuLaunchKernel)
+DOES_NOTHING(cuCtxSynchronize)
+DOES_NOTHING(cuStreamSynchronize)
+DOES_NOTHING(cuStreamDestroy_v2)
+DOES_NOTHING(cuEventRecord)
+DOES_NOTHING(cuEventQuery)
+DOES_NOTHING(cuMemMap)
+DOES_NOTHING(cuMemUnmap)
+DOES_NOTHING(cuMemSetAccess)
+DOES_NOTHING(cuMemRelease)
+DOES_NOTHING(cuMemAddressFree)
+DOES_NOTHING(cuMemcpyDtoDAsync_v2)
+
+GIVES(cuDriverGetVersion, (int *version), *version = CUDA_VERSION)
+GIVES(cuCtxGetCurrent, (CUcontext * context), *context = (CUcontext)&object)
+GIVES(cuCtxGetDevice, (CUdevice * device), *device = 0)
+GIVES(cuStreamGetCtx, (UNUSED CUstream stream, CUcontext *context), *context = (CUcontext)&object)
+GIVES(cuStreamCreate, (CUstream * stream, UNUSED unsigned flags), *stream = (CUstream)&object)
+GIVES(cuEventCreate, (CUevent * event, UNUSED unsigned flags), *event = (CUevent)&object)
+GIVES(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes),
+      *free_bytes = *total_bytes = UINT64_C(1) << 40)
+GIVES(cuFuncGetName, (const char **name, UNUSED CUfunction function), *name = VETTED_MIX)
+GIVES(cuMemGetAllocationGranularity,
+      (size_t * bytes, UNUSED const CUmemAllocationProp *properties,
+       UNUSED CUmemAllocationGranularity_flags option),
+      *bytes = 2 << 20)
+GIVES(cuMemCreate,
+      (CUmemGenericAllocationHandle * handle, UNUSED size_t size,
+       UNUSED const CUmemAllocationProp *properties, UNUSED unsigned long long flags),
+      *handle = 1)
+GIVES(cuMemAddressReserve,
+      (CUdeviceptr * address, UNUSED size_t size, UNUSED size_t alignment, UNUSED CUdeviceptr hint,
+       UNUSED unsigned long long flags),
+      *address = next_address += UINT64_C(1) << 44)
+GIVES(cuMemsetD32Async,
+      (UNUSED CUdeviceptr to, unsigned value, UNUSED size_t count, UNUSED CUstream stream),
+      last_fill |= value)
+GIVES(cuMemcpyDtoHAsync_v2,
+      (void *to, UNUSED CUdeviceptr from, UNUSED size_t size, UNUSED CUstream stream),
+      *(unsigned *)to = last_fill)
+
+CUresult cuFuncGetParamInfo(UNUSED CUfunction function, size_t index, size_t *offset,
+                            size_t *size_bytes) {
+    *offset = 0;
+    *size_bytes = sizeof(struct wide_args);
+    return index == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}

@@ -1,0 +1,200 @@
+/* Measures what the shim costs the CPU, over a driver that does nothing.
+ *
+ * The job sweeps its buffers forward and back, naming three in each launch's 3.5 KB of parameters.
+ * Under pressure two thirds of them fit. Each case runs in a process of its own. */
+#include "tests/support/gpu.h"
+
+#include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BUFFER_BYTES (2 * MIB)
+
+enum { LAUNCHES = 1000000, ROUNDS = 10, KERNELS = 7 };
+
+struct result {
+    double launch_ns, tensor_ns, allocation_ns;
+    double early_mib, late_mib;
+    uint64_t heap_calls;
+    bool made_system_call;
+};
+
+static CUdeviceptr buffers[30000];
+static size_t buffer_count;
+static uint64_t heap_calls;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): glibc's own allocator, under our counting one */
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *memory, size_t size);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+#pragma GCC visibility push(default)
+void *malloc(size_t size) {
+    heap_calls++;
+    return __libc_malloc(size);
+}
+
+void *calloc(size_t count, size_t size) {
+    heap_calls++;
+    return __libc_calloc(count, size);
+}
+
+void *realloc(void *memory, size_t size) {
+    heap_calls++;
+    return __libc_realloc(memory, size);
+}
+#pragma GCC visibility pop
+
+static CUdeviceptr allocate(size_t size_bytes) {
+ CUdeviceptr address = 0;
+ OK(cuMemAlloc_v2(&address, size_bytes));
+ return address;
+}
+
+static double now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static double resident_mib(void) {
+    char text[128] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    if (file == NULL || fgets(text, sizeof text, file) == NULL) {
+        abort();
+    }
+    fclose(file);
+    char *rest = NULL;
+    strtod(text, &rest);
+    return strtod(rest, NULL) * (double)sysconf(_SC_PAGESIZE) / MIB;
+}
+
+static void sweep(__typeof__(&cuLaunchKernel) launch, size_t launches) {
+    static struct wide_args wide;
+    static size_t position;
+    static char kernels[KERNELS][16];
+    for (size_t i = 0; i < launches; i++, position = (position + 1) % (2 * buffer_count)) {
+        size_t at = position < buffer_count ? position : 2 * buffer_count - 1 - position;
+        for (size_t j = 0; j < 3; j++) {
+            wide.words[j * 200] = buffers[MIN(at + j, buffer_count - 1)];
+        }
+        /* The null driver names every kernel alike, so the step's shape is marked by memsets. */
+        if (position == 0 && launch == cuLaunchKernel) {
+            OK(cuMemsetD32Async(buffers[0], 0, 1, NULL));
+        }
+        OK(launch((CUfunction)kernels[at % KERNELS], 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&wide},
+                  NULL));
+    }
+}
+
+/* The fastest of several rounds, which is the one least disturbed. */
+static double time_launches(__typeof__(&cuLaunchKernel) launch) {
+    double best_ns = 1e18;
+    for (int round = 0; round < ROUNDS; round++) {
+        size_t launches = MAX(LAUNCHES / ROUNDS / (2 * buffer_count), 1) * 2 * buffer_count;
+        double start_ns = now_ns();
+        sweep(launch, launches);
+        double each_ns = (now_ns() - start_ns) / (double)launches;
+        best_ns = MIN(best_ns, each_ns);
+    }
+    return best_ns;
+}
+
+static bool sweep_makes_system_call(void) {
+    struct sock_filter only_exit[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    /* A raw fork, so that the shim does not switch itself off in the child. */
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                  &(struct sock_fprog){COUNT(only_exit), only_exit}) != 0) {
+            perror("overhead: seccomp");
+            syscall(SYS_exit_group, 1);
+        }
+        sweep(cuLaunchKernel, LAUNCHES / ROUNDS);
+        syscall(SYS_exit_group, 0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status != 0;
+}
+
+static void time_allocations(struct result *result) {
+    enum { TIMES = 100000 };
+    CUdeviceptr segment = allocate(BUFFER_BYTES);
+    double start_ns = now_ns();
+    for (size_t i = 0; i < TIMES; i++) {
+        gpu_tensor_event(segment + i % 64 * 4096, 4096);
+        gpu_tensor_event(segment + i % 64 * 4096, -4096);
+    }
+    result->tensor_ns = (now_ns() - start_ns) / TIMES / 2;
+    allocate(4096);
+    start_ns = now_ns();
+    for (size_t i = 0; i < TIMES; i++) {
+        OK(cuMemFree_v2(allocate(4096)));
+    }
+    result->allocation_ns = (now_ns() - start_ns) / TIMES / 2;
+}
+
+static void measure(struct result *result, bool pressure) {
+    double base_mib = resident_mib();
+    char variables[256];
+    snprintf(variables, sizeof variables,
+             "MEMSHIM_PAGE_SIZE=2MiB MEMSHIM_HOST_LIMIT=64GiB MEMSHIM_DEVICE_LIMIT=%ju",
+             (uintmax_t)(buffer_count * BUFFER_BYTES * (pressure ? 2 : 6) / 3));
+    gpu_configure(variables);
+    OK(cuInit(0));
+    for (size_t i = 0; i < buffer_count; i++) {
+        buffers[i] = allocate(BUFFER_BYTES);
+    }
+    sweep(cuLaunchKernel, 10 * buffer_count);
+    result->early_mib = resident_mib() - base_mib;
+    uint64_t heap_calls_before = heap_calls;
+    result->launch_ns = time_launches(cuLaunchKernel);
+    result->heap_calls = heap_calls - heap_calls_before;
+    result->late_mib = resident_mib() - base_mib;
+    result->launch_ns -=
+        time_launches(dlvsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel", "libcuda.so.1"));
+    result->made_system_call = sweep_makes_system_call();
+    time_allocations(result);
+}
+
+int main(void) {
+    struct result *result =
+        mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    puts("| Job | Allocations and pages | Launch, ns | Heap calls | System calls | Tensor event, "
+         "ns | Allocate or free, ns | "
+         "Memory before and after, MiB |\n|---|---|---|---|---|---|---|---|");
+    for (int i = 0; i < 4; i++) {
+        buffer_count = i % 2 == 0 ? COUNT(buffers) / 10 : COUNT(buffers);
+        fflush(stdout);
+        if (fork() == 0) {
+            measure(result, i >= 2);
+            _exit(0);
+        }
+        int status = -1;
+        if (wait(&status) < 0 || status != 0) {
+            return 1;
+        }
+        printf("| %s | %zu | %.0f | %ju | %s | %.0f | %.0f | %.1f, %.1f |\n",
+               i >= 2 ? "under pressure" : "fits", buffer_count, result->launch_ns,
+               (uintmax_t)result->heap_calls, result->made_system_call ? "some" : "none",
+               result->tensor_ns, result->allocation_ns, result->early_mib, result->late_mib);
+    }
+    return 0;
+}
