@@ -36,7 +36,7 @@ $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process
 	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson
 
 # Programs that the process tests run under the memshim command.
-$(BUILD)/tests/job: $(BUILD)/obj/tests/process/programs/job.o $(SUPPORT)
+$(BUILD)/tests/job $(BUILD)/tests/future: $(BUILD)/tests/%: $(BUILD)/obj/tests/process/programs/%.o $(SUPPORT)
 	@$(LINK) $(LINK_DRIVER) -ldl
 
 $(BUILD)/tests/chained.so: $(BUILD)/obj/tests/process/programs/chained.o
@@ -49,7 +49,7 @@ $(BUILD)/tests/static_runtime: tests/process/programs/static_runtime.cu
 	@$(NVCC) -L$(CUDA_ROOT)/lib -o $@ $<
 
 SUITES = unit simgpu scenarios process
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property job chained.so static_runtime broken/libmemshim.so)
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property job future chained.so static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
 
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests

@@ -30,13 +30,33 @@ static bool matches_at(const struct steps *steps, uint32_t lag) {
     return true;
 }
 
+/* Of the lags with the longest match, the present one or else the shortest. Several that tie lie
+ * in one run of repeats, such as the steps before an evaluation pass. If the program has begun to
+ * repeat at their spacing again, that is the lag: the shortest would foretell the run's end. */
+static uint32_t choose(const struct steps *steps, uint32_t longest) {
+    const uint32_t *lengths = steps->scratch;
+    uint32_t size = remembered(steps);
+    if (steps->lag != 0 && lengths[steps->lag] == longest) {
+        return steps->lag;
+    }
+    uint32_t first = 1;
+    while (lengths[first] != longest) {
+        first++;
+    }
+    uint32_t spacing = 1;
+    while (first + spacing < size && lengths[first + spacing] != longest) {
+        spacing++;
+    }
+    bool repeats = first + spacing < size && lengths[spacing] >= SHORTEST_MATCH && lengths[spacing] + spacing >= longest;
+    return repeats ? spacing : first;
+}
+
 /* The Z algorithm, run backward: scratch[lag] becomes the length of the match at that lag.
- * Returns the shortest lag with the longest match, or 0. */
+ * Returns the lag to follow, or 0. */
 static uint32_t search(struct steps *steps) {
     uint32_t *lengths = steps->scratch;
     uint32_t size = remembered(steps);
-    uint32_t best = 0;
-    lengths[0] = SHORTEST_MATCH - 1;
+    uint32_t longest = 0;
     for (uint32_t lag = 1, left = 0, right = 0; lag < size; lag++) {
         uint32_t length = lag < right ? MIN(right - lag, lengths[lag - left]) : 0;
         while (lag + length < size &&
@@ -48,24 +68,19 @@ static uint32_t search(struct steps *steps) {
             right = lag + length;
         }
         lengths[lag] = length;
-        best = length > lengths[best] ? lag : best;
-    }
-    return best;
-}
-
-static void set_lag(struct steps *steps, uint32_t lag) {
-    steps->changes += lag != steps->lag;
-    steps->lag = lag;
+        longest = MAX(longest, length);
+ }
+ return longest >= SHORTEST_MATCH ? choose(steps, longest) : 0;
 }
 
 static bool shift_lag(struct steps *steps) {
     for (uint32_t shift = 1; shift <= NEARBY_LAGS && shift < steps->lag / 8; shift++) {
         if (matches_at(steps, steps->lag + shift)) {
-            set_lag(steps, steps->lag + shift);
+            steps->lag = steps->lag + shift;
             return true;
         }
         if (matches_at(steps, steps->lag - shift)) {
-            set_lag(steps, steps->lag - shift);
+            steps->lag = steps->lag - shift;
             return true;
         }
     }
@@ -76,12 +91,12 @@ static bool shift_lag(struct steps *steps) {
  * repeated, ever more rarely, until the lag has held for twice its length. */
 static void search_again(struct steps *steps) {
     steps->search_credit -= remembered(steps);
-    set_lag(steps, search(steps));
-    steps->matched = steps->lag != 0 ? steps->scratch[steps->lag] : 0;
+    steps->lag = search(steps);
+    uint64_t matched = steps->lag != 0 ? steps->scratch[steps->lag] : 0;
     steps->doubt = 0;
-    steps->search_at = steps->matched >= 2 * (uint64_t)steps->lag && steps->lag != 0
+    steps->search_at = matched >= 2 * (uint64_t)steps->lag && steps->lag != 0
                            ? UINT64_MAX
-                           : steps->now + MAX(steps->matched, SHORTEST_MATCH);
+                           : steps->now + MAX(matched, SHORTEST_MATCH);
 }
 
 void steps_add(struct steps *steps, uint32_t signature) {
@@ -93,7 +108,7 @@ void steps_add(struct steps *steps, uint32_t signature) {
     } else if (steps->lag != 0 && !shift_lag(steps)) {
         steps->doubt += MISMATCH_DOUBT;
         if (steps->doubt >= MIN(DOUBT_LIMIT, steps->lag / 4)) {
-            set_lag(steps, 0);
+            steps->lag = 0;
             steps->search_at = steps->now;
         }
     }

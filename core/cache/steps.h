@@ -2,7 +2,7 @@
  *
  * Rather than cut the stream into steps, it keeps a lag: how long ago the program last did
  * what it is doing now. The lag stands while launches go on matching, shifts a little over
- * an inserted or missing launch, and is otherwise searched for again as the one with the
+ * an inserted or missing launch, and is otherwise searched for again among those with the
  * longest matching past. So warm-up, accumulation and evaluation need no cases of their own. */
 #ifndef MEMSHIM_CORE_CACHE_STEPS_H
 #define MEMSHIM_CORE_CACHE_STEPS_H
@@ -15,10 +15,10 @@ struct steps {
     uint64_t now; /* launches so far; the latest has this number */
     uint32_t lag; /* 0 while nothing repeats */
     uint32_t doubt;
-    uint64_t matched;
+    
     uint64_t search_at;
     uint64_t search_credit;
-    uint64_t changes; /* of the lag */
+    
     uint32_t signatures[STEPS_HISTORY];
     uint32_t scratch[STEPS_HISTORY];
     uint64_t totals[STEPS_COUNTERS]; /* launches by signature */

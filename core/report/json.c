@@ -54,7 +54,7 @@ static int utf8_length(const unsigned char *bytes) {
     return valid ? length : 0;
 }
 
-void json_string(struct json *json, const char *key, const char *value) {
+void json_text(struct json *json, const char *key, const char *value) {
     begin_value(json, key);
     if (value == NULL) {
         put(json, "null");
@@ -82,13 +82,13 @@ void json_number_if(struct json *json, const char *key, uint64_t value, bool kno
     if (known) {
         json_number(json, key, value);
     } else {
-        json_string(json, key, NULL);
+        json_text(json, key, NULL);
     }
 }
 
 void json_ratio(struct json *json, const char *key, double numerator, double denominator) {
     if (denominator == 0) {
-        json_string(json, key, NULL);
+        json_text(json, key, NULL);
         return;
     }
     uint64_t scaled = (uint64_t)(numerator / denominator * 10000 + 0.5);

@@ -17,7 +17,7 @@ struct json {
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);
 /* NULL becomes null, and bytes that are not UTF-8 become U+FFFD. */
-void json_string(struct json *json, const char *key, const char *value);
+void json_text(struct json *json, const char *key, const char *value);
 void json_number(struct json *json, const char *key, uint64_t value);
 void json_number_if(struct json *json, const char *key, uint64_t value, bool known);
 /* To four decimals; null if the denominator is 0. */

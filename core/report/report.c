@@ -63,7 +63,7 @@ static void write_choice(struct json *json, const char *key, const struct run *r
                          const char *option) {
     char name[32];
     options_choice_name(run->options, option, name, sizeof name);
-    json_string(json, key, name);
+    json_text(json, key, name);
 }
 
 static void write_config(struct json *json, const struct run *run, const struct manager *manager,
@@ -71,7 +71,7 @@ static void write_config(struct json *json, const struct run *run, const struct 
     const struct pages *pages = totals->busiest != NULL ? &totals->busiest->pages : NULL;
     json_open(json, "config", '{');
     write_choice(json, "mode", run, "MODE");
-    json_string(json, "observe_reason", run->observe_reason);
+    json_text(json, "observe_reason", run->observe_reason);
     write_choice(json, "policy", run, "POLICY");
     write_choice(json, "tensors", run, "TENSORS");
     write_choice(json, "overlap", run, "OVERLAP");
@@ -83,7 +83,7 @@ static void write_config(struct json *json, const struct run *run, const struct 
     json_number_if(json, "page_size_bytes", pages != NULL ? pages->view.page_bytes : 0,
                    pages != NULL);
     json_number(json, "deadline_ms", run->options->deadline_ms);
-    json_string(json, "card", run->card[0] != '\0' ? run->card : NULL);
+    json_text(json, "card", run->card[0] != '\0' ? run->card : NULL);
     json_number(json, "driver_version", (uint64_t)run->driver_version);
     json_number(json, "pid", (uint64_t)run->pid);
     json_number(json, "rank", (uint64_t)run->rank);
@@ -113,7 +113,7 @@ static void write_stats(struct json *json, const struct run *run, const struct m
 
 static void write_cache(struct json *json, const struct totals *totals) {
     if (totals->busiest == NULL) {
-        json_string(json, "cache", NULL);
+        json_text(json, "cache", NULL);
         return;
     }
     json_open(json, "cache", '{');
@@ -148,7 +148,7 @@ static void write_overlap(struct json *json, const struct run *run, const struct
     json_open(json, "blocked_by", '[');
     for (size_t i = 0; i < REPORT_BLOCKERS && run->blockers[i].launches > 0; i++) {
         json_open(json, NULL, '{');
-        json_string(json, "kernel", run->blockers[i].name);
+        json_text(json, "kernel", run->blockers[i].name);
         json_number(json, "launches", run->blockers[i].launches);
         json_close(json, '}');
     }
@@ -160,7 +160,7 @@ void report_write_json(struct json *json, const struct run *run, struct manager 
     struct totals totals = sum(run, manager);
     json_open(json, NULL, '{');
     json_number(json, "schema_version", REPORT_SCHEMA_VERSION);
-    json_string(json, "memshim_version", MEMSHIM_VERSION);
+    json_text(json, "memshim_version", MEMSHIM_VERSION);
     json_bool(json, "simulated", run->simulated_profile != NULL);
     write_config(json, run, manager, &totals);
     write_stats(json, run, manager, &totals);

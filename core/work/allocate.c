@@ -25,22 +25,9 @@ static struct block *take_block(struct manager *manager, struct cache *cache,
     return block;
 }
 
-/* Mapping is a remap call too, so it must not meet unbounded work. */
-static bool wait_until_mappable(struct manager *manager, struct wait *wait) {
-    if (manager->timeline.unbounded_seq > manager->timeline.done_seq) {
-        manager_poll(manager);
-    }
-    while (manager->timeline.unbounded_seq > manager->timeline.done_seq) {
-        if (!manager_wait(manager, wait)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static enum status try_back(struct manager *manager, struct cache *cache, struct allocation *allocation, uint64_t start,
                             uint64_t end, struct wait *wait) {
-    if (cache_unbacked(cache, start, end) > 0 && !wait_until_mappable(manager, wait)) {
+    if (cache_unbacked(cache, start, end) > 0 && !manager_wait_until_mappable(manager, wait)) {
         return STATUS_BLOCKED;
     }
     return cache_back(cache, allocation, start, end) ? STATUS_OK : STATUS_NO_MEMORY;

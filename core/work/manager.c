@@ -103,6 +103,18 @@ bool manager_wait(struct manager *manager, struct wait *wait) {
     return true;
 }
 
+bool manager_wait_until_mappable(struct manager *manager, struct wait *wait) {
+    if (manager->timeline.unbounded_seq > manager->timeline.done_seq) {
+        manager_poll(manager);
+    }
+    while (manager->timeline.unbounded_seq > manager->timeline.done_seq) {
+        if (!manager_wait(manager, wait)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool any_move_is_active(const struct manager *manager) {
     FOR_EACH_CACHE (cache, manager) {
         if (cache->mover.toward[TIER_DEVICE].active + cache->mover.toward[TIER_HOST].active > 0) {

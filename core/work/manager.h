@@ -54,6 +54,8 @@ struct wait {
 
 /* Pauses and polls. False once the deadline has passed without progress. */
 bool manager_wait(struct manager *manager, struct wait *wait);
+/* Mapping a page is a remap call too, so it must not meet unbounded work. */
+bool manager_wait_until_mappable(struct manager *manager, struct wait *wait);
 /* Waits for the moves in flight, or gives them up. */
 void manager_finish_moves(struct manager *manager, struct wait *wait);
 

@@ -112,8 +112,13 @@ static bool any_device_is_managed(void) {
     return false;
 }
 
+/* The probe makes remap calls, so under rule 3 it may have to be left for later. */
+static bool may_probe(void) {
+ return !process_manages() || manager_wait_until_mappable(&process.manager, &(struct wait){0});
+}
+
 static void meet_device(int device) {
-    devices[device].probed = true;
+ devices[device].probed = true;
     if (process.run.card[0] == '\0') {
         REAL(cuDeviceGetName)(process.run.card, sizeof process.run.card - 1, device);
     }
@@ -127,6 +132,18 @@ static void meet_device(int device) {
     } else if (failure != NULL) {
         process_observe_only(failure);
     }
+}
+
+void devices_probe(const struct context *context) {
+ int device = context->device;
+ CUcontext handle = context->handle;
+ if (!devices[device].probed && may_probe() && process.manager.timeline.captures == 0 && !devices[device].probed) {
+ enum entry entry = devices_enter(handle);
+ if (entry != ENTRY_FAILED) {
+ meet_device(device);
+ }
+ devices_leave(entry);
+ }
 }
 
 struct context *devices_known_context(CUcontext handle) {
@@ -156,11 +173,11 @@ struct context *devices_find_context(CUcontext handle) {
         context->handle = handle;
         context->device = device;
         LL_APPEND(contexts, context);
-        if (!devices[device].probed) {
-            meet_device(device);
-        }
-    }
-    devices_leave(entry);
+ }
+ devices_leave(entry);
+ if (context != NULL && timeline_allows_remap(&process.manager.timeline)) {
+ devices_probe(context);
+ }
     return context;
 }
 

@@ -31,6 +31,8 @@ extern struct device devices[MAX_DEVICES];
 struct context *devices_current_context(void);
 struct context *devices_find_context(CUcontext handle);
 struct context *devices_any_context(int device);
+/* For a device that was met at a bad moment. It may wait, and may have to put it off again. */
+void devices_probe(const struct context *context);
 /* The record of a known context, without adding one. */
 struct context *devices_known_context(CUcontext handle);
 void devices_remove_context(struct context *context);

@@ -25,7 +25,8 @@ static struct placement place(const struct memory_request *request) {
     if (placement.context == NULL) {
         return placement;
     }
-    placement.device = placement.context->device;
+    devices_probe(placement.context);
+ placement.device = placement.context->device;
     if (stream != NULL) {
         placement.lane = &stream->lane;
         placement.pool = pools_find(request->pool, placement.device);

@@ -16,7 +16,10 @@ static uint64_t unmapped_bytes[MAX_DEVICES];
 
 bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment) {
     const struct context *context = devices_current_context();
-    struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
+    if (context != NULL) {
+ devices_probe(context);
+}
+ struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
     struct allocation *allocation = NULL;
     if (cache == NULL || size_bytes < ALIGNMENT || alignment > ALIGNMENT ||
         allocate_memory(&process.manager, cache, (struct request){.size_bytes = size_bytes, .is_sparse = true}, &allocation) != STATUS_OK) {

@@ -1,0 +1,121 @@
+/* A small CUDA program that knows nothing of the shim. Its argument says what it does after
+ * filling 16 MiB, or instead of that. */
+#include "tests/support/gpu.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define BYTES (8 * MIB)
+#define SHARED_BYTES (3 * MIB)
+
+enum { OWN_STATUS = 7, NOBODY = 65534 };
+
+static CUdeviceptr buffers[2];
+
+static void step(void) {
+    OK(gpu_add(MIX, buffers[0], BYTES / 64, 1, NULL));
+    OK(gpu_add(MIX, buffers[1], BYTES / 64, 1, NULL));
+    OK(cuStreamSynchronize(NULL));
+}
+
+static void exit_from_handler(int number) {
+    (void)number;
+    _exit(OWN_STATUS);
+}
+
+static int status_of(pid_t child) {
+    int status = -1;
+    waitpid(child, &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 100;
+}
+
+static void fork_idle_child(void) {
+    pid_t child = fork();
+    if (child == 0) {
+        gpu_tensor_event(buffers[0], -512);
+        exit(0);
+    }
+    if (status_of(child) != 0) {
+        abort();
+    }
+}
+
+static int import(int from_parent, bool as_another_user) {
+    CUipcMemHandle handle;
+    CUdeviceptr shared = 0;
+    gpu_start("");
+    if (read(from_parent, &handle, sizeof handle) != sizeof handle || (as_another_user && seteuid(NOBODY) != 0)) {
+        return 1;
+    }
+    if (cuIpcOpenMemHandle_v2(&shared, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != CUDA_SUCCESS) {
+        return OWN_STATUS;
+    }
+    bool saw_parent = gpu_holds(shared, SHARED_BYTES, 5);
+    OK(gpu_add(MIX, shared, SHARED_BYTES, 1, NULL));
+    OK(cuIpcCloseMemHandle(shared));
+    return !saw_parent;
+}
+
+/* The shared buffer starts inside a page, is on the host when exported, and then meets pressure. */
+static int share(bool with_another_user) {
+    int channel[2];
+    if (pipe(channel) != 0) {
+        return 1;
+    }
+    pid_t child = fork();
+    if (child == 0) {
+        _exit(import(channel[0], with_another_user));
+    }
+    gpu_start("");
+    gpu_alloc(512);
+    CUdeviceptr shared = gpu_filled(SHARED_BYTES, 5);
+    CUipcMemHandle handle;
+    gpu_filled(BYTES, 0);
+    OK(cuIpcGetMemHandle(&handle, shared));
+    gpu_filled(BYTES, 0);
+    int status = write(channel[1], &handle, sizeof handle) == sizeof handle ? status_of(child) : 1;
+    return status != 0 ? status : !gpu_holds(shared, SHARED_BYTES, 6);
+}
+
+static void signal_parent_soon(int number) {
+    pid_t parent = getpid();
+    if (fork() == 0) {
+        usleep(number == SIGKILL ? 3000000 : 100000);
+        kill(parent, number);
+        _exit(0);
+    }
+}
+
+int main(int count, char **arguments) {
+    const char *what = count > 1 ? arguments[1] : "return";
+    if (strncmp(what, "share", 5) == 0) {
+        return share(strcmp(what, "share-with-nobody") == 0);
+    }
+    fork_idle_child();
+    signal(SIGINT, SIG_DFL);
+    if (strcmp(what, "handler") == 0) {
+        signal(SIGTERM, exit_from_handler);
+    }
+    gpu_start("");
+    buffers[0] = gpu_filled(BYTES, 0);
+    buffers[1] = gpu_filled(BYTES, 0);
+    step();
+    fork_idle_child();
+    if (chdir("/") != 0 || strcmp(what, "exit") == 0) {
+        exit(OWN_STATUS);
+    }
+    if (strcmp(what, "_exit") == 0) {
+        _exit(OWN_STATUS);
+    }
+    if (strcmp(what, "return") != 0) {
+        signal_parent_soon(strcmp(what, "int") == 0 ? SIGINT : strcmp(what, "kill") == 0 ? SIGKILL : SIGTERM);
+        for (;;) {
+            step();
+        }
+    }
+    return OWN_STATUS;
+}

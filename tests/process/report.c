@@ -1,0 +1,92 @@
+/* The report, by every route out of the process. */
+#include "tests/process/shell.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+TestSuite(report, .init = shell_enter, .fini = shell_leave);
+
+static json_int_t stat_of(const char *name) {
+    const json_t *field = report_field("r.json", "stats", name);
+    cr_assert(json_is_integer(field), "%s", name);
+    return json_integer_value(field);
+}
+
+Test(report, says_what_happened) {
+    EXPECT_STATUS("sim -- $B/tests/job", 7);
+    EXPECT_OUTPUT("memshim: peak 16.0 MiB allocated; at most 8.0 MiB on the device");
+    cr_assert_eq(stat_of("peak_allocated_bytes"), 16 * MIB);
+    cr_assert_eq(stat_of("peak_device_bytes"), 8 * MIB);
+    cr_assert_geq(stat_of("peak_host_bytes"), 8 * MIB);
+    cr_assert_geq(stat_of("bytes_to_host"), 8 * MIB);
+    cr_assert(json_is_null(report_field("r.json", "stats", "peak_tensor_bytes")));
+    cr_assert(json_is_true(report_field("r.json", NULL, "simulated")));
+    cr_assert_eq(json_integer_value(report_field("r.json", "cache", "max_size_bytes")), 8 * MIB);
+    const json_t *first = json_array_get(report_field("r.json", "overlap", "blocked_by"), 0);
+    cr_assert_str_eq(json_string_value(json_object_get(first, "kernel")), MIX);
+}
+
+Test(report, observe_reports_and_off_does_not) {
+    EXPECT_STATUS("sim --mode off --log quiet -- $B/tests/job; ls", 0);
+    cr_assert_str_empty(output);
+    EXPECT_STATUS("sim --mode observe -- $B/tests/job", 7);
+    cr_assert_eq(stat_of("peak_device_bytes"), 16 * MIB);
+    cr_assert(json_is_null(report_field("r.json", NULL, "cache")));
+}
+
+Test(report, is_written_on_every_exit_and_the_status_stays_the_programs) {
+    static const struct {
+        const char *how;
+        int status;
+    } exits[] = {{"exit", 7}, {"_exit", 7}, {"handler", 7}, {"term", 128 + SIGTERM}, {"int", 128 + SIGINT}, {"kill", 128 + SIGKILL}};
+    for (size_t i = 0; i < COUNT(exits); i++) {
+        char command[128];
+        snprintf(command, sizeof command, "rm -f r.json; sim -- $B/tests/job %s", exits[i].how);
+        EXPECT_STATUS(command, exits[i].status);
+        cr_assert_eq(stat_of("peak_allocated_bytes"), 16 * MIB, "%s", exits[i].how);
+    }
+}
+
+/* HAMi-core PR 199: the job forks both before and after cuInit. */
+Test(report, children_write_none_and_ranks_write_their_own) {
+    EXPECT_STATUS("RANK=3 sim --log quiet --report '%r-100%%-%p.json' -- $B/tests/job; ls | tr -d '\\n' | grep -xE '3-100%-[0-9]+.json'", 0);
+}
+
+Test(report, an_unwritable_path_or_a_full_disk_costs_one_line) {
+    static const char *const commands[] = {"sim --log quiet --report missing/r.json -- $B/tests/job",
+                                           "sim --log quiet --report /dev/full -- $B/tests/job"};
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        EXPECT_STATUS(commands[i], 7);
+        EXPECT_OUTPUT("cannot write the report");
+        cr_assert_eq(strchr(output, '\n')[1], '\0', "more than one line: %s", output);
+    }
+}
+
+/* The old file is replaced and never written into, so a reader sees one whole report or the other. */
+Test(report, is_written_atomically) {
+    EXPECT_STATUS("echo old >r.json; ln r.json reader; sim -- $B/tests/job; test $(cat reader) = old && test $(ls | wc -l) = 2", 0);
+    cr_assert_eq(stat_of("peak_allocated_bytes"), 16 * MIB);
+}
+
+static void expect_fields_kept(json_t *sample, const json_t *now) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(sample, key, value) {
+        const json_t *current = json_object_get(now, key);
+        cr_assert(current != NULL && (json_typeof(current) == json_typeof(value) || json_is_null(value) || json_is_null(current)), "%s", key);
+        expect_fields_kept(value, current);
+    }
+}
+
+Test(report, keeps_every_field_of_format_1) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/tests/process/report-v1.json", getenv("TEST_SOURCE"));
+    EXPECT_STATUS("sim -- $B/tests/job", 7);
+    json_t *sample = json_load_file(path, 0, NULL);
+    json_t *now = json_load_file("r.json", 0, NULL);
+    cr_assert_eq(json_integer_value(json_object_get(sample, "schema_version")), 1);
+    expect_fields_kept(sample, now);
+    json_decref(sample);
+    json_decref(now);
+}

@@ -1,0 +1,44 @@
+#include "tests/process/shell.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+char output[1 << 16];
+
+static char folder[] = "/tmp/memshim-test-XXXXXX";
+static json_t *report;
+
+void shell_enter(void) {
+    cr_assert(mkdtemp(folder) != NULL && chdir(folder) == 0);
+    setenv("B", build_path(""), 1);
+    setenv("M", build_path("memshim"), 1);
+}
+
+void shell_leave(void) {
+    json_decref(report);
+    shell("rm -rf \"$PWD\"");
+}
+
+/* A sanitizer's runtime has to be loaded before any library that was built with it. */
+int shell(const char *command) {
+    char script[4096];
+    snprintf(script, sizeof script,
+             "exec 2>&1; memshim() { LD_PRELOAD=\"$TEST_SANITIZER $LD_PRELOAD\" \"$M\" \"$@\"; }; "
+             "sim() { memshim run --simulate rtx4090 --device-limit 8MiB --report r.json --log summary \"$@\"; }; %s",
+             command);
+    FILE *pipe = popen(script, "r");
+    cr_assert_not_null(pipe);
+    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
+    int status = pclose(pipe);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+const json_t *report_field(const char *path, const char *section, const char *name) {
+    json_error_t error;
+    json_decref(report);
+    report = json_load_file(path, JSON_REJECT_DUPLICATES, &error);
+    cr_assert_not_null(report, "%s: %s\n%s", path, error.text, output);
+    return json_object_get(section != NULL ? json_object_get(report, section) : report, name);
+}

@@ -1,0 +1,115 @@
+/* Rule 4, and graphs over pages that move between replays. */
+#include "tests/scenarios/scenario.h"
+
+#include <pthread.h>
+
+static CUcontext context;
+static CUstream stream;
+static CUdeviceptr from, to;
+
+static void set_up(void) {
+    context = gpu_start(SMALL);
+    stream = gpu_stream();
+    from = gpu_filled(3 * PAGE, 1);
+    to = gpu_filled(3 * PAGE, 0);
+}
+
+TestSuite(graphs, .init = set_up);
+
+static CUgraphExec instantiate(CUgraph graph) {
+    CUgraphExec exec = NULL;
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    return exec;
+}
+
+static void replay_after_offload(CUgraphExec exec) {
+    push_everything_out();
+    link_bytes_to_use(gpu_filled(PAGE, 0), PAGE);
+    OK(cuMemsetD32_v2(to + PAGE, 0, PAGE / 4));
+    OK(cuCtxSynchronize());
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuStreamSynchronize(stream));
+}
+
+static void *allocate_elsewhere(void *unused) {
+    OK(cuCtxSetCurrent(context));
+    OK(gpu_add(VETTED_MIX, gpu_alloc(PAGE), PAGE, 1, gpu_stream()));
+    return unused;
+}
+
+static CUgraph capture(CUstreamCaptureMode mode, uint32_t add) {
+    CUgraph graph = NULL;
+    uint64_t unmaps = simgpu_stats().unmaps;
+    OK(cuStreamBeginCapture_v2(stream, mode));
+    unmaps = MAX(unmaps, simgpu_stats().unmaps);
+    OK(cuMemcpyAsync(to, from, 3 * PAGE, stream));
+    OK(gpu_add(VETTED_MIX, to, 3 * PAGE, add, stream));
+    if (mode != CU_STREAM_CAPTURE_MODE_GLOBAL) {
+        pthread_t other;
+        pthread_create(&other, NULL, allocate_elsewhere, NULL);
+        pthread_join(other, NULL);
+    }
+    cr_assert_eq(simgpu_stats().unmaps, unmaps, "nothing moves while a capture is open");
+    OK(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+/* nvshare 22 */
+Test(graphs, a_capture_under_pressure_replays_after_offload_in_every_mode) {
+    for (uint32_t mode = 0; mode <= CU_STREAM_CAPTURE_MODE_RELAXED; mode++) {
+        replay_after_offload(instantiate(capture((CUstreamCaptureMode)mode, mode)));
+        cr_assert(gpu_holds(to, 3 * PAGE, 1 + mode));
+    }
+}
+
+Test(graphs, updates_and_child_graphs) {
+    CUgraphExec exec = instantiate(capture(CU_STREAM_CAPTURE_MODE_GLOBAL, 1));
+    CUgraph second = capture(CU_STREAM_CAPTURE_MODE_GLOBAL, 10);
+    OK(cuGraphExecUpdate_v2(exec, second, &(CUgraphExecUpdateResultInfo){0}));
+    replay_after_offload(exec);
+    cr_assert(gpu_holds(to, 3 * PAGE, 11));
+    CUgraph parent = NULL;
+    CUgraphNode node = NULL;
+    OK(cuGraphCreate(&parent, 0));
+    OK(cuGraphAddChildGraphNode(&node, parent, NULL, 0, capture(CU_STREAM_CAPTURE_MODE_GLOBAL, 20)));
+    replay_after_offload(instantiate(parent));
+    cr_assert(gpu_holds(to, 3 * PAGE, 21));
+}
+
+Test(graphs, an_allocation_inside_a_capture) {
+    CUgraph graph = NULL;
+    CUdeviceptr of_graph = 0;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    CUdeviceptr inside = gpu_alloc(2 * PAGE);
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    OK(cuMemAllocAsync(&of_graph, PAGE, stream));
+    OK(cuMemsetD32Async(inside, 3, 2 * PAGE / 4, stream));
+    OK(cuMemFreeAsync(of_graph, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    replay_after_offload(instantiate(graph));
+    cr_assert(gpu_holds(inside, 2 * PAGE, 3));
+}
+
+Test(graphs, a_copy_node_built_by_hand) {
+    CUgraph graph = NULL;
+    CUgraphNode node = NULL;
+    uint32_t *host = NULL;
+    OK(cuMemHostAlloc((void **)&host, 3 * PAGE, 0));
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemcpyNode(&node, graph, NULL, 0,
+                            &(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = from, .dstMemoryType = CU_MEMORYTYPE_HOST,
+                                             .dstHost = host, .WidthInBytes = 3 * PAGE, .Height = 1, .Depth = 1}, context));
+    replay_after_offload(instantiate(graph));
+    cr_assert(host[0] == 1 && host[3 * PAGE / 4 - 1] == 1);
+}
+
+Test(graphs, pages_move_again_after_a_ruined_capture) {
+    CUgraph graph = NULL;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    EXPECT(cuStreamSynchronize(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    link_bytes_to_use(from, 3 * PAGE);
+    cr_assert_eq(link_bytes_to_use(from, 3 * PAGE), 0);
+}

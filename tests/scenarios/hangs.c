@@ -1,0 +1,106 @@
+/* Rule 3. Each program here finishes without the shim, and a drain of the device would wait for ever.
+ * Remap calls drain the device in these tests, so making one at the wrong time hangs too. */
+#include "tests/scenarios/scenario.h"
+
+#include <pthread.h>
+
+static CUcontext context;
+static CUdeviceptr cold;
+static uint32_t *flag;
+
+static void set_up(void) {
+    context = gpu_start(SMALL "MEMSHIM_DEADLINE_MS=20 SIMGPU_REMAP_DRAINS=1 SIMGPU_DEVICES=2");
+    cold = gpu_filled(PAGE, 1);
+    push_everything_out();
+    flag = gpu_flag();
+}
+
+TestSuite(hangs, .init = set_up, .timeout = 60);
+
+/* Launches, copies and allocates, all of which want a remap. */
+static void work_while_blocked(void) {
+    CUstream stream = gpu_stream();
+    OK(gpu_add(VETTED_MIX, cold, PAGE, 1, stream));
+    CUdeviceptr fresh = gpu_alloc(PAGE);
+    OK(cuMemcpyDtoDAsync_v2(fresh, cold, PAGE, stream));
+    OK(cuStreamSynchronize(stream));
+}
+
+static void expect_recovery(void) {
+    OK(cuCtxSynchronize());
+    cr_assert(gpu_holds(cold, PAGE, 2));
+    link_bytes_to_use(cold, PAGE);
+    cr_assert_eq(link_bytes_to_use(cold, PAGE), 0, "pages move again");
+}
+
+static void release(void) {
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+}
+
+Test(hangs, a_wait_for_a_value) {
+    OK(cuStreamWaitValue32_v2(gpu_stream(), (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    work_while_blocked();
+    release();
+    expect_recovery();
+}
+
+Test(hangs, a_persistent_kernel) {
+    OK(gpu_launch(SPIN, &(struct spin_args){flag}, gpu_stream()));
+    work_while_blocked();
+    release();
+    expect_recovery();
+}
+
+static void take_lock(void *lock) {
+    pthread_mutex_lock(lock);
+    pthread_mutex_unlock(lock);
+}
+
+Test(hangs, a_host_callback_that_needs_a_lock) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    OK(cuLaunchHostFunc(gpu_stream(), take_lock, &lock));
+    work_while_blocked();
+    pthread_mutex_unlock(&lock);
+    expect_recovery();
+}
+
+Test(hangs, one_thread_that_feeds_two_gpus) {
+    CUcontext second = NULL;
+    OK(gpu_launch(SPIN, &(struct spin_args){flag}, gpu_stream()));
+    work_while_blocked();
+    OK(cuCtxCreate_v2(&second, 0, 1));
+    OK(gpu_add(MIX, (CUdeviceptr)flag, 4, 1, NULL));
+    OK(cuCtxSetCurrent(context));
+    expect_recovery();
+}
+
+static void *peer_rank(void *unused) {
+    OK(cuCtxSetCurrent(context));
+    work_while_blocked();
+    OK(gpu_add(MIX, (CUdeviceptr)flag, 4, 1, gpu_stream()));
+    return unused;
+}
+
+/* As with NCCL: this rank's kernel, and this rank, wait for a peer that has yet to launch its own. */
+Test(hangs, a_collective_whose_peer_is_late) {
+    CUstream stream = gpu_stream();
+    pthread_t peer;
+    OK(gpu_launch(SPIN, &(struct spin_args){flag}, stream));
+    pthread_create(&peer, NULL, peer_rank, NULL);
+    OK(cuStreamSynchronize(stream));
+    pthread_join(peer, NULL);
+    expect_recovery();
+}
+
+/* An event on the legacy stream, recorded late, would make the second stream wait for the first. */
+Test(hangs, the_shims_own_events_order_nothing) {
+    CUstream blocking[2];
+    OK(cuStreamCreate(&blocking[0], CU_STREAM_DEFAULT));
+    OK(cuStreamCreate(&blocking[1], CU_STREAM_DEFAULT));
+    OK(gpu_add(MIX, (CUdeviceptr)gpu_flag(), 4, 1, NULL));
+    OK(gpu_launch(SPIN, &(struct spin_args){flag}, blocking[0]));
+    work_while_blocked();
+    OK(gpu_add(MIX, (CUdeviceptr)flag, 4, 1, blocking[1]));
+    expect_recovery();
+}

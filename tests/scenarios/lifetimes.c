@@ -1,0 +1,86 @@
+/* Rule 7: which pages are copied, and which are not. */
+#include "tests/scenarios/scenario.h"
+
+static CUdeviceptr segment, counter;
+
+static void set_up(void) {
+    gpu_start(SMALL "MEMSHIM_POLICY=lru");
+    segment = gpu_alloc(2 * PAGE);
+    counter = (CUdeviceptr)gpu_flag();
+    gpu_tensor_event(segment, 2 * PAGE);
+}
+
+TestSuite(lifetimes, .init = set_up);
+
+static void write_and_free(void) {
+    OK(cuMemsetD32_v2(segment, 5, 2 * PAGE / 4));
+    gpu_tensor_event(segment, -2 * (int64_t)PAGE);
+}
+
+static void launch_elsewhere(int launches) {
+    for (int i = 0; i < launches; i++) {
+        OK(gpu_add(VETTED_MIX, counter, 4, 1, NULL));
+    }
+}
+
+/* A memset is no launch and no wait, so it leaves the grace as it is. */
+static uint64_t bytes_copied_out_by_pressure(void) {
+    uint64_t before = simgpu_stats().bytes_to_host;
+    OK(cuMemsetD8_v2(gpu_alloc(LIMIT), 0, LIMIT));
+    OK(cuCtxSynchronize());
+    return simgpu_stats().bytes_to_host - before;
+}
+
+Test(lifetimes, a_new_tensor_is_not_copied) {
+    cr_assert_eq(bytes_copied_out_by_pressure(), 0);
+}
+
+Test(lifetimes, any_unbounded_launch_may_have_written_it) {
+    OK(gpu_add(MIX, counter, 4, 1, NULL));
+    cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
+}
+
+Test(lifetimes, a_freed_tensor_is_live_through_the_fourth_launch) {
+    write_and_free();
+    launch_elsewhere(3);
+    cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
+}
+
+Test(lifetimes, and_dead_after_it) {
+    write_and_free();
+    launch_elsewhere(4);
+    cr_assert_eq(bytes_copied_out_by_pressure(), 0);
+}
+
+Test(lifetimes, or_after_a_wait) {
+    write_and_free();
+    OK(cuStreamSynchronize(NULL));
+    cr_assert_eq(bytes_copied_out_by_pressure(), 0);
+}
+
+Test(lifetimes, one_live_byte_keeps_its_page) {
+    write_and_free();
+    gpu_tensor_event(segment + PAGE, 512);
+    OK(cuMemsetD32_v2(segment + PAGE, 9, 128));
+    OK(cuStreamSynchronize(NULL));
+    cr_assert_eq(bytes_copied_out_by_pressure(), PAGE);
+    cr_assert(gpu_holds(segment + PAGE, 512, 9));
+}
+
+Test(lifetimes, a_stream_ordered_free_ends_a_life_too) {
+    write_and_free();
+    CUdeviceptr pooled = 0;
+    OK(cuMemAllocAsync(&pooled, 2 * PAGE, NULL));
+    OK(cuMemsetD8_v2(pooled, 1, 2 * PAGE));
+    OK(cuMemFreeAsync(pooled, NULL));
+    OK(cuStreamSynchronize(NULL));
+    cr_assert_eq(bytes_copied_out_by_pressure(), 0);
+}
+
+Test(blind, ignores_tensor_events) {
+    gpu_start(SMALL "MEMSHIM_TENSORS=off");
+    segment = gpu_alloc(2 * PAGE);
+    write_and_free();
+    OK(cuStreamSynchronize(NULL));
+    cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
+}

@@ -1,0 +1,33 @@
+/* Scenarios run under the shim, each in a process of its own, on a device limit of four pages. */
+#ifndef MEMSHIM_TESTS_SCENARIO_H
+#define MEMSHIM_TESTS_SCENARIO_H
+
+#include "tests/support/gpu.h"
+
+#include <criterion/criterion.h>
+#include <criterion/redirect.h>
+
+#define PAGE (2 * MIB)
+#define LIMIT (4 * PAGE)
+#define SMALL "MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=64MiB "
+
+static inline uint64_t moved_bytes(void) {
+    struct simgpu_stats stats = simgpu_stats();
+    return stats.bytes_to_host + stats.bytes_to_device;
+}
+
+/* Uses a new buffer as large as the device, and keeps it. */
+static inline CUdeviceptr push_everything_out(void) {
+    return gpu_filled(LIMIT, 0);
+}
+
+/* How many bytes a vetted kernel had to use in place, or have fetched, to add to the buffer. */
+static inline uint64_t link_bytes_to_use(CUdeviceptr buffer, size_t size_bytes) {
+    struct simgpu_stats before = simgpu_stats();
+    OK(gpu_add(VETTED_MIX, buffer, size_bytes, 0, NULL));
+    OK(cuCtxSynchronize());
+    struct simgpu_stats after = simgpu_stats();
+    return after.bytes_to_device + after.bytes_in_place - before.bytes_to_device - before.bytes_in_place;
+}
+
+#endif

@@ -1,0 +1,38 @@
+"""Whole training jobs. Speeds are read from simgpu's virtual clock, so they do not vary."""
+
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples/train.py"
+WORKLOADS = ROOT / "tools/bench/workloads.py"
+LARGE = {"SIMGPU_DATA": 0, "SIMGPU_MEMORY": "160GiB", "MEMSHIM_HOST_LIMIT": "128GiB"}
+
+
+def test_the_example_runs_out_of_memory_without_the_shim(simulate):
+    run = simulate(EXAMPLE, SIMGPU_MEMORY="1GiB", MEMSHIM_MODE="off")
+    assert run.status == 1
+    assert "torch.OutOfMemoryError" in run.stderr
+    assert not list(run.folder.iterdir())
+
+
+@pytest.mark.parametrize("profile", ["rtx4090", "h100"])
+def test_and_finishes_with_it(simulate, profile):
+    run = simulate(EXAMPLE, profile=profile, SIMGPU_MEMORY="1GiB")
+    report = run.report()
+    assert report["stats"]["peak_device_bytes"] < 1 << 30 < report["stats"]["peak_tensor_bytes"]
+    assert report["steps"]["count"] == 6
+    assert f"{report['stats']['peak_tensor_bytes'] / 2**30:.2f} GiB" in run.stdout
+
+
+@pytest.mark.parametrize("workload", ["gpt", "gpt-unfused"])
+def test_a_learned_step_moves_little_more_than_it_must(simulate, workload):
+    limit = 60 << 30
+    run = simulate(WORKLOADS, workload, MEMSHIM_DEVICE_LIMIT=limit, **LARGE)
+    result, report = run.result(), run.report()
+    assert report["stats"]["peak_tensor_bytes"] == result["peak_tensor_bytes"]
+    assert report["overlap"]["blocked_by"] == []
+    # What exceeds the limit at the peak has to go out and come back; stale pointers would add more.
+    least = 2 * (result["peak_tensor_bytes"] - limit)
+    assert result["moved_bytes"] + result["in_place_bytes"] < 1.2 * least

@@ -1,0 +1,87 @@
+/* Each policy's exact result on fixed traces, in a cache that only counts. */
+#include "policies/forecast.h"
+#include "policies/policy.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PAGES = 26, CAPACITY = 3 };
+
+static enum readiness always_ready(const void *cache, uint32_t page) {
+    (void)cache;
+    (void)page;
+    return PAGE_READY;
+}
+
+/* Pages are letters. Returns the victims in order. */
+static const char *victims_of(const struct policy *policy, const char *trace, bool foresees) {
+    static char victims[64];
+    struct policy_view view = {.page_count = PAGES, .page_bytes = MIB, .capacity = CAPACITY, .readiness = always_ready};
+    void *state = policy->create(&view);
+    bool resident[PAGES] = {0};
+    size_t held = 0;
+    size_t count = 0;
+    for (const char *at = trace; *at != '\0'; at++) {
+        uint32_t page = (uint32_t)(*at - 'a');
+        view.now++;
+        if (!resident[page] && held++ >= CAPACITY) {
+            uint32_t victim = policy->victim(state);
+            cr_assert(resident[victim]);
+            resident[victim] = false;
+            policy->update(state, victim, (struct page_facts){.place = PLACE_HOST});
+            victims[count++] = (char)('a' + victim);
+        }
+        resident[page] = true;
+        const char *next = strchr(at + 1, *at);
+        uint64_t due = view.now + (next != NULL ? (uint64_t)(next - at) : 100 + page);
+        policy->update(state, page, (struct page_facts){PLACE_DEVICE, true, {foresees ? due : 0, false}});
+    }
+    policy->destroy(state);
+    victims[count] = '\0';
+    return victims;
+}
+
+Test(policies, lru_evicts_the_page_unused_longest) {
+    cr_assert_str_eq(victims_of(&policy_lru, "abcdabcd", false), "abcda");
+    cr_assert_str_eq(victims_of(&policy_lru, "aaaabcde", false), "ab");
+}
+
+Test(policies, importance_keeps_a_much_used_page_until_it_is_old) {
+    cr_assert_str_eq(victims_of(&policy_importance, "aaaabcde", false), "bc");
+    cr_assert_str_eq(victims_of(&policy_importance, "aabcdefg", false), "bcda");
+}
+
+Test(policies, predict_evicts_the_page_needed_last) {
+    cr_assert_str_eq(victims_of(&policy_predict, "abcdabcd", true), "cb");
+}
+
+Test(policies, predict_is_lru_until_it_has_predictions) {
+    cr_assert_str_eq(victims_of(&policy_predict, "abcdabcd", false), "abcda");
+}
+
+Test(forecast, agrees_with_a_plain_array) {
+    enum { LENGTH = 256, START = 1000 };
+    static struct forecast forecast;
+    int32_t plain[LENGTH];
+    unsigned seed = 1;
+    forecast_reset(&forecast, START, LENGTH);
+    for (unsigned i = 0; i < LENGTH; i++) {
+        plain[i] = rand_r(&seed) % 100;
+        forecast_raise(&forecast, START + i, plain[i]);
+    }
+    forecast_seal(&forecast);
+    for (int round = 0; round < 2000; round++) {
+        unsigned end = (unsigned)rand_r(&seed) % (LENGTH + 8);
+        int32_t change = rand_r(&seed) % 7 - 3;
+        forecast_add_before(&forecast, START + end, change);
+        unsigned from = (unsigned)rand_r(&seed) % LENGTH;
+        unsigned to = (unsigned)rand_r(&seed) % (LENGTH + 8);
+        int32_t peak = INT32_MIN;
+        for (unsigned i = 0; i < LENGTH; i++) {
+            plain[i] += i < end ? change : 0;
+            peak = i >= from && i < to ? MAX(peak, plain[i]) : peak;
+        }
+        cr_assert_eq(forecast_peak(&forecast, START + from, START + to), peak);
+    }
+}
