@@ -43,7 +43,7 @@ $(BUILD)/obj/%.o: %.c
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 DRIVER = $(BUILD)/simgpu/libcuda.so.1
-SIMGPU = $(DRIVER) $(BUILD)/simgpu/libsimgpu_runtime.so $(BUILD)/simgpu/python/sitecustomize.py
+SIMGPU = $(DRIVER) $(addprefix $(BUILD)/simgpu/,libsimgpu_runtime.so libnvidia-ml.so.1 python/sitecustomize.py)
 
 all: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU)
 
@@ -61,6 +61,10 @@ $(DRIVER): $(call objects,tools/simgpu/driver) tools/simgpu/driver/exports.map
 $(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
+
+$(BUILD)/simgpu/libnvidia-ml.so.1: $(call objects,tools/simgpu/nvml)
+	@mkdir -p $(@D)
+	@$(LINK_SHARED)
 
 $(BUILD)/simgpu/python/%.py: tools/simgpu/python/%.py
 	@install -D -m 644 $< $@

@@ -1,5 +1,5 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-sanitizers soak bench bench-overhead lint format
+.PHONY: demo test test-torch test-sanitizers soak fuzz bench bench-overhead lint format
 
 EXAMPLES = $(BUILD)/examples/trainer $(BUILD)/examples/kernels.so
 
@@ -21,6 +21,13 @@ $(BUILD)/tests/broken/libmemshim.so: core/cache/pages.c $(filter-out %/pages.o,$
 	@sed 's/timeline_is_past(pages->timeline, seq)/seq + 1/' $< >$(@D)/pages.c
 	@$(COMPILE) -I. -c -o $(@D)/pages.o $(@D)/pages.c
 	@$(LINK_SHARED) $(@D)/pages.o -ldl
+
+$(BUILD)/tests/counting/libmemshim.so: $(call objects,shim core policies) $(BUILD)/obj/tests/sweep/heap.o
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free -ldl
+
+$(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
+	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
 
 $(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,host.o frameworks/vetted.o frameworks/mangled.o)
 	@mkdir -p $(@D)
@@ -49,7 +56,7 @@ $(BUILD)/tests/static_runtime: tests/process/programs/static_runtime.cu
 	@$(NVCC) -L$(CUDA_ROOT)/lib -o $@ $<
 
 SUITES = unit simgpu scenarios process
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property job future chained.so static_runtime broken/libmemshim.so)
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job future chained.so static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
 
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
@@ -58,6 +65,7 @@ test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run t
 	    $(BUILD)/tests/$$suite --timeout 300 || exit 1; done
 	@echo "property:" && $(BUILD)/tests/property 1 $(if $(SANITIZE),15,70)
 	@echo "property, with faults:" && $(BUILD)/tests/property 1001 $(if $(SANITIZE),15,70) faults
+	@echo "sweep:" && $(BUILD)/tests/sweep
 
 test-sanitizers: ## Run them under AddressSanitizer, UndefinedBehaviorSanitizer and ThreadSanitizer
 	@$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined
@@ -73,6 +81,15 @@ SOAK_SEEDS ?= 10000
 
 soak: $(BUILD)/tests/property ## Run 10,000 seeded schedules with faults
 	@$< 100001 $(SOAK_SEEDS) faults
+
+FUZZ_RUNS ?= 300000
+
+fuzz: ## Fuzz the option parser
+	@scripts/setup.sh fuzz
+	@clang-14 $(LANGUAGE) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. \
+	    -o $(BUILD)/fuzz-options tests/fuzz/options.c core/options/*.c core/text.c
+	@$(BUILD)/fuzz-options -seed=1 -runs=$(FUZZ_RUNS) -max_len=5000 -close_fd_mask=2 -verbosity=0 -artifact_prefix=$(BUILD)/
+	@echo "fuzz: $(FUZZ_RUNS) inputs, no failure"
 
 bench: all ## Compare the policies on PyTorch workloads (modelled)
 	@scripts/setup.sh torch

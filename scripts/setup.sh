@@ -4,6 +4,7 @@
 #
 #   setup.sh build OUT.mk   libraries and CUDA's headers; writes where they are
 #   setup.sh torch          a Python environment with PyTorch
+#   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
 set -eu
 
@@ -99,6 +100,11 @@ build)
 torch)
     python_environment torch "$TORCH_PACKAGES"
     ;;
+fuzz)
+    need_program clang-14 clang-14
+    ls /usr/lib/llvm-14/lib/clang/*/lib/linux/*fuzzer* >/dev/null 2>&1 || missing="$missing libclang-rt-14-dev"
+    install_missing
+    ;;
 lint)
     need_program clang-format-14 clang-format-14
     need_program clang-tidy-14 clang-tidy-14
@@ -106,7 +112,7 @@ lint)
     python_environment lint "$LINT_PACKAGES"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch or lint"
+    say "unknown part '$1'; expected build, torch, fuzz or lint"
     exit 2
     ;;
 esac

@@ -9,9 +9,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -89,7 +89,7 @@ static bool save(const struct json *json) {
 
 /* A process that only asked how many GPUs there are has nothing to report. */
 static bool has_used_memory(void) {
- return process.run.allocated.peak_bytes > 0 || process.run.out_of_memory_errors > 0;
+    return process.run.allocated.peak_bytes > 0 || process.run.out_of_memory_errors > 0;
 }
 
 static struct json render(void) {
@@ -106,24 +106,25 @@ void exit_refresh_report(void) {
         __atomic_exchange_n(&writing, true, __ATOMIC_ACQUIRE)) {
         return;
     }
-    __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS), __ATOMIC_RELAXED);
+    __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS),
+                     __ATOMIC_RELAXED);
     int saved_errno = errno;
- sigset_t all;
- sigset_t before;
- sigfillset(&all);
- pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     if (report_path[0] != '\0' && !is_special()) {
         process_lock();
         struct json json = render();
- bool wanted = has_used_memory();
- process_unlock();
- if (wanted) {
- save(&json);
-}
+        bool wanted = has_used_memory();
+        process_unlock();
+        if (wanted) {
+            save(&json);
+        }
     }
     errno = saved_errno;
     __atomic_store_n(&writing, false, __ATOMIC_RELEASE);
- pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static bool try_writing(void) {
@@ -158,55 +159,57 @@ __attribute__((destructor)) static void finish(void) {
 }
 
 __attribute__((visibility("default"))) void _exit(int status) {
- finish();
- for (;;) {
- syscall(SYS_exit_group, status);
- }
+    finish();
+    for (;;) {
+        syscall(SYS_exit_group, status);
+    }
 }
 
 __attribute__((visibility("default"))) void _Exit(int status) {
- _exit(status);
+    _exit(status);
 }
 
 void exit_by_signal(int number) {
- exit_deferred_signal = 0;
- finish();
- signal(number, SIG_DFL);
- kill(getpid(), number);
+    exit_deferred_signal = 0;
+    finish();
+    signal(number, SIG_DFL);
+    kill(getpid(), number);
 }
 
 /* If the thread is inside the shim, the state may be half changed, so the report waits until it
  * leaves. Should it never leave, a timer sends the signal again, with the default action. */
 static void on_signal(int number) {
- struct sigaction current;
- if (sigaction(number, NULL, &current) != 0 || current.sa_handler != on_signal) {
- return; /* a handler that the program installed later is calling the one before it */
- }
- int timer = 0;
- struct sigevent again = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
- if (process_is_locking() && syscall(SYS_timer_create, CLOCK_MONOTONIC, &again, &timer) == 0 &&
- syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = 2}, NULL) == 0) {
- signal(number, SIG_DFL);
- exit_deferred_signal = number;
- } else {
- exit_by_signal(number);
- }
+    struct sigaction current;
+    if (sigaction(number, NULL, &current) != 0 || current.sa_handler != on_signal) {
+        return; /* a handler that the program installed later is calling the one before it */
+    }
+    int timer = 0;
+    struct sigevent again = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
+    if (process_is_locking() && syscall(SYS_timer_create, CLOCK_MONOTONIC, &again, &timer) == 0 &&
+        syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = 2}, NULL) ==
+            0) {
+        signal(number, SIG_DFL);
+        exit_deferred_signal = number;
+    } else {
+        exit_by_signal(number);
+    }
 }
 
 static void catch_if_unhandled(int number) {
- struct sigaction current;
- if (sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL) {
- sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
- }
+    struct sigaction current;
+    if (sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL) {
+        sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+                  NULL);
+    }
 }
 
 void exit_arm(void) {
- catch_if_unhandled(SIGTERM);
- catch_if_unhandled(SIGINT);
+    catch_if_unhandled(SIGTERM);
+    catch_if_unhandled(SIGINT);
     if (strcasecmp(process.options.report, "off") != 0) {
         expand_path(process.options.report);
     }
     started_ns = process.manager.timeline.gpu->now_ns();
- refresh_at_ns = started_ns + FIRST_REFRESH_NS;
+    refresh_at_ns = started_ns + FIRST_REFRESH_NS;
     __atomic_store_n(&armed, true, __ATOMIC_RELEASE);
 }

@@ -22,13 +22,13 @@ static void relax_if_capturing(void) {
     if (process.manager.timeline.captures > 0) {
         holder_capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         holder_is_relaxed =
-            REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode) == CUDA_SUCCESS;
+            INSIST(REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode)) == CUDA_SUCCESS;
     }
 }
 
 void process_lock(void) {
     is_locking = true;
- pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     relax_if_capturing();
 }
 
@@ -38,18 +38,18 @@ bool process_try_lock(void) {
 
 void process_unlock(void) {
     if (holder_is_relaxed) {
-        REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode);
+        INSIST(REAL(cuThreadExchangeStreamCaptureMode)(&holder_capture_mode));
         holder_is_relaxed = false;
     }
     pthread_mutex_unlock(&lock);
- is_locking = false;
- if (exit_deferred_signal != 0) {
- exit_by_signal(exit_deferred_signal);
- }
+    is_locking = false;
+    if (exit_deferred_signal != 0) {
+        exit_by_signal(exit_deferred_signal);
+    }
 }
 
 bool process_is_locking(void) {
- return is_locking;
+    return is_locking;
 }
 
 void process_observe_only(const char *reason) {
@@ -73,7 +73,7 @@ static void read_options(void) {
     process.manager.deadline_ns = options->deadline_ms * MILLISECOND_NS;
     process.manager.overlaps = options->overlap == OVERLAP_VETTED;
     process.manager.serves_reservations = torch_allocator_is("expandable_segments:True");
- process.advertises_host =
+    process.advertises_host =
         options->advertise == ADVERTISE_COMBINED ||
         (options->advertise == ADVERTISE_AUTO &&
          (torch_allocator_is("cudaMallocAsync") || process.manager.serves_reservations));

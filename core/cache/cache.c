@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-
-
 static enum readiness readiness(const void *context, uint32_t number) {
     const struct pages *pages = &((const struct cache *)context)->pages;
     const struct page *page = &pages->table[number];
@@ -124,11 +122,17 @@ static bool back_range(struct pages *pages, uint64_t start, uint64_t end) {
     return true;
 }
 
-struct allocation *cache_add_allocation(struct cache *cache, struct block *block, uint64_t size_bytes) {
+struct allocation *cache_add_allocation(struct cache *cache, struct block *block,
+                                        uint64_t size_bytes) {
     struct allocation *allocation = malloc(sizeof *allocation);
     if (allocation != NULL) {
-        *allocation = (struct allocation){.start = block->start, .end = block->start, .size_bytes = size_bytes, .block = block,
-            .is_sparse = true, .id = ++cache->last_allocation_id, .born_ns = cache->pages.timeline->gpu->now_ns()};
+        *allocation = (struct allocation){.start = block->start,
+                                          .end = block->start,
+                                          .size_bytes = size_bytes,
+                                          .block = block,
+                                          .is_sparse = true,
+                                          .id = ++cache->last_allocation_id,
+                                          .born_ns = cache->pages.timeline->gpu->now_ns()};
         DL_APPEND(cache->allocations, allocation);
     }
     return allocation;
@@ -138,13 +142,14 @@ bool cache_back(struct cache *cache, struct allocation *allocation, uint64_t sta
     struct pages *pages = &cache->pages;
     uint32_t backed_before = pages->backed;
     uint64_t old_end = allocation->end;
-    if (!back_range(pages, start, end) || (end > old_end && !pieces_extend(&cache->pieces, allocation, end))) {
+    if (!back_range(pages, start, end) ||
+        (end > old_end && !pieces_extend(&cache->pieces, allocation, end))) {
         return false;
     }
     if (start < old_end) {
         pieces_assign(&cache->pieces, start, MIN(end, old_end), PIECE_PLAIN);
     }
-    FOR_EACH_PAGE(page, pages, start, end) {
+    FOR_EACH_PAGE (page, pages, start, end) {
         page->allocations++;
         page->in_graph |= pages->timeline->captures > 0;
         pages_refile(pages, page);
@@ -158,7 +163,7 @@ bool cache_back(struct cache *cache, struct allocation *allocation, uint64_t sta
 
 static void leave_pages(struct cache *cache, uint64_t start, uint64_t end) {
     struct pages *pages = &cache->pages;
-    FOR_EACH_PAGE(page, pages, start, end) {
+    FOR_EACH_PAGE (page, pages, start, end) {
         page->free_seq = pages->timeline->seq;
         if (--page->allocations == 0) {
             page->in_graph = false;
@@ -178,8 +183,9 @@ void cache_pin(struct cache *cache, struct allocation *allocation, uint64_t end)
     struct pages *pages = &cache->pages;
     uint64_t old_end = allocation->pinned_end;
     allocation->pinned_end = end;
-    FOR_EACH_PAGE(page, pages, allocation->start, MAX(end, old_end)) {
-        page->pins += (uint32_t)(pages_address(pages, page) < end) - (pages_address(pages, page) < old_end);
+    FOR_EACH_PAGE (page, pages, allocation->start, MAX(end, old_end)) {
+        page->pins +=
+            (uint32_t)(pages_address(pages, page) < end) - (pages_address(pages, page) < old_end);
         if (page->pins > 0 && page_is_on(page, TIER_DEVICE)) {
             mover_give_up(&cache->mover, page);
         }

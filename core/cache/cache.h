@@ -10,7 +10,7 @@ struct cache_setup {
     int device;
     uint64_t page_bytes;
     unsigned address_factor; /* addresses to reserve, as a multiple of both limits */
- const struct policy *policy;
+    const struct policy *policy;
     struct budget *device_budget, *host_budget;
     const struct timeline *timeline;
 };
@@ -38,7 +38,8 @@ bool cache_under_pressure(struct cache *cache);
 uint32_t cache_unbacked(const struct cache *cache, uint64_t start, uint64_t end);
 
 /* Makes the block a sparse allocation. An ordinary one is that, backed whole. */
-struct allocation *cache_add_allocation(struct cache *cache, struct block *block, uint64_t size_bytes);
+struct allocation *cache_add_allocation(struct cache *cache, struct block *block,
+                                        uint64_t size_bytes);
 /* Gives the range's pages frames. On failure, those that got one are left vacant. */
 bool cache_back(struct cache *cache, struct allocation *allocation, uint64_t start, uint64_t end);
 void cache_unback(struct cache *cache, uint64_t start, uint64_t end);

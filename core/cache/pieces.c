@@ -62,18 +62,17 @@ static struct piece *take_out_all(struct pieces *pieces, struct piece *piece, ui
 bool pieces_extend(struct pieces *pieces, struct allocation *allocation, uint64_t end) {
     struct piece *piece = malloc(sizeof *piece);
     if (piece != NULL) {
-        *piece = (struct piece){
-            .start = allocation->end, .end = end, .allocation = allocation};
- insert(pieces, piece);
- allocation->end = end;
+        *piece = (struct piece){.start = allocation->end, .end = end, .allocation = allocation};
+        insert(pieces, piece);
+        allocation->end = end;
     }
     return piece != NULL;
 }
 
 void pieces_remove_allocation(struct pieces *pieces, const struct allocation *allocation) {
     if (allocation->end > allocation->start) {
- free(take_out_all(pieces, pieces_from(pieces, allocation->start), allocation->end));
-}
+        free(take_out_all(pieces, pieces_from(pieces, allocation->start), allocation->end));
+    }
 }
 
 static bool split_at(struct pieces *pieces, uint64_t address) {

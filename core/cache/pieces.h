@@ -12,15 +12,15 @@
 struct allocation {
     uint64_t start;
     uint64_t end; /* of its pieces: the block's end, or in a sparse one the highest ever backed */
- uint64_t size_bytes; /* as asked for; the block may be a little larger */
- bool is_sparse; /* only addresses, of which the program backs ranges itself */
+    uint64_t size_bytes; /* as asked for; the block may be a little larger */
+    bool is_sparse;      /* only addresses, of which the program backs ranges itself */
     struct block *block;
     uint64_t id;
     uint64_t born_ns;
     const void *context; /* the caller's; the core only keeps them */
     void *pool;
     uint64_t pinned_end; /* 0 unless it is pinned */
-    uint64_t scan_id; /* the last footprint that took all of it */
+    uint64_t scan_id;    /* the last footprint that took all of it */
     struct allocation *prev, *next;
 };
 

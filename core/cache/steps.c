@@ -47,7 +47,8 @@ static uint32_t choose(const struct steps *steps, uint32_t longest) {
     while (first + spacing < size && lengths[first + spacing] != longest) {
         spacing++;
     }
-    bool repeats = first + spacing < size && lengths[spacing] >= SHORTEST_MATCH && lengths[spacing] + spacing >= longest;
+    bool repeats = first + spacing < size && lengths[spacing] >= SHORTEST_MATCH &&
+                   lengths[spacing] + spacing >= longest;
     return repeats ? spacing : first;
 }
 
@@ -69,8 +70,8 @@ static uint32_t search(struct steps *steps) {
         }
         lengths[lag] = length;
         longest = MAX(longest, length);
- }
- return longest >= SHORTEST_MATCH ? choose(steps, longest) : 0;
+    }
+    return longest >= SHORTEST_MATCH ? choose(steps, longest) : 0;
 }
 
 static bool shift_lag(struct steps *steps) {

@@ -15,10 +15,10 @@ struct steps {
     uint64_t now; /* launches so far; the latest has this number */
     uint32_t lag; /* 0 while nothing repeats */
     uint32_t doubt;
-    
+
     uint64_t search_at;
     uint64_t search_credit;
-    
+
     uint32_t signatures[STEPS_HISTORY];
     uint32_t scratch[STEPS_HISTORY];
     uint64_t totals[STEPS_COUNTERS]; /* launches by signature */

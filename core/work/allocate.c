@@ -25,25 +25,30 @@ static struct block *take_block(struct manager *manager, struct cache *cache,
     return block;
 }
 
-static enum status try_back(struct manager *manager, struct cache *cache, struct allocation *allocation, uint64_t start,
-                            uint64_t end, struct wait *wait) {
+static enum status try_back(struct manager *manager, struct cache *cache,
+                            struct allocation *allocation, uint64_t start, uint64_t end,
+                            struct wait *wait) {
     if (cache_unbacked(cache, start, end) > 0 && !manager_wait_until_mappable(manager, wait)) {
         return STATUS_BLOCKED;
     }
     return cache_back(cache, allocation, start, end) ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-static enum status try_allocate(struct manager *manager, struct cache *cache, struct request request, struct wait *wait,
+static enum status try_allocate(struct manager *manager, struct cache *cache,
+                                struct request request, struct wait *wait,
                                 struct allocation **made) {
     struct block *block = take_block(manager, cache, request);
-    struct allocation *allocation = block != NULL ? cache_add_allocation(cache, block, request.size_bytes) : NULL;
+    struct allocation *allocation =
+        block != NULL ? cache_add_allocation(cache, block, request.size_bytes) : NULL;
     if (allocation == NULL) {
         if (block != NULL) {
             arena_give(&cache->arena, block, block->owner, block->free_seq);
         }
         return STATUS_NO_MEMORY;
     }
-    enum status status = request.is_sparse ? STATUS_OK : try_back(manager, cache, allocation, block->start, block->end, wait);
+    enum status status = request.is_sparse
+                             ? STATUS_OK
+                             : try_back(manager, cache, allocation, block->start, block->end, wait);
     if (status == STATUS_OK) {
         allocation->is_sparse = request.is_sparse;
         *made = allocation;
@@ -90,7 +95,8 @@ enum status allocate_memory(struct manager *manager, struct cache *cache, struct
     return status;
 }
 
-enum status allocate_back(struct manager *manager, struct allocation *allocation, uint64_t start, uint64_t end) {
+enum status allocate_back(struct manager *manager, struct allocation *allocation, uint64_t start,
+                          uint64_t end) {
     struct cache *cache = manager_cache_at(manager, start);
     struct wait wait = {.patience_ns = PATIENCE_DEADLINES * manager->deadline_ns};
     enum status status = try_back(manager, cache, allocation, start, end, &wait);
@@ -114,8 +120,8 @@ void allocate_free(struct manager *manager, struct allocation *allocation, struc
                    const struct lane *lane) {
     struct cache *cache = manager_cache_at(manager, allocation->start);
     if (!allocation->is_sparse) {
- history_add_death(cache->history, &pieces_find(&cache->pieces, allocation->start)->usage);
-}
+        history_add_death(cache->history, &pieces_find(&cache->pieces, allocation->start)->usage);
+    }
     if (lane == NULL) {
         lifetimes_forget(manager, allocation->start, allocation->end);
     } else if (actor != NULL) {
@@ -147,7 +153,7 @@ enum status allocate_pin(struct manager *manager, struct allocation *allocation)
     struct wait wait = {0};
     cache_pin(cache, allocation, allocation->end);
     manager_poll(manager);
-    FOR_EACH_PAGE(page, &cache->pages, allocation->start, allocation->end) {
+    FOR_EACH_PAGE (page, &cache->pages, allocation->start, allocation->end) {
         if (!bring_to_device(manager, cache, page, &wait) || !pages_map(&cache->pages, page)) {
             cache_pin(cache, allocation, old_end);
             return STATUS_NO_MEMORY;

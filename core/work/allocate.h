@@ -7,14 +7,15 @@
 struct request {
     uint64_t size_bytes;
     const struct lane *lane; /* for a stream-ordered allocation; else NULL */
-    bool is_sparse; /* addresses only */
- bool patient;            /* wait far past the deadline before answering STATUS_BLOCKED */
+    bool is_sparse;          /* addresses only */
+    bool patient;            /* wait far past the deadline before answering STATUS_BLOCKED */
 };
 
 enum status allocate_memory(struct manager *manager, struct cache *cache, struct request request,
                             struct allocation **allocation);
 /* Gives memory to a range of a sparse allocation, or takes it back. */
-enum status allocate_back(struct manager *manager, struct allocation *allocation, uint64_t start, uint64_t end);
+enum status allocate_back(struct manager *manager, struct allocation *allocation, uint64_t start,
+                          uint64_t end);
 void allocate_unback(struct manager *manager, uint64_t start, uint64_t end);
 /* With a lane it is a stream-ordered free. Without, the caller has waited for the device. */
 void allocate_free(struct manager *manager, struct allocation *allocation, struct actor *actor,

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-void footprint_begin(struct footprint *footprint, struct manager *manager, int device) {
+void footprint_begin(struct footprint *footprint, struct manager *manager, int device,
+                     bool runs_now) {
+    footprint->runs_now = runs_now;
     footprint->manager = manager;
     footprint->home = manager->caches[device];
     footprint->id = ++manager->scan_id;
@@ -45,7 +47,8 @@ static void add_span(struct footprint *footprint, struct span span) {
 
 static void add_within(struct footprint *footprint, struct cache *cache, struct piece *piece,
                        uint64_t start, uint64_t end, uint16_t slot, enum crossings crossings) {
-    if (crossings != MAY_TOUCH && cache == footprint->home && piece->kind != PIECE_FREED) {
+    if (footprint->runs_now && crossings != MAY_TOUCH && cache == footprint->home &&
+        piece->kind != PIECE_FREED) {
         history_add_use(cache->history, &piece->usage, slot);
     }
     add_span(footprint, (struct span){.cache = cache,

@@ -27,6 +27,7 @@ struct span {
 struct footprint {
     struct manager *manager;
     struct cache *home; /* the cache of the device that runs the work, or NULL */
+    bool runs_now;      /* if not, its uses are kept out of the history */
     uint64_t id;
     uint64_t low, high; /* every cache lies between these */
     struct span *spans;
@@ -34,7 +35,8 @@ struct footprint {
     bool incomplete;
 };
 
-void footprint_begin(struct footprint *footprint, struct manager *manager, int device);
+void footprint_begin(struct footprint *footprint, struct manager *manager, int device,
+                     bool runs_now);
 void footprint_destroy(struct footprint *footprint);
 
 /* A slot names a pointer's position in the launch, the same from step to step. */

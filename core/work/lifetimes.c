@@ -38,8 +38,9 @@ static void lay(struct manager *manager, struct ghost *ghost) {
 /* Looks at each thread's `newest` ghosts only. */
 static void lay_within(struct manager *manager, uint64_t start, uint64_t end, uint32_t newest) {
     struct actor *actor = NULL;
-    DL_FOREACH(manager->actors, actor) {
-        for (uint32_t i = actor->ghost_count - MIN(newest, actor->ghost_count); i < actor->ghost_count; i++) {
+    DL_FOREACH (manager->actors, actor) {
+        for (uint32_t i = actor->ghost_count - MIN(newest, actor->ghost_count);
+             i < actor->ghost_count; i++) {
             if (ghost_at(actor, i)->start >= start && ghost_at(actor, i)->end <= end) {
                 lay(manager, ghost_at(actor, i));
             }
@@ -126,7 +127,7 @@ void lifetimes_waited(struct manager *manager, struct actor *actor) {
 }
 
 void lifetimes_forget(struct manager *manager, uint64_t start, uint64_t end) {
- lay_within(manager, start, end, ACTOR_GHOSTS);
+    lay_within(manager, start, end, ACTOR_GHOSTS);
 }
 
 bool lifetimes_find_ghosts(const struct manager *manager, uint64_t address, uint64_t *start,

@@ -5,9 +5,10 @@ enum { ADDRESS_FACTOR = 4, RESERVING_ADDRESS_FACTOR = 32, POLL_ERRORS_BORNE = 3 
 
 struct cache *manager_add_cache(struct manager *manager, int device, uint64_t page_bytes,
                                 const struct policy *policy) {
-    manager->caches[device] = cache_create(
-        (struct cache_setup){device, page_bytes, manager->serves_reservations ? RESERVING_ADDRESS_FACTOR : ADDRESS_FACTOR, policy, &manager->device_budgets[device],
-                             &manager->host_budget, &manager->timeline});
+    manager->caches[device] = cache_create((struct cache_setup){
+        device, page_bytes,
+        manager->serves_reservations ? RESERVING_ADDRESS_FACTOR : ADDRESS_FACTOR, policy,
+        &manager->device_budgets[device], &manager->host_budget, &manager->timeline});
     manager->device_end = MAX(manager->device_end, device + 1);
     return manager->caches[device];
 }
@@ -79,7 +80,8 @@ bool manager_wait(struct manager *manager, struct wait *wait) {
         wait->horizon_seq = timeline->seq;
         wait->progress = progress_of(manager, wait, &broken);
     }
-    if (timeline->captures > 0 || (timeline->blind && timeline->done_seq == timeline->seq) || wait->errors > POLL_ERRORS_BORNE ||
+    if (timeline->captures > 0 || (timeline->blind && timeline->done_seq == timeline->seq) ||
+        wait->errors > POLL_ERRORS_BORNE ||
         (wait->patience_ns == 0 && manager->stuck_seq > timeline->done_seq)) {
         return false;
     }
@@ -163,7 +165,7 @@ enum status manager_begin_capture(struct manager *manager) {
 
 void manager_go_blind(struct manager *manager) {
     manager->timeline.blind = true;
-    FOR_EACH_CACHE(cache, manager) {
+    FOR_EACH_CACHE (cache, manager) {
         mover_give_up_all(&cache->mover);
         cache_map_all(cache);
     }

@@ -18,8 +18,8 @@ struct manager {
     struct actor *actors;
     uint64_t deadline_ns;
     bool overlaps;
- bool serves_reservations; /* each is larger than both limits together */
-    unsigned context_waits; /* under way for the shim; one would ruin a capture that began now */
+    bool serves_reservations; /* each is larger than both limits together */
+    unsigned context_waits;   /* under way for the shim; one would ruin a capture that began now */
     uint64_t scan_id;
     uint64_t stuck_seq; /* work that already outlasted a deadline */
     uint64_t deadlines_passed;

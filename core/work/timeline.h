@@ -14,8 +14,8 @@ struct timeline {
     uint64_t unbounded_seq; /* the last work that may touch anything, or never end */
     uint64_t unscanned_seq; /* the last work whose footprint was not taken */
     unsigned captures;      /* open stream captures */
-    bool blind; /* work may be submitted unseen, so no page may ever move */
- bool broken;            /* the last poll met an error */
+    bool blind;             /* work may be submitted unseen, so no page may ever move */
+    bool broken;            /* the last poll met an error */
     struct lane *busy;
     struct lane *last;
 };
@@ -29,7 +29,8 @@ void timeline_forget(struct timeline *timeline, struct lane *lane);
 
 /* Rules 3 and 4. */
 static inline bool timeline_allows_remap(const struct timeline *timeline) {
-    return !timeline->blind && timeline->captures == 0 && timeline->unbounded_seq <= timeline->done_seq;
+    return !timeline->blind && timeline->captures == 0 &&
+           timeline->unbounded_seq <= timeline->done_seq;
 }
 
 static inline bool timeline_is_past(const struct timeline *timeline, uint64_t seq) {

@@ -24,7 +24,7 @@ bool work_announce(struct manager *manager, struct work *work) {
     }
     work->scanned = manager_under_pressure(manager);
     if (work->scanned) {
-        footprint_begin(work->footprint, manager, work->device);
+        footprint_begin(work->footprint, manager, work->device, true);
     }
     return work->scanned;
 }

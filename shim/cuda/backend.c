@@ -9,8 +9,6 @@
 #define SPIN_NS (20 * MILLISECOND_NS)
 #define SLEEP_NS 50000
 
-enum { UNDO_TRIES = 3 };
-
 static bool check(CUresult result, const char *what) {
     if (result != CUDA_SUCCESS) {
         const char *name = NULL;
@@ -29,15 +27,17 @@ static bool reserve(uint64_t size_bytes, uint64_t alignment, uint64_t *address) 
 }
 
 static void unreserve(uint64_t address, uint64_t size_bytes) {
-    check(REAL(cuMemAddressFree)(address, size_bytes), "freeing addresses");
+    check(INSIST(REAL(cuMemAddressFree)(address, size_bytes)), "freeing addresses");
 }
 
 static CUmemAllocationProp properties_of(int device, enum tier tier) {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED};
     if (tier == TIER_DEVICE) {
         properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
-        properties.requestedHandleTypes = devices[device].exports_fds ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE;
- properties.allocFlags.gpuDirectRDMACapable = devices[device].exports_rdma;
+        properties.requestedHandleTypes = devices[device].exports_fds
+                                              ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+                                              : CU_MEM_HANDLE_TYPE_NONE;
+        properties.allocFlags.gpuDirectRDMACapable = devices[device].exports_rdma;
     } else {
         properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA,
                                               .id = devices[device].numa_node};
@@ -70,11 +70,11 @@ static bool create_frame(int device, enum tier tier, uint64_t size_bytes, uint64
 }
 
 static bool release_frame(uint64_t handle) {
-    return check(REAL(cuMemRelease)(handle), "releasing a frame");
+    return check(INSIST(REAL(cuMemRelease)(handle)), "releasing a frame");
 }
 
 static bool unmap(uint64_t address, uint64_t size_bytes) {
-    return check(REAL(cuMemUnmap)(address, size_bytes), "unmapping a page");
+    return check(INSIST(REAL(cuMemUnmap)(address, size_bytes)), "unmapping a page");
 }
 
 bool backend_grant_access(int device, uint64_t address, uint64_t size_bytes) {
@@ -96,8 +96,7 @@ static bool map(int device, uint64_t address, uint64_t size_bytes, uint64_t hand
     if (backend_grant_access(device, address, size_bytes)) {
         return true;
     }
-    for (int tries = 0; tries < UNDO_TRIES && !unmap(address, size_bytes); tries++) {
-    }
+    unmap(address, size_bytes);
     return false;
 }
 
@@ -136,7 +135,7 @@ static enum fence_state query_fence(void *fence) {
 }
 
 static void destroy_fence(void *fence) {
-    check(REAL(cuEventDestroy_v2)(fence), "destroying an event");
+    check(INSIST(REAL(cuEventDestroy_v2)(fence)), "destroying an event");
 }
 
 static uint64_t now_ns(void) {

@@ -25,8 +25,8 @@ enum entry devices_enter(CUcontext handle) {
 
 void devices_leave(enum entry entry) {
     CUcontext popped = NULL;
-    if (entry == ENTRY_PUSHED && REAL(cuCtxPopCurrent_v2)(&popped) != CUDA_SUCCESS) {
-        REAL(cuCtxPopCurrent_v2)(&popped);
+    if (entry == ENTRY_PUSHED) {
+        INSIST(REAL(cuCtxPopCurrent_v2)(&popped));
     }
 }
 
@@ -71,7 +71,8 @@ static const char *open_device(int device) {
     devices[device].numa_node = MAX(numa_node, 0);
     devices[device].exports_rdma =
         attribute_of(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
-    devices[device].exports_fds = attribute_of(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, device) != 0;
+    devices[device].exports_fds =
+        attribute_of(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, device) != 0;
     uint64_t granule_bytes = backend_granule_bytes(device);
     const char *failure =
         probe_device(device, granule_bytes,
@@ -114,11 +115,11 @@ static bool any_device_is_managed(void) {
 
 /* The probe makes remap calls, so under rule 3 it may have to be left for later. */
 static bool may_probe(void) {
- return !process_manages() || manager_wait_until_mappable(&process.manager, &(struct wait){0});
+    return !process_manages() || manager_wait_until_mappable(&process.manager, &(struct wait){0});
 }
 
 static void meet_device(int device) {
- devices[device].probed = true;
+    devices[device].probed = true;
     if (process.run.card[0] == '\0') {
         REAL(cuDeviceGetName)(process.run.card, sizeof process.run.card - 1, device);
     }
@@ -135,15 +136,16 @@ static void meet_device(int device) {
 }
 
 void devices_probe(const struct context *context) {
- int device = context->device;
- CUcontext handle = context->handle;
- if (!devices[device].probed && may_probe() && process.manager.timeline.captures == 0 && !devices[device].probed) {
- enum entry entry = devices_enter(handle);
- if (entry != ENTRY_FAILED) {
- meet_device(device);
- }
- devices_leave(entry);
- }
+    int device = context->device;
+    CUcontext handle = context->handle;
+    if (!devices[device].probed && may_probe() && process.manager.timeline.captures == 0 &&
+        !devices[device].probed) {
+        enum entry entry = devices_enter(handle);
+        if (entry != ENTRY_FAILED) {
+            meet_device(device);
+        }
+        devices_leave(entry);
+    }
 }
 
 struct context *devices_known_context(CUcontext handle) {
@@ -173,17 +175,18 @@ struct context *devices_find_context(CUcontext handle) {
         context->handle = handle;
         context->device = device;
         LL_APPEND(contexts, context);
- }
- devices_leave(entry);
- if (context != NULL && timeline_allows_remap(&process.manager.timeline)) {
- devices_probe(context);
- }
+    }
+    devices_leave(entry);
+    if (context != NULL && timeline_allows_remap(&process.manager.timeline)) {
+        devices_probe(context);
+    }
     return context;
 }
 
 struct context *devices_current_context(void) {
     CUcontext handle = NULL;
-    return REAL(cuCtxGetCurrent)(&handle) == CUDA_SUCCESS ? devices_find_context(handle) : NULL;
+    return INSIST(REAL(cuCtxGetCurrent)(&handle)) == CUDA_SUCCESS ? devices_find_context(handle)
+                                                                  : NULL;
 }
 
 void devices_remove_context(struct context *context) {
@@ -212,7 +215,8 @@ CUresult devices_grant_all(int device, const CUmemAccessDesc *grants, size_t cou
     for (size_t i = 0; grants != NULL && i < count; i++) {
         const CUmemLocation *location = &grants[i].location;
         if (location->type == CU_MEM_LOCATION_TYPE_DEVICE && (unsigned)location->id < MAX_DEVICES &&
-            grants[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE && !devices_grant_peer(device, location->id)) {
+            grants[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE &&
+            !devices_grant_peer(device, location->id)) {
             return CUDA_ERROR_OUT_OF_MEMORY;
         }
     }

@@ -14,9 +14,7 @@
 enum { TIMEOUT_S = 20 };
 
 static int listener = -1;
-static struct {
-    uint64_t socket_id, secret;
-} keys;
+static struct { uint64_t socket_id, secret; } keys;
 
 /* In the abstract namespace, so that nothing is left behind. */
 static struct sockaddr_un address_of(uint64_t socket_id) {
@@ -29,7 +27,8 @@ static bool trusts(int connection) {
     struct ucred peer;
     socklen_t size = sizeof peer;
     struct timeval timeout = {.tv_sec = TIMEOUT_S};
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() &&
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           peer.uid == geteuid() &&
            setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
            setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0;
 }
@@ -43,7 +42,9 @@ struct parcel {
 
 static struct msghdr *wrap(struct parcel *parcel) {
     *parcel = (struct parcel){.vector = {&parcel->byte, 1},
-                              .message = {.msg_iov = &parcel->vector, .msg_iovlen = 1, .msg_control = parcel->control,
+                              .message = {.msg_iov = &parcel->vector,
+                                          .msg_iovlen = 1,
+                                          .msg_control = parcel->control,
                                           .msg_controllen = sizeof parcel->control}};
     return &parcel->message;
 }
@@ -52,11 +53,14 @@ static bool send_page(int connection, const struct ticket *ticket, uint32_t inde
     int fd = -1;
     process_lock();
     const struct allocation *allocation = manager_allocation_at(&process.manager, ticket->start);
-    if (allocation != NULL && allocation->id == ticket->allocation_id && allocation->pinned_end != 0) {
+    if (allocation != NULL && allocation->id == ticket->allocation_id &&
+        allocation->pinned_end != 0) {
         const struct pages *pages = &manager_cache_at(&process.manager, ticket->start)->pages;
         const struct page *first = pages_at(pages, allocation->start);
         if (index <= pages_at(pages, allocation->end - 1) - first &&
-            REAL(cuMemExportToShareableHandle)(&fd, first[index].frame->handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0) != CUDA_SUCCESS) {
+            REAL(cuMemExportToShareableHandle)(&fd, first[index].frame->handle,
+                                               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                               0) != CUDA_SUCCESS) {
             fd = -1;
         }
     }
@@ -67,7 +71,8 @@ static bool send_page(int connection, const struct ticket *ticket, uint32_t inde
     struct parcel parcel;
     struct msghdr *message = wrap(&parcel);
     struct cmsghdr *header = (struct cmsghdr *)parcel.control;
-    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    *header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), &fd, sizeof fd);
     bool sent = sendmsg(connection, message, MSG_NOSIGNAL) == 1;
     close(fd);
@@ -81,9 +86,11 @@ static void *serve(void *unused) {
             return unused;
         }
         struct ticket ticket;
-        if (connection >= 0 && trusts(connection) && recv(connection, &ticket, sizeof ticket, 0) == sizeof ticket &&
+        if (connection >= 0 && trusts(connection) &&
+            recv(connection, &ticket, sizeof ticket, 0) == sizeof ticket &&
             ticket.secret == keys.secret) {
-            for (uint32_t index = 0; index < ticket.page_count && send_page(connection, &ticket, index); index++) {
+            for (uint32_t index = 0;
+                 index < ticket.page_count && send_page(connection, &ticket, index); index++) {
             }
         }
         if (connection >= 0) {
@@ -104,8 +111,9 @@ static bool start_serving(void) {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_t server;
-    bool started = listener >= 0 && bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
-                   listen(listener, SOMAXCONN) == 0 && pthread_create(&server, NULL, serve, NULL) == 0;
+    bool started =
+        listener >= 0 && bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+        listen(listener, SOMAXCONN) == 0 && pthread_create(&server, NULL, serve, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started) {
         pthread_detach(server);
@@ -128,15 +136,18 @@ bool export_issue(const struct allocation *allocation, struct ticket *ticket) {
     ticket->start = allocation->start;
     ticket->allocation_id = allocation->id;
     ticket->page_bytes = pages->view.page_bytes;
-    ticket->page_count = (uint32_t)(pages_at(pages, allocation->end - 1) - pages_at(pages, allocation->start) + 1);
+    ticket->page_count =
+        (uint32_t)(pages_at(pages, allocation->end - 1) - pages_at(pages, allocation->start) + 1);
     return true;
 }
 
 int export_connect(const struct ticket *ticket) {
     struct sockaddr_un address = address_of(ticket->socket_id);
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (connection >= 0 && (connect(connection, (struct sockaddr *)&address, sizeof address) != 0 || !trusts(connection) ||
-                            send(connection, ticket, sizeof *ticket, MSG_NOSIGNAL) != sizeof *ticket)) {
+    if (connection >= 0 &&
+        (connect(connection, (struct sockaddr *)&address, sizeof address) != 0 ||
+         !trusts(connection) ||
+         send(connection, ticket, sizeof *ticket, MSG_NOSIGNAL) != sizeof *ticket)) {
         close(connection);
         return -1;
     }

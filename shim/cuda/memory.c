@@ -26,7 +26,7 @@ static struct placement place(const struct memory_request *request) {
         return placement;
     }
     devices_probe(placement.context);
- placement.device = placement.context->device;
+    placement.device = placement.context->device;
     if (stream != NULL) {
         placement.lane = &stream->lane;
         placement.pool = pools_find(request->pool, placement.device);
@@ -102,10 +102,10 @@ CUresult memory_allocate(struct memory_request request) {
         return ask_driver(&request);
     }
     if (request.stream == NULL) {
- imports_check();
-}
- process_lock();
- struct placement placement = place(&request);
+        imports_check();
+    }
+    process_lock();
+    struct placement placement = place(&request);
     enum status status =
         placement.cache != NULL ? take_from_cache(&request, &placement, false) : STATUS_BLOCKED;
     CUresult result = status == STATUS_BLOCKED ? pass_through(&request, &placement)

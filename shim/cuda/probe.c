@@ -81,7 +81,7 @@ static bool tma_reads(int device, uint64_t page) {
         ok(REAL(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&map, &page},
                                 NULL)) &&
         holds_pattern(page + RESULT_OFFSET, NULL);
-    REAL(cuCtxDestroy_v2)(context);
+    INSIST(REAL(cuCtxDestroy_v2)(context));
     return works;
 }
 

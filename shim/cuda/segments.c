@@ -17,12 +17,14 @@ static uint64_t unmapped_bytes[MAX_DEVICES];
 bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment) {
     const struct context *context = devices_current_context();
     if (context != NULL) {
- devices_probe(context);
-}
- struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
+        devices_probe(context);
+    }
+    struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
     struct allocation *allocation = NULL;
     if (cache == NULL || size_bytes < ALIGNMENT || alignment > ALIGNMENT ||
-        allocate_memory(&process.manager, cache, (struct request){.size_bytes = size_bytes, .is_sparse = true}, &allocation) != STATUS_OK) {
+        allocate_memory(&process.manager, cache,
+                        (struct request){.size_bytes = size_bytes, .is_sparse = true},
+                        &allocation) != STATUS_OK) {
         return false;
     }
     *address = allocation->start;
@@ -32,8 +34,9 @@ bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignm
 static struct allocation *reservation_holding(uint64_t address, uint64_t size_bytes) {
     const struct cache *cache = manager_cache_at(&process.manager, address);
     struct allocation *allocation = NULL;
-    DL_FOREACH(cache != NULL ? cache->allocations : NULL, allocation) {
-        if (allocation->is_sparse && address >= allocation->start && address + size_bytes <= allocation->start + allocation->size_bytes) {
+    DL_FOREACH (cache != NULL ? cache->allocations : NULL, allocation) {
+        if (allocation->is_sparse && address >= allocation->start &&
+            address + size_bytes <= allocation->start + allocation->size_bytes) {
             break;
         }
     }
@@ -45,7 +48,8 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
     if (reservation == NULL || reservation->size_bytes != size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    for (const struct promise *promise = mapped; promise != NULL; promise = promise->by_address.next) {
+    for (const struct promise *promise = mapped; promise != NULL;
+         promise = promise->by_address.next) {
         if (promise->address - address < size_bytes) {
             return CUDA_ERROR_INVALID_VALUE;
         }
@@ -55,14 +59,20 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
 }
 
 /* PyTorch recovers from a failed create but not from a failed map, so room is checked here. */
-CUresult segments_promise(CUmemGenericAllocationHandle *handle, uint64_t size_bytes, const CUmemAllocationProp *properties) {
+CUresult segments_promise(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
+                          const CUmemAllocationProp *properties) {
     int device = properties->location.id;
     const struct pages *pages = &process.manager.caches[device]->pages;
-    uint64_t frames = (uint64_t)frames_capacity(&pages->frames, TIER_DEVICE) + frames_capacity(&pages->frames, TIER_HOST);
-    uint64_t room_bytes = saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT] + EDGE_PAGES) * pages->view.page_bytes;
-    struct promise *promise = unmapped_bytes[device] + size_bytes <= room_bytes ? malloc(sizeof *promise) : NULL;
+    uint64_t frames = (uint64_t)frames_capacity(&pages->frames, TIER_DEVICE) +
+                      frames_capacity(&pages->frames, TIER_HOST);
+    uint64_t room_bytes =
+        saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT] + EDGE_PAGES) *
+        pages->view.page_bytes;
+    struct promise *promise =
+        unmapped_bytes[device] + size_bytes <= room_bytes ? malloc(sizeof *promise) : NULL;
     if (promise != NULL) {
-        *promise = (struct promise){.self = promise, .properties = *properties, .size_bytes = size_bytes};
+        *promise =
+            (struct promise){.self = promise, .properties = *properties, .size_bytes = size_bytes};
         HASH_ADD_PTR(promises, self, promise);
     }
     if (promise == NULL || promise->hh.tbl == NULL) {
@@ -85,7 +95,8 @@ struct promise *segments_find(CUmemGenericAllocationHandle handle) {
 void segments_release(struct promise *promise) {
     promise->released = true;
     if (promise->address == 0) {
-        unmapped_bytes[promise->properties.location.id] -= promise->real == 0 ? promise->size_bytes : 0;
+        unmapped_bytes[promise->properties.location.id] -=
+            promise->real == 0 ? promise->size_bytes : 0;
         HASH_DEL(promises, promise);
         free(promise);
     }
@@ -99,14 +110,15 @@ static struct promise *mapped_at(uint64_t address) {
 
 CUresult segments_map(struct promise *promise, uint64_t address, uint64_t size_bytes) {
     struct allocation *reservation = reservation_holding(address, size_bytes);
-    if (reservation == NULL || promise->address != 0 || promise->real != 0 || size_bytes != promise->size_bytes ||
-        mapped_at(address) != NULL) {
+    if (reservation == NULL || promise->address != 0 || promise->real != 0 ||
+        size_bytes != promise->size_bytes || mapped_at(address) != NULL) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     promise->address = address;
     HASH_ADD(by_address, mapped, address, sizeof address, promise);
     bool listed = promise->by_address.tbl != NULL;
-    if (!listed || allocate_back(&process.manager, reservation, address, address + size_bytes) != STATUS_OK) {
+    if (!listed ||
+        allocate_back(&process.manager, reservation, address, address + size_bytes) != STATUS_OK) {
         if (listed) {
             HASH_DELETE(by_address, mapped, promise);
         }
@@ -149,7 +161,8 @@ CUresult segments_realise(struct promise *promise) {
         return CUDA_SUCCESS;
     }
     unmanaged_make_room(device, promise->size_bytes);
-    CUresult result = REAL(cuMemCreate)(&promise->real, promise->size_bytes, &promise->properties, 0);
+    CUresult result =
+        REAL(cuMemCreate)(&promise->real, promise->size_bytes, &promise->properties, 0);
     if (result == CUDA_SUCCESS) {
         unmapped_bytes[device] -= promise->size_bytes;
         unmanaged_add(~promise->real, promise->size_bytes, device, NULL);

@@ -23,7 +23,8 @@ struct promise {
 bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment);
 CUresult segments_unreserve(uint64_t address, uint64_t size_bytes);
 
-CUresult segments_promise(CUmemGenericAllocationHandle *handle, uint64_t size_bytes, const CUmemAllocationProp *properties);
+CUresult segments_promise(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
+                          const CUmemAllocationProp *properties);
 struct promise *segments_find(CUmemGenericAllocationHandle handle);
 void segments_release(struct promise *promise);
 /* Gives the promise a real handle, for use outside the cache. */

@@ -101,7 +101,7 @@ struct stream *streams_create(struct context *context) {
 bool streams_is_capturing(CUstream handle) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     return process.manager.timeline.captures > 0 && handle != NULL && handle != CU_STREAM_LEGACY &&
-           REAL(cuStreamIsCapturing)(handle, &status) == CUDA_SUCCESS &&
+           INSIST(REAL(cuStreamIsCapturing)(handle, &status)) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 

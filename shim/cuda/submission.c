@@ -1,4 +1,5 @@
 #include "shim/cuda/submission.h"
+#include "shim/cuda/replay.h"
 #include "shim/exit.h"
 #include "shim/frameworks/kernels.h"
 
@@ -24,15 +25,16 @@ static struct stream *find_stream(CUstream handle) {
 
 bool submission_open(struct submission *submission, CUstream handle, struct work_kind kind) {
     *submission = (struct submission){.captured = streams_is_capturing(handle)};
-    if (submission->captured) {
-        return false;
-    }
     struct actor *actor = thread_actor();
     struct stream *stream = find_stream(handle);
     stream = stream != NULL ? stream : find_stream(handle);
     if (stream == NULL) {
         submission->failure = failure_without_lane(handle);
         return false;
+    }
+    if (submission->captured) {
+        footprint_begin(&thread.footprint, &process.manager, stream->context->device, false);
+        return true;
     }
     submission->work = (struct work){
         .lane = &stream->lane,
@@ -43,10 +45,17 @@ bool submission_open(struct submission *submission, CUstream handle, struct work
         .bounded = kind.bounded,
         .is_kernel = kind.is_kernel,
     };
-    return work_announce(&process.manager, &submission->work);
+    bool scans = work_announce(&process.manager, &submission->work);
+    if (scans && !kind.bounded) {
+        kernels_count_blocker(kind.name);
+    }
+    return scans;
 }
 
 CUresult submission_start(struct submission *submission) {
+    if (submission->captured && submission->failure == CUDA_SUCCESS) {
+        replay_note_captured(&thread.footprint);
+    }
     if (submission->work.lane != NULL &&
         work_begin(&process.manager, &submission->work) != STATUS_OK) {
         submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
@@ -75,9 +84,7 @@ CUresult submission_start_unbounded(struct submission *submission, CUstream stre
         return CUDA_SUCCESS;
     }
     process_lock();
-    if (submission_open(submission, stream,
-                        (struct work_kind){.signature = kernels_signature(name)})) {
-        kernels_count_blocker(name);
-    }
+    submission_open(submission, stream,
+                    (struct work_kind){.name = name, .signature = kernels_signature(name)});
     return submission_start(submission);
 }

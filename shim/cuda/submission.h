@@ -13,6 +13,7 @@
 #include "shim/thread.h"
 
 struct work_kind {
+    const char *name; /* for the report, if it is unbounded */
     uint32_t signature;
     bool bounded;
     bool is_kernel;

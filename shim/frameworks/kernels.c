@@ -90,8 +90,8 @@ const struct kernel *kernels_find(CUfunction function) {
     }
     kernel->handle = function;
     process_unlock();
- imports_check();
- describe(kernel);
+    imports_check();
+    describe(kernel);
     process_lock();
     if (look_up(function) == NULL) {
         HASH_ADD_PTR(kernels, handle, kernel);

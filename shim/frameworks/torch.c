@@ -37,15 +37,15 @@ report_memory(void *address, int64_t size_bytes, size_t allocated_bytes, size_t 
 void report_memory(void *address, int64_t size_bytes, size_t allocated_bytes, size_t reserved_bytes,
                    struct c10_device device) {
     static __typeof__(&report_memory) cached;
- static bool is_missing;
- if (device.type == DEVICE_TYPE_CUDA && size_bytes != 0 && process_mode() != MODE_OFF) {
+    static bool is_missing;
+    if (device.type == DEVICE_TYPE_CUDA && size_bytes != 0 && process_mode() != MODE_OFF) {
         note_tensor((uint64_t)address, size_bytes);
     }
     __typeof__(cached) real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
     if (real == NULL && !__atomic_load_n(&is_missing, __ATOMIC_RELAXED)) {
         real = driver_find_next(REPORT_MEMORY, "libc10.so");
         __atomic_store_n(&cached, real, __ATOMIC_RELAXED);
- __atomic_store_n(&is_missing, real == NULL, __ATOMIC_RELAXED);
+        __atomic_store_n(&is_missing, real == NULL, __ATOMIC_RELAXED);
     }
     if (real != NULL) {
         real(address, size_bytes, allocated_bytes, reserved_bytes, device);

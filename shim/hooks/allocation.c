@@ -5,14 +5,13 @@
 #include "shim/cuda/unmanaged.h"
 #include "shim/cuda/waiting.h"
 
-
-
 enum { PITCH_ALIGNMENT = 512 };
 
 /* Rule 5: NCCL shares its buffers, and cuBLAS's own are in no GEMM's arguments. Both link the
  * runtime statically, so they are the direct callers. */
 static bool keeps_its_own_memory(const void *caller) {
-    return thread.gemm != NULL || driver_is_in_library(caller, "libnccl") || driver_is_in_library(caller, "libcublas") || driver_is_in_library(caller, "libnvshmem");
+    return thread.gemm != NULL || driver_is_in_library(caller, "libnccl") ||
+           driver_is_in_library(caller, "libcublas") || driver_is_in_library(caller, "libnvshmem");
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {
@@ -67,7 +66,8 @@ HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz,
 
 static struct allocation *allocation_starting_at(CUdeviceptr address) {
     struct allocation *allocation = manager_allocation_at(&process.manager, address);
-    return allocation != NULL && allocation->start == address && !allocation->is_sparse ? allocation : NULL;
+    return allocation != NULL && allocation->start == address && !allocation->is_sparse ? allocation
+                                                                                        : NULL;
 }
 
 /* Takes the lock, and keeps it only if the address is the cache's. */

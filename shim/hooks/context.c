@@ -1,6 +1,7 @@
 /* Hooks on the end of streams and contexts, and on peer access. */
 #include "core/work/allocate.h"
 #include "shim/cuda/memory.h"
+#include "shim/cuda/waiting.h"
 #include "shim/frameworks/kernels.h"
 
 static void close_stream(CUstream stream) {
@@ -25,7 +26,7 @@ static void wait_for_context(CUcontext handle) {
     process_unlock();
     enum entry entry = devices_enter(handle);
     if (entry != ENTRY_FAILED) {
-        REAL(cuCtxSynchronize)();
+        waiting_done(INSIST(REAL(cuCtxSynchronize)()));
     }
     devices_leave(entry);
     process_lock();

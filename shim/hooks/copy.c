@@ -1,5 +1,6 @@
 /* Hooks on copies and memsets, each restated as a transfer. */
 #include "shim/cuda/transfer.h"
+#include "shim/hooks/sharing.h"
 
 #define HOST CU_MEMORYTYPE_HOST
 #define DEVICE CU_MEMORYTYPE_DEVICE
@@ -135,3 +136,59 @@ HOOK_TWINS(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *failed, CUstrea
            BATCH_TRANSFER(real(BATCH, failed, stream)))
 HOOK_TWINS(cuMemcpyBatchAsync_v2, _ptsz, (BATCH_PARAMETERS, CUstream stream),
            BATCH_TRANSFER(real(BATCH, stream)))
+
+/* Between pointers, an element is a byte. */
+static struct transfer from_3d_batch(const void *source, size_t index) {
+    const CUDA_MEMCPY3D_BATCH_OP *copy = (const CUDA_MEMCPY3D_BATCH_OP *)source + index;
+    const CUextent3D extent = copy->extent;
+    struct transfer transfer =
+        transfer_linear(UNIFIED, copy->dst.op.ptr.ptr, UNIFIED, copy->src.op.ptr.ptr, extent.width);
+    transfer.box.Height = extent.height;
+    transfer.box.Depth = extent.depth;
+    transfer.box.srcPitch = MAX(copy->src.op.ptr.rowLength, extent.width);
+    transfer.box.dstPitch = MAX(copy->dst.op.ptr.rowLength, extent.width);
+    transfer.box.srcHeight = MAX(copy->src.op.ptr.layerHeight, extent.height);
+    transfer.box.dstHeight = MAX(copy->dst.op.ptr.layerHeight, extent.height);
+    return transfer;
+}
+
+/* With an array, sizes are in its elements. Such a batch is passed on whole, its memory pinned. */
+static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count,
+                                   bool *has_arrays, bool *reads_now) {
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; copies != NULL && i < count; i++) {
+        *reads_now |= copies[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+        *has_arrays |= copies[i].src.type == CU_MEMCPY_OPERAND_TYPE_ARRAY ||
+                       copies[i].dst.type == CU_MEMCPY_OPERAND_TYPE_ARRAY;
+    }
+    for (size_t i = 0; *has_arrays && i < 2 * count && result == CUDA_SUCCESS; i++) {
+        const CUmemcpy3DOperand *operand = i % 2 == 0 ? &copies[i / 2].src : &copies[i / 2].dst;
+        result = operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER
+                     ? sharing_pin(operand->op.ptr.ptr, &(bool){false})
+                     : result;
+    }
+    return result;
+}
+
+#define BATCH_3D_TRANSFER(original)                                                                \
+    ({                                                                                             \
+        bool has_arrays = false;                                                                   \
+        bool reads_now = false;                                                                    \
+        CUresult pinned = pin_if_with_arrays(copies, total, &has_arrays, &reads_now);              \
+        pinned != CUDA_SUCCESS ? pinned                                                            \
+        : has_arrays                                                                               \
+            ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), "cuMemcpy3DBatchAsync",      \
+                               original)                                                           \
+            : TRANSFER(original, .get = from_3d_batch, .source = copies,                           \
+                       .count = copies != NULL ? total : 0,                                        \
+                       .stream = stream_or_default(stream, per_thread), .synchronous = reads_now); \
+    })
+
+HOOK_TWINS(cuMemcpy3DBatchAsync, _ptsz,
+           (size_t total, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed, unsigned long long flags,
+            CUstream stream),
+           BATCH_3D_TRANSFER(real(total, copies, failed, flags, stream)))
+HOOK_TWINS(cuMemcpy3DBatchAsync_v2, _ptsz,
+           (size_t total, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
+            CUstream stream),
+           BATCH_3D_TRANSFER(real(total, copies, flags, stream)))

@@ -1,6 +1,5 @@
 /* Hooks on calls for which the driver itself needs device memory, which the cache may be holding.
  */
-#include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 
 #define RETRIED(symbol, parameters, arguments)                 \
@@ -21,8 +20,3 @@ RETRIED(cuKernelGetFunction, (CUfunction * function, CUkernel kernel), (function
 RETRIED(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value))
 RETRIED(cuArrayCreate_v2, (CUarray * array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape))
 RETRIED(cuArray3DCreate_v2, (CUarray * array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape))
-RETRIED(cuGraphInstantiateWithFlags, (CUgraphExec * exec, CUgraph graph, unsigned long long flags),
-        (exec, graph, flags))
-HOOK_TWINS(cuGraphInstantiateWithParams, _ptsz,
-           (CUgraphExec * exec, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *how),
-           WITH_MEMORY_GIVEN_BACK(real(exec, graph, how)))

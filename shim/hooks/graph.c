@@ -1,5 +1,8 @@
-/* Hooks on stream capture (rule 4) and on building graphs by hand (rule 7). */
-#include "shim/cuda/transfer.h"
+/* Hooks on stream capture (rule 4) on replay, and on building graphs by hand (rule 7). */
+#include "shim/cuda/replay.h"
+#include "shim/cuda/submission.h"
+#include "shim/cuda/unmanaged.h"
+#include "shim/frameworks/kernels.h"
 #include "shim/hooks/sharing.h"
 
 static CUresult before_capture(void) {
@@ -12,10 +15,11 @@ static CUresult before_capture(void) {
     return status == STATUS_OK ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static void after_capture(void) {
+static void after_capture(CUgraph graph) {
     if (process_manages()) {
         process_lock();
         manager_end_capture(&process.manager);
+        replay_end_capture(graph, process.manager.timeline.captures == 0);
         process_unlock();
     }
 }
@@ -24,7 +28,7 @@ static void after_capture(void) {
     ({                                                                     \
         CUresult result = before_capture();                                \
         if (result == CUDA_SUCCESS && (result = (call)) != CUDA_SUCCESS) { \
-            after_capture();                                               \
+            after_capture(NULL);                                           \
         }                                                                  \
         result;                                                            \
     })
@@ -52,13 +56,76 @@ static CUresult end_capture(__typeof__(&cuStreamEndCapture) real, CUstream strea
     bool was_capturing = is_capturing(stream);
     CUresult result = real(stream, graph);
     if (result == CUDA_SUCCESS || (was_capturing && !is_capturing(stream))) {
-        after_capture();
+        after_capture(result == CUDA_SUCCESS && graph != NULL ? *graph : NULL);
     }
     return result;
 }
 
 HOOK_TWINS(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph),
            end_capture(real, stream_or_default(stream, per_thread), graph))
+
+/* From NULL, it only forgets. */
+static CUresult pass_on_uses(CUresult result, const void *to, const void *from) {
+    if (result == CUDA_SUCCESS && process_manages()) {
+        process_lock();
+        replay_copy(to, from);
+        process_unlock();
+    }
+    return result;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned long long flags) {
+    CUresult result = WITH_MEMORY_GIVEN_BACK(REAL(cuGraphInstantiateWithFlags)(exec, graph, flags));
+    return result == CUDA_SUCCESS ? pass_on_uses(result, *exec, graph) : result;
+}
+
+HOOK_TWINS(cuGraphInstantiateWithParams, _ptsz,
+           (CUgraphExec * exec, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *how), ({
+               CUresult result = WITH_MEMORY_GIVEN_BACK(real(exec, graph, how));
+               result == CUDA_SUCCESS ? pass_on_uses(result, *exec, graph) : result;
+           }))
+
+CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphNode *node,
+                           CUgraphExecUpdateResult *outcome) {
+    return pass_on_uses(REAL(cuGraphExecUpdate)(exec, graph, node, outcome), exec, graph);
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec exec, CUgraph graph,
+                              CUgraphExecUpdateResultInfo *outcome) {
+    return pass_on_uses(REAL(cuGraphExecUpdate_v2)(exec, graph, outcome), exec, graph);
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    pass_on_uses(CUDA_SUCCESS, graph, NULL);
+    return REAL(cuGraphDestroy)(graph);
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec exec) {
+    pass_on_uses(CUDA_SUCCESS, exec, NULL);
+    return REAL(cuGraphExecDestroy)(exec);
+}
+
+static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, CUstream stream) {
+    static const char name[] = "cuGraphLaunch";
+    if (!process_manages()) {
+        return real(exec, stream);
+    }
+    struct submission submission;
+    process_lock();
+    if (submission_open(&submission, stream,
+                        (struct work_kind){.signature = kernels_signature(name), .name = name})) {
+        replay_add_footprint(exec, &thread.footprint);
+    }
+    CUresult result = submission_start(&submission);
+    if (result == CUDA_SUCCESS) {
+        result = real(exec, stream);
+        submission_finish(&submission);
+    }
+    return result;
+}
+
+HOOK_TWINS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
+           launch_graph(real, exec, stream_or_default(stream, per_thread)))
 
 static CUresult keep_freed_bytes(void) {
     if (process_manages()) {

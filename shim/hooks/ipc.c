@@ -30,10 +30,10 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     process_lock();
     const struct allocation *allocation = manager_allocation_at(&process.manager, address);
     const struct context *owner = allocation != NULL ? allocation->context : NULL;
-    result = owner == NULL                          ? CUDA_ERROR_INVALID_VALUE
+    result = owner == NULL                         ? CUDA_ERROR_INVALID_VALUE
              : !devices[owner->device].exports_fds ? CUDA_ERROR_NOT_SUPPORTED
-             : export_issue(allocation, &ticket)    ? CUDA_SUCCESS
-                                                    : CUDA_ERROR_OPERATING_SYSTEM;
+             : export_issue(allocation, &ticket)   ? CUDA_SUCCESS
+                                                   : CUDA_ERROR_OPERATING_SYSTEM;
     process_unlock();
     if (result == CUDA_SUCCESS) {
         memset(handle, 0, sizeof *handle);
@@ -60,10 +60,12 @@ static void unmap_import(struct import *import) {
 static bool map_next_page(struct import *import, int connection, int device) {
     int fd = export_receive_page(connection);
     CUmemGenericAllocationHandle frame = 0;
-    bool imported = fd >= 0 && REAL(cuMemImportFromShareableHandle)(&frame, (void *)(intptr_t)fd,
-                                                                    CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) == CUDA_SUCCESS;
+    bool imported = fd >= 0 && REAL(cuMemImportFromShareableHandle)(
+                                   &frame, (void *)(intptr_t)fd,
+                                   CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) == CUDA_SUCCESS;
     uint64_t page_bytes = import->ticket.page_bytes;
-    bool mapped = imported && backend.map(device, import->base + import->mapped_pages * page_bytes, page_bytes, frame);
+    bool mapped = imported && backend.map(device, import->base + import->mapped_pages * page_bytes,
+                                          page_bytes, frame);
     import->mapped_pages += mapped;
     if (imported) {
         backend.release_frame(frame);
@@ -78,17 +80,21 @@ static bool map_next_page(struct import *import, int connection, int device) {
 static CUresult map_import(struct import *import) {
     CUdevice device = 0;
     CUresult result = REAL(cuCtxGetDevice)(&device);
-    int connection = result == CUDA_SUCCESS && device < MAX_DEVICES ? export_connect(&import->ticket) : -1;
+    int connection =
+        result == CUDA_SUCCESS && device < MAX_DEVICES ? export_connect(&import->ticket) : -1;
     if (connection < 0) {
         return result != CUDA_SUCCESS ? result : CUDA_ERROR_INVALID_HANDLE;
     }
     const struct ticket *ticket = &import->ticket;
-    if (backend.reserve(ticket->page_count * ticket->page_bytes, ticket->page_bytes, &import->base)) {
-        while (import->mapped_pages < ticket->page_count && map_next_page(import, connection, device)) {
+    if (backend.reserve(ticket->page_count * ticket->page_bytes, ticket->page_bytes,
+                        &import->base)) {
+        while (import->mapped_pages < ticket->page_count &&
+               map_next_page(import, connection, device)) {
         }
     }
     close(connection);
-    return import->base != 0 && import->mapped_pages == ticket->page_count ? CUDA_SUCCESS : CUDA_ERROR_MAP_FAILED;
+    return import->base != 0 && import->mapped_pages == ticket->page_count ? CUDA_SUCCESS
+                                                                           : CUDA_ERROR_MAP_FAILED;
 }
 
 /* A context that opens a handle again gets the same address, and must close it as often. */
@@ -98,9 +104,11 @@ static CUresult open_ticket(CUdeviceptr *address, const CUipcMemHandle *handle) 
     REAL(cuCtxGetCurrent)(&wanted.context);
     struct import *import = NULL;
     process_lock();
-    LL_FOREACH(imports, import) {
-        if (import->context == wanted.context && import->ticket.socket_id == wanted.ticket.socket_id &&
-            import->ticket.start == wanted.ticket.start && import->ticket.allocation_id == wanted.ticket.allocation_id) {
+    LL_FOREACH (imports, import) {
+        if (import->context == wanted.context &&
+            import->ticket.socket_id == wanted.ticket.socket_id &&
+            import->ticket.start == wanted.ticket.start &&
+            import->ticket.allocation_id == wanted.ticket.allocation_id) {
             import->opens++;
             *address = address_of(import);
             process_unlock();
@@ -125,15 +133,18 @@ static CUresult open_ticket(CUdeviceptr *address, const CUipcMemHandle *handle) 
 }
 
 static bool is_ticket(const CUdeviceptr *address, const CUipcMemHandle *handle) {
-    return address != NULL && process_mode() != MODE_OFF && memcmp(handle, TICKET_MAGIC, strlen(TICKET_MAGIC)) == 0;
+    return address != NULL && process_mode() != MODE_OFF &&
+           memcmp(handle, TICKET_MAGIC, strlen(TICKET_MAGIC)) == 0;
 }
 
 CUresult cuIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
-    return is_ticket(address, &handle) ? open_ticket(address, &handle) : REAL(cuIpcOpenMemHandle)(address, handle, flags);
+    return is_ticket(address, &handle) ? open_ticket(address, &handle)
+                                       : REAL(cuIpcOpenMemHandle)(address, handle, flags);
 }
 
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
-    return is_ticket(address, &handle) ? open_ticket(address, &handle) : REAL(cuIpcOpenMemHandle_v2)(address, handle, flags);
+    return is_ticket(address, &handle) ? open_ticket(address, &handle)
+                                       : REAL(cuIpcOpenMemHandle_v2)(address, handle, flags);
 }
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
@@ -141,7 +152,8 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
     bool is_last = false;
     if (process_mode() != MODE_OFF) {
         process_lock();
-        for (import = imports; import != NULL && address_of(import) != address; import = import->next) {
+        for (import = imports; import != NULL && address_of(import) != address;
+             import = import->next) {
         }
         is_last = import != NULL && --import->opens == 0;
         if (is_last) {

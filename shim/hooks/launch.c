@@ -14,6 +14,7 @@ static CUresult start_launch(struct submission *submission, const struct launch 
     const struct kernel *kernel = kernels_find(launch->function);
     const struct gemm_call *gemm = thread.gemm;
     struct work_kind kind = {
+        .name = kernel->name,
         .signature = gemm != NULL ? gemm->signature : kernel->signature,
         .bounded = process.manager.overlaps && kernel->has_layout &&
                    (gemm != NULL ? gemm->bounded : kernel->vetted),
@@ -24,9 +25,6 @@ static CUresult start_launch(struct submission *submission, const struct launch 
             cublas_add_footprint(gemm, &thread.footprint);
         }
         kernels_add_footprint(kernel, launch, gemm == NULL, &thread.footprint);
-        if (!kind.bounded) {
-            kernels_count_blocker(kernel->name);
-        }
     }
     return submission_start(submission);
 }

@@ -41,4 +41,3 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void 
     sharing_pin((uint64_t)address, &ours);
     return ours ? CUDA_ERROR_INVALID_VALUE : REAL(cuMemRetainAllocationHandle)(handle, address);
 }
-

@@ -28,14 +28,6 @@ UNBOUNDED_HOOKS(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *arg
 UNBOUNDED_HOOKS(cuStreamAddCallback,
                 (CUstream stream, CUstreamCallback callback, void *argument, unsigned flags),
                 (stream, callback, argument, flags))
-UNBOUNDED_HOOKS(cuMemcpy3DBatchAsync,
-                (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed,
-                 unsigned long long flags, CUstream stream),
-                (count, copies, failed, flags, stream))
-UNBOUNDED_HOOKS(cuMemcpy3DBatchAsync_v2,
-                (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
-                 CUstream stream),
-                (count, copies, flags, stream))
 UNBOUNDED_HOOKS(cuMemBatchDecompressAsync,
                 (CUmemDecompressParams * jobs, size_t count, unsigned flags, size_t *failed,
                  CUstream stream),
@@ -44,7 +36,6 @@ UNBOUNDED_HOOKS(cuWaitExternalSemaphoresAsync,
                 (const CUexternalSemaphore *semaphores,
                  const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *waits, unsigned count, CUstream stream),
                 (semaphores, waits, count, stream))
-UNBOUNDED_HOOKS(cuGraphLaunch, (CUgraphExec graph, CUstream stream), (graph, stream))
 
 /* An event of this process waits only for work that is already tracked. Another process's may not.
  */

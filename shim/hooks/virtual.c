@@ -41,14 +41,17 @@ static CUresult make_real(CUmemGenericAllocationHandle *handle) {
     return unlock_with(result);
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t alignment, CUdeviceptr hint, unsigned long long flags) {
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t alignment,
+                             CUdeviceptr hint, unsigned long long flags) {
     bool served = false;
-    if (is_torch_allocator(__builtin_return_address(0)) && address != NULL && hint == 0 && flags == 0) {
+    if (is_torch_allocator(__builtin_return_address(0)) && address != NULL && hint == 0 &&
+        flags == 0) {
         process_lock();
         served = segments_reserve(address, size_bytes, alignment);
         process_unlock();
     }
-    return served ? CUDA_SUCCESS : REAL(cuMemAddressReserve)(address, size_bytes, alignment, hint, flags);
+    return served ? CUDA_SUCCESS
+                  : REAL(cuMemAddressReserve)(address, size_bytes, alignment, hint, flags);
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
@@ -56,10 +59,11 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
                                             : REAL(cuMemAddressFree)(address, size_bytes);
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes, const CUmemAllocationProp *properties,
-                     unsigned long long flags) {
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
+                     const CUmemAllocationProp *properties, unsigned long long flags) {
     if (process_mode() == MODE_OFF || handle == NULL || properties == NULL ||
-        properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE || (unsigned)properties->location.id >= MAX_DEVICES) {
+        properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
+        (unsigned)properties->location.id >= MAX_DEVICES) {
         return REAL(cuMemCreate)(handle, size_bytes, properties, flags);
     }
     bool promises = is_torch_allocator(__builtin_return_address(0)) && size_bytes > 0;
@@ -69,7 +73,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes, co
     }
     unmanaged_make_room(properties->location.id, size_bytes);
     process_unlock();
-    CUresult result = WITH_MEMORY_GIVEN_BACK(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
+    CUresult result =
+        WITH_MEMORY_GIVEN_BACK(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
     if (result == CUDA_SUCCESS) {
         process_lock();
         unmanaged_add(~*handle, size_bytes, properties->location.id, NULL);
@@ -93,32 +98,40 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
     return promise != NULL && handle == 0 ? CUDA_SUCCESS : REAL(cuMemRelease)(handle);
 }
 
-CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
+CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
+                  CUmemGenericAllocationHandle handle, unsigned long long flags) {
     if (lock_if_segment(address) != NULL) {
         struct promise *promise = offset == 0 ? segments_find(handle) : NULL;
-        return unlock_with(promise != NULL ? segments_map(promise, address, size_bytes) : CUDA_ERROR_NOT_SUPPORTED);
+        return unlock_with(promise != NULL ? segments_map(promise, address, size_bytes)
+                                           : CUDA_ERROR_NOT_SUPPORTED);
     }
     CUresult result = make_real(&handle);
-    return result != CUDA_SUCCESS ? result : REAL(cuMemMap)(address, size_bytes, offset, handle, flags);
+    return result != CUDA_SUCCESS ? result
+                                  : REAL(cuMemMap)(address, size_bytes, offset, handle, flags);
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
-    return lock_if_segment(address) != NULL ? unlock_with(segments_unmap(address, size_bytes)) : REAL(cuMemUnmap)(address, size_bytes);
+    return lock_if_segment(address) != NULL ? unlock_with(segments_unmap(address, size_bytes))
+                                            : REAL(cuMemUnmap)(address, size_bytes);
 }
 
-CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAccessDesc *grants, size_t count) {
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAccessDesc *grants,
+                        size_t count) {
     const struct cache *cache = lock_if_segment(address);
     return cache != NULL ? unlock_with(devices_grant_all(cache->pages.frames.device, grants, count))
                          : REAL(cuMemSetAccess)(address, size_bytes, grants, count);
 }
 
-CUresult cuMemExportToShareableHandle(void *exported, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
-                                      unsigned long long flags) {
+CUresult cuMemExportToShareableHandle(void *exported, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags) {
     CUresult result = make_real(&handle);
-    return result != CUDA_SUCCESS ? result : REAL(cuMemExportToShareableHandle)(exported, handle, type, flags);
+    return result != CUDA_SUCCESS
+               ? result
+               : REAL(cuMemExportToShareableHandle)(exported, handle, type, flags);
 }
 
-CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties, CUmemGenericAllocationHandle handle) {
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
+                                                CUmemGenericAllocationHandle handle) {
     bool promised = false;
     if (serves_segments() && properties != NULL) {
         process_lock();
@@ -129,5 +142,6 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
         }
         process_unlock();
     }
-    return promised ? CUDA_SUCCESS : REAL(cuMemGetAllocationPropertiesFromHandle)(properties, handle);
+    return promised ? CUDA_SUCCESS
+                    : REAL(cuMemGetAllocationPropertiesFromHandle)(properties, handle);
 }

@@ -7,7 +7,6 @@
 
 #include <dlfcn.h>
 
-
 /* Sanitizers call dlsym before they can check anything. */
 #define RUNS_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
 
@@ -75,8 +74,6 @@ static const void *object_of(const void *address) {
     Dl_info info;
     return address != NULL && dladdr(address, &info) != 0 ? info.dli_fbase : NULL;
 }
-
-
 
 static struct route route_driver_name(void *handle, const char *name, const void *caller) {
     const struct route onward = {.forward = dlsym_real()};

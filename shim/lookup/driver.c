@@ -26,7 +26,8 @@ void *driver_find_next(const char *symbol, const char *library) {
 
 bool driver_is_in_library(const void *code, const char *prefix) {
     Dl_info info;
-    return dladdr(code, &info) != 0 && strncmp(basename(info.dli_fname), prefix, strlen(prefix)) == 0;
+    return dladdr(code, &info) != 0 &&
+           strncmp(basename(info.dli_fname), prefix, strlen(prefix)) == 0;
 }
 
 void *driver_resolve(enum symbol symbol) {

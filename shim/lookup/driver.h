@@ -31,4 +31,11 @@ static inline void *driver_function(enum symbol symbol) {
 
 #define REAL(symbol) ((__typeof__(&(symbol)))driver_function(SYMBOL_##symbol))
 
+/* For calls whose failure leaves no good way on, such as those that undo others. */
+#define INSIST(call)                                  \
+    ({                                                \
+        CUresult insisted = (call);                   \
+        insisted == CUDA_SUCCESS ? insisted : (call); \
+    })
+
 #endif

@@ -45,18 +45,25 @@ static struct tables read_tables(const struct dl_phdr_info *object, const Elf64_
             tables.relocation_bytes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val;
         }
     }
-    for (const Elf64_Dyn *entry = dynamic; entry->d_tag != DT_NULL && tables.strings != NULL; entry++) {
-        tables.needs_driver |= entry->d_tag == DT_NEEDED && strncmp(tables.strings + entry->d_un.d_val, "libcuda.so", 10) == 0;
+    for (const Elf64_Dyn *entry = dynamic; entry->d_tag != DT_NULL && tables.strings != NULL;
+         entry++) {
+        tables.needs_driver |= entry->d_tag == DT_NEEDED &&
+                               strncmp(tables.strings + entry->d_un.d_val, "libcuda.so", 10) == 0;
     }
     return tables;
 }
 
 static void collect_suspects(struct search *search, struct tables tables) {
     for (size_t table = 0; table < 2 && tables.needs_driver && tables.symbols != NULL; table++) {
-        for (size_t i = 0; tables.relocations[table] != NULL && i < tables.relocation_bytes[table] / sizeof(Elf64_Rela); i++) {
-            const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(tables.relocations[table][i].r_info)];
+        for (size_t i = 0; tables.relocations[table] != NULL &&
+                           i < tables.relocation_bytes[table] / sizeof(Elf64_Rela);
+             i++) {
+            const Elf64_Sym *symbol =
+                &tables.symbols[ELF64_R_SYM(tables.relocations[table][i].r_info)];
             const char *name = tables.strings + symbol->st_name;
-            if (symbol->st_shndx == SHN_UNDEF && strncmp(name, "cu", 2) == 0 && isupper((unsigned char)name[2]) && !wrappers_know(name) && search->count < MOST_SUSPECTS) {
+            if (symbol->st_shndx == SHN_UNDEF && strncmp(name, "cu", 2) == 0 &&
+                isupper((unsigned char)name[2]) && !wrappers_know(name) &&
+                search->count < MOST_SUSPECTS) {
                 snprintf(search->names[search->count++], sizeof search->names[0], "%s", name);
             }
         }
@@ -72,7 +79,9 @@ static int visit(struct dl_phdr_info *object, size_t size, void *argument) {
     }
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         if (object->dlpi_phdr[i].p_type == PT_DYNAMIC) {
-            collect_suspects(search, read_tables(object, (const Elf64_Dyn *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr)));
+            collect_suspects(
+                search, read_tables(object, (const Elf64_Dyn *)(object->dlpi_addr +
+                                                                object->dlpi_phdr[i].p_vaddr)));
         }
     }
     return 0;
@@ -89,7 +98,9 @@ void imports_check(void) {
         if (driver_is_in_library(driver_find_next(search.names[i], "libcuda.so.1"), "libcuda.so")) {
             process_lock();
             if (!process.manager.timeline.blind) {
-                text_say("the program links to %s, which this version does not know; no page will move", search.names[i]);
+                text_say(
+                    "the program links to %s, which this version does not know; no page will move",
+                    search.names[i]);
                 manager_go_blind(&process.manager);
             }
             process_unlock();

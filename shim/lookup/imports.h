@@ -1,5 +1,6 @@
 /* A program that is linked straight to an entry point that the shim has never heard of cannot be
- * given a wrapper. If one is found, pages stop moving for good, and what overflows stays on the host. */
+ * given a wrapper. If one is found, pages stop moving for good, and what overflows stays on the
+ * host. */
 #ifndef MEMSHIM_SHIM_LOOKUP_IMPORTS_H
 #define MEMSHIM_SHIM_LOOKUP_IMPORTS_H
 

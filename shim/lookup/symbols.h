@@ -78,6 +78,8 @@
     TWO(X, cuMemcpy3DPeerAsync, , _ptsz, 7000) \
     TWO(X, cuMemcpyBatchAsync, , _ptsz, 12080) \
     TWO(X, cuMemcpyBatchAsync, _v2, _ptsz, 13000) \
+    TWO(X, cuMemcpy3DBatchAsync, , _ptsz, 12080) \
+    TWO(X, cuMemcpy3DBatchAsync, _v2, _ptsz, 13000) \
     TWO(X, cuMemsetD8, _v2, _ptds, 7000) \
     TWO(X, cuMemsetD16, _v2, _ptds, 7000) \
     TWO(X, cuMemsetD32, _v2, _ptds, 7000) \
@@ -103,8 +105,6 @@
     TWO(X, cuStreamWriteValue64, _v2, _ptsz, 11070) \
     TWO(X, cuStreamBatchMemOp, , _ptsz, 8000) \
     TWO(X, cuStreamBatchMemOp, _v2, _ptsz, 11070) \
-    TWO(X, cuMemcpy3DBatchAsync, , _ptsz, 12080) \
-    TWO(X, cuMemcpy3DBatchAsync, _v2, _ptsz, 13000) \
     TWO(X, cuMemBatchDecompressAsync, , _ptsz, 12080) \
     TWO(X, cuWaitExternalSemaphoresAsync, , _ptsz, 10000) \
     TWO(X, cuStreamWaitEvent, , _ptsz, 7000) \
@@ -126,6 +126,12 @@
     TWO(X, cuStreamBeginCaptureToGraph, , _ptsz, 12030) \
     TWO(X, cuStreamEndCapture, , _ptsz, 10000) \
     TWO(X, cuGraphLaunch, , _ptsz, 10000) \
+    ONE(X, cuGraphInstantiateWithFlags, , 11040) \
+    TWO(X, cuGraphInstantiateWithParams, , _ptsz, 12000) \
+    ONE(X, cuGraphExecUpdate, , 10020) \
+    ONE(X, cuGraphExecUpdate, _v2, 12000) \
+    ONE(X, cuGraphExecDestroy, , 10000) \
+    ONE(X, cuGraphDestroy, , 10000) \
     ONE(X, cuGraphAddKernelNode, , 10000) \
     ONE(X, cuGraphAddKernelNode, _v2, 12000) \
     ONE(X, cuGraphAddMemcpyNode, , 10000) \
@@ -143,8 +149,6 @@
     ONE(X, cuGraphExecMemsetNodeSetParams, , 10020) \
     ONE(X, cuGraphExecNodeSetParams, , 12020) \
     /* Calls for which the driver needs device memory */ \
-    ONE(X, cuGraphInstantiateWithFlags, , 11040) \
-    TWO(X, cuGraphInstantiateWithParams, , _ptsz, 12000) \
     ONE(X, cuModuleLoad, , 2000) \
     ONE(X, cuModuleLoadData, , 2000) \
     ONE(X, cuModuleLoadDataEx, , 2010) \

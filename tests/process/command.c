@@ -8,13 +8,15 @@ TestSuite(command, .init = shell_enter, .fini = shell_leave);
 
 Test(command, bad_input_is_named_and_nothing_starts) {
     static const char *const cases[][2] = {
-        {"MEMSHIM_POLICY=fast memshim run -- touch ran", "MEMSHIM_POLICY=fast is not valid; expected predict, lru"},
+        {"MEMSHIM_POLICY=fast memshim run -- touch ran",
+         "MEMSHIM_POLICY=fast is not valid; expected predict, lru"},
         {"MEMSHIM_LIMIT=1G memshim run -- touch ran", "MEMSHIM_LIMIT is not an option"},
         {"memshim run --device-limit=lots -- touch ran", "MEMSHIM_DEVICE_LIMIT=lots is not valid"},
         {"memshim run --fast -- touch ran", "--fast is not a flag"},
         {"memshim run --policy -- touch ran", "--policy needs a value"},
         {"memshim run --simulate gtx -- touch ran", "expected one of rtx4090, h100"},
-        {"SIMGPU_MEMORY=big memshim run --simulate h100 -- touch ran", "SIMGPU_MEMORY=big is not valid"},
+        {"SIMGPU_MEMORY=big memshim run --simulate h100 -- touch ran",
+         "SIMGPU_MEMORY=big is not valid"},
         {"memshim run --", "run needs a command"},
         {"memshim walk", "'walk' is not a command"},
     };
@@ -28,14 +30,18 @@ Test(command, bad_input_is_named_and_nothing_starts) {
 }
 
 Test(command, the_bare_library_goes_on_with_the_default) {
-    EXPECT_STATUS("MEMSHIM_POLICY=fast MEMSHIM_REPORT=r.json SIMGPU_MEMORY=12MiB LD_LIBRARY_PATH=$B/simgpu "
-                  "LD_PRELOAD=\"$TEST_SANITIZER $B/libmemshim.so\" $B/tests/job", 7);
+    EXPECT_STATUS(
+        "MEMSHIM_POLICY=fast MEMSHIM_REPORT=r.json SIMGPU_MEMORY=12MiB LD_LIBRARY_PATH=$B/simgpu "
+        "LD_PRELOAD=\"$TEST_SANITIZER $B/libmemshim.so\" $B/tests/job",
+        7);
     EXPECT_OUTPUT("MEMSHIM_POLICY=fast is not valid");
     cr_assert_str_eq(json_string_value(report_field("r.json", "config", "policy")), "predict");
 }
 
 Test(command, the_manuals_option_table_is_the_real_one) {
-    EXPECT_STATUS("memshim options --markdown >table && grep '^|' \"$TEST_SOURCE/docs/options.md\" | diff table -", 0);
+    EXPECT_STATUS("memshim options --markdown >table && grep '^|' \"$TEST_SOURCE/docs/options.md\" "
+                  "| diff table -",
+                  0);
     EXPECT_STATUS("memshim options", 0);
     EXPECT_OUTPUT("MEMSHIM_DEVICE_LIMIT, --device-limit");
 }
@@ -45,7 +51,9 @@ Test(command, programs_that_never_use_cuda_are_untouched) {
     if (*getenv("TEST_SANITIZER") != '\0') {
         cr_skip_test("the shell and the compiler are not built with the sanitizer");
     }
-    EXPECT_STATUS("MEMSHIM_TYPO=1 LD_PRELOAD=$B/libmemshim.so sh -c 'echo \"int x;\" | cc -fsyntax-only -x c - && ls -A'", 0);
+    EXPECT_STATUS("MEMSHIM_TYPO=1 LD_PRELOAD=$B/libmemshim.so sh -c 'echo \"int x;\" | cc "
+                  "-fsyntax-only -x c - && ls -A'",
+                  0);
     cr_assert_str_empty(output);
 }
 
@@ -53,15 +61,20 @@ Test(command, programs_that_never_use_cuda_are_untouched) {
 Test(command, other_preloads_chain_as_without_the_shim) {
     EXPECT_STATUS("LD_PRELOAD=$B/tests/chained.so sim -- $B/tests/job", 7);
     EXPECT_OUTPUT("libc.so.6");
-    EXPECT_STATUS("LD_LIBRARY_PATH=$B/simgpu LD_PRELOAD=\"$TEST_SANITIZER $B/libmemshim.so $B/tests/chained.so\" $B/tests/job", 7);
+    EXPECT_STATUS("LD_LIBRARY_PATH=$B/simgpu LD_PRELOAD=\"$TEST_SANITIZER $B/libmemshim.so "
+                  "$B/tests/chained.so\" $B/tests/job",
+                  7);
     EXPECT_OUTPUT("libc.so.6");
 }
 
 /* HAMi-core PR 215 */
 Test(command, the_library_can_be_moved_and_renamed) {
     EXPECT_STATUS("cp $B/libmemshim.so other.so && SIMGPU_MEMORY=12MiB LD_LIBRARY_PATH=$B/simgpu "
-                  "LD_PRELOAD=\"$TEST_SANITIZER $PWD/other.so\" $B/tests/job", 7);
-    EXPECT_STATUS("mkdir 'a b' && cp -r $B/memshim $B/libmemshim.so $B/simgpu 'a b' && M='a b/memshim' sim -- $B/tests/job", 7);
+                  "LD_PRELOAD=\"$TEST_SANITIZER $PWD/other.so\" $B/tests/job",
+                  7);
+    EXPECT_STATUS("mkdir 'a b' && cp -r $B/memshim $B/libmemshim.so $B/simgpu 'a b' && M='a "
+                  "b/memshim' sim -- $B/tests/job",
+                  7);
     EXPECT_OUTPUT("peak 16.0 MiB allocated");
 }
 
@@ -71,19 +84,28 @@ Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
         cr_skip_test("a sanitized library also needs the sanitizer's runtime");
     }
     EXPECT_STATUS("readelf -d $B/libmemshim.so | grep NEEDED | grep -v -e libc.so -e ld-linux", 1);
-    EXPECT_STATUS("readelf -V $B/libmemshim.so | grep -o 'GLIBC_[A-Z0-9.]*' | sed s/GLIBC_// | sort -V | tail -1", 0);
+    EXPECT_STATUS("readelf -V $B/libmemshim.so | grep -o 'GLIBC_[A-Z0-9.]*' | sed s/GLIBC_// | "
+                  "sort -V | tail -1",
+                  0);
     char floor[16] = "";
     cr_assert(confstr(_CS_GNU_LIBC_VERSION, floor, sizeof floor) > 0);
     /* From 2.38 on, the headers themselves redirect strtol and its kin to newer symbols. */
-    cr_assert_leq(strverscmp(output, strverscmp(floor, "glibc 2.38") < 0 ? "2.34\n" : "2.38\n"), 0, "needs %s", output);
-    EXPECT_STATUS("nm -D --defined-only $B/libmemshim.so | grep -vE ' (cu[A-Z]|cublas|memshim_|dlsym$|_[eE]xit$|_ZN3c1027report)'", 1);
+    cr_assert_leq(strverscmp(output, strverscmp(floor, "glibc 2.38") < 0 ? "2.34\n" : "2.38\n"), 0,
+                  "needs %s", output);
+    EXPECT_STATUS("nm -D --defined-only $B/libmemshim.so | grep -vE ' "
+                  "(cu[A-Z]|cublas|memshim_|dlsym$|_[eE]xit$|_ZN3c1027report)'",
+                  1);
 }
 
 Test(command, every_entry_point_in_cuda_h_is_hooked_or_known_to_be_harmless) {
-    EXPECT_STATUS("cc -E -P -D__CUDA_API_VERSION_INTERNAL -x c \"$TEST_CUDA_INCLUDE/cuda.h\" | tr '\\n' ' ' | "
-                  "grep -oE 'CUresult +cu[A-Za-z0-9]+' | awk '{print $2}' | sort -u >declared && test $(wc -l <declared) -gt 400 && "
-                  "{ nm -D --defined-only $B/libmemshim.so; cat \"$TEST_SOURCE/shim/lookup/harmless.inc\"; } | "
-                  "grep -oE '\\bcu[A-Z][A-Za-z0-9]+' | sort -u | comm -23 declared -", 0);
+    EXPECT_STATUS("cc -E -P -D__CUDA_API_VERSION_INTERNAL -x c \"$TEST_CUDA_INCLUDE/cuda.h\" | tr "
+                  "'\\n' ' ' | "
+                  "grep -oE 'CUresult +cu[A-Za-z0-9]+' | awk '{print $2}' | sort -u >declared && "
+                  "test $(wc -l <declared) -gt 400 && "
+                  "{ nm -D --defined-only $B/libmemshim.so; cat "
+                  "\"$TEST_SOURCE/shim/lookup/harmless.inc\"; } | "
+                  "grep -oE '\\bcu[A-Z][A-Za-z0-9]+' | sort -u | comm -23 declared -",
+                  0);
     cr_assert_str_empty(output, "not classified:\n%s", output);
 }
 

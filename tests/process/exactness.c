@@ -8,9 +8,14 @@ TestSuite(exactness, .init = shell_enter, .fini = shell_leave);
 Test(exactness, the_trainers_loss_is_the_same_under_every_policy) {
     EXPECT_STATUS("SIMGPU_MEMORY=8MiB sim --mode off -- " TRAINER, 1);
     EXPECT_OUTPUT("out of memory");
-    EXPECT_STATUS("sim --mode off --log quiet -- " TRAINER " >large && test $(sort -k4 -r large | cmp - large; wc -l <large) = 5", 0);
-    EXPECT_STATUS("for policy in predict lru importance spill; do for vetted in '' fill,forward,backward,adam,squared_error; do "
-                  "sim --log quiet --policy $policy --vetted \"$vetted\" -- " TRAINER " | cmp - large || exit; done; done", 0);
+    EXPECT_STATUS("sim --mode off --log quiet -- " TRAINER
+                  " >large && test $(sort -k4 -r large | cmp - large; wc -l <large) = 5",
+                  0);
+    EXPECT_STATUS("for policy in predict lru importance spill; do for vetted in '' "
+                  "fill,forward,backward,adam,squared_error; do "
+                  "sim --log quiet --policy $policy --vetted \"$vetted\" -- " TRAINER
+                  " | cmp - large || exit; done; done",
+                  0);
 }
 
 Test(exactness, breaking_rule_2_makes_the_property_test_fail) {
@@ -20,5 +25,6 @@ Test(exactness, breaking_rule_2_makes_the_property_test_fail) {
 
 Test(exactness, the_property_test_reaches_moves_that_are_given_up) {
     EXPECT_STATUS("for seed in $(seq 60); do MEMSHIM_REPORT=r.json $B/tests/property $seed 1 && "
-                  "grep -q '\"moves_given_up\": [1-9]' r.json && exit; done; exit 1", 0);
+                  "grep -q '\"moves_given_up\": [1-9]' r.json && exit; done; exit 1",
+                  0);
 }

@@ -35,27 +35,42 @@ Test(report, observe_reports_and_off_does_not) {
     cr_assert(json_is_null(report_field("r.json", NULL, "cache")));
 }
 
-Test(report, is_written_on_every_exit_and_the_status_stays_the_programs) {
-    static const struct {
-        const char *how;
-        int status;
-    } exits[] = {{"exit", 7}, {"_exit", 7}, {"handler", 7}, {"term", 128 + SIGTERM}, {"int", 128 + SIGINT}, {"kill", 128 + SIGKILL}};
-    for (size_t i = 0; i < COUNT(exits); i++) {
-        char command[128];
-        snprintf(command, sizeof command, "rm -f r.json; sim -- $B/tests/job %s", exits[i].how);
-        EXPECT_STATUS(command, exits[i].status);
-        cr_assert_eq(stat_of("peak_allocated_bytes"), 16 * MIB, "%s", exits[i].how);
+static void expect_report_after(const char *how, int status) {
+    char command[128];
+    snprintf(command, sizeof command, "rm -f r.json; sim -- $B/tests/job %s", how);
+    EXPECT_STATUS(command, status);
+    cr_assert_eq(stat_of("peak_allocated_bytes"), 16 * MIB, "%s", how);
+}
+
+Test(report, is_written_on_exit_and_on_signals_and_the_status_stays_the_programs) {
+    expect_report_after("exit", 7);
+    expect_report_after("term", 128 + SIGTERM);
+    expect_report_after("int", 128 + SIGINT);
+}
+
+Test(report, is_written_on_an_immediate_exit_even_from_the_programs_own_handler) {
+    if (*getenv("TEST_SANITIZER") != '\0') {
+        cr_skip_test("the sanitizer's own _exit comes before the shim's");
     }
+    expect_report_after("_exit", 7);
+    expect_report_after("handler", 7);
+}
+
+Test(report, a_killed_job_leaves_a_recent_one) {
+    expect_report_after("kill", 128 + SIGKILL);
 }
 
 /* HAMi-core PR 199: the job forks both before and after cuInit. */
 Test(report, children_write_none_and_ranks_write_their_own) {
-    EXPECT_STATUS("RANK=3 sim --log quiet --report '%r-100%%-%p.json' -- $B/tests/job; ls | tr -d '\\n' | grep -xE '3-100%-[0-9]+.json'", 0);
+    EXPECT_STATUS("RANK=3 sim --log quiet --report '%r-100%%-%p.json' -- $B/tests/job; ls | tr -d "
+                  "'\\n' | grep -xE '3-100%-[0-9]+.json'",
+                  0);
 }
 
 Test(report, an_unwritable_path_or_a_full_disk_costs_one_line) {
-    static const char *const commands[] = {"sim --log quiet --report missing/r.json -- $B/tests/job",
-                                           "sim --log quiet --report /dev/full -- $B/tests/job"};
+    static const char *const commands[] = {
+        "sim --log quiet --report missing/r.json -- $B/tests/job",
+        "sim --log quiet --report /dev/full -- $B/tests/job"};
     for (size_t i = 0; i < COUNT(commands); i++) {
         EXPECT_STATUS(commands[i], 7);
         EXPECT_OUTPUT("cannot write the report");
@@ -63,9 +78,12 @@ Test(report, an_unwritable_path_or_a_full_disk_costs_one_line) {
     }
 }
 
-/* The old file is replaced and never written into, so a reader sees one whole report or the other. */
+/* The old file is replaced and never written into, so a reader sees one whole report or the other.
+ */
 Test(report, is_written_atomically) {
-    EXPECT_STATUS("echo old >r.json; ln r.json reader; sim -- $B/tests/job; test $(cat reader) = old && test $(ls | wc -l) = 2", 0);
+    EXPECT_STATUS("echo old >r.json; ln r.json reader; sim -- $B/tests/job; test $(cat reader) = "
+                  "old && test $(ls | wc -l) = 2",
+                  0);
     cr_assert_eq(stat_of("peak_allocated_bytes"), 16 * MIB);
 }
 
@@ -74,7 +92,9 @@ static void expect_fields_kept(json_t *sample, const json_t *now) {
     json_t *value = NULL;
     json_object_foreach(sample, key, value) {
         const json_t *current = json_object_get(now, key);
-        cr_assert(current != NULL && (json_typeof(current) == json_typeof(value) || json_is_null(value) || json_is_null(current)), "%s", key);
+        cr_assert(current != NULL && (json_typeof(current) == json_typeof(value) ||
+                                      json_is_null(value) || json_is_null(current)),
+                  "%s", key);
         expect_fields_kept(value, current);
     }
 }

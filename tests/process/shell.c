@@ -26,7 +26,8 @@ int shell(const char *command) {
     char script[4096];
     snprintf(script, sizeof script,
              "exec 2>&1; memshim() { LD_PRELOAD=\"$TEST_SANITIZER $LD_PRELOAD\" \"$M\" \"$@\"; }; "
-             "sim() { memshim run --simulate rtx4090 --device-limit 8MiB --report r.json --log summary \"$@\"; }; %s",
+             "sim() { memshim run --simulate rtx4090 --device-limit 8MiB --report r.json --log "
+             "summary \"$@\"; }; %s",
              command);
     FILE *pipe = popen(script, "r");
     cr_assert_not_null(pipe);

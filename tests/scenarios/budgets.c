@@ -35,10 +35,11 @@ Test(budgets, parameters_in_the_extra_buffer_are_read_too) {
     gpu_start(SMALL);
     struct mix_args args = {(uint32_t *)gpu_filled(PAGE, 5), NULL, PAGE / 4, 1, 1, 1};
     size_t size = sizeof args;
- push_everything_out();
- uint64_t in_place_bytes = simgpu_stats().bytes_in_place;
+    push_everything_out();
+    uint64_t in_place_bytes = simgpu_stats().bytes_in_place;
     OK(cuLaunchKernel(gpu_kernel(VETTED_MIX), 1, 1, 1, 1, 1, 1, 0, NULL, NULL,
-                      (void *[]){CU_LAUNCH_PARAM_BUFFER_POINTER, &args, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END}));
+                      (void *[]){CU_LAUNCH_PARAM_BUFFER_POINTER, &args, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                                 &size, CU_LAUNCH_PARAM_END}));
     cr_assert(gpu_holds((CUdeviceptr)args.to, PAGE, 6));
     cr_assert_eq(simgpu_stats().bytes_in_place, in_place_bytes);
 }
@@ -82,8 +83,9 @@ Test(budgets, a_free_in_any_state_leaks_nothing) {
     }
     /* Once the sweep is learned, moves are in flight whenever a launch returns. */
     for (size_t i = 0; i < 6 * COUNT(buffers); i++) {
-        OK(i % COUNT(buffers) == 0 ? cuMemsetD8Async(buffers[0], 0, PAGE, stream)
-                                   : gpu_add(VETTED_MIX, buffers[i % COUNT(buffers)], 4096, 1, stream));
+        OK(i % COUNT(buffers) == 0
+               ? cuMemsetD8Async(buffers[0], 0, PAGE, stream)
+               : gpu_add(VETTED_MIX, buffers[i % COUNT(buffers)], 4096, 1, stream));
     }
     for (size_t i = 0; i < COUNT(buffers); i++) {
         OK(cuMemFreeAsync(buffers[i], stream));
@@ -126,7 +128,10 @@ Test(budgets, the_driver_gets_frames_back_when_it_needs_them) {
 }
 
 static void *create_on_device_1(void *handle) {
-    OK(cuMemCreate(handle, 2 * PAGE, &(CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 1}}, 0));
+    OK(cuMemCreate(handle, 2 * PAGE,
+                   &(CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                          .location = {CU_MEM_LOCATION_TYPE_DEVICE, 1}},
+                   0));
     return NULL;
 }
 
@@ -145,7 +150,10 @@ Test(budgets, the_programs_own_frames_are_charged_where_they_are) {
     pthread_t without_context;
     pthread_create(&without_context, NULL, create_on_device_1, &on_device);
     pthread_join(without_context, NULL);
-    OK(cuMemCreate(&on_host, PAGE, &(CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}}, 0));
+    OK(cuMemCreate(&on_host, PAGE,
+                   &(CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                          .location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}},
+                   0));
     cr_assert_eq(free_bytes(), LIMIT);
     CUcontext second = NULL;
     OK(cuCtxCreate_v2(&second, 0, 1));

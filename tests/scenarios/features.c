@@ -13,13 +13,17 @@ Test(features, pointer_queries_answer_as_for_ordinary_memory) {
     unsigned type = 0;
     CUdeviceptr start = 0;
     size_t size_bytes = 0;
-    OK(cuPointerGetAttributes(2, (CUpointer_attribute[]){CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
-                              (void *[]){&owner, &type}, inside));
+    OK(cuPointerGetAttributes(
+        2, (CUpointer_attribute[]){CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+        (void *[]){&owner, &type}, inside));
     OK(cuMemGetAddressRange_v2(&start, &size_bytes, inside));
-    cr_assert(owner == context && type == CU_MEMORYTYPE_DEVICE && start == buffer && size_bytes == 2 * LIMIT + 4);
-    EXPECT(cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_HOST_POINTER, inside), CUDA_ERROR_INVALID_VALUE);
+    cr_assert(owner == context && type == CU_MEMORYTYPE_DEVICE && start == buffer &&
+              size_bytes == 2 * LIMIT + 4);
+    EXPECT(cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_HOST_POINTER, inside),
+           CUDA_ERROR_INVALID_VALUE);
     OK(cuMemFree_v2(buffer));
-    EXPECT(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, inside), CUDA_ERROR_INVALID_VALUE);
+    EXPECT(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, inside),
+           CUDA_ERROR_INVALID_VALUE);
 }
 
 Test(features, pitched_3d_and_batched_transfers_cross_tiers) {
@@ -34,20 +38,45 @@ Test(features, pitched_3d_and_batched_transfers_cross_tiers) {
     }
     OK(cuMemAllocPitch_v2(&volume, &pitch, WIDTH, ROWS * SLICES, 4));
     OK(cuMemsetD2D16_v2(volume, pitch, 0x0707, pitch / 2, ROWS * SLICES));
-    OK(cuMemcpy3D_v2(&(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_HOST, .srcHost = sent, .srcPitch = WIDTH, .srcHeight = ROWS,
-                                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED, .dstDevice = volume, .dstPitch = pitch, .dstHeight = ROWS,
-                                      .WidthInBytes = WIDTH, .Height = ROWS, .Depth = SLICES}));
-    OK(cuMemcpy2D_v2(&(CUDA_MEMCPY2D){.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = volume, .srcPitch = pitch,
-                                      .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = back, .dstPitch = WIDTH,
-                                      .WidthInBytes = WIDTH, .Height = ROWS * SLICES}));
+    OK(cuMemcpy3D_v2(&(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_HOST,
+                                      .srcHost = sent,
+                                      .srcPitch = WIDTH,
+                                      .srcHeight = ROWS,
+                                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                      .dstDevice = volume,
+                                      .dstPitch = pitch,
+                                      .dstHeight = ROWS,
+                                      .WidthInBytes = WIDTH,
+                                      .Height = ROWS,
+                                      .Depth = SLICES}));
+    OK(cuMemcpy2D_v2(&(CUDA_MEMCPY2D){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                      .srcDevice = volume,
+                                      .srcPitch = pitch,
+                                      .dstMemoryType = CU_MEMORYTYPE_HOST,
+                                      .dstHost = back,
+                                      .dstPitch = WIDTH,
+                                      .WidthInBytes = WIDTH,
+                                      .Height = ROWS * SLICES}));
     cr_assert_eq(memcmp(sent, back, BYTES), 0);
     CUstream stream = gpu_stream();
     CUdeviceptr last_row = volume + (ROWS * SLICES - 1) * pitch;
-    OK(cuMemcpyBatchAsync_v2((CUdeviceptr[]){(CUdeviceptr)back, (CUdeviceptr)back + 8}, (CUdeviceptr[]){volume + WIDTH, last_row + WIDTH},
-                             (size_t[]){8, 8}, 2, &(CUmemcpyAttributes){.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM},
-                             &(size_t){0}, 1, stream));
+    OK(cuMemcpyBatchAsync_v2(
+        (CUdeviceptr[]){(CUdeviceptr)back, (CUdeviceptr)back + 8},
+        (CUdeviceptr[]){volume + WIDTH, last_row + WIDTH}, (size_t[]){8, 8}, 2,
+        &(CUmemcpyAttributes){.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM}, &(size_t){0}, 1,
+        stream));
     OK(cuStreamSynchronize(stream));
     cr_assert_eq(memcmp(back, "\7\7\7\7\7\7\7\7\7\7\7\7\7\7\7\7", 16), 0);
+    OK(cuMemcpy3DBatchAsync_v2(
+        1,
+        &(CUDA_MEMCPY3D_BATCH_OP){
+            .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {volume, pitch, ROWS, {0}}}},
+            .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {.ptr = (CUdeviceptr)back}}},
+            .extent = {WIDTH, ROWS, SLICES},
+            .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM},
+        0, stream));
+    OK(cuStreamSynchronize(stream));
+    cr_assert_eq(memcmp(sent, back, BYTES), 0);
     free(sent);
     free(back);
 }
@@ -58,7 +87,8 @@ Test(features, pools_are_offloaded_and_keep_their_statistics) {
     CUdeviceptr buffer = 0;
     cuuint64_t used = 1;
     cuuint64_t high = 0;
-    OK(cuMemPoolCreate(&pool, &(CUmemPoolProps){.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}}));
+    OK(cuMemPoolCreate(&pool, &(CUmemPoolProps){.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}}));
     OK(cuMemAllocFromPoolAsync(&buffer, 32 * MIB, pool, NULL));
     OK(cuMemsetD32Async(buffer, 4, 8 * MIB, NULL));
     cr_assert(gpu_holds(buffer, 32 * MIB, 4));
@@ -124,7 +154,9 @@ Test(features, a_registered_buffer_comes_to_the_device_and_stays) {
     push_everything_out();
     cr_assert_eq(link_bytes_to_use(registered, PAGE), 0);
     cr_assert(gpu_holds(registered, PAGE, 5));
-    EXPECT(cuPointerSetAttribute(&(unsigned){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, gpu_alloc(LIMIT)), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT(
+        cuPointerSetAttribute(&(unsigned){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, gpu_alloc(LIMIT)),
+        CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 static void expect_managed(const char *variables) {
@@ -144,7 +176,8 @@ static void expect_observed(const char *variables, const char *message) {
     char said[4096] = "";
     fclose(stderr);
     cr_assert_lt(fread(said, 1, sizeof said - 1, cr_get_redirected_stderr()), sizeof said);
-    cr_assert(message != NULL ? strstr(said, message) != NULL : said[0] == '\0', "it said: %s", said);
+    cr_assert(message != NULL ? strstr(said, message) != NULL : said[0] == '\0', "it said: %s",
+              said);
 }
 
 #define TINY_CARD "SIMGPU_MEMORY=16MiB "
@@ -166,7 +199,8 @@ Test(drivers, a_card_whose_tma_reads_host_pages) {
 }
 
 Test(drivers, one_whose_tma_does_not) {
-    expect_observed(TINY_CARD "SIMGPU_PROFILE=h100 SIMGPU_HOST_TMA=0", "TMA could not be shown to read host-backed pages; only observing");
+    expect_observed(TINY_CARD "SIMGPU_PROFILE=h100 SIMGPU_HOST_TMA=0",
+                    "TMA could not be shown to read host-backed pages; only observing");
 }
 
 Test(drivers, cuda_12_1) {
@@ -174,7 +208,8 @@ Test(drivers, cuda_12_1) {
 }
 
 Test(drivers, a_machine_without_host_frames) {
-    expect_observed(TINY_CARD "SIMGPU_HOST_FRAMES=0", "cannot back device addresses with host memory");
+    expect_observed(TINY_CARD "SIMGPU_HOST_FRAMES=0",
+                    "cannot back device addresses with host memory");
 }
 
 Test(drivers, observe_mode_passes_everything_through) {

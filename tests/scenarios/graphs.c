@@ -62,6 +62,20 @@ Test(graphs, a_capture_under_pressure_replays_after_offload_in_every_mode) {
     }
 }
 
+Test(graphs, a_replay_fetches_what_was_captured) {
+    CUgraph graph = NULL;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(gpu_add(MIX, from, 3 * PAGE, 1, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    CUgraphExec exec = instantiate(graph);
+    push_everything_out();
+    uint64_t in_place_bytes = simgpu_stats().bytes_in_place;
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuStreamSynchronize(stream));
+    cr_assert_eq(simgpu_stats().bytes_in_place, in_place_bytes);
+    cr_assert(gpu_holds(from, 3 * PAGE, 2));
+}
+
 Test(graphs, updates_and_child_graphs) {
     CUgraphExec exec = instantiate(capture(CU_STREAM_CAPTURE_MODE_GLOBAL, 1));
     CUgraph second = capture(CU_STREAM_CAPTURE_MODE_GLOBAL, 10);
@@ -71,7 +85,8 @@ Test(graphs, updates_and_child_graphs) {
     CUgraph parent = NULL;
     CUgraphNode node = NULL;
     OK(cuGraphCreate(&parent, 0));
-    OK(cuGraphAddChildGraphNode(&node, parent, NULL, 0, capture(CU_STREAM_CAPTURE_MODE_GLOBAL, 20)));
+    OK(cuGraphAddChildGraphNode(&node, parent, NULL, 0,
+                                capture(CU_STREAM_CAPTURE_MODE_GLOBAL, 20)));
     replay_after_offload(instantiate(parent));
     cr_assert(gpu_holds(to, 3 * PAGE, 21));
 }
@@ -99,8 +114,14 @@ Test(graphs, a_copy_node_built_by_hand) {
     OK(cuMemHostAlloc((void **)&host, 3 * PAGE, 0));
     OK(cuGraphCreate(&graph, 0));
     OK(cuGraphAddMemcpyNode(&node, graph, NULL, 0,
-                            &(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = from, .dstMemoryType = CU_MEMORYTYPE_HOST,
-                                             .dstHost = host, .WidthInBytes = 3 * PAGE, .Height = 1, .Depth = 1}, context));
+                            &(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                             .srcDevice = from,
+                                             .dstMemoryType = CU_MEMORYTYPE_HOST,
+                                             .dstHost = host,
+                                             .WidthInBytes = 3 * PAGE,
+                                             .Height = 1,
+                                             .Depth = 1},
+                            context));
     replay_after_offload(instantiate(graph));
     cr_assert(host[0] == 1 && host[3 * PAGE / 4 - 1] == 1);
 }

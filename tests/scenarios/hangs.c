@@ -1,5 +1,5 @@
-/* Rule 3. Each program here finishes without the shim, and a drain of the device would wait for ever.
- * Remap calls drain the device in these tests, so making one at the wrong time hangs too. */
+/* Rule 3. Each program here finishes without the shim, and a drain of the device would wait for
+ * ever. Remap calls drain the device in these tests, so making one at the wrong time hangs too. */
 #include "tests/scenarios/scenario.h"
 
 #include <pthread.h>
@@ -82,7 +82,8 @@ static void *peer_rank(void *unused) {
     return unused;
 }
 
-/* As with NCCL: this rank's kernel, and this rank, wait for a peer that has yet to launch its own. */
+/* As with NCCL: this rank's kernel, and this rank, wait for a peer that has yet to launch its own.
+ */
 Test(hangs, a_collective_whose_peer_is_late) {
     CUstream stream = gpu_stream();
     pthread_t peer;

@@ -21,10 +21,16 @@ Test(lookup, every_resolver_gives_a_managed_allocation) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     void *by_old_form = NULL;
     void *by_looked_up_lookup = NULL;
-    OK(((__typeof__(&cuGetProcAddress))dlsym(driver, "cuGetProcAddress"))("cuMemAlloc", &by_old_form, 11030, 0));
-    OK(((__typeof__(&cuGetProcAddress_v2))look_up("cuGetProcAddress", 12000, 0))("cuMemAlloc", &by_looked_up_lookup, 12000, 0, NULL));
-    __typeof__(&cuMemAlloc_v2) routes[] = {cuMemAlloc_v2, dlsym(driver, "cuMemAlloc_v2"), dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"),
-                                           look_up("cuMemAlloc", 13000, 0), by_old_form, by_looked_up_lookup};
+    OK(((__typeof__(&cuGetProcAddress))dlsym(driver, "cuGetProcAddress"))("cuMemAlloc",
+                                                                          &by_old_form, 11030, 0));
+    OK(((__typeof__(&cuGetProcAddress_v2))look_up("cuGetProcAddress", 12000, 0))(
+        "cuMemAlloc", &by_looked_up_lookup, 12000, 0, NULL));
+    __typeof__(&cuMemAlloc_v2) routes[] = {cuMemAlloc_v2,
+                                           dlsym(driver, "cuMemAlloc_v2"),
+                                           dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"),
+                                           look_up("cuMemAlloc", 13000, 0),
+                                           by_old_form,
+                                           by_looked_up_lookup};
     for (size_t i = 0; i < COUNT(routes); i++) {
         CUdeviceptr address = 0;
         OK(routes[i](&address, 32 * MIB));
@@ -56,7 +62,8 @@ Test(lookup, other_names_are_left_alone) {
     cr_assert_null(dlsym(RTLD_DEFAULT, "curl_easy_init"));
     cr_assert_null(dlsym(RTLD_DEFAULT, "cuFileRead"));
     cr_assert_not_null(dlerror());
-    cr_assert_null(dlsym(RTLD_DEFAULT, "cuLaunchGrid"), "the shim has this hook, but the driver lacks the call");
+    cr_assert_null(dlsym(RTLD_DEFAULT, "cuLaunchGrid"),
+                   "the shim has this hook, but the driver lacks the call");
     cr_assert_not(is_in_shim(look_up("cuDeviceGetName", 12000, 0)));
 }
 

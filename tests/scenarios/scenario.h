@@ -27,7 +27,8 @@ static inline uint64_t link_bytes_to_use(CUdeviceptr buffer, size_t size_bytes) 
     OK(gpu_add(VETTED_MIX, buffer, size_bytes, 0, NULL));
     OK(cuCtxSynchronize());
     struct simgpu_stats after = simgpu_stats();
-    return after.bytes_to_device + after.bytes_in_place - before.bytes_to_device - before.bytes_in_place;
+    return after.bytes_to_device + after.bytes_in_place - before.bytes_to_device -
+           before.bytes_in_place;
 }
 
 #endif

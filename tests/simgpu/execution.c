@@ -36,7 +36,8 @@ Test(execution, each_direction_has_one_copy_engine) {
     OK(cuMemcpyHtoDAsync_v2(buffer, host, 2500000, streams[1]));
     OK(cuMemcpyDtoHAsync_v2(host, buffer, 2500000, streams[2]));
     OK(cuCtxSynchronize());
-    cr_assert_eq(simgpu_stats().clock_ns - start_ns, 5000 + 2 * 100000, "the first call, then two copies at 25 GB/s");
+    cr_assert_eq(simgpu_stats().clock_ns - start_ns, 5000 + 2 * 100000,
+                 "the first call, then two copies at 25 GB/s");
 }
 
 Test(execution, a_kernel_costs_its_bytes_and_three_microseconds) {
@@ -45,7 +46,8 @@ Test(execution, a_kernel_costs_its_bytes_and_three_microseconds) {
     uint64_t start_ns = simgpu_stats().clock_ns;
     OK(gpu_add(MIX, buffer, 900000, 1, NULL));
     OK(cuCtxSynchronize());
-    cr_assert_eq(simgpu_stats().clock_ns - start_ns, 5000 + 2000 + 3000, "read and written at 900 GB/s");
+    cr_assert_eq(simgpu_stats().clock_ns - start_ns, 5000 + 2000 + 3000,
+                 "read and written at 900 GB/s");
 }
 
 Test(execution, the_context_and_modules_take_device_memory) {

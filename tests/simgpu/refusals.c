@@ -6,7 +6,8 @@
 
 #define PAGE (2 * MIB)
 
-static const CUmemAccessDesc read_write = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+static const CUmemAccessDesc read_write = {{CU_MEM_LOCATION_TYPE_DEVICE, 0},
+                                           CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 static CUdeviceptr base;
 
 static void set_up(void) {
@@ -17,8 +18,11 @@ static void set_up(void) {
 
 TestSuite(refusals, .init = set_up);
 
-static CUresult try_frame(CUmemGenericAllocationHandle *frame, CUmemLocation location, size_t size_bytes) {
-    return cuMemCreate(frame, size_bytes, &(CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location}, 0);
+static CUresult try_frame(CUmemGenericAllocationHandle *frame, CUmemLocation location,
+                          size_t size_bytes) {
+    return cuMemCreate(
+        frame, size_bytes,
+        &(CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location}, 0);
 }
 
 static CUmemGenericAllocationHandle map_new(CUdeviceptr address, CUmemLocationType type) {
@@ -31,9 +35,12 @@ static CUmemGenericAllocationHandle map_new(CUdeviceptr address, CUmemLocationTy
 
 Test(refusals, mappings_are_whole_and_never_overlap) {
     CUmemGenericAllocationHandle frame = 0;
-    EXPECT(try_frame(&frame, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 0}, MIB), CUDA_ERROR_INVALID_VALUE);
-    EXPECT(try_frame(&frame, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, -1}, PAGE), CUDA_ERROR_INVALID_VALUE);
-    EXPECT(try_frame(&frame, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 0}, 64 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT(try_frame(&frame, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 0}, MIB),
+           CUDA_ERROR_INVALID_VALUE);
+    EXPECT(try_frame(&frame, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, -1}, PAGE),
+           CUDA_ERROR_INVALID_VALUE);
+    EXPECT(try_frame(&frame, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 0}, 64 * MIB),
+           CUDA_ERROR_OUT_OF_MEMORY);
     OK(try_frame(&frame, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 0}, 2 * PAGE));
     EXPECT(cuMemMap(base, PAGE, PAGE, frame, 0), CUDA_ERROR_INVALID_VALUE);
     EXPECT(cuMemMap(base + 3 * PAGE, 2 * PAGE, 0, frame, 0), CUDA_ERROR_INVALID_VALUE);
@@ -148,6 +155,8 @@ Test(refusals, any_call_can_be_made_to_fail) {
 
 Test(refusals, code_that_it_cannot_run_or_read) {
     CUmodule module = NULL;
-    EXPECT(cuModuleLoadData(&module, ".version 8.0\n.entry f() { sin.f32 %a, %b; }"), CUDA_ERROR_INVALID_PTX);
-    EXPECT(cuModuleLoadData(&module, "not a module, whatever else it may be"), CUDA_ERROR_INVALID_IMAGE);
+    EXPECT(cuModuleLoadData(&module, ".version 8.0\n.entry f() { sin.f32 %a, %b; }"),
+           CUDA_ERROR_INVALID_PTX);
+    EXPECT(cuModuleLoadData(&module, "not a module, whatever else it may be"),
+           CUDA_ERROR_INVALID_IMAGE);
 }

@@ -46,4 +46,3 @@ void gpu_tensor_event(CUdeviceptr address, int64_t size_bytes) {
         report((void *)address, size_bytes, 0, 0, 1);
     }
 }
-

@@ -70,4 +70,3 @@ uint32_t *gpu_flag(void) {
     *(uint32_t *)flag = 0;
     return flag;
 }
-

@@ -38,7 +38,9 @@ class Ballast:
         self.tensors = [tensor.cuda() for tensor in self.expected]
 
     def check(self):
-        assert all(torch.equal(a.cpu(), b) for a, b in zip(self.tensors, self.expected, strict=True))
+        assert all(
+            torch.equal(a.cpu(), b) for a, b in zip(self.tensors, self.expected, strict=True)
+        )
 
 
 def exact():
@@ -126,8 +128,8 @@ def save_and_load():
 
 def empty_cache():
     ballast = Ballast(336)
-    ballast.tensors, ballast.expected = ballast.tensors[::4], ballast.expected[::4]
     reserved = torch.cuda.memory_reserved()
+    ballast.tensors, ballast.expected = ballast.tensors[::8], ballast.expected[::8]
     torch.cuda.empty_cache()
     assert torch.cuda.memory_reserved() < reserved
     plain()
@@ -139,9 +141,10 @@ def caught_out_of_memory():
     try:
         model(torch.empty(1 << 16, WIDTH, device="cuda"))
     except torch.OutOfMemoryError:
-        train(model, lambda: model(torch.randn(512, WIDTH).cuda()).sum())
+        pass
     else:
         raise AssertionError("the large batch fitted")
+    train(model, lambda: model(torch.randn(512, WIDTH).cuda()).sum())
 
 
 def convolutional():

@@ -12,7 +12,8 @@ Test(json, any_bytes_become_valid_text) {
     json_ratio(&json, "unknown", 1, 0);
     json_close(&json, '}');
     json_t *parsed = json_loads(text, 0, NULL);
-    cr_assert_str_eq(json_string_value(json_object_get(parsed, "name")), "a\"\\\n\u00e9\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd");
+    cr_assert_str_eq(json_string_value(json_object_get(parsed, "name")),
+                     "a\"\\\n\u00e9\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd");
     cr_assert_eq(json_real_value(json_object_get(parsed, "ratio")), 0.0625);
     cr_assert(json_is_null(json_object_get(parsed, "unknown")));
     json_decref(parsed);

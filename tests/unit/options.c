@@ -19,19 +19,31 @@ Test(options, sizes_are_read_as_people_type_them) {
     static const struct {
         const char *text;
         uint64_t bytes;
-    } cases[] = {{"8GiB", 8 * GIB},  {"8 gib", 8 * GIB},   {"8G", 8 * GIB},     {"8GB", 8000000000},
-                 {"1.5g", 1536 * MIB}, {"80%", 8 * GIB},   {" '8G' ", 8 * GIB}, {"\"8G\"\r", 8 * GIB},
-                 {".5T", 512 * GIB}, {"80 %", 8 * GIB},    {"0", 0},            {"AUTO", 7}, {"", 7}};
+    } cases[] = {{"8GiB", 8 * GIB},
+                 {"8 gib", 8 * GIB},
+                 {"8G", 8 * GIB},
+                 {"8GB", 8000000000},
+                 {"1.5g", 1536 * MIB},
+                 {"80%", 8 * GIB},
+                 {" '8G' ", 8 * GIB},
+                 {"\"8G\"\r", 8 * GIB},
+                 {".5T", 512 * GIB},
+                 {"80 %", 8 * GIB},
+                 {"0", 0},
+                 {"AUTO", 7},
+                 {"", 7}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         char assignment[64];
         snprintf(assignment, sizeof assignment, "MEMSHIM_HOST_LIMIT=%s", cases[i].text);
         cr_assert_eq(read_one(assignment), 0, "%s", assignment);
-        cr_assert_eq(size_resolve(options.host_limit, 10 * GIB, 7), cases[i].bytes, "%s", assignment);
+        cr_assert_eq(size_resolve(options.host_limit, 10 * GIB, 7), cases[i].bytes, "%s",
+                     assignment);
     }
 }
 
 Test(options, a_bad_value_keeps_the_default, .init = cr_redirect_stderr) {
-    static const char *const bad[] = {"-1G", "8X", "1e9", "0x10", "nan", "G", "101%", "1.2.3g", "99999999999T", "8", "8 G B"};
+    static const char *const bad[] = {"-1G",  "8X",     "1e9",          "0x10", "nan",  "G",
+                                      "101%", "1.2.3g", "99999999999T", "8",    "8 G B"};
     for (size_t i = 0; i < COUNT(bad); i++) {
         char assignment[64];
         snprintf(assignment, sizeof assignment, "MEMSHIM_DEVICE_LIMIT=%s", bad[i]);
@@ -47,7 +59,8 @@ Test(options, a_bad_value_keeps_the_default, .init = cr_redirect_stderr) {
 
 Test(options, the_error_names_the_variable_and_what_is_accepted, .init = cr_redirect_stderr) {
     cr_assert_eq(read_one("MEMSHIM_POLICY=fast\n\033[0m"), 1);
-    cr_assert_stderr_eq_str("memshim: MEMSHIM_POLICY=fast??[0m is not valid; expected predict, lru, importance, spill\n");
+    cr_assert_stderr_eq_str("memshim: MEMSHIM_POLICY=fast??[0m is not valid; expected predict, "
+                            "lru, importance, spill\n");
 }
 
 Test(options, choices_ignore_case) {
@@ -73,7 +86,9 @@ Test(host, the_tightest_cgroup_limit_counts) {
     cr_assert_eq(host_cgroup_bytes("two", "."), 1000);
     cr_assert_eq(host_cgroup_bytes("one", "."), 500);
     cr_assert_eq(host_cgroup_bytes("none", "."), UINT64_MAX);
-    static const char *const made[] = {"a/b/memory.max", "a/b", "a/memory.max", "a", "memory/memory.limit_in_bytes", "memory", "one", "two"};
+    static const char *const made[] = {
+        "a/b/memory.max", "a/b", "a/memory.max", "a", "memory/memory.limit_in_bytes",
+        "memory",         "one", "two"};
     for (size_t i = 0; i < COUNT(made); i++) {
         remove(made[i]);
     }

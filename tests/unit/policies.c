@@ -17,7 +17,8 @@ static enum readiness always_ready(const void *cache, uint32_t page) {
 /* Pages are letters. Returns the victims in order. */
 static const char *victims_of(const struct policy *policy, const char *trace, bool foresees) {
     static char victims[64];
-    struct policy_view view = {.page_count = PAGES, .page_bytes = MIB, .capacity = CAPACITY, .readiness = always_ready};
+    struct policy_view view = {
+        .page_count = PAGES, .page_bytes = MIB, .capacity = CAPACITY, .readiness = always_ready};
     void *state = policy->create(&view);
     bool resident[PAGES] = {0};
     size_t held = 0;
@@ -35,7 +36,8 @@ static const char *victims_of(const struct policy *policy, const char *trace, bo
         resident[page] = true;
         const char *next = strchr(at + 1, *at);
         uint64_t due = view.now + (next != NULL ? (uint64_t)(next - at) : 100 + page);
-        policy->update(state, page, (struct page_facts){PLACE_DEVICE, true, {foresees ? due : 0, false}});
+        policy->update(state, page,
+                       (struct page_facts){PLACE_DEVICE, true, {foresees ? due : 0, false}});
     }
     policy->destroy(state);
     victims[count] = '\0';

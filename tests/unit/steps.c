@@ -2,14 +2,21 @@
 
 #include <criterion/criterion.h>
 
-enum { LAYERS = 12, FORWARD = LAYERS * 9, BACKWARD = LAYERS * 14, OPTIMIZER = 20, STEP = FORWARD + BACKWARD + OPTIMIZER };
+enum {
+    LAYERS = 12,
+    FORWARD = LAYERS * 9,
+    BACKWARD = LAYERS * 14,
+    OPTIMIZER = 20,
+    STEP = FORWARD + BACKWARD + OPTIMIZER
+};
 
 static struct steps steps;
 static unsigned launches, foreseen;
 
 static void launch(uint32_t signature) {
     launches++;
-    foreseen += steps.lag != 0 && steps.signatures[(steps.now + 1 - steps.lag) % STEPS_HISTORY] == signature;
+    foreseen += steps.lag != 0 &&
+                steps.signatures[(steps.now + 1 - steps.lag) % STEPS_HISTORY] == signature;
     steps_add(&steps, signature);
 }
 
@@ -87,7 +94,8 @@ Test(steps, stays_aligned_when_a_few_launches_vary) {
         phase(200, 14, BACKWARD);
         launch(600 + i % 5);
         phase(300, 3, OPTIMIZER);
-        cr_assert(i < 4 || foreseen >= launches * 90 / 100, "step %u: %u of %u", i, foreseen, launches);
+        cr_assert(i < 4 || foreseen >= launches * 90 / 100, "step %u: %u of %u", i, foreseen,
+                  launches);
         cr_assert(i < 4 || steps.lag > STEP, "step %u: lag %u", i, steps.lag);
     }
 }

@@ -56,9 +56,9 @@ void *realloc(void *memory, size_t size) {
 #pragma GCC visibility pop
 
 static CUdeviceptr allocate(size_t size_bytes) {
- CUdeviceptr address = 0;
- OK(cuMemAlloc_v2(&address, size_bytes));
- return address;
+    CUdeviceptr address = 0;
+    OK(cuMemAlloc_v2(&address, size_bytes));
+    return address;
 }
 
 static double now_ns(void) {

@@ -48,10 +48,12 @@ static int import(int from_parent, bool as_another_user) {
     CUipcMemHandle handle;
     CUdeviceptr shared = 0;
     gpu_start("");
-    if (read(from_parent, &handle, sizeof handle) != sizeof handle || (as_another_user && seteuid(NOBODY) != 0)) {
+    if (read(from_parent, &handle, sizeof handle) != sizeof handle ||
+        (as_another_user && seteuid(NOBODY) != 0)) {
         return 1;
     }
-    if (cuIpcOpenMemHandle_v2(&shared, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != CUDA_SUCCESS) {
+    if (cuIpcOpenMemHandle_v2(&shared, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) !=
+        CUDA_SUCCESS) {
         return OWN_STATUS;
     }
     bool saw_parent = gpu_holds(shared, SHARED_BYTES, 5);
@@ -112,7 +114,9 @@ int main(int count, char **arguments) {
         _exit(OWN_STATUS);
     }
     if (strcmp(what, "return") != 0) {
-        signal_parent_soon(strcmp(what, "int") == 0 ? SIGINT : strcmp(what, "kill") == 0 ? SIGKILL : SIGTERM);
+        signal_parent_soon(strcmp(what, "int") == 0    ? SIGINT
+                           : strcmp(what, "kill") == 0 ? SIGKILL
+                                                       : SIGTERM);
         for (;;) {
             step();
         }

@@ -4,6 +4,7 @@
 #include "work/transfer.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 enum { NODE_DEVICE_BYTES = 4096 };
 
@@ -13,23 +14,32 @@ struct node {
 };
 
 struct CUgraph_st {
+    CUgraph prev, next;
     struct node *nodes;
     size_t count;
 };
 
 struct CUgraphExec_st {
+    CUgraphExec prev, next;
     CUgraph graph;
     int device;
 };
 
+/* What the program has not destroyed is the driver's until the process ends. */
+static CUgraph graphs;
+static CUgraphExec execs;
+
 CUgraph graph_create(void) {
-    return sim_alloc(sizeof(struct CUgraph_st));
+    CUgraph graph = sim_alloc(sizeof *graph);
+    DL_APPEND(graphs, graph);
+    return graph;
 }
 
 void graph_destroy(CUgraph graph) {
     for (size_t i = 0; i < graph->count; i++) {
         op_destroy(graph->nodes[i].op);
     }
+    DL_DELETE(graphs, graph);
     free(graph->nodes);
     free(graph);
 }
@@ -139,7 +149,8 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned 
     int device = context_current()->device;
     TRY(device_charge(device, graph->count * NODE_DEVICE_BYTES));
     *exec = sim_alloc(sizeof **exec);
-    **exec = (struct CUgraphExec_st){add_copies(graph_create(), graph), device};
+    **exec = (struct CUgraphExec_st){.graph = add_copies(graph_create(), graph), .device = device};
+    DL_APPEND(execs, *exec);
     return CUDA_SUCCESS;
 }
 
@@ -148,6 +159,7 @@ CUresult cuGraphExecDestroy(CUgraphExec exec) {
     REQUIRE(exec != NULL, CUDA_ERROR_INVALID_VALUE);
     device_refund(exec->device, exec->graph->count * NODE_DEVICE_BYTES);
     graph_destroy(exec->graph);
+    DL_DELETE(execs, exec);
     free(exec);
     return CUDA_SUCCESS;
 }

@@ -1,0 +1,111 @@
+#include "shim/cuda/replay.h"
+#include "shim/cuda/streams.h"
+
+struct extent {
+    uint64_t start, end;
+};
+
+struct record {
+    const void *handle;
+    size_t count;
+    UT_hash_handle hh;
+    struct extent extents[];
+};
+
+static struct record *records;
+static struct extent *captured;
+static size_t captured_count, captured_capacity;
+
+static int by_start(const void *a, const void *b) {
+    uint64_t first = ((const struct extent *)a)->start;
+    uint64_t second = ((const struct extent *)b)->start;
+    return (first > second) - (first < second);
+}
+
+/* Extents that only touch stay apart, since they may be in different allocations. */
+static void merge_captured(void) {
+    size_t kept = 0;
+    if (captured_count > 0) {
+        qsort(captured, captured_count, sizeof *captured, by_start);
+    }
+    for (size_t i = 0; i < captured_count; i++) {
+        if (kept > 0 && captured[i].start < captured[kept - 1].end) {
+            captured[kept - 1].end = MAX(captured[kept - 1].end, captured[i].end);
+        } else {
+            captured[kept++] = captured[i];
+        }
+    }
+    captured_count = kept;
+}
+
+void replay_note_captured(const struct footprint *footprint) {
+    if (captured_count + footprint->count > captured_capacity) {
+        merge_captured();
+        size_t capacity = 2 * (captured_count + footprint->count);
+        struct extent *grown = realloc(captured, capacity * sizeof *grown);
+        if (grown == NULL) {
+            return;
+        }
+        captured = grown;
+        captured_capacity = capacity;
+    }
+    for (size_t i = 0; i < footprint->count; i++) {
+        if (footprint->spans[i].crossings != MAY_TOUCH) {
+            captured[captured_count++] =
+                (struct extent){footprint->spans[i].start, footprint->spans[i].end};
+        }
+    }
+}
+
+static struct record *find(const void *handle) {
+    struct record *record = NULL;
+    HASH_FIND_PTR(records, &handle, record);
+    return record;
+}
+
+static void replay_forget(const void *handle) {
+    struct record *record = find(handle);
+    if (record != NULL) {
+        HASH_DEL(records, record);
+        free(record);
+    }
+}
+
+static void remember(const void *handle, const struct extent *extents, size_t count) {
+    replay_forget(handle);
+    struct record *record =
+        handle != NULL && count > 0 ? malloc(sizeof *record + count * sizeof *extents) : NULL;
+    if (record != NULL) {
+        record->handle = handle;
+        record->count = count;
+        memcpy(record->extents, extents, count * sizeof *extents);
+        HASH_ADD_PTR(records, handle, record);
+        if (record->hh.tbl == NULL) {
+            free(record);
+        }
+    }
+}
+
+void replay_end_capture(const void *graph, bool was_last) {
+    merge_captured();
+    remember(graph, captured, captured_count);
+    if (was_last) {
+        free(captured);
+        captured = NULL;
+        captured_count = captured_capacity = 0;
+    }
+}
+
+void replay_copy(const void *to, const void *from) {
+    const struct record *source = find(from);
+    remember(to, source != NULL ? source->extents : NULL, source != NULL ? source->count : 0);
+}
+
+void replay_add_footprint(const void *handle, struct footprint *footprint) {
+    const struct record *record = find(handle);
+    for (size_t i = 0; record != NULL && i < record->count; i++) {
+        const struct extent *extent = &record->extents[i];
+        footprint_add_range(footprint, extent->start, extent->end - extent->start, (uint16_t)i,
+                            READS_REPEATEDLY);
+    }
+}

@@ -1,0 +1,20 @@
+/* The bytes that a captured graph uses, so that its launch can fetch them as a kernel's does.
+ *
+ * This only steers fetches: a graph launch is unbounded, whatever is known of it here. So a graph
+ * that was cloned, nested or built by hand, of which nothing is, runs from wherever its pages are.
+ * Every function needs the lock. */
+#ifndef MEMSHIM_SHIM_CUDA_REPLAY_H
+#define MEMSHIM_SHIM_CUDA_REPLAY_H
+
+#include "core/work/footprint.h"
+
+/* Adds captured work to what the open captures use. They are not told apart. */
+void replay_note_captured(const struct footprint *footprint);
+/* `graph` is NULL if the capture failed. */
+void replay_end_capture(const void *graph, bool was_last);
+/* Handles are those of graphs or of their executable forms. An unknown `from` clears `to`. */
+void replay_copy(const void *to, const void *from);
+
+void replay_add_footprint(const void *handle, struct footprint *footprint);
+
+#endif
