@@ -1,7 +1,7 @@
 # `make help` lists the targets. BUILD, SANITIZE, WERROR and CUDA_INCLUDE may be set.
 BUILD ?= build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memshim
-MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc)) --no-print-directory
 export CACHE
 
 .PHONY: all help clean

@@ -50,14 +50,23 @@ $(BUILD)/tests/chained.so: $(BUILD)/obj/tests/process/programs/chained.o
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
 
+$(BUILD)/tests/libnccl.so.2: $(BUILD)/obj/tests/process/programs/nccl.o
+	@mkdir -p $(@D)
+	@$(LINK_SHARED)
+
 $(BUILD)/tests/static_runtime: tests/process/programs/static_runtime.cu
 	@mkdir -p $(@D)
 	@echo "NVCC $<"
 	@$(NVCC) -L$(CUDA_ROOT)/lib -o $@ $<
 
 SUITES = unit simgpu scenarios process
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job future chained.so static_runtime broken/libmemshim.so)
+ifneq ($(findstring thread,$(SANITIZE)),)
+$(addprefix $(BUILD)/tests/,$(SUITES)): $(call objects,tests/tsan)
+endif
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job future chained.so libnccl.so.2 static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
+
+export TSAN_OPTIONS = halt_on_error=1
 
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
 	@for suite in $(SUITES); do echo "$$suite:"; \

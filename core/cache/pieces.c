@@ -89,7 +89,7 @@ static bool split_at(struct pieces *pieces, uint64_t address) {
     *head = *piece;
     head->end = piece->start = address;
     insert(pieces, head);
-    return true;
+    return true; /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
 }
 
 static bool is_freed_in(const struct piece *piece, const struct allocation *allocation) {

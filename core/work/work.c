@@ -169,7 +169,7 @@ static bool prepare(struct manager *manager, struct work *work) {
     manager->pressured_launches++;
     manager->unbounded_launches += !work->bounded;
     uint32_t missing = hold_pages(work->footprint);
-    if (missing > 0) {
+    if (missing > 0 && !manager->timeline.blind) {
         manager_poll(manager);
         start_fetches(manager, work, missing, &wait);
     }

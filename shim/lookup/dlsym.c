@@ -64,7 +64,9 @@ RUNS_EARLY dlsym_function *dlsym_real(void) {
     dlsym_function *real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
     if (real == NULL) {
         real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-        real = real != NULL ? real : dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
+        if (real == NULL) {
+            real = dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
+        }
         __atomic_store_n(&cached, real, __ATOMIC_RELAXED);
     }
     return real;

@@ -48,7 +48,7 @@ Test(command, the_manuals_option_table_is_the_real_one) {
 
 /* sglang 36533 */
 Test(command, programs_that_never_use_cuda_are_untouched) {
-    if (*getenv("TEST_SANITIZER") != '\0') {
+    if (is_sanitized()) {
         cr_skip_test("the shell and the compiler are not built with the sanitizer");
     }
     EXPECT_STATUS("MEMSHIM_TYPO=1 LD_PRELOAD=$B/libmemshim.so sh -c 'echo \"int x;\" | cc "
@@ -80,7 +80,7 @@ Test(command, the_library_can_be_moved_and_renamed) {
 
 /* HAMi-core 174 and nvshare 26 */
 Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
-    if (*getenv("TEST_SANITIZER") != '\0') {
+    if (is_sanitized()) {
         cr_skip_test("a sanitized library also needs the sanitizer's runtime");
     }
     EXPECT_STATUS("readelf -d $B/libmemshim.so | grep NEEDED | grep -v -e libc.so -e ld-linux", 1);
@@ -124,6 +124,13 @@ Test(command, a_link_to_an_unknown_entry_point_stops_all_moves) {
     EXPECT_STATUS("SIMGPU_DRIVER=13990 sim -- $B/tests/future", 0);
     EXPECT_OUTPUT("links to cuStreamFutureFill");
     cr_assert_eq(json_integer_value(report_field("r.json", "stats", "bytes_to_host")), 0);
+}
+
+Test(command, nccls_buffers_come_from_the_driver_and_count_against_the_limit) {
+    EXPECT_STATUS("sim -- $B/tests/job nccl", 0);
+    cr_assert_eq(json_integer_value(report_field("r.json", "stats", "peak_unmanaged_bytes")),
+                 4 * MIB);
+    cr_assert_eq(json_integer_value(report_field("r.json", "stats", "peak_device_bytes")), 8 * MIB);
 }
 
 /* torch_memory_saver 36 */

@@ -49,7 +49,7 @@ Test(report, is_written_on_exit_and_on_signals_and_the_status_stays_the_programs
 }
 
 Test(report, is_written_on_an_immediate_exit_even_from_the_programs_own_handler) {
-    if (*getenv("TEST_SANITIZER") != '\0') {
+    if (is_sanitized()) {
         cr_skip_test("the sanitizer's own _exit comes before the shim's");
     }
     expect_report_after("_exit", 7);

@@ -16,6 +16,11 @@ void shell_enter(void) {
     setenv("M", build_path("memshim"), 1);
 }
 
+bool is_sanitized(void) {
+    const char *runtime = getenv("TEST_SANITIZER");
+    return runtime != NULL && *runtime != '\0';
+}
+
 void shell_leave(void) {
     json_decref(report);
     shell("rm -rf \"$PWD\"");

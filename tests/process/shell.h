@@ -15,6 +15,7 @@ extern char output[1 << 16];
 
 void shell_enter(void);
 void shell_leave(void);
+bool is_sanitized(void);
 /* Returns the exit status, or 128 plus the signal's number. */
 int shell(const char *command);
 

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+/* ComfyUI 14938, with the unit tests of how the host budget follows the cgroup. */
 Test(budgets, both_are_spent_before_allocation_fails) {
     gpu_start("MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=8MiB");
     CUdeviceptr buffers[8];

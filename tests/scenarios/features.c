@@ -127,7 +127,10 @@ Test(features, a_peer_reaches_pages_after_every_remap) {
         OK(cuCtxSynchronize_v2(second));
         link_bytes_to_use(buffer, 2 * PAGE);
     }
-    cr_assert(gpu_holds(buffer, 2 * PAGE, 3));
+    OK(cuCtxSetCurrent(second));
+    CUdeviceptr copy = gpu_alloc(2 * PAGE);
+    OK(cuMemcpyPeer(copy, second, buffer, first, 2 * PAGE));
+    cr_assert(gpu_holds(copy, 2 * PAGE, 3));
 }
 
 Test(features, destroying_or_resetting_a_context_frees_its_memory) {

@@ -66,19 +66,19 @@ Test(forecast, agrees_with_a_plain_array) {
     enum { LENGTH = 256, START = 1000 };
     static struct forecast forecast;
     int32_t plain[LENGTH];
-    unsigned seed = 1;
+    srandom(1);
     forecast_reset(&forecast, START, LENGTH);
     for (unsigned i = 0; i < LENGTH; i++) {
-        plain[i] = rand_r(&seed) % 100;
+        plain[i] = (int)random() % 100;
         forecast_raise(&forecast, START + i, plain[i]);
     }
     forecast_seal(&forecast);
     for (int round = 0; round < 2000; round++) {
-        unsigned end = (unsigned)rand_r(&seed) % (LENGTH + 8);
-        int32_t change = rand_r(&seed) % 7 - 3;
+        unsigned end = (unsigned)random() % (LENGTH + 8);
+        int32_t change = (int)random() % 7 - 3;
         forecast_add_before(&forecast, START + end, change);
-        unsigned from = (unsigned)rand_r(&seed) % LENGTH;
-        unsigned to = (unsigned)rand_r(&seed) % (LENGTH + 8);
+        unsigned from = (unsigned)random() % LENGTH;
+        unsigned to = (unsigned)random() % (LENGTH + 8);
         int32_t peak = INT32_MIN;
         for (unsigned i = 0; i < LENGTH; i++) {
             plain[i] += i < end ? change : 0;

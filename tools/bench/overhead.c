@@ -19,7 +19,11 @@
 
 #define BUFFER_BYTES (2 * MIB)
 
-enum { LAUNCHES = 1000000, ROUNDS = 10, KERNELS = 7 };
+enum {
+    LAUNCHES = 1200000,
+    /* so that a round is a whole number of sweeps */ ROUNDS = 10,
+    KERNELS = 7
+};
 
 struct result {
     double launch_ns, tensor_ns, allocation_ns;
@@ -101,7 +105,7 @@ static void sweep(__typeof__(&cuLaunchKernel) launch, size_t launches) {
 static double time_launches(__typeof__(&cuLaunchKernel) launch) {
     double best_ns = 1e18;
     for (int round = 0; round < ROUNDS; round++) {
-        size_t launches = MAX(LAUNCHES / ROUNDS / (2 * buffer_count), 1) * 2 * buffer_count;
+        size_t launches = LAUNCHES / ROUNDS;
         double start_ns = now_ns();
         sweep(launch, launches);
         double each_ns = (now_ns() - start_ns) / (double)launches;

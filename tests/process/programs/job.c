@@ -2,6 +2,7 @@
  * filling 16 MiB, or instead of that. */
 #include "tests/support/gpu.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,6 +84,19 @@ static int share(bool with_another_user) {
     return status != 0 ? status : !gpu_holds(shared, SHARED_BYTES, 6);
 }
 
+/* Memory that the driver itself allocated is the only kind that it will share by IPC. */
+static int use_nccl(void) {
+    gpu_start("");
+    gpu_filled(BYTES, 0);
+    CUdeviceptr (*allocate)(size_t) =
+        dlsym(dlopen(build_path("tests/libnccl.so.2"), RTLD_NOW), "allocate_channel");
+    CUdeviceptr channel = allocate(BYTES / 2);
+    CUipcMemHandle handle;
+    gpu_filled(BYTES, 0);
+    OK(cuIpcGetMemHandle(&handle, channel));
+    return strcmp(handle.reserved, "simgpu") != 0;
+}
+
 static void signal_parent_soon(int number) {
     pid_t parent = getpid();
     if (fork() == 0) {
@@ -96,6 +110,9 @@ int main(int count, char **arguments) {
     const char *what = count > 1 ? arguments[1] : "return";
     if (strncmp(what, "share", 5) == 0) {
         return share(strcmp(what, "share-with-nobody") == 0);
+    }
+    if (strcmp(what, "nccl") == 0) {
+        return use_nccl();
     }
     fork_idle_child();
     signal(SIGINT, SIG_DFL);

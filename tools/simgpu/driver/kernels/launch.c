@@ -119,7 +119,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, const unsign
     REQUIRE(layout->count == 0 || (parameters == NULL) != (extra == NULL),
             CUDA_ERROR_INVALID_VALUE);
     const void *packed = NULL;
-    if (extra != NULL && layout->count > 0) {
+    if (parameters == NULL && layout->count > 0) {
         TRY(find_packed_arguments(extra, layout->total_bytes, &packed));
     }
     TRY(module_load_function(function, context_current()));
@@ -130,7 +130,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, const unsign
     for (size_t i = 0; i < layout->count; i++) {
         struct parameter parameter = layout->parameters[i];
         memcpy(op->arguments + parameter.offset,
-               packed != NULL ? (const char *)packed + parameter.offset : parameters[i],
+               parameters != NULL ? parameters[i] : (const char *)packed + parameter.offset,
                parameter.size_bytes);
     }
     if (op->kind == FUNCTION_FOREIGN) {

@@ -18,10 +18,11 @@ static bool is_uniform(const char *chunk) {
 }
 
 static void make_uniform(char **chunk, char *kind) {
-    if (!is_uniform(*chunk)) {
-        free(*chunk);
-    }
+    char *old = *chunk;
     *chunk = kind;
+    if (!is_uniform(old)) {
+        free(old);
+    }
 }
 
 struct store *store_wrap(void *bytes, uint64_t size_bytes, int location) {
