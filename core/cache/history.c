@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Trust is lost only if three in four distant uses miss, and not by one odd step. */
+enum { TRUST_A_HIT = 3, TRUST_LIMIT = 4096, DISTRUST_LIMIT = 256, DISTANT_LAUNCHES = 16 };
+
 struct history *history_create(void) {
     struct history *history = malloc(sizeof *history);
     if (history != NULL) {
@@ -32,7 +35,18 @@ void history_add_launch(struct history *history, uint32_t signature) {
     }
 }
 
+/* A use within an eighth of the expected distance counts as foreseen. */
+static void score(struct history *history, const struct usage *usage) {
+    uint64_t now = history->steps.now;
+    uint64_t distance = MAX(now, usage->expected_time) - usage->last_time;
+    if (usage->expected_time != 0 && distance > DISTANT_LAUNCHES) {
+        bool foreseen = MAX(now, usage->expected_time) - MIN(now, usage->expected_time) <= distance / 8;
+        history->trust = foreseen ? MIN(history->trust + TRUST_A_HIT, TRUST_LIMIT) : MAX(history->trust - 1, -DISTRUST_LIMIT);
+    }
+}
+
 static void link_last_use(struct history *history, const struct usage *usage, bool dies) {
+    score(history, usage);
     if (usage->last_time != 0 && is_remembered(history, usage->last_use)) {
         uint64_t gap = history->steps.now + dies - usage->last_time;
         history->uses[usage->last_use % HISTORY_USES].gap = (uint32_t)MIN(gap, UINT32_MAX);
@@ -59,7 +73,8 @@ void history_add_use(struct history *history, struct usage *usage, uint16_t slot
         return;
     }
     link_last_use(history, usage, false);
-    *usage = (struct usage){history->steps.now, history->use_count, recall(history, slot)};
+    struct prospect prospect = recall(history, slot);
+ *usage = (struct usage){history->steps.now, history->use_count, history_period(history) != 0 ? prospect : (struct prospect){0}, prospect.time};
     history->uses[history->use_count % HISTORY_USES].gap = 0;
     history->uses[history->use_count % HISTORY_USES].slot = slot;
     history->use_count++;

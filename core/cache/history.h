@@ -15,12 +15,14 @@ enum { HISTORY_USES = 1 << 19 };
 struct usage {
     uint64_t last_time; /* 0 before its first use */
     uint64_t last_use;
-    struct prospect prospect;
+    struct prospect prospect; /* none while predictions are not trusted */
+ uint64_t expected_time; /* kept even then, so that trust can be won back */
 };
 
 struct history {
     struct steps steps;
-    uint64_t use_count;
+    int trust; /* rises with each distant use that came when expected, and falls with the others */
+ uint64_t use_count;
     uint64_t cursor, cursor_end; /* the uses of the launch one lag ago */
     struct {
         uint32_t first_use; /* modulo 2^32 */
@@ -39,6 +41,11 @@ void history_add_launch(struct history *history, uint32_t signature);
 /* Records a use by the latest launch, and sets the tensor's prospect. */
 void history_add_use(struct history *history, struct usage *usage, uint16_t slot);
 void history_add_death(struct history *history, const struct usage *usage);
+
+/* The lag, unless the same launches have turned out to use different tensors each time. */
+static inline uint32_t history_period(const struct history *history) {
+    return history->trust >= 0 ? history->steps.lag : 0;
+}
 
 static inline uint32_t *history_live_pages(struct history *history, uint64_t time) {
     return &history->launches[time % STEPS_HISTORY].live_pages;

@@ -17,7 +17,7 @@ bool work_announce(struct manager *manager, struct work *work) {
     if (home != NULL) {
         history_add_launch(home->history, work->signature);
         home->pages.view.now = home->history->steps.now;
-        home->pages.view.period = home->history->steps.lag;
+        home->pages.view.period = history_period(home->history);
         if (home->pages.view.now % RETRY_REFUSED_FRAMES_LAUNCHES == 0) {
             frames_forget_refusals(&home->pages.frames);
         }

@@ -32,21 +32,25 @@ static void wait_for_context(CUcontext handle) {
     process_lock();
 }
 
+/* They belong to the device's oldest context. */
+static void drop_copy_streams(struct device *device, struct cache *cache) {
+    struct wait wait = {.patience_ns = process.manager.deadline_ns};
+    while (!mover_is_idle(&cache->mover) && manager_wait(&process.manager, &wait)) {
+    }
+    mover_reset(&cache->mover);
+    device->copy_streams[TIER_DEVICE] = device->copy_streams[TIER_HOST] = NULL;
+}
+
 /* Destroying a context frees its allocations, but the driver knows ours as no context's. */
 static void retire(struct context *context) {
     struct device *device = &devices[context->device];
     struct cache *cache = process.manager.caches[context->device];
     if (cache != NULL) {
         wait_for_context(context->handle);
-        struct wait wait = {0};
-        while (!mover_is_idle(&cache->mover) && manager_wait(&process.manager, &wait)) {
-        }
-        mover_reset(&cache->mover);
+        manager_poll(&process.manager);
     }
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        if (device->copy_streams[tier] != NULL && device->copy_streams[tier]->context == context) {
-            device->copy_streams[tier] = NULL;
-        }
+    if (cache != NULL && devices_any_context(context->device) == context) {
+        drop_copy_streams(device, cache);
     }
     memory_forget_context(context);
     streams_forget_context(context);

@@ -42,6 +42,7 @@ ROWS = [Row("rtx4090", "gpt", ratio) for ratio in (0.9, 1.25, 2)] + [
         Row(profile, "gpt", unbounded=True),
     )
 ]
+ROWS += [Row("rtx4090", name) for name in ("irregular", "unpredictable")]
 
 
 def run(memshim: Path, row: Row, flags: list[str], **variables: str) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import argparse
 import ctypes
+import itertools
 import json
 import os
+import random
 from collections.abc import Callable
 
 import torch
@@ -109,11 +111,52 @@ def decoding() -> Step:
     return step
 
 
+def irregular() -> Step:
+    """Two micro-batches of changing length, and an evaluation pass on every third step."""
+    vocabulary = 50304
+    with torch.device("cuda"):
+        model = transformer(24, 2048, 16, vocabulary)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    lengths = random.Random(0)
+    steps = itertools.count(1)
+
+    def compute_loss() -> Tensor:
+        tokens = torch.randint(vocabulary, (24, 64 * lengths.randint(12, 16))).cuda()
+        with torch.autocast("cuda", torch.bfloat16):
+            return functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+
+    def step() -> None:
+        for _ in range(2):
+            torch.autograd.backward(compute_loss())
+        optimizer.step()
+        optimizer.zero_grad()
+        if next(steps) % 3 == 0:
+            with torch.no_grad():
+                compute_loss()
+
+    return step
+
+
+def unpredictable() -> Step:
+    """The same kernels every step, but on tensors drawn at random, some far more often."""
+    tensors = [torch.zeros(1 << 24, device="cuda") for _ in range(96)]
+    draws = random.Random(0)
+
+    def step() -> None:
+        for i in range(400):
+            first, second = (tensors[int(draws.random() ** 2 * len(tensors))] for _ in range(2))
+            (first.mul_ if i < 7 else first.add_)(second)
+
+    return step
+
+
 WORKLOADS: dict[str, Callable[[], Step]] = {
     "gpt": lambda: gpt(fused=True),
     "gpt-unfused": lambda: gpt(fused=False),
     "convolutional": convolutional,
     "decoding": decoding,
+    "irregular": irregular,
+    "unpredictable": unpredictable,
 }
 
 

@@ -18,7 +18,7 @@ static bool is_uniform(const char *chunk) {
 }
 
 static void make_uniform(char **chunk, char *kind) {
-    char *old = *chunk;
+    char *old = *chunk; /* NOLINT(clang-analyzer-unix.Malloc): it loses track of the index */
     *chunk = kind;
     if (!is_uniform(old)) {
         free(old);
