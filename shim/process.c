@@ -15,6 +15,7 @@ struct process process = {.mode = -1};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local volatile bool is_locking __attribute__((tls_model("initial-exec")));
+static unsigned waiters;
 static bool holder_is_relaxed;
 static CUstreamCaptureMode holder_capture_mode;
 
@@ -28,7 +29,11 @@ static void relax_if_capturing(void) {
 
 void process_lock(void) {
     is_locking = true;
-    pthread_mutex_lock(&lock);
+    if (!process_try_lock()) {
+        __atomic_add_fetch(&waiters, 1, __ATOMIC_RELAXED);
+        pthread_mutex_lock(&lock);
+        __atomic_sub_fetch(&waiters, 1, __ATOMIC_RELAXED);
+    }
     relax_if_capturing();
 }
 
@@ -46,6 +51,10 @@ void process_unlock(void) {
     if (exit_deferred_signal != 0) {
         exit_by_signal(exit_deferred_signal);
     }
+}
+
+bool process_lock_is_wanted(void) {
+    return __atomic_load_n(&waiters, __ATOMIC_RELAXED) > 0;
 }
 
 bool process_is_locking(void) {

@@ -34,6 +34,7 @@ static inline bool process_manages(void) {
 void process_lock(void);
 void process_unlock(void);
 bool process_try_lock(void);
+bool process_lock_is_wanted(void);
 /* Whether this thread holds the lock or is waiting for it. */
 bool process_is_locking(void);
 

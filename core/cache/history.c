@@ -40,8 +40,10 @@ static void score(struct history *history, const struct usage *usage) {
     uint64_t now = history->steps.now;
     uint64_t distance = MAX(now, usage->expected_time) - usage->last_time;
     if (usage->expected_time != 0 && distance > DISTANT_LAUNCHES) {
-        bool foreseen = MAX(now, usage->expected_time) - MIN(now, usage->expected_time) <= distance / 8;
-        history->trust = foreseen ? MIN(history->trust + TRUST_A_HIT, TRUST_LIMIT) : MAX(history->trust - 1, -DISTRUST_LIMIT);
+        bool foreseen =
+            MAX(now, usage->expected_time) - MIN(now, usage->expected_time) <= distance / 8;
+        history->trust = foreseen ? MIN(history->trust + TRUST_A_HIT, TRUST_LIMIT)
+                                  : MAX(history->trust - 1, -DISTRUST_LIMIT);
     }
 }
 
@@ -74,7 +76,9 @@ void history_add_use(struct history *history, struct usage *usage, uint16_t slot
     }
     link_last_use(history, usage, false);
     struct prospect prospect = recall(history, slot);
- *usage = (struct usage){history->steps.now, history->use_count, history_period(history) != 0 ? prospect : (struct prospect){0}, prospect.time};
+    *usage = (struct usage){history->steps.now, history->use_count,
+                            history_period(history) != 0 ? prospect : (struct prospect){0},
+                            prospect.time};
     history->uses[history->use_count % HISTORY_USES].gap = 0;
     history->uses[history->use_count % HISTORY_USES].slot = slot;
     history->use_count++;

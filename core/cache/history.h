@@ -16,13 +16,13 @@ struct usage {
     uint64_t last_time; /* 0 before its first use */
     uint64_t last_use;
     struct prospect prospect; /* none while predictions are not trusted */
- uint64_t expected_time; /* kept even then, so that trust can be won back */
+    uint64_t expected_time;   /* kept even then, so that trust can be won back */
 };
 
 struct history {
     struct steps steps;
     int trust; /* rises with each distant use that came when expected, and falls with the others */
- uint64_t use_count;
+    uint64_t use_count;
     uint64_t cursor, cursor_end; /* the uses of the launch one lag ago */
     struct {
         uint32_t first_use; /* modulo 2^32 */

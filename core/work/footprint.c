@@ -118,6 +118,9 @@ void footprint_add_pointer(struct footprint *footprint, uint64_t address, uint16
         (piece->kind == PIECE_PLAIN && piece->start == allocation->start &&
          piece->end == allocation->end)) {
         add_piece(footprint, cache, piece, address, slot, used);
+    } else if (piece->kind == PIECE_FREED && allocation->is_sparse) {
+        /* A reservation is many allocations, and may hold all there is. The pointer is stale. */
+        add_span(footprint, (struct span){cache, address, address + 1, .has_new = false});
     } else {
         add_allocation(footprint, cache, allocation);
     }

@@ -5,7 +5,8 @@
 #include <sched.h>
 #include <time.h>
 
-/* A wait spins at first, as the driver's own do: a late remap leaves the link idle. */
+/* A wait spins at first, as the driver's own do: a late remap leaves the link idle. It
+ * yields only to a thread that wants the lock, since on a busy machine that costs a time slice. */
 #define SPIN_NS (20 * MILLISECOND_NS)
 #define SLEEP_NS 50000
 
@@ -146,10 +147,10 @@ static uint64_t now_ns(void) {
 
 static void pause_briefly(uint64_t waited_ns) {
     process_unlock();
-    if (waited_ns < SPIN_NS) {
-        sched_yield();
-    } else {
+    if (waited_ns >= SPIN_NS) {
         nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
+    } else if (process_lock_is_wanted()) {
+        sched_yield();
     }
     process_lock();
 }
