@@ -50,8 +50,8 @@ all: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU)
 $(BUILD)/libmemshim.so: $(call objects,shim core policies)
 	@$(LINK_SHARED) -Wl,-z,nodelete -ldl
 
-$(BUILD)/memshim: $(call objects,tools/memshim core/options) $(BUILD)/obj/core/text.o
-	@$(LINK) -ldl
+$(BUILD)/memshim: $(call objects,tools/memshim core/options core/accounting) $(addprefix $(BUILD)/obj/core/,text.o report/json.o)
+	@$(LINK) -ljansson -ldl
 
 $(DRIVER): $(call objects,tools/simgpu/driver) tools/simgpu/driver/exports.map
 	@mkdir -p $(@D)

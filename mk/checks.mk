@@ -40,7 +40,7 @@ $(BUILD)/tests/scenarios: $(call objects,tests/scenarios) $(SUPPORT) $(BUILD)/li
 	@$(LINK) $(UNDER_SHIM) -lcriterion
 
 $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)
-	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson
+	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson -lm
 
 # Programs that the process tests run under the memshim command.
 $(BUILD)/tests/job $(BUILD)/tests/future: $(BUILD)/tests/%: $(BUILD)/obj/tests/process/programs/%.o $(SUPPORT)

@@ -16,16 +16,23 @@ static const char *choice_at(const char *choices, int index, size_t *length) {
     return choices;
 }
 
-static bool parse_choice(const struct option_row *row, const char *text, void *field) {
+int options_find_choice(const char *choices, const char *text) {
     size_t length = 0;
     const char *choice = NULL;
-    for (int index = 0; (choice = choice_at(row->accepts, index, &length)) != NULL; index++) {
+    for (int index = 0; (choice = choice_at(choices, index, &length)) != NULL; index++) {
         if (strlen(text) == length && strncasecmp(text, choice, length) == 0) {
-            *(int *)field = index;
-            return true;
+            return index;
         }
     }
-    return false;
+    return -1;
+}
+
+static bool parse_choice(const struct option_row *row, const char *text, void *field) {
+    int index = options_find_choice(row->accepts, text);
+    if (index >= 0) {
+        *(int *)field = index;
+    }
+    return index >= 0;
 }
 
 static bool parse_size(const struct option_row *row, const char *text, void *field) {

@@ -38,6 +38,8 @@ extern const size_t option_row_count;
 
 /* Says one line for each bad value or unknown name, keeps its default, and returns their count. */
 int options_read(struct options *options, char *const *environment);
+/* The position of `text` in a list such as "on, off", or -1. */
+int options_find_choice(const char *choices, const char *text);
 /* Copies the name of a choice option's value. */
 void options_choice_name(const struct options *options, const char *name, char *out, size_t size);
 

@@ -20,11 +20,7 @@ Test(command, bad_input_is_named_and_nothing_starts) {
         {"memshim run --", "run needs a command"},
         {"memshim walk", "'walk' is not a command"},
     };
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        EXPECT_STATUS(cases[i][0], 2);
-        EXPECT_OUTPUT(cases[i][1]);
-        cr_assert_eq(strchr(output, '\n')[1], '\0', "more than one line: %s", output);
-    }
+    expect_usage_errors(cases, COUNT(cases));
     EXPECT_STATUS("test -e ran", 1);
     EXPECT_STATUS("memshim run -- ./missing", 127);
 }

@@ -48,3 +48,11 @@ const json_t *report_field(const char *path, const char *section, const char *na
     cr_assert_not_null(report, "%s: %s\n%s", path, error.text, output);
     return json_object_get(section != NULL ? json_object_get(report, section) : report, name);
 }
+
+void expect_usage_errors(const char *const cases[][2], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        EXPECT_STATUS(cases[i][0], 2);
+        EXPECT_OUTPUT(cases[i][1]);
+        cr_assert_eq(strchr(output, '\n')[1], '\0', "more than one line: %s", output);
+    }
+}

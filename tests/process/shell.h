@@ -24,6 +24,9 @@ int shell(const char *command);
 #define EXPECT_OUTPUT(text) \
     cr_assert_not_null(strstr(output, text), "no \"%s\" in:\n%s", text, output)
 
+/* Each command must exit with status 2 and one line that holds its text. */
+void expect_usage_errors(const char *const cases[][2], size_t count);
+
 /* A field of a report, or NULL. It is good until the next call. */
 const json_t *report_field(const char *path, const char *section, const char *name);
 

@@ -47,12 +47,7 @@ static char **read_flags(char **arguments, const char **profile) {
     for (; *arguments != NULL && arguments[0][0] == '-' && strcmp(*arguments, "--") != 0;
          arguments++) {
         char *flag = *arguments;
-        char *value = strchr(flag, '=');
-        if (value != NULL) {
-            *value++ = '\0';
-        } else if (arguments[1] != NULL && strcmp(arguments[1], "--") != 0) {
-            value = *++arguments;
-        }
+        const char *value = flag_value(&arguments);
         if (!set_flag(flag, value, profile)) {
             return NULL;
         }

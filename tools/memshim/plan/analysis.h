@@ -1,0 +1,30 @@
+/* What a job needs, worked out from its sizes. */
+#ifndef MEMSHIM_TOOL_PLAN_ANALYSIS_H
+#define MEMSHIM_TOOL_PLAN_ANALYSIS_H
+
+#include "core/accounting/layers.h"
+#include "core/accounting/zero.h"
+#include "tools/memshim/plan/job.h"
+
+struct plan {
+    struct model_state state;
+    struct zero_stage stages[ZERO_STAGES];
+    int first_stage; /* DeepSpeed's estimator has none for stages 0 and 1 */
+    /* With --sequence: */
+    uint64_t activation_bytes, checkpointed_bytes, segments;
+    /* With --memory: */
+    int fitting_stage;     /* on the job's GPUs; -1 if none fits */
+    uint64_t fitting_gpus; /* the fewest on which a stage fits; 0 if no number does */
+    uint64_t largest_batch, excess_bytes;
+};
+
+struct partition {
+    uint64_t first_layer, last_layer, parameters, bytes;
+};
+
+/* False if the activations are too large to count. */
+bool plan_analyse(struct plan *plan, const struct job *job);
+/* One device's share when the layers, rather than the batch, are split over min(gpus, layers). */
+struct partition plan_partition(const struct plan *plan, const struct job *job, uint64_t device);
+
+#endif

@@ -1,0 +1,140 @@
+#include "core/accounting/layers.h"
+
+#include "core/text.h"
+#include "tools/memshim/commands.h"
+#include "tools/memshim/plan/job.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(struct job, name)
+
+/* A flag takes a count up to `most`, or one of its choices, or else a size. */
+static const struct flag {
+    const char *name;
+    size_t offset;
+    uint64_t most;
+    const char *choices;
+    const char *meaning;
+} flags[] = {
+    {"--params", FIELD(parameters), MOST_PARAMETERS, NULL, "parameters, as in 7.5e9 or 7.5B"},
+    {"--gpus", FIELD(gpus), MOST_GPUS, NULL, "data-parallel ranks; 1 by default"},
+    {"--layers", FIELD(layers), MOST_LAYERS, NULL, "transformer layers"},
+    {"--width", FIELD(width), MOST_WIDTH, NULL, "hidden size"},
+    {"--heads", FIELD(heads), MOST_HEADS, NULL, "attention heads"},
+    {"--batch", FIELD(batch), 1 << 16, NULL, "sequences on each GPU; 1 by default"},
+    {"--sequence", FIELD(sequence), MOST_SEQUENCE, NULL, "tokens in a sequence"},
+    {"--largest-layer", FIELD(largest_layer), MOST_PARAMETERS, NULL,
+     "parameters in the largest layer"},
+    {"--memory", FIELD(memory_bytes), 0, NULL, "memory of each GPU, as in 24GiB"},
+    {"--precision", FIELD(precision), 0, "mixed, fp32, bf16", "mixed by default"},
+    {"--optimizer", FIELD(optimizer), 0, "adam, momentum, sgd", "adam by default"},
+    {"--recompute", FIELD(recomputation), 0, "none, selective, full",
+     "selective, as with flash attention, by default"},
+    {"--count", FIELD(count), 0, "paper, deepspeed", "whose formulas; the ZeRO paper's by default"},
+};
+
+void job_print_help(void) {
+    puts("usage: memshim plan [--config CONFIG.JSON] [--FLAG VALUE]... [--json]\n\n"
+         "Works out a training job's memory under each ZeRO stage, without running it.\n\n"
+         "  --config         a Hugging Face config.json; the other flags override it");
+    for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++) {
+        printf("  %-15s  %s%s%s\n", flag->name, flag->choices != NULL ? flag->choices : "",
+               flag->choices != NULL ? "; " : "", flag->meaning);
+    }
+}
+
+static bool parse_count(const char *text, uint64_t most, uint64_t *count) {
+    static const char suffixes[] = "kmbt";
+    char *end = NULL;
+    double value = isdigit((unsigned char)*text) ? strtod(text, &end) : 0;
+    const char *suffix =
+        end != NULL && *end != '\0' ? strchr(suffixes, tolower((unsigned char)*end)) : NULL;
+    for (const char *step = suffixes; suffix != NULL && step <= suffix; step++) {
+        value *= 1000;
+    }
+    if (end == NULL || end[suffix != NULL] != '\0' || value < 1 || value > (double)most) {
+        return false;
+    }
+    *count = (uint64_t)(value + 0.5);
+    return value > 1000 || (double)*count == value;
+}
+
+static bool set_flag(struct job *job, const struct flag *flag, const char *text) {
+    uint64_t *field = (uint64_t *)((char *)job + flag->offset);
+    struct size size = {0};
+    if (flag->choices != NULL) {
+        int choice = options_find_choice(flag->choices, text);
+        *field = (uint64_t)choice;
+        return choice >= 0 ||
+               (text_say("%s %s is not valid; expected %s", flag->name, text, flag->choices),
+                false);
+    }
+    if (flag->most != 0) {
+        return parse_count(text, flag->most, field) ||
+               (text_say("%s %s is not valid; expected a count from 1 to %" PRIu64, flag->name,
+                         text, flag->most),
+                false);
+    }
+    *field = size_parse(text, &size) ? size.bytes : 0;
+    return *field >= MIB ||
+           (text_say("%s %s is not valid; expected a size such as 24GiB", flag->name, text), false);
+}
+
+static bool complete(struct job *job) {
+    if (job->layer_parameters == 0 && job->layers != 0) {
+        job->layer_parameters =
+            job->parameters != 0 ? job->parameters / job->layers : 12 * job->width * job->width;
+    }
+    job->parameters = job->parameters != 0 ? job->parameters : job->layers * job->layer_parameters;
+    job->largest_layer = job->largest_layer != 0 ? job->largest_layer : job->layer_parameters;
+    const char *problem =
+        job->parameters == 0 ? "plan needs --params, or --layers and --width, or --config"
+        : job->parameters > MOST_PARAMETERS ? "that model has more than 20 trillion parameters"
+        : job->layers * job->layer_parameters > job->parameters
+            ? "--params is less than the model's layers hold"
+        : job->sequence != 0 && (job->layers == 0 || job->width == 0)
+            ? "--sequence needs --layers and --width"
+        : job->sequence != 0 && job->heads == 0 && job->recomputation == RECOMPUTE_NONE
+            ? "--recompute none needs --heads"
+        : job->count == COUNT_DEEPSPEED && job->largest_layer == 0
+            ? "--count deepspeed needs --largest-layer or --layers"
+        : job->count == COUNT_DEEPSPEED &&
+                (job->precision != PRECISION_MIXED || job->optimizer != OPTIMIZER_ADAM)
+            ? "--count deepspeed is only for mixed precision with adam"
+            : NULL;
+    if (problem != NULL) {
+        text_say("%s", problem);
+    }
+    return problem == NULL;
+}
+
+bool job_read_flags(struct job *job, char **arguments) {
+    const char *config = NULL;
+    *job = (struct job){.gpus = 1, .batch = 1, .recomputation = RECOMPUTE_SELECTIVE};
+    for (; *arguments != NULL; arguments++) {
+        char *name = *arguments;
+        if (strcmp(name, "--json") == 0) {
+            job->json = true;
+            continue;
+        }
+        const char *value = flag_value(&arguments);
+        const struct flag *flag = flags;
+        while (flag < flags + COUNT(flags) && strcmp(flag->name, name) != 0) {
+            flag++;
+        }
+        bool is_config = strcmp(name, "--config") == 0;
+        if (value == NULL || (!is_config && flag == flags + COUNT(flags))) {
+            text_say("%s is not a flag of plan with its value; see `memshim plan --help`", name);
+            return false;
+        }
+        config = is_config ? value : config;
+        if (!is_config && !set_flag(job, flag, value)) {
+            return false;
+        }
+    }
+    return (config == NULL || job_read_config(job, config)) && complete(job);
+}

@@ -1,0 +1,168 @@
+/* memshim plan: prints the analysis, for a terminal or as JSON. */
+#include "core/report/json.h"
+#include "core/text.h"
+#include "tools/memshim/commands.h"
+#include "tools/memshim/plan/analysis.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { EXIT_DOES_NOT_FIT = 1, PLAN_SCHEMA_VERSION = 1 };
+
+static const char *const deepspeed_names[DEEPSPEED_CASES] = {
+    "stage 2", "stage 2, optimizer offloaded", "stage 3", "stage 3, optimizer offloaded",
+    "stage 3, both offloaded"};
+
+static void write_stages(struct json *json, const struct plan *plan, const struct job *job) {
+    bool by_paper = job->count == COUNT_PAPER;
+    json_open(json, "zero", '{');
+    json_number(json, "world_size", job->gpus);
+    json_open(json, "stages", '[');
+    for (int i = 0; i < ZERO_STAGES; i++) {
+        const struct zero_stage *stage = &plan->stages[i];
+        bool knows_buffers = i < 3 || job->gpus == 1 || job->largest_layer != 0;
+        json_open(json, NULL, '{');
+        json_number_if(json, "bytes_per_device", stage->bytes_per_device, i >= plan->first_stage);
+        json_number_if(json, "optimizer_memory_saved", stage->optimizer_saved, by_paper);
+        json_number_if(json, "gradient_memory_saved", stage->gradient_saved, by_paper);
+        json_number_if(json, "parameter_memory_saved", stage->parameter_saved, by_paper);
+        json_number_if(json, "total_memory_saved",
+                       stage->optimizer_saved + stage->gradient_saved + stage->parameter_saved,
+                       by_paper);
+        json_number_if(json, "communication_overhead", stage->buffer_bytes,
+                       by_paper && knows_buffers);
+        json_number_if(json, "traffic_bytes", stage->traffic_bytes, i >= plan->first_stage);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_number_if(json, "smallest_fitting_stage", (uint64_t)plan->fitting_stage,
+                   job->memory_bytes != 0 && plan->fitting_stage >= 0);
+    json_number_if(json, "fewest_fitting_gpus", plan->fitting_gpus, plan->fitting_gpus != 0);
+    json_close(json, '}');
+}
+
+static void write_layers(struct json *json, const struct plan *plan, const struct job *job) {
+    json_open(json, "partitions", '[');
+    for (uint64_t device = 0; device < MIN(job->gpus, job->layers); device++) {
+        struct partition partition = plan_partition(plan, job, device);
+        json_open(json, NULL, '{');
+        json_number(json, "device", device);
+        json_number(json, "first_layer", partition.first_layer);
+        json_number(json, "last_layer", partition.last_layer);
+        json_number(json, "parameters", partition.parameters);
+        json_number(json, "bytes", partition.bytes);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_open(json, "checkpoint_layers", '[');
+    for (uint64_t segment = 0; segment < plan->segments; segment++) {
+        json_number(json, NULL, layers_part_start(job->layers, plan->segments, segment));
+    }
+    json_close(json, ']');
+    json_number_if(json, "checkpointed_activation_bytes", plan->checkpointed_bytes,
+                   job->sequence != 0);
+    json_number_if(json, "largest_batch", plan->largest_batch,
+                   job->sequence != 0 && job->memory_bytes != 0);
+}
+
+static void print_json(const struct plan *plan, const struct job *job) {
+    static char text[MIB];
+    struct json json = {.text = text, .capacity = sizeof text};
+    json_open(&json, NULL, '{');
+    json_number(&json, "schema_version", PLAN_SCHEMA_VERSION);
+    json_number(&json, "parameters", job->parameters);
+    json_open(&json, "roles", '{');
+    json_number(&json, "parameter_bytes", plan->state.parameter_bytes);
+    json_number(&json, "gradient_bytes", plan->state.gradient_bytes);
+    json_number(&json, "optimizer_bytes", plan->state.optimizer_bytes);
+    json_number_if(&json, "activation_bytes", plan->activation_bytes, job->sequence != 0);
+    json_close(&json, '}');
+    write_stages(&json, plan, job);
+    write_layers(&json, plan, job);
+    json_open(&json, "deepspeed", '[');
+    for (int i = 0; job->count == COUNT_DEEPSPEED && i < DEEPSPEED_CASES; i++) {
+        struct deepspeed_estimate estimate =
+            zero_deepspeed(job->parameters, job->largest_layer, job->gpus, i);
+        json_open(&json, NULL, '{');
+        json_text(&json, "case", deepspeed_names[i]);
+        json_number(&json, "bytes_per_device", estimate.device_bytes);
+        json_number_if(&json, "host_bytes", estimate.host_bytes, estimate.host_bytes != 0);
+        json_close(&json, '}');
+    }
+    json_close(&json, ']');
+    json_close(&json, '}');
+    fputs(text, stdout);
+}
+
+static void print_stages(const struct plan *plan, const struct job *job) {
+    if (job->count == COUNT_DEEPSPEED) {
+        printf("%-30s %12s %12s\n", "DeepSpeed's count", "each GPU", "host");
+        for (int i = 0; i < DEEPSPEED_CASES; i++) {
+            struct deepspeed_estimate estimate =
+                zero_deepspeed(job->parameters, job->largest_layer, job->gpus, i);
+            printf("%-30s %12s %12s\n", deepspeed_names[i], text_size(estimate.device_bytes).text,
+                   estimate.host_bytes != 0 ? text_size(estimate.host_bytes).text : "-");
+        }
+        return;
+    }
+    printf("%-10s %12s %12s %15s\n", "ZeRO", "each GPU", "saved", "traffic a step");
+    for (int i = 0; i < ZERO_STAGES; i++) {
+        const struct zero_stage *stage = &plan->stages[i];
+        printf("stage %-4d %12s %12s %15s\n", i, text_size(stage->bytes_per_device).text,
+               text_size(plan->stages[0].bytes_per_device - stage->bytes_per_device).text,
+               text_size(stage->traffic_bytes).text);
+    }
+}
+
+static void print_text(const struct plan *plan, const struct job *job) {
+    printf("%.3g billion parameters on %" PRIu64 " GPU%s\n\n", (double)job->parameters / 1e9,
+           job->gpus, job->gpus > 1 ? "s" : "");
+    print_stages(plan, job);
+    if (job->sequence == 0) {
+        puts("\nActivations are not counted; give --layers, --width and --sequence for them.");
+    } else {
+        printf("\nActivations add %s on each GPU, or %s if checkpointed in %" PRIu64 " segments.\n",
+               text_size(plan->activation_bytes).text, text_size(plan->checkpointed_bytes).text,
+               plan->segments);
+    }
+    if (job->memory_bytes != 0 && plan->fitting_stage >= 0) {
+        printf("It fits in %s from stage %d.\n", text_size(job->memory_bytes).text,
+               plan->fitting_stage);
+    }
+    if (plan->fitting_gpus != 0) {
+        printf("The fewest GPUs on which it fits: %" PRIu64 ".\n", plan->fitting_gpus);
+    }
+    if (plan->largest_batch != 0) {
+        printf("The largest batch that fits on each: %" PRIu64 ".\n", plan->largest_batch);
+    }
+    for (uint64_t device = 0; job->gpus > 1 && device < MIN(job->gpus, job->layers); device++) {
+        struct partition partition = plan_partition(plan, job, device);
+        printf("%s  GPU %" PRIu64 ": layers %" PRIu64 " to %" PRIu64 ", %s\n",
+               device == 0 ? "\nSplit by layers instead:\n" : "", device, partition.first_layer,
+               partition.last_layer, text_size(partition.bytes).text);
+    }
+}
+
+int command_plan(int count, char **arguments) {
+    struct job job;
+    struct plan plan;
+    if (count > 0 && is_help(arguments[0])) {
+        job_print_help();
+        return 0;
+    }
+    if (!job_read_flags(&job, arguments)) {
+        return EXIT_USAGE;
+    }
+    if (!plan_analyse(&plan, &job)) {
+        text_say("those sizes give over an exbibyte of activations");
+        return EXIT_USAGE;
+    }
+    (job.json ? print_json : print_text)(&plan, &job);
+    if (job.memory_bytes != 0 && plan.fitting_stage < 0) {
+        fflush(stdout);
+        text_say("it does not fit: at its best stage each GPU needs %s more than %s",
+                 text_size(plan.excess_bytes).text, text_size(job.memory_bytes).text);
+        return EXIT_DOES_NOT_FIT;
+    }
+    return 0;
+}
