@@ -24,9 +24,9 @@ static bool is_remembered(const struct history *history, uint64_t use) {
     return history->use_count - use < HISTORY_USES;
 }
 
-void history_add_launch(struct history *history, uint32_t signature) {
+void history_add_launch(struct history *history, uint32_t signature, bool predicts) {
     struct steps *steps = &history->steps;
-    steps_add(steps, signature);
+    steps_add(steps, signature, predicts);
     history->launches[steps->now % STEPS_HISTORY].first_use = (uint32_t)history->use_count;
     history->cursor = history->cursor_end = 0;
     if (steps->lag != 0) {

@@ -37,7 +37,8 @@ struct history {
 
 /* All its memory is touched here, so that the process does not grow later. */
 struct history *history_create(void);
-void history_add_launch(struct history *history, uint32_t signature);
+/* `predicts` is false while the job fits, when nothing needs to know what comes next. */
+void history_add_launch(struct history *history, uint32_t signature, bool predicts);
 /* Records a use by the latest launch, and sets the tensor's prospect. */
 void history_add_use(struct history *history, struct usage *usage, uint16_t slot);
 void history_add_death(struct history *history, const struct usage *usage);

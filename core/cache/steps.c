@@ -100,10 +100,15 @@ static void search_again(struct steps *steps) {
                            : steps->now + MAX(matched, SHORTEST_MATCH);
 }
 
-void steps_add(struct steps *steps, uint32_t signature) {
+void steps_add(struct steps *steps, uint32_t signature, bool follows) {
     steps->signatures[++steps->now % STEPS_HISTORY] = signature;
     steps->totals[signature % STEPS_COUNTERS]++;
     steps->search_credit = MIN(steps->search_credit + CREDIT_A_LAUNCH, UINT64_C(8) * STEPS_HISTORY);
+    if (!follows) {
+        steps->lag = 0;
+        steps->search_at = 0;
+        return;
+    }
     if (steps->lag != 0 && signature == signature_back(steps, steps->lag)) {
         steps->doubt -= steps->doubt > 0;
     } else if (steps->lag != 0 && !shift_lag(steps)) {

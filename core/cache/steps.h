@@ -24,7 +24,8 @@ struct steps {
     uint64_t totals[STEPS_COUNTERS]; /* launches by signature */
 };
 
-void steps_add(struct steps *steps, uint32_t signature);
+/* Unless it `follows`, it only remembers, and the lag is found again when next it does. */
+void steps_add(struct steps *steps, uint32_t signature, bool follows);
 
 /* How many steps have run and how long one is. False if no step has repeated. */
 bool steps_summarize(struct steps *steps, uint64_t *count, uint32_t *launches);

@@ -3,6 +3,9 @@
 /* Addresses cost nothing, so there are enough that fragmentation never runs out of them. */
 enum { ADDRESS_FACTOR = 4, RESERVING_ADDRESS_FACTOR = 32, POLL_ERRORS_BORNE = 3 };
 
+/* A thread that was only stopped or descheduled has not seen the GPU stand still. */
+enum { FEWEST_IDLE_POLLS = 64 };
+
 struct cache *manager_add_cache(struct manager *manager, int device, uint64_t page_bytes,
                                 const struct policy *policy) {
     manager->caches[device] = cache_create((struct cache_setup){
@@ -85,7 +88,8 @@ bool manager_wait(struct manager *manager, struct wait *wait) {
         (wait->patience_ns == 0 && manager->stuck_seq > timeline->done_seq)) {
         return false;
     }
-    if (now_ns - wait->since_ns > MAX(wait->patience_ns, manager->deadline_ns)) {
+    if (now_ns - wait->since_ns > MAX(wait->patience_ns, manager->deadline_ns) &&
+        wait->idle_polls >= FEWEST_IDLE_POLLS) {
         manager->stuck_seq = timeline->done_seq + (timeline->done_seq < timeline->seq);
         manager->deadlines_passed++;
         return false;
@@ -98,7 +102,9 @@ bool manager_wait(struct manager *manager, struct wait *wait) {
     wait->errors += broken;
     wait->changed =
         progress != wait->progress || done_seq != timeline->done_seq || seq != timeline->seq;
+    wait->idle_polls++;
     if (progress != wait->progress) {
+        wait->idle_polls = 0;
         wait->progress = progress;
         wait->since_ns = now_ns;
     }

@@ -48,7 +48,7 @@ struct wait {
     uint64_t since_ns;
     uint64_t horizon_seq;
     uint64_t progress;
-    unsigned errors;
+    unsigned errors, idle_polls;
     bool changed; /* whether the last round saw anything finish */
 };
 

@@ -14,15 +14,16 @@ struct cursor {
 
 bool work_announce(struct manager *manager, struct work *work) {
     struct cache *home = manager->caches[work->device];
+    work->scanned = manager_under_pressure(manager);
     if (home != NULL) {
-        history_add_launch(home->history, work->signature);
+        history_add_launch(home->history, work->signature, work->scanned);
         home->pages.view.now = home->history->steps.now;
         home->pages.view.period = history_period(home->history);
         if (home->pages.view.now % RETRY_REFUSED_FRAMES_LAUNCHES == 0) {
             frames_forget_refusals(&home->pages.frames);
         }
     }
-    work->scanned = manager_under_pressure(manager);
+
     if (work->scanned) {
         footprint_begin(work->footprint, manager, work->device, true);
     }

@@ -10,15 +10,16 @@
 #define DECLARE(type, name) type name
 #define PASS(type, name) name
 
-#define SIXTEEN(X, high)                                                                    \
-    X(high##0)                                                                              \
-    X(high##1)                                                                              \
-    X(high##2)                                                                              \
-    X(high##3)                                                                              \
-    X(high##4)                                                                              \
-    X(high##5)                                                                              \
-    X(high##6) X(high##7) X(high##8) X(high##9) X(high##a) X(high##b) X(high##c) X(high##d) \
-        X(high##e) X(high##f)
+#define SIXTEEN(X, high) \
+    X(high##0)           \
+    X(high##1)           \
+    X(high##2)           \
+    X(high##3)           \
+    X(high##4)           \
+    X(high##5)           \
+    X(high##6)           \
+    X(high##7)           \
+    X(high##8) X(high##9) X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
 #define EVERY_WRAPPER(X)                                                            \
     SIXTEEN(X, 0x0)                                                                 \
     SIXTEEN(X, 0x1)                                                                 \
@@ -26,8 +27,10 @@
     SIXTEEN(X, 0x3)                                                                 \
     SIXTEEN(X, 0x4)                                                                 \
     SIXTEEN(X, 0x5)                                                                 \
-    SIXTEEN(X, 0x6) SIXTEEN(X, 0x7) SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) \
-        SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
+    SIXTEEN(X, 0x6)                                                                 \
+    SIXTEEN(X, 0x7)                                                                 \
+    SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) \
+        SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
 
 typedef CUresult any_call(ALL(DECLARE));
 

@@ -17,7 +17,7 @@ static void launch(uint32_t signature) {
     launches++;
     foreseen += steps.lag != 0 &&
                 steps.signatures[(steps.now + 1 - steps.lag) % STEPS_HISTORY] == signature;
-    steps_add(&steps, signature);
+    steps_add(&steps, signature, true);
 }
 
 static void phase(uint32_t first, unsigned kinds, unsigned count) {

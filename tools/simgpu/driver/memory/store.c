@@ -18,11 +18,10 @@ static bool is_uniform(const char *chunk) {
 }
 
 static void make_uniform(char **chunk, char *kind) {
-    char *old = *chunk; /* NOLINT(clang-analyzer-unix.Malloc): it loses track of the index */
-    *chunk = kind;
-    if (!is_uniform(old)) {
-        free(old);
+    if (!is_uniform(*chunk)) {
+        free(*chunk);
     }
+    *chunk = kind;
 }
 
 struct store *store_wrap(void *bytes, uint64_t size_bytes, int location) {
@@ -103,9 +102,9 @@ CUresult store_share(struct store *store) {
         close(fd);
         return CUDA_ERROR_OPERATING_SYSTEM;
     }
-    struct store *file = store_wrap(flat, store->size_bytes, store->location);
-    store_copy(file, 0, store, 0, store->size_bytes);
-    store_release(file);
+    struct store file = {.size_bytes = store->size_bytes, .flat = flat};
+    store_copy(&file, 0, store, 0, store->size_bytes);
+    ranges_clear(&file.stamps);
     free_chunks(store);
     store->flat = flat;
     store->shared_fd = fd;
