@@ -24,8 +24,6 @@ enum { LOCK_TRIES = 500 };
 static char report_path[PATH_MAX]; /* empty if there is to be none */
 static char report_text[256 * KIB];
 static uint64_t started_ns, refresh_at_ns;
-_Thread_local volatile int exit_deferred_signal __attribute__((tls_model("initial-exec")));
-
 static bool armed, finished, writing, complained;
 
 static void append(const char *text) {
@@ -131,7 +129,7 @@ static bool try_writing(void) {
     return !__atomic_exchange_n(&writing, true, __ATOMIC_ACQUIRE);
 }
 
-/* A signal may have interrupted the holder, so exit never waits long. */
+/* The holder may be stuck in the driver, so exit never waits long. */
 static bool take_soon(bool (*try_take)(void)) {
     for (int tries = 0; tries < LOCK_TRIES; tries++) {
         if (try_take()) {
@@ -142,10 +140,14 @@ static bool take_soon(bool (*try_take)(void)) {
     return false;
 }
 
+/* If a signal interrupted this thread inside the shim, it has the lock and will not resume. The
+ * figures may then be one update short, but the lists that the report walks are whole at any point.
+ */
 __attribute__((destructor)) static void finish(void) {
+    bool had_lock = process_holds_lock();
     if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != process.run.pid ||
         __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing) ||
-        !take_soon(process_try_lock)) {
+        (!had_lock && !take_soon(process_try_lock))) {
         return;
     }
     if (has_used_memory()) {
@@ -155,7 +157,9 @@ __attribute__((destructor)) static void finish(void) {
             report_say_summary(&process.run, &process.manager, saved ? report_path : NULL);
         }
     }
-    process_unlock();
+    if (!had_lock) {
+        process_unlock();
+    }
 }
 
 __attribute__((visibility("default"))) void _exit(int status) {
@@ -169,29 +173,13 @@ __attribute__((visibility("default"))) void _Exit(int status) {
     _exit(status);
 }
 
-void exit_by_signal(int number) {
-    exit_deferred_signal = 0;
-    finish();
-    signal(number, SIG_DFL);
-    kill(getpid(), number);
-}
-
-/* If the thread is inside the shim, the state may be half changed, so the report waits until it
- * leaves. Should it never leave, a timer sends the signal again, with the default action. */
+/* A handler that the program installed later may call the one before it. That must do nothing. */
 static void on_signal(int number) {
     struct sigaction current;
-    if (sigaction(number, NULL, &current) != 0 || current.sa_handler != on_signal) {
-        return; /* a handler that the program installed later is calling the one before it */
-    }
-    int timer = 0;
-    struct sigevent again = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
-    if (process_is_locking() && syscall(SYS_timer_create, CLOCK_MONOTONIC, &again, &timer) == 0 &&
-        syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = 2}, NULL) ==
-            0) {
+    if (sigaction(number, NULL, &current) == 0 && current.sa_handler == on_signal) {
+        finish();
         signal(number, SIG_DFL);
-        exit_deferred_signal = number;
-    } else {
-        exit_by_signal(number);
+        kill(getpid(), number);
     }
 }
 

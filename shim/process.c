@@ -14,7 +14,7 @@ enum { OLDEST_DRIVER = 12020 };
 struct process process = {.mode = -1};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local volatile bool is_locking __attribute__((tls_model("initial-exec")));
+static _Thread_local volatile bool holds_lock __attribute__((tls_model("initial-exec")));
 static unsigned waiters;
 static bool holder_is_relaxed;
 static CUstreamCaptureMode holder_capture_mode;
@@ -28,10 +28,12 @@ static void relax_if_capturing(void) {
 }
 
 void process_lock(void) {
-    is_locking = true;
+    holds_lock = true;
     if (!process_try_lock()) {
+        holds_lock = false;
         __atomic_add_fetch(&waiters, 1, __ATOMIC_RELAXED);
         pthread_mutex_lock(&lock);
+        holds_lock = true;
         __atomic_sub_fetch(&waiters, 1, __ATOMIC_RELAXED);
     }
     relax_if_capturing();
@@ -47,18 +49,15 @@ void process_unlock(void) {
         holder_is_relaxed = false;
     }
     pthread_mutex_unlock(&lock);
-    is_locking = false;
-    if (exit_deferred_signal != 0) {
-        exit_by_signal(exit_deferred_signal);
-    }
+    holds_lock = false;
 }
 
 bool process_lock_is_wanted(void) {
     return __atomic_load_n(&waiters, __ATOMIC_RELAXED) > 0;
 }
 
-bool process_is_locking(void) {
-    return is_locking;
+bool process_holds_lock(void) {
+    return holds_lock;
 }
 
 void process_observe_only(const char *reason) {

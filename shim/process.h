@@ -35,8 +35,8 @@ void process_lock(void);
 void process_unlock(void);
 bool process_try_lock(void);
 bool process_lock_is_wanted(void);
-/* Whether this thread holds the lock or is waiting for it. */
-bool process_is_locking(void);
+/* Whether this thread does. Safe in a signal handler. */
+bool process_holds_lock(void);
 
 /* Rule 8. `reason` must outlive the process. */
 void process_observe_only(const char *reason);

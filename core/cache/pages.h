@@ -7,7 +7,7 @@
 #define MEMSHIM_CORE_CACHE_PAGES_H
 
 #include "core/cache/frames.h"
-#include "core/work/timeline.h"
+#include "core/timeline/timeline.h"
 #include "policies/policy.h"
 
 enum page_list {

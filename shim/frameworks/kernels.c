@@ -58,7 +58,8 @@ static void describe(struct kernel *kernel) {
     kernel->name = named && name != NULL ? name : "a kernel that the driver does not name";
     kernel->signature =
         named ? kernels_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
-    kernel->has_layout = named && read_layout(kernel, is_library_kernel);
+    kernel->has_layout =
+        named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
     kernel->vetted = kernel->has_layout && vetted_allows(kernel->name, process.options.vetted);
     size_t sizes_bytes[2] = {0};
     for (size_t i = 0; i < MIN(kernel->parameter_count, 2); i++) {

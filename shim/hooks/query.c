@@ -1,6 +1,7 @@
 /* Hooks that answer questions about memory as the driver would for cuMemAlloc memory. */
 #include "shim/cuda/devices.h"
 #include "shim/cuda/pools.h"
+#include "shim/hooks/sharing.h"
 
 /* Far from the numbers that the driver gives its own buffers. */
 #define BUFFER_ID_BASE (UINT64_C(1) << 48)
@@ -82,10 +83,15 @@ static struct facts facts_at(CUdeviceptr address) {
     return facts;
 }
 
+/* NCCL asks this of a buffer that it is about to register, and rule 5 then applies. */
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size_bytes, CUdeviceptr address) {
     struct facts facts = facts_at(address);
     if (!facts.ours) {
         return REAL(cuMemGetAddressRange_v2)(start, size_bytes, address);
+    }
+    if (driver_is_in_library(__builtin_return_address(0), "libnccl") &&
+        sharing_pin(address, &(bool){false}) != CUDA_SUCCESS) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (facts.allocated && start != NULL) {
         *start = facts.allocation.start;

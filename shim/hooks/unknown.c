@@ -29,8 +29,10 @@
     SIXTEEN(X, 0x5)                                                                 \
     SIXTEEN(X, 0x6)                                                                 \
     SIXTEEN(X, 0x7)                                                                 \
-    SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) \
-        SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
+    SIXTEEN(X, 0x8)                                                                 \
+    SIXTEEN(X, 0x9)                                                                 \
+    SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) \
+        SIXTEEN(X, 0xf)
 
 typedef CUresult any_call(ALL(DECLARE));
 

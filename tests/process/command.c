@@ -122,7 +122,7 @@ Test(command, a_link_to_an_unknown_entry_point_stops_all_moves) {
     cr_assert_eq(json_integer_value(report_field("r.json", "stats", "bytes_to_host")), 0);
 }
 
-Test(command, nccls_buffers_come_from_the_driver_and_count_against_the_limit) {
+Test(command, nccls_buffers_and_those_registered_with_it_never_move) {
     EXPECT_STATUS("sim -- $B/tests/job nccl", 0);
     cr_assert_eq(json_integer_value(report_field("r.json", "stats", "peak_unmanaged_bytes")),
                  4 * MIB);

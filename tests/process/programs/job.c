@@ -84,17 +84,29 @@ static int share(bool with_another_user) {
     return status != 0 ? status : !gpu_holds(shared, SHARED_BYTES, 6);
 }
 
-/* Memory that the driver itself allocated is the only kind that it will share by IPC. */
+/* A handle of the driver's own shows that the channel came from it. The registered buffer must
+ * be usable without the link, however much pressure followed. */
 static int use_nccl(void) {
     gpu_start("");
+    CUdeviceptr registered = gpu_filled(BYTES / 4, 0);
     gpu_filled(BYTES, 0);
-    CUdeviceptr (*allocate)(size_t) =
-        dlsym(dlopen(build_path("tests/libnccl.so.2"), RTLD_NOW), "allocate_channel");
+    void *nccl = dlopen(build_path("tests/libnccl.so.2"), RTLD_NOW);
+    CUdeviceptr (*allocate)(size_t) = dlsym(nccl, "allocate_channel");
+    bool (*register_buffer)(CUdeviceptr) = dlsym(nccl, "register_buffer");
+    if (!register_buffer(registered)) {
+        return 1;
+    }
     CUdeviceptr channel = allocate(BYTES / 2);
     CUipcMemHandle handle;
     gpu_filled(BYTES, 0);
     OK(cuIpcGetMemHandle(&handle, channel));
-    return strcmp(handle.reserved, "simgpu") != 0;
+    struct simgpu_stats before = simgpu_stats();
+    OK(gpu_add(MIX, registered, BYTES / 4, 1, NULL));
+    OK(cuCtxSynchronize());
+    struct simgpu_stats after = simgpu_stats();
+    return strcmp(handle.reserved, "simgpu") != 0 ||
+           after.bytes_to_device != before.bytes_to_device ||
+           after.bytes_in_place != before.bytes_in_place;
 }
 
 static void signal_parent_soon(int number) {

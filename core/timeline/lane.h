@@ -1,7 +1,7 @@
 /* How far one stream has got. Work is numbered as it is submitted; a fence after it
  * tells, when it passes, that everything up to that number is done. */
-#ifndef MEMSHIM_CORE_WORK_LANE_H
-#define MEMSHIM_CORE_WORK_LANE_H
+#ifndef MEMSHIM_CORE_TIMELINE_LANE_H
+#define MEMSHIM_CORE_TIMELINE_LANE_H
 
 #include "core/gpu.h"
 

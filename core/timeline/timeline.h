@@ -2,10 +2,10 @@
  *
  * `done_seq` is the number up to which all of it is known to have finished. One number for
  * everything makes rule 2 a comparison, at the price that one slow stream delays all moves. */
-#ifndef MEMSHIM_CORE_WORK_TIMELINE_H
-#define MEMSHIM_CORE_WORK_TIMELINE_H
+#ifndef MEMSHIM_CORE_TIMELINE_TIMELINE_H
+#define MEMSHIM_CORE_TIMELINE_TIMELINE_H
 
-#include "core/work/lane.h"
+#include "core/timeline/lane.h"
 
 struct timeline {
     const struct gpu *gpu;

@@ -1,4 +1,4 @@
-#include "core/work/timeline.h"
+#include "core/timeline/timeline.h"
 
 uint64_t timeline_begin(struct timeline *timeline, struct lane *lane) {
     struct lane *last = timeline->last;

@@ -1,4 +1,4 @@
-#include "core/work/lane.h"
+#include "core/timeline/lane.h"
 
 void lane_add_work(struct lane *lane, uint64_t seq) {
     if (lane->unfenced_seq == 0) {
