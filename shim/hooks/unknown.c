@@ -20,19 +20,18 @@
     X(high##6)           \
     X(high##7)           \
     X(high##8) X(high##9) X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
-#define EVERY_WRAPPER(X)                                                            \
-    SIXTEEN(X, 0x0)                                                                 \
-    SIXTEEN(X, 0x1)                                                                 \
-    SIXTEEN(X, 0x2)                                                                 \
-    SIXTEEN(X, 0x3)                                                                 \
-    SIXTEEN(X, 0x4)                                                                 \
-    SIXTEEN(X, 0x5)                                                                 \
-    SIXTEEN(X, 0x6)                                                                 \
-    SIXTEEN(X, 0x7)                                                                 \
-    SIXTEEN(X, 0x8)                                                                 \
-    SIXTEEN(X, 0x9)                                                                 \
-    SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) \
-        SIXTEEN(X, 0xf)
+#define EVERY_WRAPPER(X) \
+    SIXTEEN(X, 0x0)      \
+    SIXTEEN(X, 0x1)      \
+    SIXTEEN(X, 0x2)      \
+    SIXTEEN(X, 0x3)      \
+    SIXTEEN(X, 0x4)      \
+    SIXTEEN(X, 0x5)      \
+    SIXTEEN(X, 0x6)      \
+    SIXTEEN(X, 0x7)      \
+    SIXTEEN(X, 0x8)      \
+    SIXTEEN(X, 0x9)      \
+    SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
 
 typedef CUresult any_call(ALL(DECLARE));
 

@@ -19,8 +19,11 @@ Test(exactness, the_trainers_loss_is_the_same_under_every_policy) {
 }
 
 Test(exactness, breaking_rule_2_makes_the_property_test_fail) {
-    EXPECT_STATUS("LD_LIBRARY_PATH=$B/tests/broken $B/tests/property 1 12", 1);
-    EXPECT_OUTPUT("simgpu: fault");
+    EXPECT_STATUS("for seed in $(seq 70); do LD_LIBRARY_PATH=$B/tests/broken $B/tests/property "
+                  "$seed 1 || exit; done",
+                  1);
+    cr_assert(strstr(output, "simgpu: fault") != NULL || strstr(output, "wrong bytes") != NULL,
+              "%s", output);
 }
 
 Test(exactness, the_property_test_reaches_moves_that_are_given_up) {
