@@ -175,17 +175,20 @@ __attribute__((visibility("default"))) void _Exit(int status) {
 
 /* A handler that the program installed later may call the one before it. That must do nothing. */
 static void on_signal(int number) {
+    int saved_errno = errno;
     struct sigaction current;
     if (sigaction(number, NULL, &current) == 0 && current.sa_handler == on_signal) {
         finish();
         signal(number, SIG_DFL);
-        kill(getpid(), number);
+        raise(number);
     }
+    errno = saved_errno;
 }
 
+/* A container's first process is not ended by a signal that it does not handle. */
 static void catch_if_unhandled(int number) {
     struct sigaction current;
-    if (sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL) {
+    if (getpid() != 1 && sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL) {
         sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   NULL);
     }
