@@ -1,4 +1,4 @@
-"""Whole training jobs. Speeds are read from simgpu's virtual clock, so they do not vary."""
+"""Whole training jobs."""
 
 from pathlib import Path
 
