@@ -23,11 +23,16 @@ enum { MAX_DEVICES = 16 };
 enum status {
     STATUS_OK,
     STATUS_NO_MEMORY,
-    STATUS_BLOCKED, /* it needs a remap, and unbounded work would not finish */
+    STATUS_BLOCKED, /* it needs a remap, which the work that is outstanding does not allow */
 };
 
 static inline uint64_t saturating_sub(uint64_t from, uint64_t amount) {
     return from > amount ? from - amount : 0;
+}
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
 }
 
 #endif

@@ -25,6 +25,9 @@ struct gpu {
     bool (*record_fence)(void *stream, void **fence);
     enum fence_state (*query_fence)(void *fence);
     void (*destroy_fence)(void *fence);
+    /* A timer is a fence that notes when it passes, on the GPU's clock. */
+    bool (*record_timer)(void *stream, void **timer);
+    enum fence_state (*time_between)(void *from, void *to, double *nanoseconds);
 
     uint64_t (*now_ns)(void);
     /* Gives up the lock for a moment. Anything may have changed when it returns. */

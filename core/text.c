@@ -19,6 +19,47 @@ struct size_text text_size(uint64_t bytes) {
     return result;
 }
 
+struct size_text text_time(double nanoseconds) {
+    struct size_text result;
+    bool is_short = nanoseconds < 1e9;
+    snprintf(result.text, sizeof result.text, is_short ? "%.1f ms" : "%.2f s",
+             nanoseconds / (is_short ? 1e6 : 1e9));
+    return result;
+}
+
+int text_character(const char *text, uint32_t *code) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    int length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : bytes[0] >= 0x80 ? 2 : 1;
+    *code = bytes[0] & (length == 1 ? 0x7fU : 0xffU >> (length + 1));
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+        *code = *code << 6 | (bytes[i] & 0x3f);
+    }
+    uint32_t smallest = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+    bool valid = bytes[0] >= 0xc2 && bytes[0] <= 0xf4 && *code >= smallest && *code <= 0x10ffff &&
+                 *code >> 11 != 0x1b;
+    return length == 1 || valid ? length : 0;
+}
+
+/* The two ranges of controls, and the marks that break a line or turn its direction. */
+static bool steers(uint32_t code) {
+    return code < ' ' || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+void text_make_harmless(char *text) {
+    while (*text != '\0') {
+        uint32_t code = 0;
+        int length = text_character(text, &code);
+        if (length == 0 || steers(code)) {
+            memset(text, '?', (size_t)MAX(length, 1));
+        }
+        text += MAX(length, 1);
+    }
+}
+
 void text_say(const char *format, ...) {
     int saved_errno = errno;
     char line[1024] = "memshim: ";
@@ -27,11 +68,8 @@ void text_say(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(line + length, sizeof line - length - 1, format, arguments);
     va_end(arguments);
-    for (; line[length] != '\0'; length++) {
-        if ((unsigned char)line[length] < ' ' || line[length] == 0x7f) {
-            line[length] = '?';
-        }
-    }
+    text_make_harmless(line);
+    length = strlen(line);
     line[length++] = '\n';
     ssize_t written = write(STDERR_FILENO, line, length);
     (void)written;

@@ -11,6 +11,14 @@ struct size_text {
 /* "1.5 GiB". Use it as `text_size(bytes).text` within one expression. */
 struct size_text text_size(uint64_t bytes);
 
+/* "12.5 ms", likewise. */
+struct size_text text_time(double nanoseconds);
+
+/* The length of the UTF-8 character here, or 0 if the bytes are not one. */
+int text_character(const char *text, uint32_t *code);
+/* Puts a ? for each byte that is not text, or that would steer a terminal. */
+void text_make_harmless(char *text);
+
 /* Writes "memshim: ..." as one line, with control characters made harmless. Keeps errno. */
 __attribute__((format(printf, 1, 2))) void text_say(const char *format, ...);
 

@@ -50,8 +50,10 @@ all: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU)
 $(BUILD)/libmemshim.so: $(call objects,shim core policies)
 	@$(LINK_SHARED) -Wl,-z,nodelete -ldl
 
-$(BUILD)/memshim: $(call objects,tools/memshim core/options core/accounting) $(addprefix $(BUILD)/obj/core/,text.o report/json.o)
+$(BUILD)/memshim: $(call objects,tools/memshim core/options core/accounting) $(addprefix $(BUILD)/obj/core/,text.o ledger/series.o report/json.o report/stages.o)
 	@$(LINK) -ljansson -ldl
+
+$(BUILD)/obj/tools/memshim/report/html.o: $(wildcard tools/memshim/report/page/*)
 
 $(DRIVER): $(call objects,tools/simgpu/driver) tools/simgpu/driver/exports.map
 	@mkdir -p $(@D)

@@ -1,5 +1,5 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-sanitizers soak fuzz bench bench-overhead lint format
+.PHONY: demo test test-torch test-page test-sanitizers soak fuzz bench bench-overhead lint format
 
 EXAMPLES = $(BUILD)/examples/trainer $(BUILD)/examples/kernels.so
 
@@ -42,6 +42,9 @@ $(BUILD)/tests/scenarios: $(call objects,tests/scenarios) $(SUPPORT) $(BUILD)/li
 $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)
 	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson -lm
 
+$(BUILD)/tests/steered: $(BUILD)/obj/tests/process/programs/steered.o $(SUPPORT) $(BUILD)/libmemshim.so
+	@$(LINK) $(UNDER_SHIM)
+
 # Programs that the process tests run under the memshim command.
 $(BUILD)/tests/job $(BUILD)/tests/future: $(BUILD)/tests/%: $(BUILD)/obj/tests/process/programs/%.o $(SUPPORT)
 	@$(LINK) $(LINK_DRIVER) -ldl
@@ -63,7 +66,7 @@ SUITES = unit simgpu scenarios process
 ifneq ($(findstring thread,$(SANITIZE)),)
 $(addprefix $(BUILD)/tests/,$(SUITES)): $(call objects,tests/tsan)
 endif
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job future chained.so libnccl.so.2 static_runtime broken/libmemshim.so)
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job steered future chained.so libnccl.so.2 static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
 
 export TSAN_OPTIONS = halt_on_error=1
@@ -85,6 +88,10 @@ PYTHON = $(CACHE)/torch/bin/python
 test-torch: all ## Install PyTorch, and run it on simgpu
 	@scripts/setup.sh torch
 	@TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q tests/torch
+
+test-page: all ## Install Chromium, and open the report's page in it
+	@scripts/setup.sh page
+	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/checks/bin/python -m pytest -q tests/page
 
 SOAK_SEEDS ?= 10000
 

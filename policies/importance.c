@@ -1,20 +1,19 @@
 /* Evicts the page with the lowest importance x uses / (1 + age).
  *
- * Every page has the default importance, which therefore decides nothing. Scores change
- * with time, so no one order holds. Among pages with the same uses, though, the oldest
- * scores lowest: there is a list for each use count, and only their heads are compared.
- * Counts above 16 share lists, eight to an octave, so a score is right within an eighth. */
+ * Scores change with time, so no one order holds. Among pages with the same weight, which is
+ * importance x uses, the oldest scores lowest, though: there is a list for each weight, and only
+ * their heads are compared. Weights share lists, eight to an octave, so a score is right within an
+ * eighth. */
 #include "policies/recency.h"
 
 #include <stdlib.h>
 
-#define DEFAULT_IMPORTANCE 0.5
-
-enum { CLASSES = 8 * 30 };
+enum { CLASSES = 8 * 40, WEIGHT_UNIT = 256 };
 
 struct entry {
     struct recent recent;
     uint32_t uses;
+    uint64_t weight; /* in WEIGHT_UNITs */
 };
 
 struct importance {
@@ -24,9 +23,9 @@ struct importance {
     struct entry entries[];
 };
 
-static unsigned class_of(uint32_t uses) {
-    unsigned shift = uses < 16 ? 0 : 28 - (unsigned)__builtin_clz(uses);
-    return 8 * shift + (uses >> shift);
+static unsigned class_of(uint64_t weight) {
+    unsigned shift = weight < 16 ? 0 : 60 - (unsigned)__builtin_clzll(weight);
+    return 8 * shift + (unsigned)(weight >> shift);
 }
 
 static void *create(const struct policy_view *view) {
@@ -41,11 +40,14 @@ static void *create(const struct policy_view *view) {
 static void update(void *state, uint32_t page, struct page_facts facts) {
     struct importance *policy = state;
     struct entry *entry = &policy->entries[page];
-    if (facts.used_now || facts.place == PLACE_NONE) {
-        recency_remove(&policy->lists[class_of(entry->uses)], &entry->recent);
-        entry->uses = facts.place == PLACE_NONE ? 0 : entry->uses + (entry->uses < UINT32_MAX);
+    entry->uses =
+        facts.place == PLACE_NONE ? 0 : entry->uses + (facts.used_now && entry->uses < UINT32_MAX);
+    uint64_t weight = (uint64_t)((double)facts.importance * entry->uses * WEIGHT_UNIT);
+    if (facts.used_now || weight != entry->weight) {
+        recency_remove(&policy->lists[class_of(entry->weight)], &entry->recent);
     }
-    unsigned class = class_of(entry->uses);
+    entry->weight = weight;
+    unsigned class = class_of(weight);
     policy->highest_class = MAX(policy->highest_class, class);
     recency_update(&policy->lists[class], &entry->recent, page, facts.place == PLACE_DEVICE, false,
                    policy->view->now);
@@ -58,7 +60,7 @@ static uint32_t victim(void *state) {
     for (unsigned class = 0; class <= policy->highest_class; class ++) {
         const struct recent *oldest = recency_oldest(policy->lists[class], policy->view);
         if (oldest != NULL) {
-            double score = DEFAULT_IMPORTANCE * policy->entries[oldest->page].uses /
+            double score = (double)policy->entries[oldest->page].weight /
                            (double)(1 + policy->view->now - oldest->last_use);
             if (best == NO_PAGE || score < best_score) {
                 best = oldest->page;

@@ -6,6 +6,7 @@
 #include "core/base.h"
 
 #define NO_PAGE UINT32_MAX
+#define DEFAULT_IMPORTANCE 0.5F
 
 /* A page that is moving counts as being where it is going. */
 enum place { PLACE_NONE, PLACE_DEVICE, PLACE_HOST };
@@ -20,6 +21,7 @@ struct page_facts {
     enum place place;
     bool used_now;
     struct prospect prospect;
+    float importance; /* from 0 to 1 */
 };
 
 enum readiness {

@@ -4,13 +4,15 @@
 #
 #   setup.sh build OUT.mk   libraries and CUDA's headers; writes where they are
 #   setup.sh torch          a Python environment with PyTorch
+#   setup.sh page           a browser, and a Python environment to drive it
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
 set -eu
 
 CUDA_PACKAGES="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
 CUDA_PACKAGES="$CUDA_PACKAGES nvidia-cublas==13.0.2.14 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88"
-TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers"
+TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers jsonschema"
+CHECK_PACKAGES="pytest playwright"
 LINT_PACKAGES="ruff==0.17.8 mypy==2.5.0"
 
 missing=""
@@ -100,6 +102,11 @@ build)
 torch)
     python_environment torch "$TORCH_PACKAGES"
     ;;
+page)
+    need_program chromium chromium
+    install_missing
+    python_environment checks "$CHECK_PACKAGES"
+    ;;
 fuzz)
     need_program clang-14 clang-14
     ls /usr/lib/llvm-14/lib/clang/*/lib/linux/*fuzzer* >/dev/null 2>&1 || missing="$missing libclang-rt-14-dev"
@@ -112,7 +119,7 @@ lint)
     python_environment lint "$LINT_PACKAGES"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, fuzz or lint"
+    say "unknown part '$1'; expected build, torch, page, fuzz or lint"
     exit 2
     ;;
 esac

@@ -1,16 +1,16 @@
 #include "shim/exit.h"
+#include "core/report/summary.h"
 #include "core/text.h"
+#include "shim/files.h"
 #include "shim/frameworks/kernels.h"
-#include "shim/process.h"
+#include "shim/watch/stacks.h"
+#include "shim/watch/tracing.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -22,65 +22,20 @@
 enum { LOCK_TRIES = 500 };
 
 static char report_path[PATH_MAX]; /* empty if there is to be none */
-static char report_text[256 * KIB];
+static char report_text[REPORT_BYTES];
 static uint64_t started_ns, refresh_at_ns;
 static bool armed, finished, writing, complained;
 
-static void append(const char *text) {
-    size_t used = strlen(report_path);
-    snprintf(report_path + used, sizeof report_path - used, "%s", text);
-}
-
-/* The path is made absolute now, since the program may change directory. */
-static void expand_path(const char *pattern) {
-    if (pattern[0] != '/' && getcwd(report_path, sizeof report_path) != NULL) {
-        append("/");
-    }
-    for (; *pattern != '\0'; pattern++) {
-        char piece[16] = {*pattern};
-        if (*pattern == '%' && *++pattern != '%') {
-            snprintf(piece, sizeof piece, "%d",
-                     *pattern == 'p' ? process.run.pid : process.run.rank);
-        }
-        append(piece);
-    }
-}
-
-static bool write_all(const char *path, int flags, const char *text, size_t length) {
-    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
-    while (fd >= 0 && length > 0) {
-        ssize_t written = write(fd, text, length);
-        if (written < 0 && errno != EINTR) {
-            break;
-        }
-        text += MAX(written, 0);
-        length -= (size_t)MAX(written, 0);
-    }
-    return fd >= 0 && close(fd) == 0 && length == 0;
-}
-
-/* A link, a pipe or a device such as /dev/stdout must not be replaced. */
-static bool is_special(void) {
-    struct stat status;
-    return lstat(report_path, &status) == 0 && !S_ISREG(status.st_mode);
+static bool save_to(const char *path, const struct json *json) {
+    errno = EFBIG;
+    return json->length < json->capacity && files_replace(path, json->text, json->length);
 }
 
 static bool save(const struct json *json) {
-    char temporary[PATH_MAX + 32];
-    snprintf(temporary, sizeof temporary, "%s.%d.tmp", report_path, process.run.pid);
-    errno = EFBIG;
-    bool saved =
-        json->length < json->capacity &&
-        (is_special()
-             ? write_all(report_path, O_CREAT | O_TRUNC | O_NONBLOCK, json->text, json->length)
-             : write_all(temporary, O_CREAT | O_TRUNC | O_NOFOLLOW, json->text, json->length) &&
-                   rename(temporary, report_path) == 0);
+    bool saved = save_to(report_path, json);
     if (!saved && !complained) {
         complained = true;
         text_say("cannot write the report to %s: %s", report_path, strerror(errno));
-    }
-    if (!saved) {
-        unlink(temporary);
     }
     return saved;
 }
@@ -93,40 +48,49 @@ static bool has_used_memory(void) {
 static struct json render(void) {
     struct json json = {.text = report_text, .capacity = sizeof report_text};
     kernels_list_blockers(process.run.blockers);
-    report_write_json(&json, &process.run, &process.manager);
+    report_write_json(&json, &process.run, stacks_name);
     return json;
 }
 
-void exit_refresh_report(void) {
-    uint64_t now_ns = process.manager.timeline.gpu->now_ns();
-    if (now_ns < __atomic_load_n(&refresh_at_ns, __ATOMIC_RELAXED) ||
-        !__atomic_load_n(&armed, __ATOMIC_ACQUIRE) ||
-        __atomic_exchange_n(&writing, true, __ATOMIC_ACQUIRE)) {
-        return;
-    }
-    __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS),
-                     __ATOMIC_RELAXED);
-    int saved_errno = errno;
+/* The caller has set `writing`, which this clears. Signals wait, since their handler would write
+ * too. With no path, it is the usual one, if there is anything to report. */
+static bool write_while_running(const char *path) {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (report_path[0] != '\0' && !is_special()) {
+    bool wanted = path != NULL || (report_path[0] != '\0' && !files_is_special(report_path));
+    if (wanted) {
         process_lock();
-        struct json json = render();
-        bool wanted = has_used_memory();
+        stacks_choose();
         process_unlock();
-        if (wanted) {
-            save(&json);
-        }
+        stacks_look_up();
     }
-    errno = saved_errno;
+    process_lock();
+    tracing_flush();
+    wanted = wanted && (path != NULL || has_used_memory());
+    struct json json = wanted ? render() : (struct json){0};
+    process_unlock();
+    bool saved = wanted && (path != NULL ? save_to(path, &json) : save(&json));
     __atomic_store_n(&writing, false, __ATOMIC_RELEASE);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return saved;
 }
 
 static bool try_writing(void) {
     return !__atomic_exchange_n(&writing, true, __ATOMIC_ACQUIRE);
+}
+
+void exit_refresh_report(void) {
+    uint64_t now_ns = process.manager.timeline.gpu->now_ns();
+    if (now_ns >= __atomic_load_n(&refresh_at_ns, __ATOMIC_RELAXED) &&
+        __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && try_writing()) {
+        __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS),
+                         __ATOMIC_RELAXED);
+        int saved_errno = errno;
+        write_while_running(NULL);
+        errno = saved_errno;
+    }
 }
 
 /* The holder may be stuck in the driver, so exit never waits long. */
@@ -140,21 +104,38 @@ static bool take_soon(bool (*try_take)(void)) {
     return false;
 }
 
+const char *exit_report_path(void) {
+    return __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && report_path[0] != '\0' ? report_path : NULL;
+}
+
+bool exit_write_report(const char *path) {
+    errno = EBUSY;
+    return take_soon(try_writing) && write_while_running(path);
+}
+
 /* If a signal interrupted this thread inside the shim, it has the lock and will not resume. The
  * figures may then be one update short, but the lists that the report walks are whole at any point.
  */
-__attribute__((destructor)) static void finish(void) {
+static void finish(bool may_look_up) {
     bool had_lock = process_holds_lock();
     if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != process.run.pid ||
-        __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing) ||
-        (!had_lock && !take_soon(process_try_lock))) {
+        __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing)) {
         return;
     }
+    if (may_look_up && !had_lock && take_soon(process_try_lock)) {
+        stacks_choose();
+        process_unlock();
+        stacks_look_up();
+    }
+    if (!had_lock && !take_soon(process_try_lock)) {
+        return;
+    }
+    tracing_flush();
     if (has_used_memory()) {
         struct json json = render();
         bool saved = report_path[0] != '\0' && save(&json);
         if (process.options.log != LOG_QUIET) {
-            report_say_summary(&process.run, &process.manager, saved ? report_path : NULL);
+            summary_say(&process.run, saved ? report_path : NULL);
         }
     }
     if (!had_lock) {
@@ -162,8 +143,13 @@ __attribute__((destructor)) static void finish(void) {
     }
 }
 
+/* Frames are looked up only here, since the other ways out may be inside a signal handler. */
+__attribute__((destructor)) static void finish_in_order(void) {
+    finish(true);
+}
+
 __attribute__((visibility("default"))) void _exit(int status) {
-    finish();
+    finish(false);
     for (;;) {
         syscall(SYS_exit_group, status);
     }
@@ -178,7 +164,7 @@ static void on_signal(int number) {
     int saved_errno = errno;
     struct sigaction current;
     if (sigaction(number, NULL, &current) == 0 && current.sa_handler == on_signal) {
-        finish();
+        finish(false);
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -197,9 +183,7 @@ static void catch_if_unhandled(int number) {
 void exit_arm(void) {
     catch_if_unhandled(SIGTERM);
     catch_if_unhandled(SIGINT);
-    if (strcasecmp(process.options.report, "off") != 0) {
-        expand_path(process.options.report);
-    }
+    files_expand(process.options.report, report_path);
     started_ns = process.manager.timeline.gpu->now_ns();
     refresh_at_ns = started_ns + FIRST_REFRESH_NS;
     __atomic_store_n(&armed, true, __ATOMIC_RELEASE);

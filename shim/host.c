@@ -24,6 +24,11 @@ int host_rank(void) {
     return first_number((const char *[]){"RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"}, 0);
 }
 
+int host_world_size(void) {
+    return first_number(
+        (const char *[]){"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}, 1);
+}
+
 static int local_ranks(void) {
     return first_number((const char *[]){"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
                                          "SLURM_STEP_TASKS_PER_NODE"},

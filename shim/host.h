@@ -5,6 +5,7 @@
 #include "core/options/size.h"
 
 int host_rank(void);
+int host_world_size(void);
 uint64_t host_limit_bytes(struct size setting);
 /* The tightest memory limit on the process's cgroup or its ancestors, or UINT64_MAX.
  * `membership` is /proc/self/cgroup and `mount` is /sys/fs/cgroup. */

@@ -3,6 +3,8 @@
 #include "shim/cuda/backend.h"
 #include "shim/exit.h"
 #include "shim/host.h"
+#include "shim/watch/tracing.h"
+#include "shim/watch/watch.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -13,6 +15,7 @@ enum { OLDEST_DRIVER = 12020 };
 
 struct process process = {.mode = -1};
 
+static struct ledger ledger;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local volatile bool holds_lock __attribute__((tls_model("initial-exec")));
 static unsigned waiters;
@@ -77,6 +80,11 @@ static void read_options(void) {
     const struct options *options = &process.options;
     options_read(&process.options, environ);
     process.run.options = options;
+    process.run.manager = &process.manager;
+    process.run.ledger = &ledger;
+    process.run.world_size = host_world_size();
+    ledger.allocated_bytes = &process.run.allocated.used_bytes;
+    compute_start(&process.run.compute, compute_defaults);
     process.manager.timeline.gpu = &backend;
     process.manager.deadline_ns = options->deadline_ms * MILLISECOND_NS;
     process.manager.overlaps = options->overlap == OVERLAP_VETTED;
@@ -114,6 +122,10 @@ static void begin_run(void) {
         process.manager.host_budget.limit_bytes = host_limit_bytes(process.options.host_limit);
     }
     pthread_atfork(NULL, NULL, after_fork_in_child);
+    watch_start();
+    process_lock();
+    tracing_start();
+    process_unlock();
     exit_arm();
 }
 

@@ -4,7 +4,7 @@
 #ifndef MEMSHIM_SHIM_PROCESS_H
 #define MEMSHIM_SHIM_PROCESS_H
 
-#include "core/report/report.h"
+#include "core/analysis/run.h"
 #include "core/work/work.h"
 #include "shim/lookup/driver.h"
 

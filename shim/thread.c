@@ -3,6 +3,10 @@
 #include "shim/process.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define AUTOGRAD_THREAD "pt_autograd_"
 
 _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
 
@@ -29,4 +33,13 @@ void thread_enrol(void) {
     if (has_key && pthread_setspecific(key, &thread) == 0) {
         thread.actor = lifetimes_add_actor(&process.manager);
     }
+}
+
+void thread_identify(void) {
+    static uint32_t count;
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    thread.worker.id = ++count;
+    thread.worker.runs_backward = strncmp(name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) == 0;
+    thread.is_main = gettid() == getpid();
 }

@@ -8,7 +8,9 @@ struct stream;
 struct gemm_call;
 
 struct thread {
-    struct actor *actor; /* NULL if there was no memory for it */
+    struct actor *actor;  /* NULL if there was no memory for it */
+    struct worker worker; /* its id is 0 until it is first asked for */
+    bool is_main;
     struct footprint footprint;
     struct stream *own_streams;   /* its per-thread streams, one a context */
     const struct gemm_call *gemm; /* the cuBLAS call that it is inside, or NULL */
@@ -18,8 +20,16 @@ struct thread {
 extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
 
 void thread_enrol(void);
+void thread_identify(void);
 
-/* Needs the lock. */
+/* These need the lock. */
+static inline struct worker *thread_worker(void) {
+    if (thread.worker.id == 0) {
+        thread_identify();
+    }
+    return &thread.worker;
+}
+
 static inline struct actor *thread_actor(void) {
     if (thread.actor == NULL) {
         thread_enrol();

@@ -24,3 +24,37 @@ uint64_t layers_best_segments(uint64_t layers, uint64_t layer_bytes, uint64_t in
     }
     return best;
 }
+
+/* Fills each run as far as it can, but leaves a layer for each of the rest. */
+static bool cut(const uint64_t *bytes, size_t count, size_t parts, uint64_t most_bytes,
+                size_t *starts) {
+    size_t layer = 0;
+    for (size_t part = 0; part < parts; part++) {
+        starts[part] = layer;
+        for (uint64_t used = 0;
+             layer + parts - part <= count && used + bytes[layer] <= most_bytes;) {
+            used += bytes[layer++];
+        }
+    }
+    starts[parts] = count;
+    return layer == count;
+}
+
+uint64_t layers_partition(const uint64_t *bytes, size_t count, size_t parts, size_t *starts) {
+    uint64_t low = 0;
+    uint64_t high = 0;
+    for (size_t layer = 0; layer < count; layer++) {
+        low = MAX(low, bytes[layer]);
+        high += bytes[layer];
+    }
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (cut(bytes, count, parts, middle, starts)) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    cut(bytes, count, parts, low, starts);
+    return low;
+}

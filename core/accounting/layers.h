@@ -16,6 +16,10 @@ uint64_t layers_best_segments(uint64_t layers, uint64_t layer_bytes, uint64_t in
 uint64_t layers_checkpointed_bytes(uint64_t layers, uint64_t segments, uint64_t layer_bytes,
                                    uint64_t input_bytes);
 
+/* Cuts the layers into `parts` runs, at most one for each layer, so that the largest is as small as
+ * it can be, and returns its size. `starts` gets each run's first layer, and then `count`. */
+uint64_t layers_partition(const uint64_t *bytes, size_t count, size_t parts, size_t *starts);
+
 /* The first layer of one of `parts` nearly equal runs. Part `parts` starts past the last layer. */
 static inline uint64_t layers_part_start(uint64_t layers, uint64_t parts, uint64_t part) {
     return layers * part / parts;

@@ -37,6 +37,11 @@ struct cache *cache_create(struct cache_setup setup) {
                  .live_pages_at = live_pages_at},
     };
     cache->pieces.pages = cache->mover.pages = pages;
+    cache->hints.mover = &cache->mover;
+    cache->mover.on_copy = setup.listeners.on_copy;
+    cache->mover.stopwatch.timeline = setup.timeline;
+    cache->mover.stopwatch.device = setup.device;
+    cache->mover.stopwatch.listener = setup.listeners.on_lap;
     cache->history = history_create();
     if (setup.policy->create != NULL) {
         pages->policy_state = setup.policy->create(&pages->view);
@@ -75,6 +80,19 @@ bool cache_under_pressure(struct cache *cache) {
     bool overflows = pages->counts[PAGES_ON_HOST] > 0 || pages->backed > pages->view.capacity;
     return (overflows && pages->policy_state != NULL) || pages->counts[PAGES_UNMAPPED] > 0 ||
            !mover_is_idle(&cache->mover);
+}
+
+uint64_t cache_held_bytes(const struct cache *cache) {
+    return cache->pages.frames.tiers[TIER_DEVICE].count * cache->pages.view.page_bytes;
+}
+
+uint64_t cache_live_bytes(const struct cache *cache) {
+    const struct pages *pages = &cache->pages;
+    uint64_t bytes = 0;
+    for (const struct page *page = pages->table; page < pages->table + pages->high_water; page++) {
+        bytes += page_is_on(page, TIER_DEVICE) ? MIN(page->live_bytes, pages->view.page_bytes) : 0;
+    }
+    return bytes;
 }
 
 uint32_t cache_unbacked(const struct cache *cache, uint64_t start, uint64_t end) {
@@ -158,11 +176,15 @@ bool cache_back(struct cache *cache, struct allocation *allocation, uint64_t sta
     cache->allocated_bytes += end - start;
     cache->allocations_made++;
     cache->allocations_reusing += pages->backed == backed_before;
+    cache->newly_backed_bytes += (pages->backed - backed_before) * pages->view.page_bytes;
+    cache->most_pages_in_use =
+        MAX(cache->most_pages_in_use, pages->backed - pages->counts[PAGES_VACANT]);
     return true;
 }
 
 static void leave_pages(struct cache *cache, uint64_t start, uint64_t end) {
     struct pages *pages = &cache->pages;
+    hints_remove_all(&cache->hints, start, end);
     FOR_EACH_PAGE (page, pages, start, end) {
         page->free_seq = pages->timeline->seq;
         if (--page->allocations == 0) {
@@ -211,13 +233,24 @@ void cache_free(struct cache *cache, struct allocation *allocation, const void *
     free(allocation);
 }
 
-void cache_reclaim_vacant(struct cache *cache) {
+void cache_reclaim_vacant(struct cache *cache, uint32_t most) {
     struct pages *pages = &cache->pages;
     struct page *page = NULL;
     struct page *next = NULL;
     DL_FOREACH_SAFE2 (pages->lists[PAGES_VACANT], page, next, links[PAGES_VACANT].next) {
-        if (page->holds == 0 && pages_may_move(pages, page)) {
-            pages_set_frame(pages, page, NULL, false);
+        if (most > 0 && page->holds == 0 && pages_may_move(pages, page)) {
+            most -= pages_set_frame(pages, page, NULL, false);
+        }
+    }
+}
+
+void cache_trim(struct cache *cache) {
+    struct pages *pages = &cache->pages;
+    if (timeline_allows_remap(pages->timeline)) {
+        bool overflows = pages->counts[PAGES_ON_HOST] > 0;
+        frames_trim(&pages->frames, TIER_HOST, overflows ? SPARE_FRAMES : 0);
+        if (!overflows) {
+            frames_trim(&pages->frames, TIER_DEVICE, 0);
         }
     }
 }

@@ -68,6 +68,9 @@ struct frame *frames_take(struct frames *frames, enum tier tier) {
         return NULL;
     }
     struct frame *frame = frames->tiers[tier].idle;
+    frames->tiers[tier].most_in_use =
+        MAX(frames->tiers[tier].most_in_use,
+            frames->tiers[tier].count - frames->tiers[tier].idle_count + 1);
     if (frame == NULL) {
         return create(frames, tier);
     }

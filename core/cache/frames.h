@@ -30,7 +30,8 @@ struct frames {
         struct budget *budget;
         struct frame *idle;
         uint32_t count, idle_count;
-        uint32_t ceiling; /* where the driver last refused one; UINT32_MAX if it has not */
+        uint32_t most_in_use; /* since the optimiser last looked */
+        uint32_t ceiling;     /* where the driver last refused one; UINT32_MAX if it has not */
     } tiers[TIERS];
 };
 

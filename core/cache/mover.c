@@ -1,5 +1,8 @@
 #include "core/cache/mover.h"
 
+/* Enough copies are timed to know the link's rate. */
+enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 128 };
+
 static uint64_t in_flight(const struct move_queue *queue) {
     return queue->started - queue->ended;
 }
@@ -14,6 +17,22 @@ bool mover_is_idle(const struct mover *mover) {
     return in_flight(&mover->toward[TIER_DEVICE]) + in_flight(&mover->toward[TIER_HOST]) == 0;
 }
 
+static bool queue_copy(struct mover *mover, struct move_queue *queue, uint64_t to, uint64_t from) {
+    enum tier toward = (enum tier)(queue - mover->toward);
+    uint64_t size_bytes = mover->pages->view.page_bytes;
+    bool is_timed = queue->started < FIRST_TIMED || queue->started % THEN_TIMED_EVERY == 0 ||
+                    mover->stopwatch.listener != NULL;
+    uint64_t lap = is_timed ? stopwatch_start(&mover->stopwatch, queue->lane.stream,
+                                              (enum lap_kind)toward, size_bytes)
+                            : 0;
+    bool queued = mover->pages->frames.gpu->copy(queue->lane.stream, to, from, size_bytes);
+    stopwatch_stop(&mover->stopwatch, queued ? queue->lane.stream : NULL, lap);
+    if (queued) {
+        mover->on_copy(from, from + size_bytes, toward);
+    }
+    return queued;
+}
+
 static bool start_copy(struct mover *mover, struct page *page, struct frame *target) {
     struct pages *pages = mover->pages;
     const struct gpu *gpu = pages->frames.gpu;
@@ -21,8 +40,7 @@ static bool start_copy(struct mover *mover, struct page *page, struct frame *tar
     queue->lane.stream = gpu->copy_stream(pages->frames.device, target->tier);
     uint64_t to = frames_stage(&pages->frames, target);
     if (queue->lane.stream == NULL || to == 0 || !mover_has_room(mover, target->tier) ||
-        !pages_map(pages, page) ||
-        !gpu->copy(queue->lane.stream, to, pages_address(pages, page), pages->view.page_bytes)) {
+        !pages_map(pages, page) || !queue_copy(mover, queue, to, pages_address(pages, page))) {
         return false;
     }
     page->move = &queue->moves[queue->started++ % MOVER_DEPTH];

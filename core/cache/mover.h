@@ -6,8 +6,9 @@
 #define MEMSHIM_CORE_CACHE_MOVER_H
 
 #include "core/cache/pages.h"
+#include "core/timeline/stopwatch.h"
 
-enum { MOVER_DEPTH = 8 };
+enum { MOVER_DEPTH = 8, SPARE_FRAMES = 2 * MOVER_DEPTH };
 
 struct move {
     struct page *page;
@@ -24,6 +25,8 @@ struct mover {
         uint64_t moved_bytes;
         struct move moves[MOVER_DEPTH];
     } toward[TIERS];
+    void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
+    struct stopwatch stopwatch;
     uint64_t skipped_bytes; /* not copied, since the page was hollow */
     uint64_t given_up;
     bool broken; /* the last poll met an error */

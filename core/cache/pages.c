@@ -29,12 +29,15 @@ static enum place place_of(const struct page *page) {
     return frame->tier == TIER_DEVICE ? PLACE_DEVICE : PLACE_HOST;
 }
 
-static void tell_policy(struct pages *pages, struct page *page, bool used) {
+static void tell_policy(struct pages *pages, struct page *page, bool used, bool has_news) {
     enum place place = place_of(page);
-    if (pages->policy_state != NULL && (place != page->place || (used && place != PLACE_NONE))) {
+    if (pages->policy_state != NULL &&
+        (place != page->place || (has_news && place != PLACE_NONE))) {
+        float importance = page->hints > 0 ? page->importance : DEFAULT_IMPORTANCE;
         pages->policy->update(pages->policy_state, pages_number(pages, page),
-                              (struct page_facts){place, used, page->prospect});
+                              (struct page_facts){place, used, page->prospect, importance});
     }
+    pages->live_on_host += (uint32_t)(place == PLACE_HOST) - (page->place == PLACE_HOST);
     page->place = place;
 }
 
@@ -52,11 +55,15 @@ void pages_refile(struct pages *pages, struct page *page) {
     if (!live && page->holds == 0) {
         page->prospect = (struct prospect){0};
     }
-    tell_policy(pages, page, false);
+    tell_policy(pages, page, false, false);
 }
 
 void pages_note_use(struct pages *pages, struct page *page) {
-    tell_policy(pages, page, true);
+    tell_policy(pages, page, true, true);
+}
+
+void pages_note_importance(struct pages *pages, struct page *page) {
+    tell_policy(pages, page, false, true);
 }
 
 void pages_renew(struct pages *pages, struct page *page) {

@@ -27,7 +27,8 @@ struct page {
     uint64_t busy_seq;   /* the last bounded work that may touch it */
     uint64_t free_seq;   /* freed bytes stay live until this work is done */
     struct prospect prospect;
-    uint32_t allocations, ghosts, pins, holds;
+    uint32_t allocations, ghosts, pins, holds, hints;
+    float importance; /* if it has hints */
     bool mapped;
     bool in_graph; /* a graph may use even its freed bytes */
     bool counted_live;
@@ -44,7 +45,7 @@ struct pages {
     unsigned shift;
     struct page *table;
     uint32_t high_water; /* no page from here on was ever used */
-    uint32_t backed;
+    uint32_t backed, live_on_host;
     struct page *lists[PAGE_LISTS];
     uint32_t counts[PAGE_LISTS];
     const struct policy *policy;
@@ -95,6 +96,7 @@ bool pages_may_move(const struct pages *pages, const struct page *page);
 void pages_refile(struct pages *pages, struct page *page);
 /* A launch uses the page, and its prospect is new. */
 void pages_note_use(struct pages *pages, struct page *page);
+void pages_note_importance(struct pages *pages, struct page *page);
 /* Makes a hollow page the last to be dropped. */
 void pages_renew(struct pages *pages, struct page *page);
 void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign);

@@ -127,6 +127,8 @@ const struct option_row option_rows[] = {
     {"REPORT", parse_path, FIELD(report), "memshim-%p.json",
      "a path, in which %p is the pid, %r the rank and %% a percent sign, or off",
      "Where the JSON report goes."},
+    {"TRACE", parse_path, FIELD(trace), "off", "a path as for the report, or off",
+     "Where a timeline for Perfetto goes."},
     {"LOG", parse_choice, FIELD(log), "summary", "summary, quiet, debug",
      "What goes to stderr besides errors: a summary at exit, nothing, or decisions too."},
 };

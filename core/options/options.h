@@ -22,6 +22,7 @@ struct options {
     unsigned deadline_ms;
     char vetted[OPTION_TEXT_BYTES];
     char report[OPTION_TEXT_BYTES];
+    char trace[OPTION_TEXT_BYTES];
 };
 
 struct option_row {

@@ -1,4 +1,5 @@
 #include "core/report/json.h"
+#include "core/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -38,22 +39,6 @@ void json_close(struct json *json, char bracket) {
     json->needs_comma = true;
 }
 
-/* The length of the well-formed multi-byte character here, or 0. */
-static int utf8_length(const unsigned char *bytes) {
-    int length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = bytes[0] & (0xffU >> (length + 1));
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
-    uint32_t smallest = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
-    bool valid = bytes[0] >= 0xc2 && bytes[0] <= 0xf4 && code >= smallest && code <= 0x10ffff &&
-                 code >> 11 != 0x1b;
-    return valid ? length : 0;
-}
-
 void json_text(struct json *json, const char *key, const char *value) {
     begin_value(json, key);
     if (value == NULL) {
@@ -62,7 +47,7 @@ void json_text(struct json *json, const char *key, const char *value) {
     }
     put(json, "\"");
     for (const unsigned char *at = (const unsigned char *)value; *at != '\0';) {
-        int length = *at < 0x80 ? 1 : utf8_length(at);
+        int length = text_character((const char *)at, &(uint32_t){0});
         if (length == 0 || *at < ' ') {
             put(json, "\\u%04x", length == 0 ? 0xfffdU : *at);
         } else {
@@ -94,6 +79,14 @@ void json_ratio(struct json *json, const char *key, double numerator, double den
     uint64_t scaled = (uint64_t)(numerator / denominator * 10000 + 0.5);
     begin_value(json, key);
     put(json, "%" PRIu64 ".%04" PRIu64, scaled / 10000, scaled % 10000);
+}
+
+void json_row(struct json *json, const uint64_t *values, size_t count) {
+    begin_value(json, NULL);
+    for (size_t i = 0; i < count; i++) {
+        put(json, "%s%" PRIu64, i == 0 ? "[" : ", ", values[i]);
+    }
+    put(json, "]");
 }
 
 void json_bool(struct json *json, const char *key, bool value) {

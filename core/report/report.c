@@ -1,63 +1,5 @@
 #include "core/report/report.h"
-#include "core/text.h"
-
-#include <inttypes.h>
-#include <utlist.h>
-
-/* Sums over the devices. */
-struct totals {
-    const struct cache *busiest; /* NULL if nothing was managed */
-    uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;
-    uint64_t moved_bytes[TIERS], skipped_bytes, in_place_bytes;
-    uint64_t remaps, failed_remaps, given_up, hits, misses;
-    uint64_t allocations_made, allocations_reusing, live_allocations;
-    double age_seconds;
-};
-
-static void add_cache(struct totals *totals, const struct manager *manager,
-                      const struct cache *cache) {
-    const struct pages *pages = &cache->pages;
-    const struct budget *budget = pages->frames.tiers[TIER_DEVICE].budget;
-    if (totals->busiest == NULL || pages->view.now > totals->busiest->pages.view.now) {
-        totals->busiest = cache;
-    }
-    totals->limit_bytes += budget->limit_bytes;
-    totals->peak_device_bytes += budget->peak_bytes;
-    totals->held_bytes += pages->frames.tiers[TIER_DEVICE].count * pages->view.page_bytes;
-    for (const struct page *page = pages->table; page < pages->table + pages->high_water; page++) {
-        totals->live_bytes +=
-            page_is_on(page, TIER_DEVICE) ? MIN(page->live_bytes, pages->view.page_bytes) : 0;
-    }
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        totals->moved_bytes[tier] += cache->mover.toward[tier].moved_bytes;
-    }
-    totals->skipped_bytes += cache->mover.skipped_bytes;
-    totals->in_place_bytes += cache->in_place_bytes;
-    totals->remaps += pages->remaps;
-    totals->failed_remaps += pages->failed_remaps;
-    totals->given_up += cache->mover.given_up;
-    totals->hits += cache->hits;
-    totals->misses += cache->misses;
-    totals->allocations_made += cache->allocations_made;
-    totals->allocations_reusing += cache->allocations_reusing;
-    uint64_t now_ns = manager->timeline.gpu->now_ns();
-    const struct allocation *allocation = NULL;
-    DL_FOREACH (cache->allocations, allocation) {
-        totals->live_allocations++;
-        totals->age_seconds += (double)(now_ns - allocation->born_ns) / 1e9;
-    }
-}
-
-static struct totals sum(const struct run *run, const struct manager *manager) {
-    struct totals totals = {0};
-    FOR_EACH_CACHE (cache, manager) {
-        add_cache(&totals, manager, cache);
-    }
-    if (totals.busiest == NULL) {
-        totals.peak_device_bytes = run->allocated.peak_bytes;
-    }
-    return totals;
-}
+#include "core/report/sections.h"
 
 static void write_choice(struct json *json, const char *key, const struct run *run,
                          const char *option) {
@@ -87,6 +29,8 @@ static void write_config(struct json *json, const struct run *run, const struct 
     json_number(json, "driver_version", (uint64_t)run->driver_version);
     json_number(json, "pid", (uint64_t)run->pid);
     json_number(json, "rank", (uint64_t)run->rank);
+    json_number(json, "world_size", (uint64_t)run->world_size);
+    json_number_if(json, "planning_limit_bytes", run->limit_bytes, run->limit_bytes > 0);
     json_close(json, '}');
 }
 
@@ -130,14 +74,30 @@ static void write_cache(struct json *json, const struct totals *totals) {
     json_close(json, '}');
 }
 
-static void write_steps(struct json *json, const struct totals *totals) {
-    uint64_t count = 0;
-    uint32_t launches = 0;
-    bool known = totals->busiest != NULL &&
-                 steps_summarize(&totals->busiest->history->steps, &count, &launches);
+static void write_optimizations(struct json *json, const struct upkeep *upkeep) {
+    static const char *const triggers[] = {"usage", "fragmentation", "request"};
+    json_open(json, "optimizations", '{');
+    json_number(json, "count", upkeep->count);
+    json_number(json, "released_bytes", upkeep->released_bytes);
+    json_open(json, "latest", '[');
+    for (uint64_t i = saturating_sub(upkeep->count, UPKEEP_ACTIONS); i < upkeep->count; i++) {
+        const struct upkeep_action *action = &upkeep->actions[i % UPKEEP_ACTIONS];
+        json_open(json, NULL, '{');
+        json_number(json, "launch", action->launch);
+        json_text(json, "trigger", triggers[action->trigger]);
+        json_number(json, "released_device_bytes", action->released_bytes[TIER_DEVICE]);
+        json_number(json, "released_host_bytes", action->released_bytes[TIER_HOST]);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void write_steps(struct json *json, const struct findings *findings) {
     json_open(json, "steps", '{');
-    json_number_if(json, "count", count, known);
-    json_number_if(json, "launches_per_step", launches, known);
+    json_number_if(json, "count", findings->steps, findings->steps > 0);
+    json_number_if(json, "launches_per_step", findings->launches_per_step,
+                   findings->launches_per_step > 0);
     json_close(json, '}');
 }
 
@@ -146,7 +106,7 @@ static void write_overlap(struct json *json, const struct run *run, const struct
     json_number(json, "launches_under_pressure", manager->pressured_launches);
     json_number(json, "unbounded_launches", manager->unbounded_launches);
     json_open(json, "blocked_by", '[');
-    for (size_t i = 0; i < REPORT_BLOCKERS && run->blockers[i].launches > 0; i++) {
+    for (size_t i = 0; i < RUN_BLOCKERS && run->blockers[i].launches > 0; i++) {
         json_open(json, NULL, '{');
         json_text(json, "kernel", run->blockers[i].name);
         json_number(json, "launches", run->blockers[i].launches);
@@ -156,43 +116,44 @@ static void write_overlap(struct json *json, const struct run *run, const struct
     json_close(json, '}');
 }
 
-void report_write_json(struct json *json, const struct run *run, struct manager *manager) {
-    struct totals totals = sum(run, manager);
+struct savings report_savings(const struct run *run, const struct findings *findings) {
+    const uint64_t *offloaded = run->ledger->buffers.offloaded;
+    const struct totals *totals = &findings->totals;
+    bool can_count =
+        findings->roles.is_known[ROLE_TEMPORARY] || totals->moved_bytes[TIER_HOST] == 0;
+    return (struct savings){
+        run->checkpoints_asked > 0 ? run->checkpoints_asked
+        : can_count                ? offloaded[ROLE_ACTIVATION]
+                                   : UINT64_MAX,
+        run->offloads_asked > 0 ? run->offloads_asked
+        : can_count             ? offloaded[ROLE_PARAMETER]
+                                : UINT64_MAX,
+        MAX(saturating_sub(run->allocated.peak_bytes, totals->peak_device_bytes),
+            run->parked_bytes)};
+}
+
+static void write_savings(struct json *json, struct savings savings) {
+    json_number_if(json, "checkpoint_count", savings.checkpoints,
+                   savings.checkpoints != UINT64_MAX);
+    json_number_if(json, "offloaded_parameters_count", savings.offloaded_parameters,
+                   savings.offloaded_parameters != UINT64_MAX);
+    json_ratio(json, "total_memory_saved_mb", (double)savings.bytes, MIB);
+}
+
+void report_write_json(struct json *json, const struct run *run, name_frames *namer) {
+    const struct findings *findings = findings_of(run);
     json_open(json, NULL, '{');
     json_number(json, "schema_version", REPORT_SCHEMA_VERSION);
     json_text(json, "memshim_version", MEMSHIM_VERSION);
     json_bool(json, "simulated", run->simulated_profile != NULL);
-    write_config(json, run, manager, &totals);
-    write_stats(json, run, manager, &totals);
-    write_cache(json, &totals);
-    write_steps(json, &totals);
-    write_overlap(json, run, manager);
+    write_config(json, run, run->manager, &findings->totals);
+    write_stats(json, run, run->manager, &findings->totals);
+    write_savings(json, report_savings(run, findings));
+    write_cache(json, &findings->totals);
+    write_optimizations(json, &run->upkeep);
+    write_steps(json, findings);
+    write_overlap(json, run, run->manager);
+    sections_write_plans(json, run, findings);
+    sections_write_memory(json, run, findings, namer);
     json_close(json, '}');
-}
-
-void report_say_summary(const struct run *run, struct manager *manager, const char *path) {
-    struct totals totals = sum(run, manager);
-    text_say("peak %s allocated; at most %s on the device and %s on the host%s",
-             text_size(run->allocated.peak_bytes).text, text_size(totals.peak_device_bytes).text,
-             text_size(manager->host_budget.peak_bytes).text,
-             run->simulated_profile != NULL ? " (simulated GPU)" : "");
-    if (totals.moved_bytes[TIER_HOST] + totals.moved_bytes[TIER_DEVICE] + totals.skipped_bytes >
-        0) {
-        text_say("moved %s to the host and %s back; %s more was dead or new and needed no copy",
-                 text_size(totals.moved_bytes[TIER_HOST]).text,
-                 text_size(totals.moved_bytes[TIER_DEVICE]).text,
-                 text_size(totals.skipped_bytes).text);
-    }
-    if (run->blockers[0].launches > 0) {
-        text_say("%" PRIu64 " of %" PRIu64
-                 " launches kept moves from overlapping, most often %.100s",
-                 manager->unbounded_launches, manager->pressured_launches, run->blockers[0].name);
-    }
-    if (manager->deadlines_passed > 0) {
-        text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",
-                 manager->deadlines_passed);
-    }
-    if (path != NULL) {
-        text_say("report in %s", path);
-    }
 }

@@ -2,33 +2,31 @@
 #ifndef MEMSHIM_CORE_REPORT_REPORT_H
 #define MEMSHIM_CORE_REPORT_REPORT_H
 
-#include "core/options/options.h"
+#include "core/analysis/findings.h"
 #include "core/report/json.h"
-#include "core/work/manager.h"
 
-enum { REPORT_SCHEMA_VERSION = 1, REPORT_BLOCKERS = 20 };
+/* Every list in the report has a bound, and together they stay below this. */
+#define REPORT_BYTES 2000000
 
-/* A kind of unbounded work, and how often it was submitted under pressure. */
-struct blocker {
-    const char *name;
-    uint64_t launches;
+enum { REPORT_SCHEMA_VERSION = 1, REPORT_SITES = 15, REPORT_FRAMES = 12 };
+
+struct frame_name {
+    char library[64];
+    char symbol[400]; /* mangled; empty if it has none */
+    uint64_t offset;  /* in the library */
 };
 
-/* What the process boundary knows, beside the manager. */
-struct run {
-    const struct options *options;
-    const char *simulated_profile; /* NULL on a real driver */
-    const char *observe_reason;    /* why a run meant to manage only observes, or NULL */
-    char card[128];
-    int driver_version;
-    int pid, rank;
-    struct budget allocated, unmanaged, tensors; /* only their use and peak count */
-    uint64_t out_of_memory_errors;
-    struct blocker blockers[REPORT_BLOCKERS]; /* the most frequent first */
+/* Fills `names` with the frames of the stack that are worth showing, and returns their count. */
+typedef size_t name_frames(const struct stack *stack,
+                           const struct frame_name *names[REPORT_FRAMES]);
+
+void report_write_json(struct json *json, const struct run *run, name_frames *namer);
+
+/* A count is UINT64_MAX if it is not known. */
+struct savings {
+    uint64_t checkpoints, offloaded_parameters, bytes;
 };
 
-void report_write_json(struct json *json, const struct run *run, struct manager *manager);
-/* `path` is where the report went, or NULL. */
-void report_say_summary(const struct run *run, struct manager *manager, const char *path);
+struct savings report_savings(const struct run *run, const struct findings *findings);
 
 #endif

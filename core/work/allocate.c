@@ -68,7 +68,7 @@ static void gather_frames(struct manager *manager, struct cache *asking, struct 
                  (cache->pages.counts[PAGES_VACANT] > 0 || cache->arena.owned != NULL))) &&
                manager_wait(manager, wait)) {
         }
-        cache_reclaim_vacant(cache);
+        cache_reclaim_vacant(cache, ALL_PAGES);
         frames_forget_refusals(&cache->pages.frames);
         if (cache != asking && timeline_allows_remap(&manager->timeline)) {
             frames_trim(&cache->pages.frames, TIER_HOST, 0);
@@ -144,20 +144,28 @@ static bool bring_to_device(struct manager *manager, struct cache *cache, struct
     return true;
 }
 
+bool allocate_bring_home(struct manager *manager, struct cache *cache, uint64_t start,
+                         uint64_t end) {
+    struct wait wait = {0};
+    manager_poll(manager);
+    FOR_EACH_PAGE (page, &cache->pages, start, end) {
+        if (!bring_to_device(manager, cache, page, &wait) || !pages_map(&cache->pages, page)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 enum status allocate_pin(struct manager *manager, struct allocation *allocation) {
     uint64_t old_end = allocation->pinned_end;
     if (old_end == allocation->end) {
         return STATUS_OK;
     }
     struct cache *cache = manager_cache_at(manager, allocation->start);
-    struct wait wait = {0};
     cache_pin(cache, allocation, allocation->end);
-    manager_poll(manager);
-    FOR_EACH_PAGE (page, &cache->pages, allocation->start, allocation->end) {
-        if (!bring_to_device(manager, cache, page, &wait) || !pages_map(&cache->pages, page)) {
-            cache_pin(cache, allocation, old_end);
-            return STATUS_NO_MEMORY;
-        }
+    if (!allocate_bring_home(manager, cache, allocation->start, allocation->end)) {
+        cache_pin(cache, allocation, old_end);
+        return STATUS_NO_MEMORY;
     }
     return STATUS_OK;
 }
@@ -165,7 +173,7 @@ enum status allocate_pin(struct manager *manager, struct allocation *allocation)
 bool allocate_shed(struct manager *manager, struct cache *cache) {
     struct wait wait = {0};
     manager_poll(manager);
-    cache_reclaim_vacant(cache);
+    cache_reclaim_vacant(cache, ALL_PAGES);
     enum progress progress = supply_shed(cache);
     while (progress == PROGRESS_LATER && manager_wait(manager, &wait)) {
         progress = supply_shed(cache);
@@ -177,18 +185,12 @@ void allocate_tidy(struct manager *manager, struct cache *cache, bool brings_hom
     struct pages *pages = &cache->pages;
     struct wait wait = {0};
     manager_poll(manager);
-    cache_reclaim_vacant(cache);
+    cache_reclaim_vacant(cache, ALL_PAGES);
     /* Well under the limit, so that a job that hovers around it does not fetch at every free. */
     while (brings_home && pages->lists[PAGES_ON_HOST] != NULL &&
            pages->backed <= frames_capacity(&pages->frames, TIER_DEVICE) * UINT64_C(9) / 10 &&
            timeline_allows_remap(&manager->timeline) &&
            bring_to_device(manager, cache, pages->lists[PAGES_ON_HOST], &wait)) {
     }
-    if (timeline_allows_remap(&manager->timeline)) {
-        bool overflows = pages->counts[PAGES_ON_HOST] > 0;
-        frames_trim(&pages->frames, TIER_HOST, overflows ? 2 * MOVER_DEPTH : 0);
-        if (!overflows) {
-            frames_trim(&pages->frames, TIER_DEVICE, 0);
-        }
-    }
+    cache_trim(cache);
 }

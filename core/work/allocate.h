@@ -21,6 +21,9 @@ void allocate_unback(struct manager *manager, uint64_t start, uint64_t end);
 void allocate_free(struct manager *manager, struct allocation *allocation, struct actor *actor,
                    const struct lane *lane);
 
+/* Waits until the range, which has been pinned, is on the device. */
+bool allocate_bring_home(struct manager *manager, struct cache *cache, uint64_t start,
+                         uint64_t end);
 /* Rule 5: brings the allocation to the device for good. */
 enum status allocate_pin(struct manager *manager, struct allocation *allocation);
 /* Waits until the cache is within its device budget, which the caller may have lowered. */

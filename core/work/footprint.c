@@ -8,6 +8,7 @@ void footprint_begin(struct footprint *footprint, struct manager *manager, int d
                      bool runs_now) {
     footprint->runs_now = runs_now;
     footprint->manager = manager;
+    footprint->ledger = NULL;
     footprint->home = manager->caches[device];
     footprint->id = ++manager->scan_id;
     footprint->count = 0;
@@ -20,6 +21,22 @@ void footprint_begin(struct footprint *footprint, struct manager *manager, int d
         footprint->high =
             MAX(footprint->high, pages_address(pages, pages->table + pages->high_water));
     }
+}
+
+void footprint_study(struct footprint *footprint, struct ledger *ledger, bool has_begun) {
+    footprint->ledger = ledger;
+    footprint->manager = has_begun ? footprint->manager : NULL;
+    footprint->low = MIN(has_begun ? footprint->low : UINT64_MAX, ledger->buffers.low);
+    footprint->high = MAX(has_begun ? footprint->high : 0, ledger->buffers.high);
+}
+
+/* Tells the ledger, and returns the cache that wants a span for the address. */
+static struct cache *meet(const struct footprint *footprint, uint64_t address, uint16_t slot,
+                          bool used) {
+    if (footprint->ledger != NULL && used) {
+        ledger_use(footprint->ledger, address, slot == SLOT_OF_OPERANDS);
+    }
+    return footprint->manager != NULL ? manager_cache_at(footprint->manager, address) : NULL;
 }
 
 void footprint_destroy(struct footprint *footprint) {
@@ -62,8 +79,12 @@ static void add_within(struct footprint *footprint, struct cache *cache, struct 
 
 void footprint_add_range(struct footprint *footprint, uint64_t start, uint64_t size_bytes,
                          uint16_t slot, enum crossings crossings) {
-    struct cache *cache = size_bytes > 0 ? manager_cache_at(footprint->manager, start) : NULL;
+    struct cache *cache =
+        size_bytes > 0 ? meet(footprint, start, slot, crossings != MAY_TOUCH) : NULL;
     struct piece *piece = cache != NULL ? pieces_find(&cache->pieces, start) : NULL;
+    if (footprint->ledger != NULL) {
+        ledger_measure(footprint->ledger, start, size_bytes);
+    }
     if (piece != NULL) {
         uint64_t end = start + MIN(size_bytes, piece->allocation->end - start);
         add_within(footprint, cache, piece, start, end, slot, crossings);
@@ -99,7 +120,7 @@ static void add_piece(struct footprint *footprint, struct cache *cache, struct p
 
 void footprint_add_pointer(struct footprint *footprint, uint64_t address, uint16_t slot,
                            bool used) {
-    struct cache *cache = manager_cache_at(footprint->manager, address);
+    struct cache *cache = meet(footprint, address, slot, used);
     if (cache == NULL) {
         return;
     }

@@ -5,6 +5,7 @@
 #ifndef MEMSHIM_CORE_WORK_FOOTPRINT_H
 #define MEMSHIM_CORE_WORK_FOOTPRINT_H
 
+#include "core/ledger/ledger.h"
 #include "core/work/manager.h"
 
 /* How often the bytes would cross the link if they were used from the host. */
@@ -25,11 +26,12 @@ struct span {
 
 /* Start with {0}; it keeps its memory from one use to the next. */
 struct footprint {
-    struct manager *manager;
-    struct cache *home; /* the cache of the device that runs the work, or NULL */
-    bool runs_now;      /* if not, its uses are kept out of the history */
+    struct manager *manager; /* NULL if no spans are wanted */
+    struct ledger *ledger;   /* if it studies the work, it is told of each use */
+    struct cache *home;      /* the cache of the device that runs the work, or NULL */
+    bool runs_now;           /* if not, its uses are kept out of the history */
     uint64_t id;
-    uint64_t low, high; /* every cache lies between these */
+    uint64_t low, high; /* every address of interest lies between these */
     struct span *spans;
     size_t count, capacity;
     bool incomplete;
@@ -37,9 +39,14 @@ struct footprint {
 
 void footprint_begin(struct footprint *footprint, struct manager *manager, int device,
                      bool runs_now);
+/* After footprint_begin, or else in its place. */
+void footprint_study(struct footprint *footprint, struct ledger *ledger, bool has_begun);
 void footprint_destroy(struct footprint *footprint);
 
-/* A slot names a pointer's position in the launch, the same from step to step. */
+/* A slot names a pointer's position in the launch, the same from step to step. A matrix product's
+ * operands take those from here on. The first is the weight, in a row-major framework. */
+enum { SLOT_OF_OPERANDS = 0xff00 };
+
 void footprint_add_range(struct footprint *footprint, uint64_t start, uint64_t size_bytes,
                          uint16_t slot, enum crossings crossings);
 /* Takes the whole tensor behind the pointer, or else the whole allocation. */

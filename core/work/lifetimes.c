@@ -98,6 +98,7 @@ void lifetimes_tensor_freed(struct manager *manager, struct actor *actor, uint64
     if (piece == NULL || actor == NULL || end > piece->allocation->end) {
         return;
     }
+    hints_remove_all(&cache->hints, start, end);
     history_add_death(cache->history, &piece->usage);
     /* Bytes that were given out again follow their latest free, and not an earlier one. */
     if (pages_at(&cache->pages, start)->ghosts > 0) {

@@ -11,7 +11,8 @@ struct cache *manager_add_cache(struct manager *manager, int device, uint64_t pa
     manager->caches[device] = cache_create((struct cache_setup){
         device, page_bytes,
         manager->serves_reservations ? RESERVING_ADDRESS_FACTOR : ADDRESS_FACTOR, policy,
-        &manager->device_budgets[device], &manager->host_budget, &manager->timeline});
+        &manager->device_budgets[device], &manager->host_budget, &manager->timeline,
+        manager->listeners});
     manager->device_end = MAX(manager->device_end, device + 1);
     return manager->caches[device];
 }

@@ -16,6 +16,7 @@ struct manager {
     struct budget device_budgets[MAX_DEVICES];
     struct budget host_budget;
     struct actor *actors;
+    struct listeners listeners;
     uint64_t deadline_ns;
     bool overlaps;
     bool serves_reservations; /* each is larger than both limits together */

@@ -76,8 +76,7 @@ static bool cursor_next(struct cursor *cursor, const struct footprint *footprint
 
 static bool is_worth_fetching(const struct span *span, const struct page *page) {
     struct pages *pages = &span->cache->pages;
-    if (span->crossings == MAY_TOUCH || !page_is_on(page, TIER_HOST) || page_is_moving(page) ||
-        pages->policy_state == NULL) {
+    if (pages->policy_state == NULL) {
         return false;
     }
     uint64_t link_bytes = pages_overlap(pages, page, span->start, span->end) * span->crossings;
@@ -164,12 +163,17 @@ static bool claim_pages(const struct footprint *footprint, uint64_t seq) {
     return mapped;
 }
 
-static bool prepare(struct manager *manager, struct work *work) {
+/* Times the stall, if the launch has pages to wait for. */
+static void wait_for_pages(struct manager *manager, const struct work *work) {
+    struct cache *home = work->footprint->home;
     struct wait wait = {0};
-    work->bounded = work->bounded && !work->footprint->incomplete;
-    manager->pressured_launches++;
-    manager->unbounded_launches += !work->bounded;
+    uint64_t misses_before = home != NULL ? home->misses : 0;
     uint32_t missing = hold_pages(work->footprint);
+    bool may_stall = home != NULL && (home->misses > misses_before ||
+                                      (!work->bounded && !mover_is_idle(&home->mover)));
+    uint64_t lap = may_stall ? stopwatch_start(&home->mover.stopwatch, work->lane->stream,
+                                               work->bounded ? LAP_STALL : LAP_UNBOUNDED_STALL, 0)
+                             : 0;
     if (missing > 0 && !manager->timeline.blind) {
         manager_poll(manager);
         start_fetches(manager, work, missing, &wait);
@@ -179,6 +183,16 @@ static bool prepare(struct manager *manager, struct work *work) {
     } else {
         manager_finish_moves(manager, &wait);
     }
+    if (lap != 0) {
+        stopwatch_stop(&home->mover.stopwatch, work->lane->stream, lap);
+    }
+}
+
+static bool prepare(struct manager *manager, struct work *work) {
+    work->bounded = work->bounded && !work->footprint->incomplete;
+    manager->pressured_launches++;
+    manager->unbounded_launches += !work->bounded;
+    wait_for_pages(manager, work);
     bool mapped = claim_pages(work->footprint, manager->timeline.seq + 1);
     FOR_EACH_CACHE (cache, manager) {
         mapped = mapped && (work->bounded || cache_map_all(cache));

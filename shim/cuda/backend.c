@@ -120,11 +120,19 @@ static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) 
     return queued;
 }
 
-static bool record_fence(void *stream, void **fence) {
+static bool record(void *stream, void **fence, unsigned flags) {
     CUevent event = *fence;
-    bool recorded = streams_record(stream, &event);
+    bool recorded = streams_record(stream, &event, flags);
     *fence = event;
     return recorded;
+}
+
+static bool record_fence(void *stream, void **fence) {
+    return record(stream, fence, CU_EVENT_DISABLE_TIMING);
+}
+
+static bool record_timer(void *stream, void **timer) {
+    return record(stream, timer, CU_EVENT_DEFAULT);
 }
 
 static enum fence_state query_fence(void *fence) {
@@ -133,6 +141,17 @@ static enum fence_state query_fence(void *fence) {
         return FENCE_PENDING;
     }
     return check(result, "querying an event") ? FENCE_PASSED : FENCE_BROKEN;
+}
+
+static enum fence_state time_between(void *from, void *to, double *nanoseconds) {
+    enum fence_state state = query_fence(to);
+    float milliseconds = 0;
+    if (state == FENCE_PASSED &&
+        !check(REAL(cuEventElapsedTime)(&milliseconds, from, to), "reading a timer")) {
+        return FENCE_BROKEN;
+    }
+    *nanoseconds = (double)milliseconds * (double)MILLISECOND_NS;
+    return state;
 }
 
 static void destroy_fence(void *fence) {
@@ -167,6 +186,8 @@ const struct gpu backend = {
     .record_fence = record_fence,
     .query_fence = query_fence,
     .destroy_fence = destroy_fence,
+    .record_timer = record_timer,
+    .time_between = time_between,
     .now_ns = now_ns,
     .pause = pause_briefly,
 };

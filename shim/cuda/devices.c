@@ -30,11 +30,14 @@ void devices_leave(enum entry entry) {
     }
 }
 
+static uint64_t automatic_limit(uint64_t free_bytes, uint64_t card_bytes) {
+    return saturating_sub(
+        free_bytes, size_resolve(process.options.headroom, card_bytes, MIN(GIB, card_bytes / 10)));
+}
+
 static uint64_t limit_for(uint64_t free_bytes, uint64_t card_bytes) {
-    uint64_t headroom_bytes =
-        size_resolve(process.options.headroom, card_bytes, MIN(GIB, card_bytes / 10));
     return size_resolve(process.options.device_limit, card_bytes,
-                        saturating_sub(free_bytes, headroom_bytes));
+                        automatic_limit(free_bytes, card_bytes));
 }
 
 uint64_t devices_advertised_bytes(int device, uint64_t card_bytes) {
@@ -118,14 +121,7 @@ static bool may_probe(void) {
     return !process_manages() || manager_wait_until_mappable(&process.manager, &(struct wait){0});
 }
 
-static void meet_device(int device) {
-    devices[device].probed = true;
-    if (process.run.card[0] == '\0') {
-        REAL(cuDeviceGetName)(process.run.card, sizeof process.run.card - 1, device);
-    }
-    if (!process_manages()) {
-        return;
-    }
+static void manage_device(int device) {
     const char *failure = open_device(device);
     devices[device].can_manage = failure == NULL;
     if (failure != NULL && any_device_is_managed()) {
@@ -133,6 +129,30 @@ static void meet_device(int device) {
     } else if (failure != NULL) {
         process_observe_only(failure);
     }
+}
+
+static void meet_device(int device) {
+    devices[device].probed = true;
+    if (process.run.card[0] == '\0') {
+        REAL(cuDeviceGetName)(process.run.card, sizeof process.run.card - 1, device);
+    }
+    if (process_manages()) {
+        manage_device(device);
+    }
+    size_t free_bytes = 0;
+    size_t card_bytes = 0;
+    if (REAL(cuMemGetInfo_v2)(&free_bytes, &card_bytes) == CUDA_SUCCESS) {
+        devices[device].automatic_limit_bytes = automatic_limit(free_bytes, card_bytes);
+    }
+    devices[device].planning_limit_bytes = devices[device].can_manage
+                                               ? process.manager.device_budgets[device].limit_bytes
+                                               : limit_for(free_bytes, card_bytes);
+}
+
+void devices_count_in(int device) {
+    process.run.limit_bytes += devices[device].planning_limit_bytes;
+    process.run.largest_limit_bytes += devices[device].automatic_limit_bytes;
+    devices[device].planning_limit_bytes = devices[device].automatic_limit_bytes = 0;
 }
 
 void devices_probe(const struct context *context) {

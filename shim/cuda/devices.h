@@ -20,6 +20,7 @@ struct device {
     bool exports_rdma, exports_fds;
     uint32_t peers; /* a bit for each other device that may reach its memory */
     uint64_t advertised_bytes;
+    uint64_t planning_limit_bytes, automatic_limit_bytes; /* until they are counted in */
     CUcontext primary;
     unsigned primary_retains;
     struct stream *copy_streams[TIERS];
@@ -42,6 +43,8 @@ enum entry { ENTRY_FAILED, ENTRY_WAS_CURRENT, ENTRY_PUSHED };
 enum entry devices_enter(CUcontext handle);
 void devices_leave(enum entry entry);
 
+/* The program allocates on it, so its limit joins the one that the report plans with. */
+void devices_count_in(int device);
 /* The size that the program is told, which never changes once it has been. */
 uint64_t devices_advertised_bytes(int device, uint64_t card_bytes);
 /* Lets `peer` reach the device's pages, now and after every remap. */

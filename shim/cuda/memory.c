@@ -1,10 +1,9 @@
 #include "shim/cuda/memory.h"
-#include "core/text.h"
 #include "core/work/allocate.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/lookup/imports.h"
-#include "shim/thread.h"
+#include "shim/watch/watch.h"
 
 #include <utlist.h>
 
@@ -27,6 +26,7 @@ static struct placement place(const struct memory_request *request) {
     }
     devices_probe(placement.context);
     placement.device = placement.context->device;
+    devices_count_in(placement.device);
     if (stream != NULL) {
         placement.lane = &stream->lane;
         placement.pool = pools_find(request->pool, placement.device);
@@ -82,17 +82,10 @@ static enum status take_from_cache(const struct memory_request *request,
     return status;
 }
 
-static void say_out_of_memory(const struct memory_request *request, int device) {
-    const struct budget *on_device = &process.manager.device_budgets[device];
-    if (process.run.out_of_memory_errors == 1 && process.options.log != LOG_QUIET) {
-        text_say("out of memory: %s asked for, %s allocated, limits of %s on the device and %s on "
-                 "the host "
-                 "(see MEMSHIM_HOST_LIMIT)",
-                 text_size(request->size_bytes).text,
-                 text_size(process.run.allocated.used_bytes).text,
-                 text_size(on_device->limit_bytes).text,
-                 text_size(process.manager.host_budget.limit_bytes).text);
-    }
+static enum budget_spent budget_spent_in(const struct cache *cache) {
+    return cache == NULL                                                ? SPENT_DEVICE
+           : cache->pages.frames.tiers[TIER_HOST].ceiling != UINT32_MAX ? SPENT_HOST_MEMORY
+                                                                        : SPENT_HOST_LIMIT;
 }
 
 /* When unbounded work will not finish, no page can be mapped (rule 3). The driver's own allocator
@@ -116,10 +109,10 @@ CUresult memory_allocate(struct memory_request request) {
         result = CUDA_SUCCESS;
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        process.run.out_of_memory_errors++;
-        if (placement.cache != NULL) {
-            say_out_of_memory(&request, placement.device);
-        }
+        watch_refusal(budget_spent_in(status == STATUS_BLOCKED ? NULL : placement.cache),
+                      request.size_bytes);
+    } else if (result == CUDA_SUCCESS && !request.passes_through) {
+        watch_allocated(*request.address, request.size_bytes);
     }
     process_unlock();
     return result;
@@ -130,6 +123,7 @@ void memory_free(struct allocation *allocation, const struct lane *lane) {
     if (pool != NULL) {
         pool->use.used_bytes -= allocation->size_bytes;
     }
+    watch_freed(allocation->start);
     process.run.allocated.used_bytes -= allocation->size_bytes;
     allocate_free(&process.manager, allocation, thread_actor(), lane);
 }

@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "core/work/allocate.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/watch/watch.h"
 
 #include <utlist.h>
 
@@ -77,7 +78,7 @@ CUresult segments_promise(CUmemGenericAllocationHandle *handle, uint64_t size_by
     }
     if (promise == NULL || promise->hh.tbl == NULL) {
         free(promise);
-        process.run.out_of_memory_errors++;
+        watch_refusal(SPENT_HOST_LIMIT, size_bytes);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     unmapped_bytes[device] += size_bytes;

@@ -107,7 +107,7 @@ bool streams_is_capturing(CUstream handle) {
 
 /* Where the stream cannot be named from here, an event on its whole context serves. Neither that
  * nor an event on the legacy stream may meet a capture. */
-bool streams_record(const struct stream *stream, CUevent *event) {
+bool streams_record(const struct stream *stream, CUevent *event, unsigned flags) {
     bool whole_context = stream->handle == NULL || stream->closed ||
                          (stream->owner != NULL && stream->owner != &thread);
     if (process.manager.timeline.captures > 0 &&
@@ -116,11 +116,10 @@ bool streams_record(const struct stream *stream, CUevent *event) {
         return false;
     }
     enum entry entry = devices_enter(stream->context->handle);
-    bool recorded =
-        entry != ENTRY_FAILED &&
-        (*event != NULL || REAL(cuEventCreate)(event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
-        (whole_context ? REAL(cuCtxRecordEvent)(stream->context->handle, *event)
-                       : REAL(cuEventRecord)(*event, stream->handle)) == CUDA_SUCCESS;
+    bool recorded = entry != ENTRY_FAILED &&
+                    (*event != NULL || REAL(cuEventCreate)(event, flags) == CUDA_SUCCESS) &&
+                    (whole_context ? REAL(cuCtxRecordEvent)(stream->context->handle, *event)
+                                   : REAL(cuEventRecord)(*event, stream->handle)) == CUDA_SUCCESS;
     devices_leave(entry);
     return recorded;
 }

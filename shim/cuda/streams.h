@@ -42,7 +42,8 @@ struct stream *streams_everything(struct context *context);
 struct stream *streams_create(struct context *context);
 
 bool streams_is_capturing(CUstream handle);
-bool streams_record(const struct stream *stream, CUevent *event);
+/* `flags` are for the event, if it has to be made. */
+bool streams_record(const struct stream *stream, CUevent *event, unsigned flags);
 
 /* The program is about to destroy it. Work that is queued on it stays tracked. */
 void streams_close(CUstream handle);

@@ -2,6 +2,8 @@
 #include "shim/cuda/replay.h"
 #include "shim/exit.h"
 #include "shim/frameworks/kernels.h"
+#include "shim/watch/tracing.h"
+#include "shim/watch/watch.h"
 
 enum { REFRESH_CHECK_LAUNCHES = 1024 };
 
@@ -23,8 +25,9 @@ static struct stream *find_stream(CUstream handle) {
     return context != NULL ? streams_everything(context) : NULL;
 }
 
-bool submission_open(struct submission *submission, CUstream handle, struct work_kind kind) {
-    *submission = (struct submission){.captured = streams_is_capturing(handle)};
+/* Returns whether the manager wants the footprint. */
+static bool open_managed(struct submission *submission, CUstream handle, struct work_kind kind) {
+    submission->captured = streams_is_capturing(handle);
     struct actor *actor = thread_actor();
     struct stream *stream = find_stream(handle);
     stream = stream != NULL ? stream : find_stream(handle);
@@ -35,6 +38,9 @@ bool submission_open(struct submission *submission, CUstream handle, struct work
     if (submission->captured) {
         footprint_begin(&thread.footprint, &process.manager, stream->context->device, false);
         return true;
+    }
+    if (tracing_is_on()) {
+        tracing_mark(stream);
     }
     submission->work = (struct work){
         .lane = &stream->lane,
@@ -52,7 +58,30 @@ bool submission_open(struct submission *submission, CUstream handle, struct work
     return scans;
 }
 
+/* A graph names everything at once, which says nothing of roles. */
+bool submission_open(struct submission *submission, CUstream handle, struct work_kind kind) {
+    struct ledger *ledger = process.run.ledger;
+    *submission = (struct submission){.is_kernel = kind.is_kernel};
+    bool studies = watch_launch(kind.signature) && !kind.is_graph;
+    uint64_t launch = ledger->buffers.now.launch;
+    ledger->graph_launches += kind.is_graph;
+    submission->checks_report = launch % REFRESH_CHECK_LAUNCHES == 0;
+    bool scans = process_manages() && open_managed(submission, handle, kind);
+    if (tracing_is_on() && !process_manages()) {
+        tracing_mark(NULL);
+    }
+    /* Finding the stream may have given up the lock, and let another launch begin. */
+    submission->is_studied = studies && ledger->buffers.now.launch == launch;
+    if (submission->is_studied) {
+        footprint_study(&thread.footprint, ledger, scans);
+    }
+    return scans || submission->is_studied;
+}
+
 CUresult submission_start(struct submission *submission) {
+    if (submission->is_studied) {
+        ledger_end_launch(process.run.ledger, thread_worker(), submission->is_kernel);
+    }
     if (submission->captured && submission->failure == CUDA_SUCCESS) {
         replay_note_captured(&thread.footprint);
     }
@@ -65,21 +94,19 @@ CUresult submission_start(struct submission *submission) {
 }
 
 void submission_finish(struct submission *submission) {
-    if (submission->work.lane == NULL) {
-        return;
+    if (submission->work.lane != NULL) {
+        process_lock();
+        work_end(&process.manager, &submission->work);
+        process_unlock();
     }
-    process_lock();
-    work_end(&process.manager, &submission->work);
-    bool checks_report = process.manager.timeline.seq % REFRESH_CHECK_LAUNCHES == 0;
-    process_unlock();
-    if (checks_report) {
+    if (submission->checks_report) {
         exit_refresh_report();
     }
 }
 
 CUresult submission_start_unbounded(struct submission *submission, CUstream stream,
                                     const char *name) {
-    if (!process_manages()) {
+    if (process_mode() == MODE_OFF) {
         *submission = (struct submission){0};
         return CUDA_SUCCESS;
     }

@@ -16,12 +16,13 @@ struct work_kind {
     const char *name; /* for the report, if it is unbounded */
     uint32_t signature;
     bool bounded;
-    bool is_kernel;
+    bool is_kernel, is_graph;
 };
 
 struct submission {
     struct work work; /* its lane is NULL if the work is not tracked */
     bool captured;    /* it goes into a graph, and does not run now */
+    bool is_studied, is_kernel, checks_report;
     CUresult failure;
 };
 

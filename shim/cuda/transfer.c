@@ -114,7 +114,7 @@ static bool uses_host(const CUDA_MEMCPY3D *box) {
 }
 
 CUresult transfer_start(struct transfer_call *call) {
-    if (!process_manages() || call->count == 0) {
+    if (process_mode() == MODE_OFF || call->count == 0) {
         return CUDA_SUCCESS;
     }
     struct transfer first = call->get(call->source, 0);

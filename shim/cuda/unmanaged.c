@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "core/work/allocate.h"
 #include "shim/cuda/streams.h"
+#include "shim/watch/watch.h"
 
 struct record {
     uint64_t key;
@@ -37,6 +38,7 @@ void unmanaged_remove(uint64_t key) {
     struct record *record = NULL;
     HASH_FIND(hh, records, &key, sizeof key, record);
     if (record != NULL) {
+        watch_freed(key);
         process.run.allocated.used_bytes -= record->size_bytes;
         process.run.unmanaged.used_bytes -= record->size_bytes;
         if (record->device != NO_DEVICE) {

@@ -49,6 +49,10 @@ CUresult waiting_done(CUresult result) {
         if (thread_actor() != NULL) {
             lifetimes_waited(&process.manager, thread.actor);
         }
+        FOR_EACH_CACHE (cache, &process.manager) {
+            stopwatch_poll(&cache->mover.stopwatch);
+        }
+        upkeep_look(&process.run.upkeep, &process.manager, process.run.ledger->buffers.now.launch);
         process_unlock();
     }
     if (process_mode() != MODE_OFF) {

@@ -1,6 +1,5 @@
 #include "shim/frameworks/cublas.h"
-#include "shim/process.h"
-#include "shim/thread.h"
+#include "shim/watch/watch.h"
 
 #pragma GCC visibility push(default)
 #include <cublas_api.h>
@@ -13,7 +12,7 @@
 #include <string.h>
 #include <utlist.h>
 
-enum { GEMM_SIGNATURE = 0x6e00, OPERAND_SLOTS = 0xff00 };
+enum { GEMM_SIGNATURE = 0x6e00 };
 
 /* Kept until the process ends: a handle that is made again at the same address reuses it. */
 struct workspace {
@@ -61,7 +60,7 @@ void *cublas_real(void **cache, const char *symbol) {
 void cublas_add_footprint(const struct gemm_call *call, struct footprint *footprint) {
     for (size_t i = 0; i < call->count; i++) {
         const struct operand *operand = &call->operands[i];
-        uint16_t slot = (uint16_t)(OPERAND_SLOTS + i);
+        uint16_t slot = (uint16_t)(SLOT_OF_OPERANDS + i);
         if (operand->size_bytes > 0) {
             footprint_add_range(footprint, (uint64_t)operand->address, operand->size_bytes, slot,
                                 operand->crossings);
@@ -103,9 +102,15 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
     return elements * element_bytes((cudaDataType)shape.type);
 }
 
+void cublas_count_output(const struct gemm_call *call, int type) {
+    process.run.ledger->product_bytes[element_bytes((cudaDataType)type) >= 4] +=
+        call->operands[GEMM_OUTPUT].size_bytes;
+}
+
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *address, size_t size_bytes) {
-    if (process_manages()) {
+    if (process_mode() != MODE_OFF) {
         process_lock();
+        watch_workspace(address);
         struct workspace *workspace = NULL;
         LL_SEARCH_SCALAR(workspaces, workspace, handle, handle);
         if (workspace == NULL && (workspace = malloc(sizeof *workspace)) != NULL) {
@@ -148,7 +153,7 @@ static void describe(struct gemm_call *call, const struct product *product) {
     call->signature = GEMM_SIGNATURE + 4 * product->op_a + product->op_b;
     call->count = 0;
     call->bounded = false;
-    if (!process_manages()) {
+    if (process_mode() == MODE_OFF) {
         return;
     }
     add_matrix(call, product->a, product->op_a == CUBLAS_OP_N, product->m, product->k,
@@ -164,6 +169,7 @@ static void describe(struct gemm_call *call, const struct product *product) {
     if (workspace != NULL) {
         cublas_add(call, workspace->address, workspace->size_bytes, STREAMS_THROUGH);
     }
+    cublas_count_output(call, product->c.type);
     call->bounded = !lost_a_workspace;
     process_unlock();
 }

@@ -5,7 +5,7 @@
 
 #include "core/work/footprint.h"
 
-enum { GEMM_OPERANDS = 17 };
+enum { GEMM_OUTPUT = 2, GEMM_OPERANDS = 17 };
 
 struct operand {
     const void *address;
@@ -35,6 +35,9 @@ struct matrix_shape {
 
 /* Of a column-major matrix; 0 for a type or shape that is not understood. */
 uint64_t cublas_matrix_bytes(struct matrix_shape shape);
+
+/* Tells the ledger how wide the output's `type` is. Needs the lock. */
+void cublas_count_output(const struct gemm_call *call, int type);
 
 /* The real function, from whichever cuBLAS or cuBLASLt the process has loaded. May be NULL. */
 void *cublas_real(void **cache, const char *symbol);

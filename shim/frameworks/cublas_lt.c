@@ -1,7 +1,6 @@
 /* cuBLASLt's product. Its descriptors name more operands: a bias, scales and auxiliary outputs. */
 #include "shim/frameworks/cublas.h"
-#include "shim/process.h"
-#include "shim/thread.h"
+#include "shim/watch/watch.h"
 
 #pragma GCC visibility push(default)
 #include <cublasLt.h>
@@ -13,8 +12,9 @@ enum { MATMUL_SIGNATURE = 0x6e80 };
     (get != NULL && get(layout, CUBLASLT_MATRIX_LAYOUT_##name, &(value), sizeof(value), \
                         &written) == CUBLAS_STATUS_SUCCESS)
 
-static void add_matrix(struct gemm_call *call, const void *address, cublasLtMatrixLayout_t layout,
-                       enum crossings crossings) {
+/* Returns its type. */
+static int add_matrix(struct gemm_call *call, const void *address, cublasLtMatrixLayout_t layout,
+                      enum crossings crossings) {
     __typeof__(&cublasLtMatrixLayoutGetAttribute) get = REAL_BLAS(cublasLtMatrixLayoutGetAttribute);
     struct matrix_shape shape = {0};
     size_t written = 0;
@@ -32,6 +32,7 @@ static void add_matrix(struct gemm_call *call, const void *address, cublasLtMatr
     shape.batches = batches;
     cublas_add(call, address, known && order == CUBLASLT_ORDER_COL ? cublas_matrix_bytes(shape) : 0,
                crossings);
+    return shape.type;
 }
 
 static void add_named_operands(struct gemm_call *call, cublasLtMatmulDesc_t product) {
@@ -67,15 +68,19 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
                               const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
     struct gemm_call call = {.signature = MATMUL_SIGNATURE, .bounded = true};
-    if (process_manages()) {
+    if (process_mode() != MODE_OFF) {
         add_matrix(&call, a, a_layout, READS_REPEATEDLY);
         add_matrix(&call, b, b_layout, READS_REPEATEDLY);
-        add_matrix(&call, d, d_layout, STREAMS_THROUGH);
+        int type = add_matrix(&call, d, d_layout, STREAMS_THROUGH);
         add_matrix(&call, c != d ? c : NULL, c_layout, STREAMS_THROUGH);
         cublas_add(&call, workspace, workspace_bytes, STREAMS_THROUGH);
         cublas_add(&call, alpha, 0, MAY_TOUCH);
         cublas_add(&call, beta, 0, MAY_TOUCH);
         add_named_operands(&call, product);
+        process_lock();
+        watch_workspace(workspace);
+        cublas_count_output(&call, type);
+        process_unlock();
     }
     RETURN_WITHIN(&call, cublasLtMatmul,
                   (handle, product, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout,

@@ -65,6 +65,9 @@ static void describe(struct kernel *kernel) {
     for (size_t i = 0; i < MIN(kernel->parameter_count, 2); i++) {
         sizes_bytes[i] = kernel->parameters[i].size_bytes;
     }
+    kernel->counts_elements = sizes_bytes[0] >= sizeof(uint32_t) &&
+                              (strstr(kernel->name, "vectorized_elementwise_kernel") != NULL ||
+                               strstr(kernel->name, "distribution_elementwise") != NULL);
     kernel->table = tables_recognise(kernel->name, sizes_bytes);
     DEBUG("%s kernel %.900s", kernel->vetted ? "vetted" : "unvetted", kernel->name);
 }
@@ -148,6 +151,15 @@ void kernels_add_footprint(const struct kernel *kernel, const struct launch *lau
                                 (parameter.offset + lead) / 8, used);
         }
     }
+    struct ledger *ledger = footprint->ledger;
+    if (ledger != NULL && kernel->counts_elements && launch->parameters != NULL &&
+        launch->parameters[0] != NULL) {
+        uint32_t count = 0;
+        memcpy(&count, launch->parameters[0], sizeof count);
+        for (size_t i = 0; i < ledger->use_count; i++) {
+            ledger_measure_elements(ledger, ledger->uses[i]->start, count);
+        }
+    }
 }
 
 void kernels_count_blocker(const char *name) {
@@ -168,11 +180,11 @@ void kernels_count_blocker(const char *name) {
     }
 }
 
-void kernels_list_blockers(struct blocker list[REPORT_BLOCKERS]) {
-    memset(list, 0, REPORT_BLOCKERS * sizeof *list);
+void kernels_list_blockers(struct blocker list[RUN_BLOCKERS]) {
+    memset(list, 0, RUN_BLOCKERS * sizeof *list);
     for (const struct counted_name *entry = blockers; entry != NULL; entry = entry->hh.next) {
         struct blocker carried = {entry->name, entry->launches};
-        for (size_t i = 0; i < REPORT_BLOCKERS; i++) {
+        for (size_t i = 0; i < RUN_BLOCKERS; i++) {
             if (carried.launches > list[i].launches) {
                 struct blocker displaced = list[i];
                 list[i] = carried;

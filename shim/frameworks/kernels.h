@@ -23,6 +23,7 @@ struct kernel {
     uint32_t signature;
     bool has_layout;
     bool vetted;
+    bool counts_elements; /* its first parameter is the length of each tensor that it names */
     struct table table;
     size_t parameter_count;
     struct parameter *parameters;
@@ -42,6 +43,6 @@ void kernels_add_footprint(const struct kernel *kernel, const struct launch *lau
                            struct footprint *footprint);
 
 void kernels_count_blocker(const char *name);
-void kernels_list_blockers(struct blocker list[REPORT_BLOCKERS]);
+void kernels_list_blockers(struct blocker list[RUN_BLOCKERS]);
 
 #endif

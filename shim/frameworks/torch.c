@@ -1,7 +1,6 @@
 /* PyTorch's tensor events. Its allocator reports every allocation and free to the profiler through
  * a call that crosses libraries, and so can be interposed. All works, more slowly, without it. */
-#include "shim/process.h"
-#include "shim/thread.h"
+#include "shim/watch/watch.h"
 
 /* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
 #define REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -13,7 +12,16 @@ struct c10_device {
 
 enum { DEVICE_TYPE_CUDA = 1 };
 
-static void note_tensor(uint64_t address, int64_t size_bytes) {
+static void account_for(uint64_t address, int64_t size_bytes, size_t reserved_bytes, int device) {
+    process.run.ledger->reserved_bytes[(unsigned)device % MAX_DEVICES] = reserved_bytes;
+    if (size_bytes > 0) {
+        watch_tensor_born(address, (uint64_t)size_bytes);
+    } else {
+        watch_tensor_freed(address);
+    }
+}
+
+static void note_tensor(uint64_t address, int64_t size_bytes, size_t reserved_bytes, int device) {
     bool steers = process_manages() && process.options.tensors == TENSORS_ON;
     process_lock();
     if (size_bytes > 0) {
@@ -27,6 +35,9 @@ static void note_tensor(uint64_t address, int64_t size_bytes) {
     } else if (steers) {
         lifetimes_tensor_freed(&process.manager, thread_actor(), address, -(uint64_t)size_bytes);
     }
+    if (process.options.tensors == TENSORS_ON) {
+        account_for(address, size_bytes, reserved_bytes, device);
+    }
     process_unlock();
 }
 
@@ -39,7 +50,7 @@ void report_memory(void *address, int64_t size_bytes, size_t allocated_bytes, si
     static __typeof__(&report_memory) cached;
     static bool is_missing;
     if (device.type == DEVICE_TYPE_CUDA && size_bytes != 0 && process_mode() != MODE_OFF) {
-        note_tensor((uint64_t)address, size_bytes);
+        note_tensor((uint64_t)address, size_bytes, reserved_bytes, device.index);
     }
     __typeof__(cached) real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
     if (real == NULL && !__atomic_load_n(&is_missing, __ATOMIC_RELAXED)) {

@@ -4,6 +4,7 @@
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/cuda/waiting.h"
+#include "shim/watch/watch.h"
 
 enum { PITCH_ALIGNMENT = 512 };
 
@@ -35,6 +36,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_by
     if (result == CUDA_SUCCESS && plain && process_mode() != MODE_OFF) {
         process_lock();
         unmanaged_add(*address, *pitch * height, NO_DEVICE, devices_current_context());
+        watch_allocated(*address, *pitch * height);
         process_unlock();
     }
     return result;

@@ -52,6 +52,9 @@ static void retire(struct context *context) {
     if (cache != NULL && devices_any_context(context->device) == context) {
         drop_copy_streams(device, cache);
     }
+    if (cache != NULL) {
+        stopwatch_clear(&cache->mover.stopwatch);
+    }
     memory_forget_context(context);
     streams_forget_context(context);
     kernels_forget();

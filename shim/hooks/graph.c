@@ -107,13 +107,15 @@ CUresult cuGraphExecDestroy(CUgraphExec exec) {
 
 static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, CUstream stream) {
     static const char name[] = "cuGraphLaunch";
-    if (!process_manages()) {
+    if (process_mode() == MODE_OFF) {
         return real(exec, stream);
     }
     struct submission submission;
     process_lock();
     if (submission_open(&submission, stream,
-                        (struct work_kind){.signature = kernels_signature(name), .name = name})) {
+                        (struct work_kind){.signature = kernels_signature(name),
+                                           .name = name,
+                                           .is_graph = true})) {
         replay_add_footprint(exec, &thread.footprint);
     }
     CUresult result = submission_start(&submission);

@@ -6,7 +6,7 @@
 
 static CUresult start_launch(struct submission *submission, const struct launch *launch,
                              CUstream stream) {
-    if (!process_manages()) {
+    if (process_mode() == MODE_OFF) {
         *submission = (struct submission){0};
         return CUDA_SUCCESS;
     }
@@ -65,7 +65,7 @@ HOOK_TWINS(cuLaunchKernelEx, _ptsz,
 
 /* The driver may give a later kernel the same handle. */
 static void forget_kernels(void) {
-    if (process_manages()) {
+    if (process_mode() != MODE_OFF) {
         process_lock();
         kernels_forget();
         process_unlock();

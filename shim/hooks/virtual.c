@@ -2,6 +2,7 @@
  * served by the cache; all others are passed through and counted. */
 #include "shim/cuda/segments.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/watch/watch.h"
 
 static bool serves_segments(void) {
     return process_manages() && process.manager.serves_reservations;
@@ -68,6 +69,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     }
     bool promises = is_torch_allocator(__builtin_return_address(0)) && size_bytes > 0;
     process_lock();
+    devices_current_context();
+    devices_count_in(properties->location.id);
     if (promises && process.manager.caches[properties->location.id] != NULL) {
         return unlock_with(segments_promise(handle, size_bytes, properties));
     }
@@ -75,11 +78,13 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     process_unlock();
     CUresult result =
         WITH_MEMORY_GIVEN_BACK(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
+    process_lock();
     if (result == CUDA_SUCCESS) {
-        process_lock();
         unmanaged_add(~*handle, size_bytes, properties->location.id, NULL);
-        process_unlock();
+    } else if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        watch_refusal(SPENT_DEVICE, size_bytes);
     }
+    process_unlock();
     return result;
 }
 

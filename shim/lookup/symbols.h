@@ -174,7 +174,8 @@
     X(cuCtxCreate_v2) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPopCurrent_v2) \
     X(cuCtxPushCurrent_v2) X(cuCtxRecordEvent) X(cuDeviceGetAttribute) \
     X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuDeviceGetName) X(cuDriverGetVersion) \
-    X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) X(cuFuncGetName) X(cuFuncGetParamInfo) \
+    X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventElapsedTime) X(cuEventRecord) \
+    X(cuFuncGetName) X(cuFuncGetParamInfo) \
     X(cuGetErrorName) X(cuKernelGetName) X(cuKernelGetParamInfo) \
     X(cuMemGetAllocationGranularity) X(cuMemImportFromShareableHandle) \
     X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \

@@ -95,13 +95,13 @@ static void expect_fields_kept(json_t *sample, const json_t *now) {
         cr_assert(current != NULL && (json_typeof(current) == json_typeof(value) ||
                                       json_is_null(value) || json_is_null(current)),
                   "%s", key);
-        expect_fields_kept(value, current);
+        expect_fields_kept(json_is_null(current) ? NULL : value, current);
     }
 }
 
 Test(report, keeps_every_field_of_format_1) {
     char path[4096];
-    snprintf(path, sizeof path, "%s/tests/process/report-v1.json", getenv("TEST_SOURCE"));
+    snprintf(path, sizeof path, "%s/tests/formats/report-v1.json", getenv("TEST_SOURCE"));
     EXPECT_STATUS("sim -- $B/tests/job", 7);
     json_t *sample = json_load_file(path, 0, NULL);
     json_t *now = json_load_file("r.json", 0, NULL);
@@ -109,4 +109,61 @@ Test(report, keeps_every_field_of_format_1) {
     expect_fields_kept(sample, now);
     json_decref(sample);
     json_decref(now);
+}
+
+Test(report, without_tensor_events_says_what_is_coarser_and_gives_native_sites) {
+    EXPECT_STATUS("sim -- $B/tests/job; memshim report r.json", 0);
+    EXPECT_OUTPUT("There were no tensor events");
+    EXPECT_OUTPUT("8.0 MiB  unclassified  job+0x");
+    cr_assert(json_is_null(report_field("r.json", "roles", "gradient_bytes")));
+    cr_assert(json_is_null(report_field("r.json", "roles", "kind")));
+}
+
+Test(report, says_which_budget_ran_out) {
+    static const char *const cases[][2] = {
+        {"sim --host-limit 2MiB -- $B/tests/job", "host_limit"},
+        {"sim -- $B/tests/job unpinnable", "host_memory"},
+        {"SIMGPU_MEMORY=12MiB sim --mode observe -- $B/tests/job", "device"}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        shell(cases[i][0]);
+        EXPECT_OUTPUT("out of memory: 8.0 MiB was asked for");
+        EXPECT_OUTPUT("8.0 MiB was held");
+        cr_assert_str_eq(json_string_value(report_field("r.json", "out_of_memory", "budget")),
+                         cases[i][1]);
+    }
+}
+
+/* simgpu's link carries 25 GB/s, which the shim can know only by timing it. */
+Test(report, times_the_link_on_the_gpus_clock) {
+    EXPECT_STATUS("sim -- $B/tests/job", 7);
+    double rate =
+        json_number_value(report_field("r.json", "offload_cost", "link_bytes_per_second"));
+    cr_assert(rate > 23e9 && rate < 25.1e9, "%g", rate);
+    cr_assert(json_is_true(report_field("r.json", "offload_cost", "pcie_bound")));
+}
+
+static json_int_t bytes_traced(const char *path, const char *name) {
+    json_int_t bytes = 0;
+    size_t i = 0;
+    const json_t *event = NULL;
+    cr_assert_eq(json_integer_value(report_field(path, "otherData", "memshim_trace_version")), 1);
+    json_array_foreach(report_field(path, NULL, "traceEvents"), i, event) {
+        cr_assert(json_is_number(json_object_get(event, "ts")) &&
+                  json_is_integer(json_object_get(event, "pid")));
+        if (strcmp(json_string_value(json_object_get(event, "name")), name) == 0) {
+            bytes += json_integer_value(json_object_get(json_object_get(event, "args"), "bytes"));
+        }
+    }
+    return bytes;
+}
+
+Test(report, the_trace_holds_every_move_and_is_whole_even_if_the_job_is_killed) {
+    EXPECT_STATUS("sim --trace t.json -- $B/tests/job", 7);
+    cr_assert_eq(bytes_traced("t.json", "to host"), stat_of("bytes_to_host"));
+    EXPECT_STATUS("sim --trace t.json -- $B/tests/job kill", 128 + SIGKILL);
+    cr_assert_gt(bytes_traced("t.json", "to device"), 0);
+    EXPECT_STATUS("cp \"$TEST_SOURCE/tests/formats/trace-v1.json\" t.json", 0);
+    cr_assert_gt(bytes_traced("t.json", "to host"), 0);
+    EXPECT_STATUS("sim --trace missing/t.json -- $B/tests/job", 7);
+    EXPECT_OUTPUT("cannot write the trace");
 }

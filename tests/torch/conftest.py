@@ -5,10 +5,23 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 ROOT = Path(__file__).parents[2]
 MEMSHIM = Path(os.environ.get("TEST_BUILD", ROOT / "build")) / "memshim"
+
+SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
+
+
+def exact(schema):
+    """The published schema lets fields come and go between releases. This release has them all."""
+    if not isinstance(schema, dict):
+        return schema
+    closed = {key: exact(value) for key, value in schema.items()}
+    if "required" in schema:
+        closed.update(additionalProperties=False, required=list(schema["properties"]))
+    return closed
 
 
 @dataclass
@@ -18,9 +31,14 @@ class Run:
     stderr: str
     folder: Path
 
-    def report(self, rank=0):
-        assert self.status == 0, self.stderr
-        return json.loads((self.folder / f"report-{rank}.json").read_text())
+    def report(self, rank=0, status=0):
+        assert self.status == status, self.stderr
+        report = json.loads((self.folder / f"report-{rank}.json").read_text())
+        jsonschema.validate(report, exact(SCHEMA))
+        return report
+
+    def counted(self, rank=0):
+        return json.loads((self.folder / f"counted-{rank}.json").read_text())
 
     def result(self):
         assert self.status == 0, self.stderr
@@ -36,9 +54,14 @@ def simulate(tmp_path):
         done = subprocess.run(
             [*command, sys.executable, *map(str, arguments)],
             cwd=tmp_path,
-            env={**os.environ, **{name: str(value) for name, value in variables.items()}},
+            env={
+                **os.environ,
+                "PYTHONPATH": str(ROOT / "tools/python"),
+                **{name: str(value) for name, value in variables.items()},
+            },
             capture_output=True,
             text=True,
+            errors="replace",
             timeout=600,
         )
         return Run(done.returncode, done.stdout, done.stderr, tmp_path)

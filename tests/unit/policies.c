@@ -30,14 +30,17 @@ static const char *victims_of(const struct policy *policy, const char *trace, bo
             uint32_t victim = policy->victim(state);
             cr_assert(resident[victim]);
             resident[victim] = false;
-            policy->update(state, victim, (struct page_facts){.place = PLACE_HOST});
+            policy->update(
+                state, victim,
+                (struct page_facts){.place = PLACE_HOST, .importance = DEFAULT_IMPORTANCE});
             victims[count++] = (char)('a' + victim);
         }
         resident[page] = true;
         const char *next = strchr(at + 1, *at);
         uint64_t due = view.now + (next != NULL ? (uint64_t)(next - at) : 100 + page);
         policy->update(state, page,
-                       (struct page_facts){PLACE_DEVICE, true, {foresees ? due : 0, false}});
+                       (struct page_facts){
+                           PLACE_DEVICE, true, {foresees ? due : 0, false}, DEFAULT_IMPORTANCE});
     }
     policy->destroy(state);
     victims[count] = '\0';

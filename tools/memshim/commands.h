@@ -7,6 +7,8 @@
 enum { EXIT_USAGE = 2, FLAG_BYTES = 64 };
 
 int command_run(int count, char **arguments);
+int command_report(int count, char **arguments);
+int command_diff(int count, char **arguments);
 int command_plan(int count, char **arguments);
 int command_options(int count, char **arguments);
 

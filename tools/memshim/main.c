@@ -2,16 +2,21 @@
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-static const char usage[] =
-    "usage: memshim COMMAND [--help]\n"
-    "\n"
-    "  run        run a program under the shim, on a real or a simulated GPU\n"
-    "  plan       work out a job's memory under each ZeRO stage, without running it\n"
-    "  options    list the MEMSHIM_ variables\n"
-    "  --version  print the version\n";
+static const struct command {
+    const char *name;
+    int (*run)(int count, char **arguments);
+    const char *meaning;
+} commands[] = {
+    {"run", command_run, "run a program under the shim, on a real or a simulated GPU"},
+    {"report", command_report, "show a run's report, as text or as a page"},
+    {"diff", command_diff, "compare two runs"},
+    {"plan", command_plan, "work out a job's memory under each ZeRO stage, without running it"},
+    {"options", command_options, "list the MEMSHIM_ variables"},
+};
 
 bool is_help(const char *argument) {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
@@ -26,24 +31,40 @@ const char *flag_value(char ***cursor) {
     return (*cursor)[1] != NULL && strcmp((*cursor)[1], "--") != 0 ? *++*cursor : NULL;
 }
 
-int main(int count, char **arguments) {
-    if (count < 2) {
-        fputs(usage, stderr);
+static void print_usage(FILE *file) {
+    fputs("usage: memshim COMMAND [--help]\n\n", file);
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        fprintf(file, "  %-10s %s\n", commands[i].name, commands[i].meaning);
+    }
+    fputs("  --version  print the version\n", file);
+}
+
+static int dispatch(int count, char **arguments) {
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (strcmp(arguments[0], commands[i].name) == 0) {
+            return commands[i].run(count - 1, arguments + 1);
+        }
+    }
+    if (is_help(arguments[0])) {
+        print_usage(stdout);
+    } else if (strcmp(arguments[0], "--version") == 0) {
+        puts("memshim " MEMSHIM_VERSION);
+    } else {
+        text_say("'%s' is not a command; see `memshim --help`", arguments[0]);
         return EXIT_USAGE;
     }
-    if (strcmp(arguments[1], "run") == 0) {
-        return command_run(count - 2, arguments + 2);
+    return 0;
+}
+
+int main(int count, char **arguments) {
+    if (count < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
     }
-    if (strcmp(arguments[1], "plan") == 0) {
-        return command_plan(count - 2, arguments + 2);
+    int status = dispatch(count - 1, arguments + 1);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        text_say("cannot write the output: %s", strerror(errno));
+        return MAX(status, 1);
     }
-    if (strcmp(arguments[1], "options") == 0) {
-        return command_options(count - 2, arguments + 2);
-    }
-    if (strcmp(arguments[1], "--version") == 0 || is_help(arguments[1])) {
-        fputs(is_help(arguments[1]) ? usage : "memshim " MEMSHIM_VERSION "\n", stdout);
-        return 0;
-    }
-    text_say("'%s' is not a command; expected run, plan or options", arguments[1]);
-    return EXIT_USAGE;
+    return status;
 }

@@ -133,6 +133,8 @@ int main(int count, char **arguments) {
     }
     gpu_start("");
     buffers[0] = gpu_filled(BYTES, 0);
+    simgpu_fail("cuMemCreate", 0, strcmp(what, "unpinnable") == 0 ? UINT32_MAX : 0,
+                CUDA_ERROR_OUT_OF_MEMORY);
     buffers[1] = gpu_filled(BYTES, 0);
     step();
     fork_idle_child();

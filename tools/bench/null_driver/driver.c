@@ -48,6 +48,8 @@ GIVES(cuCtxGetDevice, (CUdevice * device), *device = 0)
 GIVES(cuStreamGetCtx, (UNUSED CUstream stream, CUcontext *context), *context = (CUcontext)&object)
 GIVES(cuStreamCreate, (CUstream * stream, UNUSED unsigned flags), *stream = (CUstream)&object)
 GIVES(cuEventCreate, (CUevent * event, UNUSED unsigned flags), *event = (CUevent)&object)
+GIVES(cuEventElapsedTime, (float *milliseconds, UNUSED CUevent start, UNUSED CUevent end),
+      *milliseconds = 0)
 GIVES(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes),
       *free_bytes = *total_bytes = UINT64_C(1) << 40)
 GIVES(cuFuncGetName, (const char **name, UNUSED CUfunction function), *name = VETTED_MIX)

@@ -1,42 +1,15 @@
 /* Counts a decoder-only transformer's parameters from its Hugging Face config.json. */
 #include "core/text.h"
+#include "tools/memshim/json_file.h"
 #include "tools/memshim/plan/job.h"
 
-#include <errno.h>
-#include <jansson.h>
-#include <stdio.h>
 #include <string.h>
-
-#define LARGEST_FILE_BYTES MIB
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct reader {
     const char *path;
     const json_t *config;
     bool failed;
 };
-
-static json_t *load(const char *path) {
-    static char text[LARGEST_FILE_BYTES + 1];
-    FILE *file = fopen(path, "rb");
-    size_t length = file != NULL ? fread(text, 1, sizeof text, file) : 0;
-    const char *problem = file == NULL || ferror(file) ? strerror(errno)
-                          : length > LARGEST_FILE_BYTES
-                              ? "it is over 1 MiB, which no config.json is"
-                              : NULL;
-    if (file != NULL) {
-        fclose(file);
-    }
-    size_t mark = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-    json_error_t error;
-    json_t *config = problem == NULL ? json_loadb(text + mark, length - mark, 0, &error) : NULL;
-    if (problem != NULL) {
-        text_say("cannot read %s: %s", path, problem);
-    } else if (config == NULL) {
-        text_say("%s is not whole JSON: line %d: %s", path, error.line, error.text);
-    }
-    return config;
-}
 
 /* The first of two keys that is set; else `fallback`, or an error if that is 0. */
 static uint64_t number(struct reader *reader, const char *key, const char *other_key, uint64_t most,
@@ -106,7 +79,7 @@ static bool count_parameters(struct job *job, struct reader *reader) {
 }
 
 bool job_read_config(struct job *job, const char *path) {
-    json_t *config = load(path);
+    json_t *config = json_file_read(path, "config.json", MIB);
     bool read =
         config != NULL && count_parameters(job, &(struct reader){.path = path, .config = config});
     json_decref(config);

@@ -1,5 +1,5 @@
 /* memshim plan: prints the analysis, for a terminal or as JSON. */
-#include "core/report/json.h"
+#include "core/report/stages.h"
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/plan/analysis.h"
@@ -17,24 +17,9 @@ static void write_stages(struct json *json, const struct plan *plan, const struc
     bool by_paper = job->count == COUNT_PAPER;
     json_open(json, "zero", '{');
     json_number(json, "world_size", job->gpus);
-    json_open(json, "stages", '[');
-    for (int i = 0; i < ZERO_STAGES; i++) {
-        const struct zero_stage *stage = &plan->stages[i];
-        bool knows_buffers = i < 3 || job->gpus == 1 || job->largest_layer != 0;
-        json_open(json, NULL, '{');
-        json_number_if(json, "bytes_per_device", stage->bytes_per_device, i >= plan->first_stage);
-        json_number_if(json, "optimizer_memory_saved", stage->optimizer_saved, by_paper);
-        json_number_if(json, "gradient_memory_saved", stage->gradient_saved, by_paper);
-        json_number_if(json, "parameter_memory_saved", stage->parameter_saved, by_paper);
-        json_number_if(json, "total_memory_saved",
-                       stage->optimizer_saved + stage->gradient_saved + stage->parameter_saved,
-                       by_paper);
-        json_number_if(json, "communication_overhead", stage->buffer_bytes,
-                       by_paper && knows_buffers);
-        json_number_if(json, "traffic_bytes", stage->traffic_bytes, i >= plan->first_stage);
-        json_close(json, '}');
-    }
-    json_close(json, ']');
+    stages_write(json, plan->stages,
+                 (struct stages_known){plan->first_stage, by_paper,
+                                       job->gpus == 1 || job->largest_layer != 0});
     json_number_if(json, "smallest_fitting_stage", (uint64_t)plan->fitting_stage,
                    job->memory_bytes != 0 && plan->fitting_stage >= 0);
     json_number_if(json, "fewest_fitting_gpus", plan->fitting_gpus, plan->fitting_gpus != 0);

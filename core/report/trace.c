@@ -1,0 +1,113 @@
+#include "core/report/trace.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* A short-lived buffer's role is known only later, so those two share a counter. */
+enum note {
+    NOTE_PARAMETERS,
+    NOTE_GRADIENTS,
+    NOTE_OPTIMIZER,
+    NOTE_SHORT_LIVED,
+    NOTE_OTHER,
+    NOTE_IDLE_CACHE,
+    NOTE_DEVICE,
+    NOTE_HOST,
+    NOTE_IN_BACKWARD,
+    NOTES,
+};
+
+_Static_assert((int)NOTES <= (int)LAP_NOTES, "a lap holds every note");
+
+enum { TRACK_PASSES = LAP_MARK + 1 };
+
+static const char *const lap_names[] = {[LAP_COPY_TO_DEVICE] = "to device",
+                                        [LAP_COPY_TO_HOST] = "to host",
+                                        [LAP_STALL] = "stall",
+                                        [LAP_UNBOUNDED_STALL] = "stall before unbounded work",
+                                        [LAP_MARK] = "passes"};
+
+__attribute__((format(printf, 2, 3))) static void put(struct trace *trace, const char *format,
+                                                      ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    trace->length += (size_t)vsnprintf(trace->text + trace->length,
+                                       sizeof trace->text - trace->length, format, arguments);
+    va_end(arguments);
+}
+
+/* Times are in microseconds. They are printed as integers, which no locale changes. */
+static void put_time(struct trace *trace, const char *key, uint64_t nanoseconds) {
+    put(trace, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, nanoseconds / 1000, nanoseconds % 1000);
+}
+
+static void open_event(struct trace *trace, char phase, const char *name, int device, int track,
+                       uint64_t start_ns) {
+    put(trace, "%s\n{\"ph\":\"%c\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d",
+        trace->has_begun ? "," : "", phase, name, device + 1, (device + 1) * 100 + track);
+    put_time(trace, "ts", start_ns);
+    trace->has_begun = true;
+}
+
+static void name_tracks(struct trace *trace, int device) {
+    bool is_simulated = trace->run->simulated_profile != NULL;
+    if (!trace->has_begun) {
+        put(trace,
+            "{\"otherData\":{\"memshim_trace_version\":%d,\"simulated\":%s},\"traceEvents\":[",
+            TRACE_FORMAT_VERSION, is_simulated ? "true" : "false");
+    }
+    open_event(trace, 'M', "process_name", device, 0, 0);
+    put(trace, ",\"args\":{\"name\":\"%sGPU %d, rank %d\"}}", is_simulated ? "simulated " : "",
+        device, trace->run->rank);
+    for (int kind = 0; kind < LAP_KINDS; kind++) {
+        open_event(trace, 'M', "thread_name", device, kind + 1, 0);
+        put(trace, ",\"args\":{\"name\":\"%s\"}}", lap_names[kind]);
+    }
+    trace->devices[device].is_named = true;
+}
+
+void trace_note_memory(const struct run *run, struct lap *lap) {
+    struct snapshot now = ledger_now(run->ledger);
+    struct meters meters = run_meters(run);
+    lap->kind = LAP_MARK;
+    lap->notes[NOTE_PARAMETERS] = now.bytes[ROLE_PARAMETER];
+    lap->notes[NOTE_GRADIENTS] = now.bytes[ROLE_GRADIENT];
+    lap->notes[NOTE_OPTIMIZER] = now.bytes[ROLE_OPTIMIZER];
+    lap->notes[NOTE_SHORT_LIVED] = now.bytes[ROLE_ACTIVATION] + now.bytes[ROLE_TEMPORARY];
+    lap->notes[NOTE_OTHER] = now.bytes[ROLE_OTHER] + now.bytes[ROLE_UNMANAGED];
+    lap->notes[NOTE_IDLE_CACHE] = now.bytes[ROLE_IDLE_CACHE];
+    lap->notes[NOTE_DEVICE] = meters.live_bytes[TIER_DEVICE];
+    lap->notes[NOTE_HOST] = meters.live_bytes[TIER_HOST];
+    lap->notes[NOTE_IN_BACKWARD] = run->ledger->roles.in_backward;
+}
+
+static void add_mark(struct trace *trace, int device, const uint64_t *notes, uint64_t at_ns) {
+    static const char *const names[NOTES] = {"parameters", "gradients",  "optimizer", "short-lived",
+                                             "other",      "idle cache", "device",    "host"};
+    open_event(trace, 'C', "bytes", device, 0, at_ns);
+    for (enum note note = 0; note < NOTE_IN_BACKWARD; note++) {
+        put(trace, "%s\"%s\":%" PRIu64, note == 0 ? ",\"args\":{" : ",", names[note], notes[note]);
+    }
+    put(trace, "}}");
+    bool in_backward = notes[NOTE_IN_BACKWARD] != 0;
+    if (in_backward != trace->devices[device].in_backward) {
+        open_event(trace, in_backward ? 'B' : 'E', "backward", device, TRACK_PASSES, at_ns);
+        put(trace, "}");
+        trace->devices[device].in_backward = in_backward;
+    }
+}
+
+void trace_add_lap(struct trace *trace, int device, const struct lap *lap, uint64_t start_ns,
+                   uint64_t duration_ns) {
+    if (!trace->devices[device].is_named) {
+        name_tracks(trace, device);
+    }
+    if (lap->kind == LAP_MARK) {
+        add_mark(trace, device, lap->notes, start_ns);
+    } else if (duration_ns > 0) {
+        open_event(trace, 'X', lap_names[lap->kind], device, (int)lap->kind + 1, start_ns);
+        put_time(trace, "dur", duration_ns);
+        put(trace, lap->bytes > 0 ? ",\"args\":{\"bytes\":%" PRIu64 "}}" : "}", lap->bytes);
+    }
+}

@@ -1,0 +1,28 @@
+/* MEMSHIM_TRACE's text, in the Trace Event format that Perfetto and Chrome read. Each device is a
+ * process, with tracks for backward passes, stalls and the two directions of the link. */
+#ifndef MEMSHIM_CORE_REPORT_TRACE_H
+#define MEMSHIM_CORE_REPORT_TRACE_H
+
+#include "core/analysis/run.h"
+
+#define TRACE_ENDING "\n]}\n"
+
+enum { TRACE_FORMAT_VERSION = 1, TRACE_EVENT_BYTES = 2048 };
+
+/* Start with {0}, and set `run`. The owner empties the text while an event's bytes still fit. */
+struct trace {
+    const struct run *run;
+    bool has_begun;
+    struct {
+        bool is_named, in_backward;
+    } devices[MAX_DEVICES];
+    size_t length;
+    char text[64 * KIB];
+};
+
+/* Makes the lap a mark that holds the present memory. */
+void trace_note_memory(const struct run *run, struct lap *lap);
+void trace_add_lap(struct trace *trace, int device, const struct lap *lap, uint64_t start_ns,
+                   uint64_t duration_ns);
+
+#endif

@@ -1,0 +1,86 @@
+/* The compute manager's functions in memshim.h. Its precisions are in the same order as the core's.
+ */
+#include "shim/api/errors.h"
+
+#define MOST_SCORE 1e6
+
+void memshim_compute_defaults(memshim_compute_settings *settings) {
+    const struct compute_settings *from = &compute_defaults;
+    if (settings != NULL) {
+        *settings = (memshim_compute_settings){from->batch,
+                                               from->smallest_batch,
+                                               from->largest_batch,
+                                               from->batch_window,
+                                               from->precision_window,
+                                               (memshim_precision)from->precision,
+                                               from->batch_factor,
+                                               from->batch_memory,
+                                               from->batch_performance,
+                                               from->precision_memory,
+                                               from->precision_performance};
+    }
+}
+
+/* False for NaN too. */
+static bool is_score(double value) {
+    return value >= 0 && value <= MOST_SCORE;
+}
+
+memshim_status memshim_compute_configure(const memshim_compute_settings *from) {
+    REQUIRE(from != NULL, "the settings must not be NULL");
+    REQUIRE(from->min_batch_size >= 1 && from->min_batch_size <= from->batch_size &&
+                from->batch_size <= from->max_batch_size,
+            "expected 1 <= min_batch_size <= batch_size <= max_batch_size");
+    REQUIRE(from->batch_window >= 1 && from->precision_window >= 1,
+            "a window needs at least one step");
+    REQUIRE((unsigned)from->precision <= MEMSHIM_FP32, "%d is not a precision", from->precision);
+    REQUIRE(from->batch_factor > 0 && from->batch_factor <= 1,
+            "batch_factor must be above 0 and at most 1");
+    REQUIRE(is_score(from->batch_memory_threshold) && is_score(from->batch_performance_threshold) &&
+                is_score(from->precision_memory_threshold) &&
+                is_score(from->precision_performance_threshold),
+            "a threshold must be a finite number that is not negative");
+    REQUIRE_ACTIVE();
+    process_lock();
+    compute_start(&process.run.compute,
+                  (struct compute_settings){
+                      from->batch_size, from->min_batch_size, from->max_batch_size,
+                      from->batch_window, from->precision_window,
+                      (enum compute_precision)from->precision, from->batch_factor,
+                      from->batch_memory_threshold, from->batch_performance_threshold,
+                      from->precision_memory_threshold, from->precision_performance_threshold});
+    process_unlock();
+    return MEMSHIM_OK;
+}
+
+memshim_status memshim_compute_update(double memory_use, double performance) {
+    REQUIRE(is_score(memory_use) && is_score(performance),
+            "memory use and performance must be finite numbers that are not negative");
+    REQUIRE_ACTIVE();
+    process_lock();
+    struct run *run = &process.run;
+    if (!run->program_feeds_compute) {
+        run->program_feeds_compute = true;
+        compute_start(&run->compute, run->compute.settings);
+    }
+    compute_add_step(&run->compute, memory_use, performance);
+    process_unlock();
+    return MEMSHIM_OK;
+}
+
+memshim_status memshim_compute_query(memshim_compute_state *state) {
+    REQUIRE(state != NULL, "the state must not be NULL");
+    REQUIRE_ACTIVE();
+    process_lock();
+    const struct compute *compute = &process.run.compute;
+    double steps = (double)MAX(compute->run.steps, 1);
+    *state = (memshim_compute_state){compute->batch,
+                                     (memshim_precision)compute->precision,
+                                     compute->run.steps,
+                                     compute->batch_changes,
+                                     compute->precision_changes,
+                                     compute->run.memory_sum / steps,
+                                     compute->run.performance_sum / steps};
+    process_unlock();
+    return MEMSHIM_OK;
+}

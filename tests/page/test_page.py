@@ -1,0 +1,118 @@
+"""The report's page, in Chromium."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+ROOT = Path(__file__).parents[2]
+MEMSHIM = Path(os.environ.get("TEST_BUILD", ROOT / "build")) / "memshim"
+FORMATS = ROOT / "tests/formats"
+HOSTILE = '</script><img src=x onerror="document.title=1"><!--\u2028&amp;'
+
+
+def sample(name="report-v1.json"):
+    return json.loads((FORMATS / name).read_text())
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens the reports' page offline. A script error or any request fails the test."""
+    context = browser.new_context(offline=True)
+    problems = []
+
+    def open_page(*reports):
+        paths = [tmp_path / f"{i}<b>.json" for i in range(len(reports))]
+        for path, report in zip(paths, reports, strict=True):
+            path.write_text(json.dumps(report))
+        html = tmp_path / "page.html"
+        subprocess.run([MEMSHIM, "report", *paths, "--html", html], check=True)
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", problems.append)
+        page.on("request", lambda sent: sent.url == html.as_uri() or problems.append(sent.url))
+        page.goto(html.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []
+
+
+def test_it_draws_every_part(show):
+    report = sample()
+    page = show(report)
+    assert "Simulated" in page.inner_text(".notice")
+    for chart in ("by-role", "by-tier", "transfers", "stalls"):
+        assert page.locator(f"#{chart} path").first.bounding_box()["width"] > 300
+    assert "activations" in page.inner_text("#roles")
+    assert report["recommendations"][0]["change"] in page.inner_text("#advice")
+    page.click("#sites-peak summary >> nth=0")
+    assert "train.py" in page.inner_text("#sites-peak details >> nth=0")
+    assert "at::" in page.inner_text("#sites-peak details >> nth=0")
+    page.hover("#by-role svg")
+    assert "MiB" in page.inner_text("#by-role .legend")
+
+
+def test_the_zero_chart_follows_the_world_size(show):
+    report = sample()
+    page = show(report)
+    page.select_option("#zero select", "64")
+    for stage in report["zero"]["other_world_sizes"][-1]["stages"]:
+        assert f"{stage['bytes_per_device'] / 2**20:.1f} MiB" in page.text_content("#zero svg")
+
+
+def test_ranks_merge_and_a_real_run_is_not_called_simulated(show):
+    first, second = sample(), sample()
+    second["config"].update(rank=1, card="the second card")
+    second["simulated"] = False
+    page = show(second, first)
+    assert page.locator("#ranks button").all_inner_texts() == ["rank 0", "rank 1"]
+    page.click("text=rank 1")
+    assert "the second card" in page.inner_text("main")
+    assert page.locator(".notice").count() == 0
+
+
+def test_it_fits_a_phone(show):
+    page = show(sample())
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_the_oldest_format_opens(show):
+    assert "peak allocated" in show(sample("report-v1-minimal.json")).inner_text("#figures")
+
+
+def replaced(value, kind, replacement):
+    if isinstance(value, kind):
+        return replacement
+    if isinstance(value, dict):
+        return {key: replaced(item, kind, replacement) for key, item in value.items()}
+    return (
+        [replaced(item, kind, replacement) for item in value] if isinstance(value, list) else value
+    )
+
+
+def test_names_stay_text(show):
+    page = show(replaced(sample(), str, HOSTILE))
+    assert page.locator("img, main b:not(.figures b)").count() == 0
+    assert page.title() == "memshim report"
+    assert HOSTILE in page.text_content("#advice")
+
+
+@pytest.mark.parametrize("kind", [list, int, float, str])
+def test_fields_of_the_wrong_type_are_only_unknown(show, kind):
+    clean = sample()
+    report = replaced(clean, kind, {"a": [None]})
+    report.update(schema_version=1, stats=clean["stats"])
+    assert "peak allocated" in show(report).inner_text("#figures")
