@@ -42,7 +42,8 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
     struct entry *entry = &policy->entries[page];
     entry->uses =
         facts.place == PLACE_NONE ? 0 : entry->uses + (facts.used_now && entry->uses < UINT32_MAX);
-    uint64_t weight = (uint64_t)((double)facts.importance * entry->uses * WEIGHT_UNIT);
+    /* Uses are counted only under pressure, but a live page has had one. */
+    uint64_t weight = (uint64_t)((double)facts.importance * MAX(entry->uses, 1) * WEIGHT_UNIT);
     if (facts.used_now || weight != entry->weight) {
         recency_remove(&policy->lists[class_of(entry->weight)], &entry->recent);
     }

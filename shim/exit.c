@@ -93,6 +93,10 @@ void exit_refresh_report(void) {
     }
 }
 
+void exit_outdate_report(void) {
+    __atomic_store_n(&refresh_at_ns, 0, __ATOMIC_RELAXED);
+}
+
 /* The holder may be stuck in the driver, so exit never waits long. */
 static bool take_soon(bool (*try_take)(void)) {
     for (int tries = 0; tries < LOCK_TRIES; tries++) {
@@ -130,7 +134,9 @@ static void finish(bool may_look_up) {
     if (!had_lock && !take_soon(process_try_lock)) {
         return;
     }
-    tracing_flush();
+    if (!had_lock) {
+        tracing_flush();
+    }
     if (has_used_memory()) {
         struct json json = render();
         bool saved = report_path[0] != '\0' && save(&json);

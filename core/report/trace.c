@@ -20,7 +20,7 @@ enum note {
 
 _Static_assert((int)NOTES <= (int)LAP_NOTES, "a lap holds every note");
 
-enum { TRACK_PASSES = LAP_MARK + 1 };
+enum { TRACK_PASSES = LAP_MARK + 1, ROUNDING_NS = 2 };
 
 static const char *const lap_names[] = {[LAP_COPY_TO_DEVICE] = "to device",
                                         [LAP_COPY_TO_HOST] = "to host",
@@ -105,9 +105,15 @@ void trace_add_lap(struct trace *trace, int device, const struct lap *lap, uint6
     }
     if (lap->kind == LAP_MARK) {
         add_mark(trace, device, lap->notes, start_ns);
-    } else if (duration_ns > 0) {
+        return;
+    }
+    /* Slices on a track must not overlap, as rounding and several streams would make them. */
+    uint64_t end_ns = start_ns + duration_ns;
+    start_ns = MAX(start_ns, trace->devices[device].free_from_ns[lap->kind]);
+    if (end_ns > start_ns) {
+        trace->devices[device].free_from_ns[lap->kind] = end_ns + ROUNDING_NS;
         open_event(trace, 'X', lap_names[lap->kind], device, (int)lap->kind + 1, start_ns);
-        put_time(trace, "dur", duration_ns);
+        put_time(trace, "dur", end_ns - start_ns);
         put(trace, lap->bytes > 0 ? ",\"args\":{\"bytes\":%" PRIu64 "}}" : "}", lap->bytes);
     }
 }

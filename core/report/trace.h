@@ -15,6 +15,7 @@ struct trace {
     bool has_begun;
     struct {
         bool is_named, in_backward;
+        uint64_t free_from_ns[LAP_KINDS];
     } devices[MAX_DEVICES];
     size_t length;
     char text[64 * KIB];

@@ -2,6 +2,7 @@
 #include "core/work/allocate.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/exit.h"
 #include "shim/lookup/imports.h"
 #include "shim/watch/watch.h"
 
@@ -115,6 +116,9 @@ CUresult memory_allocate(struct memory_request request) {
         watch_allocated(*request.address, request.size_bytes);
     }
     process_unlock();
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        exit_refresh_report();
+    }
     return result;
 }
 

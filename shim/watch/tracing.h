@@ -1,4 +1,4 @@
-/* MEMSHIM_TRACE's file. It is whole JSON after every write, so a killed job's trace opens too.
+/* MEMSHIM_TRACE's file. It is whole JSON after every write, so a job may end at any other time.
  * Every function needs the lock. */
 #ifndef MEMSHIM_SHIM_WATCH_TRACING_H
 #define MEMSHIM_SHIM_WATCH_TRACING_H

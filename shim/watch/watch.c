@@ -1,5 +1,6 @@
 #include "shim/watch/watch.h"
 #include "core/report/summary.h"
+#include "shim/exit.h"
 #include "shim/watch/python.h"
 #include "shim/watch/stacks.h"
 
@@ -80,5 +81,9 @@ void watch_refusal(enum budget_spent spent, uint64_t asked_bytes) {
     run_note_shortage(&process.run, spent, asked_bytes);
     if (process.run.out_of_memory_errors == 1 && process.options.log != LOG_QUIET) {
         summary_say_shortage(&process.run);
+    }
+    /* Many programs abort now. One that probes for the largest size gets ever fewer reports. */
+    if (__builtin_popcountll(process.run.out_of_memory_errors) == 1) {
+        exit_outdate_report();
     }
 }

@@ -130,7 +130,7 @@ Test(plan, bad_input_gets_one_line_with_the_cause) {
         {"memshim plan --config gone.json", "cannot read gone.json: No such file"},
         {"printf '{\"n_layer\": 1' >c.json; memshim plan --config c.json",
          "c.json is not whole JSON"},
-        {"echo '[1]' >c.json; memshim plan --config c.json", "c.json: expected num_hidden_layers"},
+        {"echo '[1]' >c.json; memshim plan --config c.json", "c.json is not a config.json"},
         {"memshim plan --config /dev/zero", "/dev/zero: it is over 1 MiB"},
     };
     expect_usage_errors(cases, COUNT(cases));

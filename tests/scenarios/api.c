@@ -77,12 +77,10 @@ Test(api, a_pin_holds_until_it_is_lifted_or_the_tensor_dies) {
 /* The older of two equally used buffers would go first. */
 Test(api, importance_decides_what_leaves) {
     gpu_start(SMALL "MEMSHIM_POLICY=importance");
-    link_bytes_to_use(gpu_filled(2 * PAGE, 0), 2 * PAGE);
     CUdeviceptr older = gpu_filled(PAGE, 1);
+    gpu_filled(2 * PAGE, 0);
     CUdeviceptr newer = gpu_filled(PAGE, 2);
-    for (int i = 0; i < 4; i++) {
-        link_bytes_to_use(i < 2 ? older : newer, PAGE);
-    }
+
     DONE(memshim_set_importance(AT(older), PAGE, 1));
     DONE(memshim_set_importance(AT(newer), PAGE, 0));
     gpu_filled(PAGE, 3);

@@ -131,7 +131,8 @@ def test_call_sites_name_the_lines_and_the_native_frames(simulate):
     assert any("addmm" in (frame["symbol"] or "") for frame in top["stack"])
     by_line = {site["python"]["line"]: site for site in report["call_sites"]["by_peak"]}
     assert by_line[line_with("optimizer.step()")]["role"] == "optimizer"
-    assert by_line[line_with("loss.backward()")]["in_backward"]
+    backward = [site for site in report["call_sites"]["by_peak"] if site["in_backward"]]
+    assert [site["python"]["line"] for site in backward] == [line_with("loss.backward()")]
     moved = report["stats"]["bytes_to_host"] + report["stats"]["bytes_to_device"]
     assert (
         0.7 * moved < sum(site["moved_bytes"] for site in report["call_sites"]["by_moved"]) <= moved
