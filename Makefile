@@ -1,17 +1,17 @@
-# `make help` lists the targets. BUILD, SANITIZE, WERROR and CUDA_INCLUDE may be set.
+# `make help` lists the targets. BUILD, SANITIZE, STATIC, WERROR and CUDA_INCLUDE may be set.
 BUILD ?= build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memshim
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc)) --no-print-directory
 export CACHE
 
-.PHONY: all help clean
-all: ## Build the library, the memshim command and simgpu
+.PHONY: all product help clean
+all: product ## Build the product, and the programs that gpu-check runs
+product: ## Build the library, the memshim command and simgpu
 
-include mk/build.mk
--include mk/checks.mk
+include mk/build.mk mk/install.mk mk/checks.mk
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 16
 
 clean: ## Remove what was built
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) dist

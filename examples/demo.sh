@@ -12,8 +12,7 @@ export MEMSHIM_REPORT="$build/demo-report.json"
 # shellcheck disable=SC2086
 if gpu=$("$trainer" 2>/dev/null); then
     echo "Using a real GPU: $gpu. The small card is a device limit with no host memory behind it."
-    [ -f "$build/examples/kernels.fatbin" ] || make BUILD="$build" "$build/examples/kernels.fatbin"
-    job="$build/examples/kernels.fatbin $job"
+    job="$build/examples/kernels.ptx $job"
     large() { "$trainer" $job; }
     small() { "$build/memshim" run --device-limit $card --host-limit 0 --log quiet -- "$trainer" $job; }
     shimmed() { "$build/memshim" run --device-limit $card -- "$trainer" $job; }

@@ -1,7 +1,7 @@
 /* Trains a deep residual network with Adam, through the CUDA driver alone. Each layer takes
  * 1 MiB. It knows nothing of memshim.
  *
- *     trainer KERNELS LAYERS STEPS        KERNELS is kernels.fatbin, or kernels.so on simgpu
+ *     trainer KERNELS LAYERS STEPS        KERNELS is kernels.ptx, or kernels.so on simgpu
  *     trainer                             prints the GPU's name */
 #include "trainer.h"
 

@@ -1,7 +1,7 @@
 # What gets built, and from what.
 
 # Make runs the set-up and reads its findings (CUDA_INCLUDE, NVCC) before anything else.
-ifeq ($(filter clean help,$(MAKECMDGOALS)),)
+ifneq ($(filter-out clean help uninstall wheel gpu-check,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/setup.mk
 endif
 $(BUILD)/setup.mk: scripts/setup.sh
@@ -27,6 +27,7 @@ flags.shim = -I. $(EVERY_SYMBOL) -DCUBLASAPI=
 flags.examples = $(CUDA_FLAGS) $(SIMGPU_API)
 flags.tests = -I. $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
 flags.tools/bench = $(flags.tests)
+flags.tools/doctor = $(flags.tests)
 flags.tools/memshim = -I. $(SIMGPU_API)
 flags.tools/simgpu/driver = -Itools/simgpu/driver $(EVERY_SYMBOL) $(SIMGPU_API)
 flags.tools/simgpu/runtime = $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
@@ -45,19 +46,25 @@ $(BUILD)/obj/%.o: %.c
 DRIVER = $(BUILD)/simgpu/libcuda.so.1
 SIMGPU = $(DRIVER) $(addprefix $(BUILD)/simgpu/,libsimgpu_runtime.so libnvidia-ml.so.1 python/sitecustomize.py)
 
-all: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU)
+DOCTOR = $(addprefix $(BUILD)/doctor/,probe kernels.so kernels.ptx)
+PYTHON_MODULE = $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/python/memshim/*.py) tools/python/memshim/py.typed)
+
+# With STATIC=1, as for the wheel, what is built needs no library but glibc's.
+libraries = $(if $(STATIC),$(patsubst %,-l:lib%.a,$1),$(addprefix -l,$1))
+
+product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
 
 $(BUILD)/libmemshim.so: $(call objects,shim core policies)
-	@$(LINK_SHARED) -Wl,-z,nodelete -ldl
+	@$(LINK_SHARED) -Wl,-z,nodelete,-soname,libmemshim.so -ldl
 
-$(BUILD)/memshim: $(call objects,tools/memshim core/options core/accounting) $(addprefix $(BUILD)/obj/core/,text.o ledger/series.o report/json.o report/stages.o)
-	@$(LINK) -ljansson -ldl
+$(BUILD)/memshim: $(call objects,tools/memshim core/options core/accounting) $(addprefix $(BUILD)/obj/,shim/host.o core/text.o core/ledger/series.o core/report/json.o core/report/stages.o)
+	@$(LINK) $(call libraries,jansson) -ldl
 
 $(BUILD)/obj/tools/memshim/report/html.o: $(wildcard tools/memshim/report/page/*)
 
 $(DRIVER): $(call objects,tools/simgpu/driver) tools/simgpu/driver/exports.map
 	@mkdir -p $(@D)
-	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1,-z,nodelete,--version-script=$(filter %.map,$^) -lzstd -llz4 -lm -ldl
+	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1,-z,nodelete,--version-script=$(filter %.map,$^) $(call libraries,zstd lz4) -lm -ldl
 	@ln -sf libcuda.so.1 $(@D)/libcuda.so
 
 $(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
@@ -71,11 +78,27 @@ $(BUILD)/simgpu/libnvidia-ml.so.1: $(call objects,tools/simgpu/nvml)
 $(BUILD)/simgpu/python/%.py: tools/simgpu/python/%.py
 	@install -D -m 644 $< $@
 
-# Programs link against simgpu's libcuda.so.1, and run with whichever one the loader finds.
-LINK_DRIVER = -L$(BUILD)/simgpu -lcuda
+$(BUILD)/python/%: tools/python/%
+	@install -D -m 644 $< $@
+
+# Programs run with whichever libcuda.so.1 the loader finds. They link against a copy of simgpu's
+# without its symbol version, and bind lazily, since an older driver lacks some symbols.
+PLAIN_DRIVER = $(BUILD)/obj/libcuda.so
+LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
+
+$(PLAIN_DRIVER): $(call objects,tools/simgpu/driver)
+	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 -lzstd -llz4 -lm -ldl
+
+$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/reach.o lookup/driver.o) $(PLAIN_DRIVER)
+	@mkdir -p $(@D)
+	@$(LINK) $(LINK_DRIVER) -ldl
+
+$(BUILD)/doctor/kernels.%: $(BUILD)/tools/doctor/kernels.%
+	@mkdir -p $(@D) && cp $< $@
+
 NVCC = $(CUDA_ROOT)/bin/nvcc
 
-$(BUILD)/examples/trainer: $(BUILD)/obj/examples/trainer.o $(DRIVER)
+$(BUILD)/examples/trainer: $(BUILD)/obj/examples/trainer.o $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(LINK) $(LINK_DRIVER)
 
@@ -93,5 +116,14 @@ $(BUILD)/%.fatbin: %.cu tools/simgpu/include/simgpu_kernel.h
 	@mkdir -p $(@D)
 	@echo "NVCC $<"
 	@$(NVCC) -fatbin -arch=all-major -I. $(SIMGPU_API) -o $@ $<
+
+# The driver compiles PTX for its own card. These kernels use nothing recent, so the text is marked
+# as old enough for every driver and card that memshim runs on, and ptxas checks that it is.
+$(BUILD)/%.ptx: %.cu $(BUILD)/obj/%.o
+	@mkdir -p $(@D)
+	@echo "NVCC $<"
+	@$(NVCC) -ptx -arch=compute_75 -I. $(SIMGPU_API) -o $@.new $<
+	@sed -i 's/^\.version .*/.version 7.0/; s/^\.target .*/.target sm_60/' $@.new
+	@$(CUDA_ROOT)/bin/ptxas -arch=sm_75 -o /dev/null $@.new && mv $@.new $@
 
 .SECONDARY:

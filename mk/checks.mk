@@ -1,14 +1,15 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-page test-sanitizers soak fuzz bench bench-overhead lint format
+.PHONY: demo test test-torch test-page test-install gpu-check test-sanitizers soak fuzz bench bench-overhead lint format
 
-EXAMPLES = $(BUILD)/examples/trainer $(BUILD)/examples/kernels.so
+EXAMPLES = $(addprefix $(BUILD)/examples/,trainer kernels.so kernels.ptx)
 
-demo: all $(EXAMPLES) ## Show a job running out of memory, then finishing under the shim
+demo: product $(EXAMPLES) ## Show a job running out of memory, then finishing under the shim
 	@examples/demo.sh $(BUILD)
 
 # Test programs link the shim ahead of simgpu, which binds symbols as LD_PRELOAD would.
-SUPPORT = $(call objects,tests/support) $(BUILD)/tests/support/kernels.so $(DRIVER)
-FIND_LIBRARIES = -Wl,--no-as-needed,-rpath,'$$ORIGIN/..:$$ORIGIN/../simgpu',--enable-new-dtags
+SUPPORT = $(call objects,tests/support) $(BUILD)/tests/support/kernels.so $(DRIVER) $(PLAIN_DRIVER)
+FIND_SHIM = -Wl,--no-as-needed,-rpath,'$$ORIGIN/..',--enable-new-dtags
+FIND_LIBRARIES = $(FIND_SHIM) -Wl,-rpath,'$$ORIGIN/../simgpu'
 ON_SIMGPU = $(FIND_LIBRARIES) $(LINK_DRIVER) -ldl
 UNDER_SHIM = $(FIND_LIBRARIES) -L$(BUILD) -lmemshim $(LINK_DRIVER) -ldl
 
@@ -49,7 +50,7 @@ $(BUILD)/tests/steered: $(BUILD)/obj/tests/process/programs/steered.o $(SUPPORT)
 $(BUILD)/tests/job $(BUILD)/tests/future: $(BUILD)/tests/%: $(BUILD)/obj/tests/process/programs/%.o $(SUPPORT)
 	@$(LINK) $(LINK_DRIVER) -ldl
 
-$(BUILD)/tests/chained.so: $(BUILD)/obj/tests/process/programs/chained.o
+$(BUILD)/tests/chained.so $(BUILD)/tests/stuck.so: $(BUILD)/tests/%.so: $(BUILD)/obj/tests/process/programs/%.o
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
 
@@ -62,11 +63,25 @@ $(BUILD)/tests/static_runtime: tests/process/programs/static_runtime.cu
 	@echo "NVCC $<"
 	@$(NVCC) -L$(CUDA_ROOT)/lib -o $@ $<
 
+# The same scenarios for a real GPU. They do not look for simgpu, and Criterion's libraries are
+# copied beside them, so that the build folder can be carried to a machine without those.
+PORTABLE = $(FIND_SHIM) -L$(BUILD) -lmemshim $(LINK_DRIVER) -ldl
+
+$(BUILD)/tests/portable_property: $(call objects,tests/property) $(SUPPORT) $(BUILD)/libmemshim.so
+	@$(LINK) $(PORTABLE)
+
+$(BUILD)/tests/portable_scenarios: $(call objects,tests/scenarios tests/portable) $(SUPPORT) $(BUILD)/libmemshim.so
+	@$(LINK) $(PORTABLE) -lcriterion
+	@mkdir -p $(@D)/libraries
+	@ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|dl|rt|pthread|resolv|anl|memshim|cuda|[at]san|ubsan)\./ {print $$3}' | xargs cp -t $(@D)/libraries
+
+all: $(EXAMPLES) $(addprefix $(BUILD)/tests/,portable_property portable_scenarios support/kernels.ptx)
+
 SUITES = unit simgpu scenarios process
 ifneq ($(findstring thread,$(SANITIZE)),)
-$(addprefix $(BUILD)/tests/,$(SUITES)): $(call objects,tests/tsan)
+$(addprefix $(BUILD)/tests/,$(SUITES) portable_scenarios): $(call objects,tests/tsan)
 endif
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job steered future chained.so libnccl.so.2 static_runtime broken/libmemshim.so)
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job steered future chained.so stuck.so libnccl.so.2 static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
 
 export TSAN_OPTIONS = halt_on_error=1
@@ -83,15 +98,24 @@ test-sanitizers: ## Run them under AddressSanitizer, UndefinedBehaviorSanitizer 
 	@$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined
 	@$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread
 
-PYTHON = $(CACHE)/torch/bin/python
+TORCH_PYTHON = $(CACHE)/torch/bin/python
 
-test-torch: all ## Install PyTorch, and run it on simgpu
+test-torch: product ## Install PyTorch, and run it on simgpu
 	@scripts/setup.sh torch
-	@TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q tests/torch
+	@TEST_BUILD=$(abspath $(BUILD)) $(TORCH_PYTHON) -m pytest -q tests/torch
 
-test-page: all ## Install Chromium, and open the report's page in it
+test-page: product ## Install Chromium, and open the report's page in it
 	@scripts/setup.sh page
 	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/checks/bin/python -m pytest -q tests/page
+
+test-install: all ## Install by make, from a wheel and from git, and run each outside the checkout
+	@scripts/setup.sh checks
+	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/checks/bin/python -m pytest -q tests/install
+
+# It builds and downloads nothing, so that it runs on a machine with neither compiler nor network.
+gpu-check: ## Try a built tree on a real GPU, or with SIMULATE=h100 on simgpu
+	@PYTHONPATH=tools/bench python3 -B tools/gpu_check/check.py $(BUILD) $(if $(SIMULATE),--simulate "$(SIMULATE)") \
+	    --output "$(or $(OUTPUT),$(BUILD)/gpu-check.json)" --python $(if $(PYTHON),"$(PYTHON)",$(if $(SIMULATE),"$(TORCH_PYTHON)") python3 python "$(TORCH_PYTHON)")
 
 SOAK_SEEDS ?= 10000
 
@@ -107,9 +131,9 @@ fuzz: ## Fuzz the option parser
 	@$(BUILD)/fuzz-options -seed=1 -runs=$(FUZZ_RUNS) -max_len=5000 -close_fd_mask=2 -verbosity=0 -artifact_prefix=$(BUILD)/
 	@echo "fuzz: $(FUZZ_RUNS) inputs, no failure"
 
-bench: all ## Compare the policies on PyTorch workloads (modelled)
+bench: product ## Compare the policies on PyTorch workloads (modelled)
 	@scripts/setup.sh torch
-	@$(PYTHON) tools/bench/policies.py $(BUILD)/memshim
+	@$(TORCH_PYTHON) tools/bench/policies.py $(BUILD)/memshim
 
 $(BUILD)/bench/libcuda.so.1: $(call objects,tools/bench/null_driver)
 	@mkdir -p $(@D)
@@ -138,7 +162,7 @@ lint: $(addprefix tidy/,$(TIDY_FILES)) ## Run clang-format, clang-tidy, ruff and
 	@clang-format-14 --dry-run --Werror $(C_FILES)
 	$(LINTERS)/ruff format --check .
 	$(LINTERS)/ruff check .
-	$(LINTERS)/mypy --python-executable $(PYTHON) examples tools
+	$(LINTERS)/mypy --python-executable $(TORCH_PYTHON) examples tools
 
 format: linters ## Format all the code
 	@clang-format-14 -i $(C_FILES)

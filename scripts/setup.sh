@@ -5,13 +5,14 @@
 #   setup.sh build OUT.mk   libraries and CUDA's headers; writes where they are
 #   setup.sh torch          a Python environment with PyTorch
 #   setup.sh page           a browser, and a Python environment to drive it
+#   setup.sh checks         that environment alone, which also builds and installs the wheel
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
 set -eu
 
 CUDA_PACKAGES="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
 CUDA_PACKAGES="$CUDA_PACKAGES nvidia-cublas==13.0.2.14 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88"
-TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers jsonschema"
+TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers jsonschema hatchling"
 CHECK_PACKAGES="pytest playwright"
 LINT_PACKAGES="ruff==0.17.8 mypy==2.5.0"
 
@@ -107,6 +108,12 @@ page)
     install_missing
     python_environment checks "$CHECK_PACKAGES"
     ;;
+checks)
+    need_program git git
+    need_program pkg-config pkgconf
+    install_missing
+    python_environment checks "$CHECK_PACKAGES"
+    ;;
 fuzz)
     need_program clang-14 clang-14
     ls /usr/lib/llvm-14/lib/clang/*/lib/linux/*fuzzer* >/dev/null 2>&1 || missing="$missing libclang-rt-14-dev"
@@ -119,7 +126,7 @@ lint)
     python_environment lint "$LINT_PACKAGES"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, page, fuzz or lint"
+    say "unknown part '$1'; expected build, torch, page, checks, fuzz or lint"
     exit 2
     ;;
 esac

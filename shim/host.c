@@ -75,9 +75,17 @@ uint64_t host_cgroup_bytes(const char *membership, const char *mount) {
     return tightest;
 }
 
+uint64_t host_ram_bytes(void) {
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t host_own_cgroup_bytes(void) {
+    return host_cgroup_bytes("/proc/self/cgroup", "/sys/fs/cgroup");
+}
+
 uint64_t host_limit_bytes(struct size setting) {
-    uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t cgroup_bytes = host_cgroup_bytes("/proc/self/cgroup", "/sys/fs/cgroup");
+    uint64_t ram_bytes = host_ram_bytes();
+    uint64_t cgroup_bytes = host_own_cgroup_bytes();
     uint64_t allowed_bytes = MIN(ram_bytes, cgroup_bytes);
     uint64_t default_bytes = allowed_bytes / 2 / (uint64_t)local_ranks();
     uint64_t limit_bytes = size_resolve(setting, allowed_bytes, default_bytes);

@@ -6,6 +6,8 @@
 
 int host_rank(void);
 int host_world_size(void);
+uint64_t host_ram_bytes(void);
+uint64_t host_own_cgroup_bytes(void);
 uint64_t host_limit_bytes(struct size setting);
 /* The tightest memory limit on the process's cgroup or its ancestors, or UINT64_MAX.
  * `membership` is /proc/self/cgroup and `mount` is /sys/fs/cgroup. */

@@ -31,41 +31,11 @@ static void unreserve(uint64_t address, uint64_t size_bytes) {
     check(INSIST(REAL(cuMemAddressFree)(address, size_bytes)), "freeing addresses");
 }
 
-static CUmemAllocationProp properties_of(int device, enum tier tier) {
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED};
-    if (tier == TIER_DEVICE) {
-        properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
-        properties.requestedHandleTypes = devices[device].exports_fds
-                                              ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-                                              : CU_MEM_HANDLE_TYPE_NONE;
-        properties.allocFlags.gpuDirectRDMACapable = devices[device].exports_rdma;
-    } else {
-        properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA,
-                                              .id = devices[device].numa_node};
-    }
-    return properties;
-}
-
-uint64_t backend_granule_bytes(int device) {
-    size_t largest = 0;
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        CUmemAllocationProp properties = properties_of(device, tier);
-        size_t granule = 0;
-        if (!check(REAL(cuMemGetAllocationGranularity)(&granule, &properties,
-                                                       CU_MEM_ALLOC_GRANULARITY_MINIMUM),
-                   "asking the granularity")) {
-            return 0;
-        }
-        largest = MAX(largest, granule);
-    }
-    return largest;
-}
-
 static bool create_frame(int device, enum tier tier, uint64_t size_bytes, uint64_t *handle) {
-    CUmemAllocationProp properties = properties_of(device, tier);
     CUmemGenericAllocationHandle created = 0;
-    bool made = check(REAL(cuMemCreate)(&created, size_bytes, &properties, 0),
-                      tier == TIER_DEVICE ? "creating a device frame" : "creating a host frame");
+    bool made = check(
+        REAL(cuMemCreate)(&created, size_bytes, &devices[device].frame_kind.properties[tier], 0),
+        tier == TIER_DEVICE ? "creating a device frame" : "creating a host frame");
     *handle = created;
     return made;
 }

@@ -6,8 +6,6 @@
 
 extern const struct gpu backend;
 
-/* The smallest page that both tiers allow; 0 if the driver has no host frames. */
-uint64_t backend_granule_bytes(int device);
 bool backend_grant_access(int device, uint64_t address, uint64_t size_bytes);
 
 #endif

@@ -59,27 +59,16 @@ static uint64_t page_bytes_for(uint64_t limit_bytes, uint64_t granule_bytes) {
     return MAX(size_resolve(process.options.page_size, 0, page_bytes), granule_bytes);
 }
 
-static int attribute_of(CUdevice_attribute attribute, int device) {
-    int value = 0;
-    return REAL(cuDeviceGetAttribute)(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
-}
-
 /* Returns why the device cannot be managed, or NULL. Its context is current. */
 static const char *open_device(int device) {
     static const struct policy *const policies[] = {[POLICY_PREDICT] = &policy_predict,
                                                     [POLICY_LRU] = &policy_lru,
                                                     [POLICY_IMPORTANCE] = &policy_importance,
                                                     [POLICY_SPILL] = &policy_spill};
-    int numa_node = attribute_of(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, device);
-    devices[device].numa_node = MAX(numa_node, 0);
-    devices[device].exports_rdma =
-        attribute_of(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
-    devices[device].exports_fds =
-        attribute_of(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, device) != 0;
-    uint64_t granule_bytes = backend_granule_bytes(device);
-    const char *failure =
-        probe_device(device, granule_bytes,
-                     attribute_of(CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED, device) != 0);
+    const struct frame_kind *kind = &devices[device].frame_kind;
+    devices[device].frame_kind = frame_kind_of(device);
+    uint64_t granule_bytes = frame_granule_bytes(kind);
+    const char *failure = probe_device(device, granule_bytes, kind->has_tma);
     size_t free_bytes = 0;
     size_t card_bytes = 0;
     if (failure != NULL || REAL(cuMemGetInfo_v2)(&free_bytes, &card_bytes) != CUDA_SUCCESS) {

@@ -2,6 +2,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_DEVICES_H
 #define MEMSHIM_SHIM_CUDA_DEVICES_H
 
+#include "shim/cuda/frame_kind.h"
 #include "shim/process.h"
 
 struct stream;
@@ -16,8 +17,7 @@ struct context {
 
 struct device {
     bool probed, can_manage;
-    int numa_node;
-    bool exports_rdma, exports_fds;
+    struct frame_kind frame_kind;
     uint32_t peers; /* a bit for each other device that may reach its memory */
     uint64_t advertised_bytes;
     uint64_t planning_limit_bytes, automatic_limit_bytes; /* until they are counted in */

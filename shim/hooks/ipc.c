@@ -30,10 +30,10 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     process_lock();
     const struct allocation *allocation = manager_allocation_at(&process.manager, address);
     const struct context *owner = allocation != NULL ? allocation->context : NULL;
-    result = owner == NULL                         ? CUDA_ERROR_INVALID_VALUE
-             : !devices[owner->device].exports_fds ? CUDA_ERROR_NOT_SUPPORTED
-             : export_issue(allocation, &ticket)   ? CUDA_SUCCESS
-                                                   : CUDA_ERROR_OPERATING_SYSTEM;
+    result = owner == NULL                                    ? CUDA_ERROR_INVALID_VALUE
+             : !devices[owner->device].frame_kind.exports_fds ? CUDA_ERROR_NOT_SUPPORTED
+             : export_issue(allocation, &ticket)              ? CUDA_SUCCESS
+                                                              : CUDA_ERROR_OPERATING_SYSTEM;
     process_unlock();
     if (result == CUDA_SUCCESS) {
         memset(handle, 0, sizeof *handle);

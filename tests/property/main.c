@@ -6,6 +6,7 @@
  * schedule, and whether remap calls drain the device. */
 #include "tests/property/model.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,9 @@ static void inject_fault(uint64_t *random) {
                                         "cuEventCreate", "cuCtxRecordEvent"};
     const char *call = calls[random_below(random, COUNT(calls))];
     uint32_t skip = random_below(random, 60);
-    simgpu_fail(call, skip, 1 + random_below(random, 3), CUDA_ERROR_OUT_OF_MEMORY);
+    __typeof__(&simgpu_fail) fail = dlsym(RTLD_DEFAULT, "simgpu_fail");
+    OK(fail != NULL ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED);
+    fail(call, skip, 1 + random_below(random, 3), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 static bool run_schedule(uint64_t seed, bool with_faults) {
@@ -64,7 +67,9 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
         pthread_join(running[i], NULL);
     }
     OK(cuCtxSynchronize());
-    struct simgpu_stats stats = simgpu_stats();
+    /* Only simgpu counts frames. On a GPU, the bytes were the test. */
+    __typeof__(&simgpu_stats) count = dlsym(RTLD_DEFAULT, "simgpu_stats");
+    struct simgpu_stats stats = count != NULL ? count() : (struct simgpu_stats){0};
     return stats.peak_device_frame_bytes <= device_bytes &&
            stats.peak_host_frame_bytes <= host_bytes;
 }

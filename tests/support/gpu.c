@@ -1,17 +1,27 @@
 #include "tests/support/gpu.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
+enum { THREADS = 256 };
+
 static CUmodule module;
 
+__attribute__((weak)) void gpu_vet_variables(const char *variables) {
+    (void)variables;
+}
+
 CUcontext gpu_start(const char *variables) {
+    gpu_vet_variables(variables);
     gpu_configure(variables);
     CUcontext context = NULL;
     OK(cuInit(0));
     OK(cuDevicePrimaryCtxRetain(&context, 0));
     OK(cuCtxSetCurrent(context));
-    OK(cuModuleLoad(&module, build_path("tests/support/kernels.so")));
+    bool is_simulated = dlsym(RTLD_DEFAULT, "simgpu_note_tensor") != NULL;
+    OK(cuModuleLoad(&module, build_path(is_simulated ? "tests/support/kernels.so"
+                                                     : "tests/support/kernels.ptx")));
     return context;
 }
 
@@ -22,7 +32,7 @@ CUfunction gpu_kernel(const char *name) {
 }
 
 CUresult gpu_launch(const char *name, void *arguments, CUstream stream) {
-    return cuLaunchKernel(gpu_kernel(name), 1, 1, 1, 1, 1, 1, 0, stream, &arguments, NULL);
+    return cuLaunchKernel(gpu_kernel(name), 1, 1, 1, THREADS, 1, 1, 0, stream, &arguments, NULL);
 }
 
 CUstream gpu_stream(void) {

@@ -17,6 +17,8 @@ void gpu_expect(CUresult result, CUresult expected, const char *call, const char
 /* Sets variables from "NAME=value NAME=value". Reports and logs are off unless it says otherwise.
  */
 void gpu_configure(const char *variables);
+/* Does nothing, except in the scenarios for a real GPU. */
+void gpu_vet_variables(const char *variables);
 /* Configures, makes device 0's primary context current, and loads the tests' kernels. */
 CUcontext gpu_start(const char *variables);
 /* The folder that the running test was built in. */

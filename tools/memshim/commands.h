@@ -10,6 +10,8 @@ int command_run(int count, char **arguments);
 int command_report(int count, char **arguments);
 int command_diff(int count, char **arguments);
 int command_plan(int count, char **arguments);
+int command_doctor(int count, char **arguments);
+int command_path(int count, char **arguments);
 int command_options(int count, char **arguments);
 
 /* DEVICE_LIMIT becomes --device-limit. */

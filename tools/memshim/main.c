@@ -15,6 +15,8 @@ static const struct command {
     {"report", command_report, "show a run's report, as text or as a page"},
     {"diff", command_diff, "compare two runs"},
     {"plan", command_plan, "work out a job's memory under each ZeRO stage, without running it"},
+    {"doctor", command_doctor, "check that this GPU and driver can offload, and measure them"},
+    {"path", command_path, "print the library's path"},
     {"options", command_options, "list the MEMSHIM_ variables"},
 };
 

@@ -1,11 +1,15 @@
 /* The report as one page: its style, its data and the script that draws the data. */
 #include "core/text.h"
-#include "tools/memshim/embed.h"
 #include "tools/memshim/report/views.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+
+/* Puts a file into the program, with a null byte after it. mk/build.mk lists it as a dependency. */
+#define EMBED(name, path)                                                                   \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
+    extern const char name[] __attribute__((visibility("hidden")))
 
 EMBED(page_style, "tools/memshim/report/page/style.css");
 EMBED(page_charts, "tools/memshim/report/page/charts.js");

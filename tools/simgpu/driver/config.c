@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -55,7 +56,7 @@ static double unit_bytes(const char *unit) {
 }
 
 static void read_memory(struct config *config) {
-    config->memory_bytes = config->profile->memory_gib * GIB;
+    config->memory_bytes = (uint64_t)(config->profile->memory_gib * GIB);
     const char *text = value_of("SIMGPU_MEMORY");
     if (text == NULL) {
         return;
@@ -70,6 +71,43 @@ static void read_memory(struct config *config) {
     }
 }
 
+/* Sets the figure that "name=value" gives, and returns what follows it, or NULL. */
+static const char *read_figure(struct simgpu_profile *profile, const char *text) {
+    const struct simgpu_figure *figure = NULL;
+    for (size_t i = 0; (figure = simgpu_figure_at(i)) != NULL; i++) {
+        size_t length = strlen(figure->name);
+        if (strncmp(text, figure->name, length) == 0 && text[length] == '=') {
+            char *end = NULL;
+            locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+            double value = strtod_l(text + length + 1, &end, plain);
+            freelocale(plain);
+            memcpy((char *)profile + figure->offset, &value, sizeof value);
+            bool is_valid =
+                end > text + length + 1 && value >= figure->lowest && value <= figure->highest;
+            return is_valid ? end + (*end == ',') : NULL;
+        }
+    }
+    return NULL;
+}
+
+static void read_figures(struct config *config) {
+    static struct simgpu_profile custom;
+    const char *text = value_of("SIMGPU_FIGURES");
+    if (text == NULL) {
+        return;
+    }
+    custom = *config->profile;
+    custom.card = "simgpu custom";
+    while (text != NULL && *text != '\0') {
+        text = read_figure(&custom, text);
+    }
+    if (text != NULL) {
+        config->profile = &custom;
+    } else {
+        reject(config, "SIMGPU_FIGURES", "a profile's figures, such as copy_gbps=12,tflops=70");
+    }
+}
+
 void config_read(struct config *config) {
     config->valid = true;
     const char *profile = value_of("SIMGPU_PROFILE");
@@ -80,6 +118,7 @@ void config_read(struct config *config) {
         }
         config->profile = simgpu_profile_find("rtx4090");
     }
+    read_figures(config);
     read_memory(config);
     config->devices = (int)read_number(config, "SIMGPU_DEVICES", 1, 0, MAX_DEVICES);
     config->seed = read_number(config, "SIMGPU_SEED", 0, 0, UINT64_MAX);

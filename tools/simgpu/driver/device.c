@@ -20,7 +20,7 @@ void device_refund(int device, uint64_t bytes) {
 }
 
 uint64_t device_overhead_bytes(uint64_t full_size_bytes) {
-    double share = (double)sim.config.memory_bytes / (double)(sim.config.profile->memory_gib * GIB);
+    double share = (double)sim.config.memory_bytes / (sim.config.profile->memory_gib * GIB);
     return (uint64_t)((double)full_size_bytes * MIN(share, 1.0));
 }
 
@@ -129,8 +129,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         ATTRIBUTE(MAX_GRID_DIM_Y) = 65535,
         ATTRIBUTE(MAX_GRID_DIM_Z) = 65535,
         ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK) = 48 * 1024,
-        ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) = (card->shared_kib - 1) * 1024,
-        ATTRIBUTE(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) = card->shared_kib * 1024,
+        ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) = ((int)card->shared_kib - 1) * 1024,
+        ATTRIBUTE(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) = (int)card->shared_kib * 1024,
         ATTRIBUTE(TOTAL_CONSTANT_MEMORY) = 65536,
         ATTRIBUTE(WARP_SIZE) = 32,
         ATTRIBUTE(MAX_PITCH) = INT32_MAX,
@@ -142,11 +142,11 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         ATTRIBUTE(L2_CACHE_SIZE) = 50 << 20,
         ATTRIBUTE(TEXTURE_ALIGNMENT) = 512,
         ATTRIBUTE(TEXTURE_PITCH_ALIGNMENT) = 32,
-        ATTRIBUTE(MULTIPROCESSOR_COUNT) = card->multiprocessors,
+        ATTRIBUTE(MULTIPROCESSOR_COUNT) = (int)card->multiprocessors,
         ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR) = hopper ? 2048 : 1536,
         ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR) = hopper ? 32 : 24,
-        ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR) = card->major,
-        ATTRIBUTE(COMPUTE_CAPABILITY_MINOR) = card->minor,
+        ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR) = (int)card->major,
+        ATTRIBUTE(COMPUTE_CAPABILITY_MINOR) = (int)card->minor,
         ATTRIBUTE(PCI_BUS_ID) = device + 1,
         ATTRIBUTE(ASYNC_ENGINE_COUNT) = 2,
         ATTRIBUTE(CAN_MAP_HOST_MEMORY) = 1,

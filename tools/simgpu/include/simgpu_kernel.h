@@ -7,7 +7,7 @@
  *         }
  *     }
  *
- * Every access to device memory goes through GLOBAL, which is how simgpu sees it.
+ * Every access to device memory goes through GLOBAL or ATOMIC_ADD, which is how simgpu sees it.
  * WAIT_UNTIL makes a persistent kernel; it must come before any write. */
 #ifndef SIMGPU_KERNEL_H
 #define SIMGPU_KERNEL_H
@@ -20,6 +20,7 @@
 
 #define KERNEL(name, type) extern "C" __global__ void name(const type args)
 #define GLOBAL(lvalue) (lvalue)
+#define ATOMIC_ADD(lvalue, amount) atomicAdd(&(lvalue), amount)
 #define FOR_EACH(i, count)                                                      \
     for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < (count); \
          i += gridDim.x * (size_t)blockDim.x)
@@ -72,6 +73,7 @@ static inline void *simgpu_touch(struct simgpu_run *run, uint64_t address, size_
 #define GLOBAL(lvalue)                                                   \
     (*(__typeof__(&(lvalue)))simgpu_touch(simgpu, (uint64_t) & (lvalue), \
                                           sizeof(__typeof__(lvalue))))
+#define ATOMIC_ADD(lvalue, amount) (GLOBAL(lvalue) += (amount))
 #define FOR_EACH(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #define WAIT_UNTIL(condition)   \
     if (!(condition)) {         \

@@ -49,7 +49,7 @@ struct record {
 };
 
 static int card_architecture(void) {
-    return sim.config.profile->major * 10 + sim.config.profile->minor;
+    return (int)sim.config.profile->major * 10 + (int)sim.config.profile->minor;
 }
 
 struct layout *image_add_layout(struct layout **layouts, const char *name) {

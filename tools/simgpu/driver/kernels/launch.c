@@ -157,7 +157,7 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
     TRY(launch_create_op(&op, function,
                          (unsigned[]){config->gridDimX, config->gridDimY, config->gridDimZ},
                          parameters, extra));
-    sim_spend_us(LAUNCH_US);
+    sim_spend_us(sim.config.profile->launch_us);
     return stream_submit(stream, op);
 }
 

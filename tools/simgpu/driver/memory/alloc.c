@@ -27,7 +27,8 @@ static CUresult alloc_plain(CUdeviceptr *address, uint64_t size_bytes) {
     REQUIRE(address != NULL, CUDA_ERROR_INVALID_VALUE);
     struct mapping *mapping = NULL;
     TRY(alloc_device(&mapping, size_bytes, MAPPING_PLAIN, context_current()->device));
-    sim_spend_us(71 + 3 + 91); /* a create, a map and a set-access */
+    const struct simgpu_profile *card = sim.config.profile;
+    sim_spend_us(card->create.device_us + card->map.device_us + card->set_access.device_us);
     *address = mapping->start;
     return CUDA_SUCCESS;
 }
@@ -97,7 +98,8 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned fla
 CUresult cuMemHostAlloc(void **address, size_t size_bytes, unsigned flags) {
     SIM_ENTER(NEEDS_CONTEXT | UNSAFE_IN_CAPTURE);
     (void)flags;
-    sim_spend_us(101 + 115.0 * (double)size_bytes / MIB);
+    const struct simgpu_cost *cost = &sim.config.profile->create;
+    sim_spend_us(cost->host_us + cost->host_us_per_mib * (double)size_bytes / MIB);
     return alloc_visible(address, size_bytes, MAPPING_PINNED, HOST);
 }
 

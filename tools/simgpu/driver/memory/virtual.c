@@ -18,11 +18,7 @@ static CUmemGenericAllocationHandle count_handle(struct store *store, int change
     return handle;
 }
 
-struct cost {
-    double device_us, device_us_per_mib, host_us, host_us_per_mib;
-};
-
-static void spend(const struct store *store, uint64_t size_bytes, struct cost cost) {
+static void spend(const struct store *store, uint64_t size_bytes, struct simgpu_cost cost) {
     double mib = (double)size_bytes / MIB;
     sim_spend_us(store->location == HOST ? cost.host_us + cost.host_us_per_mib * mib
                                          : cost.device_us + cost.device_us_per_mib * mib);
@@ -104,7 +100,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     TRY(store_create(&store, size_bytes, size_bytes, location));
     store->properties = *properties;
     store_count_as_frame(store);
-    spend(store, size_bytes, (struct cost){71, 0, 101, 115});
+    spend(store, size_bytes, sim.config.profile->create);
     *handle = count_handle(store, 1);
     return CUDA_SUCCESS;
 }
@@ -113,7 +109,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
     SIM_ENTER(NEEDS_INIT | UNSAFE_IN_CAPTURE);
     struct store *store = find_handle(handle);
     REQUIRE(store != NULL, CUDA_ERROR_INVALID_VALUE);
-    spend(store, store->size_bytes, (struct cost){26, 0.4, 0, 23});
+    spend(store, store->size_bytes, sim.config.profile->release);
     count_handle(store, -1);
     store_release(store);
     return CUDA_SUCCESS;
@@ -132,7 +128,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
     REQUIRE(!space_overlaps(address, size_bytes), CUDA_ERROR_INVALID_VALUE);
     store->references++;
     space_map(address, size_bytes, MAPPING_VIRTUAL, store);
-    spend(store, size_bytes, (struct cost){3, 0, 6, 0});
+    spend(store, size_bytes, sim.config.profile->map);
     return CUDA_SUCCESS;
 }
 
@@ -160,7 +156,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
         address += mapping->size_bytes;
         store->references++;
         space_unmap(mapping);
-        spend(store, store->size_bytes, (struct cost){37, 0, 57, 1.2});
+        spend(store, store->size_bytes, sim.config.profile->unmap);
         store_release(store);
         sim.stats.unmaps++;
     }
@@ -185,7 +181,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAcces
     for (uint64_t end = address + size_bytes; address < end;) {
         struct mapping *mapping = space_find(address);
         mapping->access = (mapping->access | granted) & ~revoked;
-        spend(mapping->store, mapping->size_bytes, (struct cost){91, 0.04, 98, 8.8});
+        spend(mapping->store, mapping->size_bytes, sim.config.profile->set_access);
         address += mapping->size_bytes;
     }
     return CUDA_SUCCESS;

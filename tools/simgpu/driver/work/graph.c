@@ -196,7 +196,7 @@ static CUresult launch(CUgraphExec exec, CUstream handle) {
     CUstream stream = NULL;
     TRY(stream_resolve(handle, &stream));
     REQUIRE(exec != NULL, CUDA_ERROR_INVALID_VALUE);
-    sim_spend_us(LAUNCH_US);
+    sim_spend_us(sim.config.profile->launch_us);
     for (size_t i = 0; i < exec->graph->count; i++) {
         TRY(stream_submit(stream, op_clone(exec->graph->nodes[i].op)));
     }

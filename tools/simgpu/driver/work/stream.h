@@ -4,8 +4,6 @@
 
 #include "work/queue.h"
 
-enum { LAUNCH_US = 5 };
-
 CUstream stream_create(CUcontext context, unsigned flags, int priority);
 void stream_destroy_all(CUcontext context);
 /* Heads the list of all streams, destroyed ones too. */

@@ -222,7 +222,7 @@ CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchro
     }
     struct op *op = NULL;
     TRY(create_op(&op, transfer, stream->capture == NULL));
-    sim_spend_us(LAUNCH_US);
+    sim_spend_us(sim.config.profile->launch_us);
     TRY(stream_submit(stream, op));
     return waits_after && stream->capture == NULL ? stream_synchronize(stream) : CUDA_SUCCESS;
 }

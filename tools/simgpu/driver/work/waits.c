@@ -67,7 +67,7 @@ static CUresult submit_host(CUstream handle, CUhostFn function, CUstreamCallback
     op->callback = callback;
     op->argument = argument;
     op->handle = handle;
-    sim_spend_us(LAUNCH_US);
+    sim_spend_us(sim.config.profile->launch_us);
     return stream_submit(stream, &op->op);
 }
 
@@ -122,7 +122,7 @@ static CUresult submit_value(const struct op_type *type, CUstream handle, CUdevi
     op->address = address;
     op->value = value;
     op->flags = flags;
-    sim_spend_us(LAUNCH_US);
+    sim_spend_us(sim.config.profile->launch_us);
     return stream_submit(stream, &op->op);
 }
 

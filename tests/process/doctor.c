@@ -1,0 +1,93 @@
+/* memshim doctor, on cards that work and on those that do not. */
+#include "simgpu_profiles.h"
+#include "tests/process/shell.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define DOCTOR "memshim doctor --simulate h100 --time-limit 200"
+
+TestSuite(doctor, .init = shell_enter, .fini = shell_leave);
+
+Test(doctor, measures_the_card_that_simgpu_models_and_saves_a_profile_that_runs) {
+    EXPECT_STATUS(DOCTOR, 0);
+    EXPECT_OUTPUT("simgpu h100: 80.0 GiB");
+    EXPECT_OUTPUT("of RAM");
+    EXPECT_OUTPUT("Verdict (simulated): memshim can offload on this GPU.");
+    cr_assert(strstr(output, "FAILED") == NULL && strstr(output, "skipped") == NULL, "%s", output);
+    const struct simgpu_figure *figure = NULL;
+    for (size_t i = 0; (figure = simgpu_figure_at(i)) != NULL; i++) {
+        double modelled = 0;
+        memcpy(&modelled, (const char *)simgpu_profile_find("h100") + figure->offset,
+               sizeof modelled);
+        double found =
+            json_number_value(report_field("memshim-profile.json", "figures", figure->name));
+        cr_assert_leq(fabs(found - modelled), 0.07 * modelled + 0.1, "%s is %g", figure->name,
+                      found);
+    }
+    EXPECT_STATUS("sed -i 's/\"copy_gbps\": [0-9.]*/\"copy_gbps\": 5/' memshim-profile.json; "
+                  "sim --simulate memshim-profile.json -- $B/tests/job",
+                  7);
+    double rate =
+        json_number_value(report_field("r.json", "offload_cost", "link_bytes_per_second"));
+    cr_assert(rate > 4.8e9 && rate < 5.1e9, "%g", rate);
+}
+
+Test(doctor, names_each_failure_with_its_mend) {
+    EXPECT_STATUS("SIMGPU_HOST_FRAMES=0 " DOCTOR "; echo status $?; ls", 0);
+    EXPECT_OUTPUT("FAILED: cuMemCreate gave");
+    EXPECT_OUTPUT("SYS_NICE");
+    EXPECT_OUTPUT("status 1");
+    cr_assert_null(strstr(output, "memshim-profile.json"));
+    EXPECT_STATUS("SIMGPU_HOST_TMA=0 SIMGPU_REMAP_DRAINS=1 SIMGPU_DRIVER=12020 " DOCTOR, 1);
+    EXPECT_OUTPUT("- Failed: TMA loads");
+    EXPECT_OUTPUT("the move waited for a kernel");
+    EXPECT_OUTPUT("MEMSHIM_OVERLAP=off");
+    EXPECT_OUTPUT("CUDA 12.4 or newer");
+}
+
+Test(doctor, outlives_a_check_that_hangs_or_crashes) {
+    if (is_sanitized()) {
+        cr_skip_test("a sanitized probe is too slow for a short time limit");
+    }
+    EXPECT_STATUS(
+        "LD_PRELOAD=$B/tests/stuck.so memshim doctor --simulate h100 --time-limit 8 --json >d.json",
+        0);
+    EXPECT_OUTPUT("FAILED: it did not end within 8 s");
+    EXPECT_OUTPUT("FAILED: it crashed: Killed");
+    cr_assert_not_null(
+        strstr(json_string_value(report_field("d.json", NULL, "verdict")), "with the limits"));
+}
+
+Test(doctor, with_no_gpu_points_to_the_simulator) {
+    EXPECT_STATUS("SIMGPU_DEVICES=0 " DOCTOR, 1);
+    EXPECT_OUTPUT("No usable GPU was found: cuInit gave CUDA_ERROR_NO_DEVICE");
+    EXPECT_OUTPUT("--simulate rtx4090");
+}
+
+Test(doctor, bad_flags_and_profiles_are_named) {
+    static const char *const cases[][2] = {
+        {"memshim doctor --fast", "--fast is not a flag"},
+        {"memshim doctor --time-limit soon", "--time-limit takes seconds"},
+        {"echo '{}' >p.json; memshim run --simulate p.json -- true", "p.json is not a profile"},
+        {"sed 's/_version\": 1/_version\": 2/' $P >p.json; memshim run --simulate p.json -- true",
+         "from a newer memshim"},
+        {"sed 's/\"tflops\": /&-/' $P >p.json; memshim run --simulate p.json -- true",
+         "p.json: expected the figure tflops"},
+        {"SIMGPU_FIGURES=speed=9 memshim run --simulate h100 -- true",
+         "SIMGPU_FIGURES=speed=9 is not valid"},
+    };
+    EXPECT_STATUS("cp \"$TEST_SOURCE/tests/formats/profile-v1.json\" saved.json; sim --simulate "
+                  "saved.json -- $B/tests/job",
+                  7);
+    setenv("P", "saved.json", 1);
+    expect_usage_errors(cases, COUNT(cases));
+}
+
+/* A real driver has none of simgpu's symbols or symbol versions. */
+Test(doctor, programs_for_a_real_gpu_need_nothing_of_simgpu) {
+    EXPECT_STATUS("cd $B && for f in doctor/probe examples/trainer tests/portable_scenarios "
+                  "tests/portable_property; do "
+                  "readelf -dV $f && nm -Du $f || echo simgpu; done | grep -i simgpu",
+                  1);
+}

@@ -1,0 +1,31 @@
+#include "tools/doctor/probe.h"
+
+#include <cublas_api.h>
+#include <dlfcn.h>
+
+#define FIND(symbol) ((__typeof__(&(symbol)))dlsym(RTLD_DEFAULT, #symbol))
+
+static cublasHandle_t handle;
+
+bool blas_start(void) {
+    static const char *const libraries[] = {"libcublas.so.13", "libcublas.so.12"};
+    for (size_t i = 0; i < COUNT(libraries) && FIND(cublasCreate_v2) == NULL; i++) {
+        dlopen(libraries[i], RTLD_NOW | RTLD_GLOBAL);
+    }
+    __typeof__(&cublasCreate_v2) create = FIND(cublasCreate_v2);
+    return create != NULL && create(&handle) == CUBLAS_STATUS_SUCCESS;
+}
+
+void blas_multiply(CUdeviceptr a, CUdeviceptr b, CUdeviceptr product, int side) {
+    /* Cards before Ampere have no bf16. */
+    cudaDataType type = probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8
+                            ? CUDA_R_16BF
+                            : CUDA_R_16F;
+    cublasStatus_t status =
+        FIND(cublasGemmEx)(handle, CUBLAS_OP_T, CUBLAS_OP_N, side, side, side, &(float){1},
+                           (void *)a, type, side, (void *)b, type, side, &(float){0},
+                           (void *)product, type, side, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    if (status != CUBLAS_STATUS_SUCCESS) {
+        probe_end(PROBE_FAILED, "cublasGemmEx gave status %d", status);
+    }
+}

@@ -1,0 +1,177 @@
+/* The card's facts, rates and call costs, under the names of simgpu's figures.
+ *
+ * All is timed with events, so that it is on the GPU's clock. An event on an idle stream passes at
+ * once, and so two of them also time what the host does between them. */
+#include "tools/doctor/probe.h"
+
+#include <stdio.h>
+
+#define BUFFER_BYTES (256 * MIB)
+#define LARGE_FRAME_BYTES (32 * MIB)
+
+enum { ROUNDS = 3, SEARCHES = 2, FRAMES = 4, LAUNCHES = 200, SIDE = 4096 };
+enum call { CREATE, MAP, SET_ACCESS, UNMAP, RELEASE, CALLS_TIMED };
+
+static CUevent events[2];
+static CUstream timed_stream;
+
+static void start_timing(CUstream stream) {
+    for (size_t i = 0; i < COUNT(events) && events[i] == NULL; i++) {
+        OK(cuEventCreate(&events[i], CU_EVENT_DEFAULT));
+    }
+    timed_stream = stream;
+    OK(cuCtxSynchronize());
+    OK(cuEventRecord(events[0], stream));
+}
+
+/* Keeps the least, which is the round least disturbed. Start it at 0. */
+static void stop_timing(double *least_us) {
+    float milliseconds = 0;
+    OK(cuEventRecord(events[1], timed_stream));
+    OK(cuEventSynchronize(events[1]));
+    OK(cuEventElapsedTime(&milliseconds, events[0], events[1]));
+    *least_us = *least_us > 0 ? MIN(*least_us, 1000.0 * milliseconds) : 1000.0 * milliseconds;
+}
+
+static void facts(void) {
+    char text[128] = "";
+    int version = 0;
+    int count = 0;
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    OK(cuDriverGetVersion(&version));
+    OK(cuDeviceGetCount(&count));
+    OK(cuMemGetInfo_v2(&free_bytes, &total_bytes));
+    OK(cuDeviceGetName(text, sizeof text, 0));
+    printf("card=%s\ncards=%d\ndriver_version=%d\nfree_bytes=%zu\nmemory_gib=%.9g\n", text, count,
+           version, free_bytes, (double)total_bytes / GIB);
+    if (cuDeviceGetPCIBusId(text, sizeof text, 0) == CUDA_SUCCESS) {
+        printf("bus=%s\n", text);
+    }
+    printf("major=%d\nminor=%d\nmultiprocessors=%d\nshared_kib=%d\n",
+           probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+           probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+           probe_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+           probe_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / 1024);
+}
+
+static void print_rate(const char *name, double bytes, double microseconds) {
+    printf("%s=%.4g\n", name, bytes / microseconds / 1000);
+}
+
+/* The buffer is larger than any card's cache. Several launches hide the time that one takes to
+ * start. */
+static void rates(void) {
+    CUdeviceptr memory[TIERS] = {probe_memory(TIER_DEVICE, BUFFER_BYTES),
+                                 probe_memory(TIER_HOST, BUFFER_BYTES)};
+    double copy_us[TIERS] = {0};
+    double kernel_us[TIERS] = {0};
+    probe_kernel("search");
+    for (int round = 0; round < ROUNDS; round++) {
+        for (enum tier tier = 0; tier < TIERS; tier++) {
+            start_timing(NULL);
+            OK(cuMemcpyDtoDAsync_v2(memory[tier], memory[!tier], BUFFER_BYTES, NULL));
+            stop_timing(&copy_us[tier]);
+            start_timing(NULL);
+            for (int i = 0; i < SEARCHES; i++) {
+                probe_launch("search", memory[tier], BUFFER_BYTES, 1, NULL);
+            }
+            stop_timing(&kernel_us[tier]);
+        }
+    }
+    print_rate("to_device_gbps", BUFFER_BYTES, copy_us[TIER_DEVICE]);
+    print_rate("to_host_gbps", BUFFER_BYTES, copy_us[TIER_HOST]);
+    print_rate("copy_gbps", 2 * BUFFER_BYTES, copy_us[TIER_DEVICE] + copy_us[TIER_HOST]);
+    print_rate("memory_gbps", SEARCHES * BUFFER_BYTES, kernel_us[TIER_DEVICE]);
+    print_rate("in_place_gbps", SEARCHES * BUFFER_BYTES, kernel_us[TIER_HOST]);
+}
+
+/* Without cuBLAS it is an estimate, from a typical rate for each clock and multiprocessor. */
+static void compute(void) {
+    int major = probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    int minor = probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    if (!blas_start()) {
+        double each = major == 10                ? 4608
+                      : major == 9               ? 2304
+                      : major == 8 && minor == 0 ? 1536
+                                                 : 512;
+        printf("tflops_is_estimate=1\ntflops=%.3g\n",
+               each * probe_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                   probe_attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e9);
+        return;
+    }
+    CUdeviceptr matrices[3];
+    for (size_t i = 0; i < COUNT(matrices); i++) {
+        matrices[i] = probe_memory(TIER_DEVICE, (size_t)SIDE * SIDE * 2);
+    }
+    double product_us = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        start_timing(NULL);
+        blas_multiply(matrices[0], matrices[1], matrices[2], SIDE);
+        stop_timing(&product_us);
+    }
+    printf("tflops=%.4g\n", 2.0 * SIDE * SIDE * SIDE / product_us / 1e6);
+}
+
+static void time_calls(enum tier tier, size_t size_bytes, double least_us[CALLS_TIMED]) {
+    CUdeviceptr start = probe_reserve(FRAMES * size_bytes);
+    CUmemGenericAllocationHandle frames[FRAMES];
+    for (int turn = 0; turn < ROUNDS * CALLS_TIMED; turn++) {
+        enum call call = turn % CALLS_TIMED;
+        start_timing(NULL);
+        for (size_t i = 0; i < FRAMES; i++) {
+            CUdeviceptr address = start + i * size_bytes;
+            if (call == CREATE) {
+                frames[i] = probe_frame(tier, size_bytes);
+            } else if (call == MAP) {
+                OK(cuMemMap(address, size_bytes, 0, frames[i], 0));
+            } else if (call == SET_ACCESS) {
+                probe_grant(address, size_bytes);
+            } else {
+                OK(call == UNMAP ? cuMemUnmap(address, size_bytes) : cuMemRelease(frames[i]));
+            }
+        }
+        stop_timing(&least_us[call]);
+    }
+}
+
+/* Each cost is a line through a small frame's and a large one's. */
+static void costs(void) {
+    static const char *const calls[] = {"create", "map", "set_access", "unmap", "release"};
+    static const char *const tiers[] = {"device", "host"};
+    size_t large_bytes = MAX(LARGE_FRAME_BYTES, 2 * page_bytes);
+    double empty_us = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        start_timing(NULL);
+        stop_timing(&empty_us);
+    }
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        double small_us[CALLS_TIMED] = {0};
+        double large_us[CALLS_TIMED] = {0};
+        time_calls(tier, page_bytes, small_us);
+        time_calls(tier, large_bytes, large_us);
+        for (enum call call = 0; call < CALLS_TIMED; call++) {
+            double slope = MAX(large_us[call] - small_us[call], 0) / FRAMES /
+                           (double)(large_bytes - page_bytes);
+            double fixed_us = (small_us[call] - empty_us) / FRAMES - slope * (double)page_bytes;
+            printf("%s.%s_us=%.1f\n%s.%s_us_per_mib=%.2f\n", calls[call], tiers[tier],
+                   MAX(fixed_us, 0), calls[call], tiers[tier], slope * MIB);
+        }
+    }
+    CUdeviceptr page = probe_memory(TIER_DEVICE, page_bytes);
+    CUstream busy = probe_stream();
+    CUstream idle = probe_stream();
+    double launches_us = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        start_timing(idle);
+        for (int i = 0; i < LAUNCHES; i++) {
+            probe_launch("add", page, sizeof(uint32_t), 1, busy);
+        }
+        stop_timing(&launches_us);
+    }
+    printf("launch_us=%.1f\n", launches_us / LAUNCHES);
+}
+
+const struct check measurements[] = {
+    {"facts", facts}, {"rates", rates}, {"compute", compute}, {"costs", costs}, {NULL, NULL},
+};

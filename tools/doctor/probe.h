@@ -1,0 +1,51 @@
+/* The probe: one of the doctor's checks, in a process of its own. A driver call that fails ends it,
+ * and so nothing is freed. */
+#ifndef MEMSHIM_DOCTOR_PROBE_H
+#define MEMSHIM_DOCTOR_PROBE_H
+
+#include "core/gpu.h"
+#include "shim/lookup/driver.h"
+#include "tools/doctor/kernels.h"
+#include "tools/doctor/protocol.h"
+
+#define OK(call) probe_check(call, #call)
+
+/* The unit of mapping on device 0. */
+extern size_t page_bytes;
+
+/* Ends the process with one of protocol.h's outcomes. */
+__attribute__((noreturn, format(printf, 2, 3))) void probe_end(int outcome, const char *format,
+                                                               ...);
+void probe_check(CUresult result, const char *call);
+/* Makes device 0's primary context current. */
+void probe_start(void);
+int probe_attribute(CUdevice_attribute attribute);
+CUstream probe_stream(void);
+/* The first call loads the kernels. */
+CUfunction probe_kernel(const char *name);
+void probe_launch(const char *name, CUdeviceptr words, size_t size_bytes, uint32_t amount,
+                  CUstream stream);
+/* Waits for the device, and fails unless every word has the value. */
+void probe_expect(CUdeviceptr words, size_t size_bytes, uint32_t value);
+
+/* Frames are made and mapped just as the shim does it. */
+CUmemGenericAllocationHandle probe_frame(enum tier tier, size_t size_bytes);
+CUdeviceptr probe_reserve(size_t size_bytes);
+void probe_grant(CUdeviceptr address, size_t size_bytes);
+void probe_map(CUdeviceptr address, size_t size_bytes, CUmemGenericAllocationHandle frame);
+/* New memory in one frame, with every word 0. */
+CUdeviceptr probe_memory(enum tier tier, size_t size_bytes);
+
+/* cuBLAS, if the loader can find it. A product is of two square bf16 matrices. */
+bool blas_start(void);
+void blas_multiply(CUdeviceptr a, CUdeviceptr b, CUdeviceptr product, int side);
+
+struct check {
+    const char *name;
+    void (*run)(void);
+};
+
+/* Each list ends with a NULL name. */
+extern const struct check driver_checks[], shim_checks[], measurements[];
+
+#endif

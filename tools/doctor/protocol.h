@@ -1,0 +1,13 @@
+/* How `memshim doctor` and its probe talk. The command runs `probe NAME` for each check, and never
+ * loads the driver itself, so a check that crashes or hangs costs only that check.
+ *
+ * The probe prints lines of "key=value", and its exit status is the outcome. */
+#ifndef MEMSHIM_DOCTOR_PROTOCOL_H
+#define MEMSHIM_DOCTOR_PROTOCOL_H
+
+/* The key under which a probe says why it failed or was skipped. */
+#define KEY_DETAIL "detail"
+
+enum { PROBE_PASSED = 0, PROBE_FAILED = 1, PROBE_SKIPPED = 77 };
+
+#endif

@@ -1,0 +1,38 @@
+#include "tools/memshim/doctor/checks.h"
+
+#define FREE_MEMORY "Run it again when 512 MiB are free on the card and on the host."
+
+const struct doctor_check doctor_checks[] = {
+    {"host_pages", "host-backed pages, and moves to and from them", STAKE_OFFLOAD, false,
+     "In Docker, add --cap-add SYS_NICE. Otherwise install a driver for CUDA 12.6 or newer, on "
+     "native Linux. Until then memshim only observes."},
+    {"tma", "TMA loads from host pages", STAKE_OFFLOAD, false,
+     "Try a newer driver. Until then memshim only observes on this card."},
+    {"atomics", "a kernel's atomics on host pages", STAKE_OFFLOAD, false,
+     "Use MEMSHIM_MODE=observe on this machine: kernels that add atomically could go wrong."},
+    {"copies_across_pages", "one copy across pages on the same side", STAKE_OFFLOAD, false,
+     "Use MEMSHIM_MODE=observe until a newer driver passes: large copies would fail."},
+    {"copies_across_tiers", "one copy across device and host pages", STAKE_NONE, false, NULL},
+    {"remap_beside_kernel", "a remap beside a running kernel", STAKE_LIMITS, false,
+     "Results are still right, but moves stall the GPU. Set MEMSHIM_OVERLAP=off, and try a larger "
+     "MEMSHIM_PAGE_SIZE."},
+    {"map_during_capture", "mapping during a capture", STAKE_LIMITS, false,
+     "Do not capture CUDA graphs under memshim, or allocate their memory before the capture."},
+    {"unmap_during_capture", "unmapping during a capture", STAKE_NONE, false, NULL},
+    {"replay_after_remap", "a graph's replay after a remap", STAKE_LIMITS, false,
+     "Do not use CUDA graphs under memshim; with torch.compile, leave out "
+     "mode=\"reduce-overhead\"."},
+    {"ipc", "sharing a page with another process", STAKE_LIMITS, false,
+     "Pass tensors between processes on the CPU."},
+    {"parameter_layouts", "reading a kernel's parameters", STAKE_LIMITS, false,
+     "Install a driver for CUDA 12.4 or newer. Until then kernels use offloaded memory over PCIe."},
+    {"offload", "a job at twice its limit, under the library", STAKE_OFFLOAD, true,
+     "Do not offload on this machine. `make gpu-check` shows more."},
+    {"library_launches", "cuBLAS launches where the library sees it", STAKE_OFFLOAD, true,
+     "Use MEMSHIM_POLICY=spill, under which no page moves, or another version of cuBLAS."},
+    {"rates", "measuring the link and the memory", STAKE_LIMITS, false, FREE_MEMORY},
+    {"costs", "measuring the driver's calls", STAKE_LIMITS, false, FREE_MEMORY},
+    {"compute", "measuring a matrix product", STAKE_LIMITS, false, FREE_MEMORY},
+};
+
+const size_t doctor_check_count = COUNT(doctor_checks);

@@ -1,0 +1,206 @@
+/* memshim doctor: tries memshim's assumptions on this machine, and saves its rates as a profile. */
+#include "core/text.h"
+#include "simgpu_profiles.h"
+#include "tools/memshim/commands.h"
+#include "tools/memshim/doctor/checks.h"
+#include "tools/memshim/doctor/child.h"
+#include "tools/memshim/doctor/machine.h"
+#include "tools/memshim/own_files.h"
+#include "tools/memshim/simulate.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define JSON_STYLE (JSON_INDENT(2) | JSON_REAL_PRECISION(12))
+
+/* However many checks hang, the doctor ends within this many of their time limits. */
+enum { DEFAULT_LIMIT_SECONDS = 11, LIMITS_IN_ALL = 5, LONGEST_LIMIT_SECONDS = 3600 };
+
+static const char help[] =
+    "usage: memshim doctor [--profile FILE] [--json] [--time-limit SECONDS] [--simulate "
+    "PROFILE]\n\n"
+    "Tries what memshim assumes of the first GPU and its driver, and measures their rates. The "
+    "exit\n"
+    "status is 0 if memshim can offload here.\n\n"
+    "  --profile FILE        where to save the rates, for --simulate; default "
+    "memshim-profile.json\n"
+    "  --json                print the findings as JSON, and the text on stderr\n"
+    "  --time-limit SECONDS  for each check; default 11, and five times that for all\n"
+    "  --simulate PROFILE    examine a simulated GPU: " SIMGPU_PROFILE_NAMES
+    ", or a saved profile\n";
+
+struct doctor {
+    const char *simulated, *profile_path;
+    bool wants_json;
+    double limit_seconds, deadline;
+    char probe[PATH_MAX];
+    FILE *out;
+    json_t *values, *results;
+    enum stake worst; /* of the failures */
+};
+
+static bool read_flags(struct doctor *doctor, char **arguments) {
+    for (; *arguments != NULL; arguments++) {
+        const char *flag = *arguments;
+        if (strcmp(flag, "--json") == 0) {
+            doctor->wants_json = true;
+            continue;
+        }
+        const char *value = flag_value(&arguments);
+        char *end = "";
+        if (strcmp(flag, "--simulate") == 0) {
+            doctor->simulated = value;
+        } else if (strcmp(flag, "--profile") == 0) {
+            doctor->profile_path = value;
+        } else if (strcmp(flag, "--time-limit") == 0) {
+            doctor->limit_seconds = value != NULL ? strtod(value, &end) : 1;
+        } else {
+            text_say("%s is not a flag of doctor; see `memshim doctor --help`", flag);
+            return false;
+        }
+        if (value == NULL || *end != '\0' ||
+            !(doctor->limit_seconds > 0 && doctor->limit_seconds <= LONGEST_LIMIT_SECONDS)) {
+            text_say(value == NULL ? "%s needs a value" : "%s takes seconds, up to 3600", flag);
+            return false;
+        }
+    }
+    return true;
+}
+
+static struct child_result run(struct doctor *doctor, const char *name, bool under_shim) {
+    double left_seconds = doctor->deadline - child_now_seconds();
+    return left_seconds > 0
+               ? child_run(doctor->probe, name, under_shim,
+                           MIN(doctor->limit_seconds, left_seconds), doctor->values)
+               : (struct child_result){OUTCOME_FAILED, "there was no time left for it"};
+}
+
+static const char *word_for(const struct doctor_check *check, enum outcome outcome) {
+    if (outcome == OUTCOME_SKIPPED) {
+        return "skipped";
+    }
+    if (check->stake == STAKE_NONE) {
+        return outcome == OUTCOME_PASSED ? "works" : "avoided";
+    }
+    return outcome == OUTCOME_PASSED ? "ok" : "FAILED";
+}
+
+static void run_checks(struct doctor *doctor) {
+    bool has_host_pages = true;
+    for (size_t i = 0; i < doctor_check_count; i++) {
+        const struct doctor_check *check = &doctor_checks[i];
+        fprintf(doctor->out, "[%2zu/%zu] %-47s ", i + 1, doctor_check_count, check->title);
+        struct child_result result =
+            has_host_pages ? run(doctor, check->name, check->under_shim)
+                           : (struct child_result){OUTCOME_SKIPPED, "it needs host-backed pages"};
+        const char *word = word_for(check, result.outcome);
+        bool failed = result.outcome == OUTCOME_FAILED && check->stake != STAKE_NONE;
+        has_host_pages = has_host_pages && (i > 0 || !failed);
+        doctor->worst = failed ? MAX(doctor->worst, check->stake) : doctor->worst;
+        fprintf(doctor->out, "%s%s%s\n", word, result.detail[0] != '\0' ? ": " : "", result.detail);
+        json_array_append_new(doctor->results,
+                              json_pack("{s:s, s:s, s:s, s:s, s:s?}", "name", check->name, "title",
+                                        check->title, "outcome", word, "detail", result.detail,
+                                        "mend", failed ? check->mend : NULL));
+    }
+}
+
+static double value_of(const struct doctor *doctor, const char *key) {
+    return json_number_value(json_object_get(doctor->values, key));
+}
+
+/* Half a profile would pass for a whole one, so it is saved only with every figure. */
+static void save_profile(const struct doctor *doctor) {
+    json_t *figures = json_object();
+    const struct simgpu_figure *figure = NULL;
+    bool is_whole = true;
+    for (size_t i = 0; (figure = simgpu_figure_at(i)) != NULL; i++) {
+        is_whole &= json_object_set(figures, figure->name,
+                                    json_object_get(doctor->values, figure->name)) == 0;
+    }
+    bool is_estimate = value_of(doctor, "tflops_is_estimate") != 0;
+    json_t *profile =
+        json_pack("{s:i, s:O, s:b, s:b, s:o}", PROFILE_VERSION_KEY, PROFILE_VERSION, "card",
+                  json_object_get(doctor->values, "card"), "simulated", doctor->simulated != NULL,
+                  "tflops_is_estimate", is_estimate, "figures", figures);
+    if (is_whole) {
+        fprintf(
+            doctor->out,
+            "\n%s: copies at %.1f GB/s to the host and %.1f back, %.1f in place; %.0f TFLOP/s%s.\n",
+            doctor->simulated != NULL ? "Modelled" : "Measured", value_of(doctor, "to_host_gbps"),
+            value_of(doctor, "to_device_gbps"), value_of(doctor, "in_place_gbps"),
+            value_of(doctor, "tflops"), is_estimate ? ", which is an estimate without cuBLAS" : "");
+    }
+    if (is_whole && json_dump_file(profile, doctor->profile_path, JSON_STYLE) == 0) {
+        fprintf(doctor->out, "To model this card anywhere: memshim run --simulate %s -- COMMAND\n",
+                doctor->profile_path);
+    } else if (is_whole) {
+        text_say("cannot save the profile to %s: %s", doctor->profile_path, strerror(errno));
+    }
+    json_decref(profile);
+}
+
+static const char *conclude(const struct doctor *doctor) {
+    static const char *const verdicts[] = {
+        [STAKE_NONE] = "memshim can offload on this GPU",
+        [STAKE_LIMITS] = "memshim can offload on this GPU, with the limits below",
+        [STAKE_OFFLOAD] = "memshim cannot safely offload on this GPU as it is"};
+    fprintf(doctor->out, "\nVerdict%s: %s.\n", doctor->simulated != NULL ? " (simulated)" : "",
+            verdicts[doctor->worst]);
+    size_t i = 0;
+    const json_t *result = NULL;
+    json_array_foreach(doctor->results, i, result) {
+        const char *mend = json_string_value(json_object_get(result, "mend"));
+        if (mend != NULL) {
+            fprintf(doctor->out, "- Failed: %s.\n  %s\n", doctor_checks[i].title, mend);
+        }
+    }
+    return verdicts[doctor->worst];
+}
+
+/* Returns the verdict. */
+static const char *examine(struct doctor *doctor) {
+    struct child_result facts = run(doctor, "facts", false);
+    if (facts.outcome != OUTCOME_PASSED) {
+        doctor->worst = STAKE_OFFLOAD;
+        fprintf(doctor->out,
+                "No usable GPU was found: %s.\nIf there is one, check that nvidia-smi runs, and in "
+                "Docker pass --gpus all.\nWithout one, memshim can model a card: memshim run "
+                "--simulate rtx4090 -- python train.py\n",
+                facts.detail);
+        return "no usable GPU was found";
+    }
+    machine_describe(doctor->values, doctor->simulated != NULL, doctor->out);
+    run_checks(doctor);
+    save_profile(doctor);
+    return conclude(doctor);
+}
+
+int command_doctor(int count, char **arguments) {
+    struct doctor doctor = {.profile_path = "memshim-profile.json",
+                            .limit_seconds = DEFAULT_LIMIT_SECONDS};
+    if (count > 0 && is_help(arguments[0])) {
+        fputs(help, stdout);
+        return 0;
+    }
+    if (!read_flags(&doctor, arguments) || !own_find("doctor/probe", doctor.probe) ||
+        (doctor.simulated != NULL && !simulate(doctor.simulated))) {
+        return EXIT_USAGE;
+    }
+    /* It may also be run under `memshim run --simulate`. */
+    doctor.simulated = getenv("SIMGPU_PROFILE");
+    doctor.out = doctor.wants_json ? stderr : stdout;
+    doctor.deadline = child_now_seconds() + LIMITS_IN_ALL * doctor.limit_seconds;
+    doctor.values = json_object();
+    doctor.results = json_array();
+    const char *verdict = examine(&doctor);
+    json_t *findings = json_pack("{s:b, s:s, s:b, s:o, s:o}", "simulated", doctor.simulated != NULL,
+                                 "verdict", verdict, "can_offload", doctor.worst != STAKE_OFFLOAD,
+                                 "machine", doctor.values, "checks", doctor.results);
+    if (doctor.wants_json) {
+        json_dumpf(findings, stdout, JSON_STYLE);
+        putchar('\n');
+    }
+    json_decref(findings);
+    return doctor.worst == STAKE_OFFLOAD;
+}

@@ -1,0 +1,74 @@
+#include "tools/memshim/own_files.h"
+#include "core/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool look_for(const char *name, char path[PATH_MAX]) {
+    static const char *const folders[] = {".", "../lib/memshim", "../lib"};
+    char self[PATH_MAX];
+    if (realpath("/proc/self/exe", self) == NULL) {
+        return false;
+    }
+    *strrchr(self, '/') = '\0';
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        char guess[2 * PATH_MAX];
+        snprintf(guess, sizeof guess, "%s/%s/%s", self, folders[i], name);
+        if (realpath(guess, path) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool own_exists(const char *name) {
+    char path[PATH_MAX];
+    return look_for(name, path);
+}
+
+bool own_find(const char *name, char path[PATH_MAX]) {
+    bool found = look_for(name, path);
+    if (!found) {
+        text_say("%s is neither beside this program nor under ../lib; build or install it again",
+                 name);
+    }
+    return found;
+}
+
+static bool join(const char *variable, const char *entry, bool first) {
+    const char *old = getenv(variable);
+    char *joined = NULL;
+    if (strchr(entry, ':') != NULL) {
+        text_say("%s cannot hold %s, since it has a colon; move memshim elsewhere", variable,
+                 entry);
+        return false;
+    }
+    if (old == NULL || *old == '\0') {
+        return setenv(variable, entry, 1) == 0;
+    }
+    bool set = asprintf(&joined, "%s:%s", first ? entry : old, first ? old : entry) >= 0 &&
+               setenv(variable, joined, 1) == 0;
+    free(joined);
+    return set;
+}
+
+bool own_add_folder(const char *variable, const char *name, bool first) {
+    char path[PATH_MAX];
+    return own_find(name, path) && join(variable, path, first);
+}
+
+/* LD_PRELOAD cannot hold a space, but the search path can.
+ */
+bool own_add_preload(const char *name, bool first) {
+    char path[PATH_MAX];
+    if (!own_find(name, path)) {
+        return false;
+    }
+    if (strchr(path, ' ') == NULL) {
+        return join("LD_PRELOAD", path, first);
+    }
+    char *file = strrchr(path, '/');
+    *file++ = '\0';
+    return join("LD_LIBRARY_PATH", path, true) && join("LD_PRELOAD", file, first);
+}

@@ -1,0 +1,18 @@
+/* The files that come with the command. They lie beside it in a build folder, and under ../lib once
+ * installed, so either tree can be moved. */
+#ifndef MEMSHIM_TOOL_OWN_FILES_H
+#define MEMSHIM_TOOL_OWN_FILES_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* Each says what is missing, and returns false. */
+bool own_find(const char *name, char path[PATH_MAX]);
+/* Adds one to a search path such as PYTHONPATH, or to LD_PRELOAD. */
+bool own_add_folder(const char *variable, const char *name, bool first);
+bool own_add_preload(const char *name, bool first);
+
+/* Silent. */
+bool own_exists(const char *name);
+
+#endif
