@@ -2,7 +2,7 @@
 
 The defaults need about 2 GiB of GPU memory. To run them on half of that:
 
-    build/memshim run --device-limit 1GiB -- python examples/train.py
+    memshim run --device-limit 1GiB -- python examples/train.py
 """
 
 import argparse

@@ -86,6 +86,7 @@ static void read_options(void) {
     ledger.allocated_bytes = &process.run.allocated.used_bytes;
     compute_start(&process.run.compute, compute_defaults);
     process.manager.timeline.gpu = &backend;
+    process.manager.listeners.on_copy = watch_copy;
     process.manager.deadline_ns = options->deadline_ms * MILLISECOND_NS;
     process.manager.overlaps = options->overlap == OVERLAP_VETTED;
     process.manager.serves_reservations = torch_allocator_is("expandable_segments:True");

@@ -163,17 +163,30 @@ static bool claim_pages(const struct footprint *footprint, uint64_t seq) {
     return mapped;
 }
 
-/* Times the stall, if the launch has pages to wait for. */
-static void wait_for_pages(struct manager *manager, const struct work *work) {
-    struct cache *home = work->footprint->home;
+/* Times how long the work's stream stands idle from now on. Returns the lap, or 0. */
+static uint64_t begin_stall(const struct work *work, bool may_stall) {
+    return may_stall ? stopwatch_start(&work->footprint->home->mover.stopwatch, work->lane->stream,
+                                       work->bounded ? LAP_STALL : LAP_UNBOUNDED_STALL, 0)
+                     : 0;
+}
+
+static void end_stall(const struct work *work, uint64_t lap) {
+    if (lap != 0) {
+        stopwatch_stop(&work->footprint->home->mover.stopwatch, work->lane->stream, lap);
+    }
+}
+
+static bool prepare(struct manager *manager, struct work *work) {
+    const struct cache *home = work->footprint->home;
     struct wait wait = {0};
+    work->bounded = work->bounded && !work->footprint->incomplete;
+    manager->pressured_launches++;
+    manager->unbounded_launches += !work->bounded;
     uint64_t misses_before = home != NULL ? home->misses : 0;
     uint32_t missing = hold_pages(work->footprint);
-    bool may_stall = home != NULL && (home->misses > misses_before ||
-                                      (!work->bounded && !mover_is_idle(&home->mover)));
-    uint64_t lap = may_stall ? stopwatch_start(&home->mover.stopwatch, work->lane->stream,
-                                               work->bounded ? LAP_STALL : LAP_UNBOUNDED_STALL, 0)
-                             : 0;
+    uint64_t lap =
+        begin_stall(work, home != NULL && (home->misses > misses_before ||
+                                           (!work->bounded && !mover_is_idle(&home->mover))));
     if (missing > 0 && !manager->timeline.blind) {
         manager_poll(manager);
         start_fetches(manager, work, missing, &wait);
@@ -183,20 +196,11 @@ static void wait_for_pages(struct manager *manager, const struct work *work) {
     } else {
         manager_finish_moves(manager, &wait);
     }
-    if (lap != 0) {
-        stopwatch_stop(&home->mover.stopwatch, work->lane->stream, lap);
-    }
-}
-
-static bool prepare(struct manager *manager, struct work *work) {
-    work->bounded = work->bounded && !work->footprint->incomplete;
-    manager->pressured_launches++;
-    manager->unbounded_launches += !work->bounded;
-    wait_for_pages(manager, work);
     bool mapped = claim_pages(work->footprint, manager->timeline.seq + 1);
     FOR_EACH_CACHE (cache, manager) {
         mapped = mapped && (work->bounded || cache_map_all(cache));
     }
+    end_stall(work, lap);
     return mapped;
 }
 
@@ -242,6 +246,10 @@ void work_end(struct manager *manager, struct work *work) {
         lifetimes_launched(manager, work->actor);
     }
     if (work->scanned && work->bounded) {
+        /* The remap calls of moves in flight keep the host from its next launch. */
+        const struct cache *home = work->footprint->home;
+        uint64_t lap = begin_stall(work, home != NULL && !mover_is_idle(&home->mover));
         keep_pace(manager);
+        end_stall(work, lap);
     }
 }

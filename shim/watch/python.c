@@ -1,4 +1,5 @@
 #include "shim/watch/python.h"
+#include "shim/exit.h"
 #include "shim/lookup/dlsym.h"
 #include "shim/process.h"
 
@@ -12,6 +13,7 @@ enum { DEEPEST_FRAME = 96 };
 #define PYTHON_FUNCTIONS(X)                                   \
     X(int, Py_IsInitialized, (void))                          \
     X(int, Py_AddPendingCall, (int (*call)(void *), void *))  \
+    X(int, Py_AtExit, (void (*call)(void)))                   \
     X(void *, PyEval_GetFrame, (void))                        \
     X(int, PyFrame_GetLineNumber, (void *frame))              \
     X(void *, PyFrame_GetCode, (void *frame))                 \
@@ -26,7 +28,7 @@ enum { DEEPEST_FRAME = 96 };
 #define DECLARE(result, name, parameters) result(*name) parameters;
 static struct { PYTHON_FUNCTIONS(DECLARE) } python;
 
-static bool is_present, is_asked;
+static bool is_present, is_asked, has_answered;
 
 void python_start(void) {
     bool has_all = true;
@@ -104,6 +106,14 @@ static void weigh(struct python_place *place, const struct source_line *line, bo
     *is_innermost = *is_innermost && is_named(line, "__torch_function__");
 }
 
+/* After Ctrl-C, Python ends by a signal that runs no destructor and no handler of ours. */
+static void report_at_end(void) {
+    if (process_mode() != MODE_OFF) {
+        exit_outdate_report();
+        exit_refresh_report();
+    }
+}
+
 /* Reading frames may collect garbage, which frees tensors, so it is done without the lock. */
 static int answer(void *unused) {
     (void)unused;
@@ -112,6 +122,10 @@ static int answer(void *unused) {
     __atomic_store_n(&is_asked, false, __ATOMIC_RELEASE);
     if (process_mode() == MODE_OFF) {
         return 0;
+    }
+    if (!has_answered) {
+        has_answered = true;
+        python.Py_AtExit(report_at_end);
     }
     void *frame = python.PyEval_GetFrame();
     python.Py_IncRef(frame);

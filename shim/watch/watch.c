@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
-static void count_copy(uint64_t start, uint64_t end, enum tier toward) {
+void watch_copy(uint64_t start, uint64_t end, enum tier toward) {
     buffers_count_copy(&process.run.ledger->buffers, start, end, toward);
 }
 
@@ -17,7 +17,6 @@ void watch_start(void) {
     python_start();
     process_lock();
     explicit_bzero(&process.run.ledger->steps, sizeof process.run.ledger->steps);
-    process.manager.listeners.on_copy = count_copy;
     process_unlock();
 }
 

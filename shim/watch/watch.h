@@ -13,6 +13,7 @@ void watch_tensor_born(uint64_t address, uint64_t size_bytes);
 void watch_allocated(uint64_t address, uint64_t size_bytes);
 void watch_tensor_freed(uint64_t address);
 void watch_freed(uint64_t address);
+void watch_copy(uint64_t start, uint64_t end, enum tier toward);
 /* A library's scratch space, which would pass for a gradient or a weight. */
 void watch_workspace(const void *address);
 /* Counts a refused allocation, and explains the first. */

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.nn import functional as F
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint_sequential
 
 WIDTH, LAYERS, SEQUENCE, VOCABULARY = 512, 6, 256, 4096
 
@@ -64,11 +64,8 @@ def build_optimizer(variant, parameters):
     return optimizer
 
 
-def forward(model, tokens):
-    """In three segments, of which checkpoint_sequential would leave the last as it is."""
-    x = model[0](tokens)
-    for first in range(1, LAYERS, 2):
-        x = checkpoint(model[first : first + 2], x, use_reentrant=False)
+def checkpointed(model, tokens):
+    x = checkpoint_sequential(model[1:-1], 3, model[0](tokens), use_reentrant=False)
     return model[-1](x)
 
 
@@ -104,7 +101,7 @@ def main(variant, batch=8, steps=4):
                 torch.set_grad_enabled(variant != "inference"),
                 torch.autocast("cuda", torch.bfloat16, enabled=variant in ("fused", "frozen")),
             ):
-                out = forward(model, tokens) if variant == "checkpointed" else model(tokens)
+                out = checkpointed(model, tokens) if variant == "checkpointed" else model(tokens)
                 out = getattr(out, "logits", out)
                 if targets is None:
                     loss = F.cross_entropy(out.view(-1, VOCABULARY), tokens.view(-1))

@@ -147,6 +147,11 @@ def test_a_path_of_any_bytes_stays_text(simulate, tmp_path):
     assert site["python"]["file"].endswith('a"<b>\x1b\ufffd.py') and site["python"]["line"] == 2
 
 
+def test_ctrl_c_leaves_a_report(simulate):
+    program = "import torch; x = torch.empty(1 << 20, device='cuda'); raise KeyboardInterrupt"
+    assert simulate("-c", program).report(status=-2)["stats"]["peak_tensor_bytes"] == 4 << 20
+
+
 def test_out_of_memory_says_which_budget_and_what_holds_it(simulate):
     limits = {"MEMSHIM_DEVICE_LIMIT": "256MiB", "MEMSHIM_HOST_LIMIT": "256MiB"}
     run = simulate(MODELS, "adam", 32, SIMGPU_DATA=0, **limits)

@@ -12,7 +12,12 @@ DOCTOR_OUTCOMES = {"ok": "passed", "works": "passed", "avoided": "skipped"}
 
 
 def doctor(runner: Runner) -> Any:
-    command = [*runner.memshim("doctor"), "--json", "--profile", runner.build / "profile.json"]
+    command = [
+        *runner.memshim("doctor"),
+        "--json",
+        "--profile",
+        runner.build / "memshim-profile.json",
+    ]
     done = runner.run(command, 70)
     if not done.stdout:
         runner.add("doctor", "FAILED", done.failure, done)

@@ -11,8 +11,8 @@ from runner import ROOT, Runner
 
 NAME = "PyTorch training"
 RATIO = 1.5
-# The job takes about 2.6 GiB, and 0.11 GiB more for each sequence.
-BATCHES = ((10 << 30, 48), (6 << 30, 24), (0, 8))
+# The job takes about 2.6 GiB, and 0.12 GiB more for each sequence.
+BATCHES = ((22 << 30, 128), (10 << 30, 48), (6 << 30, 24), (0, 8))
 
 
 def find_python(runner: Runner, candidates: Sequence[str]) -> str | None:

@@ -30,7 +30,8 @@ def platform_tag(binaries: list[Path]) -> str:
     return f"manylinux_2_{newest}_{platform.machine()}"
 
 
-class WheelHook(BuildHookInterface[Any, Any]):
+# The number of its type parameters differs between versions of Hatchling.
+class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="memshim-wheel-"))
         root = self.folder / "root"
