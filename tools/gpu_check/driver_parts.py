@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from runner import Runner
+from runner import Command, Runner
 
 SCHEDULES = 20
 DOCTOR_OUTCOMES = {"ok": "passed", "works": "passed", "avoided": "skipped"}
@@ -68,7 +68,7 @@ def scenarios(runner: Runner) -> None:
 
 def trainer(runner: Runner) -> None:
     kernels = runner.build / "examples" / ("kernels.so" if runner.profile else "kernels.ptx")
-    command = [runner.build / "examples/trainer", kernels, "128", "6"]
+    command: Command = [runner.build / "examples/trainer", kernels, "128", "6"]
     alone = runner.under_shim(["--mode=off"], command, 30)
     done = runner.under_shim(["--device-limit=64MiB"], command, 60) if alone.passed else alone
     name = "C trainer at twice its limit"

@@ -6,8 +6,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from policies import POLICIES
 from runner import ROOT, Runner
+
+from policies import POLICIES
 
 NAME = "PyTorch training"
 RATIO = 1.5

@@ -39,7 +39,7 @@ def main(batch: int) -> None:
         optimizer.zero_grad()
         end.record()
         end.synchronize()
-        losses.append(loss.item().hex())
+        losses.append(float(loss.item()).hex())
         step_ms.append(start.elapsed_time(end))
 
     sums = [weight.detach().view(torch.int32).sum().item() for weight in model.parameters()]

@@ -59,7 +59,9 @@ static void demangle(json_t *frame) {
         return;
     }
     void *library = demangler == NULL ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
-    demangler = library != NULL ? dlsym(library, "__cxa_demangle") : demangler;
+    if (library != NULL) {
+        demangler = dlsym(library, "__cxa_demangle");
+    }
     char *plain = demangler != NULL ? demangler(symbol, NULL, NULL, &(int){0}) : NULL;
     if (plain != NULL) {
         const char *anonymous = strstr(plain, "(anonymous namespace)");

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from ctypes import byref, c_double, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Protocol
+from typing import Protocol, cast
 
 from memshim import _native
 
@@ -36,8 +36,9 @@ def encode(name: str) -> bytes:
 
 def create_checkpoint(layer: int, activations: Tensor | Iterable[Tensor]) -> None:
     """Parks a layer's activations on the host until they are next used."""
-    tensors = [activations] if hasattr(activations, "data_ptr") else list(activations)
-    buffers = (_native.Buffer * len(tensors))(*(extent(tensor) for tensor in tensors))  # type: ignore[arg-type]
+    tensors = activations if not hasattr(activations, "data_ptr") else [activations]
+    extents = [_native.Buffer(*extent(tensor)) for tensor in cast(Iterable[Tensor], tensors)]
+    buffers = (_native.Buffer * len(extents))(*extents)
     if c_uint32(layer).value != layer:
         raise _native.InvalidError(f"layer={layer} is out of range")
     _native.call("create_checkpoint", c_uint32(layer), buffers, c_size_t(len(buffers)))
