@@ -2,10 +2,6 @@
 
 /* The share of the limit that a plan may fill. The rest is for the allocator's idle cache. */
 #define USABLE_SHARE 0.9
-#define BOUND_SHARE 0.2
-#define SATURATED_SHARE 0.6
-
-enum { MOST_GPUS = 1 << 14 };
 
 static uint64_t short_lived_bytes(const struct snapshot *snapshot) {
     return snapshot->bytes[ROLE_ACTIVATION] + snapshot->bytes[ROLE_TEMPORARY];
@@ -154,116 +150,6 @@ static void find_layers(struct findings *findings, const struct run *run) {
     layers->segments = layers->checkpoint_saved_bytes > list->count ? segments : 0;
 }
 
-uint64_t findings_need_when_sharded(const struct findings *findings, const struct run *run,
-                                    uint64_t ranks, int stage) {
-    const struct model_state *whole = &findings->sharding.whole;
-    struct zero_stage sharded = zero_stage(*whole, ranks, stage);
-    const uint64_t after[] = {[ROLE_PARAMETER] = whole->parameter_bytes - sharded.parameter_saved,
-                              [ROLE_GRADIENT] = whole->gradient_bytes - sharded.gradient_saved,
-                              [ROLE_OPTIMIZER] = whole->optimizer_bytes - sharded.optimizer_saved};
-    double most_bytes = 0;
-    for (enum moment moment = 0; moment <= MOMENT_LAST_BACKWARD; moment++) {
-        const struct snapshot *snapshot = &run->ledger->buffers.moments[moment];
-        double bytes = (double)(snapshot->buffer_bytes + snapshot->bytes[ROLE_UNMANAGED]);
-        for (enum role role = 0; role < COUNT(after); role++) {
-            double before = (double)findings->roles.bytes[role];
-            bytes +=
-                before > 0 ? (double)snapshot->bytes[role] * ((double)after[role] / before - 1) : 0;
-        }
-        most_bytes = MAX(most_bytes, bytes);
-    }
-    return (uint64_t)most_bytes + sharded.buffer_bytes;
-}
-
-static int first_fitting_stage(const struct findings *findings, const struct run *run,
-                               uint64_t ranks) {
-    for (int stage = 0; stage < ZERO_STAGES; stage++) {
-        if (findings_need_when_sharded(findings, run, ranks, stage) <= run->limit_bytes) {
-            return stage;
-        }
-    }
-    return -1;
-}
-
-/* Stage 1 shows in the uses: the rank has every gradient, and updates only some parameters. Later
- * stages look like a small model, so it takes the library on the call stack to tell them. */
-static void find_sharding(struct findings *findings, const struct run *run) {
-    struct sharding *sharding = &findings->sharding;
-    const uint64_t *bytes = findings->roles.bytes;
-    uint64_t ranks = (uint64_t)run->world_size;
-    uint64_t updated_bytes = run->ledger->roles.updated_bytes;
-    bool updates_a_share = updated_bytes > 0 && updated_bytes < bytes[ROLE_GRADIENT] / 8 * 7;
-    int stage = ranks > 1 ? MAX((int)run->ledger->zero_stage, updates_a_share) : 0;
-    stage += stage == 1 && !updates_a_share &&
-             bytes[ROLE_GRADIENT] < bytes[ROLE_PARAMETER] / 4 * 3 &&
-             bytes[ROLE_GRADIENT] < updated_bytes;
-    double optimizer_factor =
-        updates_a_share ? (double)bytes[ROLE_GRADIENT] / (double)updated_bytes : (double)ranks;
-    uint64_t parameter_factor = stage >= 3 ? ranks : 1;
-    sharding->observed_stage = stage;
-    sharding->whole = (struct model_state){
-        bytes[ROLE_PARAMETER] * parameter_factor, bytes[ROLE_GRADIENT] * (stage >= 2 ? ranks : 1),
-        (uint64_t)((double)bytes[ROLE_OPTIMIZER] * (stage >= 1 ? optimizer_factor : 1)),
-        findings->layers.list->count > 0 ? findings->layers.list->largest_bytes * parameter_factor
-                                         : 0};
-    sharding->fitting_stage = first_fitting_stage(findings, run, ranks);
-    bool ever_fits = first_fitting_stage(findings, run, MOST_GPUS) >= 0 ||
-                     first_fitting_stage(findings, run, 1) >= 0;
-    for (uint64_t gpus = 1; ever_fits && sharding->fitting_gpus == 0; gpus++) {
-        sharding->stage_on_fitting_gpus = first_fitting_stage(findings, run, gpus);
-        sharding->fitting_gpus = sharding->stage_on_fitting_gpus >= 0 ? gpus : 0;
-    }
-}
-
-/* What is over the limit at a peak goes out and comes back. Between the passes of one step the
- * optimizer's state can stay out. */
-uint64_t findings_least_traffic(const struct findings *findings, const struct run *run,
-                                uint64_t need_bytes, uint64_t limit_bytes) {
-    uint64_t over_bytes = saturating_sub(need_bytes, limit_bytes);
-    uint64_t more_passes = saturating_sub(run->ledger->roles.passes_per_step, 1);
-    uint64_t again_bytes = saturating_sub(over_bytes, findings->roles.bytes[ROLE_OPTIMIZER]);
-    /* Weights that are only read can be read where they are, so they cross once. */
-    return findings->roles.kind == JOB_INFERENCE ? over_bytes
-                                                 : 2 * (over_bytes + more_passes * again_bytes);
-}
-
-bool findings_expected_traffic(const struct findings *findings, const struct run *run,
-                               uint64_t need_bytes, uint64_t limit_bytes, uint64_t *bytes) {
-    uint64_t own = findings_least_traffic(findings, run, findings->need_bytes, run->limit_bytes);
-    if (own == 0 || findings->cost.traffic_bytes == 0) {
-        return false;
-    }
-    *bytes = (uint64_t)((double)findings_least_traffic(findings, run, need_bytes, limit_bytes) /
-                        (double)own * (double)findings->cost.traffic_bytes);
-    return true;
-}
-
-static void find_cost(struct offload_cost *cost, const struct totals *totals, uint64_t steps) {
-    const struct lap_totals *laps = totals->laps;
-    const uint64_t *moved = totals->moved_bytes;
-    uint64_t copy_ns = laps[LAP_COPY_TO_DEVICE].duration_ns + laps[LAP_COPY_TO_HOST].duration_ns;
-    cost->traffic_bytes =
-        steps > 0 ? (moved[TIER_DEVICE] + moved[TIER_HOST] + totals->in_place_bytes) / steps : 0;
-    cost->is_timed = copy_ns > 0 && totals->span_ns > 0;
-    if (!cost->is_timed) {
-        return;
-    }
-    cost->link_bytes_per_ns =
-        (double)(laps[LAP_COPY_TO_DEVICE].bytes + laps[LAP_COPY_TO_HOST].bytes) / (double)copy_ns;
-    cost->stalled_ns =
-        (double)(laps[LAP_STALL].duration_ns + laps[LAP_UNBOUNDED_STALL].duration_ns);
-    cost->in_place_ns = (double)totals->in_place_bytes / cost->link_bytes_per_ns;
-    double copying_ns = (double)MAX(moved[TIER_DEVICE], moved[TIER_HOST]) / cost->link_bytes_per_ns;
-    cost->lost_share = MIN((cost->stalled_ns + cost->in_place_ns) / (double)totals->span_ns, 1);
-    cost->link_share = MIN((copying_ns + cost->in_place_ns) / (double)totals->span_ns, 1);
-    double unbounded_ns = (double)laps[LAP_UNBOUNDED_STALL].duration_ns;
-    cost->bottleneck = cost->lost_share < BOUND_SHARE        ? BOUND_BY_NOTHING
-                       : cost->link_share >= SATURATED_SHARE ? BOUND_BY_LINK
-                       : 2 * unbounded_ns > cost->stalled_ns + cost->in_place_ns
-                           ? BOUND_BY_NO_OVERLAP
-                           : BOUND_BY_BURSTS;
-}
-
 /* Marks and backward passes count steps exactly, whatever their launches. */
 static void find_steps(struct findings *findings, const struct run *run) {
     const struct ledger *ledger = run->ledger;
@@ -287,7 +173,7 @@ const struct findings *findings_of(const struct run *run) {
     find_roles(&findings, run);
     find_batch(&findings, run);
     find_layers(&findings, run);
-    find_sharding(&findings, run);
-    find_cost(&findings.cost, &findings.totals, findings.steps);
+    findings_add_sharding(&findings, run);
+    findings_add_cost(&findings);
     return &findings;
 }

@@ -61,6 +61,10 @@ struct findings {
  */
 const struct findings *findings_of(const struct run *run);
 
+/* Its last two parts. */
+void findings_add_sharding(struct findings *findings, const struct run *run);
+void findings_add_cost(struct findings *findings);
+
 /* The role under which a buffer's bytes are shown, and a snapshot in those terms. */
 enum role findings_shown_role(const struct findings *findings, enum role role);
 struct snapshot findings_as_shown(const struct findings *findings, const struct snapshot *snapshot);

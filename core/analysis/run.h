@@ -69,6 +69,10 @@ struct totals {
 struct totals run_totals(const struct run *run);
 struct meters run_meters(const struct run *run);
 
+static inline bool run_died_of_shortage(const struct run *run) {
+    return run->out_of_memory_errors > 0 && !run->shortage.was_survived;
+}
+
 /* Feeds the compute manager the step that has just ended, unless the program does that itself. */
 void run_end_step(struct run *run);
 void run_note_shortage(struct run *run, enum budget_spent spent, uint64_t asked_bytes);

@@ -6,7 +6,7 @@
 #ifndef MEMSHIM_CORE_CACHE_HISTORY_H
 #define MEMSHIM_CORE_CACHE_HISTORY_H
 
-#include "core/cache/steps.h"
+#include "core/timeline/steps.h"
 #include "policies/policy.h"
 
 enum { HISTORY_USES = 1 << 19 };

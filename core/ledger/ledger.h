@@ -7,8 +7,8 @@
 #ifndef MEMSHIM_CORE_LEDGER_LEDGER_H
 #define MEMSHIM_CORE_LEDGER_LEDGER_H
 
-#include "core/cache/steps.h"
 #include "core/ledger/roles.h"
+#include "core/timeline/steps.h"
 
 enum { LEDGER_USES = 8192, LEDGER_NAMES = 256, NAME_BYTES = 128 };
 

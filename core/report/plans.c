@@ -1,4 +1,4 @@
-#include "core/analysis/advice.h"
+#include "core/advice/advice.h"
 #include "core/analysis/wording.h"
 #include "core/report/sections.h"
 #include "core/report/stages.h"

@@ -1,5 +1,5 @@
 #include "core/report/summary.h"
-#include "core/analysis/advice.h"
+#include "core/advice/advice.h"
 #include "core/analysis/wording.h"
 #include "core/text.h"
 

@@ -1,5 +1,5 @@
 /* The functions of memshim.h that tell the ledger something, or read what it has found. */
-#include "core/analysis/advice.h"
+#include "core/advice/advice.h"
 #include "core/report/report.h"
 #include "shim/api/errors.h"
 #include "shim/exit.h"

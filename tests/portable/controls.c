@@ -21,6 +21,10 @@ bool simgpu_take_memory(int device, int64_t bytes) {
     return false;
 }
 
+bool gpu_has_controls(void) {
+    return false;
+}
+
 void gpu_vet_variables(const char *variables) {
     if (strstr(variables, "SIMGPU_") != NULL) {
         cr_skip_test("it needs another card or driver");

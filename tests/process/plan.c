@@ -118,6 +118,15 @@ Test(plan, reads_hugging_face_configs_however_they_were_saved) {
     cr_assert_eq(figure(NULL, "parameters"), 8030261248);
 }
 
+Test(plan, reads_a_config_with_the_numbers_that_only_python_writes) {
+    EXPECT_STATUS(
+        "echo '{\"limit\":[-Infinity,Infinity],\"x\":NaN,\"name\":\"NaN\\\"\",\"n_layer\":12,'"
+        "'\"vocab_size\":50257,\"n_embd\":768,\"n_head\":12,\"n_positions\":1024}' >c.json",
+        0);
+    plan("--config c.json");
+    cr_assert_eq(figure(NULL, "parameters"), 124439808);
+}
+
 Test(plan, bad_input_gets_one_line_with_the_cause) {
     static const char *const cases[][2] = {
         {"memshim plan", "needs --params"},

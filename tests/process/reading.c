@@ -41,6 +41,7 @@ Test(reading, a_bad_file_is_named_with_its_cause) {
     static const char *const cases[][2] = {
         {"head -c 900 a.json >b.json; memshim report b.json",
          "b.json is not whole JSON, and seems cut off"},
+        {"echo '{\"a\": 1,}' >b.json; memshim report b.json", "b.json is not whole JSON: line 1"},
         {": >b.json; memshim report a.json b.json", "b.json is not a report: it is empty"},
         {"echo '[1]' >b.json; memshim diff a.json b.json",
          "b.json is not a report: it holds a JSON array"},

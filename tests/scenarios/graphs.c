@@ -24,7 +24,8 @@ static CUgraphExec instantiate(CUgraph graph) {
 
 static void replay_after_offload(CUgraphExec exec) {
     push_everything_out();
-    link_bytes_to_use(gpu_filled(PAGE, 0), PAGE);
+    OK(gpu_add(VETTED_MIX, gpu_filled(PAGE, 0), PAGE, 0, NULL));
+    OK(cuCtxSynchronize());
     OK(cuMemsetD32_v2(to + PAGE, 0, PAGE / 4));
     OK(cuCtxSynchronize());
     OK(cuGraphLaunch(exec, stream));
@@ -37,11 +38,15 @@ static void *allocate_elsewhere(void *unused) {
     return unused;
 }
 
+static uint64_t unmaps_seen(void) {
+    return gpu_has_controls() ? simgpu_stats().unmaps : 0;
+}
+
 static CUgraph capture(CUstreamCaptureMode mode, uint32_t add) {
     CUgraph graph = NULL;
-    uint64_t unmaps = simgpu_stats().unmaps;
+
     OK(cuStreamBeginCapture_v2(stream, mode));
-    unmaps = MAX(unmaps, simgpu_stats().unmaps);
+    uint64_t unmaps = unmaps_seen();
     OK(cuMemcpyAsync(to, from, 3 * PAGE, stream));
     OK(gpu_add(VETTED_MIX, to, 3 * PAGE, add, stream));
     if (mode != CU_STREAM_CAPTURE_MODE_GLOBAL) {
@@ -49,7 +54,7 @@ static CUgraph capture(CUstreamCaptureMode mode, uint32_t add) {
         pthread_create(&other, NULL, allocate_elsewhere, NULL);
         pthread_join(other, NULL);
     }
-    cr_assert_eq(simgpu_stats().unmaps, unmaps, "nothing moves while a capture is open");
+    cr_assert_eq(unmaps_seen(), unmaps, "nothing moves while a capture is open");
     OK(cuStreamEndCapture(stream, &graph));
     return graph;
 }

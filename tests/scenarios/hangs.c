@@ -4,12 +4,15 @@
 
 #include <pthread.h>
 
+#define IMPATIENT SMALL "MEMSHIM_DEADLINE_MS=20 "
+
 static CUcontext context;
 static CUdeviceptr cold;
 static uint32_t *flag;
 
 static void set_up(void) {
-    context = gpu_start(SMALL "MEMSHIM_DEADLINE_MS=20 SIMGPU_REMAP_DRAINS=1 SIMGPU_DEVICES=2");
+    context = gpu_start(gpu_has_controls() ? IMPATIENT "SIMGPU_REMAP_DRAINS=1 SIMGPU_DEVICES=2"
+                                           : IMPATIENT);
     cold = gpu_filled(PAGE, 1);
     push_everything_out();
     flag = gpu_flag();
@@ -29,8 +32,10 @@ static void work_while_blocked(void) {
 static void expect_recovery(void) {
     OK(cuCtxSynchronize());
     cr_assert(gpu_holds(cold, PAGE, 2));
-    link_bytes_to_use(cold, PAGE);
-    cr_assert_eq(link_bytes_to_use(cold, PAGE), 0, "pages move again");
+    if (gpu_has_controls()) {
+        link_bytes_to_use(cold, PAGE);
+        cr_assert_eq(link_bytes_to_use(cold, PAGE), 0, "pages move again");
+    }
 }
 
 static void release(void) {
@@ -67,6 +72,11 @@ Test(hangs, a_host_callback_that_needs_a_lock) {
 
 Test(hangs, one_thread_that_feeds_two_gpus) {
     CUcontext second = NULL;
+    int count = 0;
+    OK(cuDeviceGetCount(&count));
+    if (count < 2) {
+        cr_skip_test("it needs two GPUs");
+    }
     OK(gpu_launch(SPIN, &(struct spin_args){flag}, gpu_stream()));
     work_while_blocked();
     OK(cuCtxCreate_v2(&second, 0, 1));

@@ -28,7 +28,7 @@ Test(lookup, every_resolver_gives_a_managed_allocation) {
     __typeof__(&cuMemAlloc_v2) routes[] = {cuMemAlloc_v2,
                                            dlsym(driver, "cuMemAlloc_v2"),
                                            dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"),
-                                           look_up("cuMemAlloc", 13000, 0),
+                                           look_up("cuMemAlloc", 12020, 0),
                                            by_old_form,
                                            by_looked_up_lookup};
     for (size_t i = 0; i < COUNT(routes); i++) {
@@ -40,7 +40,7 @@ Test(lookup, every_resolver_gives_a_managed_allocation) {
 
 /* HAMi-core 57 */
 Test(lookup, a_wrapper_has_the_abi_that_the_driver_would_give) {
-    gpu_start("");
+    gpu_start(CUDA_13);
     cr_assert_eq(look_up("cuGetProcAddress", 11080, 0), cuGetProcAddress);
     cr_assert_eq(look_up("cuGetProcAddress", 12060, 0), cuGetProcAddress_v2);
     cr_assert_eq(look_up("cuCtxSynchronize", 12090, 0), cuCtxSynchronize);
@@ -62,9 +62,13 @@ Test(lookup, other_names_are_left_alone) {
     cr_assert_null(dlsym(RTLD_DEFAULT, "curl_easy_init"));
     cr_assert_null(dlsym(RTLD_DEFAULT, "cuFileRead"));
     cr_assert_not_null(dlerror());
-    cr_assert_null(dlsym(RTLD_DEFAULT, "cuLaunchGrid"),
-                   "the shim has this hook, but the driver lacks the call");
+
     cr_assert_not(is_in_shim(look_up("cuDeviceGetName", 12000, 0)));
+}
+
+Test(lookup, a_hook_is_hidden_if_the_driver_lacks_the_call) {
+    gpu_start(CUDA_13);
+    cr_assert_null(dlsym(RTLD_DEFAULT, "cuLaunchGrid"));
 }
 
 Test(lookup, off_hands_out_the_drivers_own_functions) {

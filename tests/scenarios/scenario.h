@@ -10,6 +10,7 @@
 #define PAGE (2 * MIB)
 #define LIMIT (4 * PAGE)
 #define SMALL "MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=64MiB "
+#define CUDA_13 "SIMGPU_DRIVER=13020 "
 
 static inline uint64_t moved_bytes(void) {
     struct simgpu_stats stats = simgpu_stats();

@@ -8,6 +8,10 @@ enum { THREADS = 256 };
 
 static CUmodule module;
 
+__attribute__((weak)) bool gpu_has_controls(void) {
+    return true;
+}
+
 __attribute__((weak)) void gpu_vet_variables(const char *variables) {
     (void)variables;
 }

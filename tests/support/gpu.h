@@ -17,7 +17,8 @@ void gpu_expect(CUresult result, CUresult expected, const char *call, const char
 /* Sets variables from "NAME=value NAME=value". Reports and logs are off unless it says otherwise.
  */
 void gpu_configure(const char *variables);
-/* Does nothing, except in the scenarios for a real GPU. */
+/* In the scenarios for a real GPU, simgpu's controls and variables skip the test that uses them. */
+bool gpu_has_controls(void);
 void gpu_vet_variables(const char *variables);
 /* Configures, makes device 0's primary context current, and loads the tests' kernels. */
 CUcontext gpu_start(const char *variables);

@@ -1,6 +1,7 @@
 #include "tools/memshim/json_file.h"
 #include "core/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,31 @@
 
 static bool starts_with(const char *text, size_t length, const char *prefix) {
     return length >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Python writes these for floats, as in some models' configs. JSON has no such numbers, so each
+ * becomes an empty list, which no reader takes for one. */
+static void blank_non_numbers(char *text, size_t length) {
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    bool in_string = false;
+    for (size_t at = 0; at < length; at++) {
+        in_string ^= text[at] == '"';
+        at += in_string && text[at] == '\\';
+        for (size_t i = 0; !in_string && i < COUNT(words); i++) {
+            if (starts_with(text + at, length - at, words[i])) {
+                memset(text + at, ' ', strlen(words[i]));
+                text[at] = '[';
+                text[at + 1] = ']';
+            }
+        }
+    }
+}
+
+static bool ends_with_brace(const char *text, size_t length) {
+    while (length > 0 && isspace((unsigned char)text[length - 1])) {
+        length--;
+    }
+    return length > 0 && text[length - 1] == '}';
 }
 
 static json_t *parse(const char *path, const char *kind, const char *text, size_t length) {
@@ -30,7 +56,7 @@ static json_t *parse(const char *path, const char *kind, const char *text, size_
         text_say("%s is not a %s: it is not a JSON object", path, kind);
     } else {
         bool is_cut_off = json_error_code(&error) == json_error_premature_end_of_input ||
-                          (size_t)error.position + mark >= length;
+                          !ends_with_brace(text, length);
         text_say("%s is not whole JSON%s: line %d: %s", path,
                  is_cut_off ? ", and seems cut off" : "", error.line, error.text);
     }
@@ -49,6 +75,7 @@ json_t *json_file_read(const char *path, const char *kind, uint64_t most_bytes) 
         text_say("cannot read %s: it is over %ju MiB, which no %s is", path,
                  (uintmax_t)(most_bytes / MIB), kind);
     } else {
+        blank_non_numbers(text, length);
         value = parse(path, kind, text, length);
     }
     if (file != NULL) {

@@ -1,6 +1,6 @@
 /* What to change, ranked. Every saving is worked out from the run's own findings. */
-#ifndef MEMSHIM_CORE_ANALYSIS_ADVICE_H
-#define MEMSHIM_CORE_ANALYSIS_ADVICE_H
+#ifndef MEMSHIM_CORE_ADVICE_ADVICE_H
+#define MEMSHIM_CORE_ADVICE_ADVICE_H
 
 #include "core/analysis/findings.h"
 

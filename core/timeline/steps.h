@@ -4,8 +4,8 @@
  * what it is doing now. The lag stands while launches go on matching, shifts a little over
  * an inserted or missing launch, and is otherwise searched for again among those with the
  * longest matching past. So warm-up, accumulation and evaluation need no cases of their own. */
-#ifndef MEMSHIM_CORE_CACHE_STEPS_H
-#define MEMSHIM_CORE_CACHE_STEPS_H
+#ifndef MEMSHIM_CORE_TIMELINE_STEPS_H
+#define MEMSHIM_CORE_TIMELINE_STEPS_H
 
 #include "core/base.h"
 

@@ -1,4 +1,4 @@
-#include "core/cache/steps.h"
+#include "core/timeline/steps.h"
 
 #include <string.h>
 
