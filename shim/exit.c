@@ -84,7 +84,8 @@ static bool try_writing(void) {
 void exit_refresh_report(void) {
     uint64_t now_ns = process.manager.timeline.gpu->now_ns();
     if (now_ns >= __atomic_load_n(&refresh_at_ns, __ATOMIC_RELAXED) &&
-        __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && try_writing()) {
+        __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && (report_path[0] != '\0' || tracing_is_on()) &&
+        try_writing()) {
         __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS),
                          __ATOMIC_RELAXED);
         int saved_errno = errno;

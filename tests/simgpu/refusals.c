@@ -146,6 +146,42 @@ Test(refusals, a_tensor_that_lost_its_contents_faults) {
     EXPECT(cuMemcpyDtoH_v2(&byte, base, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+/* The copy runs after its source has become another tensor's. */
+static CUresult copy_too_late(CUdeviceptr target) {
+    CUstream late = gpu_stream();
+    uint32_t *flag = gpu_flag();
+    simgpu_note_tensor(base, PAGE);
+    OK(cuMemsetD8_v2(base, 1, PAGE));
+    OK(cuStreamSynchronize(NULL));
+    OK(cuStreamWaitValue32_v2(late, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    OK(cuMemcpyDtoDAsync_v2(target, base, PAGE, late));
+    simgpu_note_tensor(base, PAGE);
+    OK(cuMemsetD8_v2(base, 2, PAGE));
+    OK(cuStreamSynchronize(NULL));
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+    return cuStreamSynchronize(late);
+}
+
+Test(refusals, a_late_copy_into_a_tensor_faults) {
+    map_new(base, CU_MEM_LOCATION_TYPE_DEVICE);
+    EXPECT(copy_too_late(gpu_alloc(PAGE)), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+Test(refusals, a_late_copy_into_a_bare_frame_faults_only_if_the_frame_is_used) {
+    char byte = 0;
+    map_new(base, CU_MEM_LOCATION_TYPE_DEVICE);
+    CUmemGenericAllocationHandle frame = map_new(base + PAGE, CU_MEM_LOCATION_TYPE_DEVICE);
+    simgpu_note_tensor(base + PAGE, -(int64_t)PAGE);
+    OK(copy_too_late(base + PAGE));
+    simgpu_note_tensor(base, PAGE);
+    OK(cuMemsetD8_v2(base, 3, PAGE));
+    OK(cuMemcpyDtoH_v2(&byte, base, 1));
+    OK(cuMemUnmap(base, PAGE));
+    OK(cuMemMap(base, PAGE, 0, frame, 0));
+    OK(cuMemSetAccess(base, PAGE, &read_write, 1));
+    EXPECT(cuMemcpyDtoH_v2(&byte, base, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
 Test(refusals, any_call_can_be_made_to_fail) {
     simgpu_fail("cuCtxSynchronize", 1, 1, CUDA_ERROR_UNKNOWN);
     OK(cuCtxSynchronize());

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 BUDGET_SECONDS = 450
 KEPT_OUTPUT = 4000
+CAUSE = re.compile(r"Error\b|CUDA_ERROR|fault:")
 
 Command = Sequence[str | Path]
 
@@ -30,7 +32,9 @@ class Done:
 
     @property
     def failure(self) -> str:
-        last = (self.stderr.strip() or self.stdout.strip() or "no output").splitlines()[-1]
+        lines = (self.stderr.strip() or self.stdout.strip() or "no output").splitlines()
+        # The library's summary comes last, whatever went wrong.
+        last = next((line for line in lines if CAUSE.search(line)), lines[-1])
         return "it ran out of time" if self.status is None else f"status {self.status}: {last}"
 
 

@@ -32,6 +32,7 @@ void simgpu_note_tensor(uint64_t address, int64_t size_bytes) {
          i < tensors.count && tensors.items[i].start < end;) {
         struct tensor *old = (struct tensor *)tensors.items[i].tag;
         ranges_set(&tensors, old->start, old->end, 0);
+        old->is_freed = true;
         trace_tensor("free", old);
         tensor_release(old);
     }

@@ -13,6 +13,7 @@ struct tensor {
     uint64_t end;
     uint64_t stamp;
     unsigned references;
+    bool is_freed;
     struct ranges written;
 };
 

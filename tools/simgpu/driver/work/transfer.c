@@ -115,6 +115,15 @@ static uint64_t time_transfer(const struct transfer *transfer, int device, int t
     return end_ns;
 }
 
+/* A copy cannot be cancelled, so a pager's may still be queued when its source has been freed and
+ * used again. In a bare frame the stamps go along, and a loss shows if the frame is ever used. */
+static struct tensor *source_to_check(const struct transfer_op *op) {
+    const struct mapping *target = space_find(op->transfer.to.address);
+    bool to_bare_frame = op->to_tensor == NULL && target != NULL && target->kind == MAPPING_VIRTUAL;
+    return to_bare_frame && op->from_tensor != NULL && op->from_tensor->is_freed ? NULL
+                                                                                 : op->from_tensor;
+}
+
 static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
     struct transfer_op *op = (struct transfer_op *)base;
     struct transfer *transfer = &op->transfer;
@@ -133,7 +142,7 @@ static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *tim
     for (uint64_t row = 0; row < rows_of(transfer); row++) {
         uint64_t target = row_address(transfer, &transfer->to, row);
         uint64_t source = row_address(transfer, &transfer->from, row);
-        tensor_read(toucher, op->from_tensor, source, source + transfer->width_bytes, false);
+        tensor_read(toucher, source_to_check(op), source, source + transfer->width_bytes, false);
         move_row(op, toucher, target, source);
         tensor_wrote(toucher, op->to_tensor, target, target + transfer->width_bytes);
     }
