@@ -1,6 +1,7 @@
 #include "core/work/upkeep.h"
 
-enum { SHORTEST_INTERVAL_LAUNCHES = 256, MOST_DOUBLINGS = 12 };
+/* The interval spans several steps of a large model, since steps differ in size. */
+enum { SHORTEST_INTERVAL_LAUNCHES = 16384, MOST_DOUBLINGS = 6 };
 
 /* What has not been needed since the last look. */
 struct surplus {

@@ -232,8 +232,10 @@ Test(api, a_model_is_split_evenly_and_one_that_cannot_fit_says_by_how_much) {
     FAILS(memshim_analyze_model(&model, &analysis), MEMSHIM_INVALID, "too large");
 }
 
+enum { STEPS = 34000 }; /* over two of the optimiser's intervals */
+
 static void run_steps(CUdeviceptr buffer, size_t scratch_bytes) {
-    for (int i = 0; i < 1000; i++) {
+    for (int i = 0; i < STEPS; i++) {
         CUdeviceptr scratch = 0;
         OK(cuMemAllocAsync(&scratch, scratch_bytes, NULL));
         OK(gpu_add(VETTED_MIX, buffer, 64, 1, NULL));
@@ -253,5 +255,5 @@ Test(optimiser, releases_what_stays_idle_and_keeps_what_each_step_needs) {
     uint64_t released_bytes = 0;
     DONE(memshim_optimize(&released_bytes));
     cr_assert(released_bytes == PAGE && simgpu_stats().device_frame_bytes == PAGE);
-    cr_assert(gpu_holds(buffer, 64, 2000));
+    cr_assert(gpu_holds(buffer, 64, 2 * STEPS));
 }
