@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import random
+import time
 from collections.abc import Callable
 
 import torch
@@ -202,6 +203,7 @@ def main() -> None:
     result = {name: (after[name] - before[name]) / TIMED_STEPS for name in after}
     result["peak_tensor_bytes"] = torch.cuda.max_memory_allocated()
     print(json.dumps({**result, "steps": TIMED_STEPS, "trace_span": [trace_start, trace_end]}))
+    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 
 
 if __name__ == "__main__":
