@@ -20,13 +20,12 @@ Test(doctor, measures_the_card_that_simgpu_models_and_saves_a_profile_that_runs)
         double modelled = 0;
         memcpy(&modelled, (const char *)simgpu_profile_find("h100") + figure->offset,
                sizeof modelled);
-        double found =
-            json_number_value(report_field("memshim-profile.json", "figures", figure->name));
+        double found = json_number_value(report_field("gpu-profile.json", "figures", figure->name));
         cr_assert_leq(fabs(found - modelled), 0.07 * modelled + 0.1, "%s is %g", figure->name,
                       found);
     }
-    EXPECT_STATUS("sed -i 's/\"copy_gbps\": [0-9.]*/\"copy_gbps\": 5/' memshim-profile.json; "
-                  "sim --simulate memshim-profile.json -- $B/tests/job",
+    EXPECT_STATUS("sed -i 's/\"copy_gbps\": [0-9.]*/\"copy_gbps\": 5/' gpu-profile.json; "
+                  "sim --simulate gpu-profile.json -- $B/tests/job",
                   7);
     double rate =
         json_number_value(report_field("r.json", "offload_cost", "link_bytes_per_second"));
@@ -38,7 +37,7 @@ Test(doctor, names_each_failure_with_its_mend) {
     EXPECT_OUTPUT("FAILED: cuMemCreate gave");
     EXPECT_OUTPUT("SYS_NICE");
     EXPECT_OUTPUT("status 1");
-    cr_assert_null(strstr(output, "memshim-profile.json"));
+    cr_assert_null(strstr(output, "gpu-profile.json"));
     EXPECT_STATUS("SIMGPU_HOST_TMA=0 SIMGPU_REMAP_DRAINS=1 SIMGPU_DRIVER=12020 " DOCTOR, 1);
     EXPECT_OUTPUT("- Failed: TMA loads");
     EXPECT_OUTPUT("the move waited for a kernel");

@@ -16,7 +16,7 @@ def doctor(runner: Runner) -> Any:
         *runner.memshim("doctor"),
         "--json",
         "--profile",
-        runner.build / "memshim-profile.json",
+        runner.build / "gpu-profile.json",
     ]
     done = runner.run(command, 70)
     if not done.stdout:

@@ -23,7 +23,7 @@ static const char help[] =
     "exit\n"
     "status is 0 if memshim can offload here.\n\n"
     "  --profile FILE        where to save the rates, for --simulate; default "
-    "memshim-profile.json\n"
+    "gpu-profile.json\n"
     "  --json                print the findings as JSON, and the text on stderr\n"
     "  --time-limit SECONDS  for each check; default 11, and five times that for all\n"
     "  --simulate PROFILE    examine a simulated GPU: " SIMGPU_PROFILE_NAMES
@@ -177,7 +177,7 @@ static const char *examine(struct doctor *doctor) {
 }
 
 int command_doctor(int count, char **arguments) {
-    struct doctor doctor = {.profile_path = "memshim-profile.json",
+    struct doctor doctor = {.profile_path = "gpu-profile.json",
                             .limit_seconds = DEFAULT_LIMIT_SECONDS};
     if (count > 0 && is_help(arguments[0])) {
         fputs(help, stdout);
