@@ -58,17 +58,16 @@ bool own_add_folder(const char *variable, const char *name, bool first) {
     return own_find(name, path) && join(variable, path, first);
 }
 
-/* LD_PRELOAD cannot hold a space, but the search path can.
- */
-bool own_add_preload(const char *name, bool first) {
+/* LD_PRELOAD cannot hold a space, but the search path can. */
+bool own_add_preload(const char *name) {
     char path[PATH_MAX];
     if (!own_find(name, path)) {
         return false;
     }
     if (strchr(path, ' ') == NULL) {
-        return join("LD_PRELOAD", path, first);
+        return join("LD_PRELOAD", path, false);
     }
     char *file = strrchr(path, '/');
     *file++ = '\0';
-    return join("LD_LIBRARY_PATH", path, true) && join("LD_PRELOAD", file, first);
+    return join("LD_LIBRARY_PATH", path, true) && join("LD_PRELOAD", file, false);
 }

@@ -10,7 +10,7 @@
 bool own_find(const char *name, char path[PATH_MAX]);
 /* Adds one to a search path such as PYTHONPATH, or to LD_PRELOAD. */
 bool own_add_folder(const char *variable, const char *name, bool first);
-bool own_add_preload(const char *name, bool first);
+bool own_add_preload(const char *name);
 
 /* Silent. */
 bool own_exists(const char *name);

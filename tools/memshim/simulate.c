@@ -75,8 +75,7 @@ bool simulate(const char *profile) {
     }
     return (is_built_in || use_saved(profile)) &&
            setenv("SIMGPU_PROFILE", is_built_in ? profile : BASE_PROFILE, 1) == 0 &&
-           simgpu_accepts_its_variables() &&
-           own_add_preload("simgpu/libsimgpu_runtime.so", false) &&
+           simgpu_accepts_its_variables() && own_add_preload("simgpu/libsimgpu_runtime.so") &&
            own_add_folder("LD_LIBRARY_PATH", "simgpu", true) &&
            own_add_folder("PYTHONPATH", "simgpu/python", true);
 }

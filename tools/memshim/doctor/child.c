@@ -38,7 +38,7 @@ static void become_probe(const char *probe, const char *check, bool under_shim, 
     for (size_t i = 0; i < COUNT(shim_settings); i++) {
         setenv(shim_settings[i][0], shim_settings[i][1], 1);
     }
-    if (!under_shim || own_add_preload("libmemshim.so", true)) {
+    if (!under_shim || own_add_preload("libmemshim.so")) {
         execl(probe, probe, check, NULL);
         text_say("cannot run %s: %s", probe, strerror(errno));
     }
@@ -122,6 +122,9 @@ struct child_result child_run(const char *probe, const char *check, bool under_s
         result = (struct child_result){OUTCOME_PASSED, ""};
     } else if (WEXITSTATUS(status) == PROBE_SKIPPED) {
         result.outcome = OUTCOME_SKIPPED;
+    } else if (result.detail[0] == '\0') {
+        snprintf(result.detail, sizeof result.detail, "it ended with status %d",
+                 WEXITSTATUS(status));
     }
     return result;
 }
