@@ -74,7 +74,8 @@ int command_run(int count, char **arguments) {
     char **command = read_flags(arguments, &profile);
     /* The user's own preloads stay in front. */
     if (command == NULL || options_read(&options, environ) > 0 ||
-        !own_add_preload("libmemshim.so") || (profile != NULL && !simulate(profile))) {
+        !own_add_preload("libmemshim.so") ||
+        (profile != NULL && !(simulate(profile) && simulate_add_runtime()))) {
         return EXIT_USAGE;
     }
     /* Unless pip has put the module where Python looks. */

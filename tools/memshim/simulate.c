@@ -65,6 +65,10 @@ static bool simgpu_accepts_its_variables(void) {
     return init(0) != 1; /* CUDA_ERROR_INVALID_VALUE */
 }
 
+bool simulate_add_runtime(void) {
+    return own_add_preload("simgpu/libsimgpu_runtime.so");
+}
+
 bool simulate(const char *profile) {
     bool is_built_in = simgpu_profile_find(profile) != NULL;
     if (!is_built_in && access(profile, F_OK) != 0) {
@@ -75,7 +79,6 @@ bool simulate(const char *profile) {
     }
     return (is_built_in || use_saved(profile)) &&
            setenv("SIMGPU_PROFILE", is_built_in ? profile : BASE_PROFILE, 1) == 0 &&
-           simgpu_accepts_its_variables() && own_add_preload("simgpu/libsimgpu_runtime.so") &&
-           own_add_folder("LD_LIBRARY_PATH", "simgpu", true) &&
+           simgpu_accepts_its_variables() && own_add_folder("LD_LIBRARY_PATH", "simgpu", true) &&
            own_add_folder("PYTHONPATH", "simgpu/python", true);
 }

@@ -11,5 +11,7 @@ enum { PROFILE_VERSION = 1 };
 /* `profile` is a built-in one's name, or a file that `memshim doctor` saved. Says what is wrong,
  * and returns false. */
 bool simulate(const char *profile);
+/* Preloads the stand-in for NVIDIA's libraries, which must come after the shim. */
+bool simulate_add_runtime(void);
 
 #endif

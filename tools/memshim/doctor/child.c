@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "tools/doctor/protocol.h"
 #include "tools/memshim/own_files.h"
+#include "tools/memshim/simulate.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,7 +39,8 @@ static void become_probe(const char *probe, const char *check, bool under_shim, 
     for (size_t i = 0; i < COUNT(shim_settings); i++) {
         setenv(shim_settings[i][0], shim_settings[i][1], 1);
     }
-    if (!under_shim || own_add_preload("libmemshim.so")) {
+    if ((!under_shim || own_add_preload("libmemshim.so")) &&
+        (getenv("SIMGPU_PROFILE") == NULL || simulate_add_runtime())) {
         execl(probe, probe, check, NULL);
         text_say("cannot run %s: %s", probe, strerror(errno));
     }
