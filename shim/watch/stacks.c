@@ -23,7 +23,13 @@ static size_t known_count, chosen_count;
 /* Linked in, libunwind would take over C++ unwinding, so it is loaded out of sight. glibc's own
  * unwinder is some twenty times slower, and loads a library on its first call. */
 void stacks_start(void) {
+#ifdef __SANITIZE_THREAD__
+    /* libunwind frees a thread's cache after this sanitizer has let go of the thread, which
+     * crashes. */
+    void *library = NULL;
+#else
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+#endif
     __typeof__(unwind) found = library != NULL ? dlsym_real()(library, "unw_backtrace") : NULL;
     found = found != NULL ? found : backtrace;
     dlerror();
