@@ -1,9 +1,9 @@
 #include "shim/watch/stacks.h"
 #include "shim/lookup/dlsym.h"
+#include "shim/lookup/driver.h"
 #include "shim/process.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,7 +31,7 @@ void stacks_start(void) {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
 #endif
     __typeof__(unwind) found = library != NULL ? dlsym_real()(library, "unw_backtrace") : NULL;
-    found = found != NULL ? found : backtrace;
+    found = found != NULL ? found : driver_find_next("backtrace", "libc.so.6");
     dlerror();
     found(&(void *){NULL}, 1);
     __atomic_store_n(&unwind, found, __ATOMIC_RELEASE);

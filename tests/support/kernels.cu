@@ -29,5 +29,5 @@ KERNEL(_ZN2at6native29vectorized_elementwise_kernelILi4EN6my_ext5ChaseEEEviT0_, 
 }
 
 KERNEL(spin, struct spin_args) {
-    WAIT_UNTIL(GLOBAL(*args.flag) != 0);
+    WAIT_UNTIL_SET(*args.flag);
 }

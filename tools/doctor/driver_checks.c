@@ -189,7 +189,8 @@ static void ipc_importer(void) {
 static void parameter_layouts(void) {
     size_t offset = 0;
     size_t size_bytes = 0;
-    OK(REAL(cuFuncGetParamInfo)(probe_kernel("add"), 0, &offset, &size_bytes));
+    probe_check(REAL(cuFuncGetParamInfo)(probe_kernel("add"), 0, &offset, &size_bytes),
+                "cuFuncGetParamInfo");
     if (size_bytes != sizeof(struct words_args) ||
         REAL(cuFuncGetParamInfo)(probe_kernel("add"), 1, &offset, &size_bytes) !=
             CUDA_ERROR_INVALID_VALUE) {

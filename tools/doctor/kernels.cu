@@ -22,5 +22,5 @@ KERNEL(tally, struct words_args) {
 }
 
 KERNEL(hold, struct hold_args) {
-    WAIT_UNTIL(GLOBAL(*args.flag) != 0);
+    WAIT_UNTIL_SET(*args.flag);
 }

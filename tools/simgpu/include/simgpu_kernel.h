@@ -8,7 +8,7 @@
  *     }
  *
  * Every access to device memory goes through GLOBAL or ATOMIC_ADD, which is how simgpu sees it.
- * WAIT_UNTIL makes a persistent kernel; it must come before any write. */
+ * WAIT_UNTIL_SET makes a persistent kernel; it must come before any write. */
 #ifndef SIMGPU_KERNEL_H
 #define SIMGPU_KERNEL_H
 
@@ -24,8 +24,8 @@
 #define FOR_EACH(i, count)                                                      \
     for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < (count); \
          i += gridDim.x * (size_t)blockDim.x)
-#define WAIT_UNTIL(condition) \
-    while (!(condition)) {    \
+#define WAIT_UNTIL_SET(flag) \
+    while ((flag) == 0) {    \
     }
 
 #else
@@ -75,10 +75,10 @@ static inline void *simgpu_touch(struct simgpu_run *run, uint64_t address, size_
                                           sizeof(__typeof__(lvalue))))
 #define ATOMIC_ADD(lvalue, amount) (GLOBAL(lvalue) += (amount))
 #define FOR_EACH(i, count) for (size_t i = 0; (i) < (count); (i)++)
-#define WAIT_UNTIL(condition)   \
-    if (!(condition)) {         \
-        simgpu->waiting = true; \
-        return;                 \
+#define WAIT_UNTIL_SET(flag)                                     \
+    if (__atomic_load_n(&GLOBAL(flag), __ATOMIC_ACQUIRE) == 0) { \
+        simgpu->waiting = true;                                  \
+        return;                                                  \
     }
 
 #endif
