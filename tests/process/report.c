@@ -147,7 +147,8 @@ static json_int_t bytes_traced(const char *path, const char *name) {
     size_t i = 0;
     const json_t *event = NULL;
     cr_assert_eq(json_integer_value(report_field(path, "otherData", "memshim_trace_version")), 1);
-    json_array_foreach(report_field(path, NULL, "traceEvents"), i, event) {
+    const json_t *events = report_field(path, NULL, "traceEvents");
+    json_array_foreach(events, i, event) {
         cr_assert(json_is_number(json_object_get(event, "ts")) &&
                   json_is_integer(json_object_get(event, "pid")));
         if (strcmp(json_string_value(json_object_get(event, "name")), name) == 0) {
