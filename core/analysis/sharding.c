@@ -42,6 +42,11 @@ void findings_add_sharding(struct findings *findings, const struct run *run) {
     uint64_t ranks = (uint64_t)run->world_size;
     uint64_t updated_bytes = run->ledger->roles.updated_bytes;
     bool updates_a_share = updated_bytes > 0 && updated_bytes < bytes[ROLE_GRADIENT] / 8 * 7;
+    /* At stage 3 a rank updates all of its gradients, so the rest is a buffer not yet freed. */
+    if (updates_a_share && ranks > 1 && run->ledger->zero_stage == 3) {
+        findings->roles.bytes[ROLE_GRADIENT] = updated_bytes;
+        updates_a_share = false;
+    }
     int stage = ranks > 1 ? MAX((int)run->ledger->zero_stage, updates_a_share) : 0;
     stage += stage == 1 && !updates_a_share &&
              bytes[ROLE_GRADIENT] < bytes[ROLE_PARAMETER] / 4 * 3 &&

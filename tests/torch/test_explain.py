@@ -99,11 +99,6 @@ def test_stage_1_is_as_predicted_and_is_recognised(simulate):
 def test_other_distributed_runs_are_recognised(simulate, variant, stage):
     run = simulate(*TWO_RANKS, MODELS, variant, SIMGPU_DATA=0, SIMGPU_DEVICES=2)
     report, counted = run.report(), run.counted()
-    if variant == "fsdp":
-        # A buffer that is freed late counts as gradient, but the total stays below the whole.
-        shard, found = counted["gradient_bytes"], report["roles"]["gradient_bytes"]
-        assert 0.98 * shard <= found < 2 * shard
-        counted["gradient_bytes"] = found
     assert_counts(report, counted)
     assert report["zero"]["observed_stage"] == stage
     held = sum(counted[role] for role in STATE)
