@@ -31,7 +31,9 @@ void stacks_start(void) {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
 #endif
     __typeof__(unwind) found = library != NULL ? dlsym_real()(library, "unw_backtrace") : NULL;
-    found = found != NULL ? found : driver_find_next("backtrace", "libc.so.6");
+    if (found == NULL) {
+        found = driver_find_next("backtrace", "libc.so.6");
+    }
     dlerror();
     found(&(void *){NULL}, 1);
     __atomic_store_n(&unwind, found, __ATOMIC_RELEASE);
