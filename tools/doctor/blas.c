@@ -3,8 +3,6 @@
 #include <cublas_api.h>
 #include <dlfcn.h>
 
-#define FIND(symbol) ((__typeof__(&(symbol)))dlsym(RTLD_DEFAULT, #symbol))
-
 static cublasHandle_t handle;
 
 bool blas_start(void) {

@@ -9,6 +9,8 @@
 #include "tools/doctor/protocol.h"
 
 #define OK(call) probe_check(call, #call)
+/* A function that the probe does not link to, or NULL. */
+#define FIND(symbol) ((__typeof__(&(symbol)))dlsym(RTLD_DEFAULT, #symbol))
 
 /* The unit of mapping on device 0. */
 extern size_t page_bytes;

@@ -4,8 +4,6 @@
 
 #include <dlfcn.h>
 
-#define FIND(symbol) ((__typeof__(&(symbol)))dlsym(RTLD_DEFAULT, #symbol))
-
 enum { BUFFERS = 8, ROUNDS = 3, SIDE = 2048 };
 
 #define BUFFER_BYTES ((size_t)SIDE * SIDE * 2)
