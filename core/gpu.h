@@ -9,14 +9,23 @@ enum tier { TIER_DEVICE, TIER_HOST, TIERS };
 
 enum fence_state { FENCE_PENDING, FENCE_PASSED, FENCE_BROKEN };
 
+/* The driver's name for a frame, and the backend's own note of where it is. */
+struct frame_handle {
+    uint64_t id;
+    const void *place;
+};
+
 struct gpu {
     bool (*reserve)(uint64_t size_bytes, uint64_t alignment, uint64_t *address);
     void (*unreserve)(uint64_t address, uint64_t size_bytes);
-    bool (*create_frame)(int device, enum tier tier, uint64_t size_bytes, uint64_t *handle);
-    bool (*release_frame)(uint64_t handle);
+    bool (*create_frame)(int device, enum tier tier, uint64_t size_bytes,
+                         struct frame_handle *handle);
+    bool (*release_frame)(struct frame_handle handle);
     /* Also grants access to the device and its peers. */
-    bool (*map)(int device, uint64_t address, uint64_t size_bytes, uint64_t handle);
+    bool (*map)(int device, uint64_t address, uint64_t size_bytes, struct frame_handle handle);
     bool (*unmap)(uint64_t address, uint64_t size_bytes);
+    /* The host's limit now. It may have grown with the machine's memory. */
+    uint64_t (*host_limit_bytes)(void);
 
     /* The device's stream for copies toward a tier, or NULL. */
     void *(*copy_stream)(int device, enum tier toward);

@@ -31,6 +31,7 @@ flags.tools/doctor = $(flags.tests)
 flags.tools/memshim = -I. $(SIMGPU_API)
 flags.tools/simgpu/driver = -Itools/simgpu/driver $(EVERY_SYMBOL) $(SIMGPU_API)
 flags.tools/simgpu/runtime = $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
+flags.tools/simgpu/nvml = $(SIMGPU_API)
 flags_of = $(if $1,$(or $(flags.$1),$(call flags_of,$(patsubst %/,%,$(filter-out ./,$(dir $1))))))
 
 sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c)))
@@ -54,8 +55,11 @@ libraries = $(if $(STATIC),$(patsubst %,-l:lib%.a,$1),$(addprefix -l,$1))
 
 product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
 
-$(BUILD)/libmemshim.so: $(call objects,shim core policies)
-	@$(LINK_SHARED) -Wl,-z,nodelete,-soname,libmemshim.so -ldl
+# The library is also a program, which is the probe's child.
+LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) -print-file-name=Scrt1.o) -Wl,-e,_start,--version-script=shim/exports.map -ldl
+
+$(BUILD)/libmemshim.so: $(call objects,shim core policies) shim/exports.map
+	@$(LINK_LIBRARY) -Wl,-z,nodelete,-soname,libmemshim.so
 
 $(BUILD)/memshim: $(call objects,tools/memshim core/options core/accounting) $(addprefix $(BUILD)/obj/,shim/host.o core/text.o core/ledger/series.o core/report/json.o core/report/stages.o)
 	@$(LINK) $(call libraries,jansson) -ldl
@@ -71,9 +75,8 @@ $(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
 
-$(BUILD)/simgpu/libnvidia-ml.so.1: $(call objects,tools/simgpu/nvml)
-	@mkdir -p $(@D)
-	@$(LINK_SHARED)
+$(BUILD)/simgpu/libnvidia-ml.so.1: $(call objects,tools/simgpu/nvml) $(DRIVER)
+	@$(LINK_SHARED) $(DRIVER) -Wl,-rpath,'$$ORIGIN'
 
 $(BUILD)/simgpu/python/%.py: tools/simgpu/python/%.py
 	@install -D -m 644 $< $@
@@ -89,7 +92,7 @@ LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
 $(PLAIN_DRIVER): $(call objects,tools/simgpu/driver)
 	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 -lzstd -llz4 -lm -ldl
 
-$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/reach.o lookup/driver.o) $(PLAIN_DRIVER)
+$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o lookup/driver.o host.o $(patsubst %,probe/%.o,probe trials child kept reach)) $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(LINK) $(LINK_DRIVER) -ldl
 

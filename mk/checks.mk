@@ -1,5 +1,5 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-page test-install gpu-check test-sanitizers soak fuzz bench bench-overhead lint format
+.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check test-sanitizers soak fuzz bench bench-libraries bench-overhead lint format
 
 EXAMPLES = $(addprefix $(BUILD)/examples/,trainer kernels.so kernels.ptx)
 
@@ -21,11 +21,11 @@ $(BUILD)/tests/broken/libmemshim.so: core/cache/pages.c $(filter-out %/pages.o,$
 	@mkdir -p $(@D)
 	@sed 's/timeline_is_past(pages->timeline, seq)/seq + 1/' $< >$(@D)/pages.c
 	@$(COMPILE) -I. -c -o $(@D)/pages.o $(@D)/pages.c
-	@$(LINK_SHARED) $(@D)/pages.o -ldl
+	@$(LINK_LIBRARY) $(@D)/pages.o
 
 $(BUILD)/tests/counting/libmemshim.so: $(call objects,shim core policies) $(BUILD)/obj/tests/sweep/heap.o
 	@mkdir -p $(@D)
-	@$(LINK_SHARED) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free -ldl
+	@$(LINK_LIBRARY) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
 
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
@@ -34,7 +34,7 @@ $(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUIL
 	@mkdir -p $(@D)
 	@$(LINK) -lcriterion -ljansson
 
-$(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT)
+$(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT) $(SIMGPU)
 	@$(LINK) $(ON_SIMGPU) -lcriterion
 
 $(BUILD)/tests/scenarios: $(call objects,tests/scenarios) $(SUPPORT) $(BUILD)/libmemshim.so
@@ -50,11 +50,17 @@ $(BUILD)/tests/steered: $(BUILD)/obj/tests/process/programs/steered.o $(SUPPORT)
 $(BUILD)/tests/job $(BUILD)/tests/future: $(BUILD)/tests/%: $(BUILD)/obj/tests/process/programs/%.o $(SUPPORT)
 	@$(LINK) $(LINK_DRIVER) -ldl
 
-$(BUILD)/tests/chained.so $(BUILD)/tests/stuck.so: $(BUILD)/tests/%.so: $(BUILD)/obj/tests/process/programs/%.o
+$(BUILD)/tests/job: $(BUILD)/obj/tests/process/programs/cublas.o
+
+PRELOADS = chained.so stuck.so profiler.so ptx_saver.so
+
+$(addprefix $(BUILD)/tests/,$(PRELOADS)): $(BUILD)/tests/%.so: $(BUILD)/obj/tests/process/programs/%.o
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
 
 $(BUILD)/tests/libnccl.so.2: $(BUILD)/obj/tests/process/programs/nccl.o
+$(BUILD)/tests/libcublas.so.13: $(BUILD)/obj/tests/process/programs/cublas.o
+$(BUILD)/tests/libnccl.so.2 $(BUILD)/tests/libcublas.so.13:
 	@mkdir -p $(@D)
 	@$(LINK_SHARED)
 
@@ -81,7 +87,7 @@ SUITES = unit simgpu scenarios process
 ifneq ($(findstring thread,$(SANITIZE)),)
 $(addprefix $(BUILD)/tests/,$(SUITES) portable_scenarios): $(call objects,tests/tsan)
 endif
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job steered future chained.so stuck.so libnccl.so.2 static_runtime broken/libmemshim.so)
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job steered future $(PRELOADS) libnccl.so.2 libcublas.so.13 static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
 
 export TSAN_OPTIONS = halt_on_error=1
@@ -104,6 +110,12 @@ test-torch: product ## Install PyTorch, and run it on simgpu
 	@scripts/setup.sh torch
 	@TEST_BUILD=$(abspath $(BUILD)) $(TORCH_PYTHON) -m pytest -q tests/torch
 
+test-real-driver: product ## Compare lookups in NVIDIA's own libcuda, with and without the shim
+	@scripts/setup.sh torch
+	@scripts/setup.sh driver
+	@TEST_BUILD=$(abspath $(BUILD)) TEST_DRIVER="$(CACHE)/driver/cuda-compat" TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) \
+	    $(TORCH_PYTHON) -m pytest -q -rs tests/real_driver
+
 test-page: product ## Install Chromium, and open the report's page in it
 	@scripts/setup.sh page
 	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/checks/bin/python -m pytest -q tests/page
@@ -115,6 +127,7 @@ test-install: all ## Install by make, from a wheel and from git, and run each ou
 # It builds and downloads nothing, so that it runs on a machine with neither compiler nor network.
 gpu-check: ## Try a built tree on a real GPU, or with SIMULATE=h100 on simgpu
 	@PYTHONPATH=tools/bench python3 -B tools/gpu_check/check.py $(BUILD) $(if $(SIMULATE),--simulate "$(SIMULATE)") \
+	    $(if $(ONLY),--only $(ONLY)) \
 	    --output "$(or $(OUTPUT),$(BUILD)/gpu-check.json)" --python $(if $(PYTHON),"$(PYTHON)",$(if $(SIMULATE),"$(TORCH_PYTHON)") python3 python "$(TORCH_PYTHON)")
 
 SOAK_SEEDS ?= 10000
@@ -134,6 +147,10 @@ fuzz: ## Fuzz the option parser
 bench: product ## Compare the policies on PyTorch workloads (modelled)
 	@scripts/setup.sh torch
 	@$(TORCH_PYTHON) tools/bench/policies.py $(BUILD)/memshim
+
+bench-libraries: product ## Time Hugging Face and diffusers jobs on a 24 GiB card (modelled)
+	@scripts/setup.sh torch
+	@$(TORCH_PYTHON) tools/bench/libraries.py $(BUILD)/memshim
 
 $(BUILD)/bench/libcuda.so.1: $(call objects,tools/bench/null_driver)
 	@mkdir -p $(@D)

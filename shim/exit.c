@@ -122,7 +122,7 @@ bool exit_write_report(const char *path) {
  * figures may then be one update short, but the lists that the report walks are whole at any point.
  */
 static void finish(bool may_look_up) {
-    bool had_lock = process_holds_lock();
+    bool had_lock = process_holds_lock;
     if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != process.run.pid ||
         __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing)) {
         return;

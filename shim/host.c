@@ -1,6 +1,6 @@
 #include "shim/host.h"
-#include "core/text.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,45 +29,100 @@ int host_world_size(void) {
         (const char *[]){"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}, 1);
 }
 
-static int local_ranks(void) {
+int host_local_ranks(void) {
     return first_number((const char *[]){"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
                                          "SLURM_STEP_TASKS_PER_NODE"},
                         1);
 }
 
-static uint64_t tightest_above(const char *mount, const char *controller, char *group,
-                               const char *file_name) {
-    uint64_t tightest = UINT64_MAX;
+struct host_line host_read_line(const char *path, const char *key) {
+    struct host_line found = {""};
+    FILE *file = fopen(path, "re");
+    for (char line[sizeof found.text]; file != NULL && fgets(line, sizeof line, file) != NULL;) {
+        const char *at = strstr(line, key);
+        if (at != NULL && (at == line || at[-1] == ' ')) {
+            at += strlen(key) + strspn(at + strlen(key), " \t");
+            snprintf(found.text, sizeof found.text, "%.*s", (int)strcspn(at, "\n"), at);
+            break;
+        }
+    }
+    if (file != NULL) {
+        fclose(file);
+    }
+    return found;
+}
+
+static uint64_t read_number(const char *path, const char *key) {
+    return strtoull(host_read_line(path, key).text, NULL, 10);
+}
+
+uint64_t host_ram_bytes(void) {
+    uint64_t bytes = read_number("/proc/meminfo", "MemTotal:") * KIB;
+    return bytes != 0 ? bytes : (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+/* From a list such as "0-1,4". */
+size_t host_nodes(int nodes[HOST_MOST_NODES]) {
+    struct host_line list = host_read_line("/proc/self/status", "Mems_allowed_list:");
+    size_t count = 0;
+    for (char *at = list.text; isdigit((unsigned char)*at); at += *at == ',') {
+        long node = strtol(at, &at, 10);
+        for (long last = *at == '-' ? strtol(at + 1, &at, 10) : node;
+             node <= last && count < HOST_MOST_NODES; node++) {
+            nodes[count++] = (int)node;
+        }
+    }
+    return count;
+}
+
+uint64_t host_node_bytes(int node) {
+    char path[64];
+    snprintf(path, sizeof path, "/sys/devices/system/node/node%d/meminfo", node);
+    return read_number(path, "MemTotal:") * KIB;
+}
+
+uint64_t host_default_limit_bytes(uint64_t allowed_bytes) {
+    return allowed_bytes / 2 / (uint64_t)host_local_ranks();
+}
+
+struct cgroup_names {
+    const char *controller, *limit, *anonymous, *shared;
+};
+
+/* Version 1 writes "no limit" as a number near 2^63. */
+static void tighten(struct host_cgroup *tightest, const char *mount, char *group,
+                    struct cgroup_names names) {
     for (char *end = group + strlen(group); end != NULL; end = strrchr(group, '/')) {
         *end = '\0';
         char path[2 * PATH_MAX];
-        snprintf(path, sizeof path, "%s%s%s/%s", mount, controller, group, file_name);
-        FILE *file = fopen(path, "re");
-        char text[32];
-        if (file != NULL && fgets(text, sizeof text, file) != NULL && text[0] >= '0' &&
-            text[0] <= '9') {
-            tightest = MIN(tightest, strtoull(text, NULL, 10));
-        }
-        if (file != NULL) {
-            fclose(file);
+        snprintf(path, sizeof path, "%s%s%s/%s", mount, names.controller, group, names.limit);
+        uint64_t limit_bytes = read_number(path, "");
+        if (limit_bytes != 0 && limit_bytes < INT64_MAX / 2) {
+            snprintf(path, sizeof path, "%s%s%s/memory.stat", mount, names.controller, group);
+            uint64_t used_bytes =
+                read_number(path, names.anonymous) + read_number(path, names.shared);
+            tightest->limit_bytes = MIN(tightest->limit_bytes, limit_bytes);
+            tightest->room_bytes =
+                MIN(tightest->room_bytes, saturating_sub(limit_bytes, used_bytes));
         }
     }
-    return tightest;
 }
 
-uint64_t host_cgroup_bytes(const char *membership, const char *mount) {
-    uint64_t tightest = UINT64_MAX;
+struct host_cgroup host_cgroup(const char *membership, const char *mount) {
+    struct host_cgroup tightest = {UINT64_MAX, UINT64_MAX};
     FILE *file = fopen(membership, "re");
     char line[PATH_MAX];
     while (file != NULL && fgets(line, sizeof line, file) != NULL) {
         line[strcspn(line, "\n")] = '\0';
         char *version_1 = strstr(line, "memory:");
-        uint64_t bytes =
-            strncmp(line, "0::", 3) == 0 ? tightest_above(mount, "", line + 3, "memory.max")
-            : version_1 != NULL ? tightest_above(mount, "/memory", version_1 + strlen("memory:"),
-                                                 "memory.limit_in_bytes")
-                                : UINT64_MAX;
-        tightest = MIN(tightest, bytes);
+        if (strncmp(line, "0::", 3) == 0) {
+            tighten(&tightest, mount, line + 3,
+                    (struct cgroup_names){"", "memory.max", "anon ", "shmem "});
+        } else if (version_1 != NULL) {
+            tighten(&tightest, mount, version_1 + strlen("memory:"),
+                    (struct cgroup_names){"/memory", "memory.limit_in_bytes", "total_rss ",
+                                          "total_shmem "});
+        }
     }
     if (file != NULL) {
         fclose(file);
@@ -75,25 +130,6 @@ uint64_t host_cgroup_bytes(const char *membership, const char *mount) {
     return tightest;
 }
 
-uint64_t host_ram_bytes(void) {
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
-uint64_t host_own_cgroup_bytes(void) {
-    return host_cgroup_bytes("/proc/self/cgroup", "/sys/fs/cgroup");
-}
-
-uint64_t host_limit_bytes(struct size setting) {
-    uint64_t ram_bytes = host_ram_bytes();
-    uint64_t cgroup_bytes = host_own_cgroup_bytes();
-    uint64_t allowed_bytes = MIN(ram_bytes, cgroup_bytes);
-    uint64_t default_bytes = allowed_bytes / 2 / (uint64_t)local_ranks();
-    uint64_t limit_bytes = size_resolve(setting, allowed_bytes, default_bytes);
-    if (limit_bytes > default_bytes) {
-        text_say("MEMSHIM_HOST_LIMIT of %s is above the default of %s; this process may have %s of "
-                 "RAM in all",
-                 text_size(limit_bytes).text, text_size(default_bytes).text,
-                 text_size(allowed_bytes).text);
-    }
-    return limit_bytes;
+struct host_cgroup host_own_cgroup(void) {
+    return host_cgroup("/proc/self/cgroup", "/sys/fs/cgroup");
 }

@@ -1,8 +1,10 @@
 #include "shim/process.h"
 #include "core/text.h"
 #include "shim/cuda/backend.h"
+#include "shim/cuda/host_frames.h"
 #include "shim/exit.h"
 #include "shim/host.h"
+#include "shim/probe/probe.h"
 #include "shim/watch/tracing.h"
 #include "shim/watch/watch.h"
 
@@ -14,10 +16,10 @@
 enum { OLDEST_DRIVER = 12020 };
 
 struct process process = {.mode = -1};
+_Thread_local volatile bool process_holds_lock __attribute__((tls_model("initial-exec")));
 
 static struct ledger ledger;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local volatile bool holds_lock __attribute__((tls_model("initial-exec")));
 static unsigned waiters;
 static bool holder_is_relaxed;
 static CUstreamCaptureMode holder_capture_mode;
@@ -31,12 +33,12 @@ static void relax_if_capturing(void) {
 }
 
 void process_lock(void) {
-    holds_lock = true;
+    process_holds_lock = true;
     if (!process_try_lock()) {
-        holds_lock = false;
+        process_holds_lock = false;
         __atomic_add_fetch(&waiters, 1, __ATOMIC_RELAXED);
         pthread_mutex_lock(&lock);
-        holds_lock = true;
+        process_holds_lock = true;
         __atomic_sub_fetch(&waiters, 1, __ATOMIC_RELAXED);
     }
     relax_if_capturing();
@@ -52,15 +54,21 @@ void process_unlock(void) {
         holder_is_relaxed = false;
     }
     pthread_mutex_unlock(&lock);
-    holds_lock = false;
+    process_holds_lock = false;
 }
 
 bool process_lock_is_wanted(void) {
     return __atomic_load_n(&waiters, __ATOMIC_RELAXED) > 0;
 }
 
-bool process_holds_lock(void) {
-    return holds_lock;
+int process_reenter(void) {
+    static bool has_said;
+    if (!has_said) {
+        has_said = true;
+        text_say("a profiler or another tool calls the driver from inside memshim's own calls; "
+                 "what it does there goes straight to the driver");
+    }
+    return MODE_OFF;
 }
 
 void process_observe_only(const char *reason) {
@@ -120,7 +128,8 @@ static void begin_run(void) {
                              "with host memory");
     }
     if (process_manages()) {
-        process.manager.host_budget.limit_bytes = host_limit_bytes(process.options.host_limit);
+        host_frames_start();
+        probe_note_start();
     }
     pthread_atfork(NULL, NULL, after_fork_in_child);
     watch_start();
@@ -130,11 +139,14 @@ static void begin_run(void) {
     exit_arm();
 }
 
+/* A profiler may call it again from inside one of begin_run's calls. */
 CUresult cuInit(unsigned flags) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     CUresult result = REAL(cuInit)(flags);
-    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {
+    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF && !thread.is_starting) {
+        thread.is_starting = true;
         pthread_once(&once, begin_run);
+        thread.is_starting = false;
     }
     return result;
 }

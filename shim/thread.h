@@ -10,7 +10,8 @@ struct gemm_call;
 struct thread {
     struct actor *actor;  /* NULL if there was no memory for it */
     struct worker worker; /* its id is 0 until it is first asked for */
-    bool is_main;
+    bool is_main, is_starting;
+    unsigned submissions; /* under way, so that a call made now comes from a profiler's callback */
     struct footprint footprint;
     struct stream *own_streams;   /* its per-thread streams, one a context */
     const struct gemm_call *gemm; /* the cuBLAS call that it is inside, or NULL */

@@ -27,7 +27,8 @@ struct sentence wording_shortage(const struct run *run) {
                text_size(run->limit_bytes).text, text_size(host->limit_bytes).text);
     } else if (run->shortage.spent == SPENT_HOST_MEMORY) {
         append(&sentence,
-               "the system would pin no more host memory after %s, below the limit of %s",
+               "the system or the cgroup would pin no more host memory after %s, below the limit "
+               "of %s",
                text_size(host->peak_bytes).text, text_size(host->limit_bytes).text);
     } else {
         append(&sentence, "the card had no room for it, and it could not be offloaded");

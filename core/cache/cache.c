@@ -23,7 +23,9 @@ struct cache *cache_create(struct cache_setup setup) {
     }
     const struct gpu *gpu = setup.timeline->gpu;
     uint64_t limits_bytes = setup.device_budget->limit_bytes + setup.host_budget->limit_bytes;
-    uint64_t page_count = setup.address_factor * (limits_bytes / setup.page_bytes + 1);
+    uint64_t most_bytes = setup.device_budget->limit_bytes + budget_most_bytes(setup.host_budget);
+    uint64_t page_count = MAX(setup.address_factor * (limits_bytes / setup.page_bytes + 1),
+                              2 * (most_bytes / setup.page_bytes));
     struct pages *pages = &cache->pages;
     *pages = (struct pages){
         .timeline = setup.timeline,

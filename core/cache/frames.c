@@ -4,7 +4,8 @@
 
 bool frames_init(struct frames *frames, const struct gpu *gpu, int device, uint64_t frame_bytes,
                  struct budget *device_budget, struct budget *host_budget) {
-    uint64_t count = (device_budget->limit_bytes + host_budget->limit_bytes) / frame_bytes + 1;
+    uint64_t count =
+        (device_budget->limit_bytes + budget_most_bytes(host_budget)) / frame_bytes + 1;
     *frames = (struct frames){
         .gpu = gpu,
         .device = device,
@@ -46,7 +47,7 @@ uint32_t frames_available(const struct frames *frames, enum tier tier) {
 }
 
 static struct frame *create(struct frames *frames, enum tier tier) {
-    uint64_t handle = 0;
+    struct frame_handle handle = {0};
     if (!frames->gpu->create_frame(frames->device, tier, frames->frame_bytes, &handle)) {
         frames->tiers[tier].ceiling = frames->tiers[tier].count;
         return NULL;

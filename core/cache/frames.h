@@ -7,13 +7,14 @@
 /* The host's budget is shared by every device. */
 struct budget {
     uint64_t limit_bytes;
+    uint64_t most_bytes; /* that the limit may grow to, if it may */
     uint64_t used_bytes;
     uint64_t peak_bytes;
 };
 
 struct frame {
     struct frame *next;
-    uint64_t handle;
+    struct frame_handle handle;
     enum tier tier;
     bool staged; /* also mapped at an address of its own, for copies to reach it */
 };
@@ -51,6 +52,10 @@ uint64_t frames_stage(struct frames *frames, struct frame *frame);
 void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle);
 /* Lets the next take ask the driver again. */
 void frames_forget_refusals(struct frames *frames);
+
+static inline uint64_t budget_most_bytes(const struct budget *budget) {
+    return MAX(budget->limit_bytes, budget->most_bytes);
+}
 
 static inline void budget_charge(struct budget *budget, uint64_t bytes) {
     budget->used_bytes += bytes;

@@ -12,12 +12,13 @@ enum { POLICY_PREDICT, POLICY_LRU, POLICY_IMPORTANCE, POLICY_SPILL };
 enum { TENSORS_ON, TENSORS_OFF };
 enum { OVERLAP_VETTED, OVERLAP_OFF };
 enum { ADVERTISE_AUTO, ADVERTISE_DEVICE, ADVERTISE_COMBINED };
+enum { CGROUP_KEEP, CGROUP_IGNORE };
 enum { LOG_SUMMARY, LOG_QUIET, LOG_DEBUG };
 
 enum { OPTION_TEXT_BYTES = 4096 };
 
 struct options {
-    int mode, policy, tensors, overlap, advertise, log;
+    int mode, policy, tensors, overlap, advertise, cgroup, log;
     struct size device_limit, headroom, host_limit, page_size;
     unsigned deadline_ms;
     char vetted[OPTION_TEXT_BYTES];

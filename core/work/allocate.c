@@ -61,6 +61,7 @@ static enum status try_allocate(struct manager *manager, struct cache *cache,
 /* Frees every frame that only queued work or a move keeps from being free. */
 static void gather_frames(struct manager *manager, struct cache *asking, struct wait *wait) {
     uint64_t seq = manager->timeline.seq;
+    manager_review_host_limit(manager);
     manager_poll(manager);
     FOR_EACH_CACHE (cache, manager) {
         while ((!mover_is_idle(&cache->mover) ||

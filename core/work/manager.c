@@ -40,6 +40,14 @@ bool manager_under_pressure(struct manager *manager) {
     return pressure;
 }
 
+void manager_review_host_limit(struct manager *manager) {
+    struct budget *budget = &manager->host_budget;
+    if (budget->limit_bytes < budget->most_bytes) {
+        uint64_t bytes = manager->timeline.gpu->host_limit_bytes();
+        budget->limit_bytes = MAX(budget->limit_bytes, MIN(bytes, budget->most_bytes));
+    }
+}
+
 void manager_poll(struct manager *manager) {
     timeline_poll(&manager->timeline);
     FOR_EACH_CACHE (cache, manager) {

@@ -37,6 +37,8 @@ struct cache *manager_add_cache(struct manager *manager, int device, uint64_t pa
 struct cache *manager_cache_at(const struct manager *manager, uint64_t address);
 struct allocation *manager_allocation_at(const struct manager *manager, uint64_t address);
 bool manager_under_pressure(struct manager *manager);
+/* For when the host's budget is spent. */
+void manager_review_host_limit(struct manager *manager);
 
 /* Learns what has finished, and ends the moves that have. */
 void manager_poll(struct manager *manager);

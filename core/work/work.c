@@ -21,6 +21,9 @@ bool work_announce(struct manager *manager, struct work *work) {
         home->pages.view.period = history_period(home->history);
         if (home->pages.view.now % RETRY_REFUSED_FRAMES_LAUNCHES == 0) {
             frames_forget_refusals(&home->pages.frames);
+            if (work->scanned && frames_available(&home->pages.frames, TIER_HOST) < SPARE_FRAMES) {
+                manager_review_host_limit(manager);
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 #include "shim/cuda/backend.h"
 #include "core/text.h"
+#include "shim/cuda/host_frames.h"
 #include "shim/cuda/streams.h"
 
 #include <sched.h>
@@ -12,9 +13,7 @@
 
 static bool check(CUresult result, const char *what) {
     if (result != CUDA_SUCCESS) {
-        const char *name = NULL;
-        DEBUG("%s failed: %s", what,
-              REAL(cuGetErrorName)(result, &name) == CUDA_SUCCESS ? name : "unknown error");
+        DEBUG("%s failed: %s", what, driver_error_name(result));
     }
     return result == CUDA_SUCCESS;
 }
@@ -31,44 +30,59 @@ static void unreserve(uint64_t address, uint64_t size_bytes) {
     check(INSIST(REAL(cuMemAddressFree)(address, size_bytes)), "freeing addresses");
 }
 
-static bool create_frame(int device, enum tier tier, uint64_t size_bytes, uint64_t *handle) {
-    CUmemGenericAllocationHandle created = 0;
-    bool made = check(
-        REAL(cuMemCreate)(&created, size_bytes, &devices[device].frame_kind.properties[tier], 0),
-        tier == TIER_DEVICE ? "creating a device frame" : "creating a host frame");
-    *handle = created;
-    return made;
+/* A refusal near the limit costs little, but an early one sends most of the job to the host. */
+static bool check_device(int device, CUresult result, const char *what) {
+    const struct budget *budget = &process.manager.device_budgets[device];
+    if (result != CUDA_SUCCESS && budget->used_bytes < budget->limit_bytes / 2 &&
+        !devices[device].was_refused) {
+        devices[device].was_refused = true;
+        text_say(
+            "%s failed with %s when memshim held %s of its limit of %s on device %d; until that "
+            "passes, the rest of the job is on the host, which is slow",
+            what, driver_error_name(result), text_size(budget->used_bytes).text,
+            text_size(budget->limit_bytes).text, device);
+    }
+    return check(result, what);
 }
 
-static bool release_frame(uint64_t handle) {
-    return check(INSIST(REAL(cuMemRelease)(handle)), "releasing a frame");
+static bool create_frame(int device, enum tier tier, uint64_t size_bytes,
+                         struct frame_handle *handle) {
+    if (tier == TIER_HOST) {
+        return check(host_frames_create(&devices[device], size_bytes, handle),
+                     "creating a host frame");
+    }
+    const struct frame_place *place = &devices[device].frame_kind.device;
+    CUmemGenericAllocationHandle id = 0;
+    CUresult result = REAL(cuMemCreate)(&id, size_bytes, &place->properties, 0);
+    *handle = (struct frame_handle){id, place};
+    return check_device(device, result, "creating a device frame");
+}
+
+static bool is_on_device(struct frame_handle handle) {
+    const struct frame_place *place = handle.place;
+    return place != NULL && place->properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+}
+
+static bool release_frame(struct frame_handle handle) {
+    if (handle.place != NULL && !is_on_device(handle)) {
+        host_frames_retry_places();
+    }
+    return check(INSIST(REAL(cuMemRelease)(handle.id)), "releasing a frame");
 }
 
 static bool unmap(uint64_t address, uint64_t size_bytes) {
     return check(INSIST(REAL(cuMemUnmap)(address, size_bytes)), "unmapping a page");
 }
 
-bool backend_grant_access(int device, uint64_t address, uint64_t size_bytes) {
-    CUmemAccessDesc grants[MAX_DEVICES];
-    size_t count = 0;
-    for (uint32_t rest = devices[device].peers | 1U << device; rest != 0; rest &= rest - 1) {
-        grants[count++] =
-            (CUmemAccessDesc){{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = __builtin_ctz(rest)},
-                              CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+static bool map(int device, uint64_t address, uint64_t size_bytes, struct frame_handle handle) {
+    CUresult result = REAL(cuMemMap)(address, size_bytes, 0, handle.id, 0);
+    if (result == CUDA_SUCCESS &&
+        (result = frame_grant(handle.place, devices[device].peers | 1U << device, address,
+                              size_bytes)) != CUDA_SUCCESS) {
+        unmap(address, size_bytes);
     }
-    return check(REAL(cuMemSetAccess)(address, size_bytes, grants, count),
-                 "granting access to a page");
-}
-
-static bool map(int device, uint64_t address, uint64_t size_bytes, uint64_t handle) {
-    if (!check(REAL(cuMemMap)(address, size_bytes, 0, handle, 0), "mapping a page")) {
-        return false;
-    }
-    if (backend_grant_access(device, address, size_bytes)) {
-        return true;
-    }
-    unmap(address, size_bytes);
-    return false;
+    return is_on_device(handle) ? check_device(device, result, "mapping a device frame")
+                                : check(result, "mapping a page");
 }
 
 static void *copy_stream(int device, enum tier toward) {
@@ -79,7 +93,7 @@ static void *copy_stream(int device, enum tier toward) {
     return *stream;
 }
 
-/* Both ends are device addresses. The driver picks the engine from what backs them. */
+/* One end is on the device, so it does not block however the driver classes the other. */
 static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) {
     const struct stream *stream = handle;
     enum entry entry = devices_enter(stream->context->handle);
@@ -151,6 +165,7 @@ const struct gpu backend = {
     .release_frame = release_frame,
     .map = map,
     .unmap = unmap,
+    .host_limit_bytes = host_frames_limit_bytes,
     .copy_stream = copy_stream,
     .copy = copy,
     .record_fence = record_fence,

@@ -6,6 +6,4 @@
 
 extern const struct gpu backend;
 
-bool backend_grant_access(int device, uint64_t address, uint64_t size_bytes);
-
 #endif

@@ -1,7 +1,9 @@
 #include "shim/cuda/devices.h"
 #include "core/text.h"
-#include "shim/cuda/backend.h"
-#include "shim/cuda/probe.h"
+#include "shim/cuda/bounce.h"
+#include "shim/cuda/copy_kernel.h"
+#include "shim/cuda/host_frames.h"
+#include "shim/probe/probe.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -59,21 +61,33 @@ static uint64_t page_bytes_for(uint64_t limit_bytes, uint64_t granule_bytes) {
     return MAX(size_resolve(process.options.page_size, 0, page_bytes), granule_bytes);
 }
 
+/* Loading a kernel may wait for the context's work, so it is done before there is any. What fails
+ * here is tried again when it is needed. */
+static void equip(struct context *context) {
+    copy_kernel_load(&context->copy_kernel);
+    bounce_prepare(context);
+}
+
 /* Returns why the device cannot be managed, or NULL. Its context is current. */
-static const char *open_device(int device) {
+static const char *open_device(struct context *context) {
     static const struct policy *const policies[] = {[POLICY_PREDICT] = &policy_predict,
                                                     [POLICY_LRU] = &policy_lru,
                                                     [POLICY_IMPORTANCE] = &policy_importance,
                                                     [POLICY_SPILL] = &policy_spill};
-    const struct frame_kind *kind = &devices[device].frame_kind;
-    devices[device].frame_kind = frame_kind_of(device);
-    uint64_t granule_bytes = frame_granule_bytes(kind);
-    const char *failure = probe_device(device, granule_bytes, kind->has_tma);
+    int device = context->device;
+    const struct probe_verdict *verdict = probe_device(device);
+    if (verdict->failure[0] != '\0') {
+        return verdict->failure;
+    }
+    devices[device].frame_kind = verdict->frames;
+    equip(context);
+    uint64_t granule_bytes = frame_kind_granule_bytes(&verdict->frames);
     size_t free_bytes = 0;
     size_t card_bytes = 0;
-    if (failure != NULL || REAL(cuMemGetInfo_v2)(&free_bytes, &card_bytes) != CUDA_SUCCESS) {
-        return failure != NULL ? failure : "the driver does not say how much memory is free";
+    if (granule_bytes == 0 || REAL(cuMemGetInfo_v2)(&free_bytes, &card_bytes) != CUDA_SUCCESS) {
+        return "the driver does not say how much memory is free, or in what units";
     }
+    host_frames_settle(card_bytes);
     uint64_t limit_bytes = limit_for(free_bytes, card_bytes);
     if (limit_bytes > card_bytes) {
         text_say("MEMSHIM_DEVICE_LIMIT of %s is more than the card has; using what is free",
@@ -105,13 +119,9 @@ static bool any_device_is_managed(void) {
     return false;
 }
 
-/* The probe makes remap calls, so under rule 3 it may have to be left for later. */
-static bool may_probe(void) {
-    return !process_manages() || manager_wait_until_mappable(&process.manager, &(struct wait){0});
-}
-
-static void manage_device(int device) {
-    const char *failure = open_device(device);
+static void manage_device(struct context *context) {
+    int device = context->device;
+    const char *failure = open_device(context);
     devices[device].can_manage = failure == NULL;
     if (failure != NULL && any_device_is_managed()) {
         text_say("%s; only observing device %d", failure, device);
@@ -120,13 +130,14 @@ static void manage_device(int device) {
     }
 }
 
-static void meet_device(int device) {
+static void meet_device(struct context *context) {
+    int device = context->device;
     devices[device].probed = true;
     if (process.run.card[0] == '\0') {
         REAL(cuDeviceGetName)(process.run.card, sizeof process.run.card - 1, device);
     }
-    if (process_manages()) {
-        manage_device(device);
+    if (process_is_managing()) {
+        manage_device(context);
     }
     size_t free_bytes = 0;
     size_t card_bytes = 0;
@@ -142,19 +153,6 @@ void devices_count_in(int device) {
     process.run.limit_bytes += devices[device].planning_limit_bytes;
     process.run.largest_limit_bytes += devices[device].automatic_limit_bytes;
     devices[device].planning_limit_bytes = devices[device].automatic_limit_bytes = 0;
-}
-
-void devices_probe(const struct context *context) {
-    int device = context->device;
-    CUcontext handle = context->handle;
-    if (!devices[device].probed && may_probe() && process.manager.timeline.captures == 0 &&
-        !devices[device].probed) {
-        enum entry entry = devices_enter(handle);
-        if (entry != ENTRY_FAILED) {
-            meet_device(device);
-        }
-        devices_leave(entry);
-    }
 }
 
 struct context *devices_known_context(CUcontext handle) {
@@ -185,10 +183,12 @@ struct context *devices_find_context(CUcontext handle) {
         context->device = device;
         LL_APPEND(contexts, context);
     }
-    devices_leave(entry);
-    if (context != NULL && timeline_allows_remap(&process.manager.timeline)) {
-        devices_probe(context);
+    if (context != NULL && !devices[device].probed) {
+        meet_device(context);
+    } else if (context != NULL && devices[device].can_manage) {
+        equip(context);
     }
+    devices_leave(entry);
     return context;
 }
 
@@ -211,8 +211,8 @@ bool devices_grant_peer(int device, int peer) {
     const struct cache *cache = process.manager.caches[device];
     for (uint32_t i = 0; cache != NULL && i < cache->pages.high_water; i++) {
         const struct page *page = &cache->pages.table[i];
-        if (page->mapped && !backend_grant_access(device, pages_address(&cache->pages, page),
-                                                  cache->pages.view.page_bytes)) {
+        if (page->mapped && frame_grant(NULL, 1U << peer, pages_address(&cache->pages, page),
+                                        cache->pages.view.page_bytes) != CUDA_SUCCESS) {
             devices[device].peers &= ~(1U << peer);
             return false;
         }

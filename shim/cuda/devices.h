@@ -11,14 +11,16 @@ struct context {
     struct context *next;
     CUcontext handle;
     int device;
+    CUfunction copy_kernel; /* NULL until it is loaded */
     struct stream *legacy;
     struct stream *everything; /* stands for all its streams at once */
 };
 
 struct device {
-    bool probed, can_manage;
+    bool probed, can_manage, was_refused;
     struct frame_kind frame_kind;
-    uint32_t peers; /* a bit for each other device that may reach its memory */
+    size_t host_place; /* the one to ask first */
+    uint32_t peers;    /* a bit for each other device that may reach its memory */
     uint64_t advertised_bytes;
     uint64_t planning_limit_bytes, automatic_limit_bytes; /* until they are counted in */
     CUcontext primary;
@@ -32,8 +34,6 @@ extern struct device devices[MAX_DEVICES];
 struct context *devices_current_context(void);
 struct context *devices_find_context(CUcontext handle);
 struct context *devices_any_context(int device);
-/* For a device that was met at a bad moment. It may wait, and may have to put it off again. */
-void devices_probe(const struct context *context);
 /* The record of a known context, without adding one. */
 struct context *devices_known_context(CUcontext handle);
 void devices_remove_context(struct context *context);

@@ -58,7 +58,7 @@ static bool send_page(int connection, const struct ticket *ticket, uint32_t inde
         const struct pages *pages = &manager_cache_at(&process.manager, ticket->start)->pages;
         const struct page *first = pages_at(pages, allocation->start);
         if (index <= pages_at(pages, allocation->end - 1) - first &&
-            REAL(cuMemExportToShareableHandle)(&fd, first[index].frame->handle,
+            REAL(cuMemExportToShareableHandle)(&fd, first[index].frame->handle.id,
                                                CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                                                0) != CUDA_SUCCESS) {
             fd = -1;

@@ -25,7 +25,6 @@ static struct placement place(const struct memory_request *request) {
     if (placement.context == NULL) {
         return placement;
     }
-    devices_probe(placement.context);
     placement.device = placement.context->device;
     devices_count_in(placement.device);
     if (stream != NULL) {
@@ -33,8 +32,8 @@ static struct placement place(const struct memory_request *request) {
         placement.pool = pools_find(request->pool, placement.device);
         placement.device = placement.pool != NULL ? placement.pool->device : NO_DEVICE;
     }
-    if (placement.device != NO_DEVICE && process_manages() && !request->passes_through &&
-        !streams_is_capturing(request->stream)) {
+    if (placement.device != NO_DEVICE && process_is_managing() && !request->passes_through &&
+        thread.submissions == 0 && !streams_is_capturing(request->stream)) {
         placement.cache = process.manager.caches[placement.device];
     }
     return placement;
@@ -50,9 +49,10 @@ static CUresult ask_driver(const struct memory_request *request) {
                                                request->stream);
 }
 
+/* Inside a submission of its own thread, making room would wait for that very work. */
 static CUresult pass_through(const struct memory_request *request,
                              const struct placement *placement) {
-    if (placement->device != NO_DEVICE) {
+    if (placement->device != NO_DEVICE && thread.submissions == 0) {
         unmanaged_make_room(placement->device, request->size_bytes);
     }
     process_unlock();

@@ -17,9 +17,6 @@ static uint64_t unmapped_bytes[MAX_DEVICES];
 
 bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment) {
     const struct context *context = devices_current_context();
-    if (context != NULL) {
-        devices_probe(context);
-    }
     struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
     struct allocation *allocation = NULL;
     if (cache == NULL || size_bytes < ALIGNMENT || alignment > ALIGNMENT ||
@@ -59,18 +56,23 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
     return CUDA_SUCCESS;
 }
 
+static bool has_room(int device, uint64_t size_bytes) {
+    const struct pages *pages = &process.manager.caches[device]->pages;
+    uint64_t frames = (uint64_t)frames_capacity(&pages->frames, TIER_DEVICE) +
+                      frames_capacity(&pages->frames, TIER_HOST);
+    return unmapped_bytes[device] + size_bytes <=
+           saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT] + EDGE_PAGES) *
+               pages->view.page_bytes;
+}
+
 /* PyTorch recovers from a failed create but not from a failed map, so room is checked here. */
 CUresult segments_promise(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
                           const CUmemAllocationProp *properties) {
     int device = properties->location.id;
-    const struct pages *pages = &process.manager.caches[device]->pages;
-    uint64_t frames = (uint64_t)frames_capacity(&pages->frames, TIER_DEVICE) +
-                      frames_capacity(&pages->frames, TIER_HOST);
-    uint64_t room_bytes =
-        saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT] + EDGE_PAGES) *
-        pages->view.page_bytes;
-    struct promise *promise =
-        unmapped_bytes[device] + size_bytes <= room_bytes ? malloc(sizeof *promise) : NULL;
+    if (!has_room(device, size_bytes)) {
+        manager_review_host_limit(&process.manager);
+    }
+    struct promise *promise = has_room(device, size_bytes) ? malloc(sizeof *promise) : NULL;
     if (promise != NULL) {
         *promise =
             (struct promise){.self = promise, .properties = *properties, .size_bytes = size_bytes};

@@ -14,7 +14,7 @@ static CUresult failure_without_lane(CUstream handle) {
     if (result != CUDA_SUCCESS) {
         return handle == NULL ? CUDA_SUCCESS : result;
     }
-    return process_manages() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+    return process_is_managing() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
 
 static struct stream *find_stream(CUstream handle) {
@@ -35,6 +35,7 @@ static bool open_managed(struct submission *submission, CUstream handle, struct 
         submission->failure = failure_without_lane(handle);
         return false;
     }
+    submission->stream = stream;
     if (submission->captured) {
         footprint_begin(&thread.footprint, &process.manager, stream->context->device, false);
         return true;
@@ -66,8 +67,8 @@ bool submission_open(struct submission *submission, CUstream handle, struct work
     uint64_t launch = ledger->buffers.now.launch;
     ledger->graph_launches += kind.is_graph;
     submission->checks_report = launch % REFRESH_CHECK_LAUNCHES == 0;
-    bool scans = process_manages() && open_managed(submission, handle, kind);
-    if (tracing_is_on() && !process_manages()) {
+    bool scans = process_is_managing() && open_managed(submission, handle, kind);
+    if (tracing_is_on() && !process_is_managing()) {
         tracing_mark(NULL);
     }
     /* Finding the stream may have given up the lock, and let another launch begin. */
@@ -89,6 +90,7 @@ CUresult submission_start(struct submission *submission) {
         work_begin(&process.manager, &submission->work) != STATUS_OK) {
         submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
     }
+    thread.submissions += submission->work.lane != NULL && submission->failure == CUDA_SUCCESS;
     process_unlock();
     return submission->failure;
 }
@@ -96,6 +98,7 @@ CUresult submission_start(struct submission *submission) {
 void submission_finish(struct submission *submission) {
     if (submission->work.lane != NULL) {
         process_lock();
+        thread.submissions--;
         work_end(&process.manager, &submission->work);
         process_unlock();
     }

@@ -20,8 +20,9 @@ struct work_kind {
 };
 
 struct submission {
-    struct work work; /* its lane is NULL if the work is not tracked */
-    bool captured;    /* it goes into a graph, and does not run now */
+    struct work work;            /* its lane is NULL if the work is not tracked */
+    const struct stream *stream; /* NULL unless memory is managed */
+    bool captured;               /* it goes into a graph, and does not run now */
     bool is_studied, is_kernel, checks_report;
     CUresult failure;
 };

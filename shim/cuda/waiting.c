@@ -3,9 +3,10 @@
 #include "shim/process.h"
 #include "shim/thread.h"
 
-/* With neither a stream nor an event, it waits for all the work submitted so far. */
+/* With neither a stream nor an event, it waits for all the work submitted so far. That
+ * cannot be seen to end from inside one of this thread's own submissions. */
 static void drive(CUstream stream, CUevent event) {
-    if (!process_manages()) {
+    if (!process_manages() || thread.submissions > 0) {
         return;
     }
     struct manager *manager = &process.manager;

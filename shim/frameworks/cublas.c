@@ -57,6 +57,20 @@ void *cublas_real(void **cache, const char *symbol) {
     return function;
 }
 
+/* A program calls from few places, and asking the loader is slow. An entry is an address, shifted
+ * to make room for its answer. */
+bool cublas_holds_code(const void *code) {
+    static uint64_t known[64];
+    uint64_t *slot = &known[hash_mix(0, (uint64_t)code) % COUNT(known)];
+    uint64_t entry = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if (entry >> 1 != (uint64_t)code) {
+        entry = (uint64_t)code << 1 | (driver_is_in_library(code, "libcublas.") ||
+                                       driver_is_in_library(code, "libcublas-"));
+        __atomic_store_n(slot, entry, __ATOMIC_RELAXED);
+    }
+    return entry & 1;
+}
+
 void cublas_add_footprint(const struct gemm_call *call, struct footprint *footprint) {
     for (size_t i = 0; i < call->count; i++) {
         const struct operand *operand = &call->operands[i];

@@ -39,6 +39,9 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape);
 /* Tells the ledger how wide the output's `type` is. Needs the lock. */
 void cublas_count_output(const struct gemm_call *call, int type);
 
+/* Whether the code is cuBLAS's own. Call it without the lock. */
+bool cublas_holds_code(const void *code);
+
 /* The real function, from whichever cuBLAS or cuBLASLt the process has loaded. May be NULL. */
 void *cublas_real(void **cache, const char *symbol);
 

@@ -52,7 +52,7 @@ static void add_named_operands(struct gemm_call *call, cublasLtMatmulDesc_t prod
                    "room for these and the call's own seven");
     __typeof__(&cublasLtMatmulDescGetAttribute) get = REAL_BLAS(cublasLtMatmulDescGetAttribute);
     call->bounded &= get != NULL && product != NULL;
-    for (size_t i = 0; call->bounded && i < COUNT(attributes); i++) {
+    for (size_t i = 0; get != NULL && product != NULL && i < COUNT(attributes); i++) {
         void *address = NULL;
         size_t written = 0;
         get(product, attributes[i], &address, sizeof address, &written);
@@ -60,6 +60,8 @@ static void add_named_operands(struct gemm_call *call, cublasLtMatmulDesc_t prod
     }
 }
 
+/* cuBLAS calls it too, also for batches whose operands are arrays of pointers, and may say so in
+ * ways that no descriptor shows. Such a call is bounded only by an outer call that we know. */
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t product,
                               const void *alpha, const void *a, cublasLtMatrixLayout_t a_layout,
                               const void *b, cublasLtMatrixLayout_t b_layout, const void *beta,
@@ -67,8 +69,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
                               cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
-    struct gemm_call call = {.signature = MATMUL_SIGNATURE, .bounded = true};
+    struct gemm_call call = {.signature = MATMUL_SIGNATURE};
     if (process_mode() != MODE_OFF) {
+        call.bounded = thread.gemm == NULL && !cublas_holds_code(__builtin_return_address(0));
         add_matrix(&call, a, a_layout, READS_REPEATEDLY);
         add_matrix(&call, b, b_layout, READS_REPEATEDLY);
         int type = add_matrix(&call, d, d_layout, STREAMS_THROUGH);

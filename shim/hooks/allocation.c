@@ -9,10 +9,11 @@
 enum { PITCH_ALIGNMENT = 512 };
 
 /* Rule 5: NCCL shares its buffers, and cuBLAS's own are in no GEMM's arguments. Both link the
- * runtime statically, so they are the direct callers. */
+ * runtime statically, so they are the direct callers. A profiler may use its own unseen. */
 static bool keeps_its_own_memory(const void *caller) {
     return thread.gemm != NULL || driver_is_in_library(caller, "libnccl") ||
-           driver_is_in_library(caller, "libcublas") || driver_is_in_library(caller, "libnvshmem");
+           driver_is_in_library(caller, "libcublas") ||
+           driver_is_in_library(caller, "libnvshmem") || driver_is_in_library(caller, "libcupti");
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {

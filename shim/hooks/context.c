@@ -1,8 +1,10 @@
-/* Hooks on the end of streams and contexts, and on peer access. */
+/* Hooks on the start of contexts, on their end and that of streams, and on peer access. */
 #include "core/work/allocate.h"
+#include "shim/cuda/bounce.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/waiting.h"
 #include "shim/frameworks/kernels.h"
+#include "shim/probe/probe.h"
 
 static void close_stream(CUstream stream) {
     if (process_manages()) {
@@ -56,6 +58,7 @@ static void retire(struct context *context) {
         stopwatch_clear(&cache->mover.stopwatch);
     }
     memory_forget_context(context);
+    bounce_forget_context(context);
     streams_forget_context(context);
     kernels_forget();
     devices_remove_context(context);
@@ -85,7 +88,33 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
     return REAL(cuCtxDestroy_v2)(context);
 }
 
+/* A card in exclusive mode lets the probe's process in only while this one has no context on it. */
+static void probe_early(CUdevice device) {
+    if (process_manages() && (unsigned)device < MAX_DEVICES) {
+        probe_device(device);
+    }
+}
+
+#define CREATION_HOOK(symbol, parameters, arguments) \
+    CUresult symbol parameters {                     \
+        probe_early(device);                         \
+        return REAL(symbol) arguments;               \
+    }
+
+CREATION_HOOK(cuCtxCreate, (CUcontext * context, unsigned flags, CUdevice device),
+              (context, flags, device))
+CREATION_HOOK(cuCtxCreate_v2, (CUcontext * context, unsigned flags, CUdevice device),
+              (context, flags, device))
+CREATION_HOOK(cuCtxCreate_v3,
+              (CUcontext * context, CUexecAffinityParam *limits, int count, unsigned flags,
+               CUdevice device),
+              (context, limits, count, flags, device))
+CREATION_HOOK(cuCtxCreate_v4,
+              (CUcontext * context, CUctxCreateParams *how, unsigned flags, CUdevice device),
+              (context, how, flags, device))
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    probe_early(device);
     CUresult result = REAL(cuDevicePrimaryCtxRetain)(context, device);
     if (result == CUDA_SUCCESS && process_mode() != MODE_OFF && device < MAX_DEVICES) {
         process_lock();

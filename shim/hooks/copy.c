@@ -48,34 +48,43 @@ static struct transfer from_peer(const CUDA_MEMCPY3D_PEER *copy) {
     }
     return (struct transfer){.box = {COMMON_FIELDS(copy), .Depth = copy->Depth, .srcZ = copy->srcZ,
                                      .dstZ = copy->dstZ, .srcHeight = copy->srcHeight,
-                                     .dstHeight = copy->dstHeight}};
+                                     .dstHeight = copy->dstHeight},
+                             .contexts = {copy->srcContext, copy->dstContext}};
+}
+
+static struct transfer between(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                               CUcontext from_context, size_t size_bytes) {
+    struct transfer transfer = box_linear(DEVICE, to, DEVICE, from, size_bytes);
+    transfer.contexts[SIDE_READ] = from_context;
+    transfer.contexts[SIDE_WRITTEN] = to_context;
+    return transfer;
 }
 
 static struct transfer with_array(bool is_target, CUarray array, size_t offset, CUdeviceptr address,
                                   size_t size_bytes) {
     struct transfer transfer =
-        transfer_linear(is_target ? CU_MEMORYTYPE_ARRAY : DEVICE, address,
-                        is_target ? DEVICE : CU_MEMORYTYPE_ARRAY, address, size_bytes);
+        box_linear(is_target ? CU_MEMORYTYPE_ARRAY : DEVICE, address,
+                   is_target ? DEVICE : CU_MEMORYTYPE_ARRAY, address, size_bytes);
     transfer.box.srcArray = transfer.box.dstArray = array;
     *(is_target ? &transfer.box.dstXInBytes : &transfer.box.srcXInBytes) = offset;
     return transfer;
 }
 
 TRANSFER_HOOKS(cuMemcpy, cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size),
-               (to, from, size), transfer_linear(UNIFIED, to, UNIFIED, from, size))
+               (to, from, size), box_linear(UNIFIED, to, UNIFIED, from, size))
 TRANSFER_HOOKS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2,
                (CUdeviceptr to, const void *from, size_t size), (to, from, size),
-               transfer_linear(DEVICE, to, HOST, (uint64_t)from, size))
+               box_linear(DEVICE, to, HOST, (uint64_t)from, size))
 TRANSFER_HOOKS(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size),
-               (to, from, size), transfer_linear(HOST, (uint64_t)to, DEVICE, from, size))
+               (to, from, size), box_linear(HOST, (uint64_t)to, DEVICE, from, size))
 TRANSFER_HOOKS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2,
                (CUdeviceptr to, CUdeviceptr from, size_t size), (to, from, size),
-               transfer_linear(DEVICE, to, DEVICE, from, size))
+               box_linear(DEVICE, to, DEVICE, from, size))
 TRANSFER_HOOKS(cuMemcpyPeer, cuMemcpyPeerAsync,
                (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
                 size_t size),
                (to, to_context, from, from_context, size),
-               transfer_linear(DEVICE, to, DEVICE, from, size))
+               between(to, to_context, from, from_context, size))
 TRANSFER_HOOKS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy), (copy),
                from_2d(copy))
 TRANSFER_HOOKS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), (copy),
@@ -91,11 +100,11 @@ SYNC_HOOKS(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray from, size_t offset, size_t
 #define MEMSET_HOOKS(bits, type)                                                            \
     TRANSFER_HOOKS(cuMemsetD##bits##_v2, cuMemsetD##bits##Async,                            \
                    (CUdeviceptr to, type value, size_t count), (to, value, count),          \
-                   transfer_fill(to, 0, value, sizeof value, count, 1))                     \
+                   box_fill(to, 0, value, sizeof value, count, 1))                          \
     TRANSFER_HOOKS(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                        \
                    (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height), \
                    (to, pitch, value, width, height),                                       \
-                   transfer_fill(to, pitch, value, sizeof value, width, height))
+                   box_fill(to, pitch, value, sizeof value, width, height))
 
 MEMSET_HOOKS(8, unsigned char)
 MEMSET_HOOKS(16, unsigned short)
@@ -104,33 +113,34 @@ MEMSET_HOOKS(32, unsigned)
 struct batch {
     const CUdeviceptr *to, *from;
     const size_t *sizes;
+    const CUmemcpyAttributes *attributes;
+    const size_t *first_copies; /* that each of the attributes is for */
+    size_t attribute_count;
 };
 
 static struct transfer from_batch(const void *source, size_t index) {
     const struct batch *batch = source;
-    return transfer_linear(UNIFIED, batch->to[index], UNIFIED, batch->from[index],
-                           batch->sizes[index]);
-}
-
-/* A source that need only be valid during the call has to be read before the call returns. */
-static bool reads_during_call(const CUmemcpyAttributes *attributes, size_t count) {
-    for (size_t i = 0; attributes != NULL && i < count; i++) {
-        if (attributes[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL) {
-            return true;
-        }
+    struct transfer transfer =
+        box_linear(UNIFIED, batch->to[index], UNIFIED, batch->from[index], batch->sizes[index]);
+    for (size_t i = 0; batch->attributes != NULL && batch->first_copies != NULL &&
+                       i < batch->attribute_count && batch->first_copies[i] <= index;
+         i++) {
+        transfer.reads_now =
+            batch->attributes[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
     }
-    return false;
+    return transfer;
 }
 
 #define BATCH_PARAMETERS                                              \
     CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t copies, \
         CUmemcpyAttributes *attributes, size_t *first_copies, size_t attribute_count
 #define BATCH to, from, sizes, copies, attributes, first_copies, attribute_count
-#define BATCH_TRANSFER(original)                                                      \
-    TRANSFER(original, .get = from_batch, .source = &(struct batch){to, from, sizes}, \
-             .count = to != NULL && from != NULL && sizes != NULL ? copies : 0,       \
-             .stream = stream_or_default(stream, per_thread),                         \
-             .synchronous = reads_during_call(attributes, attribute_count))
+#define BATCH_TRANSFER(original)                                                              \
+    TRANSFER(original, .get = from_batch,                                                     \
+             .source =                                                                        \
+                 &(struct batch){to, from, sizes, attributes, first_copies, attribute_count}, \
+             .count = to != NULL && from != NULL && sizes != NULL ? copies : 0,               \
+             .stream = stream_or_default(stream, per_thread))
 
 HOOK_TWINS(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *failed, CUstream stream),
            BATCH_TRANSFER(real(BATCH, failed, stream)))
@@ -142,7 +152,8 @@ static struct transfer from_3d_batch(const void *source, size_t index) {
     const CUDA_MEMCPY3D_BATCH_OP *copy = (const CUDA_MEMCPY3D_BATCH_OP *)source + index;
     const CUextent3D extent = copy->extent;
     struct transfer transfer =
-        transfer_linear(UNIFIED, copy->dst.op.ptr.ptr, UNIFIED, copy->src.op.ptr.ptr, extent.width);
+        box_linear(UNIFIED, copy->dst.op.ptr.ptr, UNIFIED, copy->src.op.ptr.ptr, extent.width);
+    transfer.reads_now = copy->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
     transfer.box.Height = extent.height;
     transfer.box.Depth = extent.depth;
     transfer.box.srcPitch = MAX(copy->src.op.ptr.rowLength, extent.width);
@@ -154,10 +165,9 @@ static struct transfer from_3d_batch(const void *source, size_t index) {
 
 /* With an array, sizes are in its elements. Such a batch is passed on whole, its memory pinned. */
 static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count,
-                                   bool *has_arrays, bool *reads_now) {
+                                   bool *has_arrays) {
     CUresult result = CUDA_SUCCESS;
     for (size_t i = 0; copies != NULL && i < count; i++) {
-        *reads_now |= copies[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
         *has_arrays |= copies[i].src.type == CU_MEMCPY_OPERAND_TYPE_ARRAY ||
                        copies[i].dst.type == CU_MEMCPY_OPERAND_TYPE_ARRAY;
     }
@@ -170,18 +180,16 @@ static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t 
     return result;
 }
 
-#define BATCH_3D_TRANSFER(original)                                                                \
-    ({                                                                                             \
-        bool has_arrays = false;                                                                   \
-        bool reads_now = false;                                                                    \
-        CUresult pinned = pin_if_with_arrays(copies, total, &has_arrays, &reads_now);              \
-        pinned != CUDA_SUCCESS ? pinned                                                            \
-        : has_arrays                                                                               \
-            ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), "cuMemcpy3DBatchAsync",      \
-                               original)                                                           \
-            : TRANSFER(original, .get = from_3d_batch, .source = copies,                           \
-                       .count = copies != NULL ? total : 0,                                        \
-                       .stream = stream_or_default(stream, per_thread), .synchronous = reads_now); \
+#define BATCH_3D_TRANSFER(original)                                                         \
+    ({                                                                                      \
+        bool has_arrays = false;                                                            \
+        CUresult pinned = pin_if_with_arrays(copies, total, &has_arrays);                   \
+        pinned != CUDA_SUCCESS ? pinned                                                     \
+        : has_arrays           ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread),    \
+                                                  "cuMemcpy3DBatchAsync", original)         \
+                               : TRANSFER(original, .get = from_3d_batch, .source = copies, \
+                                          .count = copies != NULL ? total : 0,              \
+                                          .stream = stream_or_default(stream, per_thread));           \
     })
 
 HOOK_TWINS(cuMemcpy3DBatchAsync, _ptsz,

@@ -126,8 +126,9 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
     return result;
 }
 
+/* The driver finds the memory for a graph's allocation nodes at its launch. */
 HOOK_TWINS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
-           launch_graph(real, exec, stream_or_default(stream, per_thread)))
+           WITH_MEMORY_GIVEN_BACK(launch_graph(real, exec, stream_or_default(stream, per_thread))))
 
 static CUresult keep_freed_bytes(void) {
     if (process_manages()) {

@@ -30,10 +30,11 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     process_lock();
     const struct allocation *allocation = manager_allocation_at(&process.manager, address);
     const struct context *owner = allocation != NULL ? allocation->context : NULL;
-    result = owner == NULL                                    ? CUDA_ERROR_INVALID_VALUE
-             : !devices[owner->device].frame_kind.exports_fds ? CUDA_ERROR_NOT_SUPPORTED
-             : export_issue(allocation, &ticket)              ? CUDA_SUCCESS
-                                                              : CUDA_ERROR_OPERATING_SYSTEM;
+    result = owner == NULL ? CUDA_ERROR_INVALID_VALUE
+             : !frame_kind_exports_fds(&devices[owner->device].frame_kind)
+                 ? CUDA_ERROR_NOT_SUPPORTED
+             : export_issue(allocation, &ticket) ? CUDA_SUCCESS
+                                                 : CUDA_ERROR_OPERATING_SYSTEM;
     process_unlock();
     if (result == CUDA_SUCCESS) {
         memset(handle, 0, sizeof *handle);
@@ -65,10 +66,10 @@ static bool map_next_page(struct import *import, int connection, int device) {
                                    CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) == CUDA_SUCCESS;
     uint64_t page_bytes = import->ticket.page_bytes;
     bool mapped = imported && backend.map(device, import->base + import->mapped_pages * page_bytes,
-                                          page_bytes, frame);
+                                          page_bytes, (struct frame_handle){frame, NULL});
     import->mapped_pages += mapped;
     if (imported) {
-        backend.release_frame(frame);
+        backend.release_frame((struct frame_handle){frame, NULL});
     }
     if (fd >= 0) {
         close(fd);

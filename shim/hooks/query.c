@@ -135,7 +135,8 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
         ANSWER(bool, facts->allocation.pinned_end != 0);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        ANSWER(bool, facts->context != NULL && devices[facts->device].frame_kind.exports_fds);
+        ANSWER(bool, facts->context != NULL &&
+                         frame_kind_exports_fds(&devices[facts->device].frame_kind));
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         *(unsigned *)value = 0;
         return CUDA_SUCCESS;

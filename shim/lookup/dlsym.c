@@ -91,7 +91,7 @@ static struct route route_driver_name(void *handle, const char *name, const void
     /* Whoever the shim passes a call on to must get the real thing, or the call would loop. */
     if (!driver_is_in_library(found, "libcuda.so") ||
         object_of(caller) == object_of(driver_find_next(name, "libcuda.so.1")) ||
-        process_mode() == MODE_OFF) {
+        process_own_mode() == MODE_OFF) {
         return onward;
     }
     void *wrapper = wrapper_for_symbol(name, found);

@@ -21,6 +21,8 @@ void *driver_resolve(enum symbol symbol);
 /* The definition that follows the shim's, or else the one in a loaded library. May be NULL. */
 void *driver_find_next(const char *symbol, const char *library);
 
+const char *driver_error_name(CUresult result);
+
 /* Whether the code is in a library whose file name starts so. */
 bool driver_is_in_library(const void *code, const char *prefix);
 

@@ -161,6 +161,10 @@
     /* Streams and contexts */ \
     ONE(X, cuStreamDestroy, , 2000) \
     ONE(X, cuStreamDestroy, _v2, 4000) \
+    ONE(X, cuCtxCreate, , 2000) \
+    ONE(X, cuCtxCreate, _v2, 3020) \
+    ONE(X, cuCtxCreate, _v3, 11040) \
+    ONE(X, cuCtxCreate, _v4, 12050) \
     ONE(X, cuCtxDestroy, , 2000) \
     ONE(X, cuCtxDestroy, _v2, 4000) \
     ONE(X, cuDevicePrimaryCtxRetain, , 7000) \
@@ -171,7 +175,7 @@
     ONE(X, cuCtxEnablePeerAccess, , 4000)
 
 #define CALLS(X) \
-    X(cuCtxCreate_v2) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPopCurrent_v2) \
+    X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPopCurrent_v2) \
     X(cuCtxPushCurrent_v2) X(cuCtxRecordEvent) X(cuDeviceGetAttribute) \
     X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuDeviceGetName) X(cuDriverGetVersion) \
     X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventElapsedTime) X(cuEventRecord) \
@@ -179,6 +183,8 @@
     X(cuGetErrorName) X(cuKernelGetName) X(cuKernelGetParamInfo) \
     X(cuMemGetAllocationGranularity) X(cuMemImportFromShareableHandle) \
     X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
+    X(cuDeviceGetCount) X(cuDeviceGetUuid_v2) X(cuGraphRetainUserObject) \
+    X(cuStreamGetCaptureInfo_v2) X(cuUserObjectCreate) \
     X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)
 /* clang-format on */
 

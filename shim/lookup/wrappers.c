@@ -67,7 +67,7 @@ static void *wrapper_for_answer(const char *name, void *real) {
 
 static CUresult wrap_answer(CUresult result, const char *name, void **function) {
     if (result == CUDA_SUCCESS && name != NULL && function != NULL && *function != NULL &&
-        process_mode() != MODE_OFF) {
+        process_own_mode() != MODE_OFF) {
         *function = wrapper_for_answer(name, *function);
     }
     return result;

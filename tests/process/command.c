@@ -94,8 +94,8 @@ Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
 }
 
 Test(command, every_entry_point_in_cuda_h_is_hooked_or_known_to_be_harmless) {
-    EXPECT_STATUS("cc -E -P -D__CUDA_API_VERSION_INTERNAL -x c \"$TEST_CUDA_INCLUDE/cuda.h\" | tr "
-                  "'\\n' ' ' | "
+    EXPECT_STATUS("{ cc -E -P -D__CUDA_API_VERSION_INTERNAL -x c \"$TEST_CUDA_INCLUDE/cuda.h\"; "
+                  "echo CUresult cuProfilerStart CUresult cuProfilerStop; } | tr '\\n' ' ' | "
                   "grep -oE 'CUresult +cu[A-Za-z0-9]+' | awk '{print $2}' | sort -u >declared && "
                   "test $(wc -l <declared) -gt 400 && "
                   "{ nm -D --defined-only $B/libmemshim.so; cat "
@@ -139,4 +139,19 @@ Test(command, another_user_cannot_open_the_handle) {
         cr_skip_test("only root can become another user");
     }
     EXPECT_STATUS("sim -- $B/tests/job share-with-nobody", 7);
+}
+
+Test(command, a_profiler_that_calls_back_into_the_shim_holds_nothing_up) {
+    EXPECT_STATUS("sim -- sh -c 'LD_PRELOAD=$LD_PRELOAD:$B/tests/profiler.so exec $B/tests/job'",
+                  7);
+    EXPECT_OUTPUT("calls the driver from inside memshim's own calls");
+    cr_assert_null(strstr(output, "deadline"), "%s", output);
+    cr_assert_gt(json_integer_value(report_field("r.json", "stats", "bytes_to_host")), 0);
+}
+
+Test(command, a_call_from_cublas_into_cublaslt_is_unbounded) {
+    EXPECT_STATUS("sim -- $B/tests/job multiply", 0);
+    cr_assert_eq(json_array_size(report_field("r.json", "overlap", "blocked_by")), 0);
+    EXPECT_STATUS("sim -- $B/tests/job multiply-in-cublas", 0);
+    cr_assert_eq(json_array_size(report_field("r.json", "overlap", "blocked_by")), 1);
 }

@@ -10,11 +10,15 @@
 TestSuite(doctor, .init = shell_enter, .fini = shell_leave);
 
 Test(doctor, measures_the_card_that_simgpu_models_and_saves_a_profile_that_runs) {
-    EXPECT_STATUS(DOCTOR, 0);
+    EXPECT_STATUS("SIMGPU_DEVICES=2 SIMGPU_PEERS=0 " DOCTOR, 0);
     EXPECT_OUTPUT("simgpu h100: 80.0 GiB");
     EXPECT_OUTPUT("of RAM");
     EXPECT_OUTPUT("Verdict (simulated): memshim can offload on this GPU.");
-    cr_assert(strstr(output, "FAILED") == NULL && strstr(output, "skipped") == NULL, "%s", output);
+    const char *skipped = strstr(output, "skipped");
+    cr_assert(strstr(output, "FAILED") == NULL && strstr(output, "not tried") == NULL &&
+                  skipped != NULL && skipped > strstr(output, "and a profiler") &&
+                  strstr(skipped + 1, "skipped") == NULL,
+              "simgpu has no CUPTI, and nothing else is left out:\n%s", output);
     const struct simgpu_figure *figure = NULL;
     for (size_t i = 0; (figure = simgpu_figure_at(i)) != NULL; i++) {
         double modelled = 0;
@@ -24,7 +28,8 @@ Test(doctor, measures_the_card_that_simgpu_models_and_saves_a_profile_that_runs)
         cr_assert_leq(fabs(found - modelled), 0.07 * modelled + 0.1, "%s is %g", figure->name,
                       found);
     }
-    EXPECT_STATUS("sed -i 's/\"copy_gbps\": [0-9.]*/\"copy_gbps\": 5/' gpu-profile.json; "
+    EXPECT_STATUS("sed -i 's/\"copy_gbps\": [0-9.]*/\"copy_gbps\": 5/; s/_share\": "
+                  "[0-9.]*/_share\": 1/' gpu-profile.json; "
                   "sim --simulate gpu-profile.json -- $B/tests/job",
                   7);
     double rate =
@@ -34,7 +39,8 @@ Test(doctor, measures_the_card_that_simgpu_models_and_saves_a_profile_that_runs)
 
 Test(doctor, names_each_failure_with_its_mend) {
     EXPECT_STATUS("SIMGPU_HOST_FRAMES=0 " DOCTOR "; echo status $?; ls", 0);
-    EXPECT_OUTPUT("FAILED: cuMemCreate gave");
+    EXPECT_OUTPUT("FAILED: the driver cannot back device addresses with host memory "
+                  "(CUDA_ERROR_NOT_SUPPORTED");
     EXPECT_OUTPUT("SYS_NICE");
     EXPECT_OUTPUT("status 1");
     cr_assert_null(strstr(output, "gpu-profile.json"));
@@ -50,12 +56,55 @@ Test(doctor, outlives_a_check_that_hangs_or_crashes) {
         cr_skip_test("a sanitized probe is too slow for a short time limit");
     }
     EXPECT_STATUS(
-        "LD_PRELOAD=$B/tests/stuck.so memshim doctor --simulate h100 --time-limit 8 --json >d.json",
+        "LD_PRELOAD=$B/tests/stuck.so memshim doctor --simulate h100 --time-limit 3 --json >d.json",
         0);
-    EXPECT_OUTPUT("FAILED: it did not end within 8 s");
+    EXPECT_OUTPUT("not tried: it did not end within 3 s");
     EXPECT_OUTPUT("FAILED: it crashed: Killed");
     cr_assert_not_null(
         strstr(json_string_value(report_field("d.json", NULL, "verdict")), "with the limits"));
+}
+
+Test(doctor, does_not_count_the_time_that_cuda_takes_to_start) {
+    if (is_sanitized()) {
+        cr_skip_test("a sanitized probe is too slow for a short time limit");
+    }
+    EXPECT_STATUS(
+        "SIMGPU_START_MS=2200 memshim doctor --simulate h100 --time-limit 2 | grep -m1 host-backed",
+        0);
+    EXPECT_OUTPUT(" ok\n");
+}
+
+Test(doctor, gives_no_verdict_on_what_it_had_no_time_for) {
+    EXPECT_STATUS("memshim doctor --simulate h100 --time-limit 0.000001", 1);
+    EXPECT_OUTPUT("not tried");
+    EXPECT_OUTPUT("it is not known whether memshim can offload");
+    cr_assert_null(strstr(output, "FAILED"), "%s", output);
+}
+
+Test(doctor, finds_the_libraries_that_pip_installed) {
+    EXPECT_STATUS(
+        "mkdir -p site/nvidia/cublas/lib && touch site/nvidia/cublas/lib/libcublas.so.12 && "
+        "printf '#!/bin/sh\\necho /nowhere; echo %s/site' $PWD >python && chmod +x python && "
+        "PYTHON=./python memshim doctor --simulate h100 --time-limit 0.000001 --json >d.json",
+        1);
+    cr_assert_not_null(strstr(json_string_value(report_field("d.json", "machine", "cublas")),
+                              "/site/nvidia/cublas/lib/libcublas.so.12"));
+}
+
+Test(doctor, says_whether_a_profiler_calls_back_into_the_library) {
+    EXPECT_STATUS(
+        "sim -- sh -c 'LD_PRELOAD=$LD_PRELOAD:$B/tests/profiler.so exec $B/doctor/probe profiler'",
+        0);
+    EXPECT_OUTPUT("calls the driver from inside");
+}
+
+/* simgpu's interpreter is no judge of what a driver would compile. */
+Test(doctor, nvidias_assembler_accepts_all_the_ptx_that_is_written_by_hand) {
+    EXPECT_STATUS(
+        "LD_PRELOAD=$B/tests/ptx_saver.so " DOCTOR " >/dev/null && test $(ls *.ptx | wc -l) = 6 && "
+        "for f in *.ptx; do for card in 75 90; do grep -q \"sm_90\" $f && card=90; "
+        "\"$TEST_CUDA_INCLUDE/../bin/ptxas\" -arch=sm_$card -o out $f || exit; done; done",
+        0);
 }
 
 Test(doctor, with_no_gpu_points_to_the_simulator) {

@@ -12,6 +12,8 @@ static json_t *report;
 
 void shell_enter(void) {
     cr_assert(mkdtemp(folder) != NULL && chdir(folder) == 0);
+    setenv("XDG_CACHE_HOME", build_path("tests/cache"), 1);
+    setenv("PYTHON", "false", 1);
     setenv("B", build_path(""), 1);
     setenv("M", build_path("memshim"), 1);
 }

@@ -3,7 +3,7 @@
  *     property FIRST_SEED COUNT [faults]
  *
  * The seed also picks the policy, the budgets, the number of threads, the driver's version and
- * schedule, and whether remap calls drain the device. */
+ * schedule, and each of the ways in which simgpu can be stricter than it is by default. */
 #include "tests/property/model.h"
 
 #include <dlfcn.h>
@@ -37,23 +37,30 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
     uint64_t host_bytes = MIB * (16 + 2 * random_below(&random, 8)) * threads;
     bool drains = random_below(&random, 4) == 0;
     int driver = random_below(&random, 8) == 0 ? 12040 : 13000;
+    bool pageable_waits = random_below(&random, 4) == 0;
+    bool has_optional_flags = random_below(&random, 8) != 0;
+    const char *nodes = driver >= 13000 && random_below(&random, 4) == 0 ? "6MiB,refuses" : "any";
     char variables[512];
     snprintf(
         variables, sizeof variables,
         "MEMSHIM_POLICY=%s MEMSHIM_DEVICE_LIMIT=%ju MEMSHIM_HOST_LIMIT=%ju MEMSHIM_DEADLINE_MS=%d "
-        "SIMGPU_SEED=%ju SIMGPU_REMAP_DRAINS=%d SIMGPU_DRIVER=%d",
+        "SIMGPU_SEED=%ju SIMGPU_REMAP_DRAINS=%d SIMGPU_DRIVER=%d SIMGPU_PAGEABLE_WAITS=%d "
+        "SIMGPU_OPTIONAL_FLAGS=%d SIMGPU_NODES=%s",
         policies[seed % COUNT(policies)], (uintmax_t)device_bytes, (uintmax_t)host_bytes,
-        seed % 5 == 0 ? 2000 : 5, (uintmax_t)(seed % 2 * seed), drains, driver);
+        seed % 5 == 0 ? 2000 : 5, (uintmax_t)(seed % 2 * seed), drains, driver, pageable_waits,
+        has_optional_flags, nodes);
     CUcontext context = gpu_start(variables);
     for (unsigned i = 0; i < threads; i++) {
         actors[i] = (struct actor){
             .context = context,
             .seed = seed * MOST_THREADS + i,
             .uses_graphs = seed % 5 == 0,
+            .pageable_waits = pageable_waits,
             .unvetted_percent = unvetted_percents[random_below(&random, COUNT(unvetted_percents))],
             .segment = gpu_alloc((size_t)BUFFERS * SLOT_BYTES),
             .table = gpu_alloc(sizeof(struct mix_args)),
             .flag = gpu_flag()};
+        OK(cuMemHostAlloc((void **)&actors[i].pinned, SLOT_BYTES, 0));
         OK(cuEventCreate(&actors[i].event, CU_EVENT_DISABLE_TIMING));
     }
     if (with_faults) {
@@ -69,8 +76,11 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
     OK(cuCtxSynchronize());
     /* Only simgpu counts frames. On a GPU, the bytes were the test. */
     __typeof__(&simgpu_stats) count = dlsym(RTLD_DEFAULT, "simgpu_stats");
-    struct simgpu_stats stats = count != NULL ? count() : (struct simgpu_stats){0};
-    return stats.peak_device_frame_bytes <= device_bytes &&
+    if (count == NULL) {
+        return true;
+    }
+    struct simgpu_stats stats = count();
+    return stats.peak_device_frame_bytes > 0 && stats.peak_device_frame_bytes <= device_bytes &&
            stats.peak_host_frame_bytes <= host_bytes;
 }
 
@@ -86,8 +96,9 @@ int main(int count, char **arguments) {
         pid_t child = fork();
         if (child == 0) {
             alarm(TIME_LIMIT_S);
-            return run_schedule(seed, count > 3) ? 0
-                                                 : (fputs("a budget was exceeded\n", stderr), 1);
+            return run_schedule(seed, count > 3)
+                       ? 0
+                       : (fputs("a budget was exceeded, or nothing was managed\n", stderr), 1);
         }
         int status = -1;
         if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) {

@@ -162,12 +162,31 @@ static void copy_rows(struct actor *actor, struct buffer *to, const struct buffe
     }
 }
 
-/* The stream cannot drain until this thread lets it, so the shim's waits pass their deadline. */
+/* There and back, one word further on. */
+static void copy_through_pinned(struct actor *actor, struct buffer *buffer) {
+    uint32_t words = 1 + pick(actor, buffer->words - 1);
+    PERSIST(cuMemcpyDtoHAsync_v2(actor->pinned, buffer->address, bytes_of(words), actor->stream));
+    PERSIST(cuMemcpyAsync(buffer->address + 4, (CUdeviceptr)actor->pinned, bytes_of(words),
+                          actor->stream));
+    memmove(buffer->expected + 1, buffer->expected, bytes_of(words));
+}
+
+/* The stream cannot drain until this thread lets it, so the shim's waits pass their deadline, and
+ * a call that blocked would hang. */
 static void work_behind_a_gate(struct actor *actor, struct buffer *to, const struct buffer *from) {
     uint32_t next = __atomic_load_n(actor->flag, __ATOMIC_RELAXED) + 1;
+    uint32_t action = pick(actor, 4);
     PERSIST(cuStreamWaitValue32_v2(actor->stream, (CUdeviceptr)actor->flag, next,
                                    CU_STREAM_WAIT_VALUE_GEQ));
-    run_mix(actor, to, from, STRIDE, 5);
+    if (action == 0 && from != NULL) {
+        copy_rows(actor, to, from);
+    } else if (action <= 1 || actor->pageable_waits) {
+        copy_through_pinned(actor, to);
+    } else if (action == 2) {
+        fill(actor, to, 0, 1 + pick(actor, to->words));
+    } else {
+        run_mix(actor, to, from, STRIDE, 5);
+    }
     __atomic_store_n(actor->flag, next, __ATOMIC_RELEASE);
 }
 
@@ -175,10 +194,12 @@ static void work_behind_a_gate(struct actor *actor, struct buffer *to, const str
 static void replay_over_freed_tensor(struct actor *actor, struct buffer *to,
                                      struct buffer *tensor) {
     struct mix_args mix = mix_of(to, tensor, STRIDE, 7, 1);
+    uint32_t copied = 1 + pick(actor, mix.words);
     CUgraph graph = NULL;
     CUgraphExec exec = NULL;
     CUstream side = gpu_stream();
     PERSIST(cuStreamBeginCapture_v2(side, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    OK(cuMemcpyAsync(to->address, tensor->address, bytes_of(copied), side));
     OK(gpu_launch(VETTED_MIX, &mix, side));
     OK(cuStreamEndCapture(side, &graph));
     OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
@@ -190,6 +211,7 @@ static void replay_over_freed_tensor(struct actor *actor, struct buffer *to,
         }
     }
     PERSIST(cuGraphLaunch(exec, actor->stream));
+    memcpy(to->expected, tensor->expected, bytes_of(copied));
     model_mix(to, tensor, mix);
     forget(tensor);
     OK(cuGraphExecDestroy(exec));
@@ -223,7 +245,7 @@ static void act(struct actor *actor, bool may_capture) {
         switch_stream(actor, actor->streams[pick(actor, STREAMS)]);
     } else if (action < 11) {
         replace_stream(actor);
-    } else if (action < 12 && !actor->uses_graphs) {
+    } else if (action < 13 && !actor->uses_graphs) {
         work_behind_a_gate(actor, buffer, other);
     } else if (action < 15 && other != NULL) {
         copy_rows(actor, buffer, other);

@@ -22,6 +22,7 @@ struct actor {
     CUcontext context;
     uint64_t seed, random;
     bool uses_graphs;
+    bool pageable_waits; /* so a copy from pageable memory must not be made behind a gate */
     unsigned unvetted_percent;
     CUstream streams[STREAMS];
     CUstream stream;
@@ -29,6 +30,7 @@ struct actor {
     CUdeviceptr segment; /* a slot for each buffer, as a framework's cache would have */
     CUdeviceptr table;   /* for hidden pointers */
     uint32_t *flag;
+    uint32_t *pinned; /* of SLOT_BYTES */
     struct buffer buffers[BUFFERS];
 };
 

@@ -249,7 +249,7 @@ Test(optimiser, releases_what_stays_idle_and_keeps_what_each_step_needs) {
     CUdeviceptr buffer = gpu_filled(PAGE, 0);
     run_steps(buffer, 16 * PAGE);
     cr_assert_eq(simgpu_stats().device_frame_bytes, 17 * PAGE);
-    cr_assert_eq(simgpu_stats().unmaps, 1, "only the probe's page");
+    cr_assert_eq(simgpu_stats().unmaps, 0);
     run_steps(buffer, PAGE);
     cr_assert_eq(simgpu_stats().device_frame_bytes, 2 * PAGE);
     uint64_t released_bytes = 0;

@@ -181,11 +181,7 @@ static void expect_observed(const char *variables, const char *message) {
     EXPECT(cuMemAlloc_v2(&buffer, 32 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
     cr_assert(gpu_holds(gpu_filled(PAGE, 1), PAGE, 1));
     cr_assert_eq(simgpu_stats().peak_device_frame_bytes, 0);
-    char said[4096] = "";
-    fclose(stderr);
-    cr_assert_lt(fread(said, 1, sizeof said - 1, cr_get_redirected_stderr()), sizeof said);
-    cr_assert(message != NULL ? strstr(said, message) != NULL : said[0] == '\0', "it said: %s",
-              said);
+    expect_said(message);
 }
 
 #define TINY_CARD "SIMGPU_MEMORY=16MiB "
@@ -207,8 +203,23 @@ Test(drivers, a_card_whose_tma_reads_host_pages) {
 }
 
 Test(drivers, one_whose_tma_does_not) {
-    expect_observed(TINY_CARD "SIMGPU_PROFILE=h100 SIMGPU_HOST_TMA=0",
-                    "TMA could not be shown to read host-backed pages; only observing");
+    expect_observed(
+        TINY_CARD "SIMGPU_PROFILE=h100 SIMGPU_HOST_TMA=0",
+        "TMA could not be shown to read and write host-backed pages (CUDA_ERROR_ILLEGAL_ADDRESS");
+}
+
+Test(drivers, one_that_refuses_the_optional_flags) {
+    expect_managed(TINY_CARD "SIMGPU_OPTIONAL_FLAGS=0");
+    cr_assert_gt(simgpu_stats().device_frame_bytes, 0);
+    EXPECT(cuIpcGetMemHandle(&(CUipcMemHandle){0}, gpu_alloc(4)), CUDA_ERROR_NOT_SUPPORTED);
+}
+
+Test(drivers, one_that_stops_giving_device_frames_is_named) {
+    cr_redirect_stderr();
+    gpu_start(SMALL);
+    simgpu_fail("cuMemCreate", 0, 1, CUDA_ERROR_NOT_PERMITTED);
+    cr_assert(gpu_holds(gpu_filled(LIMIT, 1), LIMIT, 1));
+    expect_said("creating a device frame failed with CUDA_ERROR_NOT_PERMITTED");
 }
 
 Test(drivers, cuda_12_1) {

@@ -112,6 +112,23 @@ Test(graphs, an_allocation_inside_a_capture) {
     cr_assert(gpu_holds(inside, 2 * PAGE, 3));
 }
 
+Test(graphs, a_replay_gets_frames_back_for_its_own_allocations) {
+    CUgraph graph = NULL;
+    CUdeviceptr of_graph = 0;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemAllocAsync(&of_graph, 2 * PAGE, stream));
+    OK(cuMemsetD32Async(of_graph, 8, PAGE / 4, stream));
+    OK(cuMemcpyDtoDAsync_v2(to, of_graph, PAGE, stream));
+    OK(cuMemFreeAsync(of_graph, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    CUgraphExec exec = instantiate(graph);
+    while (simgpu_take_memory(0, 64 * MIB) || simgpu_take_memory(0, MIB)) {
+    }
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuStreamSynchronize(stream));
+    cr_assert(gpu_holds(to, PAGE, 8));
+}
+
 Test(graphs, a_copy_node_built_by_hand) {
     CUgraph graph = NULL;
     CUgraphNode node = NULL;

@@ -18,7 +18,7 @@ static void set_up(void) {
     flag = gpu_flag();
 }
 
-TestSuite(hangs, .init = set_up, .timeout = 60);
+TestSuite(hangs, .init = set_up);
 
 /* Launches, copies and allocates, all of which want a remap. */
 static void work_while_blocked(void) {

@@ -6,6 +6,7 @@
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
+#include <string.h>
 
 #define PAGE (2 * MIB)
 #define LIMIT (4 * PAGE)
@@ -15,6 +16,15 @@
 static inline uint64_t moved_bytes(void) {
     struct simgpu_stats stats = simgpu_stats();
     return stats.bytes_to_host + stats.bytes_to_device;
+}
+
+/* After cr_redirect_stderr. With NULL, nothing may have been said. */
+static inline void expect_said(const char *message) {
+    char said[4096] = "";
+    fclose(stderr);
+    cr_assert_lt(fread(said, 1, sizeof said - 1, cr_get_redirected_stderr()), sizeof said);
+    cr_assert(message != NULL ? strstr(said, message) != NULL : said[0] == '\0', "it said: %s",
+              said);
 }
 
 /* Uses a new buffer as large as the device, and keeps it. */

@@ -27,7 +27,7 @@ Test(execution, with_a_seed_it_may_run_unasked) {
 Test(execution, each_direction_has_one_copy_engine) {
     const size_t size = 100000000;
     void *host = NULL;
-    gpu_start("SIMGPU_DATA=0");
+    gpu_start("SIMGPU_DATA=0 SIMGPU_FIGURES=duplex_share=1");
     CUdeviceptr buffer = gpu_alloc(size);
     OK(cuMemHostAlloc(&host, 4 * MIB, 0));
     CUstream streams[] = {gpu_stream(), gpu_stream(), gpu_stream()};

@@ -30,6 +30,7 @@ static CUmemGenericAllocationHandle map_new(CUdeviceptr address, CUmemLocationTy
     OK(try_frame(&frame, (CUmemLocation){type, 0}, PAGE));
     OK(cuMemMap(address, PAGE, 0, frame, 0));
     OK(cuMemSetAccess(address, PAGE, &read_write, 1));
+    OK(cuMemSetAccess(address, PAGE, &(CUmemAccessDesc){{type, 0}, read_write.flags}, 1));
     return frame;
 }
 
@@ -56,6 +57,7 @@ Test(refusals, touching_an_unmapped_page_is_a_sticky_fault) {
     OK(gpu_add(MIX, base, 4, 1, NULL));
     EXPECT(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
     EXPECT(cuMemAlloc_v2(&base, 4), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT(cuCtxCreate_v2(&(CUcontext){NULL}, 0, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
 Test(refusals, a_new_mapping_has_no_access) {
@@ -90,6 +92,17 @@ Test(refusals, transfers_across_tiers_or_without_a_direction) {
     EXPECT(cuMemcpy((CUdeviceptr)&byte, base + PAGE, 1), CUDA_ERROR_INVALID_VALUE);
     OK(cuMemcpyDtoH_v2(&byte, base + PAGE, 1));
     cr_assert_neq(byte, 0, "fresh frames hold garbage");
+}
+
+Test(refusals, a_copy_on_a_host_frame_without_access_for_the_cpu_is_a_fault) {
+    const CUmemAccessDesc cpu = {{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0},
+                                 CU_MEM_ACCESS_FLAGS_PROT_NONE};
+    map_new(base, CU_MEM_LOCATION_TYPE_HOST_NUMA);
+    map_new(base + PAGE, CU_MEM_LOCATION_TYPE_DEVICE);
+    EXPECT(cuMemSetAccess(base + PAGE, PAGE, &cpu, 1), CUDA_ERROR_INVALID_VALUE);
+    OK(cuMemSetAccess(base, PAGE, &cpu, 1));
+    OK(cuMemcpyDtoDAsync_v2(base + PAGE, base, 4, NULL));
+    EXPECT(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
 Test(refusals, mapped_memory_is_not_ordinary_memory) {
@@ -191,7 +204,7 @@ Test(refusals, any_call_can_be_made_to_fail) {
 
 Test(refusals, code_that_it_cannot_run_or_read) {
     CUmodule module = NULL;
-    EXPECT(cuModuleLoadData(&module, ".version 8.0\n.entry f() { sin.f32 %a, %b; }"),
+    EXPECT(cuModuleLoadData(&module, ".version 8.0\n.target sm_60\n.entry f() { sin.f32 %a, %b; }"),
            CUDA_ERROR_INVALID_PTX);
     EXPECT(cuModuleLoadData(&module, "not a module, whatever else it may be"),
            CUDA_ERROR_INVALID_IMAGE);

@@ -17,6 +17,7 @@ void gpu_expect(CUresult result, CUresult expected, const char *call, const char
 void gpu_configure(const char *variables) {
     setenv("MEMSHIM_REPORT", "off", 0);
     setenv("MEMSHIM_LOG", "quiet", 0);
+    setenv("XDG_CACHE_HOME", build_path("tests/cache"), getenv("TEST_OWN_CACHE") == NULL);
     char text[1024];
     char *rest = text;
     snprintf(text, sizeof text, "%s", variables);

@@ -84,3 +84,9 @@ uint32_t *gpu_flag(void) {
     *(uint32_t *)flag = 0;
     return flag;
 }
+
+uint32_t *gpu_gate(CUstream stream) {
+    uint32_t *flag = gpu_flag();
+    OK(cuStreamWaitValue32_v2(stream, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    return flag;
+}

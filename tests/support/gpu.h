@@ -41,6 +41,9 @@ void gpu_churn(size_t size_bytes);
 /* A pinned word, initially 0, for work to wait on. */
 uint32_t *gpu_flag(void);
 
+/* Keeps the stream from running what follows until the flag that it returns is set. */
+uint32_t *gpu_gate(CUstream stream);
+
 /* Reports a tensor as PyTorch's allocator does; a negative size is a free. */
 void gpu_tensor_event(CUdeviceptr address, int64_t size_bytes);
 

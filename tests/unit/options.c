@@ -79,16 +79,18 @@ Test(host, the_tightest_cgroup_limit_counts) {
     cr_assert(mkdtemp(folder) != NULL && chdir(folder) == 0);
     cr_assert(mkdir("a", 0700) == 0 && mkdir("a/b", 0700) == 0 && mkdir("memory", 0700) == 0);
     write_file("a/memory.max", "1000\n");
+    write_file("a/memory.stat", "inactive_anon 7\nanon 300\nfile 500\nshmem 20\n");
     write_file("a/b/memory.max", "max\n");
     write_file("memory/memory.limit_in_bytes", "500\n");
     write_file("two", "0::/a/b\n");
     write_file("one", "3:cpu:/x\n4:memory:/docker/gone\n");
-    cr_assert_eq(host_cgroup_bytes("two", "."), 1000);
-    cr_assert_eq(host_cgroup_bytes("one", "."), 500);
-    cr_assert_eq(host_cgroup_bytes("none", "."), UINT64_MAX);
-    static const char *const made[] = {
-        "a/b/memory.max", "a/b", "a/memory.max", "a", "memory/memory.limit_in_bytes",
-        "memory",         "one", "two"};
+    cr_assert_eq(host_cgroup("two", ".").limit_bytes, 1000);
+    cr_assert_eq(host_cgroup("two", ".").room_bytes, 680, "file pages can be reclaimed");
+    cr_assert_eq(host_cgroup("one", ".").limit_bytes, 500);
+    cr_assert_eq(host_cgroup("none", ".").limit_bytes, UINT64_MAX);
+    static const char *const made[] = {"a/b/memory.max", "a/b", "a/memory.max",
+                                       "a/memory.stat",  "a",   "memory/memory.limit_in_bytes",
+                                       "memory",         "one", "two"};
     for (size_t i = 0; i < COUNT(made); i++) {
         remove(made[i]);
     }
@@ -96,8 +98,8 @@ Test(host, the_tightest_cgroup_limit_counts) {
 }
 
 Test(host, local_ranks_share_the_default_budget) {
-    uint64_t alone = host_limit_bytes((struct size){.kind = SIZE_AUTO});
+    uint64_t alone = host_default_limit_bytes(GIB);
     setenv("LOCAL_WORLD_SIZE", "4", 1);
     cr_assert_gt(alone, 0);
-    cr_assert_eq(host_limit_bytes((struct size){.kind = SIZE_AUTO}), alone / 4);
+    cr_assert_eq(host_default_limit_bytes(GIB), alone / 4);
 }

@@ -6,9 +6,8 @@
 static cublasHandle_t handle;
 
 bool blas_start(void) {
-    static const char *const libraries[] = {"libcublas.so.13", "libcublas.so.12"};
-    for (size_t i = 0; i < COUNT(libraries) && FIND(cublasCreate_v2) == NULL; i++) {
-        dlopen(libraries[i], RTLD_NOW | RTLD_GLOBAL);
+    if (FIND(cublasCreate_v2) == NULL) {
+        probe_load("libcublas");
     }
     __typeof__(&cublasCreate_v2) create = FIND(cublasCreate_v2);
     return create != NULL && create(&handle) == CUBLAS_STATUS_SUCCESS;

@@ -59,6 +59,21 @@ static void print_rate(const char *name, double bytes, double microseconds) {
     printf("%s=%.4g\n", name, bytes / microseconds / 1000);
 }
 
+/* Half of the buffer goes each way at once. The legacy stream's events wait for both streams. */
+static void time_both_ways(const CUdeviceptr memory[TIERS], double *least_us) {
+    static CUstream streams[TIERS];
+    for (enum tier tier = 0; tier < TIERS && streams[tier] == NULL; tier++) {
+        OK(cuStreamCreate(&streams[tier], CU_STREAM_DEFAULT));
+    }
+    start_timing(NULL);
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        size_t half = tier * BUFFER_BYTES / 2;
+        OK(cuMemcpyDtoDAsync_v2(memory[tier] + half, memory[!tier] + half, BUFFER_BYTES / 2,
+                                streams[tier]));
+    }
+    stop_timing(least_us);
+}
+
 /* The buffer is larger than any card's cache. Several launches hide the time that one takes to
  * start. */
 static void rates(void) {
@@ -66,8 +81,10 @@ static void rates(void) {
                                  probe_memory(TIER_HOST, BUFFER_BYTES)};
     double copy_us[TIERS] = {0};
     double kernel_us[TIERS] = {0};
+    double both_us = 0;
     probe_kernel("search");
     for (int round = 0; round < ROUNDS; round++) {
+        time_both_ways(memory, &both_us);
         for (enum tier tier = 0; tier < TIERS; tier++) {
             start_timing(NULL);
             OK(cuMemcpyDtoDAsync_v2(memory[tier], memory[!tier], BUFFER_BYTES, NULL));
@@ -82,6 +99,8 @@ static void rates(void) {
     print_rate("to_device_gbps", BUFFER_BYTES, copy_us[TIER_DEVICE]);
     print_rate("to_host_gbps", BUFFER_BYTES, copy_us[TIER_HOST]);
     print_rate("copy_gbps", 2 * BUFFER_BYTES, copy_us[TIER_DEVICE] + copy_us[TIER_HOST]);
+    double share = (copy_us[TIER_DEVICE] + copy_us[TIER_HOST]) / 4 / both_us;
+    printf("duplex_share=%.3g\n", MIN(MAX(share, 0.1), 1));
     print_rate("memory_gbps", SEARCHES * BUFFER_BYTES, kernel_us[TIER_DEVICE]);
     print_rate("in_place_gbps", SEARCHES * BUFFER_BYTES, kernel_us[TIER_HOST]);
 }
@@ -115,7 +134,7 @@ static void compute(void) {
 
 static void time_calls(enum tier tier, size_t size_bytes, double least_us[CALLS_TIMED]) {
     CUdeviceptr start = probe_reserve(FRAMES * size_bytes);
-    CUmemGenericAllocationHandle frames[FRAMES];
+    struct frame frames[FRAMES];
     for (int turn = 0; turn < ROUNDS * CALLS_TIMED; turn++) {
         enum call call = turn % CALLS_TIMED;
         start_timing(NULL);
@@ -124,11 +143,12 @@ static void time_calls(enum tier tier, size_t size_bytes, double least_us[CALLS_
             if (call == CREATE) {
                 frames[i] = probe_frame(tier, size_bytes);
             } else if (call == MAP) {
-                OK(cuMemMap(address, size_bytes, 0, frames[i], 0));
+                OK(cuMemMap(address, size_bytes, 0, frames[i].handle, 0));
             } else if (call == SET_ACCESS) {
-                probe_grant(address, size_bytes);
+                probe_check(frame_grant(frames[i].place, 1, address, size_bytes), "cuMemSetAccess");
             } else {
-                OK(call == UNMAP ? cuMemUnmap(address, size_bytes) : cuMemRelease(frames[i]));
+                OK(call == UNMAP ? cuMemUnmap(address, size_bytes)
+                                 : cuMemRelease(frames[i].handle));
             }
         }
         stop_timing(&least_us[call]);

@@ -3,6 +3,7 @@
 #include "tools/doctor/probe.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 enum { BUFFERS = 8, ROUNDS = 3, SIDE = 2048 };
 
@@ -43,7 +44,7 @@ static void offload(void) {
 /* A launch that the shim sees looks its operands up in the cache. */
 static void library_launches(void) {
     if (!blas_start()) {
-        probe_end(PROBE_SKIPPED, "no cuBLAS for this driver is on LD_LIBRARY_PATH");
+        probe_end(PROBE_SKIPPED, NO_BLAS);
     }
     CUdeviceptr buffers[BUFFERS];
     for (uint32_t i = 0; i < BUFFERS; i++) {
@@ -62,8 +63,48 @@ static void library_launches(void) {
     probe_expect(buffers[2], BUFFER_BYTES, 0);
 }
 
+/* As much of CUPTI's interface as PyTorch's profiler starts with. Each call returns 0 on success.
+ */
+enum { DOMAIN_DRIVER = 1, ACTIVITY_COPIES = 1, ACTIVITY_DRIVER = 4, ACTIVITY_KERNELS = 10 };
+
+static void ignore_call(void) {
+}
+
+static void lend_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_records) {
+    *buffer = malloc(MIB);
+    *size_bytes = *buffer != NULL ? MIB : 0;
+    *most_records = 0;
+}
+
+static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer) {
+    (void)context;
+    (void)stream;
+    free(buffer);
+}
+
+/* The library says so if the profiler calls back into it, and the doctor passes that on. */
+static void profiler(void) {
+    probe_load("libcupti");
+    int (*subscribe)(void **, void *, void *) = dlsym(RTLD_DEFAULT, "cuptiSubscribe");
+    int (*enable_domain)(uint32_t, void *, int) = dlsym(RTLD_DEFAULT, "cuptiEnableDomain");
+    int (*give_buffers)(void *, void *) = dlsym(RTLD_DEFAULT, "cuptiActivityRegisterCallbacks");
+    int (*enable)(int) = dlsym(RTLD_DEFAULT, "cuptiActivityEnable");
+    void *subscriber = NULL;
+    if (subscribe == NULL || enable_domain == NULL || give_buffers == NULL || enable == NULL) {
+        probe_end(PROBE_SKIPPED, "no CUPTI is among python3's packages or on LD_LIBRARY_PATH");
+    }
+    if (subscribe(&subscriber, ignore_call, NULL) != 0 ||
+        enable_domain(1, subscriber, DOMAIN_DRIVER) != 0 ||
+        give_buffers(lend_buffer, take_buffer) != 0 || enable(ACTIVITY_COPIES) != 0 ||
+        enable(ACTIVITY_DRIVER) != 0 || enable(ACTIVITY_KERNELS) != 0) {
+        probe_end(PROBE_SKIPPED, "CUPTI would not start");
+    }
+    offload();
+}
+
 const struct check shim_checks[] = {
     {"offload", offload},
     {"library_launches", library_launches},
+    {"profiler", profiler},
     {NULL, NULL},
 };

@@ -36,7 +36,7 @@ bool own_find(const char *name, char path[PATH_MAX]) {
     return found;
 }
 
-static bool join(const char *variable, const char *entry, bool first) {
+bool own_add_to_list(const char *variable, const char *entry, bool first) {
     const char *old = getenv(variable);
     char *joined = NULL;
     if (strchr(entry, ':') != NULL) {
@@ -55,7 +55,7 @@ static bool join(const char *variable, const char *entry, bool first) {
 
 bool own_add_folder(const char *variable, const char *name, bool first) {
     char path[PATH_MAX];
-    return own_find(name, path) && join(variable, path, first);
+    return own_find(name, path) && own_add_to_list(variable, path, first);
 }
 
 /* LD_PRELOAD cannot hold a space, but the search path can. */
@@ -65,9 +65,10 @@ bool own_add_preload(const char *name) {
         return false;
     }
     if (strchr(path, ' ') == NULL) {
-        return join("LD_PRELOAD", path, false);
+        return own_add_to_list("LD_PRELOAD", path, false);
     }
     char *file = strrchr(path, '/');
     *file++ = '\0';
-    return join("LD_LIBRARY_PATH", path, true) && join("LD_PRELOAD", file, false);
+    return own_add_to_list("LD_LIBRARY_PATH", path, true) &&
+           own_add_to_list("LD_PRELOAD", file, false);
 }

@@ -14,5 +14,7 @@ bool own_add_preload(const char *name);
 
 /* Silent. */
 bool own_exists(const char *name);
+/* Adds any entry to a list such as PATH. */
+bool own_add_to_list(const char *variable, const char *entry, bool first);
 
 #endif

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A saved profile lacks no figure, so nothing is left of the one that it starts from. */
+/* A saved profile takes from this only the optional figures that it lacks. */
 #define BASE_PROFILE "rtx4090"
 
 enum { FIGURES_BYTES = 4096 };
@@ -18,6 +18,9 @@ static bool list_figures(const char *path, const json_t *figures, char *text) {
     const struct simgpu_figure *figure = NULL;
     for (size_t i = 0; (figure = simgpu_figure_at(i)) != NULL; i++) {
         const json_t *value = json_object_get(figures, figure->name);
+        if (value == NULL && figure->is_optional) {
+            continue;
+        }
         double number = json_number_value(value);
         if (!json_is_number(value) || number < figure->lowest || number > figure->highest) {
             text_say("%s: expected the figure %s, from %g to %g", path, figure->name,
@@ -76,6 +79,12 @@ bool simulate(const char *profile) {
                  ", or a file from `memshim doctor`",
                  profile);
         return false;
+    }
+    /* Pinned memory that keeps no contents takes no RAM, so a large job can be tried in a
+     * container. */
+    const char *keeps_data = getenv("SIMGPU_DATA");
+    if (keeps_data != NULL && strcmp(keeps_data, "0") == 0) {
+        setenv("MEMSHIM_CGROUP", "ignore", 0);
     }
     return (is_built_in || use_saved(profile)) &&
            setenv("SIMGPU_PROFILE", is_built_in ? profile : BASE_PROFILE, 1) == 0 &&

@@ -1,5 +1,6 @@
 /* A small CUDA program that knows nothing of the shim. Its argument says what it does after
  * filling 16 MiB, or instead of that. */
+#include "tests/process/programs/cublas.h"
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
@@ -109,6 +110,16 @@ static int use_nccl(void) {
            after.bytes_in_place != before.bytes_in_place;
 }
 
+static int multiply(bool is_inside_cublas) {
+    gpu_start("");
+    CUdeviceptr matrix = gpu_filled(2 * BYTES, 0);
+    __typeof__(&multiply_by_lt) function =
+        is_inside_cublas
+            ? dlsym(dlopen(build_path("tests/libcublas.so.13"), RTLD_NOW), "multiply_by_lt")
+            : multiply_by_lt;
+    return !function((void *)matrix);
+}
+
 static void signal_parent_soon(int number) {
     pid_t parent = getpid();
     if (fork() == 0) {
@@ -125,6 +136,9 @@ int main(int count, char **arguments) {
     }
     if (strcmp(what, "nccl") == 0) {
         return use_nccl();
+    }
+    if (strncmp(what, "multiply", 8) == 0) {
+        return multiply(strcmp(what, "multiply-in-cublas") == 0);
     }
     fork_idle_child();
     signal(SIGINT, SIG_DFL);

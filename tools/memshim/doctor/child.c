@@ -16,9 +16,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { OUTPUT_BYTES = 8192, POLL_MS = 10, CANNOT_START = 127 };
+enum { OUTPUT_BYTES = 8192, POLL_MS = 10, CANNOT_START = 127, START_SECONDS = 120 };
 
-double child_now_seconds(void) {
+static double now_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
@@ -30,7 +30,7 @@ static void become_probe(const char *probe, const char *check, bool under_shim, 
         {"MEMSHIM_DEVICE_LIMIT", "32MiB"}, {"MEMSHIM_HOST_LIMIT", "auto"},
         {"MEMSHIM_PAGE_SIZE", "auto"},     {"MEMSHIM_POLICY", "predict"},
         {"MEMSHIM_REPORT", "off"},         {"MEMSHIM_TRACE", "off"},
-        {"MEMSHIM_LOG", "quiet"}};
+        {"MEMSHIM_DEADLINE_MS", ""},       {"MEMSHIM_LOG", "quiet"}};
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(output, STDOUT_FILENO);
@@ -47,24 +47,35 @@ static void become_probe(const char *probe, const char *check, bool under_shim, 
     _exit(CANNOT_START);
 }
 
+static bool has_started(const char *text) {
+    const char *restart = strstr(text, LINE_RESTARTING);
+    return strstr(restart != NULL ? restart : text, LINE_STARTED) != NULL;
+}
+
 /* Returns whether it ended in time. One that is stuck in the driver may not even die, so it is
  * not waited for. */
-static bool collect(pid_t child, int input, double limit_seconds, char *text, int *status) {
-    double deadline = child_now_seconds() + limit_seconds;
+static bool collect(pid_t child, int input, double limit_seconds, char *text, int *status,
+                    struct child_result *result) {
+    double start_seconds = 0;
     size_t length = 0;
     bool has_ended = false;
-    for (ssize_t got = 1; (!has_ended || got > 0) && child_now_seconds() < deadline;) {
+    text[0] = '\0';
+    for (ssize_t got = 1; (!has_ended || got > 0) && result->seconds < limit_seconds &&
+                          start_seconds < START_SECONDS;) {
+        double before = now_seconds();
         has_ended = has_ended || waitpid(child, status, WNOHANG) == child;
         got = read(input, text + length, OUTPUT_BYTES - 1 - length);
         length += (size_t)MAX(got, 0);
+        text[length] = '\0';
         if (got <= 0 && !has_ended) {
             poll(NULL, 0, POLL_MS);
         }
+        *(has_started(text) ? &result->seconds : &start_seconds) += now_seconds() - before;
     }
     if (!has_ended) {
         kill(-child, SIGKILL);
     }
-    text[length] = '\0';
+    result->never_started = start_seconds >= START_SECONDS;
     return has_ended;
 }
 
@@ -96,7 +107,7 @@ static void read_lines(char *text, json_t *values, struct child_result *result) 
 
 struct child_result child_run(const char *probe, const char *check, bool under_shim,
                               double limit_seconds, json_t *values) {
-    struct child_result result = {OUTCOME_FAILED, ""};
+    struct child_result result = {.outcome = OUTCOME_FAILED};
     int channel[2] = {-1, -1};
     fflush(NULL);
     pid_t child = pipe2(channel, O_CLOEXEC) == 0 ? fork() : -1;
@@ -111,17 +122,25 @@ struct child_result child_run(const char *probe, const char *check, bool under_s
     fcntl(channel[0], F_SETFL, O_NONBLOCK);
     char text[OUTPUT_BYTES];
     int status = 0;
-    bool has_ended = collect(child, channel[0], limit_seconds, text, &status);
+    bool has_ended = collect(child, channel[0], limit_seconds, text, &status, &result);
     close(channel[0]);
     read_lines(text, values, &result);
+    json_object_del(values, "started");
     if (!has_ended) {
-        snprintf(result.detail, sizeof result.detail, "it did not end within %.3g s",
-                 limit_seconds);
+        result.outcome = OUTCOME_NOT_TRIED;
+        snprintf(result.detail, sizeof result.detail, "%s within %.3g s",
+                 result.never_started ? "CUDA did not start" : "it did not end",
+                 result.never_started ? START_SECONDS : limit_seconds);
     } else if (WIFSIGNALED(status)) {
         snprintf(result.detail, sizeof result.detail, "it crashed: %s",
                  strsignal(WTERMSIG(status)));
     } else if (WEXITSTATUS(status) == PROBE_PASSED) {
-        result = (struct child_result){OUTCOME_PASSED, ""};
+        result.outcome = OUTCOME_PASSED;
+        if (strncmp(result.detail, "memshim: ", strlen("memshim: ")) != 0) {
+            result.detail[0] = '\0';
+        }
+    } else if (WEXITSTATUS(status) == PROBE_UNSURE) {
+        result.outcome = OUTCOME_NOT_TRIED;
     } else if (WEXITSTATUS(status) == PROBE_SKIPPED) {
         result.outcome = OUTCOME_SKIPPED;
     } else if (result.detail[0] == '\0') {

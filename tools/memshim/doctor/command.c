@@ -1,10 +1,12 @@
 /* memshim doctor: tries memshim's assumptions on this machine, and saves its rates as a profile. */
 #include "core/text.h"
 #include "simgpu_profiles.h"
+#include "tools/doctor/protocol.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/doctor/checks.h"
 #include "tools/memshim/doctor/child.h"
 #include "tools/memshim/doctor/machine.h"
+#include "tools/memshim/doctor/packages.h"
 #include "tools/memshim/own_files.h"
 #include "tools/memshim/simulate.h"
 
@@ -13,7 +15,7 @@
 
 #define JSON_STYLE (JSON_INDENT(2) | JSON_REAL_PRECISION(12))
 
-/* However many checks hang, the doctor ends within this many of their time limits. */
+/* However many checks hang, they take at most this many of their time limits together. */
 enum { DEFAULT_LIMIT_SECONDS = 11, LIMITS_IN_ALL = 5, LONGEST_LIMIT_SECONDS = 3600 };
 
 static const char help[] =
@@ -25,18 +27,20 @@ static const char help[] =
     "  --profile FILE        where to save the rates, for --simulate; default "
     "gpu-profile.json\n"
     "  --json                print the findings as JSON, and the text on stderr\n"
-    "  --time-limit SECONDS  for each check; default 11, and five times that for all\n"
+    "  --time-limit SECONDS  for each check once CUDA has started; default 11, and five times\n"
+    "                        that for all\n"
     "  --simulate PROFILE    examine a simulated GPU: " SIMGPU_PROFILE_NAMES
     ", or a saved profile\n";
 
 struct doctor {
     const char *simulated, *profile_path;
     bool wants_json;
-    double limit_seconds, deadline;
+    double limit_seconds, left_seconds;
     char probe[PATH_MAX];
     FILE *out;
     json_t *values, *results;
-    enum stake worst; /* of the failures */
+    enum stake worst;   /* of the failures */
+    enum stake untried; /* of the checks that ran out of time */
 };
 
 static bool read_flags(struct doctor *doctor, char **arguments) {
@@ -68,16 +72,20 @@ static bool read_flags(struct doctor *doctor, char **arguments) {
 }
 
 static struct child_result run(struct doctor *doctor, const char *name, bool under_shim) {
-    double left_seconds = doctor->deadline - child_now_seconds();
-    return left_seconds > 0
-               ? child_run(doctor->probe, name, under_shim,
-                           MIN(doctor->limit_seconds, left_seconds), doctor->values)
-               : (struct child_result){OUTCOME_FAILED, "there was no time left for it"};
+    if (doctor->left_seconds <= 0) {
+        return (struct child_result){.outcome = OUTCOME_NOT_TRIED,
+                                     .detail = "there was no time left for it"};
+    }
+    struct child_result result =
+        child_run(doctor->probe, name, under_shim, MIN(doctor->limit_seconds, doctor->left_seconds),
+                  doctor->values);
+    doctor->left_seconds = result.never_started ? 0 : doctor->left_seconds - result.seconds;
+    return result;
 }
 
 static const char *word_for(const struct doctor_check *check, enum outcome outcome) {
-    if (outcome == OUTCOME_SKIPPED) {
-        return "skipped";
+    if (outcome == OUTCOME_SKIPPED || outcome == OUTCOME_NOT_TRIED) {
+        return outcome == OUTCOME_SKIPPED ? "skipped" : "not tried";
     }
     if (check->stake == STAKE_NONE) {
         return outcome == OUTCOME_PASSED ? "works" : "avoided";
@@ -92,11 +100,15 @@ static void run_checks(struct doctor *doctor) {
         fprintf(doctor->out, "[%2zu/%zu] %-47s ", i + 1, doctor_check_count, check->title);
         struct child_result result =
             has_host_pages ? run(doctor, check->name, check->under_shim)
-                           : (struct child_result){OUTCOME_SKIPPED, "it needs host-backed pages"};
+                           : (struct child_result){.outcome = OUTCOME_SKIPPED,
+                                                   .detail = "it needs host-backed pages"};
         const char *word = word_for(check, result.outcome);
         bool failed = result.outcome == OUTCOME_FAILED && check->stake != STAKE_NONE;
         has_host_pages = has_host_pages && (i > 0 || !failed);
         doctor->worst = failed ? MAX(doctor->worst, check->stake) : doctor->worst;
+        if (result.outcome == OUTCOME_NOT_TRIED) {
+            doctor->untried = MAX(doctor->untried, check->stake);
+        }
         fprintf(doctor->out, "%s%s%s\n", word, result.detail[0] != '\0' ? ": " : "", result.detail);
         json_array_append_new(doctor->results,
                               json_pack("{s:s, s:s, s:s, s:s, s:s?}", "name", check->name, "title",
@@ -124,12 +136,14 @@ static void save_profile(const struct doctor *doctor) {
                   json_object_get(doctor->values, "card"), "simulated", doctor->simulated != NULL,
                   "tflops_is_estimate", is_estimate, "figures", figures);
     if (is_whole) {
-        fprintf(
-            doctor->out,
-            "\n%s: copies at %.1f GB/s to the host and %.1f back, %.1f in place; %.0f TFLOP/s%s.\n",
-            doctor->simulated != NULL ? "Modelled" : "Measured", value_of(doctor, "to_host_gbps"),
-            value_of(doctor, "to_device_gbps"), value_of(doctor, "in_place_gbps"),
-            value_of(doctor, "tflops"), is_estimate ? ", which is an estimate without cuBLAS" : "");
+        fprintf(doctor->out,
+                "\n%s: copies at %.1f GB/s to the host and %.1f back, each at %.0f%% of that when "
+                "both are busy; %.1f GB/s in place; %.0f TFLOP/s%s.\n",
+                doctor->simulated != NULL ? "Modelled" : "Measured",
+                value_of(doctor, "to_host_gbps"), value_of(doctor, "to_device_gbps"),
+                100 * value_of(doctor, "duplex_share"), value_of(doctor, "in_place_gbps"),
+                value_of(doctor, "tflops"),
+                is_estimate ? ", which is an estimate without cuBLAS" : "");
     }
     if (is_whole && json_dump_file(profile, doctor->profile_path, JSON_STYLE) == 0) {
         fprintf(doctor->out, "To model this card anywhere: memshim run --simulate %s -- COMMAND\n",
@@ -145,8 +159,16 @@ static const char *conclude(const struct doctor *doctor) {
         [STAKE_NONE] = "memshim can offload on this GPU",
         [STAKE_LIMITS] = "memshim can offload on this GPU, with the limits below",
         [STAKE_OFFLOAD] = "memshim cannot safely offload on this GPU as it is"};
+    const char *verdict = doctor->untried == STAKE_OFFLOAD && doctor->worst != STAKE_OFFLOAD
+                              ? "it is not known whether memshim can offload on this GPU"
+                              : verdicts[doctor->worst];
     fprintf(doctor->out, "\nVerdict%s: %s.\n", doctor->simulated != NULL ? " (simulated)" : "",
-            verdicts[doctor->worst]);
+            verdict);
+    if (doctor->untried != STAKE_NONE) {
+        fputs("- Not tried: some checks ran out of time. Run it again when the card is idle, or "
+              "with a\n  larger --time-limit.\n",
+              doctor->out);
+    }
     size_t i = 0;
     const json_t *result = NULL;
     json_array_foreach(doctor->results, i, result) {
@@ -155,12 +177,17 @@ static const char *conclude(const struct doctor *doctor) {
             fprintf(doctor->out, "- Failed: %s.\n  %s\n", doctor_checks[i].title, mend);
         }
     }
-    return verdicts[doctor->worst];
+    return verdict;
 }
 
 /* Returns the verdict. */
 static const char *examine(struct doctor *doctor) {
     struct child_result facts = run(doctor, "facts", false);
+    if (facts.outcome == OUTCOME_NOT_TRIED) {
+        doctor->untried = STAKE_OFFLOAD;
+        fprintf(doctor->out, "The card was not tried: %s.\n", facts.detail);
+        return conclude(doctor);
+    }
     if (facts.outcome != OUTCOME_PASSED) {
         doctor->worst = STAKE_OFFLOAD;
         fprintf(doctor->out,
@@ -183,24 +210,28 @@ int command_doctor(int count, char **arguments) {
         fputs(help, stdout);
         return 0;
     }
+    char library[PATH_MAX];
     if (!read_flags(&doctor, arguments) || !own_find("doctor/probe", doctor.probe) ||
+        !own_find("libmemshim.so", library) || setenv(VARIABLE_LIBRARY, library, 1) != 0 ||
         (doctor.simulated != NULL && !simulate(doctor.simulated))) {
         return EXIT_USAGE;
     }
     /* It may also be run under `memshim run --simulate`. */
     doctor.simulated = getenv("SIMGPU_PROFILE");
     doctor.out = doctor.wants_json ? stderr : stdout;
-    doctor.deadline = child_now_seconds() + LIMITS_IN_ALL * doctor.limit_seconds;
+    doctor.left_seconds = LIMITS_IN_ALL * doctor.limit_seconds;
     doctor.values = json_object();
     doctor.results = json_array();
+    packages_add_libraries(doctor.values);
     const char *verdict = examine(&doctor);
+    bool can_offload = MAX(doctor.worst, doctor.untried) != STAKE_OFFLOAD;
     json_t *findings = json_pack("{s:b, s:s, s:b, s:o, s:o}", "simulated", doctor.simulated != NULL,
-                                 "verdict", verdict, "can_offload", doctor.worst != STAKE_OFFLOAD,
-                                 "machine", doctor.values, "checks", doctor.results);
+                                 "verdict", verdict, "can_offload", can_offload, "machine",
+                                 doctor.values, "checks", doctor.results);
     if (doctor.wants_json) {
         json_dumpf(findings, stdout, JSON_STYLE);
         putchar('\n');
     }
     json_decref(findings);
-    return doctor.worst == STAKE_OFFLOAD;
+    return !can_offload;
 }

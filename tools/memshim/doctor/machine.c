@@ -5,25 +5,14 @@
 #include <ctype.h>
 #include <string.h>
 
-struct line {
-    char text[160];
-};
-
 /* Empty if it cannot be read. */
-static struct line first_line(const char *path) {
-    struct line line = {""};
-    FILE *file = fopen(path, "re");
-    if (file != NULL && fgets(line.text, sizeof line.text, file) != NULL) {
-        line.text[strcspn(line.text, "\n")] = '\0';
-        text_make_harmless(line.text);
-    }
-    if (file != NULL) {
-        fclose(file);
-    }
+static struct host_line first_line(const char *path) {
+    struct host_line line = host_read_line(path, "");
+    text_make_harmless(line.text);
     return line;
 }
 
-static struct line of_bus(const char *bus, const char *file) {
+static struct host_line of_bus(const char *bus, const char *file) {
     char path[256];
     snprintf(path, sizeof path, "/sys/bus/pci/devices/%.16s/%s", bus != NULL ? bus : "", file);
     for (char *at = path; *at != '\0'; at++) {
@@ -51,10 +40,10 @@ static double number(const json_t *facts, const char *key) {
 
 void machine_describe(json_t *facts, bool is_simulated, FILE *out) {
     int version = (int)number(facts, "driver_version");
-    struct line release =
-        is_simulated ? (struct line){"simgpu"} : first_line("/sys/module/nvidia/version");
+    struct host_line release =
+        is_simulated ? (struct host_line){"simgpu"} : first_line("/sys/module/nvidia/version");
     bool is_wsl = strcasestr(first_line("/proc/sys/kernel/osrelease").text, "microsoft") != NULL;
-    uint64_t cgroup_bytes = host_own_cgroup_bytes();
+    uint64_t cgroup_bytes = host_own_cgroup().limit_bytes;
     json_object_set_new(facts, "driver", json_string(release.text));
     json_object_set_new(facts, "ram_bytes", json_integer((json_int_t)host_ram_bytes()));
     json_object_set_new(facts, "cgroup_bytes",
@@ -71,7 +60,10 @@ void machine_describe(json_t *facts, bool is_simulated, FILE *out) {
     describe_link(facts, is_simulated, out);
     fprintf(out, "host     %s of RAM, of which memshim pins at most %s by default\n",
             text_size(host_ram_bytes()).text,
-            text_size(host_limit_bytes((struct size){.kind = SIZE_AUTO})).text);
+            text_size(host_default_limit_bytes(MIN(host_ram_bytes(), cgroup_bytes))).text);
+    if (json_object_get(facts, "cublas") != NULL) {
+        fprintf(out, "cuBLAS   %s\n", json_string_value(json_object_get(facts, "cublas")));
+    }
     fprintf(out, "cgroup   %s\n\n",
             cgroup_bytes < host_ram_bytes() ? text_size(cgroup_bytes).text : "no tighter limit");
 }

@@ -23,6 +23,10 @@ static struct {
 
 void call_lock(void) {
     pthread_mutex_lock(&lock);
+    if (sim.config.profile == NULL) {
+        config_read(&sim.config);
+        random_state = sim.config.seed;
+    }
 }
 
 void call_unlock(void) {
@@ -41,8 +45,12 @@ static void after_fork_in_child(void) {
     call_unlock();
 }
 
+static void before_fork(void) {
+    pthread_mutex_lock(&lock);
+}
+
 __attribute__((constructor)) static void load(void) {
-    pthread_atfork(call_lock, call_unlock, after_fork_in_child);
+    pthread_atfork(before_fork, call_unlock, after_fork_in_child);
 }
 
 static bool should_fail(const char *name) {
@@ -61,10 +69,6 @@ static bool should_fail(const char *name) {
 
 CUresult call_enter(const char *name, unsigned needs) {
     call_lock();
-    if (sim.config.profile == NULL) {
-        config_read(&sim.config);
-        random_state = sim.config.seed;
-    }
     defaults_per_thread = (needs & PER_THREAD_DEFAULT) != 0;
     REQUIRE(!should_fail(name), failure.error);
     if (needs == NEEDS_NOTHING) {
@@ -76,7 +80,7 @@ CUresult call_enter(const char *name, unsigned needs) {
         CUcontext context = context_current();
         REQUIRE(context != NULL, CUDA_ERROR_INVALID_CONTEXT);
         REQUIRE(context->active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-        TRY(context->fault);
+        TRY(sim.fault);
     }
     return needs & UNSAFE_IN_CAPTURE ? capture_check_unsafe_call() : CUDA_SUCCESS;
 }

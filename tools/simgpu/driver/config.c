@@ -55,19 +55,45 @@ static double unit_bytes(const char *unit) {
     return bytes;
 }
 
-static void read_memory(struct config *config) {
-    config->memory_bytes = (uint64_t)(config->profile->memory_gib * GIB);
-    const char *text = value_of("SIMGPU_MEMORY");
-    if (text == NULL) {
-        return;
-    }
+/* 0 if it is not a size from 2 MiB to 4 TiB. */
+static uint64_t size_of(const char *text) {
     char *unit = NULL;
     double bytes = strtod(text, &unit);
     bytes *= unit_bytes(unit + strspn(unit, " "));
-    if (bytes >= 8 * MIB && bytes <= 4096 * GIB) {
-        config->memory_bytes = (uint64_t)bytes;
-    } else {
+    return bytes >= 2 * MIB && bytes <= 4096 * GIB ? (uint64_t)bytes : 0;
+}
+
+static void read_memory(struct config *config) {
+    config->memory_bytes = (uint64_t)(config->profile->memory_gib * GIB);
+    const char *text = value_of("SIMGPU_MEMORY");
+    if (text != NULL && size_of(text) >= 8 * MIB) {
+        config->memory_bytes = size_of(text);
+    } else if (text != NULL) {
         reject(config, "SIMGPU_MEMORY", "a size from 8MiB to 4TiB, such as 768MiB");
+    }
+}
+
+static struct host_node node_of(const char *word) {
+    static const char *const conducts[] = {"any", "refuses", "crashes", "hangs"};
+    for (unsigned i = 0; i < COUNT(conducts); i++) {
+        if (strcmp(word, conducts[i]) == 0) {
+            return (struct host_node){i, UINT64_MAX};
+        }
+    }
+    return (struct host_node){NODE_GIVES, size_of(word)};
+}
+
+static void read_nodes(struct config *config) {
+    char text[256];
+    snprintf(text, sizeof text, "%s", value_of("SIMGPU_NODES") ?: "any");
+    for (char *rest = text; rest != NULL;) {
+        struct host_node node = node_of(strsep(&rest, ","));
+        if (node.size_bytes == 0 || config->node_count == MAX_NODES) {
+            reject(config, "SIMGPU_NODES",
+                   "for each of up to 8 nodes a size, any, refuses, crashes or hangs");
+            return;
+        }
+        config->nodes[config->node_count++] = node;
     }
 }
 
@@ -120,11 +146,16 @@ void config_read(struct config *config) {
     }
     read_figures(config);
     read_memory(config);
-    config->devices = (int)read_number(config, "SIMGPU_DEVICES", 1, 0, MAX_DEVICES);
+    read_nodes(config);
+    config->cards = (int)read_number(config, "SIMGPU_DEVICES", 1, 0, MAX_DEVICES);
     config->seed = read_number(config, "SIMGPU_SEED", 0, 0, UINT64_MAX);
     config->driver_version = (int)read_number(config, "SIMGPU_DRIVER", 13020, 12000, 13990);
     config->keeps_data = read_number(config, "SIMGPU_DATA", 1, 0, 1) == 1;
     config->remap_drains = read_number(config, "SIMGPU_REMAP_DRAINS", 0, 0, 1) == 1;
     config->tma_reaches_host = read_number(config, "SIMGPU_HOST_TMA", 1, 0, 1) == 1;
+    config->peers = read_number(config, "SIMGPU_PEERS", 1, 0, 1) == 1;
+    config->optional_flags = read_number(config, "SIMGPU_OPTIONAL_FLAGS", 1, 0, 1) == 1;
+    config->pageable_waits = read_number(config, "SIMGPU_PAGEABLE_WAITS", 0, 0, 1) == 1;
+    config->start_ms = (unsigned)read_number(config, "SIMGPU_START_MS", 0, 0, 600000);
     config->host_frames = read_number(config, "SIMGPU_HOST_FRAMES", 1, 0, 1) == 1;
 }

@@ -24,18 +24,18 @@ CUresult context_charge(CUcontext context, uint64_t bytes) {
     return CUDA_SUCCESS;
 }
 
-void context_fault(CUcontext context, const char *what, uint64_t address) {
-    if (context->fault == CUDA_SUCCESS) {
+void context_fault(const char *what, uint64_t address) {
+    if (sim.fault == CUDA_SUCCESS) {
         fprintf(stderr, "simgpu: fault: %s at %#jx\n", what, (uintmax_t)address);
-        context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        sim.fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     }
 }
 
 static CUresult activate(CUcontext context, CUdevice device) {
+    TRY(sim.fault);
     context->device = device;
     TRY(context_charge(context, device_overhead_bytes(CONTEXT_MIB * MIB)));
     context->active = true;
-    context->fault = CUDA_SUCCESS;
     context->peers = 0;
     context->stack_bytes = DEFAULT_STACK_BYTES;
     context->legacy = stream_create(context, CU_STREAM_DEFAULT, 0);
@@ -163,7 +163,7 @@ static CUresult synchronize(CUcontext context) {
     REQUIRE(context != NULL && context->active, CUDA_ERROR_INVALID_CONTEXT);
     TRY(capture_check_context_wait(context));
     queue_wait_context(context);
-    return context->fault;
+    return sim.fault;
 }
 
 CUresult cuCtxSynchronize(void) {
@@ -181,6 +181,7 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
     CUcontext context = context_current();
     REQUIRE(peer != NULL && peer->active, CUDA_ERROR_INVALID_CONTEXT);
     REQUIRE(flags == 0 && peer->device != context->device, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(sim.config.peers, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
     REQUIRE(!(context->peers >> peer->device & 1), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
     context->peers |= 1U << peer->device;
     return CUDA_SUCCESS;

@@ -2,20 +2,22 @@
 #include "sim.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 CUresult device_check(CUdevice device) {
-    return device >= 0 && device < sim.config.devices ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return device >= 0 && device < sim.devices ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult device_charge(int device, uint64_t bytes) {
-    REQUIRE(bytes <= sim.config.memory_bytes - sim.used_bytes[device], CUDA_ERROR_OUT_OF_MEMORY);
-    sim.used_bytes[device] += bytes;
+    REQUIRE(bytes <= sim.config.memory_bytes - sim.used_bytes[sim.cards[device]],
+            CUDA_ERROR_OUT_OF_MEMORY);
+    sim.used_bytes[sim.cards[device]] += bytes;
     sim.stats.device_bytes += bytes;
     return CUDA_SUCCESS;
 }
 
 void device_refund(int device, uint64_t bytes) {
-    sim.used_bytes[device] -= bytes;
+    sim.used_bytes[sim.cards[device]] -= bytes;
     sim.stats.device_bytes -= bytes;
 }
 
@@ -38,7 +40,11 @@ CUresult cuInit(unsigned flags) {
     SIM_ENTER(NEEDS_NOTHING);
     REQUIRE(!sim.forked, CUDA_ERROR_NOT_INITIALIZED);
     REQUIRE(flags == 0 && sim.config.valid, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(sim.config.devices > 0, CUDA_ERROR_NO_DEVICE);
+    if (!sim.initialized) {
+        usleep(sim.config.start_ms * 1000);
+        cards_choose_visible();
+    }
+    REQUIRE(sim.devices > 0, CUDA_ERROR_NO_DEVICE);
     sim.initialized = true;
     return CUDA_SUCCESS;
 }
@@ -52,7 +58,7 @@ CUresult cuDriverGetVersion(int *version) {
 
 CUresult cuDeviceGetCount(int *count) {
     SIM_ENTER(NEEDS_INIT);
-    *count = sim.config.devices;
+    *count = sim.devices;
     return CUDA_SUCCESS;
 }
 
@@ -74,15 +80,14 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
     SIM_ENTER(NEEDS_INIT);
     TRY(device_check(device));
-    *uuid = (CUuuid){"simgpu-card"};
-    uuid->bytes[15] = (char)device;
+    *uuid = cards_uuid(sim.cards[device]);
     return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetPCIBusId(char *text, int length, CUdevice device) {
     SIM_ENTER(NEEDS_INIT);
     TRY(device_check(device));
-    snprintf(text, (size_t)length, "0000:%02x:00.0", device + 1);
+    snprintf(text, (size_t)length, "0000:%02x:00.0", sim.cards[device] + 1);
     return CUDA_SUCCESS;
 }
 
@@ -96,7 +101,8 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     SIM_ENTER(NEEDS_CONTEXT);
     if (free_bytes != NULL) {
-        *free_bytes = sim.config.memory_bytes - sim.used_bytes[context_current()->device];
+        *free_bytes =
+            sim.config.memory_bytes - sim.used_bytes[sim.cards[context_current()->device]];
     }
     if (total_bytes != NULL) {
         *total_bytes = sim.config.memory_bytes;
@@ -108,7 +114,7 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
     SIM_ENTER(NEEDS_INIT);
     TRY(device_check(device));
     TRY(device_check(peer));
-    *can = device != peer;
+    *can = device != peer && sim.config.peers;
     return CUDA_SUCCESS;
 }
 
@@ -147,7 +153,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR) = hopper ? 32 : 24,
         ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR) = (int)card->major,
         ATTRIBUTE(COMPUTE_CAPABILITY_MINOR) = (int)card->minor,
-        ATTRIBUTE(PCI_BUS_ID) = device + 1,
+        ATTRIBUTE(PCI_BUS_ID) = sim.cards[device] + 1,
         ATTRIBUTE(ASYNC_ENGINE_COUNT) = 2,
         ATTRIBUTE(CAN_MAP_HOST_MEMORY) = 1,
         ATTRIBUTE(CONCURRENT_KERNELS) = 1,
@@ -161,7 +167,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         ATTRIBUTE(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) = 1,
         ATTRIBUTE(TENSOR_MAP_ACCESS_SUPPORTED) = hopper,
         ATTRIBUTE(CLUSTER_LAUNCH) = hopper,
-        ATTRIBUTE(HOST_NUMA_ID) = -1,
+        ATTRIBUTE(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) = 1,
+        ATTRIBUTE(HOST_NUMA_ID) =
+            sim.config.node_count > 1 ? sim.cards[device] % sim.config.node_count : -1,
     };
     *value = values[attribute];
     return CUDA_SUCCESS;

@@ -20,6 +20,7 @@ static const struct error {
     ROW(CUDA_ERROR_NO_BINARY_FOR_GPU, "the module has no code for this card"),
     ROW(CUDA_ERROR_INVALID_PTX, "simgpu cannot run this PTX"),
     ROW(CUDA_ERROR_UNSUPPORTED_LIMIT, "the limit is not supported"),
+    ROW(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "these two cards are not peers"),
     ROW(CUDA_ERROR_FILE_NOT_FOUND, "file not found"),
     ROW(CUDA_ERROR_OPERATING_SYSTEM, "an operating system call failed"),
     ROW(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),

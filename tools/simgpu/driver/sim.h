@@ -39,18 +39,30 @@
         }                         \
     } while (0)
 
-enum { MAX_DEVICES = 8, HOST = -1 };
+enum { MAX_DEVICES = 8, MAX_NODES = 8, HOST = -1 };
+
+/* A NUMA node, and what it does when the program names it for a frame. */
+struct host_node {
+    enum { NODE_GIVES, NODE_REFUSES, NODE_CRASHES, NODE_HANGS } conduct;
+    uint64_t size_bytes;
+};
 
 struct config {
     const struct simgpu_profile *profile;
     uint64_t memory_bytes;
     uint64_t seed;
-    int devices;
+    int cards;
+    int node_count;
+    struct host_node nodes[MAX_NODES];
+    unsigned start_ms;
     int driver_version;
     bool keeps_data;
     bool remap_drains;
     bool host_frames;
     bool tma_reaches_host;
+    bool peers;
+    bool optional_flags;
+    bool pageable_waits;
     bool valid;
 };
 
@@ -64,15 +76,18 @@ struct CUctx_st {
     uint32_t peers; /* devices whose ordinary allocations this context may use */
     uint64_t charged_bytes;
     size_t stack_bytes;
-    CUresult fault;
     CUstream legacy;
     CUstream follower; /* for cuCtxRecordEvent */
 };
 
 struct sim {
     struct config config;
-    struct simgpu_stats stats; /* stats.clock_ns is the host's clock */
-    uint64_t used_bytes[MAX_DEVICES];
+    struct simgpu_stats stats;        /* stats.clock_ns is the host's clock */
+    int devices;                      /* those that CUDA_VISIBLE_DEVICES shows, */
+    int cards[MAX_DEVICES];           /* and the card that each is */
+    uint64_t used_bytes[MAX_DEVICES]; /* by card */
+    uint64_t node_used_bytes[MAX_NODES];
+    CUresult fault;
     uint64_t serial; /* orders submissions and unmaps */
     bool initialized;
     bool forked;
@@ -120,6 +135,10 @@ void sim_spend_us(double microseconds);
 
 void config_read(struct config *config);
 
+/* Settles which cards the process sees. */
+void cards_choose_visible(void);
+CUuuid cards_uuid(int card);
+
 CUresult device_check(CUdevice device);
 CUresult device_charge(int device, uint64_t bytes);
 void device_refund(int device, uint64_t bytes);
@@ -128,7 +147,7 @@ uint64_t device_overhead_bytes(uint64_t full_size_bytes);
 
 CUcontext context_current(void);
 CUresult context_charge(CUcontext context, uint64_t bytes);
-/* Makes every later call in the context fail, and says why on stderr. */
-void context_fault(CUcontext context, const char *what, uint64_t address);
+/* Makes every later call fail, in any context and in new ones, and says why on stderr. */
+void context_fault(const char *what, uint64_t address);
 
 #endif

@@ -22,7 +22,18 @@ struct simgpu_stats {
     uint64_t injected_failures;
 };
 
+enum { SIMGPU_UUID_BYTES = 41 };
+
+struct simgpu_card {
+    const char *name;
+    char uuid[SIMGPU_UUID_BYTES];
+    uint64_t total_bytes, used_bytes;
+};
+
 #pragma GCC visibility push(default)
+
+/* For NVML, which sees every card whatever CUDA_VISIBLE_DEVICES says. False past the last. */
+bool simgpu_describe_card(int card, struct simgpu_card *description);
 
 struct simgpu_stats simgpu_stats(void);
 

@@ -39,7 +39,7 @@ CUresult runtime_init(void) {
     return __atomic_load_n(&result, __ATOMIC_RELAXED);
 }
 
-static CUresult primary_of(int device, CUcontext *context) {
+CUresult runtime_primary_context(int device, CUcontext *context) {
     if (device < 0 || device >= MAX_DEVICES) {
         return CUDA_ERROR_INVALID_DEVICE;
     }
@@ -52,7 +52,7 @@ static CUresult primary_of(int device, CUcontext *context) {
 
 static CUresult set_device(int device) {
     CUcontext context = NULL;
-    CUresult result = primary_of(device, &context);
+    CUresult result = runtime_primary_context(device, &context);
     return result != CUDA_SUCCESS ? result : DRIVER(cuCtxSetCurrent)(context);
 }
 
@@ -150,7 +150,7 @@ cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer) {
 
 static CUresult enable_peer(int peer, unsigned flags) {
     CUcontext context = NULL;
-    CUresult result = primary_of(peer, &context);
+    CUresult result = runtime_primary_context(peer, &context);
     return result != CUDA_SUCCESS ? result : DRIVER(cuCtxEnablePeerAccess)(context, flags);
 }
 

@@ -125,11 +125,21 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyK
     return WITH_CONTEXT(DRIVER(cuMemcpy)((CUdeviceptr)to, (CUdeviceptr)from, size));
 }
 
+static CUresult copy_between(void *to, int to_device, const void *from, int from_device,
+                             size_t size, cudaStream_t stream) {
+    CUcontext target = NULL;
+    CUcontext source = NULL;
+    CUresult result = runtime_primary_context(to_device, &target);
+    result = result != CUDA_SUCCESS ? result : runtime_primary_context(from_device, &source);
+    return result != CUDA_SUCCESS
+               ? result
+               : DRIVER(cuMemcpyPeerAsync)((CUdeviceptr)to, target, (CUdeviceptr)from, source, size,
+                                           stream);
+}
+
 cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
                                 size_t size, cudaStream_t stream) {
-    (void)to_device;
-    (void)from_device;
-    return cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, stream);
+    return WITH_CONTEXT(copy_between(to, to_device, from, from_device, size, stream));
 }
 
 cudaError_t cudaMemset(void *to, int value, size_t size) {
@@ -176,4 +186,20 @@ cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessD
 
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t keep_bytes) {
     return WITH_DRIVER(DRIVER(cuMemPoolTrimTo)(pool, keep_bytes));
+}
+
+cudaError_t cudaDeviceGetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attribute,
+                                           void *value) {
+    return WITH_DRIVER(
+        DRIVER(cuDeviceGetGraphMemAttribute)(device, (CUgraphMem_attribute)attribute, value));
+}
+
+cudaError_t cudaDeviceSetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attribute,
+                                           void *value) {
+    return WITH_DRIVER(
+        DRIVER(cuDeviceSetGraphMemAttribute)(device, (CUgraphMem_attribute)attribute, value));
+}
+
+cudaError_t cudaDeviceGraphMemTrim(int device) {
+    return WITH_DRIVER(DRIVER(cuDeviceGraphMemTrim)(device));
 }

@@ -28,6 +28,7 @@ void *runtime_driver_symbol(const char *name);
 #define DRIVER_V2(name) DRIVER_AS(name##_v2, #name, 12000)
 
 CUresult runtime_init(void);
+CUresult runtime_primary_context(int device, CUcontext *context);
 /* Makes the thread's device's primary context current, unless one already is. */
 CUresult runtime_use_context(void);
 /* Records the thread's last error. */

@@ -1,5 +1,6 @@
 /* The matrix product that the cuBLAS stand-in launches. */
 #include "kernels/launch.h"
+#include "kernels/numbers.h"
 #include "simgpu_gemm.h"
 
 #include <math.h>
@@ -30,7 +31,7 @@ static void use_matrix(struct uses *uses, const struct simgpu_matrix *matrix, in
         uint64_t start = address_of(matrix, 0, 0, 0);
         uint64_t last = address_of(matrix, batches - 1, rows - 1, columns - 1);
         uses_add(uses, (struct use){tensor_find(start), start, last + element_bytes(matrix->type),
-                                    crossings});
+                                    crossings, false});
     }
 }
 
@@ -38,7 +39,12 @@ void gemm_find_uses(struct uses *uses, const void *arguments) {
     const struct simgpu_gemm *gemm = arguments;
     use_matrix(uses, &gemm->a, gemm->batches, gemm->m, gemm->k, INPUT_CROSSINGS);
     use_matrix(uses, &gemm->b, gemm->batches, gemm->k, gemm->n, INPUT_CROSSINGS);
+    size_t inputs = uses->count;
     use_matrix(uses, &gemm->d, gemm->batches, gemm->m, gemm->n, 1);
+    if (uses->count > inputs) {
+        uses->items[inputs].is_result =
+            gemm->beta == 0 || gemm->c.hidden_address != gemm->d.hidden_address;
+    }
     use_matrix(uses, &gemm->bias, 1, gemm->m, 1, 1);
     if (gemm->beta != 0 && gemm->c.hidden_address != gemm->d.hidden_address) {
         use_matrix(uses, &gemm->c, gemm->batches, gemm->m, gemm->n, 1);
@@ -46,33 +52,9 @@ void gemm_find_uses(struct uses *uses, const void *arguments) {
     /* The workspace must be there, but its traffic is not modelled. */
     uint64_t workspace = ~gemm->hidden_workspace;
     if (workspace != 0) {
-        uses_add(uses, (struct use){NULL, workspace, workspace + gemm->workspace_bytes, 0});
+        uses_add(uses, (struct use){NULL, workspace, workspace + gemm->workspace_bytes, 0, false});
     }
 }
-
-static double half_to_double(uint16_t bits) {
-    int exponent = bits >> 10 & 31;
-    int fraction = bits & 1023;
-    double size = exponent == 0    ? ldexp(fraction, -24)
-                  : exponent == 31 ? (fraction == 0 ? INFINITY : NAN)
-                                   : ldexp(fraction + 1024, exponent - 25);
-    return bits >> 15 ? -size : size;
-}
-
-static uint16_t double_to_half(double value) {
-    unsigned sign = signbit(value) ? 0x8000 : 0;
-    if (!(fabs(value) < 65520)) {
-        return (uint16_t)(sign | (isnan(value) ? 0x7e00 : 0x7c00));
-    }
-    int exponent = value == 0 ? -14 : MAX(ilogb(value), -14);
-    unsigned significand = (unsigned)nearbyint(ldexp(fabs(value), 10 - exponent));
-    return (uint16_t)(sign | (((unsigned)(exponent + 14) << 10) + significand));
-}
-
-union single {
-    float value;
-    uint32_t bits;
-};
 
 static double load(struct simgpu_run *run, const struct simgpu_matrix *matrix, int64_t batch,
                    int64_t row, int64_t column) {
@@ -83,14 +65,13 @@ static double load(struct simgpu_run *run, const struct simgpu_matrix *matrix, i
     case CUDA_R_32F:
         return *(const float *)element;
     case CUDA_R_16BF:
-        return (union single){.bits = (uint32_t) * (const uint16_t *)element << 16}.value;
+        return bfloat_to_double(*(const uint16_t *)element);
     default:
         return half_to_double(*(const uint16_t *)element);
     }
 }
 
 static void store(void *element, cudaDataType type, double value) {
-    uint32_t bits = (union single){.value = (float)value}.bits;
     switch (type) {
     case CUDA_R_64F:
         *(double *)element = value;
@@ -99,7 +80,7 @@ static void store(void *element, cudaDataType type, double value) {
         *(float *)element = (float)value;
         break;
     case CUDA_R_16BF:
-        *(uint16_t *)element = (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+        *(uint16_t *)element = double_to_bfloat(value);
         break;
     default:
         *(uint16_t *)element = double_to_half(value);
@@ -122,12 +103,15 @@ static double product_at(struct simgpu_run *run, const struct simgpu_gemm *gemm,
     return gemm->relu ? fmax(sum, 0) : sum;
 }
 
-double gemm_run(struct simgpu_run *run, const void *arguments) {
+double gemm_flops(const void *arguments) {
     const struct simgpu_gemm *gemm = arguments;
-    double flops =
-        2.0 * (double)gemm->batches * (double)gemm->m * (double)gemm->n * (double)gemm->k;
-    if (flops > (sim.config.keeps_data ? SMALL_FLOPS : SMALL_FLOPS / 1000)) {
-        return flops;
+    return 2.0 * (double)gemm->batches * (double)gemm->m * (double)gemm->n * (double)gemm->k;
+}
+
+bool gemm_run(struct simgpu_run *run, const void *arguments) {
+    const struct simgpu_gemm *gemm = arguments;
+    if (gemm_flops(gemm) > (sim.config.keeps_data ? SMALL_FLOPS : SMALL_FLOPS / 1000)) {
+        return false;
     }
     for (int64_t batch = 0; batch < gemm->batches; batch++) {
         for (int64_t column = 0; column < gemm->n; column++) {
@@ -138,5 +122,5 @@ double gemm_run(struct simgpu_run *run, const void *arguments) {
             }
         }
     }
-    return flops;
+    return true;
 }

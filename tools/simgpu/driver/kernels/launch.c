@@ -9,7 +9,9 @@ struct kernel_op {
     struct op op;
     enum function_kind kind;
     const struct simgpu_kernel *host;
-    const char *ptx;
+    struct ptx_kernel *ptx;
+    struct shape shape;
+    double flops;
     struct uses uses;
     _Alignas(16) char arguments[];
 };
@@ -39,40 +41,62 @@ static void open_window(struct simgpu_run *run, struct simgpu_window *window, ui
                                      mapping->store->location == HOST};
 }
 
-static void touch_use(const struct use *use, struct toucher *toucher, struct kernel_cost *cost) {
-    tensor_read(toucher, use->tensor, use->start, use->end, true);
-    for (uint64_t address = use->start, step = 0; address < use->end; address += step) {
+/* Bytes that were never written are taken to be the kernel's output, and others to be read. */
+static unsigned touch_use(const struct use *use, struct toucher *toucher,
+                          struct kernel_cost *cost) {
+    unsigned seen = tensor_read(toucher, use->tensor, use->start, use->end, true);
+    launch_charge(toucher, use->start, use->end, use->link_crossings,
+                  use->is_result || seen & SAW_UNWRITTEN ? TO_HOST : TO_DEVICE, cost);
+    return seen;
+}
+
+void launch_charge(struct toucher *toucher, uint64_t address, uint64_t end, unsigned crossings,
+                   enum direction direction, struct kernel_cost *cost) {
+    for (uint64_t step = 0; address < end; address += step) {
         const struct mapping *mapping = space_touch(toucher, address);
         if (mapping == NULL) {
             return;
         }
-        step = mapping_rest(mapping, address, use->end - address);
-        cost->device_bytes += use->link_crossings > 0 ? step : 0;
-        cost->host_bytes += mapping->store->location == HOST ? step * use->link_crossings : 0;
+        step = mapping_rest(mapping, address, end - address);
+        cost->device_bytes += crossings > 0 ? step : 0;
+        cost->host_bytes[direction] += mapping->store->location == HOST ? step * crossings : 0;
+    }
+}
+
+static void run_gemm(const struct kernel_op *op, struct host_run *host, bool knows_inputs) {
+    bool is_computed = gemm_run(&host->run, op->arguments) && knows_inputs;
+    for (const struct use *use = op->uses.items; use < op->uses.items + op->uses.count; use++) {
+        if (use->is_result) {
+            tensor_wrote(host->toucher, use->tensor, use->start, use->end,
+                         is_computed ? WAS_COMPUTED : WAS_MADE_UP);
+        }
     }
 }
 
 static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
     struct kernel_op *op = (struct kernel_op *)base;
     struct host_run host = {.run.open_window = open_window, .toucher = toucher};
-    struct kernel_cost cost = {0};
-    if (toucher->context->fault != CUDA_SUCCESS) {
+    struct kernel_cost cost = {.flops = op->flops};
+    bool knows_inputs = true;
+    if (sim.fault != CUDA_SUCCESS) {
         return true;
     }
-    for (size_t i = 0; i < op->uses.count; i++) {
-        touch_use(&op->uses.items[i], toucher, &cost);
+    for (size_t i = 0; i < op->uses.count && op->kind != FUNCTION_PTX; i++) {
+        knows_inputs &=
+            touch_use(&op->uses.items[i], toucher, &cost) == 0 || op->uses.items[i].is_result;
     }
     if (op->kind == FUNCTION_GEMM) {
-        cost.flops = gemm_run(&host.run, op->arguments);
+        run_gemm(op, &host, knows_inputs);
     } else if (op->kind == FUNCTION_PTX) {
-        ptx_run(&host.run, op->ptx, op->arguments);
+        ptx_run(op->ptx, &(struct ptx_launch){op->shape, op->arguments, &op->uses, &host.run,
+                                              toucher, &cost});
     } else if (op->kind == FUNCTION_HOST) {
         op->host->run(&host.run, op->arguments);
         if (host.run.waiting) {
             return false;
         }
-        cost.host_bytes = host.run.touched_bytes[true];
-        cost.device_bytes = host.run.touched_bytes[false] + cost.host_bytes;
+        cost.host_bytes[TO_DEVICE] = host.run.touched_bytes[true];
+        cost.device_bytes = host.run.touched_bytes[false] + host.run.touched_bytes[true];
     }
     *time_ns = engine_run_kernel(toucher->context->device, *time_ns, cost);
     return true;
@@ -81,6 +105,7 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
 static void copy_uses(struct op *base) {
     struct uses *uses = &((struct kernel_op *)base)->uses;
     struct uses shared = *uses;
+    ptx_retain(((struct kernel_op *)base)->ptx);
     *uses = (struct uses){0};
     for (size_t i = 0; i < shared.count; i++) {
         tensor_retain(shared.items[i].tensor);
@@ -94,6 +119,7 @@ static void free_uses(struct op *base) {
         tensor_release(uses->items[i].tensor);
     }
     free(uses->items);
+    ptx_release(((struct kernel_op *)base)->ptx);
 }
 
 static CUresult find_packed_arguments(void **extra, size_t needed_bytes, const void **packed) {
@@ -109,13 +135,17 @@ static CUresult find_packed_arguments(void **extra, size_t needed_bytes, const v
     return *packed != NULL && size_bytes >= needed_bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult launch_create_op(struct op **created, CUfunction function, const unsigned grid[3],
+CUresult launch_create_op(struct op **created, CUfunction function, struct shape shape,
                           void **parameters, void **extra) {
     static const struct op_type type = {
         .run = run_kernel, .cloned = copy_uses, .destroyed = free_uses};
     REQUIRE(function != NULL, CUDA_ERROR_INVALID_HANDLE);
     const struct layout *layout = function->layout;
-    REQUIRE(grid[0] > 0 && grid[1] > 0 && grid[2] > 0, CUDA_ERROR_INVALID_VALUE);
+    const unsigned *grid = shape.grid;
+    uint64_t threads = (uint64_t)shape.block[0] * shape.block[1] * shape.block[2];
+    REQUIRE(threads > 0 && threads <= MOST_THREADS && grid[0] - 1 < INT32_MAX &&
+                grid[1] - 1 < UINT16_MAX && grid[2] - 1 < UINT16_MAX,
+            CUDA_ERROR_INVALID_VALUE);
     REQUIRE(layout->count == 0 || (parameters == NULL) != (extra == NULL),
             CUDA_ERROR_INVALID_VALUE);
     const void *packed = NULL;
@@ -126,20 +156,23 @@ CUresult launch_create_op(struct op **created, CUfunction function, const unsign
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
     op->kind = function->kind;
     op->host = function->host;
-    op->ptx = function->ptx;
+    op->ptx = ptx_retain(function->ptx);
+    op->shape = shape;
     for (size_t i = 0; i < layout->count; i++) {
         struct parameter parameter = layout->parameters[i];
         memcpy(op->arguments + parameter.offset,
                parameters != NULL ? parameters[i] : (const char *)packed + parameter.offset,
                parameter.size_bytes);
     }
-    if (op->kind == FUNCTION_FOREIGN) {
-        foreign_find_uses(&op->uses, layout, op->arguments, grid);
-    } else if (op->kind == FUNCTION_GEMM) {
+    if (op->kind == FUNCTION_GEMM) {
         gemm_find_uses(&op->uses, op->arguments);
+        op->flops = gemm_flops(op->arguments);
+    } else if (op->kind != FUNCTION_HOST) {
+        foreign_find_uses(&op->uses, layout, op->arguments, grid);
+        op->flops = attention_flops(layout, op->arguments, grid);
     }
     for (size_t i = 0; i < op->uses.count; i++) {
-        trace_tensor("use", op->uses.items[i].tensor);
+        trace_tensor("use", op->uses.items[i].link_crossings > 0 ? op->uses.items[i].tensor : NULL);
     }
     trace_run();
     *created = &op->op;
@@ -151,11 +184,10 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
     CUstream stream = NULL;
     TRY(stream_resolve(config->hStream, &stream));
     REQUIRE(stream->context == context_current(), CUDA_ERROR_INVALID_HANDLE);
-    uint64_t threads = (uint64_t)config->blockDimX * config->blockDimY * config->blockDimZ;
-    REQUIRE(threads > 0 && threads <= 1024, CUDA_ERROR_INVALID_VALUE);
     struct op *op = NULL;
     TRY(launch_create_op(&op, function,
-                         (unsigned[]){config->gridDimX, config->gridDimY, config->gridDimZ},
+                         (struct shape){{config->gridDimX, config->gridDimY, config->gridDimZ},
+                                        {config->blockDimX, config->blockDimY, config->blockDimZ}},
                          parameters, extra));
     sim_spend_us(sim.config.profile->launch_us);
     return stream_submit(stream, op);

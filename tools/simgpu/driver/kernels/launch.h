@@ -7,11 +7,12 @@
 #include "work/engine.h"
 #include "work/queue.h"
 
-/* Bytes that a kernel really uses, and the tensor that held them at its launch, if any. */
+/* Bytes that a kernel names, and the tensor that held them at its launch, if any. */
 struct use {
     struct tensor *tensor;
     uint64_t start, end;
-    unsigned link_crossings; /* how often it reads them, where they are on the host */
+    unsigned link_crossings; /* how often they would cross PCIe; 0 if they are only checked */
+    bool is_result;          /* a product writes all of it, and reads none */
 };
 
 struct uses {
@@ -19,8 +20,18 @@ struct uses {
     size_t count;
 };
 
-CUresult launch_create_op(struct op **created, CUfunction function, const unsigned grid[3],
+enum { MOST_THREADS = 1024 };
+
+struct shape {
+    unsigned grid[3], block[3];
+};
+
+CUresult launch_create_op(struct op **created, CUfunction function, struct shape shape,
                           void **parameters, void **extra);
+
+/* Touches the range, and adds its bytes to the cost unless `crossings` is 0. */
+void launch_charge(struct toucher *toucher, uint64_t address, uint64_t end, unsigned crossings,
+                   enum direction direction, struct kernel_cost *cost);
 
 /* Takes over the reference to the tensor. */
 void uses_add(struct uses *uses, struct use use);
@@ -28,8 +39,12 @@ void uses_add(struct uses *uses, struct use use);
 void foreign_find_uses(struct uses *uses, const struct layout *layout, const char *arguments,
                        const unsigned grid[3]);
 
+/* Those of an attention kernel of PyTorch's, and 0 for any other. */
+double attention_flops(const struct layout *layout, const char *arguments, const unsigned grid[3]);
+
 void gemm_find_uses(struct uses *uses, const void *arguments);
-/* Multiplies if the product is small. Returns its FLOPs either way. */
-double gemm_run(struct simgpu_run *run, const void *arguments);
+double gemm_flops(const void *arguments);
+/* Multiplies if the product is small, and returns whether it did. */
+bool gemm_run(struct simgpu_run *run, const void *arguments);
 
 #endif

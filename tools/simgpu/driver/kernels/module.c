@@ -16,7 +16,7 @@ struct CUmod_st {
     struct layout *layouts;
     CUfunction functions;
     void *host_object;
-    char *ptx;
+    struct ptx_kernel *ptx;
 };
 
 static CUmodule modules;
@@ -32,8 +32,7 @@ static CUresult load_data(CUmodule *loaded, const void *image, void *host_object
     if (module.kind == FUNCTION_FOREIGN) {
         TRY(image_read(&module.layouts, image));
     } else if (module.kind == FUNCTION_PTX) {
-        TRY(ptx_read(&module.layouts, image));
-        module.ptx = memcpy(sim_alloc(strlen(image) + 1), image, strlen(image));
+        TRY(ptx_read(&module.ptx, &module.layouts, image));
     } else if (module.kind == FUNCTION_GEMM) {
         image_set_parameter(image_add_layout(&module.layouts, SIMGPU_GEMM_KERNEL), 0,
                             (struct parameter){0, sizeof(struct simgpu_gemm)});
@@ -77,7 +76,7 @@ static CUresult unload(CUmodule module) {
         free(function);
     }
     image_free(&module->layouts);
-    free(module->ptx);
+    ptx_release(module->ptx);
     free(module);
     return CUDA_SUCCESS;
 }

@@ -20,7 +20,7 @@ struct CUfunc_st {
     struct CUmod_st *module;
     const struct layout *layout;
     const struct simgpu_kernel *host;
-    const char *ptx;
+    struct ptx_kernel *ptx;
     uint32_t loaded; /* a bit a device */
 };
 

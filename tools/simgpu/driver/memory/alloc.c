@@ -1,5 +1,6 @@
 /* cuMemAlloc and its relatives: device, managed and pinned host memory. */
 #include "memory/alloc.h"
+#include "memory/graph_memory.h"
 #include "work/capture.h"
 #include "work/queue.h"
 
@@ -49,12 +50,11 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_by
 
 /* Freeing waits for the device. Another thread may free the same memory meanwhile. */
 static CUresult wait_and_unmap(uint64_t address) {
-    CUcontext owner = space_find(address)->context;
-    queue_wait_context(owner);
+    queue_wait_context(space_find(address)->context);
     struct mapping *mapping = space_find(address);
     REQUIRE(mapping != NULL, CUDA_ERROR_INVALID_VALUE);
     space_unmap(mapping);
-    return owner->fault;
+    return sim.fault;
 }
 
 static bool starts(uint64_t address, enum mapping_kind kind) {
@@ -71,8 +71,11 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
         pool_free(space_find(address));
         return CUDA_SUCCESS;
     }
-    REQUIRE(starts(address, MAPPING_PLAIN) || starts(address, MAPPING_MANAGED) ||
-                starts(address, MAPPING_GRAPH),
+    if (starts(address, MAPPING_GRAPH)) {
+        queue_wait_context(context_current());
+        return graph_memory_free_now(address);
+    }
+    REQUIRE(starts(address, MAPPING_PLAIN) || starts(address, MAPPING_MANAGED),
             CUDA_ERROR_INVALID_VALUE);
     return wait_and_unmap(address);
 }

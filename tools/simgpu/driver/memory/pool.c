@@ -1,6 +1,7 @@
 /* The stream-ordered allocator. A pool here keeps no idle memory: a free gives
  * its bytes back to the card when the stream reaches it. */
 #include "memory/alloc.h"
+#include "memory/graph_memory.h"
 #include "work/capture.h"
 #include "work/stream.h"
 
@@ -58,29 +59,32 @@ static CUresult allocate(CUdeviceptr *address, size_t size_bytes, CUmemoryPool p
     if (size_bytes == 0) {
         return CUDA_SUCCESS;
     }
-    enum mapping_kind kind = stream->capture != NULL ? MAPPING_GRAPH : MAPPING_POOLED;
+    if (stream->capture != NULL) {
+        struct op *op = NULL;
+        TRY(graph_memory_allocation_op(&op, address, size_bytes, pool->device, pool->peers));
+        return stream_submit(stream, op);
+    }
     struct mapping *mapping = NULL;
-    if (alloc_device(&mapping, size_bytes, kind, pool->device) != CUDA_SUCCESS) {
+    if (alloc_device(&mapping, size_bytes, MAPPING_POOLED, pool->device) != CUDA_SUCCESS) {
         /* The real pool would hand out what the stream has yet to free. */
         queue_run_ahead(stream);
-        TRY(alloc_device(&mapping, size_bytes, kind, pool->device));
+        TRY(alloc_device(&mapping, size_bytes, MAPPING_POOLED, pool->device));
     }
     mapping->access = pool->peers | 1U << pool->device;
-    if (kind == MAPPING_POOLED) {
-        mapping->pool = pool;
-        account(pool, pool->used_bytes + size_bytes);
-    }
+    mapping->pool = pool;
+    account(pool, pool->used_bytes + size_bytes);
     sim_spend_us(1);
     *address = mapping->start;
     return CUDA_SUCCESS;
 }
 
 static bool run_free(struct op *op, struct toucher *toucher, uint64_t *time_ns) {
+    (void)toucher;
     (void)time_ns;
     uint64_t address = ((struct free_op *)op)->address;
     struct mapping *mapping = space_find(address);
     if (mapping == NULL) {
-        context_fault(toucher->context, "an allocation was freed twice", address);
+        context_fault("an allocation was freed twice", address);
     } else {
         pool_free(mapping);
     }
@@ -97,9 +101,12 @@ static CUresult free_async(CUdeviceptr address, CUstream handle) {
     const struct mapping *mapping = space_find(address);
     REQUIRE(mapping != NULL && mapping->start == address && mapping->kind <= MAPPING_GRAPH,
             CUDA_ERROR_INVALID_VALUE);
-    if (stream->capture != NULL) {
-        return mapping->kind == MAPPING_GRAPH ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (mapping->kind == MAPPING_GRAPH) {
+        struct op *op = NULL;
+        TRY(graph_memory_free_op(&op, address, stream->capture == NULL));
+        return stream_submit(stream, op);
     }
+    REQUIRE(stream->capture == NULL, CUDA_ERROR_INVALID_VALUE);
     struct free_op *op = op_create(&type, sizeof *op);
     op->address = address;
     sim_spend_us(1);
@@ -184,6 +191,8 @@ CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *grants, si
     SIM_ENTER(NEEDS_INIT);
     for (size_t i = 0; i < count; i++) {
         TRY(device_check(grants[i].location.id));
+        REQUIRE(sim.config.peers || grants[i].location.id == pool->device,
+                CUDA_ERROR_INVALID_DEVICE);
         uint32_t bit = 1U << grants[i].location.id;
         pool->peers = grants[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE ? pool->peers | bit
                                                                        : pool->peers & ~bit;

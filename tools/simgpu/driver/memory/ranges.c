@@ -2,26 +2,27 @@
 
 #include <stdlib.h>
 
-size_t ranges_after(const struct ranges *ranges, uint64_t position) {
-    size_t low = 0;
-    size_t high = ranges->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (ranges->items[middle].end <= position) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+static int compare(const struct range *a, const struct range *b) {
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+RB_GENERATE_INTERNAL(range_tree, range, node, compare, __attribute__((unused)) static)
+
+static struct range *first_reaching(const struct ranges *ranges, uint64_t end) {
+    struct range key;
+    key.end = end;
+    return RB_NFIND(range_tree, (struct range_tree *)&ranges->tree, &key);
+}
+
+const struct range *ranges_after(const struct ranges *ranges, uint64_t position) {
+    return position < UINT64_MAX ? first_reaching(ranges, position + 1) : NULL;
 }
 
 uint64_t ranges_get(const struct ranges *ranges, uint64_t position, uint64_t *end) {
-    size_t index = ranges_after(ranges, position);
-    if (index == ranges->count) {
+    const struct range *range = ranges_after(ranges, position);
+    if (range == NULL) {
         return 0;
     }
-    const struct range *range = &ranges->items[index];
     bool inside = range->start <= position;
     if (end != NULL) {
         *end = MIN(*end, inside ? range->end : range->start);
@@ -29,49 +30,56 @@ uint64_t ranges_get(const struct ranges *ranges, uint64_t position, uint64_t *en
     return inside ? range->tag : 0;
 }
 
-static void append_merging(struct range *pieces, size_t *count, struct range piece) {
-    if (piece.start >= piece.end || piece.tag == 0) {
-        return;
-    }
-    if (*count > 0 && pieces[*count - 1].tag == piece.tag &&
-        pieces[*count - 1].end == piece.start) {
-        pieces[*count - 1].end = piece.end;
-    } else {
-        pieces[(*count)++] = piece;
-    }
+static void insert(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t tag) {
+    struct range *range = sim_resize(NULL, sizeof *range);
+    *range = (struct range){.start = start, .end = end, .tag = tag};
+    RB_INSERT(range_tree, &ranges->tree, range);
+    ranges->count++; /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
 }
 
+static void erase(struct ranges *ranges, struct range *range) {
+    RB_REMOVE(range_tree, &ranges->tree, range);
+    ranges->count--;
+    free(range);
+}
+
+/* Each range that overlaps or touches the new one is joined to it, cut back or erased. */
 void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t tag) {
     if (start >= end) {
         return;
     }
-    if (ranges->count + 2 > ranges->capacity) {
-        ranges->capacity = ranges->capacity * 2 + 4;
-        ranges->items = sim_resize(ranges->items, ranges->capacity * sizeof *ranges->items);
+    for (struct range *range = first_reaching(ranges, start), *next = NULL;
+         range != NULL && range->start <= end; range = next) {
+        next = RB_NEXT(range_tree, NULL, range);
+        if (range->tag == tag) {
+            start = MIN(start, range->start);
+            end = MAX(end, range->end);
+            erase(ranges, range);
+        } else if (range->end > end) {
+            if (range->start < start) {
+                insert(ranges, range->start, start, range->tag);
+            }
+            range->start = end;
+        } else if (range->start < start) {
+            range->end = start;
+        } else {
+            erase(ranges, range);
+        }
     }
-    /* Replace every range that overlaps or touches the new one by at most three. */
-    struct range *items = ranges->items;
-    size_t first = start > 0 ? ranges_after(ranges, start - 1) : 0;
-    size_t last = first;
-    while (last < ranges->count && items[last].start <= end) {
-        last++;
+    if (tag != 0) {
+        insert(ranges, start, end, tag);
     }
-    struct range pieces[3];
-    size_t count = 0;
-    if (first < last) {
-        append_merging(pieces, &count, (struct range){items[first].start, start, items[first].tag});
+}
+
+static void free_below(struct range *range) {
+    if (range != NULL) {
+        free_below(RB_LEFT(range, node));
+        free_below(RB_RIGHT(range, node));
+        free(range);
     }
-    append_merging(pieces, &count, (struct range){start, end, tag});
-    if (first < last) {
-        append_merging(pieces, &count,
-                       (struct range){end, items[last - 1].end, items[last - 1].tag});
-    }
-    memmove(items + first + count, items + last, (ranges->count - last) * sizeof *items);
-    memcpy(items + first, pieces, count * sizeof *items);
-    ranges->count = ranges->count - (last - first) + count;
 }
 
 void ranges_clear(struct ranges *ranges) {
-    free(ranges->items);
+    free_below(RB_ROOT(&ranges->tree));
     *ranges = (struct ranges){0};
 }

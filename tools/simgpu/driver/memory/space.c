@@ -4,23 +4,30 @@
 #include <sys/mman.h>
 
 static struct ranges mappings; /* tagged with the mapping */
+static struct ranges areas;    /* tagged with their start */
 static struct ranges unmapped; /* tagged with the serial of the last virtual unmap */
 
+/* The gap after each stays reserved, so that neighbours merge into one of the kernel's mappings,
+ * of which a process may have only 65,530. */
 uint64_t space_reserve(uint64_t size_bytes, uint64_t alignment) {
-    size_bytes = ROUND_UP(size_bytes, 4 * KIB);
-    char *area = mmap(NULL, size_bytes + alignment, PROT_NONE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    uint64_t area_bytes = ROUND_UP(size_bytes, 4 * KIB) + alignment;
+    char *area =
+        mmap(NULL, area_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (area == MAP_FAILED) {
         return 0;
     }
-    uint64_t lead = ROUND_UP((uint64_t)area, alignment) - (uint64_t)area;
-    munmap(area, lead);
-    munmap(area + lead + size_bytes, alignment - lead);
-    return (uint64_t)area + lead;
+    ranges_set(&areas, (uint64_t)area, (uint64_t)area + area_bytes, (uint64_t)area);
+    return ROUND_UP((uint64_t)area, alignment);
 }
 
+/* Memory that the CPU sees is mapped exactly, and has no area. */
 void space_unreserve(uint64_t start, uint64_t size_bytes) {
-    munmap((void *)start, size_bytes);
+    uint64_t end = UINT64_MAX;
+    uint64_t area = ranges_get(&areas, start, &end);
+    if (area != 0) {
+        ranges_set(&areas, area, end, 0);
+    }
+    munmap((void *)(area != 0 ? area : start), area != 0 ? end - area : size_bytes);
 }
 
 struct mapping *space_map(uint64_t start, uint64_t size_bytes, enum mapping_kind kind,
@@ -43,7 +50,7 @@ void space_unmap(struct mapping *mapping) {
     ranges_set(&mappings, mapping->start, end, 0);
     if (mapping->kind == MAPPING_VIRTUAL) {
         if (mapping->busy_until_ns > sim.stats.clock_ns) {
-            context_fault(mapping->busy_context, "unmapped under running work", mapping->start);
+            context_fault("unmapped under running work", mapping->start);
         }
         ranges_set(&unmapped, mapping->start, end, ++sim.serial);
     } else if (mapping->kind != MAPPING_REGISTERED) {
@@ -54,9 +61,12 @@ void space_unmap(struct mapping *mapping) {
 }
 
 void space_free_context(CUcontext context) {
-    for (size_t i = mappings.count; i-- > 0;) {
-        struct mapping *mapping = (struct mapping *)mappings.items[i].tag;
-        if (mapping->context == context && mapping->kind != MAPPING_POOLED) {
+    const struct range *range = NULL;
+    for (uint64_t at = 0; (range = ranges_after(&mappings, at)) != NULL;) {
+        struct mapping *mapping = (struct mapping *)range->tag;
+        at = range->end;
+        if (mapping->context == context && mapping->kind != MAPPING_POOLED &&
+            mapping->kind != MAPPING_GRAPH) {
             space_unmap(mapping);
         }
     }
@@ -71,15 +81,19 @@ bool space_overlaps(uint64_t start, uint64_t size_bytes) {
     return ranges_get(&mappings, start, &end) != 0 || end < start + size_bytes;
 }
 
+bool mapping_serves_copy(const struct mapping *mapping, uint32_t devices) {
+    bool is_guarded = mapping->kind == MAPPING_VIRTUAL || mapping->kind == MAPPING_POOLED ||
+                      mapping->kind == MAPPING_GRAPH;
+    return !is_guarded || (mapping->access & devices) != 0;
+}
+
 static bool may_access(const struct toucher *toucher, const struct mapping *mapping) {
-    if (mapping->access >> toucher->context->device & 1) {
-        return true;
+    if (toucher->copies_as != 0) {
+        return mapping_serves_copy(mapping, toucher->copies_as);
     }
-    if (mapping->kind == MAPPING_VIRTUAL) {
-        return toucher->any_device && mapping->access != 0;
-    }
-    return toucher->any_device || (mapping->kind == MAPPING_PLAIN &&
-                                   toucher->context->peers >> mapping->store->location & 1);
+    return mapping->access >> toucher->context->device & 1 ||
+           (mapping->kind == MAPPING_PLAIN &&
+            toucher->context->peers >> mapping->store->location & 1);
 }
 
 struct mapping *space_touch(struct toucher *toucher, uint64_t address) {
@@ -89,12 +103,15 @@ struct mapping *space_touch(struct toucher *toucher, uint64_t address) {
         fault = "work touched an unmapped address";
     } else if (!may_access(toucher, mapping)) {
         fault = "work touched memory that its device has no access to";
+    } else if (toucher->copies_as != 0 && mapping_is_host_frame(mapping) && !mapping->cpu_access &&
+               sim.config.optional_flags) {
+        fault = "the CPU copied on a host frame that it has no access to";
     } else if (mapping->kind == MAPPING_VIRTUAL &&
                ranges_get(&unmapped, address, NULL) > toucher->serial) {
         fault = "a page was unmapped under work that touches it";
     }
     if (fault != NULL) {
-        context_fault(toucher->context, fault, address);
+        context_fault(fault, address);
         return NULL;
     }
     size_t count = toucher->touched_count;
@@ -111,7 +128,6 @@ void space_touched_until(struct toucher *toucher, uint64_t end_ns) {
     for (size_t i = 0; i < toucher->touched_count; i++) {
         struct mapping *mapping = toucher->touched[i];
         mapping->busy_until_ns = MAX(mapping->busy_until_ns, end_ns);
-        mapping->busy_context = toucher->context;
     }
     free(toucher->touched);
     toucher->touched = NULL;

@@ -54,14 +54,19 @@ void store_count_as_frame(struct store *store) {
     struct simgpu_stats *stats = &sim.stats;
     store->is_frame = true;
     *frame_account(store) += store->size_bytes;
+    sim.node_used_bytes[store->node] += store->location == HOST ? store->size_bytes : 0;
     stats->peak_host_frame_bytes = MAX(stats->peak_host_frame_bytes, stats->host_frame_bytes);
     stats->peak_device_frame_bytes = MAX(stats->peak_device_frame_bytes, stats->device_frame_bytes);
 }
 
-static void free_chunks(struct store *store) {
+void store_spoil(struct store *store) {
     for (uint64_t i = 0; store->chunks != NULL && i * CHUNK_BYTES < store->size_bytes; i++) {
         make_uniform(&store->chunks[i], NULL);
     }
+}
+
+static void free_chunks(struct store *store) {
+    store_spoil(store);
     free(store->chunks);
     store->chunks = NULL;
 }
@@ -75,6 +80,7 @@ void store_release(struct store *store) {
     }
     if (store->is_frame) {
         *frame_account(store) -= store->size_bytes;
+        sim.node_used_bytes[store->node] -= store->location == HOST ? store->size_bytes : 0;
     }
     if (store->shared_fd >= 0) {
         munmap(store->flat, store->size_bytes);

@@ -16,6 +16,7 @@ struct store {
     int location; /* a device, or HOST */
     unsigned references;
     bool is_frame; /* made by cuMemCreate */
+    int node;      /* that a host frame came from */
     CUmemAllocationProp properties;
     char **chunks;
     char *flat;           /* in place of chunks, for memory that the CPU or another process sees */
@@ -38,6 +39,8 @@ CUresult store_import(struct store **imported, int fd);
 /* The byte at `offset`, and how many contiguous ones lie before and from it. */
 char *store_bytes(struct store *store, uint64_t offset, uint64_t *before, uint64_t *from);
 void store_fill(struct store *store, uint64_t offset, uint64_t size_bytes, uint32_t pattern);
+/* Turns the contents back into garbage. */
+void store_spoil(struct store *store);
 /* Copies contents and stamps. */
 void store_copy(struct store *to, uint64_t to_offset, struct store *from, uint64_t from_offset,
                 uint64_t size_bytes);

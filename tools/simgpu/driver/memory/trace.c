@@ -16,7 +16,7 @@ static FILE *trace_file(void) {
 
 void trace_tensor(const char *what, const struct tensor *tensor) {
     if (tensor != NULL && trace_file() != NULL) {
-        fprintf(trace_file(), "%s %ju %ju\n", what, (uintmax_t)tensor->stamp,
+        fprintf(trace_file(), "%s %ju %ju\n", what, (uintmax_t)tensor->number,
                 (uintmax_t)(tensor->end - tensor->start));
     }
 }

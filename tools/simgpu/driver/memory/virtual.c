@@ -4,6 +4,8 @@
 #include "work/queue.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
 
 static struct ranges reservations; /* tagged with their start */
 static struct ranges handles;      /* one position a handle, tagged with its reference count */
@@ -42,7 +44,8 @@ static CUresult locate(const CUmemAllocationProp *properties, int *location) {
         *location = properties->location.id;
         return device_check(*location);
     case CU_MEM_LOCATION_TYPE_HOST_NUMA:
-        REQUIRE(sim.config.driver_version >= 12020 && properties->location.id == 0,
+        REQUIRE(sim.config.driver_version >= 12020 &&
+                    (unsigned)properties->location.id < (unsigned)sim.config.node_count,
                 CUDA_ERROR_INVALID_VALUE);
         return CUDA_SUCCESS;
     case CU_MEM_LOCATION_TYPE_HOST:
@@ -88,6 +91,28 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
     return CUDA_SUCCESS;
 }
 
+static bool node_has_room(int node, uint64_t size_bytes) {
+    return size_bytes <= sim.config.nodes[node].size_bytes - sim.node_used_bytes[node];
+}
+
+/* A frame comes from the node that it names, and from no other. */
+static CUresult choose_node(CUmemLocation location, uint64_t size_bytes, int *node) {
+    REQUIRE(sim.config.host_frames, CUDA_ERROR_NOT_SUPPORTED);
+    *node = location.type == CU_MEM_LOCATION_TYPE_HOST ? 0 : location.id;
+    if (location.type == CU_MEM_LOCATION_TYPE_HOST) {
+        while (*node + 1 < sim.config.node_count && !node_has_room(*node, size_bytes)) {
+            ++*node;
+        }
+    } else if (sim.config.nodes[*node].conduct == NODE_REFUSES) {
+        return CUDA_ERROR_INVALID_VALUE;
+    } else if (sim.config.nodes[*node].conduct == NODE_CRASHES) {
+        raise(SIGSEGV);
+    } else if (sim.config.nodes[*node].conduct == NODE_HANGS) {
+        pause();
+    }
+    return node_has_room(*node, size_bytes) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
                      const CUmemAllocationProp *properties, unsigned long long flags) {
     SIM_ENTER(NEEDS_INIT | UNSAFE_IN_CAPTURE);
@@ -95,10 +120,15 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     TRY(locate(properties, &location));
     REQUIRE(size_bytes > 0 && size_bytes % GRANULE_BYTES == 0 && flags == 0,
             CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(location != HOST || sim.config.host_frames, CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(sim.config.optional_flags || (properties->requestedHandleTypes == 0 &&
+                                          !properties->allocFlags.gpuDirectRDMACapable),
+            CUDA_ERROR_NOT_PERMITTED);
+    int node = 0;
+    TRY(location == HOST ? choose_node(properties->location, size_bytes, &node) : CUDA_SUCCESS);
     struct store *store = NULL;
     TRY(store_create(&store, size_bytes, size_bytes, location));
     store->properties = *properties;
+    store->node = node;
     store_count_as_frame(store);
     spend(store, size_bytes, sim.config.profile->create);
     *handle = count_handle(store, 1);
@@ -163,24 +193,37 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
     return CUDA_SUCCESS;
 }
 
+/* The CPU is named by the kind of location that the frame was made with. */
+static CUresult grant(struct mapping *mapping, const CUmemAccessDesc *wanted) {
+    const struct store *store = mapping->store;
+    bool gives = wanted->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    if (wanted->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
+        REQUIRE(wanted->location.type == store->properties.location.type, CUDA_ERROR_INVALID_VALUE);
+        REQUIRE(sim.config.optional_flags, CUDA_ERROR_NOT_SUPPORTED);
+        mapping->cpu_access = gives;
+        return CUDA_SUCCESS;
+    }
+    int device = wanted->location.id;
+    TRY(device_check(device));
+    REQUIRE(sim.config.peers || store->location == HOST || store->location == device,
+            CUDA_ERROR_INVALID_DEVICE);
+    mapping->access = (mapping->access & ~(1U << device)) | (uint32_t)gives << device;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAccessDesc *grants,
                         size_t count) {
     SIM_ENTER(NEEDS_INIT | UNSAFE_IN_CAPTURE);
-    uint32_t granted = 0;
-    uint32_t revoked = 0;
     REQUIRE(grants != NULL && count > 0, CUDA_ERROR_INVALID_VALUE);
-    for (size_t i = 0; i < count; i++) {
-        if (grants[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
-            TRY(device_check(grants[i].location.id));
-            *(grants[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE ? &revoked : &granted) |=
-                1U << grants[i].location.id;
-        }
-    }
     maybe_drain();
     TRY(check_whole_mappings(address, size_bytes));
     for (uint64_t end = address + size_bytes; address < end;) {
         struct mapping *mapping = space_find(address);
-        mapping->access = (mapping->access | granted) & ~revoked;
+        struct mapping changed = *mapping;
+        for (size_t i = 0; i < count; i++) {
+            TRY(grant(&changed, &grants[i]));
+        }
+        *mapping = changed;
         spend(mapping->store, mapping->size_bytes, sim.config.profile->set_access);
         address += mapping->size_bytes;
     }

@@ -1,9 +1,9 @@
 /* The copy and memset entry points, each restated as a transfer. */
 #include "work/transfer.h"
 
-#define ON_HOST(address) ((struct side){CU_MEMORYTYPE_HOST, (uint64_t)(address), 0, 0})
-#define ON_DEVICE(address) ((struct side){CU_MEMORYTYPE_DEVICE, address, 0, 0})
-#define ANYWHERE(address) ((struct side){CU_MEMORYTYPE_UNIFIED, address, 0, 0})
+#define ON_HOST(address) ((struct side){CU_MEMORYTYPE_HOST, (uint64_t)(address), 0, 0, NULL})
+#define ON_DEVICE(address) ((struct side){CU_MEMORYTYPE_DEVICE, address, 0, 0, NULL})
+#define ANYWHERE(address) ((struct side){CU_MEMORYTYPE_UNIFIED, address, 0, 0, NULL})
 #define LIST(...) __VA_ARGS__
 
 /* Defines a synchronous call and its asynchronous form. */
@@ -37,11 +37,18 @@ static struct transfer planar(const CUDA_MEMCPY2D *copy) {
     });
 }
 
-static struct transfer between_peers(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
-                                     CUcontext from_context, size_t size_bytes) {
-    (void)to_context;
-    (void)from_context;
-    return linear(ON_DEVICE(to), ON_DEVICE(from), size_bytes);
+static struct transfer between(struct transfer transfer, CUcontext to, CUcontext from) {
+    transfer.to.context = to != NULL ? to : context_current();
+    transfer.from.context = from != NULL ? from : context_current();
+    return transfer;
+}
+
+/* The two descriptions differ only in that one has contexts where the other has reserved fields. */
+static struct transfer peer_box(const CUDA_MEMCPY3D_PEER *copy) {
+    CUDA_MEMCPY3D box;
+    _Static_assert(sizeof box == sizeof *copy, "they have one layout");
+    memcpy(&box, copy, sizeof box);
+    return between(transfer_from_3d(&box), copy->dstContext, copy->srcContext);
 }
 
 TRANSFER_CALLS(cuMemcpy, cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size),
@@ -57,7 +64,9 @@ TRANSFER_CALLS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2,
 TRANSFER_CALLS(cuMemcpyPeer, cuMemcpyPeerAsync,
                (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
                 size_t size),
-               between_peers(to, to_context, from, from_context, size))
+               between(linear(ON_DEVICE(to), ON_DEVICE(from), size), to_context, from_context))
+TRANSFER_CALLS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *copy),
+               peer_box(copy))
 TRANSFER_CALLS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy), planar(copy))
 TRANSFER_CALLS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy),
                transfer_from_3d(copy))
@@ -96,7 +105,7 @@ static struct transfer fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value,
                             size_t element_bytes, size_t width, size_t height) {
     uint32_t repeat = element_bytes == 1 ? 0x01010101 : element_bytes == 2 ? 0x00010001 : 1;
     bool aligned = (to | pitch_bytes) % element_bytes == 0;
-    return (struct transfer){.to = {CU_MEMORYTYPE_DEVICE, aligned ? to : 0, pitch_bytes, 0},
+    return (struct transfer){.to = {CU_MEMORYTYPE_DEVICE, aligned ? to : 0, pitch_bytes, 0, NULL},
                              .width_bytes = width * element_bytes,
                              .height = height,
                              .depth = 1,

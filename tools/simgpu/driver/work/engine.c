@@ -5,32 +5,74 @@
 
 enum { KEPT_SPANS = 8192, KERNEL_OVERHEAD_NS = 3000 };
 
-static struct ranges busy[MAX_DEVICES][ENGINES];
+static struct ranges cores[MAX_DEVICES];
+static struct ranges pcie[MAX_DEVICES][DIRECTIONS];
 
-uint64_t engine_occupy(int device, enum engine engine, uint64_t start_ns, double duration_ns) {
-    struct ranges *spans = &busy[device][engine];
-    uint64_t time_ns = start_ns;
-    for (uint64_t left_ns = (uint64_t)duration_ns; left_ns > 0;) {
-        uint64_t end_ns = UINT64_MAX;
-        if (ranges_get(spans, time_ns, &end_ns) == 0) {
-            end_ns = MIN(end_ns, time_ns + left_ns);
-            left_ns -= end_ns - time_ns;
-        }
-        time_ns = end_ns;
+/* The first idle stretch from `*start_ns` on. Returns its end. */
+static uint64_t find_gap(const struct ranges *spans, uint64_t *start_ns) {
+    uint64_t end_ns = UINT64_MAX;
+    while (ranges_get(spans, *start_ns, &end_ns) != 0) {
+        *start_ns = end_ns;
+        end_ns = UINT64_MAX;
     }
-    ranges_set(spans, start_ns, time_ns, 1);
+    return end_ns;
+}
+
+static void mark_busy(struct ranges *spans, uint64_t start_ns, uint64_t end_ns) {
+    ranges_set(spans, start_ns, end_ns, 1);
     if (spans->count > KEPT_SPANS) {
-        ranges_set(spans, 0, spans->items[KEPT_SPANS / 2].end, 1);
+        uint64_t until_ns = 0;
+        for (int i = 0; i < KEPT_SPANS / 2; i++) {
+            until_ns = ranges_after(spans, until_ns)->end;
+        }
+        ranges_set(spans, 0, until_ns, 1);
     }
+}
+
+static uint64_t occupy(struct ranges *spans, uint64_t start_ns, uint64_t duration_ns) {
+    uint64_t time_ns = start_ns;
+    while (duration_ns > 0) {
+        uint64_t gap_end_ns = find_gap(spans, &time_ns);
+        uint64_t taken_ns = MIN(gap_end_ns - time_ns, duration_ns);
+        time_ns += taken_ns;
+        duration_ns -= taken_ns;
+    }
+    mark_busy(spans, start_ns, time_ns);
     return time_ns;
 }
 
+/* Where the other direction is busy, both go at the duplex share. What is already timed there
+ * cannot be slowed any more, so its loss is added after it, and delays whatever comes next. */
+uint64_t engine_carry(int device, enum direction direction, uint64_t start_ns, uint64_t bytes) {
+    const struct simgpu_profile *card = sim.config.profile;
+    struct ranges *own = &pcie[device][direction];
+    struct ranges *other = &pcie[device][!direction];
+    uint64_t time_ns = start_ns;
+    for (double left_ns = (double)bytes / card->copy_gbps; left_ns >= 1;) {
+        uint64_t end_ns = find_gap(own, &time_ns);
+        double share = ranges_get(other, time_ns, &end_ns) != 0 ? card->duplex_share : 1;
+        uint64_t taken_ns = MIN(end_ns - time_ns, (uint64_t)(left_ns / share));
+        occupy(other, time_ns, (uint64_t)((double)taken_ns * (1 - share)));
+        time_ns += taken_ns;
+        left_ns -= (double)taken_ns * share;
+    }
+    mark_busy(own, start_ns, time_ns);
+    return time_ns;
+}
+
+/* Bytes in place queue for PCIe as copies do, and the cores wait for them. */
 uint64_t engine_run_kernel(int device, uint64_t start_ns, struct kernel_cost cost) {
     const struct simgpu_profile *card = sim.config.profile;
     double compute_ns = cost.flops / (card->tflops * 1000);
     double memory_ns = (double)cost.device_bytes / card->memory_gbps;
-    double link_ns = (double)cost.host_bytes / card->in_place_gbps;
-    sim.stats.bytes_in_place += cost.host_bytes;
-    return engine_occupy(device, ENGINE_COMPUTE, start_ns,
-                         MAX(compute_ns, memory_ns) + KERNEL_OVERHEAD_NS + link_ns);
+    uint64_t host_bytes = cost.host_bytes[TO_HOST] + cost.host_bytes[TO_DEVICE];
+    double pcie_ns = (double)host_bytes / card->in_place_gbps;
+    find_gap(&cores[device], &start_ns);
+    for (enum direction direction = 0; direction < DIRECTIONS; direction++) {
+        uint64_t end_ns = engine_carry(device, direction, start_ns, cost.host_bytes[direction]);
+        pcie_ns = MAX(pcie_ns, (double)(end_ns - start_ns));
+    }
+    sim.stats.bytes_in_place += host_bytes;
+    return occupy(&cores[device], start_ns,
+                  (uint64_t)(MAX(compute_ns, memory_ns) + KERNEL_OVERHEAD_NS + pcie_ns));
 }

@@ -1,18 +1,18 @@
-/* The parts of a card that work queues for: the cores, and one copy engine a direction. */
+/* The parts of a card that work queues for: the cores, and PCIe in each direction. */
 #ifndef SIMGPU_ENGINE_H
 #define SIMGPU_ENGINE_H
 
 #include "sim.h"
 
-enum engine { ENGINE_COMPUTE, ENGINE_TO_HOST, ENGINE_TO_DEVICE, ENGINES };
+enum direction { TO_HOST, TO_DEVICE, DIRECTIONS };
 
-/* Takes `duration_ns` of the engine's idle time from `start_ns` on; returns when that ends. */
-uint64_t engine_occupy(int device, enum engine engine, uint64_t start_ns, double duration_ns);
+/* Both take the card's idle time from `start_ns` on, and return when they end. */
+uint64_t engine_carry(int device, enum direction direction, uint64_t start_ns, uint64_t bytes);
 
 struct kernel_cost {
     double flops;
     uint64_t device_bytes;
-    uint64_t host_bytes; /* counted once for each time they cross the link */
+    uint64_t host_bytes[DIRECTIONS]; /* counted once for each time they cross PCIe */
 };
 
 uint64_t engine_run_kernel(int device, uint64_t start_ns, struct kernel_cost cost);

@@ -84,9 +84,7 @@ CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
     }
     for (CUstream stream = stream_first(); stream != NULL; stream = stream->next) {
         if (stream->context == context && stream != context->follower && queue_is_busy(stream)) {
-            struct mark *mark = queue_mark(stream);
-            queue_follow(context->follower, mark);
-            mark_release(mark);
+            stream_join(context->follower, stream);
         }
     }
     return record(event, context->follower);
@@ -102,7 +100,7 @@ static CUresult check_waitable(CUevent event) {
 static CUresult query(CUevent event) {
     TRY(check_waitable(event));
     bool done = event->mark == NULL || queue_poll(event->mark->stream, event->mark);
-    TRY(event->context->fault);
+    TRY(sim.fault);
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
@@ -114,14 +112,13 @@ CUresult cuEventQuery(CUevent event) {
 CUresult cuEventSynchronize(CUevent event) {
     SIM_ENTER(NEEDS_INIT | UNSAFE_IN_CAPTURE);
     TRY(check_waitable(event));
-    CUcontext context = event->context;
     struct mark *mark = event->mark;
     if (mark != NULL) {
         mark->references++;
         queue_wait(mark->stream, mark);
         mark_release(mark);
     }
-    return context->fault;
+    return sim.fault;
 }
 
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {

@@ -1,28 +1,31 @@
 #include "work/graph.h"
 #include "kernels/launch.h"
+#include "memory/graph_memory.h"
 #include "work/stream.h"
 #include "work/transfer.h"
+#include "work/user_object.h"
 
 #include <stdlib.h>
 #include <utlist.h>
 
 enum { NODE_DEVICE_BYTES = 4096 };
 
-struct node {
-    uint64_t id; /* also its handle */
-    struct op *op;
-};
-
 struct CUgraph_st {
     CUgraph prev, next;
-    struct node *nodes;
+    struct op **ops;
+    uint64_t *ids; /* also the nodes' handles */
     size_t count;
+    struct ranges places; /* one position an id, tagged with its index + 1 */
+    struct op *holders;   /* of user objects */
+    bool has_memory;
+    CUgraphExec instance; /* of a graph with memory nodes, which may have only one */
 };
 
 struct CUgraphExec_st {
     CUgraphExec prev, next;
-    CUgraph graph;
+    CUgraph graph, source;
     int device;
+    bool frees_first;
 };
 
 /* What the program has not destroyed is the driver's until the process ends. */
@@ -35,36 +38,64 @@ CUgraph graph_create(void) {
     return graph;
 }
 
+static void drop_holders(CUgraph graph) {
+    while (graph->holders != NULL) {
+        struct op *holder = graph->holders;
+        graph->holders = holder->next;
+        op_destroy(holder);
+    }
+}
+
+static void copy_holders(CUgraph graph, CUgraph source) {
+    for (const struct op *holder = source->holders; holder != NULL; holder = holder->next) {
+        struct op *copy = op_clone(holder);
+        LL_PREPEND(graph->holders, copy);
+    }
+}
+
 void graph_destroy(CUgraph graph) {
     for (size_t i = 0; i < graph->count; i++) {
-        op_destroy(graph->nodes[i].op);
+        op_destroy(graph->ops[i]);
     }
+    if (graph->instance != NULL) {
+        graph->instance->source = NULL;
+    }
+    drop_holders(graph);
     DL_DELETE(graphs, graph);
-    free(graph->nodes);
+    ranges_clear(&graph->places);
+    free(graph->ops);
+    free(graph->ids);
     free(graph);
 }
 
+static CUgraphNode add_as(CUgraph graph, struct op *op, uint64_t id) {
+    size_t count = graph->count++;
+    if ((count & (count - 1)) == 0) {
+        graph->ops = sim_resize(graph->ops, MAX(2 * count, 1) * sizeof(struct op *));
+        graph->ids = sim_resize(graph->ids, MAX(2 * count, 1) * sizeof *graph->ids);
+    }
+    graph->ops[count] = op;
+    graph->ids[count] = id;
+    graph->has_memory |= graph_memory_is_op(op);
+    ranges_set(&graph->places, id, id + 1, count + 1);
+    return (CUgraphNode)id;
+}
+
 CUgraphNode graph_add(CUgraph graph, struct op *op) {
-    graph->nodes = sim_resize(graph->nodes, (graph->count + 1) * sizeof *graph->nodes);
-    graph->nodes[graph->count++] = (struct node){++sim.serial, op};
-    return (CUgraphNode)sim.serial;
+    return add_as(graph, op, ++sim.serial);
 }
 
 static CUgraph add_copies(CUgraph graph, CUgraph source) {
     for (size_t i = 0; i < source->count; i++) {
-        graph_add(graph, op_clone(source->nodes[i].op));
-        graph->nodes[graph->count - 1].id = source->nodes[i].id;
+        add_as(graph, op_clone(source->ops[i]), source->ids[i]);
     }
+    copy_holders(graph, source);
     return graph;
 }
 
-static struct node *find_node(CUgraph graph, CUgraphNode handle) {
-    for (size_t i = 0; i < graph->count; i++) {
-        if (graph->nodes[i].id == (uint64_t)handle) {
-            return &graph->nodes[i];
-        }
-    }
-    return NULL;
+static struct op **find_node(CUgraph graph, CUgraphNode handle) {
+    uint64_t place = ranges_get(&graph->places, (uint64_t)handle, NULL);
+    return place != 0 ? &graph->ops[place - 1] : NULL;
 }
 
 static CUresult check_dependencies(CUgraph graph, const CUgraphNode *dependencies, size_t count) {
@@ -84,6 +115,7 @@ CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
 
 CUresult cuGraphClone(CUgraph *clone, CUgraph graph) {
     SIM_ENTER(NEEDS_INIT);
+    REQUIRE(!graph->has_memory, CUDA_ERROR_NOT_SUPPORTED);
     *clone = add_copies(graph_create(), graph);
     return CUDA_SUCCESS;
 }
@@ -98,16 +130,18 @@ CUresult cuGraphDestroy(CUgraph graph) {
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
     SIM_ENTER(NEEDS_INIT);
     for (size_t i = 0; nodes != NULL && i < *count; i++) {
-        nodes[i] = i < graph->count ? (CUgraphNode)graph->nodes[i].id : NULL;
+        nodes[i] = i < graph->count ? (CUgraphNode)graph->ids[i] : NULL;
     }
     *count = nodes != NULL ? MIN(*count, graph->count) : graph->count;
     return CUDA_SUCCESS;
 }
 
 static CUresult create_kernel_op(struct op **op, const CUDA_KERNEL_NODE_PARAMS *params) {
-    return launch_create_op(op, params->func != NULL ? params->func : (CUfunction)params->kern,
-                            (unsigned[]){params->gridDimX, params->gridDimY, params->gridDimZ},
-                            params->kernelParams, params->extra);
+    return launch_create_op(
+        op, params->func != NULL ? params->func : (CUfunction)params->kern,
+        (struct shape){{params->gridDimX, params->gridDimY, params->gridDimZ},
+                       {params->blockDimX, params->blockDimY, params->blockDimZ}},
+        params->kernelParams, params->extra);
 }
 
 CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
@@ -131,14 +165,49 @@ CUresult cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNod
     return CUDA_SUCCESS;
 }
 
+CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *params) {
+    SIM_ENTER(NEEDS_CONTEXT);
+    TRY(check_dependencies(graph, dependencies, count));
+    REQUIRE(params->poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                params->accessDescCount == 0,
+            CUDA_ERROR_NOT_SUPPORTED);
+    TRY(device_check(params->poolProps.location.id));
+    struct op *op = NULL;
+    TRY(graph_memory_allocation_op(&op, &params->dptr, params->bytesize,
+                                   params->poolProps.location.id, 0));
+    *node = graph_add(graph, op);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                               size_t count, CUdeviceptr address) {
+    SIM_ENTER(NEEDS_CONTEXT);
+    TRY(check_dependencies(graph, dependencies, count));
+    struct op *op = NULL;
+    TRY(graph_memory_free_op(&op, address, false));
+    *node = graph_add(graph, op);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
+                                 unsigned flags) {
+    SIM_ENTER(NEEDS_INIT);
+    REQUIRE(graph != NULL && object != NULL && count > 0, CUDA_ERROR_INVALID_VALUE);
+    struct op *holder = user_object_holder(object, count, flags == CU_GRAPH_USER_OBJECT_MOVE);
+    LL_PREPEND(graph->holders, holder);
+    return CUDA_SUCCESS;
+}
+
 /* The child's nodes are copied in, and its last one stands for it. */
 CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
                                   size_t count, CUgraph child) {
     SIM_ENTER(NEEDS_INIT);
     TRY(check_dependencies(graph, dependencies, count));
     REQUIRE(child != NULL && child != graph && child->count > 0, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(!child->has_memory, CUDA_ERROR_NOT_SUPPORTED);
     add_copies(graph, child);
-    *node = (CUgraphNode)graph->nodes[graph->count - 1].id;
+    *node = (CUgraphNode)graph->ids[graph->count - 1];
     return CUDA_SUCCESS;
 }
 
@@ -146,10 +215,18 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned 
     SIM_ENTER(NEEDS_CONTEXT);
     REQUIRE(graph != NULL, CUDA_ERROR_INVALID_VALUE);
     REQUIRE((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) == 0, CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(graph->instance == NULL, CUDA_ERROR_NOT_SUPPORTED);
     int device = context_current()->device;
     TRY(device_charge(device, graph->count * NODE_DEVICE_BYTES));
     *exec = sim_alloc(sizeof **exec);
-    **exec = (struct CUgraphExec_st){.graph = add_copies(graph_create(), graph), .device = device};
+    **exec = (struct CUgraphExec_st){
+        .graph = add_copies(graph_create(), graph),
+        .device = device,
+        .frees_first = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0};
+    if (graph->has_memory) {
+        graph->instance = *exec;
+        (*exec)->source = graph;
+    }
     DL_APPEND(execs, *exec);
     return CUDA_SUCCESS;
 }
@@ -158,6 +235,9 @@ CUresult cuGraphExecDestroy(CUgraphExec exec) {
     SIM_ENTER(NEEDS_INIT);
     REQUIRE(exec != NULL, CUDA_ERROR_INVALID_VALUE);
     device_refund(exec->device, exec->graph->count * NODE_DEVICE_BYTES);
+    if (exec->source != NULL) {
+        exec->source->instance = NULL;
+    }
     graph_destroy(exec->graph);
     DL_DELETE(execs, exec);
     free(exec);
@@ -169,13 +249,15 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec exec, CUgraph graph, CUgraphExecUpdate
     *info = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
     REQUIRE(exec->graph->count == graph->count, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
     for (size_t i = 0; i < graph->count; i++) {
-        REQUIRE(exec->graph->nodes[i].op->type == graph->nodes[i].op->type,
+        REQUIRE(exec->graph->ops[i]->type == graph->ops[i]->type,
                 CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
     }
     for (size_t i = 0; i < graph->count; i++) {
-        op_destroy(exec->graph->nodes[i].op);
-        exec->graph->nodes[i].op = op_clone(graph->nodes[i].op);
+        op_destroy(exec->graph->ops[i]);
+        exec->graph->ops[i] = op_clone(graph->ops[i]);
     }
+    drop_holders(exec->graph);
+    copy_holders(exec->graph, graph);
     info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
     return CUDA_SUCCESS;
 }
@@ -183,12 +265,12 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec exec, CUgraph graph, CUgraphExecUpdate
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode handle,
                                            const CUDA_KERNEL_NODE_PARAMS *params) {
     SIM_ENTER(NEEDS_CONTEXT);
-    struct node *node = find_node(exec->graph, handle);
+    struct op **node = find_node(exec->graph, handle);
     REQUIRE(node != NULL, CUDA_ERROR_INVALID_VALUE);
     struct op *op = NULL;
     TRY(create_kernel_op(&op, params));
-    op_destroy(node->op);
-    node->op = op;
+    op_destroy(*node);
+    *node = op;
     return CUDA_SUCCESS;
 }
 
@@ -196,11 +278,18 @@ static CUresult launch(CUgraphExec exec, CUstream handle) {
     CUstream stream = NULL;
     TRY(stream_resolve(handle, &stream));
     REQUIRE(exec != NULL, CUDA_ERROR_INVALID_VALUE);
+    CUgraph graph = exec->graph;
+    TRY(graph_memory_admit(graph->ops, graph->count, exec->frees_first));
     sim_spend_us(sim.config.profile->launch_us);
-    for (size_t i = 0; i < exec->graph->count; i++) {
-        TRY(stream_submit(stream, op_clone(exec->graph->nodes[i].op)));
+    bool blocks = false;
+    for (size_t i = 0; i < graph->count; i++) {
+        blocks |= transfer_blocks_replay(graph->ops[i]);
+        TRY(stream_submit(stream, op_clone(graph->ops[i])));
     }
-    return CUDA_SUCCESS;
+    for (const struct op *holder = graph->holders; holder != NULL; holder = holder->next) {
+        TRY(stream_submit(stream, op_clone(holder)));
+    }
+    return blocks && stream->capture == NULL ? stream_synchronize(stream) : CUDA_SUCCESS;
 }
 
 SIM_STREAM_CALL(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream), launch(exec, stream))

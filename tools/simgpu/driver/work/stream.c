@@ -1,14 +1,37 @@
 #include "work/stream.h"
 #include "work/capture.h"
 
-static CUstream streams;
+#include <pthread.h>
+
+static CUstream streams, retired;
 static _Thread_local CUstream per_thread_streams[2 * MAX_DEVICES];
 
 CUstream stream_first(void) {
     return streams;
 }
 
+/* Their records stay, so that a stale handle gets an error. The list is swept as it doubles. */
+static void retire_finished(void) {
+    static size_t until_sweep;
+    if (until_sweep-- > 0) {
+        return;
+    }
+    until_sweep = 0;
+    for (CUstream *link = &streams; *link != NULL;) {
+        CUstream stream = *link;
+        if (stream->destroyed && !queue_is_busy(stream) && stream->capture == NULL) {
+            *link = stream->next;
+            stream->next = retired;
+            retired = stream;
+        } else {
+            link = &stream->next;
+            until_sweep++;
+        }
+    }
+}
+
 CUstream stream_create(CUcontext context, unsigned flags, int priority) {
+    retire_finished();
     CUstream stream = sim_alloc(sizeof *stream);
     *stream = (struct CUstream_st){
         .next = streams, .context = context, .flags = flags, .priority = priority};
@@ -20,6 +43,23 @@ void stream_destroy_all(CUcontext context) {
     for (CUstream stream = streams; stream != NULL; stream = stream->next) {
         stream->destroyed |= stream->context == context;
     }
+}
+
+static pthread_key_t thread_key;
+
+static void destroy_own_streams(void *unused) {
+    (void)unused;
+    call_lock();
+    for (size_t i = 0; i < COUNT(per_thread_streams); i++) {
+        if (per_thread_streams[i] != NULL) {
+            per_thread_streams[i]->destroyed = true;
+        }
+    }
+    call_unlock();
+}
+
+__attribute__((constructor)) static void make_thread_key(void) {
+    pthread_key_create(&thread_key, destroy_own_streams);
 }
 
 static CUresult per_thread_stream(CUcontext context, CUstream *stream) {
@@ -34,6 +74,7 @@ static CUresult per_thread_stream(CUcontext context, CUstream *stream) {
         }
     }
     REQUIRE(vacant != NULL, CUDA_ERROR_OUT_OF_MEMORY);
+    pthread_setspecific(thread_key, vacant);
     *stream = *vacant = stream_create(context, CU_STREAM_DEFAULT, 0);
     return CUDA_SUCCESS;
 }
@@ -46,12 +87,16 @@ CUresult stream_resolve(CUstream handle, CUstream *stream) {
     return (*stream)->destroyed ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
 }
 
+void stream_join(CUstream later, CUstream earlier) {
+    struct mark *mark = queue_mark(earlier);
+    queue_follow(later, mark);
+    mark_release(mark);
+}
+
 static void order_after(CUstream later, CUstream earlier, uint64_t *ordered_serial) {
     if (earlier->last_serial > *ordered_serial) {
         *ordered_serial = earlier->last_serial;
-        struct mark *mark = queue_mark(earlier);
-        queue_follow(later, mark);
-        mark_release(mark);
+        stream_join(later, earlier);
     }
 }
 
@@ -95,7 +140,7 @@ CUresult stream_synchronize(CUstream stream) {
     struct mark *mark = queue_mark(stream);
     queue_wait(stream, mark);
     mark_release(mark);
-    return stream->context->fault;
+    return sim.fault;
 }
 
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
@@ -129,7 +174,7 @@ static CUresult query(CUstream handle) {
     TRY(stream_resolve(handle, &stream));
     TRY(capture_check_stream_wait(stream));
     TRY(stream_order(stream));
-    return queue_poll(stream, NULL) ? stream->context->fault : CUDA_ERROR_NOT_READY;
+    return queue_poll(stream, NULL) ? sim.fault : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamQuery(CUstream stream) {

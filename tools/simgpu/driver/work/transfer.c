@@ -80,6 +80,9 @@ static void move_row(const struct transfer_op *op, struct toucher *toucher, uint
         if (target != NULL && fills) {
             store_fill(target, to_offset, step, op->drops_data ? 0 : transfer->pattern);
         } else if (target != NULL && source != NULL) {
+            if (target->location == HOST && !target->is_frame) {
+                tensor_warn_if_made_up(source, from_offset, step);
+            }
             store_copy(target, to_offset, source, from_offset, step);
         }
         if (source != NULL) {
@@ -97,22 +100,26 @@ static uint64_t time_transfer(const struct transfer *transfer, int device, int t
     bool is_memset = transfer->from.type == 0;
     if (is_memset || (to == from && to != HOST)) {
         struct kernel_cost cost = {0};
-        *(to == HOST ? &cost.host_bytes : &cost.device_bytes) = is_memset ? bytes : 2 * bytes;
+        *(to == HOST ? &cost.host_bytes[TO_HOST] : &cost.device_bytes) =
+            is_memset ? bytes : 2 * bytes;
         return engine_run_kernel(device, start_ns, cost);
     }
-    double duration_ns = (double)bytes / sim.config.profile->copy_gbps;
     uint64_t end_ns = start_ns;
     if (from == HOST || to != HOST) {
         sim.stats.bytes_to_device += bytes;
-        end_ns = engine_occupy(to == HOST ? device : to, ENGINE_TO_DEVICE, start_ns, duration_ns);
+        end_ns = engine_carry(to == HOST ? device : to, TO_DEVICE, start_ns, bytes);
     }
     if (to == HOST || from != HOST) {
         sim.stats.bytes_to_host += bytes;
-        uint64_t out_ns =
-            engine_occupy(from == HOST ? device : from, ENGINE_TO_HOST, start_ns, duration_ns);
+        uint64_t out_ns = engine_carry(from == HOST ? device : from, TO_HOST, start_ns, bytes);
         end_ns = MAX(end_ns, out_ns);
     }
     return end_ns;
+}
+
+/* A side has the rights of the stream's device, or in a Peer copy those of its own context. */
+static uint32_t rights_of(const struct side *side, CUcontext running) {
+    return 1U << (side->context != NULL ? side->context : running)->device;
 }
 
 /* A copy cannot be cancelled, so a pager's may still be queued when its source has been freed and
@@ -131,20 +138,22 @@ static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *tim
     int from = HOST;
     if (locate(transfer, &transfer->to, &to) != CUDA_SUCCESS ||
         locate(transfer, &transfer->from, &from) != CUDA_SUCCESS) {
-        context_fault(toucher->context, "a transfer met an unmapped page, or device and host pages",
+        context_fault("a transfer met an unmapped page, or device and host pages",
                       transfer->to.address);
         return true;
     }
     if (op->is_staged) {
         transfer->from.address = (uint64_t)op->staged;
     }
-    toucher->any_device = true;
+    toucher->copies_as =
+        rights_of(&transfer->to, toucher->context) | rights_of(&transfer->from, toucher->context);
     for (uint64_t row = 0; row < rows_of(transfer); row++) {
         uint64_t target = row_address(transfer, &transfer->to, row);
         uint64_t source = row_address(transfer, &transfer->from, row);
         tensor_read(toucher, source_to_check(op), source, source + transfer->width_bytes, false);
         move_row(op, toucher, target, source);
-        tensor_wrote(toucher, op->to_tensor, target, target + transfer->width_bytes);
+        tensor_wrote(toucher, op->to_tensor, target, target + transfer->width_bytes,
+                     op->drops_data ? WAS_MADE_UP : WAS_COPIED);
     }
     *time_ns = time_transfer(transfer, toucher->context->device, to, from, *time_ns);
     return true;
@@ -179,16 +188,17 @@ static CUresult settle(const struct transfer *transfer, struct side *side) {
     return locate(transfer, side, &location);
 }
 
+static const struct op_type transfer_type = {
+    .run = run_transfer, .cloned = retain_tensors, .destroyed = release_tensors};
+
 static CUresult create_op(struct op **created, struct transfer transfer, bool may_stage) {
-    static const struct op_type type = {
-        .run = run_transfer, .cloned = retain_tensors, .destroyed = release_tensors};
     TRY(settle(&transfer, &transfer.to));
     TRY(settle(&transfer, &transfer.from));
     uint64_t bytes = transfer.width_bytes * rows_of(&transfer);
     bool drops_data =
         !sim.config.keeps_data && bytes > LARGE_BYTES && transfer.from.type != CU_MEMORYTYPE_DEVICE;
     bool stages = may_stage && !drops_data && is_pageable(&transfer.from);
-    struct transfer_op *op = op_create(&type, sizeof *op + (stages ? bytes : 0));
+    struct transfer_op *op = op_create(&transfer_type, sizeof *op + (stages ? bytes : 0));
     if (stages) {
         for (uint64_t row = 0; row < rows_of(&transfer); row++) {
             memcpy(op->staged + row * transfer.width_bytes,
@@ -213,7 +223,63 @@ CUresult transfer_create_op(struct op **created, struct transfer transfer) {
     return create_op(created, transfer, false);
 }
 
-/* Blocks the host only where the manual's synchronization rules say that it must. */
+/* Host frames are classed as host memory, however the call names them. */
+static bool is_on_host(const struct side *side) {
+    const struct mapping *mapping = space_find(side->address);
+    return side->type != 0 && (mapping == NULL || mapping->store->location == HOST);
+}
+
+static bool is_managed(const struct side *side) {
+    const struct mapping *mapping = space_find(side->address);
+    return mapping != NULL && mapping->kind == MAPPING_MANAGED;
+}
+
+bool transfer_blocks_replay(const struct op *op) {
+    const struct transfer *transfer = &((const struct transfer_op *)op)->transfer;
+    return op->type == &transfer_type && is_on_host(&transfer->to) && is_on_host(&transfer->from) &&
+           (mapping_is_host_frame(space_find(transfer->to.address)) ||
+            mapping_is_host_frame(space_find(transfer->from.address)));
+}
+
+enum blocking { NEVER_BLOCKS, WAITS_FOR_STREAM, WAITS_FOR_ITSELF };
+
+/* CUDA's "API synchronization behavior". A staged source is read before the call returns. */
+static enum blocking blocking_of(const struct transfer *transfer, bool synchronous) {
+    const struct side *to = &transfer->to;
+    const struct side *from = &transfer->from;
+    bool to_host = is_on_host(to) && (synchronous || !is_managed(to));
+    bool from_host = is_on_host(from) && (synchronous || !is_managed(from));
+    if ((to_host && from_host) || is_pageable(to)) {
+        return WAITS_FOR_ITSELF;
+    }
+    if (is_pageable(from)) {
+        return synchronous || sim.config.pageable_waits ? WAITS_FOR_STREAM : NEVER_BLOCKS;
+    }
+    return synchronous && (to_host || from_host) ? WAITS_FOR_ITSELF : NEVER_BLOCKS;
+}
+
+static CUresult check_rights(const struct side *side, CUstream stream) {
+    const struct mapping *mapping = space_find(side->address);
+    return mapping == NULL || mapping->kind == MAPPING_GRAPH ||
+                   mapping_serves_copy(mapping, rights_of(side, stream->context))
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* A synchronous Peer copy comes between the earlier and the later work of both its contexts. */
+static CUresult order_with_peers(const struct transfer *transfer, CUstream stream, bool has_run) {
+    const CUcontext peers[] = {transfer->to.context, transfer->from.context};
+    for (size_t i = 0; i < COUNT(peers); i++) {
+        CUstream legacy = peers[i] != NULL ? peers[i]->legacy : stream;
+        if (legacy != stream) {
+            TRY(stream_order(legacy));
+            stream_join(has_run ? legacy : stream, has_run ? stream : legacy);
+            legacy->last_serial = sim.serial;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchronous) {
     CUstream stream = NULL;
     TRY(stream_resolve(handle, &stream));
@@ -222,25 +288,28 @@ CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchro
     }
     TRY(settle(&transfer, &transfer.to));
     TRY(settle(&transfer, &transfer.from));
-    bool from_pageable = is_pageable(&transfer.from);
-    bool uses_host =
-        transfer.to.type == CU_MEMORYTYPE_HOST || transfer.from.type == CU_MEMORYTYPE_HOST;
-    bool waits_after = is_pageable(&transfer.to) || (synchronous && uses_host && !from_pageable);
-    if (synchronous && from_pageable) {
+    TRY(check_rights(&transfer.to, stream));
+    TRY(check_rights(&transfer.from, stream));
+    bool is_captured = stream->capture != NULL;
+    REQUIRE(!is_captured || transfer.to.context == NULL, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    enum blocking blocking = blocking_of(&transfer, synchronous);
+    if (blocking == WAITS_FOR_STREAM && (synchronous || !is_captured)) {
         TRY(stream_synchronize(stream));
     }
+    TRY(synchronous ? order_with_peers(&transfer, stream, false) : CUDA_SUCCESS);
     struct op *op = NULL;
-    TRY(create_op(&op, transfer, stream->capture == NULL));
+    TRY(create_op(&op, transfer, !is_captured));
     sim_spend_us(sim.config.profile->launch_us);
     TRY(stream_submit(stream, op));
-    return waits_after && stream->capture == NULL ? stream_synchronize(stream) : CUDA_SUCCESS;
+    TRY(synchronous ? order_with_peers(&transfer, stream, true) : CUDA_SUCCESS);
+    return blocking == WAITS_FOR_ITSELF && !is_captured ? stream_synchronize(stream) : CUDA_SUCCESS;
 }
 
 static struct side side_from_3d(CUmemorytype type, const void *host, CUdeviceptr device,
                                 uint64_t pitch_bytes, uint64_t rows, const size_t position[3]) {
     uint64_t base = type == CU_MEMORYTYPE_HOST ? (uint64_t)host : device;
     uint64_t offset = (position[2] * rows + position[1]) * pitch_bytes + position[0];
-    return (struct side){type, base + offset, pitch_bytes, pitch_bytes * rows};
+    return (struct side){type, base + offset, pitch_bytes, pitch_bytes * rows, NULL};
 }
 
 struct transfer transfer_from_3d(const CUDA_MEMCPY3D *copy) {

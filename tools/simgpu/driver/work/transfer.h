@@ -9,6 +9,7 @@ struct side {
     uint64_t address;
     uint64_t pitch_bytes;
     uint64_t slice_bytes;
+    CUcontext context; /* in the Peer copies alone */
 };
 
 struct transfer {
@@ -20,5 +21,7 @@ struct transfer {
 struct transfer transfer_from_3d(const CUDA_MEMCPY3D *copy);
 CUresult transfer_create_op(struct op **created, struct transfer transfer);
 CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchronous);
+/* Whether the op is a copy that, as its pages lie now, is from host to host with a host frame. */
+bool transfer_blocks_replay(const struct op *op);
 
 #endif

@@ -45,7 +45,7 @@ static void start_host_thread(struct op *op, CUstream stream) {
     if (pthread_create(&thread, NULL, call_host_function, op) == 0) {
         pthread_detach(thread);
     } else {
-        context_fault(stream->context, "no thread for a host function", 0);
+        context_fault("no thread for a host function", 0);
         ((struct host_op *)op)->returned = true;
     }
 }
