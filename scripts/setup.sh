@@ -4,6 +4,7 @@
 #
 #   setup.sh build OUT.mk   libraries and CUDA's headers; writes where they are
 #   setup.sh torch          a Python environment with PyTorch
+#   setup.sh driver         NVIDIA's libcuda, if there is micromamba to fetch it
 #   setup.sh page           a browser, and a Python environment to drive it
 #   setup.sh checks         that environment alone, which also builds and installs the wheel
 #   setup.sh fuzz           clang and libFuzzer
@@ -12,7 +13,8 @@ set -eu
 
 CUDA_PACKAGES="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
 CUDA_PACKAGES="$CUDA_PACKAGES nvidia-cublas==13.0.2.14 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88"
-TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers jsonschema hatchling"
+TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers accelerate peft diffusers jsonschema hatchling"
+DRIVER_PACKAGE="cuda-compat=13.2"
 CHECK_PACKAGES="pytest playwright"
 LINT_PACKAGES="ruff==0.17.8 mypy==2.5.0"
 
@@ -103,6 +105,11 @@ build)
 torch)
     python_environment torch "$TORCH_PACKAGES"
     ;;
+driver)
+    [ ! -e "$CACHE/driver/cuda-compat/libcuda.so.1" ] && command -v micromamba >/dev/null || exit 0
+    say "installing $DRIVER_PACKAGE into $CACHE/driver"
+    micromamba create --yes --quiet --prefix "$CACHE/driver" --override-channels --channel conda-forge "$DRIVER_PACKAGE" >&2
+    ;;
 page)
     need_program chromium chromium
     install_missing
@@ -126,7 +133,7 @@ lint)
     python_environment lint "$LINT_PACKAGES"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, page, checks, fuzz or lint"
+    say "unknown part '$1'; expected build, torch, driver, page, checks, fuzz or lint"
     exit 2
     ;;
 esac

@@ -107,6 +107,28 @@ def graph():
     ballast.check()
 
 
+def training_graph():
+    model, inputs, side = perceptron(8), torch.randn(4096, WIDTH).cuda(), torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        model(inputs).sum().backward()
+    torch.cuda.current_stream().wait_stream(side)
+    model.zero_grad()
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        model(inputs).sum().backward()
+    for _ in range(3):
+        captured.replay()
+    torch.cuda.synchronize()
+
+
+def two_gpus():
+    ballast = Ballast(336)
+    for device in ("cuda:1", "cuda:0"):
+        ballast.tensors = [tensor.to(device) for tensor in ballast.tensors]
+        ballast.check()
+
+
 def checkpointing():
     model, inputs = perceptron(), torch.randn(512, WIDTH, requires_grad=True).cuda()
 

@@ -34,6 +34,7 @@ def test_each_allocator(simulate, allocator, program):
         "data_loader",
         "side_streams",
         "graph",
+        "training_graph",
         "checkpointing",
         "save_and_load",
         "convolutional",
@@ -42,6 +43,20 @@ def test_each_allocator(simulate, allocator, program):
 )
 def test_feature(simulate, program):
     assert_offloaded(simulate(PROGRAMS, program, **LIMITS).report())
+
+
+@pytest.mark.parametrize(
+    ("allocator", "peers"), [(ALLOCATORS[0], 1), *((a, 0) for a in ALLOCATORS)]
+)
+def test_tensors_go_to_another_gpu_and_back(simulate, allocator, peers):
+    machine = {"SIMGPU_DEVICES": 2, "SIMGPU_PEERS": peers, "PYTORCH_ALLOC_CONF": allocator}
+    report = simulate(PROGRAMS, "two_gpus", **machine, **LIMITS).report()
+    assert report["stats"]["bytes_to_host"] > 0
+
+
+def test_a_graph_with_allocation_nodes(simulate):
+    run = simulate(PROGRAMS, "training_graph", PYTORCH_ALLOC_CONF=ALLOCATORS[2], **LIMITS)
+    assert run.report()["stats"]["peak_unmanaged_bytes"] > 0
 
 
 def test_compiled_kernels_are_seen_and_unbounded(simulate, tmp_path):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from typing import Any
 
 from runner import Command, Runner
 
@@ -11,18 +10,23 @@ SCHEDULES = 20
 DOCTOR_OUTCOMES = {"ok": "passed", "works": "passed", "avoided": "skipped"}
 
 
-def doctor(runner: Runner) -> Any:
-    command = [
-        *runner.memshim("doctor"),
-        "--json",
-        "--profile",
-        runner.build / "gpu-profile.json",
-    ]
-    done = runner.run(command, 70)
-    if not done.stdout:
-        runner.add("doctor", "FAILED", done.failure, done)
-        return None
-    findings = json.loads(done.stdout)
+def facts(runner: Runner) -> dict[str, str] | None:
+    """The card, as the doctor's probe describes it."""
+    done = runner.under_shim(["--mode=off"], [runner.build / "doctor/probe", "facts"], 120)
+    found = dict(line.split("=", 1) for line in done.stdout.splitlines() if "=" in line)
+    if not done.passed:
+        runner.add("a usable GPU", "FAILED", found.get("detail", done.failure), done)
+    return found if done.passed else None
+
+
+def doctor(runner: Runner, python: str | None) -> None:
+    profile = runner.build / "gpu-profile.json"
+    command = [*runner.memshim("doctor"), "--json", "--profile", profile]
+    done = runner.run(command, 240, PYTHON=python or "python3")
+    if done.status is None or not done.stdout:
+        runner.add_failure("doctor", done)
+        return
+    findings = runner.doctor = json.loads(done.stdout)
     if not findings["checks"]:
         runner.add("doctor", "FAILED", done.stderr.splitlines()[0], done)
     for check in findings["checks"]:
@@ -35,35 +39,53 @@ def doctor(runner: Runner) -> Any:
         if runner.profile and outcome == "passed":
             outcome, detail = "needs a GPU", "it ran, but simgpu only assumes the answer"
         runner.add(f"doctor: {check['title']}", outcome, detail)
-    return findings
 
 
-def scenarios(runner: Runner) -> None:
+def test_variables(runner: Runner) -> dict[str, str]:
     """The test programs link the shim themselves, and take the first driver on the search path."""
     driver = runner.build / "simgpu" if runner.profile else None
     folders = [driver, os.environ.get("LD_LIBRARY_PATH"), runner.build / "tests/libraries"]
-    variables = {
+    return {
         "LD_LIBRARY_PATH": ":".join(str(folder) for folder in folders if folder),
         # A kernel that is loaded behind a stream that waits for the host would hang on its own.
         "CUDA_MODULE_LOADING": "EAGER",
     }
-    tests = runner.build / "tests"
-    done = runner.run(
-        [tests / "portable_scenarios", "--verbose", "--jobs=4", "--timeout=30"], 90, **variables
-    )
-    passed, skipped = (len(re.findall(rf"\[{word}\] ", done.stderr)) for word in ("PASS", "SKIP"))
-    failed = re.findall(r"\[FAIL\] (\S+):", done.stderr)
-    counts = f"{passed} passed; {skipped} need simgpu's controls"
-    done.stderr = (
-        "\n".join(line for line in done.stderr.splitlines() if "[----]" in line) or done.stderr
-    )
-    if done.passed and passed > 0:
-        runner.add("driver scenarios", "passed", counts)
-    else:
-        runner.add("driver scenarios", "FAILED", ", ".join(failed) or done.failure, done)
-    done = runner.run([tests / "portable_property", "1", str(SCHEDULES)], 90, **variables)
-    outcome = "passed" if done.passed else "FAILED"
-    runner.add("random schedules", outcome, done.stdout.strip() or done.failure, done)
+
+
+def scenarios(runner: Runner) -> None:
+    program = runner.build / "tests/portable_scenarios"
+    listing = runner.run([program, "--list"], 20, **test_variables(runner))
+    suites = re.findall(r"^(\w+): \d+ test", listing.stdout, re.MULTILINE)
+    if not suites:
+        runner.add_failure("driver scenarios", listing)
+    for suite in reversed(suites):
+        name = f"driver scenarios: {suite}"
+        command: Command = [program, "--verbose", "--jobs=4", "--timeout=30", f"--filter={suite}/*"]
+        done = runner.run(command, 60, **test_variables(runner))
+        passed, skipped, failed = (
+            re.findall(rf"\[{word}\] ({suite}::\w+)", done.stderr)
+            for word in ("PASS", "SKIP", "FAIL")
+        )
+        details = [line for line in done.stderr.splitlines() if "[SKIP]" not in line]
+        done.stderr = "\n".join(details)
+        if failed:
+            runner.add(name, "FAILED", ", ".join(failed), done)
+        elif not done.passed or not passed + skipped:
+            runner.add_failure(name, done)
+        else:
+            counts = f"{len(passed)} passed; {len(skipped)} need simgpu or another card"
+            runner.add(name, "passed" if passed else "skipped", counts)
+
+
+def schedules(runner: Runner) -> None:
+    """It stops at the first that fails, since the next might hang for the same reason."""
+    for seed in range(1, SCHEDULES + 1):
+        command: Command = [runner.build / "tests/portable_property", str(seed), "1"]
+        done = runner.run(command, 40, **test_variables(runner))
+        if not done.passed:
+            runner.add_failure(f"random schedules, at seed {seed}", done)
+            return
+    runner.add("random schedules", "passed", f"{SCHEDULES} seeds")
 
 
 def trainer(runner: Runner) -> None:
@@ -73,7 +95,7 @@ def trainer(runner: Runner) -> None:
     done = runner.under_shim(["--device-limit=64MiB"], command, 60) if alone.passed else alone
     name = "C trainer at twice its limit"
     if not done.passed:
-        runner.add(name, "FAILED", done.failure, done)
+        runner.add_failure(name, done)
     elif done.stdout != alone.stdout or "loss" not in done.stdout:
         runner.add(name, "FAILED", "its losses differ from those without the shim", done)
     elif runner.report()["stats"]["bytes_to_host"] == 0:

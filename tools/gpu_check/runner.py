@@ -1,19 +1,19 @@
 """Runs commands on the GPU, or on simgpu, within one time budget, and collects the table's rows."""
 
+import contextlib
 import json
 import os
 import re
 import signal
 import subprocess
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-BUDGET_SECONDS = 450
+BUDGET_SECONDS = 540
 KEPT_OUTPUT = 4000
 CAUSE = re.compile(r"Error\b|CUDA_ERROR|fault:")
 
@@ -25,23 +25,31 @@ class Done:
     status: int | None  # None if it ran out of time
     stdout: str
     stderr: str
+    had_its_time: bool = True  # False if the budget for all rows cut it short
 
     @property
     def passed(self) -> bool:
         return self.status == 0
 
     @property
+    def result(self) -> Any:
+        """The JSON on its last line, if it passed."""
+        return json.loads(self.stdout.splitlines()[-1]) if self.passed else None
+
+    @property
     def failure(self) -> str:
         lines = (self.stderr.strip() or self.stdout.strip() or "no output").splitlines()
         # The library's summary comes last, whatever went wrong.
         last = next((line for line in lines if CAUSE.search(line)), lines[-1])
-        return "it ran out of time" if self.status is None else f"status {self.status}: {last}"
+        if self.status is None:
+            return "it did not end in time" if self.had_its_time else "there was no time left"
+        return f"status {self.status}: {last}"
 
 
 @dataclass
 class Row:
     name: str
-    outcome: str  # passed, FAILED, limited, skipped, or "needs a GPU"
+    outcome: str  # passed, FAILED, limited, skipped, "not tried" or "needs a GPU"
     detail: str = ""
     output: str = ""
 
@@ -51,32 +59,42 @@ class Runner:
     build: Path
     folder: Path
     profile: str | None
+    on_change: Callable[["Runner"], None]
+    doctor: Any = None
+    training: dict[str, Any] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
 
     def run(self, command: Command, seconds: float, **variables: str) -> Done:
         """The user's MEMSHIM_ settings are left out, since each part makes its own."""
-        seconds = min(seconds, self.started + BUDGET_SECONDS - time.monotonic())
+        left = self.started + BUDGET_SECONDS - time.monotonic()
         kept = {k: v for k, v in os.environ.items() if not k.startswith("MEMSHIM_")}
-        if seconds <= 0:
-            return Done(None, "", "")
-        process = subprocess.Popen(
-            command,
-            cwd=self.folder,
-            env=kept | variables,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-            start_new_session=True,
-        )
+        if left <= 0:
+            return Done(None, "", "", had_its_time=False)
         try:
-            stdout, stderr = process.communicate(timeout=seconds)
-        except (subprocess.TimeoutExpired, KeyboardInterrupt) as interruption:
-            os.killpg(process.pid, signal.SIGKILL)
-            if isinstance(interruption, KeyboardInterrupt):
-                raise
-            return Done(None, "", (interruption.stderr or b"").decode(errors="replace"))
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=kept | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                errors="replace",
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Done(127, "", str(error))
+        try:
+            stdout, stderr = process.communicate(timeout=min(seconds, left))
+        except subprocess.TimeoutExpired as expiry:
+            stdout, stderr = (
+                (text or b"").decode(errors="replace") for text in (expiry.stdout, expiry.stderr)
+            )
+            return Done(None, stdout, stderr, had_its_time=seconds <= left)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
         return Done(process.returncode, stdout, stderr)
 
     def memshim(self, subcommand: str) -> list[str | Path]:
@@ -96,6 +114,12 @@ class Runner:
         return json.loads(path.read_text()) if path.exists() else None
 
     def add(self, name: str, outcome: str, detail: str = "", done: Done | None = None) -> None:
-        output = (done.stdout + done.stderr)[-KEPT_OUTPUT:] if done and outcome == "FAILED" else ""
+        keeps_output = done and outcome in ("FAILED", "not tried")
+        output = (done.stdout + done.stderr)[-KEPT_OUTPUT:] if done and keeps_output else ""
         self.rows.append(Row(name, outcome, detail, output))
-        print(f"gpu-check: {time.monotonic() - self.started:3.0f} s  {name}", file=sys.stderr)
+        elapsed = time.monotonic() - self.started
+        print(f"{elapsed:3.0f} s  {name:62}  {outcome:11}  {detail}".rstrip(), flush=True)
+        self.on_change(self)
+
+    def add_failure(self, name: str, done: Done) -> None:
+        self.add(name, "FAILED" if done.had_its_time else "not tried", done.failure, done)

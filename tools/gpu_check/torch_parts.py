@@ -1,76 +1,108 @@
-"""The parts that need PyTorch: one training run without the shim, and one under each policy."""
+"""The rows that need PyTorch: each trains a model without the shim, and again under it."""
 
-import json
-import math
+import functools
 import os
+import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from runner import ROOT, Runner
+import agreement
+from runner import ROOT, Done, Runner
 
 from policies import POLICIES
 
-NAME = "PyTorch training"
 RATIO = 1.5
-# The job takes about 2.6 GiB, and 0.12 GiB more for each sequence.
+# The transformer takes about 2.6 GiB, and 0.12 GiB more for each sequence.
 BATCHES = ((22 << 30, 128), (10 << 30, 48), (6 << 30, 24), (0, 8))
+TITLES = {
+    "transformer": "PyTorch training",
+    "trainer": "Hugging Face Trainer",
+    "attention": "PyTorch's default attention",
+    "convolutions": "cuDNN convolutions",
+    "compiled": "torch.compile",
+}
+COMPILERS = (os.environ.get("CC", "gcc"), "clang")
+SECONDS = {"compiled": 150}
 
 
-def find_python(runner: Runner, candidates: Sequence[str]) -> str | None:
-    program = "import importlib.util as u, sys; sys.exit(u.find_spec('torch') is None)"
-    for python in candidates:
-        try:
-            if runner.run([python, "-c", program], 20).passed:
+@dataclass
+class Training:
+    runner: Runner
+    candidates: Sequence[str]
+    room_bytes: int
+    alone: dict[str, Done] = field(default_factory=dict)
+
+    @functools.cached_property
+    def python(self) -> str | None:
+        program = "import importlib.util as u, sys; sys.exit(u.find_spec('torch') is None)"
+        for python in self.candidates:
+            if self.runner.run([python, "-c", program], 20).passed:
                 return python
-        except OSError:
-            continue
-    return None
+        return None
 
+    @property
+    def batch(self) -> int:
+        return next(batch for least, batch in BATCHES if self.room_bytes >= least)
 
-def compare(runner: Runner, alone: Any, result: Any, report: Any) -> tuple[str, str]:
-    speed = f"{alone['step_ms'] / result['step_ms']:.0%} of full speed"
-    if report is None or report["stats"]["peak_host_bytes"] == 0:
-        return "FAILED", "nothing was offloaded"
-    if runner.profile:
-        return "needs a GPU", f"{speed}, modelled; simgpu computes no losses"
-    if (result["losses"], result["checksum"]) != (alone["losses"], alone["checksum"]):
-        return "FAILED", "its losses or weights differ from those without the shim"
-    return "passed", f"{speed}; losses and weights equal, bit for bit"
+    def run(self, job: str, flags: list[str]) -> Done:
+        """The runs of a job share what was compiled, and so the kernels that were chosen."""
+        paths = [str(ROOT / "tools/bench"), os.environ.get("PYTHONPATH")]
+        variables = {
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "TORCHINDUCTOR_CACHE_DIR": str(self.runner.folder / "compiled"),
+            "HF_HUB_OFFLINE": "1",
+            **({"SIMGPU_DATA": "0"} if self.runner.profile else {}),
+        }
+        script = ROOT / "tools/gpu_check/training.py"
+        command = [str(self.python), str(script), job, str(self.batch)]
+        return self.runner.under_shim(flags, command, SECONDS.get(job, 80), **variables)
 
-
-def training(runner: Runner, pythons: Sequence[str], machine: Any) -> dict[str, Any]:
-    python = find_python(runner, pythons)
-    if python is None:
-        runner.add(NAME, "skipped", "no PyTorch was found; name its Python with PYTHON=")
-        return {}
-    room = min(machine["free_bytes"], machine["cgroup_bytes"] or machine["ram_bytes"])
-    batch = next(batch for least, batch in BATCHES if room >= least)
-    command = [python, str(ROOT / "tools/gpu_check/training.py"), str(batch)]
-    path = os.pathsep.join(filter(None, [str(ROOT / "tools/bench"), os.environ.get("PYTHONPATH")]))
-    variables = {"PYTHONPATH": path, **({"SIMGPU_DATA": "0"} if runner.profile else {})}
-
-    done = runner.under_shim(["--mode=off"], command, 90, **variables)
-    if not done.passed:
-        runner.add(f"{NAME}, without the shim", "FAILED", done.failure, done)
-        return {}
-    alone = json.loads(done.stdout.splitlines()[-1])
-    losses = [float.fromhex(loss) for loss in alone["losses"]]
-    if not runner.profile and (
-        len(set(losses)) < len(losses) or not all(map(math.isfinite, losses))
-    ):
-        runner.add(f"{NAME}, without the shim", "FAILED", "its losses could prove nothing", done)
-        return {}
-    limit = int(alone["peak_tensor_bytes"] / RATIO)
-    results = {"batch": batch, "device_limit_bytes": limit, "without the shim": alone}
-    # The default policy goes first, in case the time runs out.
-    for policy, flags in reversed(POLICIES.items()):
-        done = runner.under_shim([f"--device-limit={limit}", *flags], command, 70, **variables)
-        name = f"{NAME} at {RATIO}x, {policy}"
+    def result_alone(self, job: str, name: str) -> Any:
+        """Adds the row, and gives None, if there is nothing to compare with."""
+        if self.python is None:
+            self.runner.add(name, "skipped", "no PyTorch was found; name its Python with PYTHON=")
+            return None
+        if job == "compiled" and not any(map(shutil.which, COMPILERS)):
+            self.runner.add(name, "skipped", "Triton needs a C compiler")
+            return None
+        if job not in self.alone:
+            self.alone[job] = self.run(job, ["--mode=off"])
+        done = self.alone[job]
         if not done.passed:
-            runner.add(name, "FAILED", done.failure, done)
-            continue
-        result, report = json.loads(done.stdout.splitlines()[-1]), runner.report()
-        runner.add(name, *compare(runner, alone, result, report), done)
+            outcome = "FAILED" if self.runner.profile and done.status else "not tried"
+            self.runner.add(name, outcome, f"without the shim, {done.failure}", done)
+        elif not self.runner.profile and not agreement.proves_something(done.result):
+            self.runner.add(name, "FAILED", "its losses without the shim could prove nothing", done)
+        else:
+            return done.result
+        return None
+
+    def check(self, job: str, policy: str = "predict") -> None:
+        runner, name = self.runner, f"{TITLES[job]} at {RATIO}x, {policy}"
+        alone = self.result_alone(job, name)
+        if alone is None:
+            return
+        limit = int(alone["peak_tensor_bytes"] / RATIO)
+        done = self.run(job, [f"--device-limit={limit}", *POLICIES[policy]])
+        report = runner.report()
+        if not done.passed:
+            runner.add_failure(name, done)
+            return
         parts = ("stats", "offload_cost", "overlap", "roles")
-        results[policy] = result | {part: report[part] for part in parts if report}
-    return results
+        kept = runner.training
+        kept = kept if job == "transformer" else kept.setdefault("jobs", {}).setdefault(job, {})
+        kept |= {"batch": self.batch, "device_limit_bytes": limit, "without the shim": alone}
+        kept[policy] = done.result | {part: report[part] for part in parts if report}
+        speed = f"{alone['step_ms'] / done.result['step_ms']:.0%} of full speed"
+        if report is None or report["stats"]["peak_host_bytes"] == 0:
+            reason = next((s for s in done.stderr.splitlines() if "only observing" in s), "")
+            outcome, detail = "FAILED", f"nothing was offloaded. {reason}".strip()
+        elif runner.profile:
+            outcome, detail = "needs a GPU", f"{speed}, modelled; simgpu computes no losses"
+        else:
+            outcome, detail = agreement.judge(
+                alone, done.result, lambda: self.run(job, ["--mode=off"]).result
+            )
+            detail = f"{speed}; {detail}"
+        runner.add(name, outcome, "; ".join([detail, *alone["notes"]]), done)

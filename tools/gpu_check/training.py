@@ -1,57 +1,134 @@
-"""Trains the benchmark's transformer, deterministically, at a size that suits any card.
+"""training.py JOB BATCH: trains a small model from a fixed seed, at a size that suits any card.
 
-It prints one line of JSON: each loss and a checksum of the weights, exactly, and the step's time.
+Its last line is JSON: each loss, the weights' checksum and norms, and the step's time.
 """
 
+import contextlib
+import importlib.util
+import itertools
 import json
 import os
 import statistics
 import sys
+import time
+from collections.abc import Callable
+from typing import Any
 
 import torch
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from workloads import TIMED_STEPS, WARM_STEPS, transformer
 
 LAYERS, WIDTH, HEADS, VOCABULARY, SEQUENCE = 12, 1024, 8, 8192, 256
+STEPS = WARM_STEPS + TIMED_STEPS
+
+losses: list[Tensor] = []
+step_ends: list[torch.Event] = []
+notes: list[str] = []
 
 
-def main(batch: int) -> None:
-    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
-    torch.use_deterministic_algorithms(True)
-    # Filling each new tensor with NaN would double the launches.
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    torch.manual_seed(0)
-    with torch.device("cuda"):
-        model = transformer(LAYERS, WIDTH, HEADS, VOCABULARY)
+def end_step() -> None:
+    step_ends.append(torch.Event(enable_timing=True))
+    step_ends[-1].record()
+    step_ends[-1].synchronize()
+
+
+def has_bf16() -> bool:
+    return torch.cuda.get_device_capability() >= (8, 0)
+
+
+def train(model: nn.Module, compute_loss: Callable[[], Tensor]) -> nn.Module:
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    precision = torch.bfloat16 if torch.cuda.get_device_capability() >= (8, 0) else torch.float16
-
-    losses, step_ms = [], []
-    for _ in range(WARM_STEPS + TIMED_STEPS):
-        start, end = torch.Event(enable_timing=True), torch.Event(enable_timing=True)
-        start.record()
-        tokens = torch.randint(VOCABULARY, (batch, SEQUENCE)).cuda()
-        with torch.autocast("cuda", precision), sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
-            loss = functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+    for _ in range(STEPS):
+        with torch.autocast("cuda", torch.bfloat16 if has_bf16() else torch.float16):
+            loss = compute_loss()
         torch.autograd.backward(loss)
         optimizer.step()
         optimizer.zero_grad()
-        end.record()
-        end.synchronize()
-        losses.append(float(loss.item()).hex())
-        step_ms.append(start.elapsed_time(end))
+        losses.append(loss.detach())
+        end_step()
+    return model
 
-    sums = [weight.detach().view(torch.int32).sum().item() for weight in model.parameters()]
+
+def language(batch: int, is_exact: bool = True, compiles: bool = False) -> nn.Module:
+    """Left to itself, PyTorch picks FlashAttention or cuDNN's, whose sums come in any order."""
+    if is_exact:
+        torch.use_deterministic_algorithms(True)
+        # Filling each new tensor with NaN would double the launches.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    with torch.device("cuda"):
+        model: Any = transformer(LAYERS, WIDTH, HEADS, VOCABULARY)
+    for layer in model[1:-2] if compiles else []:
+        layer.feed.compile()
+
+    def compute_loss() -> Tensor:
+        tokens = torch.randint(VOCABULARY, (batch, SEQUENCE)).cuda()
+        return functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION) if is_exact else contextlib.nullcontext():
+        return train(model, compute_loss)
+
+
+def convolutions(batch: int) -> nn.Module:
+    torch.backends.cudnn.deterministic = True
+    if not torch.backends.cudnn.enabled:
+        notes.append("cuDNN is off")
+    with torch.device("cuda"):
+        blocks = [(nn.Conv2d(64, 64, 3, padding=1), nn.GroupNorm(8, 64)) for _ in range(12)]
+        model = nn.Sequential(*(part for block in blocks for part in (*block, nn.ReLU())))
+    images = torch.randn(batch, 64, 128, 128, device="cuda")
+    return train(model, lambda: functional.mse_loss(model(images), images))
+
+
+def hugging_face(batch: int) -> nn.Module:
+    import library_jobs
+    import transformers
+
+    config = transformers.LlamaConfig(
+        vocab_size=VOCABULARY,
+        num_hidden_layers=LAYERS,
+        hidden_size=WIDTH,
+        intermediate_size=3 * WIDTH,
+        num_attention_heads=HEADS,
+    )
+    model: nn.Module = library_jobs.causal_model(config, torch.float32)
+    batches = [torch.randint(VOCABULARY, (batch // 2, SEQUENCE)) for _ in range(STEPS)]
+    if importlib.util.find_spec("accelerate") is None:
+        notes.append("in a plain loop, since Trainer needs accelerate")
+        waiting = (tokens.cuda() for tokens in batches)
+        return train(model, lambda: model(tokens := next(waiting), labels=tokens).loss)
+    model.register_forward_hook(lambda _, __, output: losses.append(output.loss.detach()))
+    library_jobs.run_trainer(model, batches, end_step, bf16=has_bf16())
+    return model
+
+
+JOBS: dict[str, Callable[[int], nn.Module]] = {
+    "transformer": language,
+    "attention": lambda batch: language(batch, is_exact=False),
+    "compiled": lambda batch: language(batch, compiles=True),
+    "convolutions": convolutions,
+    "trainer": hugging_face,
+}
+
+
+def main(job: str, batch: int) -> None:
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    torch.manual_seed(0)
+    weights = [weight.detach() for weight in JOBS[job](batch).parameters()]
+    timed = itertools.pairwise(step_ends[WARM_STEPS - 1 :])
     result = {
-        "losses": losses,
-        "checksum": sum(sums),
-        "step_ms": statistics.median(step_ms[WARM_STEPS:]),
+        "losses": [float(loss.item()).hex() for loss in losses],
+        "checksum": sum(weight.view(torch.int32).sum().item() for weight in weights),
+        "norms": [weight.norm().item() for weight in weights],
+        "step_ms": statistics.median(start.elapsed_time(end) for start, end in timed),
         "peak_tensor_bytes": torch.cuda.max_memory_allocated(),
         "torch": torch.__version__,
+        "notes": notes,
     }
     print(json.dumps(result))
+    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,175 @@
+"""Jobs as people write them with transformers, peft and diffusers, each too large for 24 GiB.
+
+Models have random weights. Run one under simgpu; it prints its steady step as JSON.
+"""
+
+import argparse
+import itertools
+import json
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+Tick = Callable[[], None]
+STEPS = 10
+TOKENS = 1024
+
+
+def causal_model(config: Any, dtype: torch.dtype = torch.bfloat16) -> Any:
+    factory: Any = transformers.AutoModelForCausalLM
+    with torch.device("cuda"):
+        return factory.from_config(config, dtype=dtype)
+
+
+def run_trainer(model: Any, batches: list[Tensor], tick: Tick, **settings: Any) -> None:
+    """Each of the batches is handed to Trainer as it is."""
+
+    class Ticker(transformers.TrainerCallback):
+        def on_step_end(self, *_: Any, **__: Any) -> None:
+            tick()
+
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            output_dir=folder,
+            num_train_epochs=1,
+            per_device_train_batch_size=1,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            **settings,
+        )
+        data: Any = batches
+        transformers.Trainer(
+            model=model,
+            args=arguments,
+            train_dataset=data,
+            data_collator=lambda one: {"input_ids": one[0], "labels": one[0]},
+            callbacks=[Ticker()],
+        ).train()
+
+
+def fine_tuning(tick: Tick, accumulation: int = 1, shortest: int = TOKENS) -> None:
+    """The shape of Qwen2.5-1.5B, with 32-bit weights and mixed precision."""
+    config = transformers.Qwen2Config(
+        num_hidden_layers=28,
+        hidden_size=1536,
+        intermediate_size=8960,
+        num_attention_heads=12,
+        num_key_value_heads=2,
+        tie_word_embeddings=True,
+    )
+    lengths = random.Random(0)
+    batches = [
+        torch.randint(config.vocab_size, (2, lengths.randint(shortest, TOKENS)))
+        for _ in range(STEPS * accumulation)
+    ]
+    model = causal_model(config, torch.float32)
+    run_trainer(model, batches, tick, bf16=True, gradient_accumulation_steps=accumulation)
+
+
+def own_loop(model: Any, compute_loss: Callable[[], Any], tick: Tick, fused: bool = True) -> None:
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(trained, fused=fused or None)
+    for _ in range(STEPS):
+        compute_loss().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        tick()
+
+
+def language_loop(model: Any, sequences: int, tick: Tick) -> None:
+    def compute_loss() -> Any:
+        tokens = torch.randint(model.config.vocab_size, (sequences, TOKENS)).cuda()
+        return model(tokens, labels=tokens, use_cache=False).loss
+
+    own_loop(model, compute_loss, tick)
+
+
+def llama(layers: int, width: int, inner_width: int, heads: int) -> Any:
+    return causal_model(
+        transformers.LlamaConfig(
+            num_hidden_layers=layers,
+            hidden_size=width,
+            intermediate_size=inner_width,
+            num_attention_heads=heads,
+        )
+    )
+
+
+def experts(tick: Tick) -> None:
+    config = transformers.Qwen2MoeConfig(num_hidden_layers=6, vocab_size=32000)
+    language_loop(causal_model(config), 8, tick)
+
+
+def compiled(tick: Tick) -> None:
+    model = llama(22, 2048, 5632, 32)
+    for block in model.model.layers:
+        block.compile()
+    language_loop(model, 16, tick)
+
+
+def lora(tick: Tick) -> None:
+    import peft
+
+    base = llama(40, 5120, 13824, 40)
+    base.gradient_checkpointing_enable({"use_reentrant": False})
+    model = peft.get_peft_model(base, peft.LoraConfig(r=16, task_type="CAUSAL_LM"))
+    language_loop(model.train(), 4, tick)
+
+
+def diffusion(tick: Tick) -> None:
+    import diffusers
+
+    architecture: Any = diffusers.UNet2DConditionModel
+    with torch.device("cuda"):
+        model = architecture(sample_size=64, cross_attention_dim=768)
+
+    def compute_loss() -> Tensor:
+        with torch.device("cuda"), torch.autocast("cuda", torch.bfloat16):
+            noise, prompts = torch.randn(16, 4, 64, 64), torch.randn(16, 77, 768)
+            predicted = model(noise, torch.randint(1000, (16,)), prompts).sample
+            return torch.nn.functional.mse_loss(predicted, noise)
+
+    own_loop(model, compute_loss, tick, fused=False)
+
+
+JOBS: dict[str, Callable[[Tick], None]] = {
+    "trainer": fine_tuning,
+    "accumulation": partial(fine_tuning, accumulation=4),
+    "padding": partial(fine_tuning, shortest=3 * TOKENS // 4),
+    "experts": experts,
+    "compiled": compiled,
+    "lora": lora,
+    "diffusion": diffusion,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=JOBS)
+    job = JOBS[parser.parse_args().job]
+    ends: list[torch.Event] = []
+
+    def tick() -> None:
+        ends.append(torch.Event(enable_timing=True))
+        ends[-1].record()
+
+    torch.manual_seed(0)
+    job(tick)
+    torch.cuda.synchronize()
+    later = itertools.pairwise(ends[STEPS // 2 - 1 :])
+    step_ms = statistics.median(start.elapsed_time(end) for start, end in later)
+    print(json.dumps({"step_ms": step_ms, "peak_tensor_bytes": torch.cuda.max_memory_allocated()}))
+    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
+
+
+if __name__ == "__main__":
+    main()
