@@ -34,7 +34,7 @@ flags.tools/simgpu/runtime = $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
 flags.tools/simgpu/nvml = $(SIMGPU_API)
 flags_of = $(if $1,$(or $(flags.$1),$(call flags_of,$(patsubst %/,%,$(filter-out ./,$(dir $1))))))
 
-sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c)))
+sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 
 $(BUILD)/obj/%.o: %.c
@@ -61,7 +61,7 @@ LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) -print-file-name=Scrt1.o) -Wl,-e,_st
 $(BUILD)/libmemshim.so: $(call objects,shim core policies) shim/exports.map
 	@$(LINK_LIBRARY) -Wl,-z,nodelete,-soname,libmemshim.so
 
-$(BUILD)/memshim: $(call objects,tools/memshim core/options core/accounting) $(addprefix $(BUILD)/obj/,shim/host.o core/text.o core/ledger/series.o core/report/json.o core/report/stages.o)
+$(BUILD)/memshim: $(call objects,tools/memshim core/options core/profile/accounting) $(addprefix $(BUILD)/obj/,shim/process/host.o core/text.o core/profile/allocations/series.o core/profile/report/json.o core/profile/report/stages.o)
 	@$(LINK) $(call libraries,jansson) -ldl
 
 $(BUILD)/obj/tools/memshim/report/html.o: $(wildcard tools/memshim/report/page/*)
@@ -92,7 +92,7 @@ LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
 $(PLAIN_DRIVER): $(call objects,tools/simgpu/driver)
 	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 -lzstd -llz4 -lm -ldl
 
-$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o lookup/driver.o host.o $(patsubst %,probe/%.o,probe trials child kept reach)) $(PLAIN_DRIVER)
+$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o lookup/driver.o process/host.o $(patsubst %,cuda/probe/%.o,probe trials child kept access)) $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(LINK) $(LINK_DRIVER) -ldl
 

@@ -17,7 +17,7 @@ $(BUILD)/tests/property: $(call objects,tests/property) $(SUPPORT) $(BUILD)/libm
 	@$(LINK) $(UNDER_SHIM)
 
 # The shim with rule 2 broken on purpose: pages move without waiting for the work that uses them.
-$(BUILD)/tests/broken/libmemshim.so: core/cache/pages.c $(filter-out %/pages.o,$(call objects,shim core policies))
+$(BUILD)/tests/broken/libmemshim.so: core/pager/memory/pages.c $(filter-out %/pages.o,$(call objects,shim core policies))
 	@mkdir -p $(@D)
 	@sed 's/timeline_is_past(pages->timeline, seq)/seq + 1/' $< >$(@D)/pages.c
 	@$(COMPILE) -I. -c -o $(@D)/pages.o $(@D)/pages.c
@@ -30,7 +30,7 @@ $(BUILD)/tests/counting/libmemshim.so: $(call objects,shim core policies) $(BUIL
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
 
-$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,host.o frameworks/vetted.o frameworks/mangled.o)
+$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/vetted.o frameworks/mangled.o)
 	@mkdir -p $(@D)
 	@$(LINK) -lcriterion -ljansson
 

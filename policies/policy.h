@@ -1,4 +1,4 @@
-/* A policy chooses pages; the cache moves them. It sees only pages that hold live bytes
+/* A policy chooses pages; the space moves them. It sees only pages that hold live bytes
  * and may move, each by its number. Time is counted in launches. */
 #ifndef MEMSHIM_POLICIES_POLICY_H
 #define MEMSHIM_POLICIES_POLICY_H
@@ -12,7 +12,7 @@
 enum place { PLACE_NONE, PLACE_DEVICE, PLACE_HOST };
 
 /* When something is next needed, from the step before. Zero means unknown. */
-struct prospect {
+struct next_use {
     uint64_t time;
     bool dies; /* it is freed then, without another use */
 };
@@ -20,7 +20,7 @@ struct prospect {
 struct page_facts {
     enum place place;
     bool used_now;
-    struct prospect prospect;
+    struct next_use next_use;
     float importance; /* from 0 to 1 */
 };
 
@@ -30,7 +30,7 @@ enum readiness {
     PAGE_HELD, /* a launch is waiting for it, or it is moving */
 };
 
-/* What a policy may know of its cache. The cache keeps it current. */
+/* What a policy may know of its space. The space keeps it current. */
 struct policy_view {
     uint32_t page_count;
     uint64_t page_bytes;
@@ -38,9 +38,9 @@ struct policy_view {
     uint32_t capacity;   /* device frames */
     uint32_t live_pages; /* wherever they are */
     uint32_t period;     /* how long ago the program last did what it does now, or 0 */
-    const void *cache;
-    enum readiness (*readiness)(const void *cache, uint32_t page);
-    uint32_t (*live_pages_at)(const void *cache, uint64_t past_time);
+    const void *space;
+    enum readiness (*readiness)(const void *space, uint32_t page);
+    uint32_t (*live_pages_at)(const void *space, uint64_t past_time);
 };
 
 /* The functions after `victim` are optional. A policy with no functions never moves a page. */

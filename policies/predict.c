@@ -65,7 +65,7 @@ static uint32_t page_of(const struct predict *policy, const struct entry *entry)
 }
 
 static enum readiness readiness_of(const struct predict *policy, const struct entry *entry) {
-    return policy->view->readiness(policy->view->cache, page_of(policy, entry));
+    return policy->view->readiness(policy->view->space, page_of(policy, entry));
 }
 
 static void count_on_host(struct predict *policy, const struct entry *entry, int32_t change) {
@@ -81,16 +81,16 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
     struct entry *entry = &policy->entries[page];
     uint64_t now = policy->view->now;
     struct schedule *schedule = NULL;
-    if (facts.place != PLACE_NONE && facts.prospect.time != 0 &&
-        facts.prospect.time + OVERDUE_LAUNCHES > now) {
+    if (facts.place != PLACE_NONE && facts.next_use.time != 0 &&
+        facts.next_use.time + OVERDUE_LAUNCHES > now) {
         schedule = facts.place == PLACE_DEVICE ? &policy->on_device
-                   : facts.prospect.dies       ? &policy->to_die
+                   : facts.next_use.dies       ? &policy->to_die
                                                : &policy->to_fetch;
     }
     recency_update(&policy->unpredicted, &entry->recent, page,
                    facts.place == PLACE_DEVICE && schedule == NULL, facts.used_now, now);
     if (schedule == entry->schedule && facts.place == entry->place &&
-        facts.prospect.time == entry->due) {
+        facts.next_use.time == entry->due) {
         return;
     }
     count_on_host(policy, entry, -1);
@@ -99,7 +99,7 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
     }
     entry->rent_bytes = facts.place == entry->place ? entry->rent_bytes : 0;
     entry->place = facts.place;
-    entry->due = facts.prospect.time;
+    entry->due = facts.next_use.time;
     entry->schedule = schedule;
     if (schedule != NULL) {
         RB_INSERT(schedule, schedule, entry);
@@ -120,7 +120,7 @@ static void rebuild_forecast(struct predict *policy) {
     const struct policy_view *view = policy->view;
     forecast_reset(&policy->forecast, view->now, 2 * (uint64_t)view->period);
     for (uint64_t ahead = 0; ahead < view->period; ahead++) {
-        int32_t live = (int32_t)view->live_pages_at(view->cache, view->now + ahead - view->period);
+        int32_t live = (int32_t)view->live_pages_at(view->space, view->now + ahead - view->period);
         forecast_raise(&policy->forecast, view->now + ahead, live);
         forecast_raise(&policy->forecast, view->now + ahead + view->period, live);
     }

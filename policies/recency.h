@@ -33,7 +33,7 @@ static inline void recency_update(struct recent **list, struct recent *entry, ui
 }
 
 static inline struct recent *recency_oldest(struct recent *list, const struct policy_view *view) {
-    while (list != NULL && view->readiness(view->cache, list->page) == PAGE_HELD) {
+    while (list != NULL && view->readiness(view->space, list->page) == PAGE_HELD) {
         list = list->next;
     }
     return list;

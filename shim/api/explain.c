@@ -1,8 +1,8 @@
-/* The functions of memshim.h that tell the ledger something, or read what it has found. */
-#include "core/advice/advice.h"
-#include "core/report/report.h"
+/* The functions of memshim.h that tell the profile something, or read what it has found. */
+#include "core/profile/advice/advice.h"
+#include "core/profile/report/report.h"
 #include "shim/api/errors.h"
-#include "shim/exit.h"
+#include "shim/profiler/exit.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -21,9 +21,9 @@ memshim_status memshim_name(const void *address, const char *name, memshim_role 
     REQUIRE((size_t)role < COUNT(roles), "%d is not a role", role);
     REQUIRE_ACTIVE();
     process_lock();
-    bool found = ledger_name(process.run.ledger, (uint64_t)address, name);
+    bool found = profile_name(process.run.profile, (uint64_t)address, name);
     if (role != MEMSHIM_ROLE_INFERRED) {
-        ledger_declare(process.run.ledger, (uint64_t)address, roles[role]);
+        profile_declare(process.run.profile, (uint64_t)address, roles[role]);
     }
     process_unlock();
     return found ? MEMSHIM_OK
@@ -34,7 +34,7 @@ memshim_status memshim_name(const void *address, const char *name, memshim_role 
 memshim_status memshim_mark_step(void) {
     REQUIRE_ACTIVE();
     process_lock();
-    ledger_mark_step(process.run.ledger);
+    profile_mark_step(process.run.profile);
     run_end_step(&process.run);
     process_unlock();
     return MEMSHIM_OK;
@@ -64,7 +64,7 @@ memshim_status memshim_get_statistics(memshim_statistics *statistics) {
         .peak_allocated_bytes = run->allocated.peak_bytes,
         .peak_tensor_bytes = unless_zero(run->tensors.peak_bytes),
         .peak_device_bytes = totals->peak_device_bytes,
-        .peak_host_bytes = process.manager.host_budget.peak_bytes,
+        .peak_host_bytes = process.pager.host_budget.peak_bytes,
         .bytes_to_host = totals->moved_bytes[TIER_HOST],
         .bytes_to_device = totals->moved_bytes[TIER_DEVICE],
         .cache_hits = totals->hits,

@@ -1,5 +1,5 @@
 /* memshim_analyze_model: equal layers, split over devices. */
-#include "core/accounting/layers.h"
+#include "core/profile/accounting/layers.h"
 #include "core/text.h"
 #include "shim/api/errors.h"
 

@@ -1,12 +1,12 @@
 /* The functions of memshim.h that move memory, or say how it should move. */
-#include "core/work/steering.h"
+#include "core/pager/migrate/explicit.h"
 #include "shim/api/errors.h"
 
 #include <stdio.h>
 #include <string.h>
 
 struct range {
-    struct cache *cache;
+    struct space *space;
     uint64_t start, end;
 };
 
@@ -24,7 +24,7 @@ static memshim_status check_mode(void) {
 
 static memshim_status find(memshim_buffer buffer, struct range *range) {
     uint64_t start = (uint64_t)buffer.address;
-    const struct allocation *allocation = manager_allocation_at(&process.manager, start);
+    const struct allocation *allocation = pager_allocation_at(&process.pager, start);
     if (allocation == NULL) {
         return errors_fail(MEMSHIM_NOT_MANAGED, "%p is not in device memory that memshim manages",
                            buffer.address);
@@ -33,24 +33,24 @@ static memshim_status find(memshim_buffer buffer, struct range *range) {
             "%zu bytes from %p reach past the end of its allocation", buffer.size_bytes,
             buffer.address);
     *range =
-        (struct range){manager_cache_at(&process.manager, start), start, start + buffer.size_bytes};
+        (struct range){pager_space_at(&process.pager, start), start, start + buffer.size_bytes};
     return MEMSHIM_OK;
 }
 
 static enum status perform(enum operation operation, struct range range, float importance) {
-    struct manager *manager = &process.manager;
+    struct pager *pager = &process.pager;
     switch (operation) {
     case OFFLOAD:
-        return steering_offload(manager, range.cache, range.start, range.end);
+        return explicit_offload(pager, range.space, range.start, range.end);
     case PREFETCH:
-        return steering_prefetch(manager, range.cache, range.start, range.end);
+        return explicit_prefetch(pager, range.space, range.start, range.end);
     case PIN:
-        return steering_pin(manager, range.cache, range.start, range.end);
+        return explicit_pin(pager, range.space, range.start, range.end);
     case UNPIN:
-        hints_remove_pins(&range.cache->hints, range.start, range.end);
+        hints_remove_pins(&range.space->hints, range.start, range.end);
         return STATUS_OK;
     default:
-        return hints_add_importance(&range.cache->hints, range.start, range.end, importance)
+        return hints_add_importance(&range.space->hints, range.start, range.end, importance)
                    ? STATUS_OK
                    : STATUS_NO_MEMORY;
     }
@@ -60,7 +60,7 @@ static enum status perform(enum operation operation, struct range range, float i
 static memshim_status apply(enum operation operation, memshim_buffer buffer, float importance) {
     struct range range = {0};
     memshim_status found = buffer.size_bytes > 0 ? find(buffer, &range) : MEMSHIM_OK;
-    enum status status = range.cache != NULL ? perform(operation, range, importance) : STATUS_OK;
+    enum status status = range.space != NULL ? perform(operation, range, importance) : STATUS_OK;
     if (status == STATUS_NO_MEMORY) {
         return errors_fail(MEMSHIM_NO_MEMORY, "there is no room within %s",
                            operation == OFFLOAD ? "MEMSHIM_HOST_LIMIT" : "MEMSHIM_DEVICE_LIMIT");
@@ -99,7 +99,7 @@ static memshim_status park(const memshim_buffer *buffers, size_t count, const ch
     }
     if (status == MEMSHIM_OK && count > 0) {
         struct run *run = &process.run;
-        ledger_name(run->ledger, (uint64_t)buffers[0].address, name);
+        profile_name(run->profile, (uint64_t)buffers[0].address, name);
         run->parked_bytes = MAX(run->parked_bytes, run_meters(run).live_bytes[TIER_HOST]);
         ++*calls;
     }
@@ -162,8 +162,8 @@ memshim_status memshim_set_importance(const void *address, size_t size_bytes, do
 memshim_status memshim_optimize(uint64_t *released_bytes) {
     REQUIRE_ACTIVE();
     process_lock();
-    uint64_t bytes = upkeep_release_all(&process.run.upkeep, &process.manager,
-                                        process.run.ledger->buffers.now.launch);
+    uint64_t bytes = trim_release_all(&process.run.trim, &process.pager,
+                                      process.run.profile->buffers.now.launch);
     process_unlock();
     if (released_bytes != NULL) {
         *released_bytes = bytes;

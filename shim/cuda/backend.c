@@ -32,7 +32,7 @@ static void unreserve(uint64_t address, uint64_t size_bytes) {
 
 /* A refusal near the limit costs little, but an early one sends most of the job to the host. */
 static bool check_device(int device, CUresult result, const char *what) {
-    const struct budget *budget = &process.manager.device_budgets[device];
+    const struct budget *budget = &process.pager.device_budgets[device];
     if (result != CUDA_SUCCESS && budget->used_bytes < budget->limit_bytes / 2 &&
         !devices[device].was_refused) {
         devices[device].was_refused = true;

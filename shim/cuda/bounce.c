@@ -52,7 +52,7 @@ static struct bounce *find(const struct stream *stream, uint64_t size_bytes, boo
     while (bounce != NULL &&
            (bounce->context != stream->context || is_taken(bounce) ||
             bounce->size_bytes < size_bytes || bounce->size_bytes > 2 * size_bytes ||
-            (bounce->seq > process.manager.timeline.done_seq &&
+            (bounce->seq > process.pager.timeline.done_seq &&
              (is_captured || bounce->stream != stream)))) {
         bounce = bounce->next;
     }
@@ -63,7 +63,7 @@ CUresult bounce_take(struct bounce **bounce, const struct stream *stream, uint64
                      bool is_captured) {
     size_bytes = is_captured ? MIN(size_bytes, BOUNCE_BYTES) : BOUNCE_BYTES;
     if ((*bounce = find(stream, size_bytes, is_captured)) == NULL) {
-        manager_poll(&process.manager);
+        pager_poll(&process.pager);
         *bounce = find(stream, size_bytes, is_captured);
     }
     CUresult result = *bounce != NULL ? CUDA_SUCCESS : create(bounce, stream->context, size_bytes);
@@ -78,7 +78,7 @@ CUresult bounce_take(struct bounce **bounce, const struct stream *stream, uint64
 }
 
 void bounce_give(struct bounce *bounce) {
-    bounce->seq = process.manager.timeline.seq;
+    bounce->seq = process.pager.timeline.seq;
     __atomic_store_n(&bounce->is_taken, false, __ATOMIC_RELAXED);
 }
 

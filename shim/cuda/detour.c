@@ -21,8 +21,8 @@ static const struct end local = {END_LOCAL, NULL, false};
 static const struct pages *pages_of(const struct transfer *transfer, enum side side,
                                     uint64_t *start, uint64_t *end) {
     box_extent(transfer, side, start, end);
-    const struct cache *cache = *end > *start ? manager_cache_at(&process.manager, *start) : NULL;
-    return cache != NULL && pages_contain(&cache->pages, *end - 1) ? &cache->pages : NULL;
+    const struct space *space = *end > *start ? pager_space_at(&process.pager, *start) : NULL;
+    return space != NULL && pages_contain(&space->pages, *end - 1) ? &space->pages : NULL;
 }
 
 static bool may_use(const struct route *route, const struct pages *pages) {
@@ -66,7 +66,7 @@ static CUcontext owner_of(const struct transfer *transfer, enum side side) {
     uint64_t end = 0;
     const struct pages *pages = pages_of(transfer, side, &start, &end);
     const struct allocation *allocation =
-        pages != NULL ? manager_allocation_at(&process.manager, start) : NULL;
+        pages != NULL ? pager_allocation_at(&process.pager, start) : NULL;
     const struct context *owner = allocation == NULL ? NULL
                                   : allocation->context != NULL
                                       ? allocation->context

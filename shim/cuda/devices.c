@@ -3,7 +3,7 @@
 #include "shim/cuda/bounce.h"
 #include "shim/cuda/copy_kernel.h"
 #include "shim/cuda/host_frames.h"
-#include "shim/probe/probe.h"
+#include "shim/cuda/probe/probe.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -45,10 +45,10 @@ static uint64_t limit_for(uint64_t free_bytes, uint64_t card_bytes) {
 uint64_t devices_advertised_bytes(int device, uint64_t card_bytes) {
     if (devices[device].advertised_bytes == 0) {
         uint64_t limit_bytes = devices[device].can_manage
-                                   ? process.manager.device_budgets[device].limit_bytes
+                                   ? process.pager.device_budgets[device].limit_bytes
                                    : MIN(limit_for(card_bytes, card_bytes), card_bytes);
         devices[device].advertised_bytes =
-            limit_bytes + (process.advertises_host ? process.manager.host_budget.limit_bytes : 0);
+            limit_bytes + (process.advertises_host ? process.pager.host_budget.limit_bytes : 0);
     }
     return devices[device].advertised_bytes;
 }
@@ -101,11 +101,11 @@ static const char *open_device(struct context *context) {
             "a page of %s does not fit in the device limit of %s; everything will be on the host",
             text_size(page_bytes).text, text_size(limit_bytes).text);
     }
-    process.manager.device_budgets[device].limit_bytes = limit_bytes;
+    process.pager.device_budgets[device].limit_bytes = limit_bytes;
     DEBUG("device %d: limit %s, pages of %s", device, text_size(limit_bytes).text,
           text_size(page_bytes).text);
-    return manager_add_cache(&process.manager, device, page_bytes,
-                             policies[process.options.policy]) != NULL
+    return pager_add_space(&process.pager, device, page_bytes, policies[process.options.policy]) !=
+                   NULL
                ? NULL
                : "there is no memory or address space for the page table";
 }
@@ -145,7 +145,7 @@ static void meet_device(struct context *context) {
         devices[device].automatic_limit_bytes = automatic_limit(free_bytes, card_bytes);
     }
     devices[device].planning_limit_bytes = devices[device].can_manage
-                                               ? process.manager.device_budgets[device].limit_bytes
+                                               ? process.pager.device_budgets[device].limit_bytes
                                                : limit_for(free_bytes, card_bytes);
 }
 
@@ -208,11 +208,11 @@ bool devices_grant_peer(int device, int peer) {
         return true;
     }
     devices[device].peers |= 1U << peer;
-    const struct cache *cache = process.manager.caches[device];
-    for (uint32_t i = 0; cache != NULL && i < cache->pages.high_water; i++) {
-        const struct page *page = &cache->pages.table[i];
-        if (page->mapped && frame_grant(NULL, 1U << peer, pages_address(&cache->pages, page),
-                                        cache->pages.view.page_bytes) != CUDA_SUCCESS) {
+    const struct space *space = process.pager.spaces[device];
+    for (uint32_t i = 0; space != NULL && i < space->pages.high_water; i++) {
+        const struct page *page = &space->pages.table[i];
+        if (page->mapped && frame_grant(NULL, 1U << peer, pages_address(&space->pages, page),
+                                        space->pages.view.page_bytes) != CUDA_SUCCESS) {
             devices[device].peers &= ~(1U << peer);
             return false;
         }

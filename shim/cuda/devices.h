@@ -3,7 +3,7 @@
 #define MEMSHIM_SHIM_CUDA_DEVICES_H
 
 #include "shim/cuda/frame_kind.h"
-#include "shim/process.h"
+#include "shim/process/process.h"
 
 struct stream;
 

@@ -52,10 +52,10 @@ static struct msghdr *wrap(struct parcel *parcel) {
 static bool send_page(int connection, const struct ticket *ticket, uint32_t index) {
     int fd = -1;
     process_lock();
-    const struct allocation *allocation = manager_allocation_at(&process.manager, ticket->start);
+    const struct allocation *allocation = pager_allocation_at(&process.pager, ticket->start);
     if (allocation != NULL && allocation->id == ticket->allocation_id &&
         allocation->pinned_end != 0) {
-        const struct pages *pages = &manager_cache_at(&process.manager, ticket->start)->pages;
+        const struct pages *pages = &pager_space_at(&process.pager, ticket->start)->pages;
         const struct page *first = pages_at(pages, allocation->start);
         if (index <= pages_at(pages, allocation->end - 1) - first &&
             REAL(cuMemExportToShareableHandle)(&fd, first[index].frame->handle.id,
@@ -128,7 +128,7 @@ bool export_issue(const struct allocation *allocation, struct ticket *ticket) {
     if (listener < 0 && !start_serving()) {
         return false;
     }
-    const struct pages *pages = &manager_cache_at(&process.manager, allocation->start)->pages;
+    const struct pages *pages = &pager_space_at(&process.pager, allocation->start)->pages;
     memset(ticket, 0, sizeof *ticket);
     memcpy(ticket->magic, TICKET_MAGIC, sizeof ticket->magic);
     ticket->socket_id = keys.socket_id;

@@ -6,7 +6,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_EXPORT_H
 #define MEMSHIM_SHIM_CUDA_EXPORT_H
 
-#include "shim/process.h"
+#include "shim/process/process.h"
 
 #define TICKET_MAGIC "memshim1"
 

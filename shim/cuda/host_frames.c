@@ -1,6 +1,6 @@
 #include "shim/cuda/host_frames.h"
 #include "core/text.h"
-#include "shim/host.h"
+#include "shim/process/host.h"
 
 /* Tables are sized for the most that the limit may grow to: this many times the card. */
 enum { GROWTH_CARDS = 4 };
@@ -66,12 +66,12 @@ void host_frames_start(void) {
                  text_size(limit_bytes).text, text_size(default_bytes).text,
                  text_size(MIN(ram_bytes, cgroup_bytes)).text);
     }
-    process.manager.host_budget.limit_bytes = limit_bytes;
+    process.pager.host_budget.limit_bytes = limit_bytes;
 }
 
 void host_frames_settle(uint64_t card_bytes) {
-    struct budget *budget = &process.manager.host_budget;
-    if (process.manager.device_end == 0) {
+    struct budget *budget = &process.pager.host_budget;
+    if (process.pager.device_end == 0) {
         budget->limit_bytes = host_frames_limit_bytes();
         budget->most_bytes =
             process.options.host_limit.kind == SIZE_BYTES ? 0 : GROWTH_CARDS * card_bytes;
@@ -80,7 +80,7 @@ void host_frames_settle(uint64_t card_bytes) {
 
 /* Other ranks' frames cannot be seen, so each rank keeps to its share of what is left. */
 static bool fits_in_cgroup(uint64_t size_bytes) {
-    uint64_t wanted_bytes = process.manager.host_budget.used_bytes + size_bytes;
+    uint64_t wanted_bytes = process.pager.host_budget.used_bytes + size_bytes;
     if (cgroup_bytes != UINT64_MAX && wanted_bytes > cgroup_allows_bytes) {
         uint64_t room_bytes = share_of(host_own_cgroup().room_bytes);
         cgroup_allows_bytes = MIN(room_bytes, wanted_bytes + CGROUP_STRIDE_BYTES);

@@ -1,19 +1,19 @@
 #include "shim/cuda/memory.h"
-#include "core/work/allocate.h"
+#include "core/pager/memory/allocate.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/unmanaged.h"
-#include "shim/exit.h"
-#include "shim/lookup/imports.h"
-#include "shim/watch/watch.h"
+#include "shim/hooks/imports.h"
+#include "shim/profiler/exit.h"
+#include "shim/profiler/profiler.h"
 
 #include <utlist.h>
 
 struct placement {
     struct context *context;
     int device;
-    const struct lane *lane;
+    const struct tracker *tracker;
     struct pool *pool;
-    struct cache *cache; /* NULL if it is to be passed through */
+    struct space *space; /* NULL if it is to be passed through */
 };
 
 static struct placement place(const struct memory_request *request) {
@@ -28,13 +28,13 @@ static struct placement place(const struct memory_request *request) {
     placement.device = placement.context->device;
     devices_count_in(placement.device);
     if (stream != NULL) {
-        placement.lane = &stream->lane;
+        placement.tracker = &stream->tracker;
         placement.pool = pools_find(request->pool, placement.device);
         placement.device = placement.pool != NULL ? placement.pool->device : NO_DEVICE;
     }
     if (placement.device != NO_DEVICE && process_is_managing() && !request->passes_through &&
         thread.submissions == 0 && !streams_is_capturing(request->stream)) {
-        placement.cache = process.manager.caches[placement.device];
+        placement.space = process.pager.spaces[placement.device];
     }
     return placement;
 }
@@ -65,12 +65,12 @@ static CUresult pass_through(const struct memory_request *request,
     return result;
 }
 
-static enum status take_from_cache(const struct memory_request *request,
+static enum status take_from_space(const struct memory_request *request,
                                    const struct placement *placement, bool patient) {
     struct allocation *allocation = NULL;
     enum status status = allocate_memory(
-        &process.manager, placement->cache,
-        (struct request){request->size_bytes, placement->lane, .patient = patient}, &allocation);
+        &process.pager, placement->space,
+        (struct request){request->size_bytes, placement->tracker, .patient = patient}, &allocation);
     if (status == STATUS_OK) {
         allocation->context = placement->pool == NULL ? placement->context : NULL;
         allocation->pool = placement->pool;
@@ -83,9 +83,9 @@ static enum status take_from_cache(const struct memory_request *request,
     return status;
 }
 
-static enum budget_spent budget_spent_in(const struct cache *cache) {
-    return cache == NULL                                                ? SPENT_DEVICE
-           : cache->pages.frames.tiers[TIER_HOST].ceiling != UINT32_MAX ? SPENT_HOST_MEMORY
+static enum budget_spent budget_spent_in(const struct space *space) {
+    return space == NULL                                                ? SPENT_DEVICE
+           : space->pages.frames.tiers[TIER_HOST].ceiling != UINT32_MAX ? SPENT_HOST_MEMORY
                                                                         : SPENT_HOST_LIMIT;
 }
 
@@ -101,19 +101,19 @@ CUresult memory_allocate(struct memory_request request) {
     process_lock();
     struct placement placement = place(&request);
     enum status status =
-        placement.cache != NULL ? take_from_cache(&request, &placement, false) : STATUS_BLOCKED;
+        placement.space != NULL ? take_from_space(&request, &placement, false) : STATUS_BLOCKED;
     CUresult result = status == STATUS_BLOCKED ? pass_through(&request, &placement)
                       : status == STATUS_OK    ? CUDA_SUCCESS
                                                : CUDA_ERROR_OUT_OF_MEMORY;
-    if (status == STATUS_BLOCKED && result == CUDA_ERROR_OUT_OF_MEMORY && placement.cache != NULL &&
-        take_from_cache(&request, &placement, true) == STATUS_OK) {
+    if (status == STATUS_BLOCKED && result == CUDA_ERROR_OUT_OF_MEMORY && placement.space != NULL &&
+        take_from_space(&request, &placement, true) == STATUS_OK) {
         result = CUDA_SUCCESS;
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        watch_refusal(budget_spent_in(status == STATUS_BLOCKED ? NULL : placement.cache),
-                      request.size_bytes);
+        profiler_refusal(budget_spent_in(status == STATUS_BLOCKED ? NULL : placement.space),
+                         request.size_bytes);
     } else if (result == CUDA_SUCCESS && !request.passes_through) {
-        watch_allocated(*request.address, request.size_bytes);
+        profiler_allocated(*request.address, request.size_bytes);
     }
     process_unlock();
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -122,22 +122,22 @@ CUresult memory_allocate(struct memory_request request) {
     return result;
 }
 
-void memory_free(struct allocation *allocation, const struct lane *lane) {
+void memory_free(struct allocation *allocation, const struct tracker *tracker) {
     struct pool *pool = allocation->pool;
     if (pool != NULL) {
         pool->use.used_bytes -= allocation->size_bytes;
     }
-    watch_freed(allocation->start);
+    profiler_freed(allocation->start);
     process.run.allocated.used_bytes -= allocation->size_bytes;
-    allocate_free(&process.manager, allocation, thread_actor(), lane);
+    allocate_free(&process.pager, allocation, thread_state(), tracker);
 }
 
 void memory_forget_context(const struct context *context) {
     unmanaged_forget_context(context);
-    struct cache *cache = process.manager.caches[context->device];
+    struct space *space = process.pager.spaces[context->device];
     struct allocation *allocation = NULL;
     struct allocation *next = NULL;
-    DL_FOREACH_SAFE (cache != NULL ? cache->allocations : NULL, allocation, next) {
+    DL_FOREACH_SAFE (space != NULL ? space->allocations : NULL, allocation, next) {
         if (allocation->context == context) {
             memory_free(allocation, NULL);
         }

@@ -1,4 +1,4 @@
-/* Allocation as the hooks see it: from the cache where possible, else from the driver. */
+/* Allocation as the hooks see it: from the pager where possible, else from the driver. */
 #ifndef MEMSHIM_SHIM_CUDA_MEMORY_H
 #define MEMSHIM_SHIM_CUDA_MEMORY_H
 
@@ -17,7 +17,7 @@ struct memory_request {
 /* Takes the lock itself. */
 CUresult memory_allocate(struct memory_request request);
 /* These need the lock. */
-void memory_free(struct allocation *allocation, const struct lane *lane);
+void memory_free(struct allocation *allocation, const struct tracker *tracker);
 void memory_forget_context(const struct context *context);
 
 #endif

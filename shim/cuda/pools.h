@@ -1,9 +1,9 @@
-/* The stream-ordered pools whose allocations the cache serves: each device's default pool, and
+/* The stream-ordered pools whose allocations the pager serves: each device's default pool, and
  * the program's own if they are plain device memory. Every function needs the lock. */
 #ifndef MEMSHIM_SHIM_CUDA_POOLS_H
 #define MEMSHIM_SHIM_CUDA_POOLS_H
 
-#include "shim/process.h"
+#include "shim/process/process.h"
 
 struct pool {
     struct pool *next;

@@ -1,7 +1,7 @@
 #include "shim/cuda/replay.h"
 #include "shim/cuda/streams.h"
 
-struct extent {
+struct captured_range {
     uint64_t start, end;
 };
 
@@ -9,16 +9,16 @@ struct record {
     const void *handle;
     size_t count;
     UT_hash_handle hh;
-    struct extent extents[];
+    struct captured_range extents[];
 };
 
 static struct record *records;
-static struct extent *captured;
+static struct captured_range *captured;
 static size_t captured_count, captured_capacity;
 
 static int by_start(const void *a, const void *b) {
-    uint64_t first = ((const struct extent *)a)->start;
-    uint64_t second = ((const struct extent *)b)->start;
+    uint64_t first = ((const struct captured_range *)a)->start;
+    uint64_t second = ((const struct captured_range *)b)->start;
     return (first > second) - (first < second);
 }
 
@@ -42,7 +42,7 @@ void replay_note_captured(const struct footprint *footprint) {
     if (captured_count + footprint->count > captured_capacity) {
         merge_captured();
         size_t capacity = 2 * (captured_count + footprint->count);
-        struct extent *grown = realloc(captured, capacity * sizeof *grown);
+        struct captured_range *grown = realloc(captured, capacity * sizeof *grown);
         if (grown == NULL) {
             return;
         }
@@ -50,9 +50,9 @@ void replay_note_captured(const struct footprint *footprint) {
         captured_capacity = capacity;
     }
     for (size_t i = 0; i < footprint->count; i++) {
-        if (footprint->spans[i].crossings != MAY_TOUCH) {
+        if (footprint->claims[i].crossings != MAY_TOUCH) {
             captured[captured_count++] =
-                (struct extent){footprint->spans[i].start, footprint->spans[i].end};
+                (struct captured_range){footprint->claims[i].start, footprint->claims[i].end};
         }
     }
 }
@@ -71,7 +71,7 @@ static void replay_forget(const void *handle) {
     }
 }
 
-static void remember(const void *handle, const struct extent *extents, size_t count) {
+static void remember(const void *handle, const struct captured_range *extents, size_t count) {
     replay_forget(handle);
     struct record *record =
         handle != NULL && count > 0 ? malloc(sizeof *record + count * sizeof *extents) : NULL;
@@ -104,8 +104,8 @@ void replay_copy(const void *to, const void *from) {
 void replay_add_footprint(const void *handle, struct footprint *footprint) {
     const struct record *record = find(handle);
     for (size_t i = 0; record != NULL && i < record->count; i++) {
-        const struct extent *extent = &record->extents[i];
-        footprint_add_range(footprint, extent->start, extent->end - extent->start, (uint16_t)i,
+        const struct captured_range *range = &record->extents[i];
+        footprint_add_range(footprint, range->start, range->end - range->start, (uint16_t)i,
                             READS_REPEATEDLY);
     }
 }

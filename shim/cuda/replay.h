@@ -6,7 +6,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_REPLAY_H
 #define MEMSHIM_SHIM_CUDA_REPLAY_H
 
-#include "core/work/footprint.h"
+#include "core/pager/footprint.h"
 
 /* Adds captured work to what the open captures use. They are not told apart. */
 void replay_note_captured(const struct footprint *footprint);

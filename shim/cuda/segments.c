@@ -1,8 +1,8 @@
 #include "shim/cuda/segments.h"
+#include "core/pager/memory/allocate.h"
 #include "core/text.h"
-#include "core/work/allocate.h"
 #include "shim/cuda/unmanaged.h"
-#include "shim/watch/watch.h"
+#include "shim/profiler/profiler.h"
 
 #include <utlist.h>
 
@@ -11,16 +11,16 @@
 /* A mapping may begin and end inside pages that have no frame yet. */
 enum { EDGE_PAGES = 2 };
 
-static struct promise *promises;
-static struct promise *mapped;
+static struct virtual_handle *virtual_handles;
+static struct virtual_handle *mapped;
 static uint64_t unmapped_bytes[MAX_DEVICES];
 
 bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment) {
     const struct context *context = devices_current_context();
-    struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
+    struct space *space = context != NULL ? process.pager.spaces[context->device] : NULL;
     struct allocation *allocation = NULL;
-    if (cache == NULL || size_bytes < ALIGNMENT || alignment > ALIGNMENT ||
-        allocate_memory(&process.manager, cache,
+    if (space == NULL || size_bytes < ALIGNMENT || alignment > ALIGNMENT ||
+        allocate_memory(&process.pager, space,
                         (struct request){.size_bytes = size_bytes, .is_sparse = true},
                         &allocation) != STATUS_OK) {
         return false;
@@ -30,9 +30,9 @@ bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignm
 }
 
 static struct allocation *reservation_holding(uint64_t address, uint64_t size_bytes) {
-    const struct cache *cache = manager_cache_at(&process.manager, address);
+    const struct space *space = pager_space_at(&process.pager, address);
     struct allocation *allocation = NULL;
-    DL_FOREACH (cache != NULL ? cache->allocations : NULL, allocation) {
+    DL_FOREACH (space != NULL ? space->allocations : NULL, allocation) {
         if (allocation->is_sparse && address >= allocation->start &&
             address + size_bytes <= allocation->start + allocation->size_bytes) {
             break;
@@ -46,18 +46,18 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
     if (reservation == NULL || reservation->size_bytes != size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    for (const struct promise *promise = mapped; promise != NULL;
-         promise = promise->by_address.next) {
-        if (promise->address - address < size_bytes) {
+    for (const struct virtual_handle *record = mapped; record != NULL;
+         record = record->by_address.next) {
+        if (record->address - address < size_bytes) {
             return CUDA_ERROR_INVALID_VALUE;
         }
     }
-    allocate_free(&process.manager, reservation, NULL, NULL);
+    allocate_free(&process.pager, reservation, NULL, NULL);
     return CUDA_SUCCESS;
 }
 
 static bool has_room(int device, uint64_t size_bytes) {
-    const struct pages *pages = &process.manager.caches[device]->pages;
+    const struct pages *pages = &process.pager.spaces[device]->pages;
     uint64_t frames = (uint64_t)frames_capacity(&pages->frames, TIER_DEVICE) +
                       frames_capacity(&pages->frames, TIER_HOST);
     return unmapped_bytes[device] + size_bytes <=
@@ -66,109 +66,108 @@ static bool has_room(int device, uint64_t size_bytes) {
 }
 
 /* PyTorch recovers from a failed create but not from a failed map, so room is checked here. */
-CUresult segments_promise(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
-                          const CUmemAllocationProp *properties) {
+CUresult segments_create_handle(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
+                                const CUmemAllocationProp *properties) {
     int device = properties->location.id;
     if (!has_room(device, size_bytes)) {
-        manager_review_host_limit(&process.manager);
+        pager_review_host_limit(&process.pager);
     }
-    struct promise *promise = has_room(device, size_bytes) ? malloc(sizeof *promise) : NULL;
-    if (promise != NULL) {
-        *promise =
-            (struct promise){.self = promise, .properties = *properties, .size_bytes = size_bytes};
-        HASH_ADD_PTR(promises, self, promise);
+    struct virtual_handle *record = has_room(device, size_bytes) ? malloc(sizeof *record) : NULL;
+    if (record != NULL) {
+        *record = (struct virtual_handle){
+            .self = record, .properties = *properties, .size_bytes = size_bytes};
+        HASH_ADD_PTR(virtual_handles, self, record);
     }
-    if (promise == NULL || promise->hh.tbl == NULL) {
-        free(promise);
-        watch_refusal(SPENT_HOST_LIMIT, size_bytes);
+    if (record == NULL || record->hh.tbl == NULL) {
+        free(record);
+        profiler_refusal(SPENT_HOST_LIMIT, size_bytes);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     unmapped_bytes[device] += size_bytes;
-    *handle = (uintptr_t)promise;
+    *handle = (uintptr_t)record;
     return CUDA_SUCCESS;
 }
 
-struct promise *segments_find(CUmemGenericAllocationHandle handle) {
-    struct promise *key = (struct promise *)handle;
-    struct promise *promise = NULL;
-    HASH_FIND_PTR(promises, &key, promise);
-    return promise;
+struct virtual_handle *segments_find(CUmemGenericAllocationHandle handle) {
+    struct virtual_handle *key = (struct virtual_handle *)handle;
+    struct virtual_handle *record = NULL;
+    HASH_FIND_PTR(virtual_handles, &key, record);
+    return record;
 }
 
-void segments_release(struct promise *promise) {
-    promise->released = true;
-    if (promise->address == 0) {
-        unmapped_bytes[promise->properties.location.id] -=
-            promise->real == 0 ? promise->size_bytes : 0;
-        HASH_DEL(promises, promise);
-        free(promise);
+void segments_release(struct virtual_handle *record) {
+    record->released = true;
+    if (record->address == 0) {
+        unmapped_bytes[record->properties.location.id] -=
+            record->real == 0 ? record->size_bytes : 0;
+        HASH_DEL(virtual_handles, record);
+        free(record);
     }
 }
 
-static struct promise *mapped_at(uint64_t address) {
-    struct promise *promise = NULL;
-    HASH_FIND(by_address, mapped, &address, sizeof address, promise);
-    return promise;
+static struct virtual_handle *mapped_at(uint64_t address) {
+    struct virtual_handle *record = NULL;
+    HASH_FIND(by_address, mapped, &address, sizeof address, record);
+    return record;
 }
 
-CUresult segments_map(struct promise *promise, uint64_t address, uint64_t size_bytes) {
+CUresult segments_map(struct virtual_handle *record, uint64_t address, uint64_t size_bytes) {
     struct allocation *reservation = reservation_holding(address, size_bytes);
-    if (reservation == NULL || promise->address != 0 || promise->real != 0 ||
-        size_bytes != promise->size_bytes || mapped_at(address) != NULL) {
+    if (reservation == NULL || record->address != 0 || record->real != 0 ||
+        size_bytes != record->size_bytes || mapped_at(address) != NULL) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    promise->address = address;
-    HASH_ADD(by_address, mapped, address, sizeof address, promise);
-    bool listed = promise->by_address.tbl != NULL;
+    record->address = address;
+    HASH_ADD(by_address, mapped, address, sizeof address, record);
+    bool listed = record->by_address.tbl != NULL;
     if (!listed ||
-        allocate_back(&process.manager, reservation, address, address + size_bytes) != STATUS_OK) {
+        allocate_back(&process.pager, reservation, address, address + size_bytes) != STATUS_OK) {
         if (listed) {
-            HASH_DELETE(by_address, mapped, promise);
+            HASH_DELETE(by_address, mapped, record);
         }
-        promise->address = 0;
+        record->address = 0;
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    unmapped_bytes[promise->properties.location.id] -= size_bytes;
+    unmapped_bytes[record->properties.location.id] -= size_bytes;
     budget_charge(&process.run.allocated, size_bytes);
     return CUDA_SUCCESS;
 }
 
 CUresult segments_unmap(uint64_t address, uint64_t size_bytes) {
-    struct cache *cache = manager_cache_at(&process.manager, address);
+    struct space *space = pager_space_at(&process.pager, address);
     for (uint64_t end = address + size_bytes; address < end;) {
-        struct promise *promise = mapped_at(address);
-        if (promise == NULL || promise->size_bytes > end - address) {
+        struct virtual_handle *record = mapped_at(address);
+        if (record == NULL || record->size_bytes > end - address) {
             return CUDA_ERROR_INVALID_VALUE;
         }
-        allocate_unback(&process.manager, address, address + promise->size_bytes);
-        process.run.allocated.used_bytes -= promise->size_bytes;
-        unmapped_bytes[promise->properties.location.id] += promise->size_bytes;
-        HASH_DELETE(by_address, mapped, promise);
-        address += promise->size_bytes;
-        promise->address = 0;
-        if (promise->released) {
-            segments_release(promise);
+        allocate_unback(&process.pager, address, address + record->size_bytes);
+        process.run.allocated.used_bytes -= record->size_bytes;
+        unmapped_bytes[record->properties.location.id] += record->size_bytes;
+        HASH_DELETE(by_address, mapped, record);
+        address += record->size_bytes;
+        record->address = 0;
+        if (record->released) {
+            segments_release(record);
         }
     }
-    allocate_tidy(&process.manager, cache, false);
+    allocate_tidy(&process.pager, space, false);
     return CUDA_SUCCESS;
 }
 
-CUresult segments_realise(struct promise *promise) {
-    int device = promise->properties.location.id;
-    if (promise->address != 0) {
+CUresult segments_realise(struct virtual_handle *record) {
+    int device = record->properties.location.id;
+    if (record->address != 0) {
         text_say("an expandable segment under memshim cannot be shared or mapped twice");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    if (promise->real != 0) {
+    if (record->real != 0) {
         return CUDA_SUCCESS;
     }
-    unmanaged_make_room(device, promise->size_bytes);
-    CUresult result =
-        REAL(cuMemCreate)(&promise->real, promise->size_bytes, &promise->properties, 0);
+    unmanaged_make_room(device, record->size_bytes);
+    CUresult result = REAL(cuMemCreate)(&record->real, record->size_bytes, &record->properties, 0);
     if (result == CUDA_SUCCESS) {
-        unmapped_bytes[device] -= promise->size_bytes;
-        unmanaged_add(~promise->real, promise->size_bytes, device, NULL);
+        unmapped_bytes[device] -= record->size_bytes;
+        unmanaged_add(~record->real, record->size_bytes, device, NULL);
     }
     return result;
 }

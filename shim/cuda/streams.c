@@ -1,5 +1,5 @@
 #include "shim/cuda/streams.h"
-#include "shim/thread.h"
+#include "shim/cuda/thread.h"
 
 #include <utlist.h>
 
@@ -13,7 +13,7 @@ static struct stream *add(CUstream handle, struct context *context) {
     if (stream != NULL) {
         stream->handle = handle;
         stream->context = context;
-        stream->lane.stream = stream;
+        stream->tracker.stream = stream;
         LL_PREPEND(all, stream);
     }
     return stream;
@@ -23,9 +23,9 @@ static struct stream *add(CUstream handle, struct context *context) {
 static void reap(void) {
     for (struct stream **link = &all; *link != NULL;) {
         struct stream *stream = *link;
-        if (stream->closed && stream->closed_seq <= process.manager.timeline.done_seq) {
+        if (stream->closed && stream->closed_seq <= process.pager.timeline.done_seq) {
             *link = stream->next;
-            timeline_forget(&process.manager.timeline, &stream->lane);
+            timeline_forget(&process.pager.timeline, &stream->tracker);
             free(stream);
         } else {
             link = &stream->next;
@@ -34,10 +34,10 @@ static void reap(void) {
 }
 
 static void close_stream(struct stream *stream) {
-    lane_fence(&stream->lane, process.manager.timeline.gpu, false);
+    tracker_fence(&stream->tracker, process.pager.timeline.gpu, false);
     stream->closed = true;
-    stream->closed_seq = process.manager.timeline.seq;
-    manager_poll(&process.manager);
+    stream->closed_seq = process.pager.timeline.seq;
+    pager_poll(&process.pager);
     reap();
 }
 
@@ -46,7 +46,7 @@ static struct stream *own_stream(struct context *context) {
     LL_SEARCH_SCALAR2(thread.own_streams, stream, context, context, next_own);
     if (stream == NULL && (stream = add(CU_STREAM_PER_THREAD, context)) != NULL) {
         stream->owner = &thread;
-        stream->lane.own_thread_only = process.run.driver_version < CONTEXT_EVENTS_SINCE;
+        stream->tracker.own_thread_only = process.run.driver_version < CONTEXT_EVENTS_SINCE;
         LL_PREPEND2(thread.own_streams, stream, next_own);
     }
     return stream;
@@ -55,7 +55,7 @@ static struct stream *own_stream(struct context *context) {
 /* An event on the legacy stream waits for, and holds up, every blocking stream. */
 static struct stream *legacy_stream(struct context *context) {
     if (context->legacy == NULL && (context->legacy = add(CU_STREAM_LEGACY, context)) != NULL) {
-        context->legacy->lane.orders_others = true;
+        context->legacy->tracker.orders_others = true;
     }
     return context->legacy;
 }
@@ -100,7 +100,7 @@ struct stream *streams_create(struct context *context) {
 
 bool streams_is_capturing(CUstream handle) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return process.manager.timeline.captures > 0 && handle != NULL && handle != CU_STREAM_LEGACY &&
+    return process.pager.timeline.captures > 0 && handle != NULL && handle != CU_STREAM_LEGACY &&
            INSIST(REAL(cuStreamIsCapturing)(handle, &status)) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
@@ -110,7 +110,7 @@ bool streams_is_capturing(CUstream handle) {
 bool streams_record(const struct stream *stream, CUevent *event, unsigned flags) {
     bool whole_context = stream->handle == NULL || stream->closed ||
                          (stream->owner != NULL && stream->owner != &thread);
-    if (process.manager.timeline.captures > 0 &&
+    if (process.pager.timeline.captures > 0 &&
         (whole_context || stream->handle == CU_STREAM_LEGACY ||
          streams_is_capturing(stream->handle))) {
         return false;
@@ -137,7 +137,7 @@ void streams_close(CUstream handle) {
 void streams_close_own(void) {
     for (; thread.own_streams != NULL; thread.own_streams = thread.own_streams->next_own) {
         thread.own_streams->closed = true;
-        thread.own_streams->closed_seq = process.manager.timeline.seq;
+        thread.own_streams->closed_seq = process.pager.timeline.seq;
     }
 }
 
@@ -147,13 +147,13 @@ void streams_forget_context(const struct context *context) {
         if (stream->context != context) {
             continue;
         }
-        timeline_forget(&process.manager.timeline, &stream->lane);
+        timeline_forget(&process.pager.timeline, &stream->tracker);
         if (stream->hh.tbl != NULL && !stream->closed) {
             HASH_DEL(by_handle, stream);
         }
         stream->context = NULL;
         stream->closed |= stream->owner == NULL;
-        stream->closed_seq = process.manager.timeline.seq;
+        stream->closed_seq = process.pager.timeline.seq;
     }
     reap();
 }

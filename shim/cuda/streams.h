@@ -1,4 +1,4 @@
-/* The streams that work is submitted to, each with its lane. Every function needs the lock. */
+/* The streams that work is submitted to, each with its tracker. Every function needs the lock. */
 #ifndef MEMSHIM_SHIM_CUDA_STREAMS_H
 #define MEMSHIM_SHIM_CUDA_STREAMS_H
 
@@ -27,7 +27,7 @@ struct stream {
     struct stream *next; /* among all */
     struct stream *next_own;
     UT_hash_handle hh;
-    struct lane lane;
+    struct tracker tracker;
 };
 
 static inline CUstream stream_or_default(CUstream handle, bool per_thread) {

@@ -1,14 +1,14 @@
 #include "shim/cuda/submission.h"
 #include "shim/cuda/replay.h"
-#include "shim/exit.h"
 #include "shim/frameworks/kernels.h"
-#include "shim/watch/tracing.h"
-#include "shim/watch/watch.h"
+#include "shim/profiler/exit.h"
+#include "shim/profiler/profiler.h"
+#include "shim/profiler/tracing.h"
 
 enum { REFRESH_CHECK_LAUNCHES = 1024 };
 
 /* Work that cannot be tracked must not be submitted, unless the driver will refuse it anyway. */
-static CUresult failure_without_lane(CUstream handle) {
+static CUresult failure_without_tracker(CUstream handle) {
     CUcontext context = NULL;
     CUresult result = REAL(cuStreamGetCtx)(handle, &context);
     if (result != CUDA_SUCCESS) {
@@ -25,34 +25,34 @@ static struct stream *find_stream(CUstream handle) {
     return context != NULL ? streams_everything(context) : NULL;
 }
 
-/* Returns whether the manager wants the footprint. */
+/* Returns whether the pager wants the footprint. */
 static bool open_managed(struct submission *submission, CUstream handle, struct work_kind kind) {
     submission->captured = streams_is_capturing(handle);
-    struct actor *actor = thread_actor();
+    struct thread_state *state = thread_state();
     struct stream *stream = find_stream(handle);
     stream = stream != NULL ? stream : find_stream(handle);
     if (stream == NULL) {
-        submission->failure = failure_without_lane(handle);
+        submission->failure = failure_without_tracker(handle);
         return false;
     }
     submission->stream = stream;
     if (submission->captured) {
-        footprint_begin(&thread.footprint, &process.manager, stream->context->device, false);
+        footprint_begin(&thread.footprint, &process.pager, stream->context->device, false);
         return true;
     }
     if (tracing_is_on()) {
         tracing_mark(stream);
     }
-    submission->work = (struct work){
-        .lane = &stream->lane,
-        .actor = actor,
+    submission->launch = (struct launch){
+        .tracker = &stream->tracker,
+        .thread = state,
         .footprint = &thread.footprint,
         .device = stream->context->device,
         .signature = kind.signature,
         .bounded = kind.bounded,
         .is_kernel = kind.is_kernel,
     };
-    bool scans = work_announce(&process.manager, &submission->work);
+    bool scans = launch_announce(&process.pager, &submission->launch);
     if (scans && !kind.bounded) {
         kernels_count_blocker(kind.name);
     }
@@ -61,45 +61,45 @@ static bool open_managed(struct submission *submission, CUstream handle, struct 
 
 /* A graph names everything at once, which says nothing of roles. */
 bool submission_open(struct submission *submission, CUstream handle, struct work_kind kind) {
-    struct ledger *ledger = process.run.ledger;
+    struct profile *profile = process.run.profile;
     *submission = (struct submission){.is_kernel = kind.is_kernel};
-    bool studies = watch_launch(kind.signature) && !kind.is_graph;
-    uint64_t launch = ledger->buffers.now.launch;
-    ledger->graph_launches += kind.is_graph;
-    submission->checks_report = launch % REFRESH_CHECK_LAUNCHES == 0;
+    bool studies = profiler_launch(kind.signature) && !kind.is_graph;
+    uint64_t number = profile->buffers.now.launch;
+    profile->graph_launches += kind.is_graph;
+    submission->checks_report = number % REFRESH_CHECK_LAUNCHES == 0;
     bool scans = process_is_managing() && open_managed(submission, handle, kind);
     if (tracing_is_on() && !process_is_managing()) {
         tracing_mark(NULL);
     }
     /* Finding the stream may have given up the lock, and let another launch begin. */
-    submission->is_studied = studies && ledger->buffers.now.launch == launch;
+    submission->is_studied = studies && profile->buffers.now.launch == number;
     if (submission->is_studied) {
-        footprint_study(&thread.footprint, ledger, scans);
+        footprint_study(&thread.footprint, profile, scans);
     }
     return scans || submission->is_studied;
 }
 
 CUresult submission_start(struct submission *submission) {
     if (submission->is_studied) {
-        ledger_end_launch(process.run.ledger, thread_worker(), submission->is_kernel);
+        profile_end_launch(process.run.profile, thread_worker(), submission->is_kernel);
     }
     if (submission->captured && submission->failure == CUDA_SUCCESS) {
         replay_note_captured(&thread.footprint);
     }
-    if (submission->work.lane != NULL &&
-        work_begin(&process.manager, &submission->work) != STATUS_OK) {
+    if (submission->launch.tracker != NULL &&
+        launch_begin(&process.pager, &submission->launch) != STATUS_OK) {
         submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
     }
-    thread.submissions += submission->work.lane != NULL && submission->failure == CUDA_SUCCESS;
+    thread.submissions += submission->launch.tracker != NULL && submission->failure == CUDA_SUCCESS;
     process_unlock();
     return submission->failure;
 }
 
 void submission_finish(struct submission *submission) {
-    if (submission->work.lane != NULL) {
+    if (submission->launch.tracker != NULL) {
         process_lock();
         thread.submissions--;
-        work_end(&process.manager, &submission->work);
+        launch_end(&process.pager, &submission->launch);
         process_unlock();
     }
     if (submission->checks_report) {

@@ -10,7 +10,7 @@
 #define MEMSHIM_SHIM_CUDA_SUBMISSION_H
 
 #include "shim/cuda/streams.h"
-#include "shim/thread.h"
+#include "shim/cuda/thread.h"
 
 struct work_kind {
     const char *name; /* for the report, if it is unbounded */
@@ -20,7 +20,7 @@ struct work_kind {
 };
 
 struct submission {
-    struct work work;            /* its lane is NULL if the work is not tracked */
+    struct launch launch;        /* its tracker is NULL if the work is not tracked */
     const struct stream *stream; /* NULL unless memory is managed */
     bool captured;               /* it goes into a graph, and does not run now */
     bool is_studied, is_kernel, checks_report;

@@ -26,8 +26,8 @@ static bool is_in_bounds(const struct transfer *transfer) {
         uint64_t start = 0;
         uint64_t end = 0;
         box_extent(transfer, side, &start, &end);
-        if (end != start && manager_cache_at(&process.manager, start) != NULL) {
-            const struct allocation *allocation = manager_allocation_at(&process.manager, start);
+        if (end != start && pager_space_at(&process.pager, start) != NULL) {
+            const struct allocation *allocation = pager_allocation_at(&process.pager, start);
             if (allocation == NULL || end < start ||
                 end > allocation->start + allocation->size_bytes) {
                 return false;

@@ -1,8 +1,8 @@
 #include "shim/cuda/unmanaged.h"
+#include "core/pager/memory/allocate.h"
 #include "core/text.h"
-#include "core/work/allocate.h"
 #include "shim/cuda/streams.h"
-#include "shim/watch/watch.h"
+#include "shim/profiler/profiler.h"
 
 struct record {
     uint64_t key;
@@ -30,7 +30,7 @@ void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct c
     budget_charge(&process.run.allocated, size_bytes);
     budget_charge(&process.run.unmanaged, size_bytes);
     if (device != NO_DEVICE) {
-        budget_charge(&process.manager.device_budgets[device], size_bytes);
+        budget_charge(&process.pager.device_budgets[device], size_bytes);
     }
 }
 
@@ -38,11 +38,11 @@ void unmanaged_remove(uint64_t key) {
     struct record *record = NULL;
     HASH_FIND(hh, records, &key, sizeof key, record);
     if (record != NULL) {
-        watch_freed(key);
+        profiler_freed(key);
         process.run.allocated.used_bytes -= record->size_bytes;
         process.run.unmanaged.used_bytes -= record->size_bytes;
         if (record->device != NO_DEVICE) {
-            process.manager.device_budgets[record->device].used_bytes -= record->size_bytes;
+            process.pager.device_budgets[record->device].used_bytes -= record->size_bytes;
         }
         HASH_DEL(records, record);
         free(record);
@@ -60,12 +60,12 @@ void unmanaged_forget_context(const struct context *context) {
 }
 
 void unmanaged_make_room(int device, uint64_t size_bytes) {
-    struct budget *budget = &process.manager.device_budgets[device];
-    struct cache *cache = process.manager.caches[device];
-    if (cache != NULL && size_bytes <= budget->limit_bytes &&
+    struct budget *budget = &process.pager.device_budgets[device];
+    struct space *space = process.pager.spaces[device];
+    if (space != NULL && size_bytes <= budget->limit_bytes &&
         budget->used_bytes + size_bytes > budget->limit_bytes) {
         budget->used_bytes += size_bytes;
-        allocate_shed(&process.manager, cache);
+        allocate_shed(&process.pager, space);
         budget->used_bytes -= size_bytes;
     }
 }
@@ -76,13 +76,13 @@ bool unmanaged_give_back(unsigned attempt) {
     }
     process_lock();
     const struct context *context = devices_current_context();
-    struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
+    struct space *space = context != NULL ? process.pager.spaces[context->device] : NULL;
     bool gave = false;
-    if (cache != NULL && attempt < 16) {
-        struct frames *frames = &cache->pages.frames;
+    if (space != NULL && attempt < 16) {
+        struct frames *frames = &space->pages.frames;
         uint32_t held = frames->tiers[TIER_DEVICE].count;
         frames->tiers[TIER_DEVICE].ceiling = (uint32_t)saturating_sub(held, 1U << attempt);
-        allocate_shed(&process.manager, cache);
+        allocate_shed(&process.pager, space);
         gave = frames->tiers[TIER_DEVICE].count < held;
         DEBUG("the driver is out of memory; gave it %u frames",
               held - frames->tiers[TIER_DEVICE].count);

@@ -1,7 +1,7 @@
 #include "shim/cuda/waiting.h"
-#include "shim/exit.h"
-#include "shim/process.h"
-#include "shim/thread.h"
+#include "shim/cuda/thread.h"
+#include "shim/process/process.h"
+#include "shim/profiler/exit.h"
 
 /* With neither a stream nor an event, it waits for all the work submitted so far. That
  * cannot be seen to end from inside one of this thread's own submissions. */
@@ -9,15 +9,15 @@ static void drive(CUstream stream, CUevent event) {
     if (!process_manages() || thread.submissions > 0) {
         return;
     }
-    struct manager *manager = &process.manager;
+    struct pager *pager = &process.pager;
     struct wait wait = {.changed = true};
     process_lock();
-    uint64_t seq = manager->timeline.seq;
-    while ((!wait.changed || manager_drive(manager)) && manager->timeline.captures == 0) {
+    uint64_t seq = pager->timeline.seq;
+    while ((!wait.changed || pager_drive(pager)) && pager->timeline.captures == 0) {
         bool pending = stream != NULL  ? REAL(cuStreamQuery)(stream) == CUDA_ERROR_NOT_READY
                        : event != NULL ? REAL(cuEventQuery)(event) == CUDA_ERROR_NOT_READY
-                                       : manager->timeline.done_seq < seq;
-        if (!pending || !manager_wait(manager, &wait)) {
+                                       : pager->timeline.done_seq < seq;
+        if (!pending || !pager_wait(pager, &wait)) {
             break;
         }
     }
@@ -39,7 +39,7 @@ void waiting_drive_until_idle(void) {
 void waiting_drive_once(void) {
     if (process_manages()) {
         process_lock();
-        manager_drive(&process.manager);
+        pager_drive(&process.pager);
         process_unlock();
     }
 }
@@ -47,13 +47,13 @@ void waiting_drive_once(void) {
 CUresult waiting_done(CUresult result) {
     if (result == CUDA_SUCCESS && process_manages()) {
         process_lock();
-        if (thread_actor() != NULL) {
-            lifetimes_waited(&process.manager, thread.actor);
+        if (thread_state() != NULL) {
+            lifetimes_waited(&process.pager, thread.state);
         }
-        FOR_EACH_CACHE (cache, &process.manager) {
-            stopwatch_poll(&cache->mover.stopwatch);
+        FOR_EACH_SPACE(space, &process.pager) {
+            stopwatch_poll(&space->migrator.stopwatch);
         }
-        upkeep_look(&process.run.upkeep, &process.manager, process.run.ledger->buffers.now.launch);
+        trim_look(&process.run.trim, &process.pager, process.run.profile->buffers.now.launch);
         process_unlock();
     }
     if (process_mode() != MODE_OFF) {

@@ -1,5 +1,5 @@
 #include "shim/frameworks/cublas.h"
-#include "shim/watch/watch.h"
+#include "shim/profiler/profiler.h"
 
 #pragma GCC visibility push(default)
 #include <cublas_api.h>
@@ -117,14 +117,14 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
 }
 
 void cublas_count_output(const struct gemm_call *call, int type) {
-    process.run.ledger->product_bytes[element_bytes((cudaDataType)type) >= 4] +=
+    process.run.profile->product_bytes[element_bytes((cudaDataType)type) >= 4] +=
         call->operands[GEMM_OUTPUT].size_bytes;
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *address, size_t size_bytes) {
     if (process_mode() != MODE_OFF) {
         process_lock();
-        watch_workspace(address);
+        profiler_workspace(address);
         struct workspace *workspace = NULL;
         LL_SEARCH_SCALAR(workspaces, workspace, handle, handle);
         if (workspace == NULL && (workspace = malloc(sizeof *workspace)) != NULL) {

@@ -3,7 +3,7 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_CUBLAS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_CUBLAS_H
 
-#include "core/work/footprint.h"
+#include "core/pager/footprint.h"
 
 enum { GEMM_OUTPUT = 2, GEMM_OPERANDS = 17 };
 
@@ -36,7 +36,7 @@ struct matrix_shape {
 /* Of a column-major matrix; 0 for a type or shape that is not understood. */
 uint64_t cublas_matrix_bytes(struct matrix_shape shape);
 
-/* Tells the ledger how wide the output's `type` is. Needs the lock. */
+/* Tells the profile how wide the output's `type` is. Needs the lock. */
 void cublas_count_output(const struct gemm_call *call, int type);
 
 /* Whether the code is cuBLAS's own. Call it without the lock. */

@@ -1,6 +1,6 @@
 /* cuBLASLt's product. Its descriptors name more operands: a bias, scales and auxiliary outputs. */
 #include "shim/frameworks/cublas.h"
-#include "shim/watch/watch.h"
+#include "shim/profiler/profiler.h"
 
 #pragma GCC visibility push(default)
 #include <cublasLt.h>
@@ -81,7 +81,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
         cublas_add(&call, beta, 0, MAY_TOUCH);
         add_named_operands(&call, product);
         process_lock();
-        watch_workspace(workspace);
+        profiler_workspace(workspace);
         cublas_count_output(&call, type);
         process_unlock();
     }

@@ -2,7 +2,7 @@
 #include "core/text.h"
 #include "shim/frameworks/mangled.h"
 #include "shim/frameworks/vetted.h"
-#include "shim/lookup/imports.h"
+#include "shim/hooks/imports.h"
 
 enum { MOST_BLOCKERS = 1024, BLOCKER_NAME_BYTES = 1024 };
 
@@ -129,7 +129,7 @@ static const char *packed_parameters(void **extra, size_t *size_bytes) {
     return bytes;
 }
 
-void kernels_add_footprint(const struct kernel *kernel, const struct launch *launch, bool used,
+void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call *launch, bool used,
                            struct footprint *footprint) {
     size_t packed_bytes = 0;
     const char *packed =
@@ -151,13 +151,13 @@ void kernels_add_footprint(const struct kernel *kernel, const struct launch *lau
                                 (parameter.offset + lead) / 8, used);
         }
     }
-    struct ledger *ledger = footprint->ledger;
-    if (ledger != NULL && kernel->counts_elements && launch->parameters != NULL &&
+    struct profile *profile = footprint->profile;
+    if (profile != NULL && kernel->counts_elements && launch->parameters != NULL &&
         launch->parameters[0] != NULL) {
         uint32_t count = 0;
         memcpy(&count, launch->parameters[0], sizeof count);
-        for (size_t i = 0; i < ledger->use_count; i++) {
-            ledger_measure_elements(ledger, ledger->uses[i]->start, count);
+        for (size_t i = 0; i < profile->use_count; i++) {
+            profile_measure_elements(profile, profile->uses[i]->start, count);
         }
     }
 }

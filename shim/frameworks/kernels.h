@@ -6,7 +6,7 @@
 #include "shim/cuda/streams.h"
 #include "shim/frameworks/tables.h"
 
-struct launch {
+struct kernel_call {
     CUfunction function;
     unsigned grid_x, grid_y;
     void **parameters;
@@ -39,7 +39,7 @@ void kernels_forget(void);
  * for different sizes of one operation do. */
 uint32_t kernels_signature(const char *name);
 /* `used` says whether the pointers found are to be fetched, or only kept still. */
-void kernels_add_footprint(const struct kernel *kernel, const struct launch *launch, bool used,
+void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call *launch, bool used,
                            struct footprint *footprint);
 
 void kernels_count_blocker(const char *name);

@@ -50,14 +50,14 @@ static unsigned slots_in_use(const struct table *table, const char *bytes, const
 }
 
 static void measure_tensors(const struct table *table, const char *bytes, unsigned used,
-                            struct ledger *ledger) {
+                            struct profile *profile) {
     for (size_t slot = 0; slot < used; slot++) {
         uint64_t count = 0;
         memcpy(&count, bytes + 8 * ((size_t)table->lists * table->slots + slot), sizeof count);
         for (size_t list = 0; list < table->lists; list++) {
             uint64_t address = 0;
             memcpy(&address, bytes + 8 * (list * table->slots + slot), sizeof address);
-            ledger_measure_elements(ledger, address, count);
+            profile_measure_elements(profile, address, count);
         }
     }
 }
@@ -70,7 +70,7 @@ void tables_add_footprint(const struct table *table, const char *bytes, size_t s
                             first_slot + list * table->slots, true);
     }
     footprint_add_words(footprint, bytes, size_bytes / 8, first_slot, false);
-    if (footprint->ledger != NULL && table->block_slots_offset != 0) {
-        measure_tensors(table, bytes, used, footprint->ledger);
+    if (footprint->profile != NULL && table->block_slots_offset != 0) {
+        measure_tensors(table, bytes, used, footprint->profile);
     }
 }

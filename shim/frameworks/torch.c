@@ -1,6 +1,6 @@
 /* PyTorch's tensor events. Its allocator reports every allocation and free to the profiler through
  * a call that crosses libraries, and so can be interposed. All works, more slowly, without it. */
-#include "shim/watch/watch.h"
+#include "shim/profiler/profiler.h"
 
 /* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
 #define REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -13,11 +13,11 @@ struct c10_device {
 enum { DEVICE_TYPE_CUDA = 1 };
 
 static void account_for(uint64_t address, int64_t size_bytes, size_t reserved_bytes, int device) {
-    process.run.ledger->reserved_bytes[(unsigned)device % MAX_DEVICES] = reserved_bytes;
+    process.run.profile->reserved_bytes[(unsigned)device % MAX_DEVICES] = reserved_bytes;
     if (size_bytes > 0) {
-        watch_tensor_born(address, (uint64_t)size_bytes);
+        profiler_tensor_born(address, (uint64_t)size_bytes);
     } else {
-        watch_tensor_freed(address);
+        profiler_tensor_freed(address);
     }
 }
 
@@ -31,9 +31,9 @@ static void note_tensor(uint64_t address, int64_t size_bytes, size_t reserved_by
             saturating_sub(process.run.tensors.used_bytes, -(uint64_t)size_bytes);
     }
     if (steers && size_bytes > 0) {
-        lifetimes_tensor_born(&process.manager, address, (uint64_t)size_bytes);
+        lifetimes_tensor_born(&process.pager, address, (uint64_t)size_bytes);
     } else if (steers) {
-        lifetimes_tensor_freed(&process.manager, thread_actor(), address, -(uint64_t)size_bytes);
+        lifetimes_tensor_freed(&process.pager, thread_state(), address, -(uint64_t)size_bytes);
     }
     if (process.options.tensors == TENSORS_ON) {
         account_for(address, size_bytes, reserved_bytes, device);

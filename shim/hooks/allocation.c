@@ -1,10 +1,10 @@
 /* Hooks that allocate and free device memory. */
-#include "core/work/allocate.h"
+#include "core/pager/memory/allocate.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/cuda/waiting.h"
-#include "shim/watch/watch.h"
+#include "shim/profiler/profiler.h"
 
 enum { PITCH_ALIGNMENT = 512 };
 
@@ -37,7 +37,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_by
     if (result == CUDA_SUCCESS && plain && process_mode() != MODE_OFF) {
         process_lock();
         unmanaged_add(*address, *pitch * height, NO_DEVICE, devices_current_context());
-        watch_allocated(*address, *pitch * height);
+        profiler_allocated(*address, *pitch * height);
         process_unlock();
     }
     return result;
@@ -68,34 +68,34 @@ HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz,
                                                          pool}))
 
 static struct allocation *allocation_starting_at(CUdeviceptr address) {
-    struct allocation *allocation = manager_allocation_at(&process.manager, address);
+    struct allocation *allocation = pager_allocation_at(&process.pager, address);
     return allocation != NULL && allocation->start == address && !allocation->is_sparse ? allocation
                                                                                         : NULL;
 }
 
-/* Takes the lock, and keeps it only if the address is the cache's. */
-static struct cache *lock_if_managed(CUdeviceptr address) {
+/* Takes the lock, and keeps it only if the address is the pager's. */
+static struct space *lock_if_managed(CUdeviceptr address) {
     if (process_mode() == MODE_OFF) {
         return NULL;
     }
     process_lock();
-    struct cache *cache = manager_cache_at(&process.manager, address);
-    if (cache == NULL) {
+    struct space *space = pager_space_at(&process.pager, address);
+    if (space == NULL) {
         unmanaged_remove(address);
         process_unlock();
     }
-    return cache;
+    return space;
 }
 
 /* The driver's cuMemFree waits for the device, and programs rely on it. A wait would ruin a
  * capture; the addresses are held back until queued work is done in any case. */
 static CUresult wait_before_free(const struct allocation *allocation) {
     const struct context *owner = allocation->context;
-    if (owner == NULL || process.manager.timeline.captures > 0) {
+    if (owner == NULL || process.pager.timeline.captures > 0) {
         return CUDA_SUCCESS;
     }
     CUcontext handle = owner->handle;
-    process.manager.context_waits++;
+    process.pager.context_waits++;
     process_unlock();
     waiting_drive_until_idle();
     enum entry entry = devices_enter(handle);
@@ -103,20 +103,20 @@ static CUresult wait_before_free(const struct allocation *allocation) {
         entry != ENTRY_FAILED ? waiting_done(REAL(cuCtxSynchronize)()) : CUDA_ERROR_INVALID_CONTEXT;
     devices_leave(entry);
     process_lock();
-    process.manager.context_waits--;
+    process.pager.context_waits--;
     return result;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
-    struct cache *cache = lock_if_managed(address);
-    if (cache == NULL) {
+    struct space *space = lock_if_managed(address);
+    if (space == NULL) {
         return REAL(cuMemFree_v2)(address);
     }
     struct allocation *allocation = allocation_starting_at(address);
     CUresult result = allocation != NULL ? wait_before_free(allocation) : CUDA_ERROR_INVALID_VALUE;
     if (result == CUDA_SUCCESS && (allocation = allocation_starting_at(address)) != NULL) {
         memory_free(allocation, NULL);
-        allocate_tidy(&process.manager, cache, true);
+        allocate_tidy(&process.pager, space, true);
     }
     process_unlock();
     return result;
@@ -127,7 +127,7 @@ static CUresult free_in_order(CUdeviceptr address, CUstream handle) {
     CUresult result = CUDA_ERROR_INVALID_VALUE;
     if (allocation != NULL && !streams_is_capturing(handle)) {
         struct stream *stream = streams_find(handle);
-        memory_free(allocation, stream != NULL ? &stream->lane : NULL);
+        memory_free(allocation, stream != NULL ? &stream->tracker : NULL);
         result = CUDA_SUCCESS;
     }
     process_unlock();

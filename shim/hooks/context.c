@@ -1,10 +1,10 @@
 /* Hooks on the start of contexts, on their end and that of streams, and on peer access. */
-#include "core/work/allocate.h"
+#include "core/pager/memory/allocate.h"
 #include "shim/cuda/bounce.h"
 #include "shim/cuda/memory.h"
+#include "shim/cuda/probe/probe.h"
 #include "shim/cuda/waiting.h"
 #include "shim/frameworks/kernels.h"
-#include "shim/probe/probe.h"
 
 static void close_stream(CUstream stream) {
     if (process_manages()) {
@@ -35,35 +35,35 @@ static void wait_for_context(CUcontext handle) {
 }
 
 /* They belong to the device's oldest context. */
-static void drop_copy_streams(struct device *device, struct cache *cache) {
-    struct wait wait = {.patience_ns = process.manager.deadline_ns};
-    while (!mover_is_idle(&cache->mover) && manager_wait(&process.manager, &wait)) {
+static void drop_copy_streams(struct device *device, struct space *space) {
+    struct wait wait = {.patience_ns = process.pager.deadline_ns};
+    while (!migrator_is_idle(&space->migrator) && pager_wait(&process.pager, &wait)) {
     }
-    mover_reset(&cache->mover);
+    migrator_reset(&space->migrator);
     device->copy_streams[TIER_DEVICE] = device->copy_streams[TIER_HOST] = NULL;
 }
 
 /* Destroying a context frees its allocations, but the driver knows ours as no context's. */
 static void retire(struct context *context) {
     struct device *device = &devices[context->device];
-    struct cache *cache = process.manager.caches[context->device];
-    if (cache != NULL) {
+    struct space *space = process.pager.spaces[context->device];
+    if (space != NULL) {
         wait_for_context(context->handle);
-        manager_poll(&process.manager);
+        pager_poll(&process.pager);
     }
-    if (cache != NULL && devices_any_context(context->device) == context) {
-        drop_copy_streams(device, cache);
+    if (space != NULL && devices_any_context(context->device) == context) {
+        drop_copy_streams(device, space);
     }
-    if (cache != NULL) {
-        stopwatch_clear(&cache->mover.stopwatch);
+    if (space != NULL) {
+        stopwatch_clear(&space->migrator.stopwatch);
     }
     memory_forget_context(context);
     bounce_forget_context(context);
     streams_forget_context(context);
     kernels_forget();
     devices_remove_context(context);
-    if (cache != NULL) {
-        allocate_tidy(&process.manager, cache, false);
+    if (space != NULL) {
+        allocate_tidy(&process.pager, space, false);
     }
 }
 

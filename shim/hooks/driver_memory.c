@@ -1,4 +1,4 @@
-/* Hooks on calls for which the driver itself needs device memory, which the cache may be holding.
+/* Hooks on calls for which the driver itself needs device memory, which the pager may be holding.
  */
 #include "shim/cuda/unmanaged.h"
 

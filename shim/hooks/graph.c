@@ -10,7 +10,7 @@ static CUresult before_capture(void) {
         return CUDA_SUCCESS;
     }
     process_lock();
-    enum status status = manager_begin_capture(&process.manager);
+    enum status status = pager_begin_capture(&process.pager);
     process_unlock();
     return status == STATUS_OK ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -18,8 +18,8 @@ static CUresult before_capture(void) {
 static void after_capture(CUgraph graph) {
     if (process_manages()) {
         process_lock();
-        manager_end_capture(&process.manager);
-        replay_end_capture(graph, process.manager.timeline.captures == 0);
+        pager_end_capture(&process.pager);
+        replay_end_capture(graph, process.pager.timeline.captures == 0);
         process_unlock();
     }
 }
@@ -133,7 +133,7 @@ HOOK_TWINS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
 static CUresult keep_freed_bytes(void) {
     if (process_manages()) {
         process_lock();
-        manager_keep_for_graphs(&process.manager);
+        pager_keep_for_graphs(&process.pager);
         process_unlock();
     }
     return CUDA_SUCCESS;

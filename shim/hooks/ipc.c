@@ -1,4 +1,4 @@
-/* Hooks on legacy IPC. Handles to memory that the cache does not manage are the driver's own. */
+/* Hooks on legacy IPC. Handles to memory that the pager does not manage are the driver's own. */
 #include "shim/cuda/backend.h"
 #include "shim/cuda/devices.h"
 #include "shim/cuda/export.h"
@@ -28,7 +28,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     }
     struct ticket ticket;
     process_lock();
-    const struct allocation *allocation = manager_allocation_at(&process.manager, address);
+    const struct allocation *allocation = pager_allocation_at(&process.pager, address);
     const struct context *owner = allocation != NULL ? allocation->context : NULL;
     result = owner == NULL ? CUDA_ERROR_INVALID_VALUE
              : !frame_kind_exports_fds(&devices[owner->device].frame_kind)

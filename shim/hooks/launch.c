@@ -4,7 +4,7 @@
 #include "shim/frameworks/cublas.h"
 #include "shim/frameworks/kernels.h"
 
-static CUresult start_launch(struct submission *submission, const struct launch *launch,
+static CUresult start_launch(struct submission *submission, const struct kernel_call *launch,
                              CUstream stream) {
     if (process_mode() == MODE_OFF) {
         *submission = (struct submission){0};
@@ -16,7 +16,7 @@ static CUresult start_launch(struct submission *submission, const struct launch 
     struct work_kind kind = {
         .name = kernel->name,
         .signature = gemm != NULL ? gemm->signature : kernel->signature,
-        .bounded = process.manager.overlaps && kernel->has_layout &&
+        .bounded = process.pager.overlaps && kernel->has_layout &&
                    (gemm != NULL ? gemm->bounded : kernel->vetted),
         .is_kernel = true,
     };
@@ -30,18 +30,18 @@ static CUresult start_launch(struct submission *submission, const struct launch 
 }
 
 /* A launch may load its kernel or grow the stack, for which the driver needs memory. */
-#define LAUNCH(stream, grid_x, grid_y, extra, call)                                     \
-    WITH_MEMORY_GIVEN_BACK(({                                                           \
-        struct submission submission;                                                   \
-        CUresult result = start_launch(                                                 \
-            &submission, &(struct launch){function, grid_x, grid_y, parameters, extra}, \
-            stream_or_default(stream, per_thread));                                     \
-        if (result == CUDA_SUCCESS) {                                                   \
-            result = (call);                                                            \
-            submission.work.is_kernel = result == CUDA_SUCCESS;                         \
-            submission_finish(&submission);                                             \
-        }                                                                               \
-        result;                                                                         \
+#define LAUNCH(stream, grid_x, grid_y, extra, call)                                          \
+    WITH_MEMORY_GIVEN_BACK(({                                                                \
+        struct submission submission;                                                        \
+        CUresult result = start_launch(                                                      \
+            &submission, &(struct kernel_call){function, grid_x, grid_y, parameters, extra}, \
+            stream_or_default(stream, per_thread));                                          \
+        if (result == CUDA_SUCCESS) {                                                        \
+            result = (call);                                                                 \
+            submission.launch.is_kernel = result == CUDA_SUCCESS;                            \
+            submission_finish(&submission);                                                  \
+        }                                                                                    \
+        result;                                                                              \
     }))
 
 #define SHAPE_PARAMETERS                                                                   \

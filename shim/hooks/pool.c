@@ -1,17 +1,17 @@
 /* Hooks on stream-ordered pools. The driver's pool stays empty; its figures get ours added. */
-#include "core/work/allocate.h"
+#include "core/pager/memory/allocate.h"
 #include "shim/cuda/devices.h"
 #include "shim/cuda/pools.h"
 
-/* Takes the lock, and keeps it only if the call succeeded on a pool that the cache serves. */
+/* Takes the lock, and keeps it only if the call succeeded on a pool that the pager serves. */
 static struct pool *lock_pool(CUresult result, CUmemoryPool handle) {
     if (result != CUDA_SUCCESS || !process_manages()) {
         return NULL;
     }
     process_lock();
     struct pool *pool = pools_known(handle);
-    for (int device = 0; pool == NULL && device < process.manager.device_end; device++) {
-        pool = process.manager.caches[device] != NULL ? pools_find(handle, device) : NULL;
+    for (int device = 0; pool == NULL && device < process.pager.device_end; device++) {
+        pool = process.pager.spaces[device] != NULL ? pools_find(handle, device) : NULL;
     }
     if (pool == NULL) {
         process_unlock();
@@ -89,8 +89,8 @@ CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t keep_bytes) {
     CUresult result = REAL(cuMemPoolTrimTo)(handle, keep_bytes);
     const struct pool *pool = lock_pool(result, handle);
     if (pool != NULL) {
-        if (process.manager.caches[pool->device] != NULL) {
-            allocate_tidy(&process.manager, process.manager.caches[pool->device], true);
+        if (process.pager.spaces[pool->device] != NULL) {
+            allocate_tidy(&process.pager, process.pager.spaces[pool->device], true);
         }
         process_unlock();
     }

@@ -27,9 +27,9 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     CUresult result = REAL(cuMemGetInfo_v2)(&spare, &total);
     process_lock();
     const struct context *context = result == CUDA_SUCCESS ? devices_current_context() : NULL;
-    const struct cache *cache = context != NULL ? process.manager.caches[context->device] : NULL;
-    if (cache != NULL) {
-        const struct frames *frames = &cache->pages.frames;
+    const struct space *space = context != NULL ? process.pager.spaces[context->device] : NULL;
+    if (space != NULL) {
+        const struct frames *frames = &space->pages.frames;
         const struct budget *budget = frames->tiers[TIER_DEVICE].budget;
         uint64_t framed_bytes = frames->tiers[TIER_DEVICE].count * frames->frame_bytes;
         uint64_t usable_bytes =
@@ -38,7 +38,7 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
         usable_bytes +=
             process.advertises_host ? frames_capacity(frames, TIER_HOST) * frames->frame_bytes : 0;
         total = devices_advertised_bytes(context->device, total);
-        spare = saturating_sub(MIN(usable_bytes, total), cache->allocated_bytes);
+        spare = saturating_sub(MIN(usable_bytes, total), space->allocated_bytes);
     }
     process_unlock();
     if (result == CUDA_SUCCESS && free_bytes != NULL) {
@@ -65,16 +65,16 @@ static struct facts facts_at(CUdeviceptr address) {
         return facts;
     }
     process_lock();
-    const struct cache *cache = manager_cache_at(&process.manager, address);
-    const struct allocation *allocation = manager_allocation_at(&process.manager, address);
-    facts.ours = cache != NULL;
-    if (cache != NULL && allocation != NULL &&
+    const struct space *space = pager_space_at(&process.pager, address);
+    const struct allocation *allocation = pager_allocation_at(&process.pager, address);
+    facts.ours = space != NULL;
+    if (space != NULL && allocation != NULL &&
         address - allocation->start < allocation->size_bytes) {
         const struct context *context = allocation->context;
         const struct pool *pool = allocation->pool;
         facts = (struct facts){true,
                                true,
-                               cache->pages.frames.device,
+                               space->pages.frames.device,
                                context != NULL ? context->handle : NULL,
                                pool != NULL ? pool->handle : NULL,
                                *allocation};

@@ -1,7 +1,7 @@
 /* Hooks through which someone else comes to hold memory. Under rule 5 it then never moves. */
 #include "shim/hooks/sharing.h"
-#include "core/work/allocate.h"
-#include "shim/process.h"
+#include "core/pager/memory/allocate.h"
+#include "shim/process/process.h"
 
 CUresult sharing_pin(uint64_t address, bool *ours) {
     *ours = false;
@@ -9,9 +9,9 @@ CUresult sharing_pin(uint64_t address, bool *ours) {
         return CUDA_SUCCESS;
     }
     process_lock();
-    struct allocation *allocation = manager_allocation_at(&process.manager, address);
+    struct allocation *allocation = pager_allocation_at(&process.pager, address);
     *ours = allocation != NULL;
-    bool pinned = allocation == NULL || allocate_pin(&process.manager, allocation) == STATUS_OK;
+    bool pinned = allocation == NULL || allocate_pin(&process.pager, allocation) == STATUS_OK;
     process_unlock();
     return pinned ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }

@@ -1,28 +1,28 @@
 /* Hooks on the program's own virtual memory calls. Those of PyTorch's expandable allocator are
- * served by the cache; all others are passed through and counted. */
+ * served by the pager; all others are passed through and counted. */
 #include "shim/cuda/segments.h"
 #include "shim/cuda/unmanaged.h"
-#include "shim/watch/watch.h"
+#include "shim/profiler/profiler.h"
 
 static bool serves_segments(void) {
-    return process_manages() && process.manager.serves_reservations;
+    return process_manages() && process.pager.serves_reservations;
 }
 
 static bool is_torch_allocator(const void *caller) {
     return serves_segments() && driver_is_in_library(caller, "libc10_cuda");
 }
 
-/* Takes the lock, and keeps it only if the address is the cache's. */
-static const struct cache *lock_if_segment(CUdeviceptr address) {
+/* Takes the lock, and keeps it only if the address is the pager's. */
+static const struct space *lock_if_segment(CUdeviceptr address) {
     if (!serves_segments()) {
         return NULL;
     }
     process_lock();
-    const struct cache *cache = manager_cache_at(&process.manager, address);
-    if (cache == NULL) {
+    const struct space *space = pager_space_at(&process.pager, address);
+    if (space == NULL) {
         process_unlock();
     }
-    return cache;
+    return space;
 }
 
 static CUresult unlock_with(CUresult result) {
@@ -30,15 +30,15 @@ static CUresult unlock_with(CUresult result) {
     return result;
 }
 
-/* Replaces a promise by a handle that the driver knows. */
+/* Replaces a virtual handle by a handle that the driver knows. */
 static CUresult make_real(CUmemGenericAllocationHandle *handle) {
     if (!serves_segments()) {
         return CUDA_SUCCESS;
     }
     process_lock();
-    struct promise *promise = segments_find(*handle);
-    CUresult result = promise != NULL ? segments_realise(promise) : CUDA_SUCCESS;
-    *handle = promise != NULL ? promise->real : *handle;
+    struct virtual_handle *record = segments_find(*handle);
+    CUresult result = record != NULL ? segments_realise(record) : CUDA_SUCCESS;
+    *handle = record != NULL ? record->real : *handle;
     return unlock_with(result);
 }
 
@@ -67,12 +67,12 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
         (unsigned)properties->location.id >= MAX_DEVICES) {
         return REAL(cuMemCreate)(handle, size_bytes, properties, flags);
     }
-    bool promises = is_torch_allocator(__builtin_return_address(0)) && size_bytes > 0;
+    bool is_virtual = is_torch_allocator(__builtin_return_address(0)) && size_bytes > 0;
     process_lock();
     devices_current_context();
     devices_count_in(properties->location.id);
-    if (promises && process.manager.caches[properties->location.id] != NULL) {
-        return unlock_with(segments_promise(handle, size_bytes, properties));
+    if (is_virtual && process.pager.spaces[properties->location.id] != NULL) {
+        return unlock_with(segments_create_handle(handle, size_bytes, properties));
     }
     unmanaged_make_room(properties->location.id, size_bytes);
     process_unlock();
@@ -82,7 +82,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     if (result == CUDA_SUCCESS) {
         unmanaged_add(~*handle, size_bytes, properties->location.id, NULL);
     } else if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        watch_refusal(SPENT_DEVICE, size_bytes);
+        profiler_refusal(SPENT_DEVICE, size_bytes);
     }
     process_unlock();
     return result;
@@ -93,22 +93,22 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
         return REAL(cuMemRelease)(handle);
     }
     process_lock();
-    struct promise *promise = segments_find(handle);
-    if (promise != NULL) {
-        handle = promise->real;
-        segments_release(promise);
+    struct virtual_handle *record = segments_find(handle);
+    if (record != NULL) {
+        handle = record->real;
+        segments_release(record);
     }
     unmanaged_remove(~handle);
     process_unlock();
-    return promise != NULL && handle == 0 ? CUDA_SUCCESS : REAL(cuMemRelease)(handle);
+    return record != NULL && handle == 0 ? CUDA_SUCCESS : REAL(cuMemRelease)(handle);
 }
 
 CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
     if (lock_if_segment(address) != NULL) {
-        struct promise *promise = offset == 0 ? segments_find(handle) : NULL;
-        return unlock_with(promise != NULL ? segments_map(promise, address, size_bytes)
-                                           : CUDA_ERROR_NOT_SUPPORTED);
+        struct virtual_handle *record = offset == 0 ? segments_find(handle) : NULL;
+        return unlock_with(record != NULL ? segments_map(record, address, size_bytes)
+                                          : CUDA_ERROR_NOT_SUPPORTED);
     }
     CUresult result = make_real(&handle);
     return result != CUDA_SUCCESS ? result
@@ -122,8 +122,8 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAccessDesc *grants,
                         size_t count) {
-    const struct cache *cache = lock_if_segment(address);
-    return cache != NULL ? unlock_with(devices_grant_all(cache->pages.frames.device, grants, count))
+    const struct space *space = lock_if_segment(address);
+    return space != NULL ? unlock_with(devices_grant_all(space->pages.frames.device, grants, count))
                          : REAL(cuMemSetAccess)(address, size_bytes, grants, count);
 }
 
@@ -137,16 +137,16 @@ CUresult cuMemExportToShareableHandle(void *exported, CUmemGenericAllocationHand
 
 CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
                                                 CUmemGenericAllocationHandle handle) {
-    bool promised = false;
+    bool is_virtual = false;
     if (serves_segments() && properties != NULL) {
         process_lock();
-        const struct promise *promise = segments_find(handle);
-        promised = promise != NULL;
-        if (promised) {
-            *properties = promise->properties;
+        const struct virtual_handle *record = segments_find(handle);
+        is_virtual = record != NULL;
+        if (is_virtual) {
+            *properties = record->properties;
         }
         process_unlock();
     }
-    return promised ? CUDA_SUCCESS
-                    : REAL(cuMemGetAllocationPropertiesFromHandle)(properties, handle);
+    return is_virtual ? CUDA_SUCCESS
+                      : REAL(cuMemGetAllocationPropertiesFromHandle)(properties, handle);
 }

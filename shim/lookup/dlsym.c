@@ -2,8 +2,8 @@
  * dlsym is a few instructions that ask `dlsym_route` and then jump, rather than call, to the
  * real one for every name that is not ours. */
 #include "shim/lookup/dlsym.h"
-#include "shim/lookup/wrappers.h"
-#include "shim/process.h"
+#include "shim/hooks/wrappers.h"
+#include "shim/process/process.h"
 
 #include <dlfcn.h>
 

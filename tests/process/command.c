@@ -99,7 +99,7 @@ Test(command, every_entry_point_in_cuda_h_is_hooked_or_known_to_be_harmless) {
                   "grep -oE 'CUresult +cu[A-Za-z0-9]+' | awk '{print $2}' | sort -u >declared && "
                   "test $(wc -l <declared) -gt 400 && "
                   "{ nm -D --defined-only $B/libmemshim.so; cat "
-                  "\"$TEST_SOURCE/shim/lookup/harmless.inc\"; } | "
+                  "\"$TEST_SOURCE/shim/hooks/harmless.inc\"; } | "
                   "grep -oE '\\bcu[A-Z][A-Za-z0-9]+' | sort -u | comm -23 declared -",
                   0);
     cr_assert_str_empty(output, "not classified:\n%s", output);

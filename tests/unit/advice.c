@@ -1,14 +1,14 @@
 /* The advice that takes too long, or too many allocations, to bring about in a real run. */
-#include "core/advice/adviser.h"
+#include "core/profile/advice/adviser.h"
 
 #include <criterion/criterion.h>
 
-static struct ledger ledger;
+static struct profile profile;
 static struct findings findings;
 static struct advice_list list;
 
 static size_t advise(void) {
-    static struct run run = {.ledger = &ledger};
+    static struct run run = {.profile = &profile};
     list.count = 0;
     advise_on_allocations(&(struct adviser){&run, &findings, &list, 0});
     return list.count;
@@ -35,6 +35,6 @@ Test(advice, over_a_thousand_allocations_should_be_pooled_unless_a_framework_doe
     cr_assert_eq(advise(), 1);
     cr_assert_str_eq(list.items[0].id, "allocations");
     cr_assert_eq(list.items[0].saved_bytes, 3);
-    ledger.has_tensors = true;
+    profile.has_tensors = true;
     cr_assert_eq(advise(), 0);
 }

@@ -1,6 +1,6 @@
 /* The compute manager's thresholds, and cutting layers into parts. */
-#include "core/accounting/layers.h"
-#include "core/analysis/compute.h"
+#include "core/profile/accounting/layers.h"
+#include "core/profile/analysis/compute.h"
 
 #include <criterion/criterion.h>
 

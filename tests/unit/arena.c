@@ -1,4 +1,4 @@
-#include "core/cache/arena.h"
+#include "core/pager/memory/arena.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "core/report/json.h"
+#include "core/profile/report/json.h"
 
 #include <criterion/criterion.h>
 #include <jansson.h>

@@ -1,5 +1,5 @@
 #include "core/options/options.h"
-#include "shim/host.h"
+#include "shim/process/host.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>

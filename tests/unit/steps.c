@@ -1,4 +1,4 @@
-#include "core/timeline/steps.h"
+#include "core/steps.h"
 
 #include <criterion/criterion.h>
 

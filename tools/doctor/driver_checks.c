@@ -8,7 +8,7 @@
 
 enum { SHARED_FD = 100 };
 
-/* As the mover does it: a copy into a frame that is mapped elsewhere too, and then the remap. */
+/* As the migrator does it: a copy into a frame that is mapped elsewhere too, and then the remap. */
 static void move(CUdeviceptr page, enum tier toward, CUstream stream) {
     struct frame frame = probe_frame(toward, page_bytes);
     CUdeviceptr staging = probe_reserve(page_bytes);

@@ -1,5 +1,5 @@
 /* What kernels can do on host pages, and what can be learned of them. No shim is loaded. */
-#include "shim/probe/reach.h"
+#include "shim/cuda/probe/access.h"
 #include "tools/doctor/probe.h"
 
 #include <stdio.h>
@@ -55,7 +55,7 @@ static void tma(void) {
     }
     CUdeviceptr page = probe_memory(TIER_HOST, page_bytes);
     probe_copy(page, 0, 16, 6, NULL);
-    probe_check(reach_by_tma(page, page + page_bytes / 2), "launching the TMA kernel");
+    probe_check(access_by_tma(page, page + page_bytes / 2), "launching the TMA kernel");
     probe_expect(page + page_bytes / 2, 16, 6);
 }
 

@@ -1,7 +1,7 @@
 #include "tools/doctor/probe.h"
 #include "shim/cuda/copy_kernel.h"
+#include "shim/cuda/probe/probe.h"
 #include "shim/lookup/dlsym.h"
-#include "shim/probe/probe.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "tools/memshim/doctor/machine.h"
 #include "core/text.h"
-#include "shim/host.h"
+#include "shim/process/host.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef MEMSHIM_TOOL_PLAN_ANALYSIS_H
 #define MEMSHIM_TOOL_PLAN_ANALYSIS_H
 
-#include "core/accounting/layers.h"
-#include "core/accounting/zero.h"
+#include "core/profile/accounting/layers.h"
+#include "core/profile/accounting/zero.h"
 #include "tools/memshim/plan/job.h"
 
 struct plan {

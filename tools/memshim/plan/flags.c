@@ -1,4 +1,4 @@
-#include "core/accounting/layers.h"
+#include "core/profile/accounting/layers.h"
 
 #include "core/text.h"
 #include "tools/memshim/commands.h"

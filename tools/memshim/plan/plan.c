@@ -1,5 +1,5 @@
 /* memshim plan: prints the analysis, for a terminal or as JSON. */
-#include "core/report/stages.h"
+#include "core/profile/report/stages.h"
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/plan/analysis.h"

@@ -1,5 +1,5 @@
 #include "tools/memshim/report/reader.h"
-#include "core/report/report.h"
+#include "core/profile/report/report.h"
 #include "core/text.h"
 #include "tools/memshim/json_file.h"
 

@@ -1,5 +1,5 @@
 /* The report as text, within 100 columns. A part that a report lacks is left out. */
-#include "core/ledger/series.h"
+#include "core/profile/allocations/series.h"
 #include "tools/memshim/report/views.h"
 
 #include <stdio.h>

@@ -1,0 +1,136 @@
+#include "core/pager/memory/arena.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+static int compare(const struct block *a, const struct block *b) {
+    if (a->owner != b->owner) {
+        return (uintptr_t)a->owner < (uintptr_t)b->owner ? -1 : 1;
+    }
+    if (a->end - a->start != b->end - b->start) {
+        return a->end - a->start < b->end - b->start ? -1 : 1;
+    }
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+RB_GENERATE_INTERNAL(free_blocks, block, node, compare, __attribute__((unused)) static)
+
+static void list(struct arena *arena, struct block *block) {
+    block->is_free = true;
+    RB_INSERT(free_blocks, &arena->free, block);
+    if (block->owner != NULL) {
+        DL_APPEND(arena->owned, block);
+    }
+}
+
+static void unlist(struct arena *arena, struct block *block) {
+    block->is_free = false;
+    RB_REMOVE(free_blocks, &arena->free, block);
+    if (block->owner != NULL) {
+        DL_DELETE(arena->owned, block);
+    }
+}
+
+bool arena_init(struct arena *arena, uint64_t start, uint64_t size_bytes) {
+    *arena = (struct arena){.first = calloc(1, sizeof *arena->first)};
+    if (arena->first == NULL) {
+        return false;
+    }
+    arena->first->start = start;
+    arena->first->end = start + size_bytes;
+    list(arena, arena->first);
+    return true;
+}
+
+void arena_destroy(struct arena *arena) {
+    while (arena->first != NULL) {
+        struct block *block = arena->first;
+        arena->first = block->after;
+        free(block);
+    }
+}
+
+/* Returns the part from `at` on. */
+static struct block *split(struct block *block, uint64_t at) {
+    struct block *tail = malloc(sizeof *tail);
+    if (tail != NULL) {
+        *tail = *block;
+        tail->start = block->end = at;
+        tail->before = block;
+        block->after = tail;
+        if (tail->after != NULL) {
+            tail->after->before = tail;
+        }
+    }
+    return tail;
+}
+
+static struct block *smallest_fit(struct arena *arena, uint64_t size_bytes, const void *owner) {
+    struct block *block =
+        RB_NFIND(free_blocks, &arena->free, &((struct block){.end = size_bytes, .owner = owner}));
+    return block != NULL && block->owner == owner ? block : NULL;
+}
+
+struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment,
+                         const void *owner) {
+    struct block *block = smallest_fit(arena, size_bytes, owner);
+    if (block != NULL && ROUND_UP(block->start, alignment) + size_bytes > block->end) {
+        block = smallest_fit(arena, size_bytes + alignment, owner);
+    }
+    if (block == NULL) {
+        return NULL;
+    }
+    unlist(arena, block);
+    if (block->start % alignment != 0) {
+        struct block *lead = block;
+        block = split(lead, ROUND_UP(lead->start, alignment));
+        list(arena, lead);
+    }
+    if (block != NULL && block->end - block->start > size_bytes) {
+        struct block *rest = split(block, block->start + size_bytes);
+        if (rest == NULL) {
+            arena_give(arena, block, owner, block->free_seq);
+            return NULL;
+        }
+        list(arena, rest);
+    }
+    return block;
+}
+
+static void absorb_next(struct block *block) {
+    struct block *next = block->after;
+    block->end = next->end;
+    block->free_seq = MAX(block->free_seq, next->free_seq);
+    block->after = next->after;
+    if (block->after != NULL) {
+        block->after->before = block;
+    }
+    free(next);
+}
+
+static bool joins(const struct block *neighbour, const void *owner) {
+    return neighbour != NULL && neighbour->is_free && neighbour->owner == owner;
+}
+
+void arena_give(struct arena *arena, struct block *block, const void *owner, uint64_t free_seq) {
+    block->owner = owner;
+    block->free_seq = free_seq;
+    if (joins(block->after, owner)) {
+        unlist(arena, block->after);
+        absorb_next(block);
+    }
+    if (joins(block->before, owner)) {
+        block = block->before;
+        unlist(arena, block);
+        absorb_next(block);
+    }
+    list(arena, block);
+}
+
+void arena_settle(struct arena *arena, uint64_t done_seq) {
+    while (arena->owned != NULL && arena->owned->free_seq <= done_seq) {
+        struct block *block = arena->owned;
+        unlist(arena, block);
+        arena_give(arena, block, NULL, 0);
+    }
+}

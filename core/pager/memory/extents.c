@@ -1,0 +1,172 @@
+#include "core/pager/memory/extents.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+enum { EXTENTS_WEIGHED = 24 };
+
+static int compare(const struct extent *a, const struct extent *b) {
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+RB_GENERATE_INTERNAL(extent_tree, extent, node, compare, __attribute__((unused)) static)
+
+struct extent *extents_from(const struct extents *extents, uint64_t address) {
+    struct extent key;
+    key.end = address + 1;
+    return RB_NFIND(extent_tree, (struct extent_tree *)&extents->tree, &key);
+}
+
+struct extent *extents_find(const struct extents *extents, uint64_t address) {
+    struct extent *extent = extents_from(extents, address);
+    return extent != NULL && extent->start <= address ? extent : NULL;
+}
+
+struct extent *extents_next(struct extent *extent) {
+    return RB_NEXT(extent_tree, NULL, extent);
+}
+
+static bool is_new(const struct extent *extent) {
+    return extent->kind != EXTENT_FREED && !extent->is_live;
+}
+
+static void insert(struct extents *extents, struct extent *extent) {
+    RB_INSERT(extent_tree, &extents->tree, extent);
+    if (is_new(extent)) {
+        DL_APPEND(extents->fresh, extent);
+    }
+}
+
+static void take_out(struct extents *extents, struct extent *extent) {
+    RB_REMOVE(extent_tree, &extents->tree, extent);
+    if (is_new(extent)) {
+        DL_DELETE(extents->fresh, extent);
+    }
+    if (extent->is_live) {
+        pages_add_live(extents->pages, extent->start, extent->end, -1);
+    }
+}
+
+/* Takes out the whole extents that tile a range, and returns the record of the last. */
+static struct extent *take_out_all(struct extents *extents, struct extent *extent, uint64_t end) {
+    while (extent->end < end) {
+        struct extent *next = extents_next(extent);
+        take_out(extents, extent);
+        free(extent);
+        extent = next;
+    }
+    take_out(extents, extent);
+    return extent;
+}
+
+bool extents_extend(struct extents *extents, struct allocation *allocation, uint64_t end) {
+    struct extent *extent = malloc(sizeof *extent);
+    if (extent != NULL) {
+        *extent = (struct extent){.start = allocation->end, .end = end, .allocation = allocation};
+        insert(extents, extent);
+        allocation->end = end;
+    }
+    return extent != NULL;
+}
+
+void extents_remove_allocation(struct extents *extents, const struct allocation *allocation) {
+    if (allocation->end > allocation->start) {
+        free(take_out_all(extents, extents_from(extents, allocation->start), allocation->end));
+    }
+}
+
+static bool split_at(struct extents *extents, uint64_t address) {
+    struct extent *extent = extents_find(extents, address);
+    if (extent == NULL || extent->start == address) {
+        return true;
+    }
+    struct extent *head = malloc(sizeof *head);
+    if (head == NULL) {
+        return false;
+    }
+    /* What is left of a tensor that another overlaps is no longer known to be one. */
+    extent->kind = extent->kind == EXTENT_TENSOR ? EXTENT_PLAIN : extent->kind;
+    *head = *extent;
+    head->end = extent->start = address;
+    insert(extents, head);
+    return true; /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
+}
+
+static bool is_freed_in(const struct extent *extent, const struct allocation *allocation) {
+    return extent != NULL && extent->kind == EXTENT_FREED && extent->allocation == allocation;
+}
+
+bool extents_assign(struct extents *extents, uint64_t start, uint64_t end, enum extent_kind kind) {
+    struct extent *first = extents_find(extents, start);
+    if (first == NULL || end > first->allocation->end || !split_at(extents, start) ||
+        !split_at(extents, end)) {
+        extents_revive(extents, start, end);
+        return false;
+    }
+    struct allocation *allocation = first->allocation;
+    first = extents_from(extents, start);
+    if (kind == EXTENT_FREED) {
+        struct extent *before = RB_PREV(extent_tree, NULL, first);
+        const struct extent *after = extents_find(extents, end);
+        first = is_freed_in(before, allocation) ? before : first;
+        start = first->start;
+        end = is_freed_in(after, allocation) ? after->end : end;
+    }
+    struct extent *extent = take_out_all(extents, first, end);
+    *extent = (struct extent){.start = start, .end = end, .allocation = allocation, .kind = kind};
+    insert(extents, extent);
+    return true;
+}
+
+static void make_live(struct extents *extents, struct extent *extent) {
+    if (is_new(extent)) {
+        DL_DELETE(extents->fresh, extent);
+    }
+    if (!extent->is_live) {
+        extent->is_live = true;
+        pages_add_live(extents->pages, extent->start, extent->end, 1);
+    }
+}
+
+void extents_make_live(struct extents *extents, uint64_t start, uint64_t end) {
+    FOR_EACH_EXTENT(extent, extents->fresh != NULL ? extents_from(extents, start) : NULL, end) {
+        if (is_new(extent)) {
+            make_live(extents, extent);
+        }
+    }
+}
+
+void extents_make_all_live(struct extents *extents) {
+    while (extents->fresh != NULL) {
+        make_live(extents, extents->fresh);
+    }
+}
+
+void extents_revive(struct extents *extents, uint64_t start, uint64_t end) {
+    FOR_EACH_EXTENT(extent, extents_from(extents, start), end) {
+        make_live(extents, extent);
+        extent->kind = EXTENT_PLAIN;
+    }
+}
+
+/* A page crowded with small tensors is taken to be needed at once, which keeps the cost bounded. */
+struct next_use extents_next_use(const struct extents *extents, const struct page *page) {
+    uint64_t start = pages_address(extents->pages, page);
+    uint64_t now = extents->pages->view.now;
+    uint64_t soonest = UINT64_MAX;
+    uint64_t last_death = 0;
+    unsigned weighed = 0;
+    FOR_EACH_EXTENT(extent, extents_from(extents, start), start + extents->pages->view.page_bytes) {
+        struct next_use next_use = extent->usage.next_use;
+        if (++weighed > EXTENTS_WEIGHED) {
+            return (struct next_use){now + 1, false};
+        }
+        if (next_use.dies) {
+            last_death = MAX(last_death, next_use.time);
+        } else if (next_use.time > now) {
+            soonest = MIN(soonest, next_use.time);
+        }
+    }
+    return soonest != UINT64_MAX ? (struct next_use){soonest, false}
+                                 : (struct next_use){last_death, true};
+}

@@ -1,0 +1,72 @@
+/* What the bytes of each allocation are: tensors, freed tensors, or not known to be either.
+ *
+ * Extents tile their allocation. An allocation starts as one plain extent, and stays so
+ * unless the framework reports tensors inside it. This is the bookkeeping for rule 7. */
+#ifndef MEMSHIM_CORE_PAGER_MEMORY_EXTENTS_H
+#define MEMSHIM_CORE_PAGER_MEMORY_EXTENTS_H
+
+#include "core/pager/memory/arena.h"
+#include "core/pager/memory/pages.h"
+#include "core/pager/track/history.h"
+
+struct allocation {
+    uint64_t start;
+    uint64_t end; /* of its extents: the block's end, or in a sparse one the highest ever backed */
+    uint64_t size_bytes; /* as asked for; the block may be a little larger */
+    bool is_sparse;      /* only addresses, of which the program backs ranges itself */
+    struct block *block;
+    uint64_t id;
+    uint64_t born_ns;
+    const void *context; /* the caller's; the core only keeps them */
+    void *pool;
+    uint64_t pinned_end; /* 0 unless it is pinned */
+    uint64_t scan_id;    /* the last footprint that took all of it */
+    struct allocation *prev, *next;
+};
+
+enum extent_kind { EXTENT_PLAIN, EXTENT_TENSOR, EXTENT_FREED };
+
+struct extent {
+    uint64_t start, end;
+    RB_ENTRY(extent) node;
+    struct allocation *allocation;
+    enum extent_kind kind;
+    bool is_live; /* a plain or tensor extent that is not live is new: no work has written it */
+    uint64_t scan_id;
+    bool scan_wanted;
+    struct usage usage;
+    struct extent *prev, *next; /* among the new extents */
+};
+
+struct extents {
+    struct pages *pages;
+    RB_HEAD(extent_tree, extent) tree;
+    struct extent *fresh;
+};
+
+/* Visits the extents that overlap a range, given the first of them. */
+#define FOR_EACH_EXTENT(item, first, to)                                        \
+    for (struct extent *item = (first); (item) != NULL && (item)->start < (to); \
+         (item) = extents_next(item))
+
+struct extent *extents_find(const struct extents *extents, uint64_t address);
+/* The first extent that ends after the address. */
+struct extent *extents_from(const struct extents *extents, uint64_t address);
+struct extent *extents_next(struct extent *extent);
+
+/* Adds a new, plain extent that takes the allocation to `end`. */
+bool extents_extend(struct extents *extents, struct allocation *allocation, uint64_t end);
+void extents_remove_allocation(struct extents *extents, const struct allocation *allocation);
+/* Makes the range one new or freed extent. False if that cannot be; its bytes are then live. */
+bool extents_assign(struct extents *extents, uint64_t start, uint64_t end, enum extent_kind kind);
+
+/* Work may have written the new extents in the range, or all of them. */
+void extents_make_live(struct extents *extents, uint64_t start, uint64_t end);
+void extents_make_all_live(struct extents *extents);
+/* Makes even the freed bytes of the range live. */
+void extents_revive(struct extents *extents, uint64_t start, uint64_t end);
+
+/* When any of the page's extents is next needed. */
+struct next_use extents_next_use(const struct extents *extents, const struct page *page);
+
+#endif

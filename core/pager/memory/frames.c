@@ -1,0 +1,119 @@
+#include "core/pager/memory/frames.h"
+
+#include <stdlib.h>
+
+bool frames_init(struct frames *frames, const struct gpu *gpu, int device, uint64_t frame_bytes,
+                 struct budget *device_budget, struct budget *host_budget) {
+    uint64_t count =
+        (device_budget->limit_bytes + budget_most_bytes(host_budget)) / frame_bytes + 1;
+    *frames = (struct frames){
+        .gpu = gpu,
+        .device = device,
+        .frame_bytes = frame_bytes,
+        .records = calloc(count, sizeof *frames->records),
+        .record_count = (uint32_t)count,
+        .tiers = {{.budget = device_budget}, {.budget = host_budget}},
+    };
+    frames_forget_refusals(frames);
+    return frames->records != NULL &&
+           gpu->reserve(count * frame_bytes, frame_bytes, &frames->staging_start);
+}
+
+void frames_destroy(struct frames *frames) {
+    frames_trim(frames, TIER_DEVICE, 0);
+    frames_trim(frames, TIER_HOST, 0);
+    if (frames->staging_start != 0) {
+        frames->gpu->unreserve(frames->staging_start, frames->record_count * frames->frame_bytes);
+    }
+    free(frames->records);
+}
+
+void frames_forget_refusals(struct frames *frames) {
+    frames->tiers[TIER_DEVICE].ceiling = UINT32_MAX;
+    frames->tiers[TIER_HOST].ceiling = UINT32_MAX;
+}
+
+uint32_t frames_capacity(const struct frames *frames, enum tier tier) {
+    const struct budget *budget = frames->tiers[tier].budget;
+    uint64_t others_bytes = budget->used_bytes - frames->tiers[tier].count * frames->frame_bytes;
+    uint64_t count =
+        saturating_sub(budget->limit_bytes, others_bytes) >> __builtin_ctzll(frames->frame_bytes);
+    return (uint32_t)MIN(count, frames->tiers[tier].ceiling);
+}
+
+uint32_t frames_available(const struct frames *frames, enum tier tier) {
+    uint32_t in_use = frames->tiers[tier].count - frames->tiers[tier].idle_count;
+    return (uint32_t)saturating_sub(frames_capacity(frames, tier), in_use);
+}
+
+static struct frame *create(struct frames *frames, enum tier tier) {
+    struct frame_handle handle = {0};
+    if (!frames->gpu->create_frame(frames->device, tier, frames->frame_bytes, &handle)) {
+        frames->tiers[tier].ceiling = frames->tiers[tier].count;
+        return NULL;
+    }
+    struct frame *frame = frames->blank;
+    if (frame != NULL) {
+        frames->blank = frame->next;
+    } else {
+        frame = &frames->records[frames->records_used++];
+    }
+    *frame = (struct frame){.handle = handle, .tier = tier};
+    frames->tiers[tier].count++;
+    budget_charge(frames->tiers[tier].budget, frames->frame_bytes);
+    return frame;
+}
+
+struct frame *frames_take(struct frames *frames, enum tier tier) {
+    if (frames_available(frames, tier) == 0) {
+        return NULL;
+    }
+    struct frame *frame = frames->tiers[tier].idle;
+    frames->tiers[tier].most_in_use =
+        MAX(frames->tiers[tier].most_in_use,
+            frames->tiers[tier].count - frames->tiers[tier].idle_count + 1);
+    if (frame == NULL) {
+        return create(frames, tier);
+    }
+    frames->tiers[tier].idle = frame->next;
+    frames->tiers[tier].idle_count--;
+    return frame;
+}
+
+void frames_give(struct frames *frames, struct frame *frame) {
+    frame->next = frames->tiers[frame->tier].idle;
+    frames->tiers[frame->tier].idle = frame;
+    frames->tiers[frame->tier].idle_count++;
+}
+
+static uint64_t staging_address(const struct frames *frames, const struct frame *frame) {
+    return frames->staging_start + (uint64_t)(frame - frames->records) * frames->frame_bytes;
+}
+
+uint64_t frames_stage(struct frames *frames, struct frame *frame) {
+    uint64_t address = staging_address(frames, frame);
+    if (!frame->staged) {
+        frame->staged =
+            frames->gpu->map(frames->device, address, frames->frame_bytes, frame->handle);
+    }
+    return frame->staged ? address : 0;
+}
+
+void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
+    while (frames->tiers[tier].idle_count > keep_idle) {
+        struct frame *frame = frames->tiers[tier].idle;
+        if (frame->staged) {
+            frame->staged =
+                !frames->gpu->unmap(staging_address(frames, frame), frames->frame_bytes);
+        }
+        if (frame->staged || !frames->gpu->release_frame(frame->handle)) {
+            return;
+        }
+        frames->tiers[tier].idle = frame->next;
+        frames->tiers[tier].idle_count--;
+        frames->tiers[tier].count--;
+        frames->tiers[tier].budget->used_bytes -= frames->frame_bytes;
+        frame->next = frames->blank;
+        frames->blank = frame;
+    }
+}

@@ -1,0 +1,65 @@
+/* Page-sized pieces of device or pinned host memory, pooled because they are slow to make. */
+#ifndef MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
+#define MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
+
+#include "core/gpu.h"
+
+/* The host's budget is shared by every device. */
+struct budget {
+    uint64_t limit_bytes;
+    uint64_t most_bytes; /* that the limit may grow to, if it may */
+    uint64_t used_bytes;
+    uint64_t peak_bytes;
+};
+
+struct frame {
+    struct frame *next;
+    struct frame_handle handle;
+    enum tier tier;
+    bool staged; /* also mapped at an address of its own, for copies to reach it */
+};
+
+struct frames {
+    const struct gpu *gpu;
+    int device;
+    uint64_t frame_bytes;
+    uint64_t staging_start;
+    struct frame *records;
+    uint32_t record_count, records_used;
+    struct frame *blank;
+    struct {
+        struct budget *budget;
+        struct frame *idle;
+        uint32_t count, idle_count;
+        uint32_t most_in_use; /* since the optimiser last looked */
+        uint32_t ceiling;     /* where the driver last refused one; UINT32_MAX if it has not */
+    } tiers[TIERS];
+};
+
+bool frames_init(struct frames *frames, const struct gpu *gpu, int device, uint64_t frame_bytes,
+                 struct budget *device_budget, struct budget *host_budget);
+/* Every frame must be idle. */
+void frames_destroy(struct frames *frames);
+
+/* How many frames the tier may have in all, which can be fewer than it has. */
+uint32_t frames_capacity(const struct frames *frames, enum tier tier);
+/* How many could be taken now. */
+uint32_t frames_available(const struct frames *frames, enum tier tier);
+struct frame *frames_take(struct frames *frames, enum tier tier);
+void frames_give(struct frames *frames, struct frame *frame);
+/* The next two make remap calls. The address is 0 on failure. */
+uint64_t frames_stage(struct frames *frames, struct frame *frame);
+void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle);
+/* Lets the next take ask the driver again. */
+void frames_forget_refusals(struct frames *frames);
+
+static inline uint64_t budget_most_bytes(const struct budget *budget) {
+    return MAX(budget->limit_bytes, budget->most_bytes);
+}
+
+static inline void budget_charge(struct budget *budget, uint64_t bytes) {
+    budget->used_bytes += bytes;
+    budget->peak_bytes = MAX(budget->peak_bytes, budget->used_bytes);
+}
+
+#endif

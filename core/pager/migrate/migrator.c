@@ -1,0 +1,123 @@
+#include "core/pager/migrate/migrator.h"
+
+/* Enough copies are timed to know the link's rate. */
+enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 128 };
+
+static uint64_t in_flight(const struct move_queue *queue) {
+    return queue->started - queue->ended;
+}
+
+/* Each move in flight ties up a second frame, which a small space can ill spare. */
+bool migrator_has_room(const struct migrator *migrator, enum tier toward) {
+    return in_flight(&migrator->toward[toward]) <
+           MIN(MIGRATOR_DEPTH, 2 + migrator->pages->view.capacity / 64);
+}
+
+bool migrator_is_idle(const struct migrator *migrator) {
+    return in_flight(&migrator->toward[TIER_DEVICE]) + in_flight(&migrator->toward[TIER_HOST]) == 0;
+}
+
+static bool queue_copy(struct migrator *migrator, struct move_queue *queue, uint64_t to,
+                       uint64_t from) {
+    enum tier toward = (enum tier)(queue - migrator->toward);
+    uint64_t size_bytes = migrator->pages->view.page_bytes;
+    bool is_timed = queue->started < FIRST_TIMED || queue->started % THEN_TIMED_EVERY == 0 ||
+                    migrator->stopwatch.listener != NULL;
+    uint64_t span = is_timed ? stopwatch_start(&migrator->stopwatch, queue->tracker.stream,
+                                               (enum span_kind)toward, size_bytes)
+                             : 0;
+    bool queued = migrator->pages->frames.gpu->copy(queue->tracker.stream, to, from, size_bytes);
+    stopwatch_stop(&migrator->stopwatch, queued ? queue->tracker.stream : NULL, span);
+    if (queued) {
+        migrator->on_copy(from, from + size_bytes, toward);
+    }
+    return queued;
+}
+
+static bool start_copy(struct migrator *migrator, struct page *page, struct frame *target) {
+    struct pages *pages = migrator->pages;
+    const struct gpu *gpu = pages->frames.gpu;
+    struct move_queue *queue = &migrator->toward[target->tier];
+    queue->tracker.stream = gpu->copy_stream(pages->frames.device, target->tier);
+    uint64_t to = frames_stage(&pages->frames, target);
+    if (queue->tracker.stream == NULL || to == 0 || !migrator_has_room(migrator, target->tier) ||
+        !pages_map(pages, page) || !queue_copy(migrator, queue, to, pages_address(pages, page))) {
+        return false;
+    }
+    page->move = &queue->moves[queue->started++ % MIGRATOR_DEPTH];
+    *page->move = (struct move){.page = page, .target = target};
+    queue->active++;
+    queue->moved_bytes += pages->view.page_bytes;
+    tracker_add_work(&queue->tracker, queue->started);
+    tracker_fence(&queue->tracker, gpu, true);
+    pages_refile(pages, page);
+    return true;
+}
+
+bool migrator_start(struct migrator *migrator, struct page *page) {
+    struct pages *pages = migrator->pages;
+    enum tier toward = page_is_on(page, TIER_HOST) ? TIER_DEVICE : TIER_HOST;
+    struct frame *target = frames_take(&pages->frames, toward);
+    if (target == NULL) {
+        return false;
+    }
+    bool live = page_is_live(page);
+    if (live ? start_copy(migrator, page, target)
+             : pages_set_frame(pages, page, target, toward == TIER_DEVICE)) {
+        migrator->skipped_bytes += live ? 0 : pages->view.page_bytes;
+        return true;
+    }
+    frames_give(&pages->frames, target);
+    return false;
+}
+
+static void end_oldest(struct migrator *migrator, struct move_queue *queue) {
+    struct pages *pages = migrator->pages;
+    struct move *move = &queue->moves[queue->ended++ % MIGRATOR_DEPTH];
+    struct page *page = move->page;
+    page->move = NULL;
+    queue->active -= !move->given_up;
+    if (move->given_up || !pages_set_frame(pages, page, move->target, true)) {
+        frames_give(&pages->frames, move->target);
+        pages_refile(pages, page);
+    }
+}
+
+void migrator_poll(struct migrator *migrator) {
+    const struct gpu *gpu = migrator->pages->frames.gpu;
+    migrator->broken = false;
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        struct move_queue *queue = &migrator->toward[tier];
+        tracker_fence(&queue->tracker, gpu, true);
+        migrator->broken |= !tracker_poll(&queue->tracker, gpu);
+        while (in_flight(queue) > 0 && queue->ended + 1 < tracker_pending_seq(&queue->tracker)) {
+            end_oldest(migrator, queue);
+        }
+    }
+}
+
+void migrator_give_up(struct migrator *migrator, struct page *page) {
+    if (page_is_moving(page)) {
+        page->move->given_up = true;
+        migrator->toward[page->move->target->tier].active--;
+        migrator->given_up++;
+        pages_refile(migrator->pages, page);
+    }
+}
+
+void migrator_give_up_all(struct migrator *migrator) {
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        struct move_queue *queue = &migrator->toward[tier];
+        for (uint64_t number = queue->ended; number < queue->started; number++) {
+            migrator_give_up(migrator, queue->moves[number % MIGRATOR_DEPTH].page);
+        }
+    }
+}
+
+void migrator_reset(struct migrator *migrator) {
+    migrator_give_up_all(migrator);
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        tracker_clear(&migrator->toward[tier].tracker, migrator->pages->frames.gpu);
+    }
+    migrator_poll(migrator);
+}

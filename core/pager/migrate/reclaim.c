@@ -1,0 +1,105 @@
+#include "core/pager/migrate/reclaim.h"
+
+enum { DISCARDABLE_SKIPS = 8 };
+
+static bool drop_discardable(struct space *space) {
+    struct pages *pages = &space->pages;
+    struct page *page = pages->lists[PAGES_DISCARDABLE];
+    for (int skips = 0; page != NULL && skips < DISCARDABLE_SKIPS; skips++) {
+        if (pages_may_move(pages, page)) {
+            return page->allocations == 0 ? pages_set_frame(pages, page, NULL, false)
+                                          : migrator_start(&space->migrator, page);
+        }
+        page = page->links[PAGES_DISCARDABLE].next;
+    }
+    return false;
+}
+
+static bool free_one_frame(struct space *space) {
+    while (frames_available(&space->pages.frames, TIER_DEVICE) == 0) {
+        if (!drop_discardable(space)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Frames that are free or soon will be. Negative while the space is over its budget. */
+static int64_t frames_in_sight(const struct space *space) {
+    const struct frames *frames = &space->pages.frames;
+    int64_t in_use = frames->tiers[TIER_DEVICE].count - frames->tiers[TIER_DEVICE].idle_count;
+    return frames_capacity(frames, TIER_DEVICE) - in_use +
+           space->migrator.toward[TIER_HOST].active + space->pages.counts[PAGES_DISCARDABLE];
+}
+
+/* Starts evictions until `needed` frames are in sight. Returns whether waiting can help. */
+static bool evict_for(struct space *space, uint32_t needed) {
+    struct pages *pages = &space->pages;
+    while (frames_in_sight(space) < needed && migrator_has_room(&space->migrator, TIER_HOST)) {
+        uint32_t number = pages->policy->victim(pages->policy_state);
+        if (number != NO_PAGE && !pages_may_move(pages, &pages->table[number])) {
+            return true;
+        }
+        if (number == NO_PAGE || !migrator_start(&space->migrator, &pages->table[number])) {
+            break;
+        }
+    }
+    const struct page *discardable = pages->lists[PAGES_DISCARDABLE];
+    return !migrator_is_idle(&space->migrator) ||
+           (discardable != NULL && !pages_may_move(pages, discardable));
+}
+
+enum progress reclaim_fetch(struct space *space, struct page *page, uint32_t needed) {
+    bool ready = pages_may_move(&space->pages, page) &&
+                 (!page_is_live(page) || migrator_has_room(&space->migrator, TIER_DEVICE));
+    /* A second try, since the driver may refuse a frame that the budget allows. */
+    for (int tries = 0; ready && tries < 2 && free_one_frame(space); tries++) {
+        if (migrator_start(&space->migrator, page)) {
+            return PROGRESS_MADE;
+        }
+    }
+    return evict_for(space, needed) || !ready ? PROGRESS_LATER : PROGRESS_NEVER;
+}
+
+enum progress reclaim_shed(struct space *space) {
+    struct frames *frames = &space->pages.frames;
+    if (!timeline_allows_remap(space->pages.timeline)) {
+        return frames->tiers[TIER_DEVICE].count > frames_capacity(frames, TIER_DEVICE)
+                   ? PROGRESS_LATER
+                   : PROGRESS_MADE;
+    }
+    while (frames->tiers[TIER_DEVICE].count > frames_capacity(frames, TIER_DEVICE)) {
+        uint32_t count = frames->tiers[TIER_DEVICE].count;
+        if (frames->tiers[TIER_DEVICE].idle_count == 0 &&
+            (space->pages.policy_state == NULL || !drop_discardable(space))) {
+            return space->pages.policy_state != NULL && evict_for(space, 0) ? PROGRESS_LATER
+                                                                            : PROGRESS_NEVER;
+        }
+        frames_trim(frames, TIER_DEVICE, frames->tiers[TIER_DEVICE].idle_count - 1);
+        if (frames->tiers[TIER_DEVICE].count == count) {
+            return PROGRESS_NEVER;
+        }
+    }
+    return PROGRESS_MADE;
+}
+
+void reclaim_move_ahead(struct space *space) {
+    struct pages *pages = &space->pages;
+    const struct policy *policy = pages->policy;
+    if (policy->evict_ahead == NULL || !timeline_allows_remap(pages->timeline)) {
+        return;
+    }
+    while (migrator_has_room(&space->migrator, TIER_HOST)) {
+        uint32_t number = policy->evict_ahead(pages->policy_state);
+        if (number == NO_PAGE || !migrator_start(&space->migrator, &pages->table[number])) {
+            break;
+        }
+    }
+    while (migrator_has_room(&space->migrator, TIER_DEVICE)) {
+        uint32_t number = policy->fetch_ahead(pages->policy_state);
+        if (number == NO_PAGE || !free_one_frame(space) ||
+            !migrator_start(&space->migrator, &pages->table[number])) {
+            break;
+        }
+    }
+}

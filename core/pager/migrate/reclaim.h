@@ -1,0 +1,21 @@
+/* Finds device frames, for launches that need them and for the policy's moves ahead.
+ * Discardable pages give theirs up first, since that costs no copy. */
+#ifndef MEMSHIM_CORE_PAGER_MIGRATE_RECLAIM_H
+#define MEMSHIM_CORE_PAGER_MIGRATE_RECLAIM_H
+
+#include "core/pager/memory/space.h"
+
+enum progress {
+    PROGRESS_MADE,
+    PROGRESS_LATER, /* once work or a move has finished */
+    PROGRESS_NEVER,
+};
+
+/* Starts the page toward the device. `needed` pages, this one included, are waiting for frames. */
+enum progress reclaim_fetch(struct space *space, struct page *page, uint32_t needed);
+/* Works toward holding no more device frames than the budget allows. MADE means that it is so. */
+enum progress reclaim_shed(struct space *space);
+/* Starts what moves the policy wants, and there is room for. */
+void reclaim_move_ahead(struct space *space);
+
+#endif

@@ -1,0 +1,44 @@
+/* Tensor events, and rule 7's grace for freed tensors.
+ *
+ * Real code takes a pointer, frees the tensor, and then launches. So a freed tensor lingers
+ * as a *deferred free*, whose bytes are live, until its thread has launched four more kernels or
+ * has waited for the device. */
+#ifndef MEMSHIM_CORE_PAGER_TRACK_LIFETIMES_H
+#define MEMSHIM_CORE_PAGER_TRACK_LIFETIMES_H
+
+#include "core/pager/pager.h"
+
+enum { GRACE_LAUNCHES = 4, MOST_DEFERRED_FREES = 2048 };
+
+struct deferred_free {
+    uint64_t start, end; /* equal once it is gone */
+    uint64_t last_launch;
+};
+
+/* One of the program's threads. */
+struct thread_state {
+    struct thread_state *prev, *next;
+    uint64_t launches;
+    uint32_t oldest, deferred_count;
+    struct deferred_free deferred_frees[MOST_DEFERRED_FREES];
+};
+
+struct thread_state *lifetimes_add_thread(struct pager *pager);
+void lifetimes_remove_thread(struct pager *pager, struct thread_state *thread);
+
+void lifetimes_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
+/* Without an thread state there can be no grace, so the bytes stay live. */
+void lifetimes_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
+                            uint64_t size_bytes);
+void lifetimes_defer_free(struct pager *pager, struct thread_state *thread, uint64_t start,
+                          uint64_t end);
+
+void lifetimes_launched(struct pager *pager, struct thread_state *thread);
+void lifetimes_waited(struct pager *pager, struct thread_state *thread);
+/* Ends the grace of the deferred frees that lie wholly within the range. */
+void lifetimes_forget(struct pager *pager, uint64_t start, uint64_t end);
+/* Widens the range to every deferred free at the address. False if there is none. */
+bool lifetimes_find_deferred_frees(const struct pager *pager, uint64_t address, uint64_t *start,
+                                   uint64_t *end);
+
+#endif

@@ -1,0 +1,37 @@
+/* How far one stream has got. Work is numbered as it is submitted; a fence after it
+ * tells, when it passes, that everything up to that number is done. */
+#ifndef MEMSHIM_CORE_PAGER_TRACK_TRACKER_H
+#define MEMSHIM_CORE_PAGER_TRACK_TRACKER_H
+
+#include "core/gpu.h"
+
+enum { TRACKER_FENCES = 512 };
+
+struct tracker_fence {
+    void *fence;
+    uint64_t first_seq; /* the earliest work that no earlier fence covers */
+};
+
+struct tracker {
+    void *stream;
+    bool own_thread_only; /* no other thread can record on it, so it is fenced at once */
+    bool orders_others;   /* a late fence would hold up other streams */
+    bool listed;
+    struct tracker *next;
+    unsigned open;         /* submissions under way, which a fence might miss */
+    uint64_t unfenced_seq; /* the earliest work after the last fence, or 0 */
+    unsigned oldest, count;
+    struct tracker_fence fences[TRACKER_FENCES];
+};
+
+void tracker_add_work(struct tracker *tracker, uint64_t seq);
+/* Covers all work so far, with a new fence if `precise` and else by moving the last one. */
+void tracker_fence(struct tracker *tracker, const struct gpu *gpu, bool precise);
+/* Drops the fences that have passed. False if one is broken. */
+bool tracker_poll(struct tracker *tracker, const struct gpu *gpu);
+/* The earliest work that may be unfinished, or UINT64_MAX. */
+uint64_t tracker_pending_seq(const struct tracker *tracker);
+/* Destroys the fences and forgets the work. */
+void tracker_clear(struct tracker *tracker, const struct gpu *gpu);
+
+#endif

@@ -1,0 +1,37 @@
+#include "core/profile/advice/adviser.h"
+
+/* Of the changes that make the job fit, the easiest comes first, which is the order of the topics.
+ */
+static bool outranks(const struct advice *a, const struct advice *b) {
+    if (a->priority != b->priority) {
+        return a->priority > b->priority;
+    }
+    return a->saved_ns != b->saved_ns
+               ? a->saved_ns > b->saved_ns
+               : a->priority != PRIORITY_HIGH && a->saved_bytes > b->saved_bytes;
+}
+
+const struct advice_list *advice_for(const struct run *run, const struct findings *findings) {
+    static void (*const topics[])(const struct adviser *) = {
+        advise_on_shortage, advise_on_limit,         advise_on_policy,     advise_on_update,
+        advise_on_batch,    advise_on_checkpoints,   advise_on_precision,  advise_on_sharding,
+        advise_on_overlap,  advise_on_fragmentation, advise_on_allocations};
+    static struct advice_list list;
+    list.count = 0;
+    struct adviser adviser = {
+        run, findings, &list,
+        run->limit_bytes > 0 ? (double)findings->need_bytes / (double)run->limit_bytes : 0};
+    for (size_t i = 0; i < COUNT(topics); i++) {
+        topics[i](&adviser);
+    }
+    /* The cause of a failure stays first. */
+    size_t first = run_died_of_shortage(run);
+    for (size_t i = first + 1; i < list.count; i++) {
+        for (size_t at = i; at > first && outranks(&list.items[at], &list.items[at - 1]); at--) {
+            struct advice higher = list.items[at];
+            list.items[at] = list.items[at - 1];
+            list.items[at - 1] = higher;
+        }
+    }
+    return &list;
+}

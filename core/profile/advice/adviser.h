@@ -1,0 +1,55 @@
+/* What the topics share. Each topic adds at most a few items to the list, unranked. */
+#ifndef MEMSHIM_CORE_PROFILE_ADVICE_ADVISER_H
+#define MEMSHIM_CORE_PROFILE_ADVICE_ADVISER_H
+
+#include "core/profile/advice/advice.h"
+#include "core/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define MEDIUM_USAGE 0.75
+
+enum { WORTHWHILE_DIVISOR = 20 };
+
+#define EVIDENCE(advice, ...) snprintf((advice)->evidence, ADVICE_TEXT_BYTES, __VA_ARGS__)
+#define CHANGE(advice, ...) snprintf((advice)->change, ADVICE_TEXT_BYTES, __VA_ARGS__)
+#define SIZE(bytes) text_size(bytes).text
+
+struct adviser {
+    const struct run *run;
+    const struct findings *findings;
+    struct advice_list *list;
+    double usage; /* the need over the limit */
+};
+
+static inline int percent(double share) {
+    return (int)(100 * MIN(share, 1e6));
+}
+
+struct advice *adviser_add(const struct adviser *adviser, const char *id, const char *title,
+                           enum priority priority);
+/* Advice that lowers the peak, or NULL if there is room enough or it saves too little. */
+struct advice *adviser_add_saving(const struct adviser *adviser, const char *id, const char *title,
+                                  uint64_t need_after_bytes);
+/* They set the traffic and the time that are saved. */
+void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes);
+void adviser_save_by_reaching(const struct adviser *adviser, struct advice *advice,
+                              uint64_t need_bytes, uint64_t limit_bytes);
+
+/* on_model.c */
+void advise_on_batch(const struct adviser *adviser);
+void advise_on_checkpoints(const struct adviser *adviser);
+void advise_on_sharding(const struct adviser *adviser);
+void advise_on_update(const struct adviser *adviser);
+void advise_on_precision(const struct adviser *adviser);
+/* on_settings.c */
+void advise_on_shortage(const struct adviser *adviser);
+void advise_on_limit(const struct adviser *adviser);
+void advise_on_overlap(const struct adviser *adviser);
+void advise_on_policy(const struct adviser *adviser);
+/* on_allocations.c */
+void advise_on_fragmentation(const struct adviser *adviser);
+void advise_on_allocations(const struct adviser *adviser);
+
+#endif

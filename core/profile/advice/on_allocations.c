@@ -1,0 +1,63 @@
+/* Changes to how the program allocates. */
+#include "core/profile/advice/adviser.h"
+
+#define LOW_REUSE 0.7
+
+enum { OLD_SECONDS = 3600, MANY_ALLOCATIONS = 1000 };
+
+/* The cache's own figures are those of the moment, and at exit all is idle. So fragmentation is
+ * taken at the peak. */
+void advise_on_fragmentation(const struct adviser *adviser) {
+    const struct snapshot *peak = &adviser->findings->peak;
+    uint64_t idle_bytes = peak->bytes[ROLE_IDLE_CACHE];
+    double share = (double)idle_bytes / (double)MAX(idle_bytes + peak->buffer_bytes, 1);
+    if (share > HIGH_FRAGMENTATION && idle_bytes > adviser->run->limit_bytes / 100 &&
+        !adviser->run->pager->serves_reservations) {
+        struct advice *advice = adviser_add(
+            adviser, "fragmentation", "The allocator's cache is mostly idle", PRIORITY_MEDIUM);
+        advice->saved_bytes = idle_bytes;
+        EVIDENCE(advice, "At the peak, %s, or %d%% of what PyTorch held, was in no tensor.",
+                 SIZE(idle_bytes), percent(share));
+        CHANGE(advice, "Set PYTORCH_ALLOC_CONF=expandable_segments:True.");
+    }
+}
+
+void advise_on_allocations(const struct adviser *adviser) {
+    const struct totals *totals = &adviser->findings->totals;
+    uint64_t fresh = totals->allocations_made - totals->allocations_reusing;
+    uint64_t remade_bytes =
+        saturating_sub(totals->backed_bytes, adviser->run->allocated.peak_bytes);
+    if ((double)totals->allocations_reusing < LOW_REUSE * (double)totals->allocations_made &&
+        remade_bytes > 2 * adviser->run->allocated.peak_bytes) {
+        struct advice *advice = adviser_add(adviser, "reuse", "Reuse buffers", PRIORITY_MEDIUM);
+        advice->saved_bytes = remade_bytes;
+        EVIDENCE(advice,
+                 "%" PRIu64 " of %" PRIu64 " allocations needed new memory from the driver, "
+                 "%s in all. The saving is in memory made anew, not in the peak.",
+                 fresh, totals->allocations_made, SIZE(totals->backed_bytes));
+        CHANGE(advice, "Keep buffers from step to step or use cudaMallocAsync, and take "
+                       "torch.cuda.empty_cache() out of the loop.");
+    }
+    uint64_t idle_bytes = totals->held_bytes - totals->live_bytes;
+    bool is_old = totals->age_seconds > OLD_SECONDS * (double)totals->live_allocations;
+    if (is_old &&
+        adviser->findings->roles.bytes[ROLE_OTHER] > adviser->findings->need_bytes / 100 &&
+        adviser->findings->roles.is_known[ROLE_OTHER]) {
+        struct advice *advice =
+            adviser_add(adviser, "age", "Free what has outlived its use", PRIORITY_LOW);
+        advice->saved_bytes = adviser->findings->roles.bytes[ROLE_OTHER];
+        EVIDENCE(advice,
+                 "Allocations are over an hour old on average, and %s lasts from step to "
+                 "step without being model state.",
+                 SIZE(advice->saved_bytes));
+        CHANGE(advice, "Keep datasets on the CPU, and log loss.item() rather than tensors.");
+    }
+    if (totals->live_allocations > MANY_ALLOCATIONS && !adviser->run->profile->has_tensors) {
+        struct advice *advice =
+            adviser_add(adviser, "allocations", "Pool small allocations", PRIORITY_LOW);
+        advice->saved_bytes = idle_bytes;
+        EVIDENCE(advice, "%" PRIu64 " allocations are alive, with %s idle around them.",
+                 totals->live_allocations, SIZE(idle_bytes));
+        CHANGE(advice, "Take one block for each group of buffers that are used together.");
+    }
+}

@@ -1,0 +1,112 @@
+/* Changes to memshim's variables. */
+#include "core/profile/advice/adviser.h"
+#include "core/profile/analysis/wording.h"
+
+void advise_on_shortage(const struct adviser *adviser) {
+    const struct run *run = adviser->run;
+    if (!run_died_of_shortage(run)) {
+        return;
+    }
+    struct advice *advice =
+        adviser_add(adviser, "out_of_memory", "The job ran out of memory", PRIORITY_HIGH);
+    uint64_t asked_bytes = run->shortage.asked_bytes;
+    EVIDENCE(advice, "%s. %s.", wording_shortage(run).text,
+             wording_holders(run, adviser->findings).text);
+    advice->saved_bytes = asked_bytes;
+    if (run->shortage.spent == SPENT_HOST_LIMIT) {
+        uint64_t least_mib = (run->pager->host_budget.limit_bytes + asked_bytes) / MIB + 1;
+        CHANGE(advice,
+               "Set MEMSHIM_HOST_LIMIT=%" PRIu64 "MiB at the very least, or halve the batch.",
+               least_mib);
+    } else if (adviser->findings->totals.busiest == NULL && run->observe_reason == NULL) {
+        CHANGE(advice, "Set MEMSHIM_MODE=manage, so that what does not fit is offloaded.");
+    } else {
+        CHANGE(advice, "Free %s of %s memory that other programs hold, or halve the batch.",
+               SIZE(asked_bytes), run->shortage.spent == SPENT_HOST_MEMORY ? "host" : "GPU");
+    }
+}
+
+void advise_on_limit(const struct adviser *adviser) {
+    const struct run *run = adviser->run;
+    const struct findings *findings = adviser->findings;
+    uint64_t spare_bytes = saturating_sub(run->largest_limit_bytes, run->limit_bytes);
+    if (adviser->usage > 1 && spare_bytes > run->limit_bytes / WORTHWHILE_DIVISOR) {
+        struct advice *advice = adviser_add(
+            adviser, "device_limit", "Use more of the card",
+            findings->need_bytes <= run->largest_limit_bytes ? PRIORITY_HIGH : PRIORITY_MEDIUM);
+        advice->saved_bytes = MIN(spare_bytes, findings->need_bytes - run->limit_bytes);
+        adviser_save_by_reaching(adviser, advice, findings->need_bytes, run->largest_limit_bytes);
+        EVIDENCE(advice, "The limit is %s, and %s was free.", SIZE(run->limit_bytes),
+                 SIZE(run->largest_limit_bytes));
+        CHANGE(advice, "Set MEMSHIM_DEVICE_LIMIT=auto, unless another job needs the rest.");
+    } else if (adviser->usage > MEDIUM_USAGE && !run_died_of_shortage(run)) {
+        uint64_t target_bytes = (uint64_t)(MEDIUM_USAGE * (double)run->limit_bytes);
+        bool is_over = adviser->usage > 1;
+        struct advice *advice =
+            adviser_add(adviser, "usage", is_over ? "Use a larger card" : "Little room is left",
+                        is_over                       ? PRIORITY_LOW
+                        : adviser->usage > HIGH_USAGE ? PRIORITY_HIGH
+                                                      : PRIORITY_MEDIUM);
+        advice->saved_bytes = findings->need_bytes - (is_over ? run->limit_bytes : target_bytes);
+        adviser_save_by_reaching(adviser, advice, findings->need_bytes, findings->need_bytes);
+        EVIDENCE(advice, "The peak of %s is %d%% of the limit of %s.", SIZE(findings->need_bytes),
+                 percent(adviser->usage), SIZE(run->limit_bytes));
+        CHANGE(advice,
+               is_over ? "Run on a card with %s more, or follow the advice above."
+                       : "Free %s before the batch or the sequence grows, or keep "
+                         "MEMSHIM_MODE=manage so that a larger one is offloaded.",
+               SIZE(advice->saved_bytes));
+    }
+}
+
+void advise_on_overlap(const struct adviser *adviser) {
+    const struct run *run = adviser->run;
+    const struct findings *findings = adviser->findings;
+    double stalled_ns = (double)findings->totals.spans[SPAN_UNBOUNDED_STALL].duration_ns;
+    if (run->blockers[0].launches == 0 ||
+        stalled_ns <= (double)findings->totals.span_ns / WORTHWHILE_DIVISOR) {
+        return;
+    }
+    struct advice *advice = adviser_add(
+        adviser, "overlap", "Let moves overlap your kernels",
+        findings->cost.bottleneck != BOUND_BY_NOTHING ? PRIORITY_HIGH : PRIORITY_MEDIUM);
+    advice->saved_ns = findings->steps > 0 ? stalled_ns / (double)findings->steps : 0;
+    EVIDENCE(advice,
+             "No page could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "
+             "waited %s before them. Overlap saves that at most.",
+             run->pager->unbounded_launches, run->pager->pressured_launches,
+             text_time(stalled_ns).text);
+    if (run->options->overlap == OVERLAP_OFF) {
+        CHANGE(advice, "Set MEMSHIM_OVERLAP=vetted.");
+    } else {
+        CHANGE(advice,
+               "Set MEMSHIM_VETTED=%.300s if that kernel reaches memory only through "
+               "pointers in its parameters. If it does not, that corrupts data.",
+               run->blockers[0].name);
+    }
+}
+
+void advise_on_policy(const struct adviser *adviser) {
+    const struct run *run = adviser->run;
+    const struct findings *findings = adviser->findings;
+    bool is_blind = run->options->tensors == TENSORS_OFF && run->tensors.peak_bytes > 0;
+    uint64_t need_bytes = is_blind ? run->tensors.peak_bytes : findings->need_bytes;
+    uint64_t least_bytes = findings_least_traffic(findings, run, need_bytes, run->limit_bytes);
+    if (run->pager->host_budget.peak_bytes == 0 ||
+        (!is_blind && run->options->policy == POLICY_PREDICT)) {
+        return;
+    }
+    struct advice *advice =
+        adviser_add(adviser, "policy", "Let memshim plan its moves", PRIORITY_HIGH);
+    adviser_save_traffic(adviser, advice,
+                         saturating_sub(findings->cost.traffic_bytes, least_bytes));
+    if (run->options->policy == POLICY_SPILL) {
+        advice->saved_bytes = run->pager->host_budget.peak_bytes;
+        EVIDENCE(advice, "%s stays on the host, and crosses the link at every use.",
+                 SIZE(advice->saved_bytes));
+    } else {
+        EVIDENCE(advice, "%s crosses the link a step. The least possible is %s.",
+                 SIZE(findings->cost.traffic_bytes), SIZE(least_bytes));
+    }
+    CHANGE(advice, "Set MEMSHIM_POLICY=predict and MEMSHIM_TENSORS=on.");
+}

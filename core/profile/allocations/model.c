@@ -1,0 +1,103 @@
+#include "core/profile/allocations/model.h"
+
+#include <stdlib.h>
+
+enum { LONGEST_PERIOD = 256, LARGER_FACTOR = 8 };
+
+/* The weights that are left, by their places in the model. */
+struct sequence {
+    const struct model *model;
+    size_t count;
+    uint16_t places[MODEL_WEIGHTS];
+    uint64_t total_bytes;
+};
+
+struct repeat {
+    size_t first, period, times;
+    uint64_t bytes;
+};
+
+static int by_order(const void *a, const void *b) {
+    uint64_t first = ((const struct weight *)a)->order;
+    uint64_t second = ((const struct weight *)b)->order;
+    return (first > second) - (first < second);
+}
+
+void model_sort(struct model *model) {
+    qsort(model->weights, model->weight_count, sizeof *model->weights, by_order);
+}
+
+static uint64_t size_at(const struct sequence *sequence, size_t index) {
+    return sequence->model->weights[sequence->places[index]].size_bytes;
+}
+
+/* The repeat that covers the most bytes. A longer period must cover clearly more, since any
+ * multiple of the true one covers as much. */
+static struct repeat find_repeat(const struct sequence *sequence) {
+    struct repeat best = {0};
+    for (size_t period = 1; period <= MIN(LONGEST_PERIOD, sequence->count / 2); period++) {
+        for (size_t first = 0, end = 0; first + period < sequence->count; first = end + 1) {
+            for (end = first; end + period < sequence->count &&
+                              size_at(sequence, end) == size_at(sequence, end + period);) {
+                end++;
+            }
+            struct repeat repeat = {first, period, (end - first) / period + 1, 0};
+            for (size_t i = 0; repeat.times > 1 && i < period; i++) {
+                repeat.bytes += repeat.times * size_at(sequence, first + i);
+            }
+            if (repeat.bytes > best.bytes + (period > best.period ? best.bytes / 16 : 0)) {
+                best = repeat;
+            }
+        }
+    }
+    return best;
+}
+
+/* Where nothing repeats, each matrix begins a layer, and takes the small tensors after it. */
+static bool begins_layer(const struct sequence *sequence, struct repeat repeat, size_t index) {
+    if (repeat.times == 0) {
+        return size_at(sequence, index) >= LARGER_FACTOR * size_at(sequence, index - 1) ||
+               size_at(sequence, index) >= sequence->total_bytes / sequence->count;
+    }
+    return index > repeat.first && index < repeat.first + repeat.period * repeat.times &&
+           (index - repeat.first) % repeat.period == 0;
+}
+
+void model_find_layers(const struct model *model, struct layer_list *list) {
+    static struct sequence sequence; /* too large for a signal handler's stack */
+    sequence.model = model;
+    sequence.count = sequence.total_bytes = 0;
+    for (size_t i = 0; i < model->weight_count; i++) {
+        sequence.places[sequence.count] = (uint16_t)i;
+        sequence.count += model->weights[i].size_bytes > 0;
+        sequence.total_bytes += model->weights[i].size_bytes;
+    }
+    struct repeat repeat = find_repeat(&sequence);
+    if (repeat.bytes < sequence.total_bytes / 4) {
+        repeat = (struct repeat){0};
+    }
+    list->count = list->later_activation_bytes = 0;
+    list->largest_bytes = repeat.times > 0 ? repeat.bytes / repeat.times : 0;
+    for (size_t i = 0; i < sequence.count; i++) {
+        if (i == 0 || (list->count < MODEL_LAYERS && begins_layer(&sequence, repeat, i))) {
+            list->layers[list->count++] = (struct layer){0};
+        }
+        struct layer *layer = &list->layers[list->count - 1];
+        layer->parameter_bytes += size_at(&sequence, i);
+        list->largest_bytes = MAX(list->largest_bytes, size_at(&sequence, i));
+        if (repeat.times == 0 || i < repeat.first + repeat.period * repeat.times) {
+            layer->end_tick = model->weights[sequence.places[i]].tick;
+        }
+    }
+}
+
+void model_add_activation(struct layer_list *list, uint64_t born_tick, uint64_t size_bytes) {
+    for (struct layer *layer = list->layers; layer < list->layers + list->count; layer++) {
+        if (born_tick <= layer->end_tick) {
+            layer->activation_bytes += size_bytes;
+            layer->largest_activation_bytes = MAX(layer->largest_activation_bytes, size_bytes);
+            return;
+        }
+    }
+    list->later_activation_bytes += size_bytes;
+}

@@ -1,0 +1,315 @@
+#include "core/profile/allocations/profile.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+enum {
+    QUIET_LAUNCHES = 2048,
+    STUDIED_UPDATES = 2,
+    MOST_STUDIED_PASSES = 256,
+    GROWTH_DIVISOR = 64,
+    /* Each launch shifts the context this far, so the last eight make it up. */
+    CONTEXT_SHIFT = 8,
+    FIRST_STEP_SEARCH = 64,
+};
+
+struct snapshot profile_now(const struct profile *profile) {
+    struct snapshot now = profile->buffers.now;
+    uint64_t reserved_bytes = 0;
+    for (int device = 0; device < MAX_DEVICES && profile->has_tensors; device++) {
+        reserved_bytes += profile->reserved_bytes[device];
+    }
+    reserved_bytes = MAX(MIN(reserved_bytes, *profile->allocated_bytes), now.buffer_bytes);
+    now.bytes[ROLE_IDLE_CACHE] = reserved_bytes - now.buffer_bytes;
+    now.bytes[ROLE_UNMANAGED] = saturating_sub(*profile->allocated_bytes, reserved_bytes);
+    return now;
+}
+
+static void keep_if_fuller(const struct profile *profile, struct snapshot *snapshot) {
+    if (profile->buffers.now.buffer_bytes > snapshot->buffer_bytes) {
+        *snapshot = profile_now(profile);
+    }
+}
+
+bool profile_is_studying(const struct profile *profile) {
+    const struct roles *roles = &profile->roles;
+    return profile->buffers.now.launch <= profile->study_until ||
+           (roles->passes > 0 && roles->passes <= MOST_STUDIED_PASSES &&
+            roles->updates < STUDIED_UPDATES);
+}
+
+static bool has_grown(uint64_t *known_bytes, uint64_t bytes) {
+    bool grown = bytes > *known_bytes + *known_bytes / GROWTH_DIVISOR;
+    *known_bytes = grown ? bytes : *known_bytes;
+    return grown;
+}
+
+static void end_backward(struct profile *profile) {
+    struct roles *roles = &profile->roles;
+    struct snapshot *moments = profile->buffers.moments;
+    roles_end_backward(roles, &profile->buffers);
+    moments[MOMENT_LAST_BACKWARD] = profile_now(profile);
+    if (has_grown(&profile->grown_gradient_bytes,
+                  moments[MOMENT_LAST_BACKWARD].bytes[ROLE_GRADIENT])) {
+        profile->study_until = profile->buffers.now.launch + QUIET_LAUNCHES;
+        moments[MOMENT_MOST_GRADIENTS] = moments[MOMENT_LAST_BACKWARD];
+    }
+    profile->step_rule += !profile->steps_are_marked && roles->passes == 1;
+    profile->steps_ended +=
+        !profile->steps_are_marked && roles->passes % MAX(roles->passes_per_step, 1) == 0;
+}
+
+/* The thread that called for a backward pass waits until it is over. Others, such as a data
+ * loader's, say nothing about it. */
+static void take_turn(struct profile *profile, const struct worker *worker) {
+    if (worker->runs_backward && !profile->roles.in_backward) {
+        keep_if_fuller(profile, &profile->buffers.moments[MOMENT_FULLEST_FORWARD]);
+        roles_begin_backward(&profile->roles, &profile->buffers);
+    } else if (profile->roles.in_backward && worker->id == profile->leader) {
+        end_backward(profile);
+    }
+}
+
+static void stop_waiting(struct profile *profile, struct buffer *buffer) {
+    if (buffer->prev_waiting != NULL) {
+        DL_DELETE2(profile->waiting, buffer, prev_waiting, next_waiting);
+        buffer->prev_waiting = NULL;
+    }
+}
+
+static void bury(struct profile *profile, struct buffer *buffer, bool by_backward) {
+    for (size_t i = 0; buffer->is_named && i < profile->name_count; i++) {
+        if (profile->names[i].start == buffer->start) {
+            profile->names[i] = profile_named(profile, i);
+            profile->names[i].start = 0;
+        }
+    }
+    stop_waiting(profile, buffer);
+    buffers_remove(&profile->buffers, buffer);
+    roles_died(&profile->roles, &profile->buffers, buffer, by_backward);
+}
+
+static void bury_within(struct profile *profile, uint64_t start, uint64_t end) {
+    for (struct buffer *buffer = buffers_from(&profile->buffers, start);
+         buffer != NULL && buffer->start < end; buffer = buffers_from(&profile->buffers, start)) {
+        bury(profile, buffer, false);
+    }
+}
+
+void profile_switch_to_tensors(struct profile *profile) {
+    uint64_t launch = profile->buffers.now.launch;
+    bury_within(profile, 0, UINT64_MAX);
+    roles_empty_limbo(&profile->roles, &profile->buffers);
+    memset(&profile->buffers, 0, sizeof profile->buffers);
+    profile->buffers.now.launch = launch;
+    sites_clear(&profile->sites);
+    profile->grown_bytes = profile->step_peak_bytes = 0;
+    profile->has_tensors = true;
+}
+
+uint64_t profile_next_context(struct profile *profile, struct worker *worker, uint64_t size_bytes) {
+    uint64_t magnitude = (uint64_t)__builtin_clzll(size_bytes | 1);
+    take_turn(profile, worker);
+    return hash_mix(hash_mix(profile->context, profile->births_since_launch++),
+                    magnitude << 1 | worker->runs_backward);
+}
+
+static void note_growth(struct profile *profile) {
+    struct buffers *buffers = &profile->buffers;
+    keep_if_fuller(profile, &buffers->moments[MOMENT_PEAK]);
+    keep_if_fuller(profile, series_open(&buffers->series));
+    if (profile->roles.in_backward) {
+        keep_if_fuller(profile, &buffers->moments[MOMENT_FULLEST_BACKWARD]);
+    }
+    profile->step_peak_bytes = MAX(profile->step_peak_bytes, buffers->now.buffer_bytes);
+    if (has_grown(&profile->grown_bytes, buffers->now.buffer_bytes)) {
+        profile->grown_launch = buffers->now.launch;
+        profile->study_until = buffers->now.launch + QUIET_LAUNCHES;
+    }
+}
+
+void profile_born(struct profile *profile, const struct worker *worker, struct birth birth) {
+    struct buffer *buffer = malloc(sizeof *buffer);
+    if (buffer == NULL) {
+        profile->is_incomplete = true;
+        return;
+    }
+    *buffer = (struct buffer){.start = birth.start,
+                              .end = birth.start + birth.size_bytes,
+                              .born_launch = profile->buffers.now.launch,
+                              .site = birth.site,
+                              .role = ROLE_TEMPORARY,
+                              .origin = birth.origin,
+                              .born_in_backward = worker->runs_backward};
+    bury_within(profile, buffer->start, buffer->end);
+    struct site *site = birth.site;
+    site->births++;
+    if (birth.stack != NULL && birth.size_bytes > site->largest_bytes) {
+        site->largest_bytes = birth.size_bytes;
+        site->stack = *birth.stack;
+        site->role = buffer->role;
+    }
+    if (site == &profile->sites.all[SITE_WAITING + worker->runs_backward]) {
+        DL_APPEND2(profile->waiting, buffer, prev_waiting, next_waiting);
+    }
+    buffers_add(&profile->buffers, buffer);
+    roles_born(&profile->roles, buffer);
+    note_growth(profile);
+    roles_placed(&profile->buffers, buffer);
+}
+
+void profile_freed(struct profile *profile, const struct worker *worker, uint64_t start) {
+    struct buffer *buffer = buffers_find(&profile->buffers, start);
+    struct snapshot *last = &profile->buffers.moments[MOMENT_LAST_LAUNCH];
+    if (buffer == NULL || buffer->start != start) {
+        return;
+    }
+    if (!worker->runs_backward) {
+        take_turn(profile, worker);
+    }
+    if (last->tick == 0 || last->launch != profile->buffers.now.launch) {
+        *last = profile_now(profile);
+    }
+    bury(profile, buffer, worker->runs_backward);
+}
+
+void profile_place_waiting(struct profile *profile, const struct python_place *place) {
+    struct site *heirs[2];
+    sites_resolve(&profile->sites, place, profile->buffers.moments[MOMENT_PEAK].tick, heirs);
+    profile->zero_stage = MAX(profile->zero_stage, place->zero_stage);
+    while (profile->waiting != NULL) {
+        struct buffer *buffer = profile->waiting;
+        stop_waiting(profile, buffer);
+        buffer->site = heirs[buffer->born_in_backward];
+        buffer->origin = place->origin;
+        roles_placed(&profile->buffers, buffer);
+    }
+}
+
+/* Without backward passes or marks, a step is the stretch of launches that repeats. */
+static void follow_repeats(struct profile *profile, uint64_t launch) {
+    if (launch >= profile->step_search_at && launch <= STEPS_HISTORY) {
+        uint64_t count = 0;
+        uint32_t launches = 0;
+        profile->step_search_at = MAX(2 * launch, FIRST_STEP_SEARCH);
+        steps_summarize(&profile->steps, &count, &launches);
+        profile->step_rule += launches != profile->step_launches;
+        profile->step_launches = launches;
+    }
+    if (profile->step_launches != 0 && launch >= profile->step_ends_at) {
+        profile->step_ends_at = launch + profile->step_launches;
+        profile->steps_ended++;
+    }
+}
+
+bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature) {
+    if (!worker->runs_backward && ++worker->launches >= profile->leader_launches) {
+        profile->leader = worker->id;
+        profile->leader_launches = worker->launches;
+    }
+    if (profile->roles.limbo != NULL) {
+        roles_empty_limbo(&profile->roles, &profile->buffers);
+    }
+    take_turn(profile, worker);
+    uint64_t launch = ++profile->buffers.now.launch;
+    profile->context = profile->context << CONTEXT_SHIFT ^ signature;
+    profile->births_since_launch = profile->use_count = 0;
+    steps_add(&profile->steps, signature, false);
+    if (profile->roles.passes == 0 && !profile->steps_are_marked) {
+        follow_repeats(profile, launch);
+    }
+    return profile_is_studying(profile);
+}
+
+void profile_use(struct profile *profile, uint64_t address, bool is_weight_operand) {
+    struct buffer *buffer = buffers_find(&profile->buffers, address);
+    if (buffer == NULL || (buffer->is_declared && buffer->role == ROLE_OTHER)) {
+        return;
+    }
+    buffer->is_weight_operand |= is_weight_operand && profile->roles.passes == 0;
+    if (buffer->named_launch != profile->buffers.now.launch && profile->use_count < PROFILE_USES) {
+        buffer->named_launch = profile->buffers.now.launch;
+        profile->uses[profile->use_count++] = buffer;
+    }
+}
+
+void profile_measure(struct profile *profile, uint64_t address, uint64_t size_bytes) {
+    struct buffer *buffer = profile->has_tensors ? buffers_find(&profile->buffers, address) : NULL;
+    if (buffer != NULL) {
+        buffers_measure(&profile->buffers, buffer, address + size_bytes - buffer->start);
+    }
+}
+
+void profile_measure_elements(struct profile *profile, uint64_t address, uint64_t count) {
+    for (uint64_t element_bytes = 1; element_bytes <= sizeof(double); element_bytes *= 2) {
+        profile_measure(profile, address, count * element_bytes);
+    }
+}
+
+/* Where there are no lifetimes to go by, what the program says replaces every guess. */
+static bool goes_by_declarations(const struct profile *profile) {
+    return profile->declared_roles != 0 && !profile->has_tensors && profile->roles.passes == 0;
+}
+
+/* A new batch looks like a new weight, but was born after memory last grew. */
+void profile_end_launch(struct profile *profile, const struct worker *worker, bool is_kernel) {
+    struct launch_uses uses = {profile->uses, profile->use_count, is_kernel, worker->runs_backward};
+    if (!goes_by_declarations(profile) &&
+        roles_see_launch(&profile->roles, &profile->buffers, uses) <= profile->grown_launch) {
+        profile->study_until = profile->buffers.now.launch + QUIET_LAUNCHES;
+    }
+}
+
+void profile_declare(struct profile *profile, uint64_t address, enum role role) {
+    struct buffers *buffers = &profile->buffers;
+    struct buffer *buffer = buffers_find(buffers, address);
+    if (buffer == NULL) {
+        return;
+    }
+    buffer->is_declared = false;
+    buffers_set_role(buffers, buffer, role);
+    buffer->is_declared = true;
+    bool is_first = profile->declared_roles == 0;
+    profile->declared_roles |= role != ROLE_OTHER ? 1U << role : 0;
+    for (buffer = is_first && goes_by_declarations(profile) ? buffers_from(buffers, 0) : NULL;
+         buffer != NULL; buffer = buffers_next(buffer)) {
+        buffers_set_role(buffers, buffer, ROLE_TEMPORARY);
+    }
+}
+
+/* A name that is given again, as in each step, passes to the new buffer. */
+bool profile_name(struct profile *profile, uint64_t address, const char *name) {
+    struct buffer *buffer = buffers_find(&profile->buffers, address);
+    size_t index = 0;
+    while (index < profile->name_count &&
+           strncmp(profile->names[index].name, name, NAME_BYTES - 1) != 0) {
+        index++;
+    }
+    if (buffer != NULL && index < PROFILE_NAMES) {
+        buffer->is_named = true;
+        profile->names[index].start = buffer->start;
+        snprintf(profile->names[index].name, NAME_BYTES, "%s", name);
+        profile->name_count = MAX(profile->name_count, index + 1);
+    }
+    return buffer != NULL;
+}
+
+struct named_buffer profile_named(const struct profile *profile, size_t index) {
+    struct named_buffer named = profile->names[index];
+    const struct buffer *buffer =
+        named.start != 0 ? buffers_find(&profile->buffers, named.start) : NULL;
+    if (buffer != NULL) {
+        named.size_bytes = buffer_bytes(buffer);
+        named.moved_bytes = buffer->moved_bytes;
+        named.role = buffer->role;
+    }
+    return named;
+}
+
+void profile_mark_step(struct profile *profile) {
+    profile->steps_ended = profile->steps_are_marked ? profile->steps_ended + 1 : 1;
+    profile->step_rule += !profile->steps_are_marked;
+    profile->steps_are_marked = true;
+}

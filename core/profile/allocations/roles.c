@@ -1,0 +1,223 @@
+#include "core/profile/allocations/roles.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+/* An output is allocated at most this many launches before the one that writes it. */
+enum { FRESH_LAUNCHES = 4, OLD_LAUNCHES = 512 };
+
+static void gauge_add(struct gauge *gauge, const struct buffer *buffer) {
+    gauge->bytes += buffer_bytes(buffer);
+    gauge->most_bytes = MAX(gauge->most_bytes, gauge->bytes);
+}
+
+static bool lived_most_of_the_run(const struct buffers *buffers, const struct buffer *buffer) {
+    return 2 * buffer->born_launch <= buffers->now.launch;
+}
+
+/* Inputs that stay on the GPU are used just as frozen weights are. */
+static bool is_data(const struct buffer *buffer) {
+    return buffer->origin == ORIGIN_PROGRAM && !buffer->is_weight_operand;
+}
+
+static bool is_short_lived(enum role role) {
+    return role == ROLE_ACTIVATION || role == ROLE_TEMPORARY;
+}
+
+void roles_born(struct roles *roles, struct buffer *buffer) {
+    DL_APPEND(roles->young, buffer);
+}
+
+void roles_placed(struct buffers *buffers, struct buffer *buffer) {
+    if (buffer->origin == ORIGIN_MODULE && !buffer->born_in_backward) {
+        buffers_set_role(buffers, buffer, ROLE_PARAMETER);
+    }
+}
+
+void roles_died(struct roles *roles, struct buffers *buffers, struct buffer *buffer,
+                bool by_backward) {
+    if (buffer->prev != NULL) {
+        DL_DELETE(roles->young, buffer);
+    }
+    roles->backward_frees += by_backward;
+    roles->weight_copies.bytes -= buffer->is_weight_copy ? buffer_bytes(buffer) : 0;
+    roles->update_temporaries.bytes -= buffer->is_update_temporary ? buffer_bytes(buffer) : 0;
+    if (by_backward && (buffer->role != ROLE_GRADIENT || buffer->passes_seen == 0)) {
+        bool was_saved = buffer->passes_seen > 0 && !buffer->born_in_backward;
+        buffers_set_role(buffers, buffer, was_saved ? ROLE_ACTIVATION : ROLE_TEMPORARY);
+    }
+    if (buffer->role == ROLE_PARAMETER || buffer->role == ROLE_OPTIMIZER || buffer->weight != 0) {
+        DL_APPEND(roles->limbo, buffer);
+    } else {
+        free(buffer);
+    }
+}
+
+void roles_empty_limbo(struct roles *roles, struct buffers *buffers) {
+    struct buffer *buffer = NULL;
+    struct buffer *next = NULL;
+    DL_FOREACH_SAFE (roles->limbo, buffer, next) {
+        if (buffer->weight != 0 && roles->passes == 0) {
+            roles->model.weights[buffer->weight - 1].size_bytes = 0;
+        }
+        if (buffer->passes_seen < 2 && !lived_most_of_the_run(buffers, buffer)) {
+            buffers_set_role(buffers, buffer,
+                             buffer->passes_seen > 0 ? ROLE_ACTIVATION : ROLE_TEMPORARY);
+        }
+        free(buffer);
+    }
+    roles->limbo = NULL;
+}
+
+static enum role lasting_role(const struct buffer *buffer) {
+    if (buffer->feeds_forward && !buffer->is_derived && !is_data(buffer)) {
+        return ROLE_PARAMETER;
+    }
+    if (buffer->feeds_forward && buffer->is_weight_operand) {
+        return ROLE_PARAMETER;
+    }
+    return buffer->in_update && !buffer->feeds_forward ? ROLE_OPTIMIZER : ROLE_OTHER;
+}
+
+void roles_begin_backward(struct roles *roles, struct buffers *buffers) {
+    if (roles->passes == 0) {
+        model_sort(&roles->model);
+        model_find_layers(&roles->model, &roles->layers);
+    }
+    struct buffer *buffer = NULL;
+    struct buffer *next = NULL;
+    DL_FOREACH_SAFE (roles->young, buffer, next) {
+        buffer->passes_seen++;
+        if (is_short_lived(buffer->role)) {
+            buffers_set_role(buffers, buffer,
+                             buffer->passes_seen == 1 ? ROLE_ACTIVATION : lasting_role(buffer));
+        }
+        if (roles->passes == 0 && buffer->role == ROLE_ACTIVATION && buffer->is_derived) {
+            model_add_activation(&roles->layers, buffer->born_tick, buffer_bytes(buffer));
+        }
+        if (buffer->passes_seen == 2) {
+            DL_DELETE(roles->young, buffer);
+            buffer->prev = NULL;
+        }
+    }
+    roles->passes++;
+    roles->pass_tick = buffers->now.tick;
+    roles->in_backward = true;
+}
+
+static bool is_bucket(const struct buffer *buffer) {
+    return buffer->role == ROLE_ACTIVATION && buffer->used_in_backward && !buffer->is_derived &&
+           !buffer->feeds_forward && !is_data(buffer);
+}
+
+/* Where few gradients were born, they are views of buckets that existed before the pass. */
+void roles_end_backward(struct roles *roles, struct buffers *buffers) {
+    uint64_t bucket_bytes = 0;
+    struct buffer *buffer = NULL;
+    DL_FOREACH (roles->young, buffer) {
+        if (buffer->born_in_backward && buffer->born_tick > roles->pass_tick) {
+            buffers_set_role(buffers, buffer, ROLE_GRADIENT);
+        }
+        bucket_bytes += is_bucket(buffer) ? buffer_bytes(buffer) : 0;
+    }
+    bool are_views = bucket_bytes > 2 * buffers->now.bytes[ROLE_GRADIENT];
+    DL_FOREACH (bucket_bytes > 0 ? roles->young : NULL, buffer) {
+        if (is_bucket(buffer)) {
+            buffers_set_role(buffers, buffer, are_views ? ROLE_GRADIENT : ROLE_OTHER);
+        }
+    }
+    roles->in_backward = false;
+}
+
+/* Returns whether it is new among the weights. Before a backward pass, the last use counts, since
+ * an earlier one may have been a broadcast. */
+static bool feed_forward(struct roles *roles, struct buffers *buffers, struct buffer *buffer) {
+    bool is_old = buffers->now.launch - buffer->born_launch > OLD_LAUNCHES &&
+                  lived_most_of_the_run(buffers, buffer);
+    buffer->feeds_forward = true;
+    if (!is_data(buffer) && (!buffer->is_derived || is_old)) {
+        buffers_set_role(buffers, buffer, ROLE_PARAMETER);
+    }
+    struct model *model = &roles->model;
+    bool is_new = buffer->role == ROLE_PARAMETER && buffer->weight == 0 &&
+                  model->weight_count < MODEL_WEIGHTS;
+    if (is_new) {
+        buffer->weight = (uint32_t)++model->weight_count;
+    }
+    if (buffer->weight != 0) {
+        model->weights[buffer->weight - 1] =
+            (struct weight){buffer_own_bytes(buffer), ++roles->uses, buffers->now.tick};
+    }
+    return is_new;
+}
+
+static bool is_update(const struct buffers *buffers, struct launch_uses uses) {
+    for (size_t i = 0; i < uses.count && buffers->now.bytes[ROLE_GRADIENT] > 0; i++) {
+        const struct buffer *buffer = uses.buffers[i];
+        if (buffer->role == ROLE_GRADIENT ||
+            (buffer->in_update && buffer->role != ROLE_PARAMETER)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void see_update(struct roles *roles, struct buffers *buffers, struct buffer *buffer) {
+    if (buffer->feeds_forward && !buffer->is_update_temporary && buffer->passes_seen > 0) {
+        buffers_set_role(buffers, buffer, ROLE_PARAMETER);
+    }
+    if (buffer->role == ROLE_PARAMETER) {
+        roles->updated_bytes += buffer->in_update ? 0 : buffer_own_bytes(buffer);
+        if (roles->passes > roles->passes_at_update) {
+            roles->passes_per_step = roles->passes - roles->passes_at_update;
+            roles->passes_at_update = roles->passes;
+            roles->updates++;
+        }
+    } else if (buffer->role != ROLE_GRADIENT && (!buffer->is_derived || buffer->passes_seen > 0)) {
+        buffers_set_role(buffers, buffer, ROLE_OPTIMIZER);
+    } else if (buffer->role != ROLE_GRADIENT && !buffer->in_update) {
+        buffer->is_update_temporary = true;
+        gauge_add(&roles->update_temporaries, buffer);
+    }
+    buffer->in_update = true;
+}
+
+/* Autocast's copy of a weight is an activation that does not grow with the batch. */
+static void see_weight_copy(struct roles *roles, struct buffer *source, struct buffer *copy) {
+    if (source->role == ROLE_PARAMETER && copy->is_derived && !copy->was_used &&
+        buffer_bytes(copy) <= buffer_bytes(source)) {
+        copy->is_weight_copy = true;
+        gauge_add(&roles->weight_copies, copy);
+    }
+}
+
+uint64_t roles_see_launch(struct roles *roles, struct buffers *buffers, struct launch_uses uses) {
+    uint64_t oldest_tick = UINT64_MAX;
+    uint64_t youngest_tick = 0;
+    for (size_t i = 0; i < uses.count && uses.is_kernel; i++) {
+        oldest_tick = MIN(oldest_tick, uses.buffers[i]->born_tick);
+        youngest_tick = MAX(youngest_tick, uses.buffers[i]->born_tick);
+    }
+    bool updates = !roles->in_backward && is_update(buffers, uses);
+    uint64_t learnt_launch = UINT64_MAX;
+    for (size_t i = 0; i < uses.count; i++) {
+        struct buffer *buffer = uses.buffers[i];
+        buffer->is_derived |= !buffer->was_used && buffer->born_tick > oldest_tick &&
+                              buffers->now.launch - buffer->born_launch <= FRESH_LAUNCHES;
+        buffer->used_in_backward |= uses.by_backward;
+        if (updates) {
+            see_update(roles, buffers, buffer);
+        } else if (roles->passes == 0 && buffer->born_tick < youngest_tick &&
+                   feed_forward(roles, buffers, buffer)) {
+            learnt_launch = MIN(learnt_launch, buffer->born_launch);
+        }
+    }
+    if (uses.count == 2 && !updates && !uses.by_backward) {
+        see_weight_copy(roles, uses.buffers[0], uses.buffers[1]);
+        see_weight_copy(roles, uses.buffers[1], uses.buffers[0]);
+    }
+    for (size_t i = 0; i < uses.count; i++) {
+        uses.buffers[i]->was_used = true;
+    }
+    return learnt_launch;
+}

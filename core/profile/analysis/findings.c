@@ -1,0 +1,179 @@
+#include "core/profile/analysis/findings.h"
+
+/* The share of the limit that a plan may fill. The rest is for the allocator's idle cache. */
+#define USABLE_SHARE 0.9
+
+static uint64_t short_lived_bytes(const struct snapshot *snapshot) {
+    return snapshot->bytes[ROLE_ACTIVATION] + snapshot->bytes[ROLE_TEMPORARY];
+}
+
+/* An allocator that keeps its segments shows no lifetimes: nothing is freed in a backward pass. */
+static void find_kind(struct role_findings *roles, const struct profile *profile) {
+    bool has_lifetimes = profile->has_tensors || profile->roles.backward_frees > 0;
+    bool has_weights = profile->roles.model.weight_count > 0;
+    roles->kind = profile->roles.passes > 0             ? JOB_TRAINING
+                  : profile->has_tensors && has_weights ? JOB_INFERENCE
+                                                        : JOB_UNKNOWN;
+    for (enum role role = 0; role < ROLES; role++) {
+        roles->is_known[role] = has_lifetimes && !profile->is_incomplete;
+    }
+    roles->is_known[ROLE_IDLE_CACHE] = profile->has_tensors;
+    roles->is_known[ROLE_UNMANAGED] = roles->is_known[ROLE_UNCLASSIFIED] = true;
+    if (profile->is_incomplete) {
+        roles->note = "The process ran out of host memory, so some buffers were not recorded.";
+    } else if (!has_lifetimes) {
+        roles->note = "There were no tensor events, so only whole allocations were seen. Their "
+                      "roles are not known, unless the program names them through memshim.h, and "
+                      "an allocator's idle cache counts as in use.";
+    } else if (!profile->has_tensors) {
+        roles->note = "There were no tensor events, so each allocation is taken for one tensor, "
+                      "and the allocator's idle cache is not known.";
+    } else if (profile->roles.passes == 0) {
+        roles->note = "No backward pass ran, so there are no gradients and no optimizer state.";
+    }
+}
+
+static void find_roles(struct findings *findings, const struct run *run) {
+    const struct profile *profile = run->profile;
+    const struct snapshot *moments = profile->buffers.moments;
+    const struct snapshot *peak = &findings->peak;
+    struct role_findings *roles = &findings->roles;
+    const struct snapshot *last = moments[MOMENT_LAST_LAUNCH].launch == profile->buffers.now.launch
+                                      ? &moments[MOMENT_LAST_LAUNCH]
+                                      : &profile->buffers.now;
+    const struct snapshot *settled =
+        moments[MOMENT_LAST_BACKWARD].tick != 0 ? &moments[MOMENT_LAST_BACKWARD] : peak;
+    find_kind(roles, profile);
+    for (enum role role = 0; role < ROLES; role++) {
+        roles->bytes[role] = peak->bytes[role];
+        if ((profile->declared_roles >> role & 1) != 0 && !roles->is_known[role]) {
+            roles->is_known[role] = true;
+            roles->bytes[role] = MAX(peak->bytes[role], last->bytes[role]);
+        }
+    }
+    if (roles->kind == JOB_TRAINING && roles->is_known[ROLE_TEMPORARY]) {
+        roles->bytes[ROLE_PARAMETER] = settled->bytes[ROLE_PARAMETER];
+        roles->bytes[ROLE_GRADIENT] = moments[MOMENT_MOST_GRADIENTS].bytes[ROLE_GRADIENT];
+        roles->bytes[ROLE_OPTIMIZER] =
+            MAX(settled->bytes[ROLE_OPTIMIZER], last->bytes[ROLE_OPTIMIZER]);
+        roles->bytes[ROLE_ACTIVATION] = moments[MOMENT_FULLEST_FORWARD].bytes[ROLE_ACTIVATION];
+        roles->bytes[ROLE_OTHER] = settled->bytes[ROLE_OTHER];
+    } else if (roles->kind == JOB_INFERENCE) {
+        roles->bytes[ROLE_ACTIVATION] = short_lived_bytes(peak);
+        roles->bytes[ROLE_TEMPORARY] = 0;
+    }
+    roles->bytes[ROLE_UNCLASSIFIED] = findings_as_shown(findings, peak).bytes[ROLE_UNCLASSIFIED];
+}
+
+enum role findings_shown_role(const struct findings *findings, enum role role) {
+    if (!findings->roles.is_known[role]) {
+        return ROLE_UNCLASSIFIED;
+    }
+    return findings->roles.kind == JOB_INFERENCE && role == ROLE_TEMPORARY ? ROLE_ACTIVATION : role;
+}
+
+struct snapshot findings_as_shown(const struct findings *findings,
+                                  const struct snapshot *snapshot) {
+    struct snapshot shown = {snapshot->tick, snapshot->launch, snapshot->buffer_bytes, {0}};
+    for (enum role role = 0; role < ROLES; role++) {
+        shown.bytes[findings_shown_role(findings, role)] += snapshot->bytes[role];
+    }
+    return shown;
+}
+
+static uint64_t state_bytes(const struct role_findings *roles) {
+    return roles->bytes[ROLE_PARAMETER] + roles->bytes[ROLE_GRADIENT] +
+           roles->bytes[ROLE_OPTIMIZER];
+}
+
+/* It adds the highest activations to all of the state, though gradients mostly take their place,
+ * and so errs toward a smaller batch. */
+static void find_batch(struct findings *findings, const struct run *run) {
+    const struct roles *seen = &run->profile->roles;
+    const struct snapshot *moments = run->profile->buffers.moments;
+    uint64_t lasting_bytes = state_bytes(&findings->roles) + findings->roles.bytes[ROLE_OTHER] +
+                             findings->peak.bytes[ROLE_UNMANAGED];
+    uint64_t update_bytes = seen->update_temporaries.most_bytes;
+    uint64_t copy_bytes = seen->weight_copies.most_bytes;
+    uint64_t passing_bytes = MAX(short_lived_bytes(&moments[MOMENT_FULLEST_FORWARD]),
+                                 short_lived_bytes(&moments[MOMENT_FULLEST_BACKWARD]));
+    passing_bytes =
+        MAX(passing_bytes, saturating_sub(short_lived_bytes(&findings->peak), update_bytes));
+    uint64_t usable_bytes = (uint64_t)(USABLE_SHARE * (double)run->limit_bytes);
+    findings->floor_bytes =
+        MIN(lasting_bytes + MAX(update_bytes, copy_bytes), findings->need_bytes);
+    if (findings->roles.kind != JOB_UNKNOWN && findings->roles.is_known[ROLE_TEMPORARY] &&
+        lasting_bytes + update_bytes < usable_bytes && passing_bytes > copy_bytes) {
+        findings->batch_scale = (double)saturating_sub(usable_bytes, lasting_bytes + copy_bytes) /
+                                (double)(passing_bytes - copy_bytes);
+    }
+}
+
+static void find_layers(struct findings *findings, const struct run *run) {
+    static struct layer_list of_inference;
+    struct layer_findings *layers = &findings->layers;
+    const struct layer_list *list = layers->list =
+        findings->roles.kind == JOB_TRAINING && findings->roles.is_known[ROLE_TEMPORARY]
+            ? &run->profile->roles.layers
+            : &of_inference;
+    of_inference.count = 0;
+    if (findings->roles.kind == JOB_INFERENCE) {
+        model_find_layers(&run->profile->roles.model, &of_inference);
+    }
+    double state_share = (double)state_bytes(&findings->roles) /
+                         (double)MAX(findings->roles.bytes[ROLE_PARAMETER], 1);
+    uint64_t saved_bytes = 0;
+    uint64_t input_bytes = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct layer *layer = &list->layers[i];
+        layers->bytes[i] = (uint64_t)(state_share * (double)layer->parameter_bytes) +
+                           layer->activation_bytes +
+                           (i + 1 == list->count ? list->later_activation_bytes : 0);
+        saved_bytes += layer->activation_bytes;
+        input_bytes += layer->largest_activation_bytes;
+    }
+    if (list->count == 0) {
+        return;
+    }
+    layers->part_count = MIN((size_t)run->world_size, list->count);
+    while (layers_partition(layers->bytes, list->count, layers->part_count, layers->part_starts) >
+               run->limit_bytes &&
+           run->world_size == 1 && layers->part_count < list->count) {
+        layers->part_count++;
+    }
+    /* A layer's input is one of its saved tensors, so it is at most the largest. */
+    uint64_t each_bytes = saved_bytes / list->count;
+    uint64_t segments = layers_best_segments(list->count, each_bytes, input_bytes / list->count);
+    layers->checkpoint_saved_bytes =
+        saturating_sub(saved_bytes, layers_checkpointed_bytes(list->count, segments, each_bytes,
+                                                              input_bytes / list->count));
+    layers->segments = layers->checkpoint_saved_bytes > list->count ? segments : 0;
+}
+
+/* Marks and backward passes count steps exactly, whatever their launches. */
+static void find_steps(struct findings *findings, const struct run *run) {
+    const struct profile *profile = run->profile;
+    const struct space *busiest = findings->totals.busiest;
+    steps_summarize(busiest != NULL ? &busiest->history->steps : &run->profile->steps,
+                    &findings->steps, &findings->launches_per_step);
+    uint64_t updates = profile->roles.passes / MAX(profile->roles.passes_per_step, 1);
+    if (profile->steps_are_marked) {
+        findings->steps = profile->steps_ended;
+    } else if (updates > 0 && (findings->steps == 0 || profile->graph_launches == 0)) {
+        findings->steps = updates;
+    }
+}
+
+const struct findings *findings_of(const struct run *run) {
+    static struct findings findings; /* too large for a signal handler's stack */
+    findings = (struct findings){.totals = run_totals(run),
+                                 .peak = run->profile->buffers.moments[MOMENT_PEAK]};
+    findings.need_bytes = findings.peak.buffer_bytes + findings.peak.bytes[ROLE_UNMANAGED];
+    find_steps(&findings, run);
+    find_roles(&findings, run);
+    find_batch(&findings, run);
+    find_layers(&findings, run);
+    findings_add_sharding(&findings, run);
+    findings_add_cost(&findings);
+    return &findings;
+}

@@ -1,0 +1,80 @@
+/* All that is known of this run, and its sums over the devices. */
+#ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_RUN_H
+#define MEMSHIM_CORE_PROFILE_ANALYSIS_RUN_H
+
+#include "core/options/options.h"
+#include "core/pager/migrate/trim.h"
+#include "core/profile/allocations/profile.h"
+#include "core/profile/analysis/compute.h"
+
+enum { RUN_BLOCKERS = 20, SHORTAGE_HOLDERS = 5 };
+
+/* A kind of unbounded work, and how often it was submitted under pressure. */
+struct blocker {
+    const char *name;
+    uint64_t launches;
+};
+
+enum budget_spent {
+    SPENT_HOST_LIMIT,
+    SPENT_HOST_MEMORY, /* the driver would pin no more, below the limit */
+    SPENT_DEVICE,      /* by memory that may not be offloaded */
+};
+
+/* The latest allocation that was refused. */
+struct shortage {
+    enum budget_spent spent;
+    uint64_t asked_bytes;
+    bool was_survived; /* something was allocated after it */
+    size_t holder_count;
+    const struct site *holders[SHORTAGE_HOLDERS];
+    uint64_t held_bytes[SHORTAGE_HOLDERS];
+};
+
+struct run {
+    const struct options *options;
+    struct pager *pager;
+    struct profile *profile;
+    const char *simulated_profile; /* NULL on a real driver */
+    const char *observe_reason;    /* why a run meant to manage only observes, or NULL */
+    char card[128];
+    int driver_version;
+    int pid, rank, world_size;
+    /* Sums over the devices in use, in any mode: the limits, and what auto would make them. */
+    uint64_t limit_bytes, largest_limit_bytes;
+    struct budget allocated, unmanaged, tensors; /* only their use and peak count */
+    uint64_t out_of_memory_errors;
+    struct shortage shortage;
+    struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */
+    struct trim trim;
+    struct compute compute;
+    bool program_feeds_compute;
+    uint64_t checkpoints_asked, offloads_asked;
+    uint64_t parked_bytes; /* the most on the host after one of those calls */
+    /* At the end of the step that the compute manager was last fed: */
+    uint64_t fed_rule, fed_steps, fed_stalled_ns, fed_span_ns;
+};
+
+struct totals {
+    const struct space *busiest; /* NULL if nothing was managed */
+    uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;
+    uint64_t moved_bytes[TIERS], skipped_bytes, in_place_bytes;
+    uint64_t remaps, failed_remaps, given_up, hits, misses;
+    uint64_t allocations_made, allocations_reusing, live_allocations, backed_bytes;
+    double age_seconds;
+    struct span_totals spans[SPAN_KINDS];
+    uint64_t span_ns; /* from each device's first move to its last */
+};
+
+struct totals run_totals(const struct run *run);
+struct meters run_meters(const struct run *run);
+
+static inline bool run_died_of_shortage(const struct run *run) {
+    return run->out_of_memory_errors > 0 && !run->shortage.was_survived;
+}
+
+/* Feeds the compute manager the step that has just ended, unless the program does that itself. */
+void run_end_step(struct run *run);
+void run_note_shortage(struct run *run, enum budget_spent spent, uint64_t asked_bytes);
+
+#endif

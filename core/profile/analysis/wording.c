@@ -1,0 +1,96 @@
+#include "core/profile/analysis/wording.h"
+#include "core/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { ROLES_NAMED = 4, HOLDERS_NAMED = 3 };
+
+__attribute__((format(printf, 2, 3))) static void append(struct sentence *sentence,
+                                                         const char *format, ...) {
+    size_t used = strlen(sentence->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence->text + used, sizeof sentence->text - used, format, arguments);
+    va_end(arguments);
+}
+
+struct sentence wording_shortage(const struct run *run) {
+    struct sentence sentence = {""};
+    const struct budget *host = &run->pager->host_budget;
+    append(&sentence, "%s was asked for, and ", text_size(run->shortage.asked_bytes).text);
+    if (run->shortage.spent == SPENT_HOST_LIMIT) {
+        append(&sentence,
+               "the limits of %s on the device and %s on the host (MEMSHIM_HOST_LIMIT) "
+               "had no room for it",
+               text_size(run->limit_bytes).text, text_size(host->limit_bytes).text);
+    } else if (run->shortage.spent == SPENT_HOST_MEMORY) {
+        append(&sentence,
+               "the system or the cgroup would pin no more host memory after %s, below the limit "
+               "of %s",
+               text_size(host->peak_bytes).text, text_size(host->limit_bytes).text);
+    } else {
+        append(&sentence, "the card had no room for it, and it could not be offloaded");
+    }
+    return sentence;
+}
+
+struct sentence wording_roles(const struct snapshot *snapshot, const struct findings *findings) {
+    struct sentence sentence = {""};
+    struct snapshot rest = findings_as_shown(findings, snapshot);
+    for (int named = 0; named < ROLES_NAMED; named++) {
+        enum role largest = 0;
+        for (enum role role = 0; role < ROLES; role++) {
+            largest = rest.bytes[role] > rest.bytes[largest] ? role : largest;
+        }
+        if (rest.bytes[largest] > 0) {
+            append(&sentence, "%s%s %s", named > 0 ? ", " : "", role_words[largest],
+                   text_size(rest.bytes[largest]).text);
+        }
+        rest.bytes[largest] = 0;
+    }
+    return sentence;
+}
+
+struct sentence wording_holders(const struct run *run, const struct findings *findings) {
+    const struct snapshot *then = &run->profile->buffers.moments[MOMENT_OUT_OF_MEMORY];
+    struct sentence roles = wording_roles(then, findings);
+    struct sentence sentence = {""};
+    append(
+        &sentence, "%s was held",
+        text_size(then->buffer_bytes + then->bytes[ROLE_IDLE_CACHE] + then->bytes[ROLE_UNMANAGED])
+            .text);
+    append(&sentence, "%s%s", roles.text[0] != '\0' ? ": " : "", roles.text);
+    for (size_t i = 0; i < MIN(run->shortage.holder_count, HOLDERS_NAMED); i++) {
+        const struct source_line *line = &run->shortage.holders[i]->place.line;
+        if (line->file[0] != '\0') {
+            append(&sentence, "; %s from %.60s:%u", text_size(run->shortage.held_bytes[i]).text,
+                   basename(line->file), line->line);
+        }
+    }
+    return sentence;
+}
+
+struct sentence wording_cost(const struct findings *findings) {
+    const struct offload_cost *cost = &findings->cost;
+    struct sentence sentence = {""};
+    int link_percent = (int)(100 * cost->link_share);
+    append(&sentence, "waiting for pages and using them in place took %d%% of the time",
+           (int)(100 * cost->lost_share + 0.5));
+    if (cost->bottleneck == BOUND_BY_LINK) {
+        append(&sentence,
+               "; the job is bound by PCIe, which is busy for %d%% of it: there is too "
+               "little compute for each byte over the limit",
+               link_percent);
+    } else if (cost->bottleneck == BOUND_BY_BURSTS) {
+        append(&sentence,
+               "; the job is bound by PCIe in bursts: the link is busy for only %d%% of "
+               "it, but near the peak pages are needed faster than they can move",
+               link_percent);
+    } else if (cost->bottleneck == BOUND_BY_NO_OVERLAP) {
+        append(&sentence,
+               "; the job is bound by PCIe, since pages cannot move while its kernels run");
+    }
+    return sentence;
+}

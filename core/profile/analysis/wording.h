@@ -1,0 +1,19 @@
+/* Findings as sentences, without a final stop. The report, the advice and stderr share them. */
+#ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_WORDING_H
+#define MEMSHIM_CORE_PROFILE_ANALYSIS_WORDING_H
+
+#include "core/profile/analysis/findings.h"
+
+struct sentence {
+    char text[448];
+};
+
+/* Which budget the latest refused allocation found spent, and what held the memory then. */
+struct sentence wording_shortage(const struct run *run);
+struct sentence wording_holders(const struct run *run, const struct findings *findings);
+/* The roles in a snapshot, the largest first. Empty if none is known. */
+struct sentence wording_roles(const struct snapshot *snapshot, const struct findings *findings);
+/* What offload cost, and whether and why the job is bound by PCIe. */
+struct sentence wording_cost(const struct findings *findings);
+
+#endif

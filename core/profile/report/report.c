@@ -1,0 +1,159 @@
+#include "core/profile/report/report.h"
+#include "core/profile/report/sections.h"
+
+static void write_choice(struct json *json, const char *key, const struct run *run,
+                         const char *option) {
+    char name[32];
+    options_choice_name(run->options, option, name, sizeof name);
+    json_text(json, key, name);
+}
+
+static void write_config(struct json *json, const struct run *run, const struct pager *pager,
+                         const struct totals *totals) {
+    const struct pages *pages = totals->busiest != NULL ? &totals->busiest->pages : NULL;
+    json_open(json, "config", '{');
+    write_choice(json, "mode", run, "MODE");
+    json_text(json, "observe_reason", run->observe_reason);
+    write_choice(json, "policy", run, "POLICY");
+    write_choice(json, "tensors", run, "TENSORS");
+    write_choice(json, "overlap", run, "OVERLAP");
+    write_choice(json, "advertise", run, "ADVERTISE");
+    json_number_if(json, "device_limit_bytes",
+                   pages != NULL ? pages->frames.tiers[TIER_DEVICE].budget->limit_bytes : 0,
+                   pages != NULL);
+    json_number_if(json, "host_limit_bytes", pager->host_budget.limit_bytes, pages != NULL);
+    json_number_if(json, "page_size_bytes", pages != NULL ? pages->view.page_bytes : 0,
+                   pages != NULL);
+    json_number(json, "deadline_ms", run->options->deadline_ms);
+    json_text(json, "card", run->card[0] != '\0' ? run->card : NULL);
+    json_number(json, "driver_version", (uint64_t)run->driver_version);
+    json_number(json, "pid", (uint64_t)run->pid);
+    json_number(json, "rank", (uint64_t)run->rank);
+    json_number(json, "world_size", (uint64_t)run->world_size);
+    json_number_if(json, "planning_limit_bytes", run->limit_bytes, run->limit_bytes > 0);
+    json_close(json, '}');
+}
+
+static void write_stats(struct json *json, const struct run *run, const struct pager *pager,
+                        const struct totals *totals) {
+    json_open(json, "stats", '{');
+    json_number(json, "peak_allocated_bytes", run->allocated.peak_bytes);
+    json_number_if(json, "peak_tensor_bytes", run->tensors.peak_bytes, run->tensors.peak_bytes > 0);
+    json_number(json, "peak_device_bytes", totals->peak_device_bytes);
+    json_number(json, "peak_host_bytes", pager->host_budget.peak_bytes);
+    json_number(json, "peak_unmanaged_bytes", run->unmanaged.peak_bytes);
+    json_number(json, "bytes_to_host", totals->moved_bytes[TIER_HOST]);
+    json_number(json, "bytes_to_device", totals->moved_bytes[TIER_DEVICE]);
+    json_number(json, "bytes_not_copied", totals->skipped_bytes);
+    json_number_if(json, "bytes_used_in_place", totals->in_place_bytes,
+                   pager->pressured_launches > 0 || pager->host_budget.peak_bytes == 0);
+    json_number(json, "remaps", totals->remaps);
+    json_number(json, "failed_remaps", totals->failed_remaps);
+    json_number(json, "moves_given_up", totals->given_up);
+    json_number(json, "deadlines_passed", pager->deadlines_passed);
+    json_number(json, "out_of_memory_errors", run->out_of_memory_errors);
+    json_close(json, '}');
+}
+
+static void write_cache(struct json *json, const struct totals *totals) {
+    if (totals->busiest == NULL) {
+        json_text(json, "cache", NULL);
+        return;
+    }
+    json_open(json, "cache", '{');
+    json_number(json, "current_size_bytes", totals->held_bytes);
+    json_number(json, "max_size_bytes", totals->limit_bytes);
+    json_ratio(json, "usage", (double)totals->held_bytes, (double)totals->limit_bytes);
+    json_ratio(json, "hit_rate", (double)totals->hits, (double)(totals->hits + totals->misses));
+    json_ratio(json, "reuse_rate", (double)totals->allocations_reusing,
+               (double)totals->allocations_made);
+    json_ratio(json, "fragmentation", (double)(totals->held_bytes - totals->live_bytes),
+               (double)totals->held_bytes);
+    json_ratio(json, "mean_age_seconds", totals->age_seconds, (double)totals->live_allocations);
+    json_number(json, "live_allocations", totals->live_allocations);
+    json_close(json, '}');
+}
+
+static void write_optimizations(struct json *json, const struct trim *trim) {
+    static const char *const triggers[] = {"usage", "fragmentation", "request"};
+    json_open(json, "optimizations", '{');
+    json_number(json, "count", trim->count);
+    json_number(json, "released_bytes", trim->released_bytes);
+    json_open(json, "latest", '[');
+    for (uint64_t i = saturating_sub(trim->count, TRIM_ACTIONS); i < trim->count; i++) {
+        const struct trim_action *action = &trim->actions[i % TRIM_ACTIONS];
+        json_open(json, NULL, '{');
+        json_number(json, "launch", action->launch);
+        json_text(json, "trigger", triggers[action->trigger]);
+        json_number(json, "released_device_bytes", action->released_bytes[TIER_DEVICE]);
+        json_number(json, "released_host_bytes", action->released_bytes[TIER_HOST]);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void write_steps(struct json *json, const struct findings *findings) {
+    json_open(json, "steps", '{');
+    json_number_if(json, "count", findings->steps, findings->steps > 0);
+    json_number_if(json, "launches_per_step", findings->launches_per_step,
+                   findings->launches_per_step > 0);
+    json_close(json, '}');
+}
+
+static void write_overlap(struct json *json, const struct run *run, const struct pager *pager) {
+    json_open(json, "overlap", '{');
+    json_number(json, "launches_under_pressure", pager->pressured_launches);
+    json_number(json, "unbounded_launches", pager->unbounded_launches);
+    json_open(json, "blocked_by", '[');
+    for (size_t i = 0; i < RUN_BLOCKERS && run->blockers[i].launches > 0; i++) {
+        json_open(json, NULL, '{');
+        json_text(json, "kernel", run->blockers[i].name);
+        json_number(json, "launches", run->blockers[i].launches);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+struct savings report_savings(const struct run *run, const struct findings *findings) {
+    const uint64_t *offloaded = run->profile->buffers.offloaded;
+    const struct totals *totals = &findings->totals;
+    bool can_count =
+        findings->roles.is_known[ROLE_TEMPORARY] || totals->moved_bytes[TIER_HOST] == 0;
+    return (struct savings){
+        run->checkpoints_asked > 0 ? run->checkpoints_asked
+        : can_count                ? offloaded[ROLE_ACTIVATION]
+                                   : UINT64_MAX,
+        run->offloads_asked > 0 ? run->offloads_asked
+        : can_count             ? offloaded[ROLE_PARAMETER]
+                                : UINT64_MAX,
+        MAX(saturating_sub(run->allocated.peak_bytes, totals->peak_device_bytes),
+            run->parked_bytes)};
+}
+
+static void write_savings(struct json *json, struct savings savings) {
+    json_number_if(json, "checkpoint_count", savings.checkpoints,
+                   savings.checkpoints != UINT64_MAX);
+    json_number_if(json, "offloaded_parameters_count", savings.offloaded_parameters,
+                   savings.offloaded_parameters != UINT64_MAX);
+    json_ratio(json, "total_memory_saved_mb", (double)savings.bytes, MIB);
+}
+
+void report_write_json(struct json *json, const struct run *run, name_frames *namer) {
+    const struct findings *findings = findings_of(run);
+    json_open(json, NULL, '{');
+    json_number(json, "schema_version", REPORT_SCHEMA_VERSION);
+    json_text(json, "memshim_version", MEMSHIM_VERSION);
+    json_bool(json, "simulated", run->simulated_profile != NULL);
+    write_config(json, run, run->pager, &findings->totals);
+    write_stats(json, run, run->pager, &findings->totals);
+    write_savings(json, report_savings(run, findings));
+    write_cache(json, &findings->totals);
+    write_optimizations(json, &run->trim);
+    write_steps(json, findings);
+    write_overlap(json, run, run->pager);
+    sections_write_plans(json, run, findings);
+    sections_write_memory(json, run, findings, namer);
+    json_close(json, '}');
+}

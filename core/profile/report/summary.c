@@ -1,0 +1,56 @@
+#include "core/profile/report/summary.h"
+#include "core/profile/advice/advice.h"
+#include "core/profile/analysis/wording.h"
+#include "core/text.h"
+
+#include <inttypes.h>
+
+/* PyTorch asks again after it has emptied its cache. */
+enum { REFUSALS_OF_ONE_ERROR = 2 };
+
+void summary_say_shortage(const struct run *run) {
+    text_say("out of memory: %s", wording_shortage(run).text);
+    text_say("%s", wording_holders(run, findings_of(run)).text);
+}
+
+void summary_say(const struct run *run, const char *path) {
+    const struct pager *pager = run->pager;
+    const struct findings *findings = findings_of(run);
+    const struct totals totals = findings->totals;
+    text_say("peak %s allocated; at most %s on the device and %s on the host%s",
+             text_size(run->allocated.peak_bytes).text, text_size(totals.peak_device_bytes).text,
+             text_size(pager->host_budget.peak_bytes).text,
+             run->simulated_profile != NULL ? " (simulated GPU)" : "");
+    if (findings->roles.is_known[ROLE_PARAMETER]) {
+        text_say("at the peak: %s", wording_roles(&findings->peak, findings).text);
+    }
+    if (totals.moved_bytes[TIER_HOST] + totals.moved_bytes[TIER_DEVICE] + totals.skipped_bytes >
+        0) {
+        text_say("moved %s to the host and %s back; %s more was dead or new and needed no copy",
+                 text_size(totals.moved_bytes[TIER_HOST]).text,
+                 text_size(totals.moved_bytes[TIER_DEVICE]).text,
+                 text_size(totals.skipped_bytes).text);
+    }
+    if (findings->cost.is_timed) {
+        text_say("%s", wording_cost(findings).text);
+    }
+    if (run->blockers[0].launches > 0) {
+        text_say("%" PRIu64 " of %" PRIu64
+                 " launches kept moves from overlapping, most often %.100s",
+                 pager->unbounded_launches, pager->pressured_launches, run->blockers[0].name);
+    }
+    if (pager->deadlines_passed > 0) {
+        text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",
+                 pager->deadlines_passed);
+    }
+    const struct advice_list *advice = advice_for(run, findings);
+    if (advice->count > 0 && advice->items[0].priority == PRIORITY_HIGH) {
+        text_say("advice: %s. %s", advice->items[0].title, advice->items[0].change);
+    }
+    if (run->out_of_memory_errors > REFUSALS_OF_ONE_ERROR && !run->shortage.was_survived) {
+        summary_say_shortage(run);
+    }
+    if (path != NULL) {
+        text_say("to read the report: memshim report %s", path);
+    }
+}

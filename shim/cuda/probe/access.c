@@ -1,0 +1,57 @@
+#include "shim/cuda/probe/access.h"
+
+/* The wait is bounded, so that a load that never lands cannot hang it. */
+static const char tma_kernel[] =
+    ".version 8.0\n"
+    ".target sm_90\n"
+    ".address_size 64\n"
+    ".visible .entry probe(.param .align 64 .b8 from[128], .param .align 64 .b8 to[128]) {\n"
+    "    .shared .align 128 .b8 tile[16];\n"
+    "    .shared .align 8 .b64 barrier;\n"
+    "    .reg .b64 %from, %to, %state;\n"
+    "    .reg .b32 %zero, %tries;\n"
+    "    .reg .pred %landed, %again;\n"
+    "    mov.b64 %from, from;\n"
+    "    cvta.param.u64 %from, %from;\n"
+    "    mov.b64 %to, to;\n"
+    "    cvta.param.u64 %to, %to;\n"
+    "    mov.b32 %zero, 0;\n"
+    "    mov.b32 %tries, 0;\n"
+    "    mbarrier.init.shared.b64 [barrier], 1;\n"
+    "    fence.proxy.async;\n"
+    "    mbarrier.arrive.expect_tx.shared.b64 %state, [barrier], 16;\n"
+    "    cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], "
+    "[%from, {%zero}], [barrier];\n"
+    "wait:\n"
+    "    mbarrier.test_wait.shared.b64 %landed, [barrier], %state;\n"
+    "    add.u32 %tries, %tries, 1;\n"
+    "    setp.lt.and.u32 %again, %tries, 10000000, !%landed;\n"
+    "    @%again bra wait;\n"
+    "    fence.proxy.async;\n"
+    "    cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%to, {%zero}], [tile];\n"
+    "    cp.async.bulk.commit_group;\n"
+    "    cp.async.bulk.wait_group 0;\n"
+    "    ret;\n"
+    "}\n";
+
+static CUresult describe(CUtensorMap *map, uint64_t address) {
+    return REAL(cuTensorMapEncodeTiled)(map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 1, (void *)address,
+                                        (cuuint64_t[]){64}, (cuuint64_t[]){256}, (cuuint32_t[]){4},
+                                        (cuuint32_t[]){1}, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                        CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+CUresult access_by_tma(uint64_t from, uint64_t to) {
+    CUmodule module = NULL;
+    CUfunction function = NULL;
+    CUtensorMap maps[2];
+    CUresult result = REAL(cuModuleLoadData)(&module, tma_kernel);
+    result =
+        result != CUDA_SUCCESS ? result : REAL(cuModuleGetFunction)(&function, module, "probe");
+    result = result != CUDA_SUCCESS ? result : describe(&maps[0], from);
+    result = result != CUDA_SUCCESS ? result : describe(&maps[1], to);
+    return result != CUDA_SUCCESS ? result
+                                  : REAL(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, NULL,
+                                                         (void *[]){&maps[0], &maps[1]}, NULL);
+}

@@ -1,0 +1,152 @@
+#include "shim/cuda/probe/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Without persistence mode, starting CUDA on a machine with many cards takes tens of seconds. */
+enum { START_TRIALS = 6, REAP_POLL_MS = 1 };
+
+/* A program that was started through the loader has no AT_BASE. */
+void child_find_files(struct child_setup *setup) {
+    uint64_t loader = getauxval(AT_BASE);
+    snprintf(setup->loader, PATH_MAX, "/proc/self/exe");
+    snprintf(setup->driver, PATH_MAX, "libcuda.so.1");
+    FILE *maps = fopen("/proc/self/maps", "re");
+    for (char line[PATH_MAX + 128]; maps != NULL && fgets(line, sizeof line, maps) != NULL;) {
+        char *rest = NULL;
+        uint64_t start = strtoull(line, &rest, 16);
+        uint64_t size_bytes = strtoull(rest + 1, NULL, 16) - start;
+        char *path = strchr(line, '/');
+        char *file = path == NULL                                      ? NULL
+                     : loader - start < size_bytes                     ? setup->loader
+                     : (uint64_t)child_find_files - start < size_bytes ? setup->library
+                     : strncmp(basename(path), "libcuda.so", strlen("libcuda.so")) == 0
+                         ? setup->driver
+                         : NULL;
+        if (file != NULL) {
+            const char *end = strstr(path, " (deleted)\n") ?: path + strcspn(path, "\n");
+            snprintf(file, PATH_MAX, "%.*s", (int)(end - path), path);
+        }
+    }
+    if (maps != NULL) {
+        fclose(maps);
+    }
+}
+
+/* Other preloads and profilers stay out of the child, and it sees the cards that this process does.
+ */
+static char **environment_for(const struct child_setup *setup) {
+    static const char *const dropped[] = {"LD_PRELOAD=", "MEMSHIM_", "CUDA_INJECTION",
+                                          "CUDA_VISIBLE_DEVICES="};
+    size_t count = 0;
+    while (environ != NULL && environ[count] != NULL) {
+        count++;
+    }
+    char **variables = calloc(count + 3, sizeof *variables);
+    char **next = variables;
+    for (size_t i = 0; variables != NULL && i < count; i++) {
+        bool is_kept = true;
+        for (size_t j = 0; j < COUNT(dropped); j++) {
+            is_kept &= strncmp(environ[i], dropped[j], strlen(dropped[j])) != 0;
+        }
+        *next = environ[i];
+        next += is_kept;
+    }
+    if (variables != NULL) {
+        next[0] = "MEMSHIM_MODE=off";
+        next[1] = (char *)setup->visible_devices;
+    }
+    return variables;
+}
+
+/* In a process group of its own, so that Ctrl-C is not taken for a crash. Returns 0 on failure. */
+static pid_t spawn(const struct child_setup *setup, int channel) {
+    char *const arguments[] = {(char *)setup->loader, (char *)setup->library, (char *)setup->driver,
+                               NULL};
+    char **variables = environment_for(setup);
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, channel, CHILD_CHANNEL);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    }
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    pid_t child = 0;
+    bool started = variables != NULL && posix_spawn(&child, setup->loader, &actions, &attributes,
+                                                    arguments, variables) == 0;
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    free(variables);
+    return started ? child : 0;
+}
+
+static int64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Returns whether the child ended by itself. */
+static bool listen_to(int channel, unsigned trial_ms, struct trials *trials) {
+    for (int64_t deadline_ms = now_ms() + (int64_t)START_TRIALS * trial_ms, left_ms = 0;
+         (left_ms = deadline_ms - now_ms()) > 0;) {
+        struct trials news;
+        poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, (int)left_ms);
+        ssize_t got = recv(channel, &news, sizeof news, MSG_DONTWAIT);
+        if (got == sizeof news) {
+            *trials = news;
+            deadline_ms = now_ms() + trial_ms;
+        } else if (got >= 0 || (errno != EAGAIN && errno != EINTR)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A child that is stuck in the driver may not even die. One that the program has reaped gives no
+ * status. Until it is gone it holds its context, which an exclusive card has only one of. */
+static bool reap_crashed(pid_t child, unsigned patience_ms) {
+    int status = 0;
+    for (int64_t end_ms = now_ms() + patience_ms;
+         waitpid(child, &status, WNOHANG) == 0 && now_ms() < end_ms;) {
+        poll(NULL, 0, REAP_POLL_MS);
+    }
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL ||
+           signal == SIGFPE;
+}
+
+void child_run(const struct child_setup *setup, struct trials *trials) {
+    int ends[2];
+    bool has_crashed = false;
+    trials->outcomes[TRIAL_START] = RUNNING;
+    trials->errors[TRIAL_START] = CUDA_SUCCESS;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+        pid_t child = send(ends[0], trials, sizeof *trials, MSG_NOSIGNAL) == sizeof *trials
+                          ? spawn(setup, ends[1])
+                          : 0;
+        close(ends[1]);
+        if (child != 0 && !listen_to(ends[0], setup->trial_ms, trials)) {
+            kill(child, SIGKILL);
+        }
+        has_crashed = child != 0 && reap_crashed(child, setup->trial_ms);
+        close(ends[0]);
+    }
+    char *running = memchr(trials->outcomes, RUNNING, TRIALS);
+    if (running != NULL) {
+        *running = has_crashed ? CRASHED : CUT_SHORT;
+    }
+}

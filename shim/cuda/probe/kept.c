@@ -1,0 +1,102 @@
+#include "shim/cuda/probe/kept.h"
+#include "shim/process/host.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Goes up when a trial changes. */
+enum { TRIALS_VERSION = 1, LARGEST_FILE_BYTES = 1024 };
+
+static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        hash = hash_mix(hash, ((const unsigned char *)bytes)[i]);
+    }
+    return hash_mix(hash, count);
+}
+
+static uint64_t mix_text(uint64_t hash, const char *text) {
+    return mix_bytes(hash, text, text != NULL ? strlen(text) : 0);
+}
+
+void kept_path(const struct trials *trials, const char *driver, int driver_version,
+               char path[PATH_MAX]) {
+    static const char *const lines[][2] = {{"/proc/self/status", "CapEff:"},
+                                           {"/proc/self/status", "Seccomp:"},
+                                           {"/proc/sys/kernel/osrelease", ""},
+                                           {"/proc/driver/nvidia/version", ""}};
+    struct stat file = {0};
+    stat(driver, &file);
+    const int64_t numbers[] = {TRIALS_VERSION, driver_version, file.st_size, file.st_mtime};
+    uint64_t hash = mix_bytes(mix_text(0, MEMSHIM_VERSION), numbers, sizeof numbers);
+    hash = mix_bytes(hash, &trials->card, sizeof trials->card);
+    hash = mix_bytes(hash, trials->hosts, trials->host_count * sizeof *trials->hosts);
+    for (size_t i = 0; i < COUNT(lines); i++) {
+        hash = mix_text(hash, host_read_line(lines[i][0], lines[i][1]).text);
+    }
+    const char *cache = getenv("XDG_CACHE_HOME");
+    bool is_named = cache != NULL && cache[0] == '/';
+    const char *base = is_named ? cache : getenv("HOME");
+    if (base == NULL || base[0] != '/' ||
+        snprintf(path, PATH_MAX, "%s%s/memshim/probes/%016" PRIx64, base, is_named ? "" : "/.cache",
+                 hash) >= PATH_MAX) {
+        path[0] = '\0';
+    }
+}
+
+/* What stops the kernel from loading, such as a missing compiler, is not in the file's name. */
+static bool is_lasting(const struct trials *trials) {
+    return trials->outcomes[TRIAL_START] == PASSED && trials->outcomes[TRIAL_KERNEL] != FAILED &&
+           memchr(trials->outcomes, CUT_SHORT, TRIALS) == NULL && trials_next(trials) == TRIALS;
+}
+
+/* A line for each trial: its outcome's letter, and the driver's error. */
+bool kept_read(const char *path, struct trials *trials) {
+    static const char letters[] = {UNTRIED, PASSED, FAILED, CRASHED};
+    struct trials read = *trials;
+    FILE *file = fopen(path, "re");
+    int count = 0;
+    for (char line[32]; file != NULL && count < TRIALS && fgets(line, sizeof line, file) != NULL &&
+                        memchr(letters, line[0], sizeof letters) != NULL;
+         count++) {
+        read.outcomes[count] = line[0];
+        read.errors[count] = (CUresult)strtol(line + 1, NULL, 10);
+    }
+    if (file != NULL) {
+        fclose(file);
+    }
+    bool is_whole = count == TRIALS && is_lasting(&read);
+    if (is_whole) {
+        *trials = read;
+    }
+    return is_whole;
+}
+
+/* Passing a limit on file sizes would end the program. */
+bool kept_write(const char *path, const struct trials *trials) {
+    struct rlimit limit = {0};
+    if (path[0] == '\0' || !is_lasting(trials) || getrlimit(RLIMIT_FSIZE, &limit) != 0 ||
+        limit.rlim_cur < LARGEST_FILE_BYTES) {
+        unlink(path);
+        return false;
+    }
+    char temporary[PATH_MAX + 32];
+    for (const char *slash = strchr(path + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        snprintf(temporary, sizeof temporary, "%.*s", (int)(slash - path), path);
+        mkdir(temporary, 0700);
+    }
+    snprintf(temporary, sizeof temporary, "%s.%d", path, getpid());
+    FILE *file = fopen(temporary, "wxe");
+    for (int trial = 0; file != NULL && trial < TRIALS; trial++) {
+        fprintf(file, "%c %d\n", trials->outcomes[trial], trials->errors[trial]);
+    }
+    bool is_kept = file != NULL && fclose(file) == 0 && rename(temporary, path) == 0;
+    if (file != NULL && !is_kept) {
+        unlink(temporary);
+    }
+    return is_kept;
+}

@@ -1,0 +1,127 @@
+/* The probe's child. The library is also a program, so that it needs no other file to find. The
+ * child ends after its trials, and so frees nothing. */
+#include "shim/cuda/copy_kernel.h"
+#include "shim/cuda/probe/access.h"
+#include "shim/cuda/probe/trials.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define TRY(call)                    \
+    do {                             \
+        CUresult tried = (call);     \
+        if (tried != CUDA_SUCCESS) { \
+            return tried;            \
+        }                            \
+    } while (0)
+
+enum { WORD = sizeof(uint32_t), SPAN = 1024 };
+
+static struct trials trials;
+static CUdevice device;
+static CUfunction kernel;
+static CUdeviceptr plain;
+
+static CUresult start(void) {
+    int count = 0;
+    CUcontext context = NULL;
+    TRY(REAL(cuInit)(0));
+    TRY(REAL(cuDeviceGetCount)(&count));
+    for (device = 0; device < count; device++) {
+        CUuuid card;
+        TRY(REAL(cuDeviceGetUuid_v2)(&card, device));
+        if (memcmp(&card, &trials.card, sizeof card) == 0) {
+            TRY(REAL(cuCtxCreate_v2)(&context, 0, device));
+            return REAL(cuMemAlloc_v2)(&plain, SPAN);
+        }
+    }
+    return CUDA_ERROR_INVALID_DEVICE;
+}
+
+static CUresult map_frame(CUdeviceptr *page, int trial) {
+    struct frame_place place = trials_place(&trials, trial, device);
+    uint64_t size_bytes = frame_granule_bytes(&place);
+    CUmemGenericAllocationHandle frame = 0;
+    TRY(REAL(cuMemCreate)(&frame, size_bytes, &place.properties, 0));
+    TRY(REAL(cuMemAddressReserve)(page, size_bytes, size_bytes, 0, 0));
+    TRY(REAL(cuMemMap)(*page, size_bytes, 0, frame, 0));
+    return frame_grant(&place, 1U << device, *page, size_bytes);
+}
+
+/* A page is written and read only as the shim does it, by copies with device memory. */
+static CUresult fill(CUdeviceptr page, uint32_t word) {
+    TRY(REAL(cuMemsetD32Async)(plain, word, SPAN / WORD, NULL));
+    TRY(REAL(cuMemcpyDtoDAsync_v2)(page, plain, SPAN, NULL));
+    return REAL(cuMemsetD32Async)(plain, 0, SPAN / WORD, NULL);
+}
+
+static CUresult expect(CUdeviceptr address, uint32_t word) {
+    uint32_t found = 0;
+    TRY(REAL(cuMemcpyDtoDAsync_v2)(plain, address, WORD, NULL));
+    TRY(REAL(cuMemcpyDtoH_v2)(&found, plain, WORD));
+    return found == word ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+}
+
+static CUresult copy_by_kernel(CUdeviceptr page, uint32_t word) {
+    struct kernel_copy copy = {{page + SPAN, 0, 0}, {page, 0, 0}, SPAN, 1, 1, 0};
+    TRY(kernel != NULL ? CUDA_SUCCESS : copy_kernel_load(&kernel));
+    TRY(copy_kernel_launch(kernel, copy, NULL));
+    return expect(page + SPAN, word);
+}
+
+static CUresult run(int trial) {
+    const uint32_t word = 0x6d656d00 + (uint32_t)trial;
+    CUdeviceptr page = 0;
+    TRY(map_frame(&page, trial == TRIAL_KERNEL
+                             ? trials_first_passed(&trials, TRIAL_DEVICE, DEVICE_TRIES)
+                         : trial == TRIAL_TMA
+                             ? trials_first_passed(&trials, TRIAL_HOST, TRIAL_TMA - TRIAL_HOST)
+                             : trial));
+    TRY(fill(page, word));
+    TRY(expect(page, word));
+    if (trial == TRIAL_TMA) {
+        TRY(access_by_tma(page, page + SPAN));
+        return expect(page + SPAN, word);
+    }
+    return trial >= TRIAL_KERNEL ? copy_by_kernel(page, word) : CUDA_SUCCESS;
+}
+
+static void tell(int trial, enum outcome outcome) {
+    trials.outcomes[trial] = (char)outcome;
+    send(CHILD_CHANNEL, &trials, sizeof trials, MSG_NOSIGNAL);
+}
+
+static bool conclude(int trial, CUresult result) {
+    trials.errors[trial] = result;
+    tell(trial, result == CUDA_SUCCESS               ? PASSED
+                : result == CUDA_ERROR_OUT_OF_MEMORY ? CUT_SHORT
+                                                     : FAILED);
+    return result == CUDA_SUCCESS;
+}
+
+/* A fault ruins the whole process, which then leaves the rest to another. */
+int main(int count, char **arguments) {
+    if (count != 2 || recv(CHILD_CHANNEL, &trials, sizeof trials, MSG_TRUNC) != sizeof trials) {
+        fputs("This is memshim " MEMSHIM_VERSION "'s library. Preload it, or use `memshim run`.\n",
+              stderr);
+        return 2;
+    }
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    syscall(SYS_close_range, CHILD_CHANNEL + 1, ~0U, 0);
+    bool is_usable = conclude(TRIAL_START, dlopen(arguments[1], RTLD_NOW | RTLD_GLOBAL) != NULL
+                                               ? start()
+                                               : CUDA_ERROR_FILE_NOT_FOUND);
+    for (int trial = 0; is_usable && (trial = trials_next(&trials)) != TRIALS;) {
+        tell(trial, RUNNING);
+        is_usable = conclude(trial, run(trial)) || REAL(cuCtxSynchronize)() == CUDA_SUCCESS;
+    }
+    _exit(0);
+}

@@ -1,0 +1,197 @@
+#include "shim/profiler/exit.h"
+#include "core/profile/report/summary.h"
+#include "core/text.h"
+#include "shim/frameworks/kernels.h"
+#include "shim/process/files.h"
+#include "shim/profiler/stacks.h"
+#include "shim/profiler/tracing.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A job that is killed early leaves a report too, so the interval starts short and doubles. */
+#define FIRST_REFRESH_NS (1000 * MILLISECOND_NS)
+#define LONGEST_REFRESH_NS (30000 * MILLISECOND_NS)
+
+enum { LOCK_TRIES = 500 };
+
+static char report_path[PATH_MAX]; /* empty if there is to be none */
+static char report_text[REPORT_BYTES];
+static uint64_t started_ns, refresh_at_ns;
+static bool armed, finished, writing, complained;
+
+static bool save_to(const char *path, const struct json *json) {
+    errno = EFBIG;
+    return json->length < json->capacity && files_replace(path, json->text, json->length);
+}
+
+static bool save(const struct json *json) {
+    bool saved = save_to(report_path, json);
+    if (!saved && !complained) {
+        complained = true;
+        text_say("cannot write the report to %s: %s", report_path, strerror(errno));
+    }
+    return saved;
+}
+
+/* A process that only asked how many GPUs there are has nothing to report. */
+static bool has_used_memory(void) {
+    return process.run.allocated.peak_bytes > 0 || process.run.out_of_memory_errors > 0;
+}
+
+static struct json render(void) {
+    struct json json = {.text = report_text, .capacity = sizeof report_text};
+    kernels_list_blockers(process.run.blockers);
+    report_write_json(&json, &process.run, stacks_name);
+    return json;
+}
+
+/* The caller has set `writing`, which this clears. Signals wait, since their handler would write
+ * too. With no path, it is the usual one, if there is anything to report. */
+static bool write_while_running(const char *path) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    bool wanted = path != NULL || (report_path[0] != '\0' && !files_is_special(report_path));
+    if (wanted) {
+        process_lock();
+        stacks_choose();
+        process_unlock();
+        stacks_look_up();
+    }
+    process_lock();
+    tracing_flush();
+    wanted = wanted && (path != NULL || has_used_memory());
+    struct json json = wanted ? render() : (struct json){0};
+    process_unlock();
+    bool saved = wanted && (path != NULL ? save_to(path, &json) : save(&json));
+    __atomic_store_n(&writing, false, __ATOMIC_RELEASE);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return saved;
+}
+
+static bool try_writing(void) {
+    return !__atomic_exchange_n(&writing, true, __ATOMIC_ACQUIRE);
+}
+
+void exit_refresh_report(void) {
+    uint64_t now_ns = process.pager.timeline.gpu->now_ns();
+    if (now_ns >= __atomic_load_n(&refresh_at_ns, __ATOMIC_RELAXED) &&
+        __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && (report_path[0] != '\0' || tracing_is_on()) &&
+        try_writing()) {
+        __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS),
+                         __ATOMIC_RELAXED);
+        int saved_errno = errno;
+        write_while_running(NULL);
+        errno = saved_errno;
+    }
+}
+
+void exit_outdate_report(void) {
+    __atomic_store_n(&refresh_at_ns, 0, __ATOMIC_RELAXED);
+}
+
+/* The holder may be stuck in the driver, so exit never waits long. */
+static bool take_soon(bool (*try_take)(void)) {
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        if (try_take()) {
+            return true;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND_NS}, NULL);
+    }
+    return false;
+}
+
+const char *exit_report_path(void) {
+    return __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && report_path[0] != '\0' ? report_path : NULL;
+}
+
+bool exit_write_report(const char *path) {
+    errno = EBUSY;
+    return take_soon(try_writing) && write_while_running(path);
+}
+
+/* If a signal interrupted this thread inside the shim, it has the lock and will not resume. The
+ * figures may then be one update short, but the lists that the report walks are whole at any point.
+ */
+static void finish(bool may_look_up) {
+    bool had_lock = process_holds_lock;
+    if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != process.run.pid ||
+        __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing)) {
+        return;
+    }
+    if (may_look_up && !had_lock && take_soon(process_try_lock)) {
+        stacks_choose();
+        process_unlock();
+        stacks_look_up();
+    }
+    if (!had_lock && !take_soon(process_try_lock)) {
+        return;
+    }
+    if (!had_lock) {
+        tracing_flush();
+    }
+    if (has_used_memory()) {
+        struct json json = render();
+        bool saved = report_path[0] != '\0' && save(&json);
+        if (process.options.log != LOG_QUIET) {
+            summary_say(&process.run, saved ? report_path : NULL);
+        }
+    }
+    if (!had_lock) {
+        process_unlock();
+    }
+}
+
+/* Frames are looked up only here, since the other ways out may be inside a signal handler. */
+__attribute__((destructor)) static void finish_in_order(void) {
+    finish(true);
+}
+
+__attribute__((visibility("default"))) void _exit(int status) {
+    finish(false);
+    for (;;) {
+        syscall(SYS_exit_group, status);
+    }
+}
+
+__attribute__((visibility("default"))) void _Exit(int status) {
+    _exit(status);
+}
+
+/* A handler that the program installed later may call the one before it. That must do nothing. */
+static void on_signal(int number) {
+    int saved_errno = errno;
+    struct sigaction current;
+    if (sigaction(number, NULL, &current) == 0 && current.sa_handler == on_signal) {
+        finish(false);
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    errno = saved_errno;
+}
+
+/* A container's first process is not ended by a signal that it does not handle. */
+static void catch_if_unhandled(int number) {
+    struct sigaction current;
+    if (getpid() != 1 && sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL) {
+        sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+                  NULL);
+    }
+}
+
+void exit_arm(void) {
+    catch_if_unhandled(SIGTERM);
+    catch_if_unhandled(SIGINT);
+    files_expand(process.options.report, report_path);
+    started_ns = process.pager.timeline.gpu->now_ns();
+    refresh_at_ns = started_ns + FIRST_REFRESH_NS;
+    __atomic_store_n(&armed, true, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,80 @@
+#include "shim/profiler/tracing.h"
+#include "core/profile/report/trace.h"
+#include "core/text.h"
+#include "shim/process/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* About the most that Perfetto opens in a browser. */
+#define LARGEST_TRACE_BYTES (256 * MIB)
+
+enum { MARK_EVERY_LAUNCHES = 8 };
+
+static struct trace trace;
+static char path[PATH_MAX];
+static uint64_t written_bytes, started_ns;
+static bool has_stopped, marked_backward;
+
+/* The file is opened for each write, since the program may close descriptors that it does not know.
+ */
+void tracing_flush(void) {
+    if (trace.length == 0 || has_stopped) {
+        return;
+    }
+    int saved_errno = errno;
+    size_t length = trace.length;
+    memcpy(trace.text + length, TRACE_ENDING, strlen(TRACE_ENDING));
+    trace.length = 0;
+    if (!files_write(path, O_CREAT | O_NONBLOCK | (written_bytes == 0 ? O_TRUNC : 0), written_bytes,
+                     trace.text, length + strlen(TRACE_ENDING))) {
+        has_stopped = true;
+        text_say("cannot write the trace to %s: %s", path, strerror(errno));
+        files_write(path, O_NONBLOCK, written_bytes, TRACE_ENDING, strlen(TRACE_ENDING));
+        int ignored =
+            written_bytes > 0 ? truncate(path, (off_t)(written_bytes + strlen(TRACE_ENDING))) : 0;
+        (void)ignored;
+    } else if ((written_bytes += length) >= LARGEST_TRACE_BYTES) {
+        has_stopped = true;
+        text_say("the trace has reached %s, and ends here", text_size(written_bytes).text);
+    }
+    errno = saved_errno;
+}
+
+static void add_span(int device, const struct timed_span *span, uint64_t start_ns,
+                     uint64_t duration_ns) {
+    if (!has_stopped) {
+        trace_add_span(&trace, device, span, start_ns, duration_ns);
+    }
+    if (trace.length + 2 * (size_t)TRACE_EVENT_BYTES > sizeof trace.text) {
+        tracing_flush();
+    }
+}
+
+void tracing_start(void) {
+    if (files_expand(process.options.trace, path)) {
+        trace.run = &process.run;
+        started_ns = process.pager.timeline.gpu->now_ns();
+        process.pager.listeners.on_span = add_span;
+    }
+}
+
+void tracing_mark(struct stream *stream) {
+    const struct profile *profile = process.run.profile;
+    if (has_stopped || (profile->buffers.now.launch % MARK_EVERY_LAUNCHES != 1 &&
+                        profile->roles.in_backward == marked_backward)) {
+        return;
+    }
+    marked_backward = profile->roles.in_backward;
+    struct space *space = stream != NULL ? process.pager.spaces[stream->context->device] : NULL;
+    uint64_t number =
+        space != NULL ? stopwatch_start(&space->migrator.stopwatch, stream, SPAN_MARK, 0) : 0;
+    if (number != 0) {
+        trace_note_memory(&process.run, stopwatch_span(&space->migrator.stopwatch, number));
+    } else if (stream == NULL) {
+        struct timed_span span;
+        trace_note_memory(&process.run, &span);
+        add_span(0, &span, process.pager.timeline.gpu->now_ns() - started_ns, 0);
+    }
+}
