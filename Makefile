@@ -1,4 +1,4 @@
-# `make help` lists the targets. BUILD, SANITIZE, STATIC, WERROR and CUDA_INCLUDE may be set.
+# `make help` lists the targets. BUILD, CHECKED, SANITIZE, STATIC, WERROR and CUDA_INCLUDE may be set.
 BUILD ?= build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memshim
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc)) --no-print-directory

@@ -18,7 +18,7 @@
 #define ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum { MAX_DEVICES = 16 };
+enum { MAX_DEVICES = 16, NO_DEVICE = -1 };
 
 enum status {
     STATUS_OK,

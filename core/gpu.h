@@ -1,4 +1,4 @@
-/* All that the core may do to the outside world. Calls are made with the caller's lock
+/* All that the pager may do to the outside world. Calls are made with the caller's lock
  * held, and those that return bool return true on success. */
 #ifndef MEMSHIM_CORE_GPU_H
 #define MEMSHIM_CORE_GPU_H
@@ -40,7 +40,7 @@ struct gpu {
 
     uint64_t (*now_ns)(void);
     /* Gives up the lock for a moment. Anything may have changed when it returns. */
-    void (*pause)(uint64_t waited_ns);
+    void (*pause_unlocking)(uint64_t waited_ns);
 };
 
 #endif

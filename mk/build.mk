@@ -11,7 +11,7 @@ $(BUILD)/setup.mk: scripts/setup.sh
 CFLAGS ?= -O2 -g
 SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR)$(CI),-Werror)
-COMPILE = $(CC) $(LANGUAGE) $(CFLAGS) $(SANITIZER_FLAGS) -fPIC -fvisibility=hidden -MMD -MP
+COMPILE = $(CC) $(LANGUAGE) $(CFLAGS) $(SANITIZER_FLAGS) $(if $(CHECKED),-DMEMSHIM_CHECKED) -fPIC -fvisibility=hidden -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -pthread
 LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic
 
@@ -92,7 +92,7 @@ LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
 $(PLAIN_DRIVER): $(call objects,tools/simgpu/driver)
 	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 -lzstd -llz4 -lm -ldl
 
-$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o lookup/driver.o process/host.o $(patsubst %,cuda/probe/%.o,probe trials child kept access)) $(PLAIN_DRIVER)
+$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o lookup/driver.o process/host.o $(patsubst %,cuda/probe/%.o,probe trials child kept access)) $(BUILD)/obj/core/checks.o $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(LINK) $(LINK_DRIVER) -ldl
 

@@ -1,5 +1,5 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check test-sanitizers soak fuzz bench bench-libraries bench-overhead lint format
+.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check test-sanitizers soak mutants fuzz bench bench-libraries bench-overhead lint format
 
 EXAMPLES = $(addprefix $(BUILD)/examples/,trainer kernels.so kernels.ptx)
 
@@ -13,8 +13,29 @@ FIND_LIBRARIES = $(FIND_SHIM) -Wl,-rpath,'$$ORIGIN/../simgpu'
 ON_SIMGPU = $(FIND_LIBRARIES) $(LINK_DRIVER) -ldl
 UNDER_SHIM = $(FIND_LIBRARIES) -L$(BUILD) -lmemshim $(LINK_DRIVER) -ldl
 
-$(BUILD)/tests/property: $(call objects,tests/property) $(SUPPORT) $(BUILD)/libmemshim.so
-	@$(LINK) $(UNDER_SHIM)
+# The property test, the scenarios and the sweep use a build of the shim that has its assertions,
+# recounts its state whenever the lock is given up, and aborts at a loader call under the lock.
+CHECKED_OBJECTS = $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/checked/%,$(call objects,shim core policies tests/checked))
+LINK_CHECKED = $(LINK_LIBRARY) -Wl,--wrap=dlopen,--wrap=dladdr,--wrap=dl_iterate_phdr,--wrap=pthread_create
+CHECKED_SHIM = $(BUILD)/tests/checked/libmemshim.so
+UNDER_CHECKED_SHIM = -Wl,-rpath,'$$ORIGIN/checked' $(FIND_LIBRARIES) -L$(@D)/checked -lmemshim $(LINK_DRIVER) -ldl
+
+$(BUILD)/obj/checked/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $< (checked)"
+	@$(COMPILE) -DMEMSHIM_CHECKED $(call flags_of,$<) -c -o $@ $<
+
+$(CHECKED_SHIM): $(CHECKED_OBJECTS)
+	@mkdir -p $(@D)
+	@$(LINK_CHECKED)
+
+# The checked shim with one file changed: tests/mutants/run.py writes it, and names it in MUTATED.
+$(BUILD)/mutants/%/libmemshim.so: $(BUILD)/mutants/%/mutant.c $(filter-out %/checked/$(MUTATED:.c=.o),$(CHECKED_OBJECTS))
+	@$(COMPILE) -w -DMEMSHIM_CHECKED $(call flags_of,$(MUTATED)) -c -o $(@D)/mutant.o $<
+	@$(LINK_CHECKED) $(@D)/mutant.o
+
+$(BUILD)/tests/property: $(call objects,tests/property) $(SUPPORT) $(CHECKED_SHIM)
+	@$(LINK) $(UNDER_CHECKED_SHIM)
 
 # The shim with rule 2 broken on purpose: pages move without waiting for the work that uses them.
 $(BUILD)/tests/broken/libmemshim.so: core/pager/memory/pages.c $(filter-out %/pages.o,$(call objects,shim core policies))
@@ -23,9 +44,9 @@ $(BUILD)/tests/broken/libmemshim.so: core/pager/memory/pages.c $(filter-out %/pa
 	@$(COMPILE) -I. -c -o $(@D)/pages.o $(@D)/pages.c
 	@$(LINK_LIBRARY) $(@D)/pages.o
 
-$(BUILD)/tests/counting/libmemshim.so: $(call objects,shim core policies) $(BUILD)/obj/tests/sweep/heap.o
+$(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/sweep/heap.o
 	@mkdir -p $(@D)
-	@$(LINK_LIBRARY) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
+	@$(LINK_CHECKED) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
 
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
@@ -37,8 +58,8 @@ $(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUIL
 $(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT) $(SIMGPU)
 	@$(LINK) $(ON_SIMGPU) -lcriterion
 
-$(BUILD)/tests/scenarios: $(call objects,tests/scenarios) $(SUPPORT) $(BUILD)/libmemshim.so
-	@$(LINK) $(UNDER_SHIM) -lcriterion
+$(BUILD)/tests/scenarios: $(call objects,tests/scenarios tests/interleavings) $(SUPPORT) $(CHECKED_SHIM) $(BUILD)/tests/constructor.so $(BUILD)/examples/kernels.so
+	@$(LINK) $(UNDER_CHECKED_SHIM) -lcriterion
 
 $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)
 	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson -lm
@@ -54,7 +75,7 @@ $(BUILD)/tests/job: $(BUILD)/obj/tests/process/programs/cublas.o
 
 PRELOADS = chained.so stuck.so profiler.so ptx_saver.so
 
-$(addprefix $(BUILD)/tests/,$(PRELOADS)): $(BUILD)/tests/%.so: $(BUILD)/obj/tests/process/programs/%.o
+$(addprefix $(BUILD)/tests/,$(PRELOADS) constructor.so): $(BUILD)/tests/%.so: $(BUILD)/obj/tests/process/programs/%.o
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
 
@@ -134,6 +155,9 @@ SOAK_SEEDS ?= 10000
 
 soak: $(BUILD)/tests/property ## Run 10,000 seeded schedules with faults
 	@$< 100001 $(SOAK_SEEDS) faults
+
+mutants: $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard and mechanism in turn, and see a test fail
+	@python3 -B tests/mutants/run.py $(BUILD) $(ONLY)
 
 FUZZ_RUNS ?= 300000
 

@@ -58,9 +58,4 @@ struct policy {
     uint32_t (*fetch_ahead)(void *state);
 };
 
-extern const struct policy policy_predict;
-extern const struct policy policy_lru;
-extern const struct policy policy_importance;
-extern const struct policy policy_spill;
-
 #endif

@@ -109,7 +109,7 @@ const struct option_row option_rows[] = {
      "the cgroup allows."},
     {"CGROUP", parse_choice, FIELD(cgroup), "keep", "keep, ignore",
      "Whether pinned memory keeps to the cgroup's limit. The kernel does not count it there."},
-    {"POLICY", parse_choice, FIELD(policy), "predict", "predict, lru, importance, spill",
+    {"POLICY", parse_choice, FIELD(policy), "predict", POLICY_NAMES,
      "What to offload: the page needed last, the one unused longest, the one with the lowest "
      "importance x uses / (1 + age), or only what overflows."},
     {"PAGE_SIZE", parse_page_size, FIELD(page_size), "auto",

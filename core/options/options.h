@@ -3,12 +3,12 @@
 #define MEMSHIM_CORE_OPTIONS_OPTIONS_H
 
 #include "core/options/size.h"
+#include "policies/table.h"
 
 #define OPTION_PREFIX "MEMSHIM_"
 
 /* Each enum follows the order of its option's choices. */
 enum { MODE_MANAGE, MODE_OBSERVE, MODE_OFF };
-enum { POLICY_PREDICT, POLICY_LRU, POLICY_IMPORTANCE, POLICY_SPILL };
 enum { TENSORS_ON, TENSORS_OFF };
 enum { OVERLAP_VETTED, OVERLAP_OFF };
 enum { ADVERTISE_AUTO, ADVERTISE_DEVICE, ADVERTISE_COMBINED };

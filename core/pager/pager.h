@@ -1,72 +1,322 @@
-/* The state that all devices share, and the only waiting that the core does.
+/* The pager: it serves allocations from paged address ranges, and keeps the pages that work needs
+ * on the device. This is all that the rest of memshim sees of it.
  *
- * Callers hold one lock around every call into the core. A call that waits gives it up
- * between polls, through the GPU table's `pause`. */
+ * Every function but pager_start needs the lock. One whose name ends in `_unlocking` may give it up
+ * for a while, after which nothing that the caller looked up before can be trusted. So memory is
+ * named by its address here, and facts are returned by value. */
 #ifndef MEMSHIM_CORE_PAGER_PAGER_H
 #define MEMSHIM_CORE_PAGER_PAGER_H
 
-#include "core/pager/migrate/reclaim.h"
+#include "core/budget.h"
+#include "core/footprint.h"
+#include "core/gpu.h"
 
-struct thread_state;
+struct pager;
+struct policy;
+struct steps;
+struct thread_state; /* one of the program's threads; NULL is borne wherever one is asked for */
+struct tracker;      /* how far one of its streams has got */
 
-struct pager {
-    struct timeline timeline;
-    struct space *spaces[MAX_DEVICES]; /* by device */
-    int device_end;                    /* past the last device with a space */
-    struct budget device_budgets[MAX_DEVICES];
-    struct budget host_budget;
-    struct thread_state *threads;
-    struct listeners listeners;
+/* Setting up */
+
+struct pager_setup {
     uint64_t deadline_ns;
-    bool overlaps;
+    bool overlaps;            /* pages may move while bounded work runs */
     bool serves_reservations; /* each is larger than both limits together */
-    unsigned context_waits;   /* under way for the shim; one would ruin a capture that began now */
-    uint64_t scan_id;
-    uint64_t stuck_seq; /* work that already outlasted a deadline */
-    uint64_t deadlines_passed;
-    uint64_t pressured_launches, unbounded_launches;
 };
 
-#define FOR_EACH_SPACE(item, pager)                                          \
-    for (struct space *const *item##_slot = (pager)->spaces, *item = NULL;   \
-         item##_slot < (pager)->spaces + (pager)->device_end; item##_slot++) \
-        if (((item) = *item##_slot) != NULL)
+enum span_kind {
+    SPAN_COPY_TO_DEVICE = TIER_DEVICE,
+    SPAN_COPY_TO_HOST = TIER_HOST,
+    SPAN_STALL,
+    SPAN_UNBOUNDED_STALL,
+    SPAN_MARK, /* an instant */
+    SPAN_KINDS,
+};
 
-struct space *pager_add_space(struct pager *pager, int device, uint64_t page_bytes,
-                              const struct policy *policy);
-struct space *pager_space_at(const struct pager *pager, uint64_t address);
-struct allocation *pager_allocation_at(const struct pager *pager, uint64_t address);
-bool pager_under_pressure(struct pager *pager);
+enum { SPAN_NOTES = 9 };
+
+/* A stretch of a stream, timed on the GPU's clock. */
+struct timed_span {
+    enum span_kind kind;
+    uint64_t bytes;
+    uint64_t notes[SPAN_NOTES]; /* the caller's, for a mark */
+};
+
+/* Who is told of the moves. With `on_span`, which may be NULL, every copy is timed. */
+struct listeners {
+    void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
+    void (*on_span)(int device, const struct timed_span *span, uint64_t start_ns,
+                    uint64_t duration_ns);
+};
+
+/* A process has one. It must be connected before a device or a stream is added. */
+struct pager *pager_start(struct pager_setup setup);
+void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners listeners);
+/* The limit may later grow to `most_bytes`. */
+void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
 /* For when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
+bool pager_add_device(struct pager *pager, int device, uint64_t limit_bytes, uint64_t page_bytes,
+                      const struct policy *policy);
+/* From now on pages stay where they are, and mapped. False if that was already so. */
+bool pager_go_blind(struct pager *pager);
 
+/* Threads and streams */
+
+struct stream_traits {
+    bool own_thread_only; /* no other thread can record on it, so it is fenced at once */
+    bool orders_others;   /* a late fence would hold up other streams */
+};
+
+struct thread_state *pager_add_thread(struct pager *pager);
+void pager_remove_thread(struct pager *pager, struct thread_state *thread);
+
+/* `stream` is what the GPU's table is given. NULL if there is no memory. */
+struct tracker *pager_add_stream(struct pager *pager, void *stream, struct stream_traits traits);
+/* The stream is about to be destroyed. Work that is queued on it stays tracked. */
+void pager_close_stream(struct pager *pager, struct tracker *tracker);
+/* False if its work is not yet known to be done. */
+bool pager_remove_stream(struct pager *pager, struct tracker *tracker);
+
+/* A context may be about to end. Each pause gives up the fences that are in it, and holds the work
+ * to be unfinished until the resume, which says whether that work `has_ended`. */
+void pager_pause_stream(struct pager *pager, struct tracker *tracker);
+void pager_resume_stream(struct tracker *tracker, bool has_ended);
+void pager_pause_copies(struct pager *pager, int device);
+void pager_resume_copies(struct pager *pager, int device, bool has_ended);
+void pager_drop_timers(struct pager *pager);
+
+/* Allocations */
+
+/* The caller's; the pager only keeps it. */
+struct allocation_owner {
+    const void *context;
+    void *pool;
+};
+
+struct allocation_request {
+    int device;
+    uint64_t size_bytes;
+    const struct tracker *tracker; /* for a stream-ordered allocation; else NULL */
+    struct allocation_owner owner;
+    bool is_sparse;  /* a reservation: only addresses, of which the program backs ranges itself */
+    bool is_patient; /* wait far past the deadline before answering STATUS_BLOCKED */
+};
+
+struct allocation_facts {
+    uint64_t id; /* never used again on its device */
+    int device;
+    uint64_t start, size_bytes;
+    uint64_t end; /* a little past its size; in a reservation, the highest that was ever backed */
+    struct allocation_owner owner;
+    bool is_sparse, is_pinned;
+};
+
+enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
+                                     uint64_t *address);
+/* With a tracker it is a stream-ordered free. A reservation must have nothing backed. */
+void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
+                const struct tracker *tracker);
+/* These give memory to a range of a reservation, or take it back. */
+enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end);
+void pager_unback(struct pager *pager, uint64_t start, uint64_t end);
+
+void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
+/* Without a thread state there can be no grace, so the bytes stay live. */
+void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
+                        uint64_t size_bytes);
+
+/* Launches, copies and memsets
+ *
+ *     if (pager_announce_launch(pager, &launch)) { pager_widen_footprint, and fill it in }
+ *     pager_begin_launch_unlocking(pager, &launch, &footprint);
+ *     ...submit it, without the lock...
+ *     pager_end_launch_unlocking(pager, &launch);
+ *
+ * From the begin until the work has finished on the GPU, no page that it may touch moves. */
+
+struct launch {
+    struct tracker *tracker;
+    struct thread_state *thread;
+    int device;
+    uint32_t signature; /* the same for the same kind of work */
+    bool bounded;
+    bool is_kernel;
+    bool scanned; /* set by the announcement */
+};
+
+/* Returns whether the footprint is needed, which it is not while everything fits. */
+bool pager_announce_launch(struct pager *pager, struct launch *launch);
+void pager_widen_footprint(const struct pager *pager, struct footprint *footprint);
+/* Fetches what the work uses. It fails only if a page cannot be mapped, and then has no end. */
+enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *launch,
+                                         const struct footprint *footprint);
+void pager_end_launch_unlocking(struct pager *pager, struct launch *launch);
+/* For work that does not run now: the ranges that a launch of it would fetch. */
+void pager_visit_used(struct pager *pager, const struct launch *launch,
+                      const struct footprint *footprint,
+                      void (*visit)(uint64_t start, uint64_t end));
+
+/* Progress */
+
+/* Work is numbered as it is submitted. All of it up to `done_seq` is known to have finished. */
+struct work_count {
+    uint64_t seq, done_seq;
+};
+
+struct work_count pager_work_count(const struct pager *pager);
 /* Learns what has finished, and ends the moves that have. */
 void pager_poll(struct pager *pager);
 /* Polls and starts moves ahead. True while there may be more to do soon. */
 bool pager_drive(struct pager *pager);
+/* Drives while there is something to move and `is_pending` holds; with NULL, while the work
+ * submitted so far is unfinished. */
+void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing), void *thing);
+/* The thread has waited for the GPU, after so many launches of the program. */
+void pager_waited(struct pager *pager, struct thread_state *thread, uint64_t launch);
+/* Puts a mark on the stream, for the caller to fill in. NULL if it cannot. */
+struct timed_span *pager_mark(struct pager *pager, int device, void *stream);
 
-/* Rule 3: one wait of the shim's own. Start with {0}. */
-struct wait {
-    uint64_t patience_ns; /* 0 for the usual deadline */
-    uint64_t since_ns;
-    uint64_t horizon_seq;
-    uint64_t progress;
-    unsigned errors, idle_polls;
-    bool changed; /* whether the last round saw anything finish */
+/* Captures (rule 4) */
+
+/* On failure no capture is counted. */
+enum status pager_begin_capture_unlocking(struct pager *pager);
+void pager_end_capture(struct pager *pager);
+bool pager_is_capturing(const struct pager *pager);
+/* Rule 7: a graph may use any byte that is allocated now, freed or not. */
+void pager_keep_for_graphs(struct pager *pager);
+/* A wait for a whole context would ruin a capture, so each keeps the other from beginning. */
+bool pager_begin_context_wait(struct pager *pager);
+void pager_end_context_wait(struct pager *pager);
+
+/* Pins and explicit moves
+ *
+ * A range lies within one allocation, and stands for every page that it touches. These keep the
+ * safety rules like any other move, and answer STATUS_BLOCKED when those do not allow one. One that
+ * fails changes no pin. */
+
+/* Rule 5: brings the allocation at the address to the device for good. */
+enum status pager_pin_allocation_unlocking(struct pager *pager, uint64_t address);
+/* Such a pin, like an importance, ends when any of its bytes are freed. */
+enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end);
+void pager_unpin(struct pager *pager, uint64_t start, uint64_t end);
+enum status pager_set_importance(struct pager *pager, uint64_t start, uint64_t end,
+                                 float importance);
+/* Waits until the pages are on the host, and gives their frames to the driver. Pinned ones stay. */
+enum status pager_offload_unlocking(struct pager *pager, uint64_t start, uint64_t end);
+/* Starts the pages toward the device. */
+enum status pager_prefetch_unlocking(struct pager *pager, uint64_t start, uint64_t end);
+
+/* Sharing the card */
+
+/* Counts memory that the driver gave the program against the device's limit; negative to undo. */
+void pager_charge(struct pager *pager, int device, int64_t size_bytes);
+/* Offloads enough that so much more fits within the limit, if it can. */
+void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes);
+/* Gives the driver up to so many device frames, and returns how many it got. */
+uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t frames);
+/* Gives the system what is no longer needed. If it `brings_home`, and everything fits on the device
+ * again, it first fetches what is on the host. */
+void pager_tidy_unlocking(struct pager *pager, int device, bool brings_home);
+/* Releases all that is idle now, and returns how many bytes that was. */
+uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
+
+/* Where things are */
+
+struct device_facts {
+    struct budget budget;
+    uint64_t page_bytes; /* this and the rest are 0 if the device is not managed */
+    uint64_t held_bytes; /* in device frames */
+    uint64_t allocated_bytes;
+    uint64_t host_capacity_bytes;
+    uint64_t unused_bytes; /* of whole pages that both tiers could still back */
+    bool host_was_refused; /* by the driver, below the limit */
 };
 
-/* Pauses and polls. False once the deadline has passed without progress. */
-bool pager_wait(struct pager *pager, struct wait *wait);
-/* Mapping a page is a remap call too, so it must not meet unbounded work. */
-bool pager_wait_until_mappable(struct pager *pager, struct wait *wait);
-/* Waits for the moves in flight, or gives them up. */
-void pager_finish_moves(struct pager *pager, struct wait *wait);
+bool pager_manages(const struct pager *pager, int device);
+struct device_facts pager_device_facts(const struct pager *pager, int device);
+struct budget pager_host_budget(const struct pager *pager);
+/* NO_DEVICE if the address is not the pager's. */
+int pager_device_at(const struct pager *pager, uint64_t address);
+bool pager_find_allocation(const struct pager *pager, uint64_t address,
+                           struct allocation_facts *facts);
+/* It also finds the parts that were never backed. */
+bool pager_find_reservation(const struct pager *pager, uint64_t address,
+                            struct allocation_facts *facts);
+/* The visitor may free the one that it is given. */
+void pager_visit_allocations(const struct pager *pager, int device,
+                             void (*visit)(const struct allocation_facts *facts,
+                                           const void *argument),
+                             const void *argument);
+/* Stops at the first page for which the visitor returns false, and then does so too. */
+bool pager_visit_mapped(const struct pager *pager, int device,
+                        bool (*visit)(uint64_t address, uint64_t size_bytes, int argument),
+                        int argument);
 
-/* Rule 4. On failure no capture is counted. */
-enum status pager_begin_capture(struct pager *pager);
-void pager_end_capture(struct pager *pager);
-void pager_keep_for_graphs(struct pager *pager);
-/* From now on pages stay where they are, and mapped. */
-void pager_go_blind(struct pager *pager);
+/* These take the pager's own addresses, and hold for as long as the pages are kept still. */
+bool pager_is_on_host(const struct pager *pager, uint64_t address);
+/* How many of the range's bytes come before its pages change tier; UINT64_MAX if they do not. */
+uint64_t pager_uniform_bytes(const struct pager *pager, uint64_t start, uint64_t end);
+/* False if the page has none. */
+bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_handle *handle);
+
+/* Statistics */
+
+/* When idle memory is given back unasked. */
+#define HIGH_USAGE 0.9
+#define HIGH_FRAGMENTATION 0.4
+
+enum { TRIM_ACTIONS = 32 };
+
+enum trim_trigger { TRIGGER_USAGE, TRIGGER_FRAGMENTATION, TRIGGER_REQUEST };
+
+struct trim_action {
+    enum trim_trigger trigger;
+    uint64_t launch;
+    uint64_t released_bytes[TIERS];
+};
+
+struct trim_log {
+    uint64_t count, released_bytes;
+    struct trim_action actions[TRIM_ACTIONS]; /* the latest, at their number modulo the size */
+};
+
+struct span_totals {
+    uint64_t count, bytes, duration_ns;
+};
+
+/* Sums over the devices that are cheap to take. */
+struct pager_meters {
+    uint64_t live_bytes[TIERS]; /* in whole pages */
+    uint64_t moved_bytes[TIERS];
+    uint64_t stalled_ns;
+    uint64_t span_ns; /* from each device's first move to its last */
+};
+
+struct pager_statistics {
+    bool has_managed;
+    struct {
+        uint64_t limit_bytes, page_bytes;
+        struct steps *steps;
+    } busiest; /* the device with the most launches, if it has managed one */
+    struct budget host;
+    uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;
+    uint64_t moved_bytes[TIERS], skipped_bytes, in_place_bytes;
+    uint64_t remaps, failed_remaps, given_up, hits, misses;
+    uint64_t allocations_made, allocations_reusing, live_allocations, backed_bytes;
+    uint64_t pressured_launches, unbounded_launches, deadlines_passed;
+    double age_seconds;
+    struct span_totals spans[SPAN_KINDS];
+    uint64_t span_ns;
+    const struct trim_log *trims;
+    bool serves_reservations;
+};
+
+struct pager_meters pager_meters(const struct pager *pager);
+struct pager_statistics pager_statistics(const struct pager *pager);
+
+/* Recounts all that the pager keeps. In a checked build, it ends the process if that disagrees. */
+void pager_check(struct pager *pager);
 
 #endif

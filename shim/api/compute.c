@@ -42,7 +42,7 @@ memshim_status memshim_compute_configure(const memshim_compute_settings *from) {
             "a threshold must be a finite number that is not negative");
     REQUIRE_ACTIVE();
     process_lock();
-    compute_start(&process.run.compute,
+    compute_start(&record_run()->compute,
                   (struct compute_settings){
                       from->batch_size, from->min_batch_size, from->max_batch_size,
                       from->batch_window, from->precision_window,
@@ -58,7 +58,7 @@ memshim_status memshim_compute_update(double memory_use, double performance) {
             "memory use and performance must be finite numbers that are not negative");
     REQUIRE_ACTIVE();
     process_lock();
-    struct run *run = &process.run;
+    struct run *run = record_run();
     if (!run->program_feeds_compute) {
         run->program_feeds_compute = true;
         compute_start(&run->compute, run->compute.settings);
@@ -72,7 +72,7 @@ memshim_status memshim_compute_query(memshim_compute_state *state) {
     REQUIRE(state != NULL, "the state must not be NULL");
     REQUIRE_ACTIVE();
     process_lock();
-    const struct compute *compute = &process.run.compute;
+    const struct compute *compute = &record_run()->compute;
     double steps = (double)MAX(compute->run.steps, 1);
     *state = (memshim_compute_state){compute->batch,
                                      (memshim_precision)compute->precision,

@@ -3,7 +3,7 @@
 #define MEMSHIM_SHIM_API_ERRORS_H
 
 #include "shim/memshim.h"
-#include "shim/process/process.h"
+#include "shim/profiler/record.h"
 
 /* Sets the thread's last error, and returns the status. */
 __attribute__((format(printf, 2, 3))) memshim_status errors_fail(memshim_status status,

@@ -21,9 +21,9 @@ memshim_status memshim_name(const void *address, const char *name, memshim_role 
     REQUIRE((size_t)role < COUNT(roles), "%d is not a role", role);
     REQUIRE_ACTIVE();
     process_lock();
-    bool found = profile_name(process.run.profile, (uint64_t)address, name);
+    bool found = profile_name(record_run()->profile, (uint64_t)address, name);
     if (role != MEMSHIM_ROLE_INFERRED) {
-        profile_declare(process.run.profile, (uint64_t)address, roles[role]);
+        profile_declare(record_run()->profile, (uint64_t)address, roles[role]);
     }
     process_unlock();
     return found ? MEMSHIM_OK
@@ -34,8 +34,8 @@ memshim_status memshim_name(const void *address, const char *name, memshim_role 
 memshim_status memshim_mark_step(void) {
     REQUIRE_ACTIVE();
     process_lock();
-    profile_mark_step(process.run.profile);
-    run_end_step(&process.run);
+    profile_mark_step(record_run()->profile);
+    run_end_step(record_run());
     process_unlock();
     return MEMSHIM_OK;
 }
@@ -52,9 +52,9 @@ memshim_status memshim_get_statistics(memshim_statistics *statistics) {
     REQUIRE(statistics != NULL, "the statistics must not be NULL");
     REQUIRE_ACTIVE();
     process_lock();
-    const struct run *run = &process.run;
+    const struct run *run = record_run();
     const struct findings *findings = findings_of(run);
-    const struct totals *totals = &findings->totals;
+    const struct pager_statistics *totals = &findings->totals;
     struct savings savings = report_savings(run, findings);
     *statistics = (memshim_statistics){
         .allocated_bytes = run->allocated.used_bytes,
@@ -64,7 +64,7 @@ memshim_status memshim_get_statistics(memshim_statistics *statistics) {
         .peak_allocated_bytes = run->allocated.peak_bytes,
         .peak_tensor_bytes = unless_zero(run->tensors.peak_bytes),
         .peak_device_bytes = totals->peak_device_bytes,
-        .peak_host_bytes = process.pager.host_budget.peak_bytes,
+        .peak_host_bytes = totals->host.peak_bytes,
         .bytes_to_host = totals->moved_bytes[TIER_HOST],
         .bytes_to_device = totals->moved_bytes[TIER_DEVICE],
         .cache_hits = totals->hits,
@@ -87,7 +87,7 @@ memshim_status memshim_get_advice(memshim_advice *advice, size_t capacity, size_
             "the advice and the count must not be NULL");
     REQUIRE_ACTIVE();
     process_lock();
-    const struct advice_list *list = advice_for(&process.run, findings_of(&process.run));
+    const struct advice_list *list = advice_for(record_run(), findings_of(record_run()));
     *count = list->count;
     for (size_t i = 0; i < MIN(list->count, capacity); i++) {
         const struct advice *item = &list->items[i];

@@ -3,14 +3,6 @@
 #include "shim/cuda/host_frames.h"
 #include "shim/cuda/streams.h"
 
-#include <sched.h>
-#include <time.h>
-
-/* A wait spins at first, as the driver's own do: a late remap leaves the link idle. It
- * yields only to a thread that wants the lock, since on a busy machine that costs a time slice. */
-#define SPIN_NS (20 * MILLISECOND_NS)
-#define SLEEP_NS 50000
-
 static bool check(CUresult result, const char *what) {
     if (result != CUDA_SUCCESS) {
         DEBUG("%s failed: %s", what, driver_error_name(result));
@@ -27,20 +19,22 @@ static bool reserve(uint64_t size_bytes, uint64_t alignment, uint64_t *address) 
 }
 
 static void unreserve(uint64_t address, uint64_t size_bytes) {
-    check(INSIST(REAL(cuMemAddressFree)(address, size_bytes)), "freeing addresses");
+    check(REAL(cuMemAddressFree)(address, size_bytes), "freeing addresses");
 }
 
 /* A refusal near the limit costs little, but an early one sends most of the job to the host. */
 static bool check_device(int device, CUresult result, const char *what) {
-    const struct budget *budget = &process.pager.device_budgets[device];
-    if (result != CUDA_SUCCESS && budget->used_bytes < budget->limit_bytes / 2 &&
-        !devices[device].was_refused) {
+    if (result == CUDA_SUCCESS) {
+        return true;
+    }
+    struct budget budget = pager_device_facts(process.pager, device).budget;
+    if (budget.used_bytes < budget.limit_bytes / 2 && !devices[device].was_refused) {
         devices[device].was_refused = true;
         text_say(
             "%s failed with %s when memshim held %s of its limit of %s on device %d; until that "
             "passes, the rest of the job is on the host, which is slow",
-            what, driver_error_name(result), text_size(budget->used_bytes).text,
-            text_size(budget->limit_bytes).text, device);
+            what, driver_error_name(result), text_size(budget.used_bytes).text,
+            text_size(budget.limit_bytes).text, device);
     }
     return check(result, what);
 }
@@ -67,11 +61,11 @@ static bool release_frame(struct frame_handle handle) {
     if (handle.place != NULL && !is_on_device(handle)) {
         host_frames_retry_places();
     }
-    return check(INSIST(REAL(cuMemRelease)(handle.id)), "releasing a frame");
+    return check(REAL(cuMemRelease)(handle.id), "releasing a frame");
 }
 
 static bool unmap(uint64_t address, uint64_t size_bytes) {
-    return check(INSIST(REAL(cuMemUnmap)(address, size_bytes)), "unmapping a page");
+    return check(REAL(cuMemUnmap)(address, size_bytes), "unmapping a page");
 }
 
 static bool map(int device, uint64_t address, uint64_t size_bytes, struct frame_handle handle) {
@@ -87,8 +81,12 @@ static bool map(int device, uint64_t address, uint64_t size_bytes, struct frame_
 
 static void *copy_stream(int device, enum tier toward) {
     struct stream **stream = &devices[device].copy_streams[toward];
+    struct context *context = contexts_oldest(device);
+    if (context == NULL || context->ending_thread != NULL) {
+        return NULL;
+    }
     if (*stream == NULL) {
-        *stream = streams_create(devices_any_context(device));
+        *stream = streams_create(context);
     }
     return *stream;
 }
@@ -96,11 +94,11 @@ static void *copy_stream(int device, enum tier toward) {
 /* One end is on the device, so it does not block however the driver classes the other. */
 static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) {
     const struct stream *stream = handle;
-    enum entry entry = devices_enter(stream->context->handle);
+    enum entry entry = contexts_enter(stream->context->handle);
     bool queued =
         entry != ENTRY_FAILED &&
         check(REAL(cuMemcpyDtoDAsync_v2)(to, from, size_bytes, stream->handle), "copying a page");
-    devices_leave(entry);
+    contexts_leave(entry);
     return queued;
 }
 
@@ -120,7 +118,7 @@ static bool record_timer(void *stream, void **timer) {
 }
 
 static enum fence_state query_fence(void *fence) {
-    CUresult result = REAL(cuEventQuery)(fence);
+    CUresult result = process_may_ruin_capture() ? CUDA_ERROR_NOT_READY : REAL(cuEventQuery)(fence);
     if (result == CUDA_ERROR_NOT_READY) {
         return FENCE_PENDING;
     }
@@ -139,23 +137,7 @@ static enum fence_state time_between(void *from, void *to, double *nanoseconds) 
 }
 
 static void destroy_fence(void *fence) {
-    check(INSIST(REAL(cuEventDestroy_v2)(fence)), "destroying an event");
-}
-
-static uint64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 * MILLISECOND_NS + (uint64_t)now.tv_nsec;
-}
-
-static void pause_briefly(uint64_t waited_ns) {
-    process_unlock();
-    if (waited_ns >= SPIN_NS) {
-        nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
-    } else if (process_lock_is_wanted()) {
-        sched_yield();
-    }
-    process_lock();
+    check(REAL(cuEventDestroy_v2)(fence), "destroying an event");
 }
 
 const struct gpu backend = {
@@ -173,6 +155,6 @@ const struct gpu backend = {
     .destroy_fence = destroy_fence,
     .record_timer = record_timer,
     .time_between = time_between,
-    .now_ns = now_ns,
-    .pause = pause_briefly,
+    .now_ns = process_now_ns,
+    .pause_unlocking = process_pause_unlocking,
 };

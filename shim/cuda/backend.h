@@ -1,4 +1,4 @@
-/* The core's table of functions, on the CUDA driver. */
+/* The pager's table of functions, on the CUDA driver. */
 #ifndef MEMSHIM_SHIM_CUDA_BACKEND_H
 #define MEMSHIM_SHIM_CUDA_BACKEND_H
 

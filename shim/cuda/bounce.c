@@ -8,8 +8,9 @@ static CUresult create(struct bounce **created, const struct context *context,
                        uint64_t size_bytes) {
     CUdeviceptr address = 0;
     struct bounce *bounce = malloc(sizeof *bounce);
-    CUresult result =
-        bounce != NULL ? REAL(cuMemAlloc_v2)(&address, size_bytes) : CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = bounce != NULL && !process_may_ruin_capture()
+                          ? REAL(cuMemAlloc_v2)(&address, size_bytes)
+                          : CUDA_ERROR_OUT_OF_MEMORY;
     if (result != CUDA_SUCCESS) {
         free(bounce);
         return result;
@@ -21,6 +22,7 @@ static CUresult create(struct bounce **created, const struct context *context,
 }
 
 void bounce_prepare(const struct context *context) {
+    ASSERT_LOCKED();
     create(&(struct bounce *){NULL}, context, BOUNCE_BYTES);
 }
 
@@ -52,7 +54,7 @@ static struct bounce *find(const struct stream *stream, uint64_t size_bytes, boo
     while (bounce != NULL &&
            (bounce->context != stream->context || is_taken(bounce) ||
             bounce->size_bytes < size_bytes || bounce->size_bytes > 2 * size_bytes ||
-            (bounce->seq > process.pager.timeline.done_seq &&
+            (bounce->seq > pager_work_count(process.pager).done_seq &&
              (is_captured || bounce->stream != stream)))) {
         bounce = bounce->next;
     }
@@ -61,9 +63,10 @@ static struct bounce *find(const struct stream *stream, uint64_t size_bytes, boo
 
 CUresult bounce_take(struct bounce **bounce, const struct stream *stream, uint64_t size_bytes,
                      bool is_captured) {
+    ASSERT_LOCKED();
     size_bytes = is_captured ? MIN(size_bytes, BOUNCE_BYTES) : BOUNCE_BYTES;
     if ((*bounce = find(stream, size_bytes, is_captured)) == NULL) {
-        pager_poll(&process.pager);
+        pager_poll(process.pager);
         *bounce = find(stream, size_bytes, is_captured);
     }
     CUresult result = *bounce != NULL ? CUDA_SUCCESS : create(bounce, stream->context, size_bytes);
@@ -78,12 +81,14 @@ CUresult bounce_take(struct bounce **bounce, const struct stream *stream, uint64
 }
 
 void bounce_give(struct bounce *bounce) {
-    bounce->seq = process.pager.timeline.seq;
+    ASSERT_LOCKED();
+    bounce->seq = pager_work_count(process.pager).seq;
     __atomic_store_n(&bounce->is_taken, false, __ATOMIC_RELAXED);
 }
 
 /* The memory goes with its context. A record that a graph will yet write to has to stay. */
 void bounce_forget_context(const struct context *context) {
+    ASSERT_LOCKED();
     for (struct bounce **link = &bounces; *link != NULL;) {
         struct bounce *bounce = *link;
         bounce->context = bounce->context == context ? NULL : bounce->context;

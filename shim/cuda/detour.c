@@ -13,49 +13,43 @@ struct end {
     } kind;
     CUcontext context; /* if only a Peer copy may reach it */
     bool is_host;      /* the program's own host memory */
+    CUresult failure;  /* if the driver would not say what it is */
 };
 
-static const struct end local = {END_LOCAL, NULL, false};
+static const struct end local = {.kind = END_LOCAL};
 
-/* The side's pages, if it has any. */
-static const struct pages *pages_of(const struct transfer *transfer, enum side side,
-                                    uint64_t *start, uint64_t *end) {
+/* The device whose pages the side is in, or NO_DEVICE. */
+static int device_of(const struct transfer *transfer, enum side side, uint64_t *start,
+                     uint64_t *end) {
     box_extent(transfer, side, start, end);
-    const struct space *space = *end > *start ? pager_space_at(&process.pager, *start) : NULL;
-    return space != NULL && pages_contain(&space->pages, *end - 1) ? &space->pages : NULL;
+    int device = *end > *start ? pager_device_at(process.pager, *start) : NO_DEVICE;
+    return device != NO_DEVICE && pager_device_at(process.pager, *end - 1) == device ? device
+                                                                                     : NO_DEVICE;
 }
 
-static bool may_use(const struct route *route, const struct pages *pages) {
+static bool may_use(const struct route *route, int owner) {
     int device = route->stream->context->device;
-    return pages->frames.device == device ||
-           (devices[pages->frames.device].peers >> device & 1) != 0;
+    return owner == device || (devices[owner].peers >> device & 1) != 0;
 }
 
-/* How many of the side's bytes come before its pages change tier; UINT64_MAX if they do not. */
 static uint64_t uniform_bytes(const struct transfer *transfer, enum side side) {
     uint64_t start = 0;
     uint64_t end = 0;
-    const struct pages *pages = pages_of(transfer, side, &start, &end);
-    if (pages != NULL && pages->counts[PAGES_ON_HOST] > 0) {
-        bool is_on_host = page_is_on(pages_at(pages, start), TIER_HOST);
-        FOR_EACH_PAGE (page, pages, start, end) {
-            if (page_is_on(page, TIER_HOST) != is_on_host) {
-                return pages_address(pages, page) - start;
-            }
-        }
-    }
-    return UINT64_MAX;
+    return device_of(transfer, side, &start, &end) != NO_DEVICE
+               ? pager_uniform_bytes(process.pager, start, end)
+               : UINT64_MAX;
 }
 
 bool detour_is_needed(const struct transfer *transfer, const struct route *route) {
+    ASSERT_LOCKED();
     bool is_needed = false;
     for (enum side side = 0; side < SIDES; side++) {
         uint64_t start = 0;
         uint64_t end = 0;
-        const struct pages *pages = pages_of(transfer, side, &start, &end);
-        is_needed |= pages != NULL && (route->is_captured || !may_use(route, pages) ||
-                                       page_is_on(pages_at(pages, start), TIER_HOST) ||
-                                       uniform_bytes(transfer, side) != UINT64_MAX);
+        int device = device_of(transfer, side, &start, &end);
+        is_needed |= device != NO_DEVICE && (route->is_captured || !may_use(route, device) ||
+                                             pager_is_on_host(process.pager, start) ||
+                                             uniform_bytes(transfer, side) != UINT64_MAX);
     }
     return is_needed && box_is_well_formed(transfer);
 }
@@ -64,13 +58,13 @@ bool detour_is_needed(const struct transfer *transfer, const struct route *route
 static CUcontext owner_of(const struct transfer *transfer, enum side side) {
     uint64_t start = 0;
     uint64_t end = 0;
-    const struct pages *pages = pages_of(transfer, side, &start, &end);
-    const struct allocation *allocation =
-        pages != NULL ? pager_allocation_at(&process.pager, start) : NULL;
-    const struct context *owner = allocation == NULL ? NULL
-                                  : allocation->context != NULL
-                                      ? allocation->context
-                                      : devices_any_context(pages->frames.device);
+    int device = device_of(transfer, side, &start, &end);
+    struct allocation_facts allocation;
+    const struct context *owner = NULL;
+    if (device != NO_DEVICE && pager_find_allocation(process.pager, start, &allocation)) {
+        owner =
+            allocation.owner.context != NULL ? allocation.owner.context : contexts_oldest(device);
+    }
     return transfer->contexts[side] != NULL || owner == NULL ? transfer->contexts[side]
                                                              : owner->handle;
 }
@@ -84,7 +78,7 @@ static struct end foreign_end(const struct transfer *transfer, enum side side,
     box_extent(transfer, side, &start, &end);
     if (end == start) {
         return box_type(transfer, side) == CU_MEMORYTYPE_ARRAY
-                   ? (struct end){END_OTHER, transfer->contexts[side], false}
+                   ? (struct end){END_OTHER, .context = transfer->contexts[side]}
                    : local;
     }
     CUpointer_attribute asked[] = {
@@ -97,11 +91,14 @@ static struct end foreign_end(const struct transfer *transfer, enum side side,
         int device;
         uint64_t host_address, device_address, start, size_bytes;
     } is = {0};
-    INSIST(REAL(cuPointerGetAttributes)(COUNT(asked), asked,
-                                        (void *[]){&is.type, &is.is_managed, &is.device,
-                                                   &is.host_address, &is.device_address, &is.start,
-                                                   &is.size_bytes},
-                                        start));
+    CUresult result = REAL(cuPointerGetAttributes)(COUNT(asked), asked,
+                                                   (void *[]){&is.type, &is.is_managed, &is.device,
+                                                              &is.host_address, &is.device_address,
+                                                              &is.start, &is.size_bytes},
+                                                   start);
+    if (result != CUDA_SUCCESS) {
+        return (struct end){END_OTHER, .failure = result};
+    }
     bool is_host = is.type == 0 || is.host_address != 0;
     bool is_usable =
         !is.is_managed && is.device_address == start && end <= is.start + is.size_bytes;
@@ -110,7 +107,7 @@ static struct end foreign_end(const struct transfer *transfer, enum side side,
         return local;
     }
     return (struct end){is_usable && is_host ? END_PINNED : END_OTHER, transfer->contexts[side],
-                        is_host};
+                        .is_host = is_host};
 }
 
 /* Where its first byte is. */
@@ -120,24 +117,24 @@ static struct end end_of(const struct transfer *transfer, enum side side,
     uint64_t end = 0;
     struct end found = local;
     process_lock();
-    const struct pages *pages = pages_of(transfer, side, &start, &end);
-    if (pages != NULL && !may_use(route, pages)) {
-        found = (struct end){END_REMOTE, owner_of(transfer, side), false};
-    } else if (pages != NULL &&
-               (route->is_captured || page_is_on(pages_at(pages, start), TIER_HOST))) {
+    int device = device_of(transfer, side, &start, &end);
+    if (device != NO_DEVICE && !may_use(route, device)) {
+        found = (struct end){END_REMOTE, .context = owner_of(transfer, side)};
+    } else if (device != NO_DEVICE &&
+               (route->is_captured || pager_is_on_host(process.pager, start))) {
         found.kind = END_HOST_PAGE;
     }
     process_unlock();
-    return pages != NULL ? found : foreign_end(transfer, side, route);
+    return device != NO_DEVICE ? found : foreign_end(transfer, side, route);
 }
 
 static CUresult submit_kernel(const struct transfer *piece, const struct route *route) {
-    process_lock();
-    struct context *context = route->stream->context;
-    CUresult result =
-        context->copy_kernel != NULL ? CUDA_SUCCESS : copy_kernel_load(&context->copy_kernel);
-    CUfunction kernel = context->copy_kernel;
-    process_unlock();
+    CUfunction *kept = &route->stream->context->copy_kernel;
+    CUfunction kernel = __atomic_load_n(kept, __ATOMIC_ACQUIRE);
+    CUresult result = CUDA_SUCCESS;
+    if (kernel == NULL && (result = copy_kernel_load(&kernel)) == CUDA_SUCCESS) {
+        __atomic_store_n(kept, kernel, __ATOMIC_RELEASE);
+    }
     return result != CUDA_SUCCESS
                ? result
                : copy_kernel_launch(kernel, box_for_kernel(piece), route->stream->handle);
@@ -198,6 +195,9 @@ static bool suits_kernel(struct end end, const struct route *route) {
 static CUresult submit_piece(const struct transfer *piece, const struct route *route) {
     const struct end from = end_of(piece, SIDE_READ, route);
     const struct end to = end_of(piece, SIDE_WRITTEN, route);
+    if (from.failure != CUDA_SUCCESS || to.failure != CUDA_SUCCESS) {
+        return MAX(from.failure, to.failure);
+    }
     if (suits_kernel(from, route) && suits_kernel(to, route)) {
         return submit_kernel(piece, route);
     }
@@ -259,13 +259,13 @@ static CUresult submit_from_snapshot(struct transfer transfer, const struct rout
 static CUresult follow(CUcontext context, CUstream stream, CUcontext earlier_context,
                        CUstream earlier) {
     CUevent event = NULL;
-    enum entry entry = devices_enter(earlier_context);
+    enum entry entry = contexts_enter(earlier_context);
     CUresult result = REAL(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING);
     result = result != CUDA_SUCCESS ? result : REAL(cuEventRecord)(event, earlier);
-    devices_leave(entry);
-    entry = devices_enter(context);
+    contexts_leave(entry);
+    entry = contexts_enter(context);
     result = result != CUDA_SUCCESS ? result : REAL(cuStreamWaitEvent)(stream, event, 0);
-    devices_leave(entry);
+    contexts_leave(entry);
     if (event != NULL) {
         REAL(cuEventDestroy_v2)(event);
     }
@@ -296,7 +296,8 @@ static CUresult submit_here(struct transfer transfer, const struct route *route)
     const struct end ends[] = {end_of(&transfer, SIDE_READ, route),
                                end_of(&transfer, SIDE_WRITTEN, route)};
     spell_out_direction(&transfer, ends);
-    CUresult result = order_with_owners(&transfer, route, false);
+    CUresult result = MAX(ends[SIDE_READ].failure, ends[SIDE_WRITTEN].failure);
+    result = result != CUDA_SUCCESS ? result : order_with_owners(&transfer, route, false);
     if (result == CUDA_SUCCESS) {
         result = transfer.reads_now && transfer.box.srcMemoryType == CU_MEMORYTYPE_HOST
                      ? submit_from_snapshot(transfer, route)
@@ -313,9 +314,9 @@ CUresult detour_submit(struct transfer transfer, const struct route *route) {
     if (box_bytes(&transfer) == 0 || !box_is_well_formed(&transfer)) {
         return box_bytes(&transfer) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     }
-    enum entry entry = devices_enter(route->stream->context->handle);
+    enum entry entry = contexts_enter(route->stream->context->handle);
     CUresult result =
         entry != ENTRY_FAILED ? submit_here(transfer, route) : CUDA_ERROR_INVALID_CONTEXT;
-    devices_leave(entry);
+    contexts_leave(entry);
     return result;
 }

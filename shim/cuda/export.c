@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -13,8 +14,14 @@
 
 enum { TIMEOUT_S = 20 };
 
-static int listener = -1;
-static struct { uint64_t socket_id, secret; } keys;
+struct server {
+    int listener;
+    struct {
+        uint64_t socket_id, secret;
+    } keys;
+};
+
+static struct server *serving;
 
 /* In the abstract namespace, so that nothing is left behind. */
 static struct sockaddr_un address_of(uint64_t socket_id) {
@@ -52,15 +59,15 @@ static struct msghdr *wrap(struct parcel *parcel) {
 static bool send_page(int connection, const struct ticket *ticket, uint32_t index) {
     int fd = -1;
     process_lock();
-    const struct allocation *allocation = pager_allocation_at(&process.pager, ticket->start);
-    if (allocation != NULL && allocation->id == ticket->allocation_id &&
-        allocation->pinned_end != 0) {
-        const struct pages *pages = &pager_space_at(&process.pager, ticket->start)->pages;
-        const struct page *first = pages_at(pages, allocation->start);
-        if (index <= pages_at(pages, allocation->end - 1) - first &&
-            REAL(cuMemExportToShareableHandle)(&fd, first[index].frame->handle.id,
-                                               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-                                               0) != CUDA_SUCCESS) {
+    struct allocation_facts allocation;
+    struct frame_handle frame;
+    if (pager_find_allocation(process.pager, ticket->start, &allocation) &&
+        allocation.id == ticket->allocation_id && allocation.is_pinned) {
+        uint64_t page_bytes = pager_device_facts(process.pager, allocation.device).page_bytes;
+        uint64_t address = allocation.start / page_bytes * page_bytes + index * page_bytes;
+        if (address < allocation.end && pager_frame_at(process.pager, address, &frame) &&
+            REAL(cuMemExportToShareableHandle)(
+                &fd, frame.id, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0) != CUDA_SUCCESS) {
             fd = -1;
         }
     }
@@ -79,16 +86,17 @@ static bool send_page(int connection, const struct ticket *ticket, uint32_t inde
     return sent;
 }
 
-static void *serve(void *unused) {
+static void *serve(void *argument) {
+    const struct server *server = argument;
     for (;;) {
-        int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
         if (connection < 0 && errno != EINTR && errno != ECONNABORTED) {
-            return unused;
+            return NULL;
         }
         struct ticket ticket;
         if (connection >= 0 && trusts(connection) &&
             recv(connection, &ticket, sizeof ticket, 0) == sizeof ticket &&
-            ticket.secret == keys.secret) {
+            ticket.secret == server->keys.secret) {
             for (uint32_t index = 0;
                  index < ticket.page_count && send_page(connection, &ticket, index); index++) {
             }
@@ -100,44 +108,61 @@ static void *serve(void *unused) {
 }
 
 /* The thread takes no signals, which are the program's. */
-static bool start_serving(void) {
-    if (getrandom(&keys, sizeof keys, 0) != sizeof keys) {
+static bool start_server(struct server *server, pthread_t *running) {
+    if (getrandom(&server->keys, sizeof server->keys, 0) != sizeof server->keys) {
         return false;
     }
-    struct sockaddr_un address = address_of(keys.socket_id);
-    listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = address_of(server->keys.socket_id);
+    server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    pthread_t server;
-    bool started =
-        listener >= 0 && bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
-        listen(listener, SOMAXCONN) == 0 && pthread_create(&server, NULL, serve, NULL) == 0;
+    bool started = server->listener >= 0 &&
+                   bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+                   listen(server->listener, SOMAXCONN) == 0 &&
+                   pthread_create(running, NULL, serve, server) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started) {
-        pthread_detach(server);
-    } else if (listener >= 0) {
-        close(listener);
-        listener = -1;
+    if (!started && server->listener >= 0) {
+        close(server->listener);
     }
     return started;
 }
 
-bool export_issue(const struct allocation *allocation, struct ticket *ticket) {
-    if (listener < 0 && !start_serving()) {
+/* Making a thread takes the loader's lock. Of two that start at once, the later stops again. */
+static const struct server *find_server(void) {
+    struct server *found = __atomic_load_n(&serving, __ATOMIC_ACQUIRE);
+    struct server *server = found == NULL ? malloc(sizeof *server) : NULL;
+    pthread_t running;
+    if (server != NULL && start_server(server, &running)) {
+        if (__atomic_compare_exchange_n(&serving, &found, server, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE)) {
+            pthread_detach(running);
+            return server;
+        }
+        shutdown(server->listener, SHUT_RDWR);
+        pthread_join(running, NULL);
+        close(server->listener);
+    }
+    free(server);
+    return found;
+}
+
+bool export_issue(const struct allocation_facts *allocation, uint64_t page_bytes,
+                  struct ticket *ticket) {
+    const struct server *server = find_server();
+    if (server == NULL) {
         return false;
     }
-    const struct pages *pages = &pager_space_at(&process.pager, allocation->start)->pages;
     memset(ticket, 0, sizeof *ticket);
     memcpy(ticket->magic, TICKET_MAGIC, sizeof ticket->magic);
-    ticket->socket_id = keys.socket_id;
-    ticket->secret = keys.secret;
+    ticket->socket_id = server->keys.socket_id;
+    ticket->secret = server->keys.secret;
     ticket->start = allocation->start;
     ticket->allocation_id = allocation->id;
-    ticket->page_bytes = pages->view.page_bytes;
+    ticket->page_bytes = page_bytes;
     ticket->page_count =
-        (uint32_t)(pages_at(pages, allocation->end - 1) - pages_at(pages, allocation->start) + 1);
+        (uint32_t)((allocation->end - 1) / page_bytes - allocation->start / page_bytes + 1);
     return true;
 }
 

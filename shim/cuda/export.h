@@ -22,8 +22,9 @@ struct ticket {
 
 _Static_assert(sizeof(struct ticket) <= sizeof(CUipcMemHandle), "a ticket travels as a handle");
 
-/* Needs the lock. The allocation is pinned. Starts the thread that answers importers. */
-bool export_issue(const struct allocation *allocation, struct ticket *ticket);
+/* Call it without the lock. The allocation is pinned. Starts the thread that answers importers. */
+bool export_issue(const struct allocation_facts *allocation, uint64_t page_bytes,
+                  struct ticket *ticket);
 
 /* For the importer. Each returns a descriptor, or -1. */
 int export_connect(const struct ticket *ticket);

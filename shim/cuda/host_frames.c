@@ -46,11 +46,13 @@ static uint64_t asked_bytes(void) {
 }
 
 uint64_t host_frames_limit_bytes(void) {
+    ASSERT_LOCKED();
     uint64_t bytes = asked_bytes();
     return MIN(bytes, share_of(cgroup_bytes));
 }
 
 void host_frames_start(void) {
+    ASSERT_LOCKED();
     cgroup_bytes =
         process.options.cgroup == CGROUP_KEEP ? host_own_cgroup().limit_bytes : UINT64_MAX;
     uint64_t ram_bytes = host_ram_bytes();
@@ -66,21 +68,19 @@ void host_frames_start(void) {
                  text_size(limit_bytes).text, text_size(default_bytes).text,
                  text_size(MIN(ram_bytes, cgroup_bytes)).text);
     }
-    process.pager.host_budget.limit_bytes = limit_bytes;
+    pager_set_host_limit(process.pager, limit_bytes, 0);
 }
 
 void host_frames_settle(uint64_t card_bytes) {
-    struct budget *budget = &process.pager.host_budget;
-    if (process.pager.device_end == 0) {
-        budget->limit_bytes = host_frames_limit_bytes();
-        budget->most_bytes =
-            process.options.host_limit.kind == SIZE_BYTES ? 0 : GROWTH_CARDS * card_bytes;
-    }
+    ASSERT_LOCKED();
+    pager_set_host_limit(process.pager, host_frames_limit_bytes(),
+                         process.options.host_limit.kind == SIZE_BYTES ? 0
+                                                                       : GROWTH_CARDS * card_bytes);
 }
 
 /* Other ranks' frames cannot be seen, so each rank keeps to its share of what is left. */
 static bool fits_in_cgroup(uint64_t size_bytes) {
-    uint64_t wanted_bytes = process.pager.host_budget.used_bytes + size_bytes;
+    uint64_t wanted_bytes = pager_host_budget(process.pager).used_bytes + size_bytes;
     if (cgroup_bytes != UINT64_MAX && wanted_bytes > cgroup_allows_bytes) {
         uint64_t room_bytes = share_of(host_own_cgroup().room_bytes);
         cgroup_allows_bytes = MIN(room_bytes, wanted_bytes + CGROUP_STRIDE_BYTES);
@@ -91,6 +91,7 @@ static bool fits_in_cgroup(uint64_t size_bytes) {
 /* It starts at the place that gave the last frame, since asking a full node is slow. */
 CUresult host_frames_create(struct device *device, uint64_t size_bytes,
                             struct frame_handle *handle) {
+    ASSERT_LOCKED();
     const struct frame_kind *kind = &device->frame_kind;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     for (size_t tries = fits_in_cgroup(size_bytes) ? kind->host_count : 0; tries > 0; tries--) {
@@ -107,6 +108,7 @@ CUresult host_frames_create(struct device *device, uint64_t size_bytes,
 }
 
 void host_frames_retry_places(void) {
+    ASSERT_LOCKED();
     cgroup_allows_bytes = 0;
     for (struct device *device = devices; device < devices + MAX_DEVICES; device++) {
         device->host_place = 0;

@@ -1,5 +1,4 @@
-/* Where host frames come from, and how many there may be. Every function but the first needs the
- * lock.
+/* Where host frames come from, and how many there may be. Every function needs the lock.
  *
  * The driver takes a frame from the one NUMA node that is named, and charges it to no cgroup. So
  * the other places are tried in turn, and the cgroup's limit is kept here. */

@@ -1,41 +1,41 @@
 #include "shim/cuda/memory.h"
-#include "core/pager/memory/allocate.h"
 #include "shim/cuda/pools.h"
+#include "shim/cuda/thread.h"
 #include "shim/cuda/unmanaged.h"
-#include "shim/hooks/imports.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
 
-#include <utlist.h>
-
 struct placement {
+    struct stream *stream; /* taken, for a stream-ordered allocation */
     struct context *context;
     int device;
-    const struct tracker *tracker;
     struct pool *pool;
-    struct space *space; /* NULL if it is to be passed through */
+    bool is_paged; /* or else it is to be passed through */
+    CUresult failure;
 };
 
-static struct placement place(const struct memory_request *request) {
+static struct placement place_unlocking(const struct memory_request *request) {
     struct placement placement = {.device = NO_DEVICE};
-    struct stream *stream = request->stream != NULL ? streams_find(request->stream) : NULL;
-    placement.context = request->stream == NULL ? devices_current_context()
-                        : stream != NULL        ? stream->context
-                                                : NULL;
+    if (request->stream == NULL) {
+        placement.context = contexts_current_unlocking();
+    } else if ((placement.stream = streams_take_unlocking(request->stream)) != NULL) {
+        placement.context = placement.stream->context;
+    }
     if (placement.context == NULL) {
+        placement.failure = streams_failure(stream_or_default(request->stream, false));
         return placement;
     }
     placement.device = placement.context->device;
     devices_count_in(placement.device);
-    if (stream != NULL) {
-        placement.tracker = &stream->tracker;
+    if (placement.stream != NULL) {
         placement.pool = pools_find(request->pool, placement.device);
         placement.device = placement.pool != NULL ? placement.pool->device : NO_DEVICE;
     }
-    if (placement.device != NO_DEVICE && process_is_managing() && !request->passes_through &&
-        thread.submissions == 0 && !streams_is_capturing(request->stream)) {
-        placement.space = process.pager.spaces[placement.device];
-    }
+    bool is_capturing = false;
+    placement.is_paged = pager_manages(process.pager, placement.device) && process_is_managing() &&
+                         !request->passes_through && thread.submissions == 0 &&
+                         streams_is_capturing(request->stream, &is_capturing) == CUDA_SUCCESS &&
+                         !is_capturing;
     return placement;
 }
 
@@ -50,10 +50,10 @@ static CUresult ask_driver(const struct memory_request *request) {
 }
 
 /* Inside a submission of its own thread, making room would wait for that very work. */
-static CUresult pass_through(const struct memory_request *request,
-                             const struct placement *placement) {
+static CUresult pass_through_unlocking(const struct memory_request *request,
+                                       const struct placement *placement) {
     if (placement->device != NO_DEVICE && thread.submissions == 0) {
-        unmanaged_make_room(placement->device, request->size_bytes);
+        pager_make_room_unlocking(process.pager, placement->device, request->size_bytes);
     }
     process_unlock();
     CUresult result = WITH_MEMORY_GIVEN_BACK(ask_driver(request));
@@ -65,56 +65,65 @@ static CUresult pass_through(const struct memory_request *request,
     return result;
 }
 
-static enum status take_from_space(const struct memory_request *request,
-                                   const struct placement *placement, bool patient) {
-    struct allocation *allocation = NULL;
-    enum status status = allocate_memory(
-        &process.pager, placement->space,
-        (struct request){request->size_bytes, placement->tracker, .patient = patient}, &allocation);
+static enum status take_from_pager_unlocking(const struct memory_request *request,
+                                             const struct placement *placement, bool is_patient) {
+    uint64_t address = 0;
+    enum status status = pager_allocate_unlocking(
+        process.pager,
+        (struct allocation_request){
+            .device = placement->device,
+            .size_bytes = request->size_bytes,
+            .tracker = placement->stream != NULL ? placement->stream->tracker : NULL,
+            .owner = {placement->pool == NULL ? placement->context : NULL, placement->pool},
+            .is_patient = is_patient,
+        },
+        &address);
     if (status == STATUS_OK) {
-        allocation->context = placement->pool == NULL ? placement->context : NULL;
-        allocation->pool = placement->pool;
         if (placement->pool != NULL) {
             budget_charge(&placement->pool->use, request->size_bytes);
         }
-        budget_charge(&process.run.allocated, request->size_bytes);
-        *request->address = allocation->start;
+        profiler_count_bytes((int64_t)request->size_bytes, false);
+        *request->address = address;
     }
     return status;
 }
 
-static enum budget_spent budget_spent_in(const struct space *space) {
-    return space == NULL                                                ? SPENT_DEVICE
-           : space->pages.frames.tiers[TIER_HOST].ceiling != UINT32_MAX ? SPENT_HOST_MEMORY
-                                                                        : SPENT_HOST_LIMIT;
+static enum budget_spent budget_spent_on(int device) {
+    return pager_device_facts(process.pager, device).host_was_refused ? SPENT_HOST_MEMORY
+                                                                      : SPENT_HOST_LIMIT;
 }
 
 /* When unbounded work will not finish, no page can be mapped (rule 3). The driver's own allocator
  * still works then, so the memory comes from there, even beyond the device limit. */
+static CUresult allocate_unlocking(struct memory_request request, struct placement placement) {
+    enum status status = placement.is_paged ? take_from_pager_unlocking(&request, &placement, false)
+                                            : STATUS_BLOCKED;
+    CUresult result = status == STATUS_BLOCKED ? pass_through_unlocking(&request, &placement)
+                      : status == STATUS_OK    ? CUDA_SUCCESS
+                                               : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status == STATUS_BLOCKED && result == CUDA_ERROR_OUT_OF_MEMORY && placement.is_paged &&
+        take_from_pager_unlocking(&request, &placement, true) == STATUS_OK) {
+        result = CUDA_SUCCESS;
+    }
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        profiler_refusal(status == STATUS_BLOCKED ? SPENT_DEVICE
+                                                  : budget_spent_on(placement.device),
+                         request.size_bytes);
+    } else if (result == CUDA_SUCCESS && !request.passes_through) {
+        profiler_allocated_unlocking(*request.address, request.size_bytes);
+    }
+    return result;
+}
+
 CUresult memory_allocate(struct memory_request request) {
     if (process_mode() == MODE_OFF || request.address == NULL || request.size_bytes == 0) {
         return ask_driver(&request);
     }
-    if (request.stream == NULL) {
-        imports_check();
-    }
     process_lock();
-    struct placement placement = place(&request);
-    enum status status =
-        placement.space != NULL ? take_from_space(&request, &placement, false) : STATUS_BLOCKED;
-    CUresult result = status == STATUS_BLOCKED ? pass_through(&request, &placement)
-                      : status == STATUS_OK    ? CUDA_SUCCESS
-                                               : CUDA_ERROR_OUT_OF_MEMORY;
-    if (status == STATUS_BLOCKED && result == CUDA_ERROR_OUT_OF_MEMORY && placement.space != NULL &&
-        take_from_space(&request, &placement, true) == STATUS_OK) {
-        result = CUDA_SUCCESS;
-    }
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        profiler_refusal(budget_spent_in(status == STATUS_BLOCKED ? NULL : placement.space),
-                         request.size_bytes);
-    } else if (result == CUDA_SUCCESS && !request.passes_through) {
-        profiler_allocated(*request.address, request.size_bytes);
-    }
+    struct placement placement = place_unlocking(&request);
+    CUresult result = placement.failure != CUDA_SUCCESS ? placement.failure
+                                                        : allocate_unlocking(request, placement);
+    streams_let_go(placement.stream);
     process_unlock();
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         exit_refresh_report();
@@ -122,24 +131,25 @@ CUresult memory_allocate(struct memory_request request) {
     return result;
 }
 
-void memory_free(struct allocation *allocation, const struct tracker *tracker) {
-    struct pool *pool = allocation->pool;
+void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker) {
+    ASSERT_LOCKED();
+    struct pool *pool = allocation->owner.pool;
     if (pool != NULL) {
         pool->use.used_bytes -= allocation->size_bytes;
     }
     profiler_freed(allocation->start);
-    process.run.allocated.used_bytes -= allocation->size_bytes;
-    allocate_free(&process.pager, allocation, thread_state(), tracker);
+    profiler_count_bytes(-(int64_t)allocation->size_bytes, false);
+    pager_free(process.pager, allocation->start, thread_state(), tracker);
+}
+
+static void free_if_owned(const struct allocation_facts *allocation, const void *context) {
+    if (allocation->owner.context == context) {
+        memory_free(allocation, NULL);
+    }
 }
 
 void memory_forget_context(const struct context *context) {
+    ASSERT_LOCKED();
     unmanaged_forget_context(context);
-    struct space *space = process.pager.spaces[context->device];
-    struct allocation *allocation = NULL;
-    struct allocation *next = NULL;
-    DL_FOREACH_SAFE (space != NULL ? space->allocations : NULL, allocation, next) {
-        if (allocation->context == context) {
-            memory_free(allocation, NULL);
-        }
-    }
+    pager_visit_allocations(process.pager, context->device, free_if_owned, context);
 }

@@ -17,7 +17,7 @@ struct memory_request {
 /* Takes the lock itself. */
 CUresult memory_allocate(struct memory_request request);
 /* These need the lock. */
-void memory_free(struct allocation *allocation, const struct tracker *tracker);
+void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker);
 void memory_forget_context(const struct context *context);
 
 #endif

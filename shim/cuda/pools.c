@@ -6,12 +6,14 @@
 static struct pool *pools;
 
 struct pool *pools_known(CUmemoryPool handle) {
+    ASSERT_LOCKED();
     struct pool *pool = NULL;
     LL_SEARCH_SCALAR(pools, pool, handle, handle);
     return handle != NULL ? pool : NULL;
 }
 
 void pools_add(CUmemoryPool handle, int device) {
+    ASSERT_LOCKED();
     struct pool *pool = pools;
     while (pool != NULL && (pool->handle != NULL || pool->use.used_bytes > 0)) {
         pool = pool->next;
@@ -25,6 +27,7 @@ void pools_add(CUmemoryPool handle, int device) {
 }
 
 struct pool *pools_find(CUmemoryPool handle, int device) {
+    ASSERT_LOCKED();
     if (handle == NULL && REAL(cuDeviceGetMemPool)(&handle, device) != CUDA_SUCCESS) {
         return NULL;
     }

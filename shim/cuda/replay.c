@@ -1,5 +1,6 @@
 #include "shim/cuda/replay.h"
-#include "shim/cuda/streams.h"
+#include "core/checks.h"
+#include "shim/process/hash.h"
 
 struct captured_range {
     uint64_t start, end;
@@ -9,7 +10,7 @@ struct record {
     const void *handle;
     size_t count;
     UT_hash_handle hh;
-    struct captured_range extents[];
+    struct captured_range ranges[];
 };
 
 static struct record *records;
@@ -22,7 +23,7 @@ static int by_start(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* Extents that only touch stay apart, since they may be in different allocations. */
+/* Ranges that only touch stay apart, since they may be in different allocations. */
 static void merge_captured(void) {
     size_t kept = 0;
     if (captured_count > 0) {
@@ -38,10 +39,11 @@ static void merge_captured(void) {
     captured_count = kept;
 }
 
-void replay_note_captured(const struct footprint *footprint) {
-    if (captured_count + footprint->count > captured_capacity) {
+void replay_note_captured(uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    if (captured_count == captured_capacity) {
         merge_captured();
-        size_t capacity = 2 * (captured_count + footprint->count);
+        size_t capacity = 2 * captured_count + 64;
         struct captured_range *grown = realloc(captured, capacity * sizeof *grown);
         if (grown == NULL) {
             return;
@@ -49,12 +51,7 @@ void replay_note_captured(const struct footprint *footprint) {
         captured = grown;
         captured_capacity = capacity;
     }
-    for (size_t i = 0; i < footprint->count; i++) {
-        if (footprint->claims[i].crossings != MAY_TOUCH) {
-            captured[captured_count++] =
-                (struct captured_range){footprint->claims[i].start, footprint->claims[i].end};
-        }
-    }
+    captured[captured_count++] = (struct captured_range){start, end};
 }
 
 static struct record *find(const void *handle) {
@@ -71,14 +68,14 @@ static void replay_forget(const void *handle) {
     }
 }
 
-static void remember(const void *handle, const struct captured_range *extents, size_t count) {
+static void remember(const void *handle, const struct captured_range *ranges, size_t count) {
     replay_forget(handle);
     struct record *record =
-        handle != NULL && count > 0 ? malloc(sizeof *record + count * sizeof *extents) : NULL;
+        handle != NULL && count > 0 ? malloc(sizeof *record + count * sizeof *ranges) : NULL;
     if (record != NULL) {
         record->handle = handle;
         record->count = count;
-        memcpy(record->extents, extents, count * sizeof *extents);
+        memcpy(record->ranges, ranges, count * sizeof *ranges);
         HASH_ADD_PTR(records, handle, record);
         if (record->hh.tbl == NULL) {
             free(record);
@@ -87,6 +84,7 @@ static void remember(const void *handle, const struct captured_range *extents, s
 }
 
 void replay_end_capture(const void *graph, bool was_last) {
+    ASSERT_LOCKED();
     merge_captured();
     remember(graph, captured, captured_count);
     if (was_last) {
@@ -97,15 +95,17 @@ void replay_end_capture(const void *graph, bool was_last) {
 }
 
 void replay_copy(const void *to, const void *from) {
+    ASSERT_LOCKED();
     const struct record *source = find(from);
-    remember(to, source != NULL ? source->extents : NULL, source != NULL ? source->count : 0);
+    remember(to, source != NULL ? source->ranges : NULL, source != NULL ? source->count : 0);
 }
 
 void replay_add_footprint(const void *handle, struct footprint *footprint) {
+    ASSERT_LOCKED();
     const struct record *record = find(handle);
     for (size_t i = 0; record != NULL && i < record->count; i++) {
-        const struct captured_range *range = &record->extents[i];
-        footprint_add_range(footprint, range->start, range->end - range->start, (uint16_t)i,
-                            READS_REPEATEDLY);
+        const struct captured_range *range = &record->ranges[i];
+        footprint_add(footprint, (struct touch){range->start, range->end - range->start,
+                                                .slot = (uint16_t)i, .use = UPDATES_REPEATEDLY});
     }
 }

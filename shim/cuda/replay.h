@@ -6,10 +6,10 @@
 #ifndef MEMSHIM_SHIM_CUDA_REPLAY_H
 #define MEMSHIM_SHIM_CUDA_REPLAY_H
 
-#include "core/pager/footprint.h"
+#include "core/footprint.h"
 
-/* Adds captured work to what the open captures use. They are not told apart. */
-void replay_note_captured(const struct footprint *footprint);
+/* Adds a range to what the open captures use. They are not told apart. */
+void replay_note_captured(uint64_t start, uint64_t end);
 /* `graph` is NULL if the capture failed. */
 void replay_end_capture(const void *graph, bool was_last);
 /* Handles are those of graphs or of their executable forms. An unknown `from` clears `to`. */

@@ -1,7 +1,7 @@
 /* PyTorch's expandable segments: address ranges that it reserves, and backs piece by piece.
  *
- * A reservation is served from the pager as a sparse allocation, a handle is only a virtual handle
- * of memory, and mapping one backs that range with ordinary pages. This is sound because PyTorch
+ * A reservation is served from the pager as a sparse allocation, a handle is virtual and holds no
+ * memory, and mapping one backs that range with ordinary pages. This is sound because PyTorch
  * maps each handle once and releases it when it unmaps it. Other programs may alias or remap their
  * handles, so theirs go to the driver. Every function needs the lock. */
 #ifndef MEMSHIM_SHIM_CUDA_SEGMENTS_H
@@ -20,17 +20,17 @@ struct virtual_handle {
 };
 
 /* False if the range has to come from the driver. */
-bool segments_reserve(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment);
+bool segments_reserve_unlocking(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment);
 CUresult segments_unreserve(uint64_t address, uint64_t size_bytes);
 
 CUresult segments_create_handle(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
                                 const CUmemAllocationProp *properties);
 struct virtual_handle *segments_find(CUmemGenericAllocationHandle handle);
 void segments_release(struct virtual_handle *record);
-/* Gives the virtual handle a real handle, for use outside the pager. */
-CUresult segments_realise(struct virtual_handle *record);
-
-CUresult segments_map(struct virtual_handle *record, uint64_t address, uint64_t size_bytes);
-CUresult segments_unmap(uint64_t address, uint64_t size_bytes);
+/* Replaces a virtual handle by one that the driver knows, for use outside the pager. */
+CUresult segments_realise_unlocking(CUmemGenericAllocationHandle *handle);
+CUresult segments_map_unlocking(struct virtual_handle *record, uint64_t address,
+                                uint64_t size_bytes);
+CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes);
 
 #endif

@@ -1,11 +1,13 @@
 /* The bracket around every call that submits work.
  *
- *     struct submission submission;
- *     if (submission_open(&submission, stream, kind)) { add to thread.footprint }
- *     result = submission_start(&submission);
+ *     process_lock();
+ *     submission_open_unlocking(&submission, stream);
+ *     if (submission_announce(&submission, kind)) { add to thread.footprint }
+ *     result = submission_start_unlocking(&submission);
+ *     process_unlock();
  *     if (result == CUDA_SUCCESS) { result = the real call; submission_finish(&submission); }
  *
- * The lock is held from open to start. */
+ * The lock must not be given up between the announcement and the start. */
 #ifndef MEMSHIM_SHIM_CUDA_SUBMISSION_H
 #define MEMSHIM_SHIM_CUDA_SUBMISSION_H
 
@@ -20,22 +22,27 @@ struct work_kind {
 };
 
 struct submission {
-    struct launch launch;        /* its tracker is NULL if the work is not tracked */
-    const struct stream *stream; /* NULL unless memory is managed */
-    bool captured;               /* it goes into a graph, and does not run now */
-    bool is_studied, is_kernel, checks_report;
+    struct launch launch;
+    struct stream *stream; /* NULL unless memory is managed */
+    bool captured;         /* it goes into a graph, and does not run now */
+    bool is_studied, checks_report;
     CUresult failure;
 };
 
-/* The caller has taken the lock. A NULL stream means any stream of the current context.
- * Returns whether the footprint is wanted. */
-bool submission_open(struct submission *submission, CUstream stream, struct work_kind kind);
-CUresult submission_start(struct submission *submission);
-void submission_finish(struct submission *submission);
+/* A NULL stream means any stream of the current context. */
+void submission_open_unlocking(struct submission *submission, CUstream stream);
+/* Returns whether the footprint is wanted. */
+bool submission_announce(struct submission *submission, struct work_kind kind);
+CUresult submission_start_unlocking(struct submission *submission);
 
-/* Opens and starts work that may touch anything, or never end. Takes the lock itself. */
+/* These take the lock themselves. */
+void submission_finish(struct submission *submission);
+/* Opens and starts work that may touch anything, or never end. */
 CUresult submission_start_unbounded(struct submission *submission, CUstream stream,
                                     const char *name);
+
+/* The signature of work that is known only by a name. */
+uint32_t submission_signature(const char *name);
 
 #define SUBMIT_UNBOUNDED(stream, name, call)                                        \
     ({                                                                              \

@@ -2,15 +2,13 @@
 #ifndef MEMSHIM_SHIM_CUDA_THREAD_H
 #define MEMSHIM_SHIM_CUDA_THREAD_H
 
-#include "core/pager/launch.h"
+#include "core/pager/pager.h"
 
 struct stream;
 struct gemm_call;
 
 struct thread {
     struct thread_state *state; /* NULL if there was no memory for it */
-    struct worker worker;       /* its id is 0 until it is first asked for */
-    bool is_main, is_starting;
     unsigned submissions; /* under way, so that a call made now comes from a profiler's callback */
     struct footprint footprint;
     struct stream *own_streams;   /* its per-thread streams, one a context */
@@ -20,16 +18,9 @@ struct thread {
 /* The library is preloaded, so it can have the cheap kind of thread-local storage. */
 extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
 
+/* These need the lock. Whatever is kept for a thread is let go at its end only if it has enrolled.
+ */
 void thread_enrol(void);
-void thread_identify(void);
-
-/* These need the lock. */
-static inline struct worker *thread_worker(void) {
-    if (thread.worker.id == 0) {
-        thread_identify();
-    }
-    return &thread.worker;
-}
 
 static inline struct thread_state *thread_state(void) {
     if (thread.state == NULL) {

@@ -7,15 +7,19 @@ struct transfer transfer_itself(const void *source, size_t index) {
     return ((const struct transfer *)source)[index];
 }
 
-/* Reading a page out to the host is no reason to fetch it first. */
 static void add_footprint(const struct transfer *transfer, size_t index) {
     for (enum side side = 0; side < SIDES; side++) {
         uint64_t start = 0;
         uint64_t end = 0;
         box_extent(transfer, side, &start, &end);
-        bool used = side == SIDE_WRITTEN || transfer->box.dstMemoryType != CU_MEMORYTYPE_HOST;
-        footprint_add_range(&thread.footprint, start, end - start, (uint16_t)(2 * index + side),
-                            used ? STREAMS_THROUGH : MAY_TOUCH);
+        struct use use = side == SIDE_WRITTEN                                ? WRITES
+                         : transfer->box.dstMemoryType != CU_MEMORYTYPE_HOST ? READS
+                                                                             : READS_OUT;
+        if (end != start) {
+            footprint_add(&thread.footprint,
+                          (struct touch){start, end - start, .slot = (uint16_t)(2 * index + side),
+                                         .use = use});
+        }
     }
 }
 
@@ -26,12 +30,11 @@ static bool is_in_bounds(const struct transfer *transfer) {
         uint64_t start = 0;
         uint64_t end = 0;
         box_extent(transfer, side, &start, &end);
-        if (end != start && pager_space_at(&process.pager, start) != NULL) {
-            const struct allocation *allocation = pager_allocation_at(&process.pager, start);
-            if (allocation == NULL || end < start ||
-                end > allocation->start + allocation->size_bytes) {
-                return false;
-            }
+        struct allocation_facts allocation;
+        if (end != start && pager_device_at(process.pager, start) != NO_DEVICE &&
+            (!pager_find_allocation(process.pager, start, &allocation) || end < start ||
+             end > allocation.start + allocation.size_bytes)) {
+            return false;
         }
     }
     return true;
@@ -40,6 +43,32 @@ static bool is_in_bounds(const struct transfer *transfer) {
 static bool uses_host(const CUDA_MEMCPY3D *box) {
     return box->dstMemoryType == CU_MEMORYTYPE_HOST ||
            (box->srcMemoryType == CU_MEMORYTYPE_HOST && box->srcHost != NULL);
+}
+
+static CUresult start_unlocking(struct transfer_call *call, uint32_t signature) {
+    for (size_t i = 0; i < call->count; i++) {
+        struct transfer transfer = call->get(call->source, i);
+        if (!is_in_bounds(&transfer)) {
+            return CUDA_ERROR_INVALID_VALUE;
+        }
+    }
+    submission_open_unlocking(&call->submission, call->stream);
+    if (submission_announce(&call->submission,
+                            (struct work_kind){.signature = signature, .bounded = true})) {
+        for (size_t i = 0; i < call->count; i++) {
+            struct transfer transfer = call->get(call->source, i);
+            add_footprint(&transfer, i);
+        }
+    }
+    CUresult result = submission_start_unlocking(&call->submission);
+    call->route =
+        (struct route){call->submission.stream, call->submission.captured, call->synchronous};
+    bool is_tracked = result == CUDA_SUCCESS && call->route.stream != NULL;
+    for (size_t i = 0; is_tracked && i < call->count && !call->takes_detour; i++) {
+        struct transfer transfer = call->get(call->source, i);
+        call->takes_detour = detour_is_needed(&transfer, &call->route);
+    }
+    return result;
 }
 
 CUresult transfer_start(struct transfer_call *call) {
@@ -51,30 +80,9 @@ CUresult transfer_start(struct transfer_call *call) {
         waiting_drive_until_stream(call->stream);
     }
     process_lock();
-    for (size_t i = 0; i < call->count; i++) {
-        struct transfer transfer = call->get(call->source, i);
-        if (!is_in_bounds(&transfer)) {
-            process_unlock();
-            return CUDA_ERROR_INVALID_VALUE;
-        }
-    }
-    uint32_t signature = SIGNATURE_BASE + 16 * first.fill_bytes + 4 * first.box.srcMemoryType +
-                         first.box.dstMemoryType;
-    if (submission_open(&call->submission, call->stream,
-                        (struct work_kind){.signature = signature, .bounded = true})) {
-        for (size_t i = 0; i < call->count; i++) {
-            struct transfer transfer = call->get(call->source, i);
-            add_footprint(&transfer, i);
-        }
-    }
-    CUresult result = submission_start(&call->submission);
-    call->route =
-        (struct route){call->submission.stream, call->submission.captured, call->synchronous};
-    process_lock();
-    for (size_t i = 0; i < call->count && call->route.stream != NULL && !call->takes_detour; i++) {
-        struct transfer transfer = call->get(call->source, i);
-        call->takes_detour = detour_is_needed(&transfer, &call->route);
-    }
+    CUresult result =
+        start_unlocking(call, SIGNATURE_BASE + 16 * first.fill_bytes + 4 * first.box.srcMemoryType +
+                                  first.box.dstMemoryType);
     process_unlock();
     return result;
 }

@@ -1,7 +1,6 @@
 #include "shim/cuda/unmanaged.h"
-#include "core/pager/memory/allocate.h"
 #include "core/text.h"
-#include "shim/cuda/streams.h"
+#include "shim/process/hash.h"
 #include "shim/profiler/profiler.h"
 
 struct record {
@@ -15,6 +14,7 @@ struct record {
 static struct record *records;
 
 void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct context *context) {
+    ASSERT_LOCKED();
     unmanaged_remove(key);
     struct record *record = malloc(sizeof *record);
     if (record == NULL) {
@@ -27,22 +27,21 @@ void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct c
         free(record);
         return;
     }
-    budget_charge(&process.run.allocated, size_bytes);
-    budget_charge(&process.run.unmanaged, size_bytes);
+    profiler_count_bytes((int64_t)size_bytes, true);
     if (device != NO_DEVICE) {
-        budget_charge(&process.pager.device_budgets[device], size_bytes);
+        pager_charge(process.pager, device, (int64_t)size_bytes);
     }
 }
 
 void unmanaged_remove(uint64_t key) {
+    ASSERT_LOCKED();
     struct record *record = NULL;
     HASH_FIND(hh, records, &key, sizeof key, record);
     if (record != NULL) {
         profiler_freed(key);
-        process.run.allocated.used_bytes -= record->size_bytes;
-        process.run.unmanaged.used_bytes -= record->size_bytes;
+        profiler_count_bytes(-(int64_t)record->size_bytes, true);
         if (record->device != NO_DEVICE) {
-            process.pager.device_budgets[record->device].used_bytes -= record->size_bytes;
+            pager_charge(process.pager, record->device, -(int64_t)record->size_bytes);
         }
         HASH_DEL(records, record);
         free(record);
@@ -50,6 +49,7 @@ void unmanaged_remove(uint64_t key) {
 }
 
 void unmanaged_forget_context(const struct context *context) {
+    ASSERT_LOCKED();
     struct record *record = NULL;
     struct record *next = NULL;
     HASH_ITER (hh, records, record, next) {
@@ -59,34 +59,16 @@ void unmanaged_forget_context(const struct context *context) {
     }
 }
 
-void unmanaged_make_room(int device, uint64_t size_bytes) {
-    struct budget *budget = &process.pager.device_budgets[device];
-    struct space *space = process.pager.spaces[device];
-    if (space != NULL && size_bytes <= budget->limit_bytes &&
-        budget->used_bytes + size_bytes > budget->limit_bytes) {
-        budget->used_bytes += size_bytes;
-        allocate_shed(&process.pager, space);
-        budget->used_bytes -= size_bytes;
-    }
-}
-
 bool unmanaged_give_back(unsigned attempt) {
     if (!process_manages()) {
         return false;
     }
     process_lock();
-    const struct context *context = devices_current_context();
-    struct space *space = context != NULL ? process.pager.spaces[context->device] : NULL;
-    bool gave = false;
-    if (space != NULL && attempt < 16) {
-        struct frames *frames = &space->pages.frames;
-        uint32_t held = frames->tiers[TIER_DEVICE].count;
-        frames->tiers[TIER_DEVICE].ceiling = (uint32_t)saturating_sub(held, 1U << attempt);
-        allocate_shed(&process.pager, space);
-        gave = frames->tiers[TIER_DEVICE].count < held;
-        DEBUG("the driver is out of memory; gave it %u frames",
-              held - frames->tiers[TIER_DEVICE].count);
-    }
+    const struct context *context = contexts_current_unlocking();
+    uint32_t given = context != NULL && attempt < 16
+                         ? pager_give_back_unlocking(process.pager, context->device, 1U << attempt)
+                         : 0;
+    DEBUG("the driver is out of memory; gave it %u frames", given);
     process_unlock();
-    return gave;
+    return given > 0;
 }

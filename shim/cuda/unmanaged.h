@@ -1,19 +1,15 @@
 /* Memory that is passed through to the driver. It is counted, and charged to its device's
- * budget, but never moved. Every function needs the lock. */
+ * budget, but never moved. Every function but the last needs the lock. */
 #ifndef MEMSHIM_SHIM_CUDA_UNMANAGED_H
 #define MEMSHIM_SHIM_CUDA_UNMANAGED_H
 
-#include "shim/cuda/devices.h"
-
-enum { NO_DEVICE = -1 };
+#include "shim/cuda/contexts.h"
 
 /* A key is an address, or the complement of a cuMemCreate handle. `context` may be NULL. */
 void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct context *context);
 void unmanaged_remove(uint64_t key);
 void unmanaged_forget_context(const struct context *context);
 
-/* Offloads enough that `size_bytes` more fit in the device's budget, if it can. */
-void unmanaged_make_room(int device, uint64_t size_bytes);
 /* The driver ran out of memory for itself: gives it some of ours. Call it with 0, 1, 2...
  * while it returns true and the call goes on failing. Takes the lock itself. */
 bool unmanaged_give_back(unsigned attempt);

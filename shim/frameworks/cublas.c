@@ -74,14 +74,9 @@ bool cublas_holds_code(const void *code) {
 void cublas_add_footprint(const struct gemm_call *call, struct footprint *footprint) {
     for (size_t i = 0; i < call->count; i++) {
         const struct operand *operand = &call->operands[i];
-        uint16_t slot = (uint16_t)(SLOT_OF_OPERANDS + i);
-        if (operand->size_bytes > 0) {
-            footprint_add_range(footprint, (uint64_t)operand->address, operand->size_bytes, slot,
-                                operand->crossings);
-        } else {
-            footprint_add_pointer(footprint, (uint64_t)operand->address, slot,
-                                  operand->crossings != MAY_TOUCH);
-        }
+        footprint_add(footprint, (struct touch){(uint64_t)operand->address, operand->size_bytes,
+                                                .slot = (uint16_t)(SLOT_OF_OPERANDS + i),
+                                                .use = operand->use});
     }
 }
 
@@ -117,8 +112,8 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
 }
 
 void cublas_count_output(const struct gemm_call *call, int type) {
-    process.run.profile->product_bytes[element_bytes((cudaDataType)type) >= 4] +=
-        call->operands[GEMM_OUTPUT].size_bytes;
+    profiler_matmul_output(call->operands[GEMM_OUTPUT].size_bytes,
+                           element_bytes((cudaDataType)type) >= 4);
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *address, size_t size_bytes) {
@@ -156,11 +151,11 @@ struct product {
 };
 
 static void add_matrix(struct gemm_call *call, struct matrix matrix, bool plain, int rows,
-                       int columns, int batches, enum crossings crossings) {
+                       int columns, int batches, struct use use) {
     struct matrix_shape shape = {
         matrix.type, plain ? rows : columns, plain ? columns : rows, matrix.leading,
         batches,     matrix.batch_stride};
-    cublas_add(call, matrix.address, cublas_matrix_bytes(shape), crossings);
+    cublas_add(call, matrix.address, cublas_matrix_bytes(shape), use);
 }
 
 static void describe(struct gemm_call *call, const struct product *product) {
@@ -174,14 +169,14 @@ static void describe(struct gemm_call *call, const struct product *product) {
                product->batches, READS_REPEATEDLY);
     add_matrix(call, product->b, product->op_b == CUBLAS_OP_N, product->k, product->n,
                product->batches, READS_REPEATEDLY);
-    add_matrix(call, product->c, true, product->m, product->n, product->batches, STREAMS_THROUGH);
+    add_matrix(call, product->c, true, product->m, product->n, product->batches, UPDATES);
     cublas_add(call, product->alpha, 0, MAY_TOUCH);
     cublas_add(call, product->beta, 0, MAY_TOUCH);
     process_lock();
     const struct workspace *workspace = NULL;
     LL_SEARCH_SCALAR(workspaces, workspace, handle, product->handle);
     if (workspace != NULL) {
-        cublas_add(call, workspace->address, workspace->size_bytes, STREAMS_THROUGH);
+        cublas_add(call, workspace->address, workspace->size_bytes, UPDATES);
     }
     cublas_count_output(call, product->c.type);
     call->bounded = !lost_a_workspace;

@@ -3,14 +3,14 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_CUBLAS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_CUBLAS_H
 
-#include "core/pager/footprint.h"
+#include "shim/cuda/thread.h"
 
 enum { GEMM_OUTPUT = 2, GEMM_OPERANDS = 17 };
 
 struct operand {
     const void *address;
     uint64_t size_bytes; /* 0 if not known; it is then the whole tensor */
-    enum crossings crossings;
+    struct use use;
 };
 
 struct gemm_call {
@@ -24,8 +24,8 @@ void cublas_add_footprint(const struct gemm_call *call, struct footprint *footpr
 
 /* For the hooks. */
 static inline void cublas_add(struct gemm_call *call, const void *address, uint64_t size_bytes,
-                              enum crossings crossings) {
-    call->operands[call->count++] = (struct operand){address, size_bytes, crossings};
+                              struct use use) {
+    call->operands[call->count++] = (struct operand){address, size_bytes, use};
 }
 
 struct matrix_shape {

@@ -14,7 +14,7 @@ enum { MATMUL_SIGNATURE = 0x6e80 };
 
 /* Returns its type. */
 static int add_matrix(struct gemm_call *call, const void *address, cublasLtMatrixLayout_t layout,
-                      enum crossings crossings) {
+                      struct use use) {
     __typeof__(&cublasLtMatrixLayoutGetAttribute) get = REAL_BLAS(cublasLtMatrixLayoutGetAttribute);
     struct matrix_shape shape = {0};
     size_t written = 0;
@@ -31,7 +31,7 @@ static int add_matrix(struct gemm_call *call, const void *address, cublasLtMatri
                                                    batch_mode == CUBLASLT_BATCH_MODE_STRIDED));
     shape.batches = batches;
     cublas_add(call, address, known && order == CUBLASLT_ORDER_COL ? cublas_matrix_bytes(shape) : 0,
-               crossings);
+               use);
     return shape.type;
 }
 
@@ -56,7 +56,7 @@ static void add_named_operands(struct gemm_call *call, cublasLtMatmulDesc_t prod
         void *address = NULL;
         size_t written = 0;
         get(product, attributes[i], &address, sizeof address, &written);
-        cublas_add(call, address, 0, STREAMS_THROUGH);
+        cublas_add(call, address, 0, UPDATES);
     }
 }
 
@@ -74,9 +74,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
         call.bounded = thread.gemm == NULL && !cublas_holds_code(__builtin_return_address(0));
         add_matrix(&call, a, a_layout, READS_REPEATEDLY);
         add_matrix(&call, b, b_layout, READS_REPEATEDLY);
-        int type = add_matrix(&call, d, d_layout, STREAMS_THROUGH);
-        add_matrix(&call, c != d ? c : NULL, c_layout, STREAMS_THROUGH);
-        cublas_add(&call, workspace, workspace_bytes, STREAMS_THROUGH);
+        int type = add_matrix(&call, d, d_layout, UPDATES);
+        add_matrix(&call, c != d ? c : NULL, c_layout, READS);
+        cublas_add(&call, workspace, workspace_bytes, UPDATES);
         cublas_add(&call, alpha, 0, MAY_TOUCH);
         cublas_add(&call, beta, 0, MAY_TOUCH);
         add_named_operands(&call, product);

@@ -2,20 +2,12 @@
 #include "core/text.h"
 #include "shim/frameworks/mangled.h"
 #include "shim/frameworks/vetted.h"
-#include "shim/hooks/imports.h"
-
-enum { MOST_BLOCKERS = 1024, BLOCKER_NAME_BYTES = 1024 };
-
-struct counted_name {
-    uint64_t launches;
-    UT_hash_handle hh;
-    char name[];
-};
 
 static struct kernel *kernels;
-static struct counted_name *blockers;
 
-uint32_t kernels_signature(const char *name) {
+/* The same for kernels that differ only in the numbers among their template arguments, as those
+ * for different sizes of one operation do. */
+static uint32_t signature_of(const char *name) {
     struct mangled_reader reader = {.rest = name};
     struct word word;
     uint32_t signature = 0;
@@ -57,7 +49,7 @@ static void describe(struct kernel *kernel) {
                  REAL(cuKernelGetName)(&name, (CUkernel)kernel->handle) == CUDA_SUCCESS;
     kernel->name = named && name != NULL ? name : "a kernel that the driver does not name";
     kernel->signature =
-        named ? kernels_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
+        named ? signature_of(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
     kernel->vetted = kernel->has_layout && vetted_allows(kernel->name, process.options.vetted);
@@ -77,30 +69,28 @@ static void destroy(struct kernel *kernel) {
     free(kernel);
 }
 
-static struct kernel *look_up(CUfunction function) {
+const struct kernel *kernels_known(CUfunction function) {
+    ASSERT_LOCKED();
     struct kernel *kernel = NULL;
     HASH_FIND_PTR(kernels, &function, kernel);
     return kernel;
 }
 
-const struct kernel *kernels_find(CUfunction function) {
+const struct kernel *kernels_learn_unlocking(CUfunction function) {
+    ASSERT_LOCKED();
     static const struct kernel unknown = {.name = "a kernel that could not be looked at"};
-    struct kernel *kernel = look_up(function);
-    if (kernel != NULL) {
-        return kernel;
-    }
-    if (function == NULL || (kernel = calloc(1, sizeof *kernel)) == NULL) {
+    struct kernel *kernel = function != NULL ? calloc(1, sizeof *kernel) : NULL;
+    if (kernel == NULL) {
         return &unknown;
     }
     kernel->handle = function;
     process_unlock();
-    imports_check();
     describe(kernel);
     process_lock();
-    if (look_up(function) == NULL) {
+    if (kernels_known(function) == NULL) {
         HASH_ADD_PTR(kernels, handle, kernel);
     }
-    const struct kernel *found = look_up(function);
+    const struct kernel *found = kernels_known(function);
     if (found != kernel) {
         destroy(kernel);
     }
@@ -108,6 +98,7 @@ const struct kernel *kernels_find(CUfunction function) {
 }
 
 void kernels_forget(void) {
+    ASSERT_LOCKED();
     struct kernel *kernel = kernels;
     HASH_CLEAR(hh, kernels);
     while (kernel != NULL) {
@@ -131,6 +122,7 @@ static const char *packed_parameters(void **extra, size_t *size_bytes) {
 
 void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call *launch, bool used,
                            struct footprint *footprint) {
+    ASSERT_LOCKED();
     size_t packed_bytes = 0;
     const char *packed =
         launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;
@@ -142,54 +134,18 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
         }
         size_t lead = ROUND_UP(parameter.offset, 8) - parameter.offset;
         if (bytes == NULL) {
-            footprint->incomplete = true;
+            footprint->is_incomplete = true;
         } else if ((int)i == kernel->table.parameter && used) {
             tables_add_footprint(&kernel->table, bytes, parameter.size_bytes, parameter.offset / 8,
                                  (unsigned[]){launch->grid_x, launch->grid_y}, footprint);
         } else if (parameter.size_bytes >= lead + 8) {
             footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8,
-                                (parameter.offset + lead) / 8, used);
+                                (parameter.offset + lead) / 8, used ? UPDATES : MAY_TOUCH);
         }
     }
-    struct profile *profile = footprint->profile;
-    if (profile != NULL && kernel->counts_elements && launch->parameters != NULL &&
-        launch->parameters[0] != NULL) {
+    if (kernel->counts_elements && launch->parameters != NULL && launch->parameters[0] != NULL) {
         uint32_t count = 0;
         memcpy(&count, launch->parameters[0], sizeof count);
-        for (size_t i = 0; i < profile->use_count; i++) {
-            profile_measure_elements(profile, profile->uses[i]->start, count);
-        }
-    }
-}
-
-void kernels_count_blocker(const char *name) {
-    size_t length = strnlen(name, BLOCKER_NAME_BYTES);
-    struct counted_name *entry = NULL;
-    HASH_FIND(hh, blockers, name, length, entry);
-    if (entry == NULL && HASH_COUNT(blockers) < MOST_BLOCKERS &&
-        (entry = calloc(1, sizeof *entry + length + 1)) != NULL) {
-        memcpy(entry->name, name, length);
-        HASH_ADD_KEYPTR(hh, blockers, entry->name, length, entry);
-        if (entry->hh.tbl == NULL) {
-            free(entry);
-            return;
-        }
-    }
-    if (entry != NULL) {
-        entry->launches++;
-    }
-}
-
-void kernels_list_blockers(struct blocker list[RUN_BLOCKERS]) {
-    memset(list, 0, RUN_BLOCKERS * sizeof *list);
-    for (const struct counted_name *entry = blockers; entry != NULL; entry = entry->hh.next) {
-        struct blocker carried = {entry->name, entry->launches};
-        for (size_t i = 0; i < RUN_BLOCKERS; i++) {
-            if (carried.launches > list[i].launches) {
-                struct blocker displaced = list[i];
-                list[i] = carried;
-                carried = displaced;
-            }
-        }
+        footprint->elements = count;
     }
 }

@@ -49,28 +49,28 @@ static unsigned slots_in_use(const struct table *table, const char *bytes, const
     return MIN(last_slot + 1U, table->slots);
 }
 
-static void measure_tensors(const struct table *table, const char *bytes, unsigned used,
-                            struct profile *profile) {
-    for (size_t slot = 0; slot < used; slot++) {
-        uint64_t count = 0;
-        memcpy(&count, bytes + 8 * ((size_t)table->lists * table->slots + slot), sizeof count);
-        for (size_t list = 0; list < table->lists; list++) {
-            uint64_t address = 0;
-            memcpy(&address, bytes + 8 * (list * table->slots + slot), sizeof address);
-            profile_measure_elements(profile, address, count);
-        }
-    }
+static uint64_t word_at(const char *bytes, size_t index) {
+    uint64_t word = 0;
+    memcpy(&word, bytes + index * sizeof word, sizeof word);
+    return word;
 }
 
 void tables_add_footprint(const struct table *table, const char *bytes, size_t size_bytes,
                           size_t first_slot, const unsigned grid[2], struct footprint *footprint) {
     unsigned used = slots_in_use(table, bytes, grid);
+    size_t counts = (size_t)table->lists * table->slots;
     for (size_t list = 0; list < table->lists; list++) {
-        footprint_add_words(footprint, bytes + 8 * list * table->slots, used,
-                            first_slot + list * table->slots, true);
+        for (size_t slot = 0; slot < used; slot++) {
+            size_t index = list * table->slots + slot;
+            footprint_add(
+                footprint,
+                (struct touch){
+                    .start = word_at(bytes, index),
+                    .elements = table->block_slots_offset != 0 ? word_at(bytes, counts + slot) : 0,
+                    .slot = (uint16_t)(first_slot + index),
+                    .use = UPDATES,
+                });
+        }
     }
-    footprint_add_words(footprint, bytes, size_bytes / 8, first_slot, false);
-    if (footprint->profile != NULL && table->block_slots_offset != 0) {
-        measure_tensors(table, bytes, used, footprint->profile);
-    }
+    footprint_add_words(footprint, bytes, size_bytes / 8, first_slot, MAY_TOUCH);
 }

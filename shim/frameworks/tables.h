@@ -4,7 +4,7 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_TABLES_H
 #define MEMSHIM_SHIM_FRAMEWORKS_TABLES_H
 
-#include "core/pager/footprint.h"
+#include "core/footprint.h"
 
 struct table {
     int parameter;  /* which one is the table; -1 if none is */

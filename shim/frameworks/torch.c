@@ -1,5 +1,6 @@
 /* PyTorch's tensor events. Its allocator reports every allocation and free to the profiler through
  * a call that crosses libraries, and so can be interposed. All works, more slowly, without it. */
+#include "shim/cuda/thread.h"
 #include "shim/profiler/profiler.h"
 
 /* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
@@ -12,32 +13,15 @@ struct c10_device {
 
 enum { DEVICE_TYPE_CUDA = 1 };
 
-static void account_for(uint64_t address, int64_t size_bytes, size_t reserved_bytes, int device) {
-    process.run.profile->reserved_bytes[(unsigned)device % MAX_DEVICES] = reserved_bytes;
-    if (size_bytes > 0) {
-        profiler_tensor_born(address, (uint64_t)size_bytes);
-    } else {
-        profiler_tensor_freed(address);
-    }
-}
-
 static void note_tensor(uint64_t address, int64_t size_bytes, size_t reserved_bytes, int device) {
     bool steers = process_manages() && process.options.tensors == TENSORS_ON;
     process_lock();
-    if (size_bytes > 0) {
-        budget_charge(&process.run.tensors, (uint64_t)size_bytes);
-    } else {
-        process.run.tensors.used_bytes =
-            saturating_sub(process.run.tensors.used_bytes, -(uint64_t)size_bytes);
-    }
     if (steers && size_bytes > 0) {
-        lifetimes_tensor_born(&process.pager, address, (uint64_t)size_bytes);
+        pager_tensor_born(process.pager, address, (uint64_t)size_bytes);
     } else if (steers) {
-        lifetimes_tensor_freed(&process.pager, thread_state(), address, -(uint64_t)size_bytes);
+        pager_tensor_freed(process.pager, thread_state(), address, -(uint64_t)size_bytes);
     }
-    if (process.options.tensors == TENSORS_ON) {
-        account_for(address, size_bytes, reserved_bytes, device);
-    }
+    profiler_tensor_unlocking(address, size_bytes, reserved_bytes, device);
     process_unlock();
 }
 

@@ -1,9 +1,9 @@
 /* Hooks that allocate and free device memory. */
-#include "core/pager/memory/allocate.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/cuda/waiting.h"
+#include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 
 enum { PITCH_ALIGNMENT = 512 };
@@ -17,6 +17,7 @@ static bool keeps_its_own_memory(const void *caller) {
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {
+    imports_check();
     return memory_allocate((struct memory_request){
         address, size_bytes, .passes_through = keeps_its_own_memory(__builtin_return_address(0))});
 }
@@ -30,14 +31,15 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_by
                  !__builtin_mul_overflow(row_bytes, height, &size_bytes) && size_bytes > 0;
     if (plain && process_manages()) {
         *pitch = row_bytes;
+        imports_check();
         return memory_allocate(
             (struct memory_request){.address = address, .size_bytes = size_bytes});
     }
     CUresult result = REAL(cuMemAllocPitch_v2)(address, pitch, width_bytes, height, element_bytes);
     if (result == CUDA_SUCCESS && plain && process_mode() != MODE_OFF) {
         process_lock();
-        unmanaged_add(*address, *pitch * height, NO_DEVICE, devices_current_context());
-        profiler_allocated(*address, *pitch * height);
+        unmanaged_add(*address, *pitch * height, NO_DEVICE, contexts_current_unlocking());
+        profiler_allocated_unlocking(*address, *pitch * height);
         process_unlock();
     }
     return result;
@@ -47,7 +49,7 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned fla
     CUresult result = REAL(cuMemAllocManaged)(address, size_bytes, flags);
     if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {
         process_lock();
-        unmanaged_add(*address, size_bytes, NO_DEVICE, devices_current_context());
+        unmanaged_add(*address, size_bytes, NO_DEVICE, contexts_current_unlocking());
         process_unlock();
     }
     return result;
@@ -67,74 +69,81 @@ HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz,
                                                          stream_or_default(stream, per_thread),
                                                          pool}))
 
-static struct allocation *allocation_starting_at(CUdeviceptr address) {
-    struct allocation *allocation = pager_allocation_at(&process.pager, address);
-    return allocation != NULL && allocation->start == address && !allocation->is_sparse ? allocation
-                                                                                        : NULL;
-}
-
-/* Takes the lock, and keeps it only if the address is the pager's. */
-static struct space *lock_if_managed(CUdeviceptr address) {
-    if (process_mode() == MODE_OFF) {
-        return NULL;
-    }
-    process_lock();
-    struct space *space = pager_space_at(&process.pager, address);
-    if (space == NULL) {
-        unmanaged_remove(address);
-        process_unlock();
-    }
-    return space;
+static bool find_start(CUdeviceptr address, struct allocation_facts *allocation) {
+    return pager_find_allocation(process.pager, address, allocation) &&
+           allocation->start == address && !allocation->is_sparse;
 }
 
 /* The driver's cuMemFree waits for the device, and programs rely on it. A wait would ruin a
  * capture; the addresses are held back until queued work is done in any case. */
-static CUresult wait_before_free(const struct allocation *allocation) {
-    const struct context *owner = allocation->context;
-    if (owner == NULL || process.pager.timeline.captures > 0) {
+static CUresult wait_before_free_unlocking(const struct context *owner) {
+    if (owner == NULL || !pager_begin_context_wait(process.pager)) {
         return CUDA_SUCCESS;
     }
     CUcontext handle = owner->handle;
-    process.pager.context_waits++;
     process_unlock();
     waiting_drive_until_idle();
-    enum entry entry = devices_enter(handle);
+    enum entry entry = contexts_enter(handle);
     CUresult result =
         entry != ENTRY_FAILED ? waiting_done(REAL(cuCtxSynchronize)()) : CUDA_ERROR_INVALID_CONTEXT;
-    devices_leave(entry);
+    contexts_leave(entry);
     process_lock();
-    process.pager.context_waits--;
+    pager_end_context_wait(process.pager);
     return result;
+}
+
+/* The address may be another allocation's after the wait, if this one went with its context. */
+static CUresult free_now_unlocking(CUdeviceptr address) {
+    struct allocation_facts asked;
+    struct allocation_facts found;
+    CUresult result = find_start(address, &asked) ? wait_before_free_unlocking(asked.owner.context)
+                                                  : CUDA_ERROR_INVALID_VALUE;
+    if (result == CUDA_SUCCESS && find_start(address, &found) && found.id == asked.id) {
+        memory_free(&found, NULL);
+        pager_tidy_unlocking(process.pager, found.device, true);
+    }
+    return result;
+}
+
+static CUresult free_in_order_unlocking(CUdeviceptr address, CUstream handle) {
+    struct stream *stream = streams_take_unlocking(handle);
+    struct allocation_facts allocation;
+    bool is_capturing = false;
+    CUresult result = streams_is_capturing(handle, &is_capturing);
+    if (result == CUDA_SUCCESS && !is_capturing && find_start(address, &allocation)) {
+        memory_free(&allocation, stream != NULL ? stream->tracker : NULL);
+    } else if (result == CUDA_SUCCESS) {
+        result = CUDA_ERROR_INVALID_VALUE;
+    }
+    streams_let_go(stream);
+    return result;
+}
+
+/* False if the memory is the driver's to free. The stream is NULL unless it is freed in order. */
+static bool free_if_paged(CUdeviceptr address, CUstream stream, CUresult *result) {
+    if (process_mode() == MODE_OFF) {
+        return false;
+    }
+    process_lock();
+    bool is_paged = pager_device_at(process.pager, address) != NO_DEVICE;
+    if (is_paged) {
+        *result =
+            stream != NULL ? free_in_order_unlocking(address, stream) : free_now_unlocking(address);
+    } else {
+        unmanaged_remove(address);
+    }
+    process_unlock();
+    return is_paged;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
-    struct space *space = lock_if_managed(address);
-    if (space == NULL) {
-        return REAL(cuMemFree_v2)(address);
-    }
-    struct allocation *allocation = allocation_starting_at(address);
-    CUresult result = allocation != NULL ? wait_before_free(allocation) : CUDA_ERROR_INVALID_VALUE;
-    if (result == CUDA_SUCCESS && (allocation = allocation_starting_at(address)) != NULL) {
-        memory_free(allocation, NULL);
-        allocate_tidy(&process.pager, space, true);
-    }
-    process_unlock();
-    return result;
+    CUresult result = CUDA_SUCCESS;
+    return free_if_paged(address, NULL, &result) ? result : REAL(cuMemFree_v2)(address);
 }
 
-static CUresult free_in_order(CUdeviceptr address, CUstream handle) {
-    struct allocation *allocation = allocation_starting_at(address);
-    CUresult result = CUDA_ERROR_INVALID_VALUE;
-    if (allocation != NULL && !streams_is_capturing(handle)) {
-        struct stream *stream = streams_find(handle);
-        memory_free(allocation, stream != NULL ? &stream->tracker : NULL);
-        result = CUDA_SUCCESS;
-    }
-    process_unlock();
-    return result;
-}
-
-HOOK_TWINS(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream),
-           lock_if_managed(address) != NULL
-               ? free_in_order(address, stream_or_default(stream, per_thread))
-               : real(address, stream))
+HOOK_TWINS(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), ({
+               CUresult result = CUDA_SUCCESS;
+               free_if_paged(address, stream_or_default(stream, per_thread), &result)
+                   ? result
+                   : real(address, stream);
+           }))

@@ -1,91 +1,81 @@
 /* Hooks on the start of contexts, on their end and that of streams, and on peer access. */
-#include "core/pager/memory/allocate.h"
-#include "shim/cuda/bounce.h"
-#include "shim/cuda/memory.h"
-#include "shim/cuda/probe/probe.h"
-#include "shim/cuda/waiting.h"
+#include "shim/cuda/ending.h"
+#include "shim/cuda/streams.h"
+#include "shim/cuda/thread.h"
 #include "shim/frameworks/kernels.h"
+#include "shim/hooks/ipc.h"
 
-static void close_stream(CUstream stream) {
-    if (process_manages()) {
+/* The calls on a primary context take turns, so that this count is the driver's. */
+static struct primary {
+    CUcontext handle;
+    unsigned retains;
+    const void *calling_thread;
+    unsigned depth; /* a profiler's callback may make a call from inside one */
+} primaries[MAX_DEVICES];
+
+static CUresult destroy_stream(CUresult (*real)(CUstream), CUstream handle) {
+    if (process_mode() == MODE_OFF) {
+        return real(handle);
+    }
+    process_lock();
+    struct stream *stream = streams_close(handle);
+    process_unlock();
+    CUresult result = real(handle);
+    if (stream != NULL) {
         process_lock();
-        streams_close(stream);
+        streams_closed(stream, result == CUDA_SUCCESS);
         process_unlock();
     }
+    return result;
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
-    close_stream(stream);
-    return REAL(cuStreamDestroy)(stream);
+    return destroy_stream(REAL(cuStreamDestroy), stream);
 }
 
 CUresult cuStreamDestroy_v2(CUstream stream) {
-    close_stream(stream);
-    return REAL(cuStreamDestroy_v2)(stream);
+    return destroy_stream(REAL(cuStreamDestroy_v2), stream);
 }
 
-static void wait_for_context(CUcontext handle) {
-    process_unlock();
-    enum entry entry = devices_enter(handle);
-    if (entry != ENTRY_FAILED) {
-        waiting_done(INSIST(REAL(cuCtxSynchronize)()));
+/* Another context's kernel may have a handle of this one's as soon as it is destroyed. */
+static struct context *begin_end_unlocking(CUcontext handle) {
+    struct context *context = ending_begin_unlocking(handle);
+    if (context != NULL) {
+        kernels_forget();
     }
-    devices_leave(entry);
+    return context;
+}
+
+static void finish_end_unlocking(struct context *context, bool has_ended) {
+    if (context != NULL && has_ended) {
+        kernels_forget();
+        ipc_forget_context(context->handle);
+    }
+    if (context != NULL) {
+        ending_finish_unlocking(context, has_ended);
+    }
+}
+
+static CUresult destroy_context(CUresult (*real)(CUcontext), CUcontext handle) {
+    if (process_mode() == MODE_OFF) {
+        return real(handle);
+    }
     process_lock();
-}
-
-/* They belong to the device's oldest context. */
-static void drop_copy_streams(struct device *device, struct space *space) {
-    struct wait wait = {.patience_ns = process.pager.deadline_ns};
-    while (!migrator_is_idle(&space->migrator) && pager_wait(&process.pager, &wait)) {
-    }
-    migrator_reset(&space->migrator);
-    device->copy_streams[TIER_DEVICE] = device->copy_streams[TIER_HOST] = NULL;
-}
-
-/* Destroying a context frees its allocations, but the driver knows ours as no context's. */
-static void retire(struct context *context) {
-    struct device *device = &devices[context->device];
-    struct space *space = process.pager.spaces[context->device];
-    if (space != NULL) {
-        wait_for_context(context->handle);
-        pager_poll(&process.pager);
-    }
-    if (space != NULL && devices_any_context(context->device) == context) {
-        drop_copy_streams(device, space);
-    }
-    if (space != NULL) {
-        stopwatch_clear(&space->migrator.stopwatch);
-    }
-    memory_forget_context(context);
-    bounce_forget_context(context);
-    streams_forget_context(context);
-    kernels_forget();
-    devices_remove_context(context);
-    if (space != NULL) {
-        allocate_tidy(&process.pager, space, false);
-    }
-}
-
-static void before_destroy(CUcontext handle) {
-    if (process_mode() != MODE_OFF) {
-        process_lock();
-        struct context *context = devices_known_context(handle);
-        if (context != NULL && handle != devices[context->device].primary) {
-            retire(context);
-        }
-        process_unlock();
-    }
+    struct context *context = begin_end_unlocking(handle);
+    process_unlock();
+    CUresult result = real(handle);
+    process_lock();
+    finish_end_unlocking(context, result == CUDA_SUCCESS);
+    process_unlock();
+    return result;
 }
 
 CUresult cuCtxDestroy(CUcontext context) {
-    before_destroy(context);
-    return REAL(cuCtxDestroy)(context);
+    return destroy_context(REAL(cuCtxDestroy), context);
 }
 
 CUresult cuCtxDestroy_v2(CUcontext context) {
-    before_destroy(context);
-    return REAL(cuCtxDestroy_v2)(context);
+    return destroy_context(REAL(cuCtxDestroy_v2), context);
 }
 
 /* A card in exclusive mode lets the probe's process in only while this one has no context on it. */
@@ -113,36 +103,65 @@ CREATION_HOOK(cuCtxCreate_v4,
               (CUcontext * context, CUctxCreateParams *how, unsigned flags, CUdevice device),
               (context, how, flags, device))
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-    probe_early(device);
-    CUresult result = REAL(cuDevicePrimaryCtxRetain)(context, device);
-    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF && device < MAX_DEVICES) {
-        process_lock();
-        devices[device].primary = *context;
-        devices[device].primary_retains++;
-        process_unlock();
+static void take_turn_unlocking(struct primary *primary) {
+    while (primary->depth > 0 && primary->calling_thread != &thread) {
+        process_pause_unlocking(UINT64_MAX);
     }
+    primary->calling_thread = &thread;
+    primary->depth++;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    if (process_mode() == MODE_OFF || (unsigned)device >= MAX_DEVICES) {
+        return REAL(cuDevicePrimaryCtxRetain)(context, device);
+    }
+    struct primary *primary = &primaries[device];
+    probe_early(device);
+    process_lock();
+    take_turn_unlocking(primary);
+    process_unlock();
+    CUresult result = REAL(cuDevicePrimaryCtxRetain)(context, device);
+    process_lock();
+    if (result == CUDA_SUCCESS) {
+        primary->handle = *context;
+        primary->retains++;
+    }
+    primary->depth--;
+    process_unlock();
     return result;
 }
 
-static void before_primary_ends(CUdevice number, bool resets) {
-    if (process_mode() == MODE_OFF || (unsigned)number >= MAX_DEVICES) {
-        return;
-    }
-    process_lock();
-    struct device *device = &devices[number];
-    bool ends = resets || (device->primary_retains > 0 && --device->primary_retains == 0);
-    struct context *context = ends ? devices_known_context(device->primary) : NULL;
-    if (context != NULL) {
-        retire(context);
-    }
-    process_unlock();
+/* Someone may hold it by a call that was not seen. */
+static bool is_still_active(CUdevice device) {
+    unsigned flags = 0;
+    int active = 0;
+    return REAL(cuDevicePrimaryCtxGetState)(device, &flags, &active) == CUDA_SUCCESS && active != 0;
 }
 
-#define PRIMARY_HOOK(symbol, resets)         \
-    CUresult symbol(CUdevice device) {       \
-        before_primary_ends(device, resets); \
-        return REAL(symbol)(device);         \
+static CUresult let_go_of_primary(CUresult (*real)(CUdevice), CUdevice device, bool resets) {
+    if (process_mode() == MODE_OFF || (unsigned)device >= MAX_DEVICES) {
+        return real(device);
+    }
+    struct primary *primary = &primaries[device];
+    process_lock();
+    take_turn_unlocking(primary);
+    struct context *context =
+        resets || primary->retains <= 1 ? begin_end_unlocking(primary->handle) : NULL;
+    process_unlock();
+    CUresult result = real(device);
+    bool has_ended =
+        context != NULL && result == CUDA_SUCCESS && (resets || !is_still_active(device));
+    process_lock();
+    primary->retains -= result == CUDA_SUCCESS && !resets && primary->retains > 0;
+    primary->depth--;
+    finish_end_unlocking(context, has_ended);
+    process_unlock();
+    return result;
+}
+
+#define PRIMARY_HOOK(symbol, resets)                            \
+    CUresult symbol(CUdevice device) {                          \
+        return let_go_of_primary(REAL(symbol), device, resets); \
     }
 
 PRIMARY_HOOK(cuDevicePrimaryCtxRelease, false)
@@ -155,9 +174,10 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
     CUresult result = REAL(cuCtxEnablePeerAccess)(peer, flags);
     if (result == CUDA_SUCCESS && process_manages()) {
         process_lock();
-        const struct context *user = devices_current_context();
-        const struct context *owner = devices_find_context(peer);
-        if (user == NULL || owner == NULL || !devices_grant_peer(owner->device, user->device)) {
+        const struct context *user = contexts_current_unlocking();
+        int device = user != NULL ? user->device : NO_DEVICE;
+        const struct context *owner = contexts_find_unlocking(peer);
+        if (device == NO_DEVICE || owner == NULL || !devices_grant_peer(owner->device, device)) {
             result = CUDA_ERROR_OUT_OF_MEMORY;
         }
         process_unlock();

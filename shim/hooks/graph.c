@@ -1,36 +1,42 @@
-/* Hooks on stream capture (rule 4) on replay, and on building graphs by hand (rule 7). */
+/* Hooks on stream capture (rule 4), on replay, and on building graphs by hand (rule 7). */
 #include "shim/cuda/replay.h"
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
-#include "shim/frameworks/kernels.h"
 #include "shim/hooks/sharing.h"
 
-static CUresult before_capture(void) {
+/* Takes the stream's record, if memory is managed. */
+static CUresult before_begin(CUstream handle, struct stream **stream) {
     if (!process_manages()) {
         return CUDA_SUCCESS;
     }
     process_lock();
-    enum status status = pager_begin_capture(&process.pager);
+    *stream = streams_take_unlocking(handle);
+    CUresult result =
+        *stream != NULL ? streams_begin_capture_unlocking(*stream) : streams_failure(handle);
+    if (result != CUDA_SUCCESS) {
+        streams_let_go(*stream);
+    }
     process_unlock();
-    return status == STATUS_OK ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    return result;
 }
 
-static void after_capture(CUgraph graph) {
-    if (process_manages()) {
+static CUresult after_begin(CUresult result, struct stream *stream) {
+    if (stream != NULL) {
         process_lock();
-        pager_end_capture(&process.pager);
-        replay_end_capture(graph, process.pager.timeline.captures == 0);
+        if (result != CUDA_SUCCESS) {
+            streams_end_capture(stream, NULL);
+        }
+        streams_let_go(stream);
         process_unlock();
     }
+    return result;
 }
 
-#define BEGIN_CAPTURE(call)                                                \
-    ({                                                                     \
-        CUresult result = before_capture();                                \
-        if (result == CUDA_SUCCESS && (result = (call)) != CUDA_SUCCESS) { \
-            after_capture(NULL);                                           \
-        }                                                                  \
-        result;                                                            \
+#define BEGIN_CAPTURE(call)                                                             \
+    ({                                                                                  \
+        struct stream *record = NULL;                                                   \
+        CUresult result = before_begin(stream_or_default(stream, per_thread), &record); \
+        result != CUDA_SUCCESS ? result : after_begin(call, record);                    \
     })
 
 HOOK_TWINS(cuStreamBeginCapture, _ptsz, (CUstream stream), BEGIN_CAPTURE(real(stream)))
@@ -41,23 +47,25 @@ HOOK_TWINS(cuStreamBeginCaptureToGraph, _ptsz,
             const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
            BEGIN_CAPTURE(real(stream, graph, dependencies, edges, count, mode)))
 
-static bool is_capturing(CUstream stream) {
+/* A failed end may or may not close the capture, so the stream is asked. */
+static CUresult end_capture(__typeof__(&cuStreamEndCapture) real, CUstream handle, CUgraph *graph) {
     if (!process_manages()) {
-        return false;
+        return real(handle, graph);
     }
     process_lock();
-    bool capturing = streams_is_capturing(stream);
+    struct stream *stream = streams_take_unlocking(handle);
+    CUresult result = stream != NULL ? CUDA_SUCCESS : streams_failure(handle);
     process_unlock();
-    return capturing;
-}
-
-/* A failed end may or may not close the capture, so the stream is asked. */
-static CUresult end_capture(__typeof__(&cuStreamEndCapture) real, CUstream stream, CUgraph *graph) {
-    bool was_capturing = is_capturing(stream);
-    CUresult result = real(stream, graph);
-    if (result == CUDA_SUCCESS || (was_capturing && !is_capturing(stream))) {
-        after_capture(result == CUDA_SUCCESS && graph != NULL ? *graph : NULL);
+    result = result != CUDA_SUCCESS ? result : real(handle, graph);
+    process_lock();
+    bool is_capturing = false;
+    if (stream != NULL &&
+        (result == CUDA_SUCCESS ||
+         (streams_is_capturing(handle, &is_capturing) == CUDA_SUCCESS && !is_capturing))) {
+        streams_end_capture(stream, result == CUDA_SUCCESS && graph != NULL ? *graph : NULL);
     }
+    streams_let_go(stream);
+    process_unlock();
     return result;
 }
 
@@ -112,13 +120,14 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
     }
     struct submission submission;
     process_lock();
-    if (submission_open(&submission, stream,
-                        (struct work_kind){.signature = kernels_signature(name),
-                                           .name = name,
-                                           .is_graph = true})) {
+    submission_open_unlocking(&submission, stream);
+    if (submission_announce(&submission, (struct work_kind){.signature = submission_signature(name),
+                                                            .name = name,
+                                                            .is_graph = true})) {
         replay_add_footprint(exec, &thread.footprint);
     }
-    CUresult result = submission_start(&submission);
+    CUresult result = submission_start_unlocking(&submission);
+    process_unlock();
     if (result == CUDA_SUCCESS) {
         result = real(exec, stream);
         submission_finish(&submission);
@@ -133,7 +142,7 @@ HOOK_TWINS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
 static CUresult keep_freed_bytes(void) {
     if (process_manages()) {
         process_lock();
-        pager_keep_for_graphs(&process.pager);
+        pager_keep_for_graphs(process.pager);
         process_unlock();
     }
     return CUDA_SUCCESS;

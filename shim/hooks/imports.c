@@ -97,11 +97,10 @@ void imports_check(void) {
     for (size_t i = 0; i < search.count; i++) {
         if (driver_is_in_library(driver_find_next(search.names[i], "libcuda.so.1"), "libcuda.so")) {
             process_lock();
-            if (!process.pager.timeline.blind) {
+            if (pager_go_blind(process.pager)) {
                 text_say(
                     "the program links to %s, which this version does not know; no page will move",
                     search.names[i]);
-                pager_go_blind(&process.pager);
             }
             process_unlock();
         }

@@ -1,4 +1,5 @@
 /* Hooks on legacy IPC. Handles to memory that the pager does not manage are the driver's own. */
+#include "shim/hooks/ipc.h"
 #include "shim/cuda/backend.h"
 #include "shim/cuda/devices.h"
 #include "shim/cuda/export.h"
@@ -28,14 +29,15 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     }
     struct ticket ticket;
     process_lock();
-    const struct allocation *allocation = pager_allocation_at(&process.pager, address);
-    const struct context *owner = allocation != NULL ? allocation->context : NULL;
-    result = owner == NULL ? CUDA_ERROR_INVALID_VALUE
-             : !frame_kind_exports_fds(&devices[owner->device].frame_kind)
-                 ? CUDA_ERROR_NOT_SUPPORTED
-             : export_issue(allocation, &ticket) ? CUDA_SUCCESS
-                                                 : CUDA_ERROR_OPERATING_SYSTEM;
+    struct allocation_facts allocation;
+    bool is_found = pager_find_allocation(process.pager, address, &allocation);
+    uint64_t page_bytes = pager_device_facts(process.pager, allocation.device).page_bytes;
+    bool can_export = frame_kind_exports_fds(&devices[allocation.device].frame_kind);
     process_unlock();
+    result = !is_found || allocation.owner.context == NULL    ? CUDA_ERROR_INVALID_VALUE
+             : !can_export                                    ? CUDA_ERROR_NOT_SUPPORTED
+             : export_issue(&allocation, page_bytes, &ticket) ? CUDA_SUCCESS
+                                                              : CUDA_ERROR_OPERATING_SYSTEM;
     if (result == CUDA_SUCCESS) {
         memset(handle, 0, sizeof *handle);
         memcpy(handle, &ticket, sizeof ticket);
@@ -56,6 +58,19 @@ static void unmap_import(struct import *import) {
         backend.unreserve(import->base, import->ticket.page_count * page_bytes);
     }
     free(import);
+}
+
+void ipc_forget_context(CUcontext context) {
+    ASSERT_LOCKED();
+    for (struct import **link = &imports; *link != NULL;) {
+        struct import *import = *link;
+        if (import->context == context) {
+            *link = import->next;
+            unmap_import(import);
+        } else {
+            link = &import->next;
+        }
+    }
 }
 
 static bool map_next_page(struct import *import, int connection, int device) {
@@ -112,11 +127,13 @@ static CUresult open_ticket(CUdeviceptr *address, const CUipcMemHandle *handle) 
             import->ticket.allocation_id == wanted.ticket.allocation_id) {
             import->opens++;
             *address = address_of(import);
-            process_unlock();
-            return CUDA_SUCCESS;
+            break;
         }
     }
     process_unlock();
+    if (import != NULL) {
+        return CUDA_SUCCESS;
+    }
     if ((import = malloc(sizeof *import)) == NULL) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }

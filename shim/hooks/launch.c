@@ -3,7 +3,21 @@
 #include "shim/cuda/unmanaged.h"
 #include "shim/frameworks/cublas.h"
 #include "shim/frameworks/kernels.h"
+#include "shim/hooks/imports.h"
 
+/* A new kernel may come from a new library. */
+static const struct kernel *find_kernel_unlocking(CUfunction function) {
+    const struct kernel *kernel = kernels_known(function);
+    if (kernel != NULL) {
+        return kernel;
+    }
+    process_unlock();
+    imports_check();
+    process_lock();
+    return kernels_learn_unlocking(function);
+}
+
+/* The kernel is found last, since its record lasts only while the lock is held. */
 static CUresult start_launch(struct submission *submission, const struct kernel_call *launch,
                              CUstream stream) {
     if (process_mode() == MODE_OFF) {
@@ -11,22 +25,25 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
         return CUDA_SUCCESS;
     }
     process_lock();
-    const struct kernel *kernel = kernels_find(launch->function);
+    submission_open_unlocking(submission, stream);
+    const struct kernel *kernel = find_kernel_unlocking(launch->function);
     const struct gemm_call *gemm = thread.gemm;
     struct work_kind kind = {
         .name = kernel->name,
         .signature = gemm != NULL ? gemm->signature : kernel->signature,
-        .bounded = process.pager.overlaps && kernel->has_layout &&
+        .bounded = process.options.overlap == OVERLAP_VETTED && kernel->has_layout &&
                    (gemm != NULL ? gemm->bounded : kernel->vetted),
         .is_kernel = true,
     };
-    if (submission_open(submission, stream, kind)) {
+    if (submission_announce(submission, kind)) {
         if (gemm != NULL) {
             cublas_add_footprint(gemm, &thread.footprint);
         }
         kernels_add_footprint(kernel, launch, gemm == NULL, &thread.footprint);
     }
-    return submission_start(submission);
+    CUresult result = submission_start_unlocking(submission);
+    process_unlock();
+    return result;
 }
 
 /* A launch may load its kernel or grow the stack, for which the driver needs memory. */

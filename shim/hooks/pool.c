@@ -1,20 +1,12 @@
 /* Hooks on stream-ordered pools. The driver's pool stays empty; its figures get ours added. */
-#include "core/pager/memory/allocate.h"
 #include "shim/cuda/devices.h"
 #include "shim/cuda/pools.h"
 
-/* Takes the lock, and keeps it only if the call succeeded on a pool that the pager serves. */
-static struct pool *lock_pool(CUresult result, CUmemoryPool handle) {
-    if (result != CUDA_SUCCESS || !process_manages()) {
-        return NULL;
-    }
-    process_lock();
+/* NULL unless the pager serves it. Needs the lock. */
+static struct pool *served_pool(CUmemoryPool handle) {
     struct pool *pool = pools_known(handle);
-    for (int device = 0; pool == NULL && device < process.pager.device_end; device++) {
-        pool = process.pager.spaces[device] != NULL ? pools_find(handle, device) : NULL;
-    }
-    if (pool == NULL) {
-        process_unlock();
+    for (int device = 0; pool == NULL && device < MAX_DEVICES; device++) {
+        pool = pager_manages(process.pager, device) ? pools_find(handle, device) : NULL;
     }
     return pool;
 }
@@ -37,9 +29,12 @@ CUresult cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *properties)
 
 CUresult cuMemPoolDestroy(CUmemoryPool handle) {
     CUresult result = REAL(cuMemPoolDestroy)(handle);
-    struct pool *pool = lock_pool(result, handle);
-    if (pool != NULL) {
-        pool->handle = NULL;
+    if (result == CUDA_SUCCESS && process_manages()) {
+        process_lock();
+        struct pool *pool = served_pool(handle);
+        if (pool != NULL) {
+            pool->handle = NULL;
+        }
         process_unlock();
     }
     return result;
@@ -52,13 +47,16 @@ static bool is_high_mark(CUmemPool_attribute attribute) {
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value) {
     CUresult result = REAL(cuMemPoolGetAttribute)(handle, attribute, value);
-    const struct pool *pool = lock_pool(result, handle);
-    if (pool != NULL) {
-        if (is_high_mark(attribute)) {
-            *(cuuint64_t *)value += pool->use.peak_bytes;
-        } else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ||
-                   attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) {
-            *(cuuint64_t *)value += pool->use.used_bytes;
+    if (result == CUDA_SUCCESS && process_manages()) {
+        process_lock();
+        const struct pool *pool = served_pool(handle);
+        if (pool != NULL) {
+            if (is_high_mark(attribute)) {
+                *(cuuint64_t *)value += pool->use.peak_bytes;
+            } else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ||
+                       attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) {
+                *(cuuint64_t *)value += pool->use.used_bytes;
+            }
         }
         process_unlock();
     }
@@ -67,9 +65,12 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value) {
     CUresult result = REAL(cuMemPoolSetAttribute)(handle, attribute, value);
-    struct pool *pool = is_high_mark(attribute) ? lock_pool(result, handle) : NULL;
-    if (pool != NULL) {
-        pool->use.peak_bytes = pool->use.used_bytes;
+    if (result == CUDA_SUCCESS && is_high_mark(attribute) && process_manages()) {
+        process_lock();
+        struct pool *pool = served_pool(handle);
+        if (pool != NULL) {
+            pool->use.peak_bytes = pool->use.used_bytes;
+        }
         process_unlock();
     }
     return result;
@@ -77,9 +78,12 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
 
 CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *grants, size_t count) {
     CUresult result = REAL(cuMemPoolSetAccess)(handle, grants, count);
-    const struct pool *pool = lock_pool(result, handle);
-    if (pool != NULL) {
-        result = devices_grant_all(pool->device, grants, count);
+    if (result == CUDA_SUCCESS && process_manages()) {
+        process_lock();
+        const struct pool *pool = served_pool(handle);
+        if (pool != NULL) {
+            result = devices_grant_all(pool->device, grants, count);
+        }
         process_unlock();
     }
     return result;
@@ -87,10 +91,11 @@ CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *grants, 
 
 CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t keep_bytes) {
     CUresult result = REAL(cuMemPoolTrimTo)(handle, keep_bytes);
-    const struct pool *pool = lock_pool(result, handle);
-    if (pool != NULL) {
-        if (process.pager.spaces[pool->device] != NULL) {
-            allocate_tidy(&process.pager, process.pager.spaces[pool->device], true);
+    if (result == CUDA_SUCCESS && process_manages()) {
+        process_lock();
+        const struct pool *pool = served_pool(handle);
+        if (pool != NULL) {
+            pager_tidy_unlocking(process.pager, pool->device, true);
         }
         process_unlock();
     }

@@ -1,5 +1,5 @@
 /* Hooks that answer questions about memory as the driver would for cuMemAlloc memory. */
-#include "shim/cuda/devices.h"
+#include "shim/cuda/contexts.h"
 #include "shim/cuda/pools.h"
 #include "shim/hooks/sharing.h"
 
@@ -10,7 +10,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
     CUresult result = REAL(cuDeviceTotalMem_v2)(bytes, device);
     if (result == CUDA_SUCCESS && process_manages() && device < MAX_DEVICES) {
         process_lock();
-        if (devices[device].can_manage || !devices[device].probed) {
+        if (pager_manages(process.pager, device) || !devices[device].is_met) {
             *bytes = devices_advertised_bytes(device, *bytes);
         }
         process_unlock();
@@ -26,19 +26,15 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     size_t total = 0;
     CUresult result = REAL(cuMemGetInfo_v2)(&spare, &total);
     process_lock();
-    const struct context *context = result == CUDA_SUCCESS ? devices_current_context() : NULL;
-    const struct space *space = context != NULL ? process.pager.spaces[context->device] : NULL;
-    if (space != NULL) {
-        const struct frames *frames = &space->pages.frames;
-        const struct budget *budget = frames->tiers[TIER_DEVICE].budget;
-        uint64_t framed_bytes = frames->tiers[TIER_DEVICE].count * frames->frame_bytes;
-        uint64_t usable_bytes =
-            MIN(saturating_sub(budget->limit_bytes, budget->used_bytes - framed_bytes),
-                framed_bytes + spare);
-        usable_bytes +=
-            process.advertises_host ? frames_capacity(frames, TIER_HOST) * frames->frame_bytes : 0;
+    const struct context *context = result == CUDA_SUCCESS ? contexts_current_unlocking() : NULL;
+    if (context != NULL && pager_manages(process.pager, context->device)) {
+        struct device_facts device = pager_device_facts(process.pager, context->device);
+        uint64_t usable_bytes = MIN(
+            saturating_sub(device.budget.limit_bytes, device.budget.used_bytes - device.held_bytes),
+            device.held_bytes + spare);
+        usable_bytes += process.advertises_host ? device.host_capacity_bytes : 0;
         total = devices_advertised_bytes(context->device, total);
-        spare = saturating_sub(MIN(usable_bytes, total), space->allocated_bytes);
+        spare = saturating_sub(MIN(usable_bytes, total), device.allocated_bytes);
     }
     process_unlock();
     if (result == CUDA_SUCCESS && free_bytes != NULL) {
@@ -53,10 +49,9 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
 struct facts {
     bool ours;
     bool allocated;
-    int device;
     CUcontext context;
     CUmemoryPool pool;
-    struct allocation allocation;
+    struct allocation_facts allocation;
 };
 
 static struct facts facts_at(CUdeviceptr address) {
@@ -65,19 +60,14 @@ static struct facts facts_at(CUdeviceptr address) {
         return facts;
     }
     process_lock();
-    const struct space *space = pager_space_at(&process.pager, address);
-    const struct allocation *allocation = pager_allocation_at(&process.pager, address);
-    facts.ours = space != NULL;
-    if (space != NULL && allocation != NULL &&
-        address - allocation->start < allocation->size_bytes) {
-        const struct context *context = allocation->context;
-        const struct pool *pool = allocation->pool;
-        facts = (struct facts){true,
-                               true,
-                               space->pages.frames.device,
-                               context != NULL ? context->handle : NULL,
-                               pool != NULL ? pool->handle : NULL,
-                               *allocation};
+    facts.ours = pager_device_at(process.pager, address) != NO_DEVICE;
+    facts.allocated = pager_find_allocation(process.pager, address, &facts.allocation) &&
+                      address - facts.allocation.start < facts.allocation.size_bytes;
+    if (facts.allocated) {
+        const struct context *context = facts.allocation.owner.context;
+        const struct pool *pool = facts.allocation.owner.pool;
+        facts.context = context != NULL ? context->handle : NULL;
+        facts.pool = pool != NULL ? pool->handle : NULL;
     }
     process_unlock();
     return facts;
@@ -120,9 +110,9 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
         return CUDA_SUCCESS;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
         ANSWER(unsigned long long,
-               BUFFER_ID_BASE *(uint64_t)(facts->device + 1) + facts->allocation.id);
+               BUFFER_ID_BASE *(uint64_t)(facts->allocation.device + 1) + facts->allocation.id);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        ANSWER(int, facts->device);
+        ANSWER(int, facts->allocation.device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         ANSWER(CUdeviceptr, facts->allocation.start);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
@@ -133,10 +123,10 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
     case CU_POINTER_ATTRIBUTE_MAPPED:
         ANSWER(bool, true);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-        ANSWER(bool, facts->allocation.pinned_end != 0);
+        ANSWER(bool, facts->allocation.is_pinned);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         ANSWER(bool, facts->context != NULL &&
-                         frame_kind_exports_fds(&devices[facts->device].frame_kind));
+                         frame_kind_exports_fds(&devices[facts->allocation.device].frame_kind));
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         *(unsigned *)value = 0;
         return CUDA_SUCCESS;

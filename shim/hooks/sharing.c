@@ -1,6 +1,5 @@
 /* Hooks through which someone else comes to hold memory. Under rule 5 it then never moves. */
 #include "shim/hooks/sharing.h"
-#include "core/pager/memory/allocate.h"
 #include "shim/process/process.h"
 
 CUresult sharing_pin(uint64_t address, bool *ours) {
@@ -9,9 +8,8 @@ CUresult sharing_pin(uint64_t address, bool *ours) {
         return CUDA_SUCCESS;
     }
     process_lock();
-    struct allocation *allocation = pager_allocation_at(&process.pager, address);
-    *ours = allocation != NULL;
-    bool pinned = allocation == NULL || allocate_pin(&process.pager, allocation) == STATUS_OK;
+    *ours = pager_find_allocation(process.pager, address, &(struct allocation_facts){0});
+    bool pinned = !*ours || pager_pin_allocation_unlocking(process.pager, address) == STATUS_OK;
     process_unlock();
     return pinned ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }

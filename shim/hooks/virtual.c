@@ -5,41 +5,34 @@
 #include "shim/profiler/profiler.h"
 
 static bool serves_segments(void) {
-    return process_manages() && process.pager.serves_reservations;
+    return process_manages() && process.serves_segments;
 }
 
 static bool is_torch_allocator(const void *caller) {
     return serves_segments() && driver_is_in_library(caller, "libc10_cuda");
 }
 
-/* Takes the lock, and keeps it only if the address is the pager's. */
-static const struct space *lock_if_segment(CUdeviceptr address) {
+/* The device whose addresses these are, which never changes; or NO_DEVICE. */
+static int segment_device(CUdeviceptr address) {
     if (!serves_segments()) {
-        return NULL;
+        return NO_DEVICE;
     }
     process_lock();
-    const struct space *space = pager_space_at(&process.pager, address);
-    if (space == NULL) {
-        process_unlock();
-    }
-    return space;
-}
-
-static CUresult unlock_with(CUresult result) {
+    int device = pager_device_at(process.pager, address);
     process_unlock();
-    return result;
+    return device;
 }
 
-/* Replaces a virtual handle by a handle that the driver knows. */
+#define WITH_LOCK(call)            \
+    ({                             \
+        process_lock();            \
+        CUresult outcome = (call); \
+        process_unlock();          \
+        outcome;                   \
+    })
+
 static CUresult make_real(CUmemGenericAllocationHandle *handle) {
-    if (!serves_segments()) {
-        return CUDA_SUCCESS;
-    }
-    process_lock();
-    struct virtual_handle *record = segments_find(*handle);
-    CUresult result = record != NULL ? segments_realise(record) : CUDA_SUCCESS;
-    *handle = record != NULL ? record->real : *handle;
-    return unlock_with(result);
+    return serves_segments() ? WITH_LOCK(segments_realise_unlocking(handle)) : CUDA_SUCCESS;
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t alignment,
@@ -48,7 +41,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
     if (is_torch_allocator(__builtin_return_address(0)) && address != NULL && hint == 0 &&
         flags == 0) {
         process_lock();
-        served = segments_reserve(address, size_bytes, alignment);
+        served = segments_reserve_unlocking(address, size_bytes, alignment);
         process_unlock();
     }
     return served ? CUDA_SUCCESS
@@ -56,8 +49,8 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
-    return lock_if_segment(address) != NULL ? unlock_with(segments_unreserve(address, size_bytes))
-                                            : REAL(cuMemAddressFree)(address, size_bytes);
+    return segment_device(address) != NO_DEVICE ? WITH_LOCK(segments_unreserve(address, size_bytes))
+                                                : REAL(cuMemAddressFree)(address, size_bytes);
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
@@ -69,15 +62,19 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     }
     bool is_virtual = is_torch_allocator(__builtin_return_address(0)) && size_bytes > 0;
     process_lock();
-    devices_current_context();
+    contexts_current_unlocking();
     devices_count_in(properties->location.id);
-    if (is_virtual && process.pager.spaces[properties->location.id] != NULL) {
-        return unlock_with(segments_create_handle(handle, size_bytes, properties));
-    }
-    unmanaged_make_room(properties->location.id, size_bytes);
-    process_unlock();
+    is_virtual &= pager_manages(process.pager, properties->location.id);
     CUresult result =
-        WITH_MEMORY_GIVEN_BACK(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
+        is_virtual ? segments_create_handle(handle, size_bytes, properties) : CUDA_SUCCESS;
+    if (!is_virtual) {
+        pager_make_room_unlocking(process.pager, properties->location.id, size_bytes);
+    }
+    process_unlock();
+    if (is_virtual) {
+        return result;
+    }
+    result = WITH_MEMORY_GIVEN_BACK(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
     process_lock();
     if (result == CUDA_SUCCESS) {
         unmanaged_add(~*handle, size_bytes, properties->location.id, NULL);
@@ -105,10 +102,13 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
 
 CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
-    if (lock_if_segment(address) != NULL) {
+    if (segment_device(address) != NO_DEVICE) {
+        process_lock();
         struct virtual_handle *record = offset == 0 ? segments_find(handle) : NULL;
-        return unlock_with(record != NULL ? segments_map(record, address, size_bytes)
-                                          : CUDA_ERROR_NOT_SUPPORTED);
+        CUresult result = record != NULL ? segments_map_unlocking(record, address, size_bytes)
+                                         : CUDA_ERROR_NOT_SUPPORTED;
+        process_unlock();
+        return result;
     }
     CUresult result = make_real(&handle);
     return result != CUDA_SUCCESS ? result
@@ -116,15 +116,16 @@ CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
-    return lock_if_segment(address) != NULL ? unlock_with(segments_unmap(address, size_bytes))
-                                            : REAL(cuMemUnmap)(address, size_bytes);
+    return segment_device(address) != NO_DEVICE
+               ? WITH_LOCK(segments_unmap_unlocking(address, size_bytes))
+               : REAL(cuMemUnmap)(address, size_bytes);
 }
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAccessDesc *grants,
                         size_t count) {
-    const struct space *space = lock_if_segment(address);
-    return space != NULL ? unlock_with(devices_grant_all(space->pages.frames.device, grants, count))
-                         : REAL(cuMemSetAccess)(address, size_bytes, grants, count);
+    int device = segment_device(address);
+    return device != NO_DEVICE ? WITH_LOCK(devices_grant_all(device, grants, count))
+                               : REAL(cuMemSetAccess)(address, size_bytes, grants, count);
 }
 
 CUresult cuMemExportToShareableHandle(void *exported, CUmemGenericAllocationHandle handle,

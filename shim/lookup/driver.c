@@ -1,7 +1,8 @@
 #include "shim/lookup/driver.h"
-#include "shim/lookup/dlsym.h"
+#include "core/checks.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <string.h>
 
@@ -9,13 +10,34 @@
 #define CALL_NAME(symbol) #symbol,
 
 void *driver_functions[SYMBOLS];
+bool driver_is_resolved;
 
 static CUresult missing(void) {
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
+#if defined(__aarch64__)
+#define OLDEST_GLIBC "GLIBC_2.17"
+#else
+#define OLDEST_GLIBC "GLIBC_2.2.5"
+#endif
+
+RUNS_EARLY dlsym_function *dlsym_real(void) {
+    static dlsym_function *cached;
+    dlsym_function *real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
+    if (real == NULL) {
+        real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+        if (real == NULL) {
+            real = dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
+        }
+        __atomic_store_n(&cached, real, __ATOMIC_RELAXED);
+    }
+    return real;
+}
+
 /* The handle is kept, so that the library stays loaded under the pointers taken from it. */
 void *driver_find_next(const char *symbol, const char *library) {
+    ASSERT_UNLOCKED();
     void *function = dlsym_real()(RTLD_NEXT, symbol);
     if (function == NULL) {
         void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
@@ -55,12 +77,23 @@ bool driver_is_in_library(const void *code, const char *prefix) {
 
 void *driver_resolve(enum symbol symbol) {
     static const char *const names[] = {HOOKS(HOOK_NAME) CALLS(CALL_NAME)};
-    void *function = driver_find_next(names[symbol], "libcuda.so.1");
+    void *function = !lock_is_held ? driver_find_next(names[symbol], "libcuda.so.1") : NULL;
     if (function == NULL) {
         return missing;
     }
     __atomic_store_n(&driver_functions[symbol], function, __ATOMIC_RELAXED);
     return function;
+}
+
+void driver_resolve_all(void) {
+    int saved_errno = errno;
+    if (driver_function(SYMBOL_cuInit) != missing) {
+        for (enum symbol symbol = 0; symbol < SYMBOLS; symbol++) {
+            driver_function(symbol);
+        }
+        __atomic_store_n(&driver_is_resolved, true, __ATOMIC_RELEASE);
+    }
+    errno = saved_errno;
 }
 
 const char *driver_error_name(CUresult result) {

@@ -18,6 +18,23 @@ extern void *driver_functions[SYMBOLS];
 
 /* Never NULL: a missing symbol gives a function that returns CUDA_ERROR_NOT_SUPPORTED. */
 void *driver_resolve(enum symbol symbol);
+/* Looks every symbol up, once the driver is loaded, so that no call under the lock has to. */
+void driver_resolve_all(void);
+extern bool driver_is_resolved;
+
+static inline void driver_prepare(void) {
+    if (!__atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE)) {
+        driver_resolve_all();
+    }
+}
+
+/* Sanitizers call dlsym before they can check anything. */
+#define RUNS_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
+
+typedef void *dlsym_function(void *handle, const char *name);
+/* glibc's, and not the hook on it. */
+dlsym_function *dlsym_real(void);
+
 /* The definition that follows the shim's, or else the one in a loaded library. May be NULL. */
 void *driver_find_next(const char *symbol, const char *library);
 
@@ -32,12 +49,5 @@ static inline void *driver_function(enum symbol symbol) {
 }
 
 #define REAL(symbol) ((__typeof__(&(symbol)))driver_function(SYMBOL_##symbol))
-
-/* For calls whose failure leaves no good way on, such as those that undo others. */
-#define INSIST(call)                                  \
-    ({                                                \
-        CUresult insisted = (call);                   \
-        insisted == CUDA_SUCCESS ? insisted : (call); \
-    })
 
 #endif

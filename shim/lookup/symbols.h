@@ -185,7 +185,7 @@
     X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
     X(cuDeviceGetCount) X(cuDeviceGetUuid_v2) X(cuGraphRetainUserObject) \
     X(cuStreamGetCaptureInfo_v2) X(cuUserObjectCreate) \
-    X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)
+    X(cuDevicePrimaryCtxGetState) X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)
 /* clang-format on */
 
 #endif

@@ -1,5 +1,5 @@
 #include "shim/process/files.h"
-#include "shim/process/process.h"
+#include "shim/process/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,8 +27,7 @@ bool files_expand(const char *pattern, char path[PATH_MAX]) {
     for (; *pattern != '\0'; pattern++) {
         char piece[16] = {*pattern};
         if (*pattern == '%' && *++pattern != '%') {
-            snprintf(piece, sizeof piece, "%d",
-                     *pattern == 'p' ? process.run.pid : process.run.rank);
+            snprintf(piece, sizeof piece, "%d", *pattern == 'p' ? getpid() : host_rank());
         }
         append(path, piece);
     }
@@ -64,7 +63,7 @@ bool files_replace(const char *path, const char *text, size_t length) {
         return files_write(path, O_CREAT | O_TRUNC | O_NONBLOCK, 0, text, length);
     }
     char temporary[PATH_MAX + 32];
-    snprintf(temporary, sizeof temporary, "%s.%d.tmp", path, process.run.pid);
+    snprintf(temporary, sizeof temporary, "%s.%d.tmp", path, getpid());
     bool saved = files_write(temporary, O_CREAT | O_TRUNC | O_NOFOLLOW, 0, text, length) &&
                  rename(temporary, path) == 0;
     if (!saved) {

@@ -1,27 +1,26 @@
-/* The shim's state in this process, and the lock that guards it.
+/* The shim's state in this process.
  *
  * Nothing here is touched until the program first looks up or calls the driver. */
 #ifndef MEMSHIM_SHIM_PROCESS_PROCESS_H
 #define MEMSHIM_SHIM_PROCESS_PROCESS_H
 
-#include "core/pager/launch.h"
-#include "core/profile/analysis/run.h"
+#include "core/options/options.h"
+#include "core/pager/pager.h"
 #include "shim/lookup/driver.h"
+#include "shim/process/lock.h"
 
 struct process {
     struct options options;
-    struct pager pager;
-    struct run run;
+    struct pager *pager;
+    int driver_version;   /* 0 until CUDA has started */
     int mode;             /* -1 until the options are read */
+    bool serves_segments; /* PyTorch has been told to use expandable ones */
     bool advertises_host; /* MEMSHIM_ADVERTISE, with auto settled */
 };
 
 extern struct process process;
 
 int process_start(void);
-
-/* Whether this thread holds the lock. Safe in a signal handler. */
-extern _Thread_local volatile bool process_holds_lock __attribute__((tls_model("initial-exec")));
 
 int process_reenter(void);
 
@@ -38,21 +37,14 @@ static inline bool process_is_managing(void) {
 /* The mode for a call that has just come in; the two above are for code that has the lock. A
  * profiler's callback may make one from inside a driver call of ours, and that passes through. */
 static inline int process_mode(void) {
-    return __builtin_expect(process_holds_lock, false) ? process_reenter() : process_own_mode();
+    return __builtin_expect(lock_is_held, false) ? process_reenter() : process_own_mode();
 }
 
 static inline bool process_manages(void) {
     return process_mode() == MODE_MANAGE;
 }
 
-/* While it is held and a capture is open, the thread is in relaxed capture mode. */
-void process_lock(void);
-void process_unlock(void);
-bool process_try_lock(void);
-bool process_lock_is_wanted(void);
-
-/* Rule 8. `reason` must outlive the process. */
-void process_observe_only(const char *reason);
+void process_set_mode(int mode);
 
 #define DEBUG(...)                              \
     do {                                        \

@@ -1,8 +1,9 @@
 #include "shim/profiler/exit.h"
 #include "core/profile/report/summary.h"
 #include "core/text.h"
-#include "shim/frameworks/kernels.h"
 #include "shim/process/files.h"
+#include "shim/profiler/blockers.h"
+#include "shim/profiler/record.h"
 #include "shim/profiler/stacks.h"
 #include "shim/profiler/tracing.h"
 
@@ -24,6 +25,7 @@ enum { LOCK_TRIES = 500 };
 static char report_path[PATH_MAX]; /* empty if there is to be none */
 static char report_text[REPORT_BYTES];
 static uint64_t started_ns, refresh_at_ns;
+static pid_t own_pid;
 static bool armed, finished, writing, complained;
 
 static bool save_to(const char *path, const struct json *json) {
@@ -42,13 +44,13 @@ static bool save(const struct json *json) {
 
 /* A process that only asked how many GPUs there are has nothing to report. */
 static bool has_used_memory(void) {
-    return process.run.allocated.peak_bytes > 0 || process.run.out_of_memory_errors > 0;
+    return record_run()->allocated.peak_bytes > 0 || record_run()->out_of_memory_errors > 0;
 }
 
 static struct json render(void) {
     struct json json = {.text = report_text, .capacity = sizeof report_text};
-    kernels_list_blockers(process.run.blockers);
-    report_write_json(&json, &process.run, stacks_name);
+    blockers_list(record_run()->blockers);
+    report_write_json(&json, record_run(), stacks_name);
     return json;
 }
 
@@ -82,9 +84,9 @@ static bool try_writing(void) {
 }
 
 void exit_refresh_report(void) {
-    uint64_t now_ns = process.pager.timeline.gpu->now_ns();
+    uint64_t now_ns = process_now_ns();
     if (now_ns >= __atomic_load_n(&refresh_at_ns, __ATOMIC_RELAXED) &&
-        __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && (report_path[0] != '\0' || tracing_is_on()) &&
+        __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && (report_path[0] != '\0' || tracing_is_on) &&
         try_writing()) {
         __atomic_store_n(&refresh_at_ns, now_ns + MIN(now_ns - started_ns, LONGEST_REFRESH_NS),
                          __ATOMIC_RELAXED);
@@ -122,8 +124,8 @@ bool exit_write_report(const char *path) {
  * figures may then be one update short, but the lists that the report walks are whole at any point.
  */
 static void finish(bool may_look_up) {
-    bool had_lock = process_holds_lock;
-    if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != process.run.pid ||
+    bool had_lock = lock_is_held;
+    if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != own_pid ||
         __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing)) {
         return;
     }
@@ -142,7 +144,7 @@ static void finish(bool may_look_up) {
         struct json json = render();
         bool saved = report_path[0] != '\0' && save(&json);
         if (process.options.log != LOG_QUIET) {
-            summary_say(&process.run, saved ? report_path : NULL);
+            summary_say(record_run(), saved ? report_path : NULL);
         }
     }
     if (!had_lock) {
@@ -188,10 +190,11 @@ static void catch_if_unhandled(int number) {
 }
 
 void exit_arm(void) {
+    own_pid = getpid();
     catch_if_unhandled(SIGTERM);
     catch_if_unhandled(SIGINT);
     files_expand(process.options.report, report_path);
-    started_ns = process.pager.timeline.gpu->now_ns();
+    started_ns = process_now_ns();
     refresh_at_ns = started_ns + FIRST_REFRESH_NS;
     __atomic_store_n(&armed, true, __ATOMIC_RELEASE);
 }

@@ -1,14 +1,34 @@
 #include "shim/profiler/profiler.h"
 #include "core/profile/report/summary.h"
+#include "core/text.h"
+#include "shim/process/host.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/python.h"
+#include "shim/profiler/record.h"
 #include "shim/profiler/stacks.h"
+#include "shim/profiler/tracing.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
-void profiler_copy(uint64_t start, uint64_t end, enum tier toward) {
-    buffers_count_copy(&process.run.profile->buffers, start, end, toward);
+#define AUTOGRAD_THREAD "pt_autograd_"
+
+static _Thread_local struct worker own __attribute__((tls_model("initial-exec")));
+static _Thread_local bool is_main_thread __attribute__((tls_model("initial-exec")));
+
+static struct worker *own_worker(void) {
+    static uint32_t count;
+    if (own.id == 0) {
+        char name[16] = "";
+        prctl(PR_GET_NAME, name);
+        own.id = ++count;
+        own.runs_backward = strncmp(name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) == 0;
+        is_main_thread = gettid() == getpid();
+    }
+    return &own;
 }
 
 /* The profile's record of launches is touched now, so that the process does not grow later. */
@@ -16,14 +36,53 @@ void profiler_start(void) {
     stacks_start();
     python_start();
     process_lock();
-    explicit_bzero(&process.run.profile->steps, sizeof process.run.profile->steps);
+    struct run *run = record_run();
+    run->pid = getpid();
+    run->rank = host_rank();
+    /* Only the report's label comes from this. Nothing that the shim does depends on it. */
+    run->simulated_profile = getenv("SIMGPU_PROFILE");
+    run->driver_version = process.driver_version;
+    explicit_bzero(&run->profile->steps, sizeof run->profile->steps);
+    tracing_start();
     process_unlock();
+    exit_arm();
+}
+
+static void count_copy(uint64_t start, uint64_t end, enum tier toward) {
+    buffers_count_copy(&record_run()->profile->buffers, start, end, toward);
+}
+
+struct listeners profiler_listeners(void) {
+    return (struct listeners){count_copy, tracing_is_on ? tracing_add_span : NULL};
+}
+
+void profiler_observe_only(const char *reason) {
+    record_run()->observe_reason = reason;
+    process_set_mode(MODE_OBSERVE);
+    text_say("%s; only observing", reason);
+}
+
+void profiler_meet_card(int device) {
+    struct run *run = record_run();
+    if (run->card[0] == '\0') {
+        REAL(cuDeviceGetName)(run->card, sizeof run->card - 1, device);
+    }
+}
+
+void profiler_count_limits(uint64_t limit_bytes, uint64_t automatic_bytes) {
+    record_run()->limit_bytes += limit_bytes;
+    record_run()->largest_limit_bytes += automatic_bytes;
+}
+
+void profiler_count_bytes(int64_t size_bytes, bool is_unmanaged) {
+    budget_charge(&record_run()->allocated, (uint64_t)size_bytes);
+    budget_charge(&record_run()->unmanaged, is_unmanaged ? (uint64_t)size_bytes : 0);
 }
 
 /* Python's main thread answers for itself and for a backward pass, which it is waiting for. */
-static void born(uint64_t address, uint64_t size_bytes) {
-    struct profile *profile = process.run.profile;
-    struct worker *worker = thread_worker();
+static void born_unlocking(uint64_t address, uint64_t size_bytes) {
+    struct profile *profile = record_run()->profile;
+    struct worker *worker = own_worker();
     uint64_t context = profile_next_context(profile, worker, size_bytes);
     struct birth birth = {.start = address, .size_bytes = size_bytes};
     if (!profile_is_studying(profile)) {
@@ -34,7 +93,7 @@ static void born(uint64_t address, uint64_t size_bytes) {
         int saved_errno = errno;
         process_unlock();
         stacks_capture(&stack);
-        bool asks = (thread.is_main || worker->runs_backward) && python_is_running();
+        bool asks = (is_main_thread || worker->runs_backward) && python_is_running();
         if (asks) {
             python_ask();
         }
@@ -47,42 +106,88 @@ static void born(uint64_t address, uint64_t size_bytes) {
     profile_born(profile, worker, birth);
 }
 
-void profiler_tensor_born(uint64_t address, uint64_t size_bytes) {
-    if (!process.run.profile->has_tensors) {
-        profile_switch_to_tensors(process.run.profile);
+void profiler_allocated_unlocking(uint64_t address, uint64_t size_bytes) {
+    if (!record_run()->profile->has_tensors) {
+        born_unlocking(address, size_bytes);
     }
-    born(address, size_bytes);
-    process.run.shortage.was_survived = true;
-}
-
-void profiler_allocated(uint64_t address, uint64_t size_bytes) {
-    if (!process.run.profile->has_tensors) {
-        born(address, size_bytes);
-    }
-    process.run.shortage.was_survived = true;
-}
-
-void profiler_tensor_freed(uint64_t address) {
-    profile_freed(process.run.profile, thread_worker(), address);
+    record_run()->shortage.was_survived = true;
 }
 
 void profiler_freed(uint64_t address) {
-    if (!process.run.profile->has_tensors) {
-        profile_freed(process.run.profile, thread_worker(), address);
+    struct profile *profile = record_run()->profile;
+    if (!profile->has_tensors) {
+        profile_freed(profile, own_worker(), address);
     }
-}
-
-void profiler_workspace(const void *address) {
-    profile_declare(process.run.profile, (uint64_t)address, ROLE_OTHER);
 }
 
 void profiler_refusal(enum budget_spent spent, uint64_t asked_bytes) {
-    run_note_shortage(&process.run, spent, asked_bytes);
-    if (process.run.out_of_memory_errors == 1 && process.options.log != LOG_QUIET) {
-        summary_say_shortage(&process.run);
+    run_note_shortage(record_run(), spent, asked_bytes);
+    if (record_run()->out_of_memory_errors == 1 && process.options.log != LOG_QUIET) {
+        summary_say_shortage(record_run());
     }
     /* Many programs abort now. One that probes for the largest size gets ever fewer reports. */
-    if (__builtin_popcountll(process.run.out_of_memory_errors) == 1) {
+    if (__builtin_popcountll(record_run()->out_of_memory_errors) == 1) {
         exit_outdate_report();
     }
+}
+
+void profiler_tensor_unlocking(uint64_t address, int64_t size_bytes, uint64_t reserved_bytes,
+                               int device) {
+    struct run *run = record_run();
+    if (size_bytes > 0) {
+        budget_charge(&run->tensors, (uint64_t)size_bytes);
+    } else {
+        run->tensors.used_bytes = saturating_sub(run->tensors.used_bytes, -(uint64_t)size_bytes);
+    }
+    if (process.options.tensors != TENSORS_ON) {
+        return;
+    }
+    run->profile->reserved_bytes[(unsigned)device % MAX_DEVICES] = reserved_bytes;
+    if (size_bytes < 0) {
+        profile_freed(run->profile, own_worker(), address);
+        return;
+    }
+    if (!run->profile->has_tensors) {
+        profile_switch_to_tensors(run->profile);
+    }
+    born_unlocking(address, (uint64_t)size_bytes);
+    run->shortage.was_survived = true;
+}
+
+void profiler_workspace(const void *address) {
+    profile_declare(record_run()->profile, (uint64_t)address, ROLE_OTHER);
+}
+
+void profiler_matmul_output(uint64_t size_bytes, bool is_wide) {
+    record_run()->profile->product_bytes[is_wide] += size_bytes;
+}
+
+/* A graph names everything at once, which says nothing of roles. */
+bool profiler_launch(uint32_t signature, bool is_graph) {
+    struct run *run = record_run();
+    struct profile *profile = run->profile;
+    struct series *series = &profile->buffers.series;
+    if (profile->buffers.now.launch >= series->closes_at) {
+        struct snapshot now = profile_now(profile);
+        series_close(series, run_meters(run), &now);
+    }
+    bool studies = profile_begin_launch(profile, own_worker(), signature);
+    if (profile->steps_ended != run->fed_steps) {
+        run_end_step(run);
+    }
+    profile->graph_launches += is_graph;
+    return studies && !is_graph;
+}
+
+void profiler_widen_footprint(struct footprint *footprint) {
+    const struct buffers *buffers = &record_run()->profile->buffers;
+    footprint_widen(footprint, buffers->low, buffers->high);
+}
+
+void profiler_study(const struct footprint *footprint, bool is_kernel) {
+    profile_study_launch(record_run()->profile, own_worker(), footprint, is_kernel);
+}
+
+uint64_t profiler_launches(void) {
+    return record_run()->profile->buffers.now.launch;
 }

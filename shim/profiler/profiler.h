@@ -1,37 +1,40 @@
-/* Tells the profile what the program does. */
+/* Tells the allocation profile, and the record of the run, what the program does. */
 #ifndef MEMSHIM_SHIM_PROFILER_PROFILER_H
 #define MEMSHIM_SHIM_PROFILER_PROFILER_H
 
-#include "shim/cuda/thread.h"
+#include "core/profile/analysis/run.h"
 #include "shim/process/process.h"
 
-/* Once, when CUDA starts, and without the lock. */
+/* Once, when CUDA starts, and without the lock. The rest need it. */
 void profiler_start(void);
+struct listeners profiler_listeners(void);
+/* Rule 8: lowers the mode. `reason` must outlive the process. */
+void profiler_observe_only(const char *reason);
+/* The first card that the program uses names the run's. */
+void profiler_meet_card(int device);
+/* The program allocates on a device with this limit, and with that one under auto. */
+void profiler_count_limits(uint64_t limit_bytes, uint64_t automatic_bytes);
 
-/* The rest need the lock. The first two may give it up, to find the call site. */
-void profiler_tensor_born(uint64_t address, uint64_t size_bytes);
-void profiler_allocated(uint64_t address, uint64_t size_bytes);
-void profiler_tensor_freed(uint64_t address);
+/* Memory from the driver's point of view. The size is negative for a free. */
+void profiler_count_bytes(int64_t size_bytes, bool is_unmanaged);
+/* It gives up the lock to find the call site, as does a tensor's birth. */
+void profiler_allocated_unlocking(uint64_t address, uint64_t size_bytes);
 void profiler_freed(uint64_t address);
-void profiler_copy(uint64_t start, uint64_t end, enum tier toward);
-/* A library's scratch space, which would pass for a gradient or a weight. */
-void profiler_workspace(const void *address);
 /* Counts a refused allocation, and explains the first. */
 void profiler_refusal(enum budget_spent spent, uint64_t asked_bytes);
 
-/* Returns whether the profile studies it. */
-static inline bool profiler_launch(uint32_t signature) {
-    struct profile *profile = process.run.profile;
-    struct series *series = &profile->buffers.series;
-    if (profile->buffers.now.launch >= series->closes_at) {
-        struct snapshot now = profile_now(profile);
-        series_close(series, run_meters(&process.run), &now);
-    }
-    bool studies = profile_begin_launch(profile, thread_worker(), signature);
-    if (profile->steps_ended != process.run.fed_steps) {
-        run_end_step(&process.run);
-    }
-    return studies;
-}
+/* PyTorch's tensor event, with all that its allocator has reserved on the device. */
+void profiler_tensor_unlocking(uint64_t address, int64_t size_bytes, uint64_t reserved_bytes,
+                               int device);
+/* A library's scratch space, which would pass for a gradient or a weight. */
+void profiler_workspace(const void *address);
+void profiler_matmul_output(uint64_t size_bytes, bool is_wide);
+
+/* Returns whether the launch is to be studied, which must follow under the same hold of the lock.
+ */
+bool profiler_launch(uint32_t signature, bool is_graph);
+void profiler_widen_footprint(struct footprint *footprint);
+void profiler_study(const struct footprint *footprint, bool is_kernel);
+uint64_t profiler_launches(void);
 
 #endif

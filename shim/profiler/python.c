@@ -1,7 +1,6 @@
 #include "shim/profiler/python.h"
-#include "shim/lookup/dlsym.h"
-#include "shim/process/process.h"
 #include "shim/profiler/exit.h"
+#include "shim/profiler/record.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -142,7 +141,7 @@ static int answer(void *unused) {
     }
     python.Py_DecRef(frame);
     process_lock();
-    profile_place_waiting(process.run.profile, &place);
+    profile_place_waiting(record_run()->profile, &place);
     process_unlock();
     return 0;
 }

@@ -1,7 +1,5 @@
 #include "shim/profiler/stacks.h"
-#include "shim/lookup/dlsym.h"
-#include "shim/lookup/driver.h"
-#include "shim/process/process.h"
+#include "shim/profiler/record.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -24,7 +22,7 @@ static size_t known_count, chosen_count;
  * unwinder is some twenty times slower, and loads a library on its first call. */
 void stacks_start(void) {
 #ifdef __SANITIZE_THREAD__
-    /* libunwind frees a thread's pager after this sanitizer has let go of the thread, which
+    /* libunwind frees a thread's cache after this sanitizer has let go of the thread, which
      * crashes. */
     void *library = NULL;
 #else
@@ -40,6 +38,7 @@ void stacks_start(void) {
 }
 
 void stacks_capture(struct stack *stack) {
+    ASSERT_UNLOCKED();
     __typeof__(unwind) function = __atomic_load_n(&unwind, __ATOMIC_ACQUIRE);
     int count = function != NULL ? function(stack->frames, STACK_FRAMES) : 0;
     stack->count = (size_t)MAX(count, 0);
@@ -77,12 +76,12 @@ static void look_up(struct known_frame *frame, const void *own_base) {
 
 void stacks_choose(void) {
     const struct site *top[COUNT(chosen)];
-    const struct profile *profile = process.run.profile;
+    const struct profile *profile = record_run()->profile;
     uint64_t peak_tick = profile->buffers.moments[MOMENT_PEAK].tick;
     size_t count = sites_rank(&profile->sites, BY_PEAK_BYTES, peak_tick, top, REPORT_SITES);
     count += sites_rank(&profile->sites, BY_MOVED_BYTES, peak_tick, top + count, REPORT_SITES);
-    for (size_t i = 0; i < process.run.shortage.holder_count; i++) {
-        top[count++] = process.run.shortage.holders[i];
+    for (size_t i = 0; i < record_run()->shortage.holder_count; i++) {
+        top[count++] = record_run()->shortage.holders[i];
     }
     for (size_t i = 0; i < count; i++) {
         chosen[i] = top[i]->stack;

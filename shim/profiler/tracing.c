@@ -2,15 +2,19 @@
 #include "core/profile/report/trace.h"
 #include "core/text.h"
 #include "shim/process/files.h"
+#include "shim/profiler/record.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 /* About the most that Perfetto opens in a browser. */
 #define LARGEST_TRACE_BYTES (256 * MIB)
 
 enum { MARK_EVERY_LAUNCHES = 8 };
+
+bool tracing_is_on;
 
 static struct trace trace;
 static char path[PATH_MAX];
@@ -20,6 +24,7 @@ static bool has_stopped, marked_backward;
 /* The file is opened for each write, since the program may close descriptors that it does not know.
  */
 void tracing_flush(void) {
+    ASSERT_LOCKED();
     if (trace.length == 0 || has_stopped) {
         return;
     }
@@ -42,8 +47,9 @@ void tracing_flush(void) {
     errno = saved_errno;
 }
 
-static void add_span(int device, const struct timed_span *span, uint64_t start_ns,
-                     uint64_t duration_ns) {
+void tracing_add_span(int device, const struct timed_span *span, uint64_t start_ns,
+                      uint64_t duration_ns) {
+    ASSERT_LOCKED();
     if (!has_stopped) {
         trace_add_span(&trace, device, span, start_ns, duration_ns);
     }
@@ -53,28 +59,28 @@ static void add_span(int device, const struct timed_span *span, uint64_t start_n
 }
 
 void tracing_start(void) {
+    ASSERT_LOCKED();
     if (files_expand(process.options.trace, path)) {
-        trace.run = &process.run;
-        started_ns = process.pager.timeline.gpu->now_ns();
-        process.pager.listeners.on_span = add_span;
+        trace.run = record_run();
+        started_ns = process_now_ns();
+        tracing_is_on = true;
     }
 }
 
-void tracing_mark(struct stream *stream) {
-    const struct profile *profile = process.run.profile;
+void tracing_mark(int device, void *stream) {
+    ASSERT_LOCKED();
+    const struct profile *profile = record_run()->profile;
     if (has_stopped || (profile->buffers.now.launch % MARK_EVERY_LAUNCHES != 1 &&
                         profile->roles.in_backward == marked_backward)) {
         return;
     }
     marked_backward = profile->roles.in_backward;
-    struct space *space = stream != NULL ? process.pager.spaces[stream->context->device] : NULL;
-    uint64_t number =
-        space != NULL ? stopwatch_start(&space->migrator.stopwatch, stream, SPAN_MARK, 0) : 0;
-    if (number != 0) {
-        trace_note_memory(&process.run, stopwatch_span(&space->migrator.stopwatch, number));
+    struct timed_span *mark = stream != NULL ? pager_mark(process.pager, device, stream) : NULL;
+    if (mark != NULL) {
+        trace_note_memory(record_run(), mark);
     } else if (stream == NULL) {
         struct timed_span span;
-        trace_note_memory(&process.run, &span);
-        add_span(0, &span, process.pager.timeline.gpu->now_ns() - started_ns, 0);
+        trace_note_memory(record_run(), &span);
+        tracing_add_span(0, &span, process_now_ns() - started_ns, 0);
     }
 }

@@ -9,7 +9,7 @@ Test(exactness, the_trainers_loss_is_the_same_under_every_policy) {
     EXPECT_STATUS("SIMGPU_MEMORY=8MiB sim --mode off -- " TRAINER, 1);
     EXPECT_OUTPUT("out of memory");
     EXPECT_STATUS("sim --mode off --log quiet -- " TRAINER
-                  " >large && test $(sort -k4 -r large | cmp - large; wc -l <large) = 5",
+                  " >large && sort -k4 -r large | cmp - large && test $(wc -l <large) = 5",
                   0);
     EXPECT_STATUS("for policy in predict lru importance spill; do for vetted in '' "
                   "fill,forward,backward,adam,squared_error; do "

@@ -1,4 +1,4 @@
-/* Runs seeded random programs under the shim, each in a process of its own.
+/* Runs seeded random programs under the shim, each in a process of its own, on every CPU.
  *
  *     property FIRST_SEED COUNT [faults]
  *
@@ -8,8 +8,10 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -50,9 +52,18 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
         seed % 5 == 0 ? 2000 : 5, (uintmax_t)(seed % 2 * seed), drains, driver, pageable_waits,
         has_optional_flags, nodes);
     CUcontext context = gpu_start(variables);
+    /* Pages are copied in the context that was used first, so its end is the one that matters most.
+     */
+    CUcontext elder = NULL;
+    if (random_below(&random, 2) == 0) {
+        OK(cuCtxCreate_v2(&elder, 0, 0));
+        gpu_alloc(4);
+        OK(cuCtxPopCurrent_v2(&elder));
+    }
     for (unsigned i = 0; i < threads; i++) {
         actors[i] = (struct actor){
             .context = context,
+            .elder = i == 0 ? elder : NULL,
             .seed = seed * MOST_THREADS + i,
             .uses_graphs = seed % 5 == 0,
             .pageable_waits = pageable_waits,
@@ -84,29 +95,56 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
            stats.peak_host_frame_bytes <= host_bytes;
 }
 
+struct schedule {
+    uint64_t seed;
+    bool with_faults;
+};
+
+static bool run(void *argument) {
+    const struct schedule *schedule = argument;
+    bool passed = run_schedule(schedule->seed, schedule->with_faults);
+    if (!passed) {
+        fputs("a budget was exceeded, or nothing was managed\n", stderr);
+    }
+    return passed;
+}
+
+/* Shared by the workers. */
+struct tally {
+    uint64_t next_seed, passed;
+};
+
+static void work(struct tally *tally, uint64_t end, bool with_faults) {
+    for (uint64_t seed = 0;
+         (seed = __atomic_fetch_add(&tally->next_seed, 1, __ATOMIC_RELAXED)) < end;) {
+        if (passes_in_child(run, &(struct schedule){seed, with_faults}, TIME_LIMIT_S)) {
+            __atomic_add_fetch(&tally->passed, 1, __ATOMIC_RELAXED);
+        } else {
+            fprintf(stderr, "seed %ju failed; run it again with: property %ju 1%s\n",
+                    (uintmax_t)seed, (uintmax_t)seed, with_faults ? " faults" : "");
+        }
+    }
+}
+
 int main(int count, char **arguments) {
-    if (count < 3) {
+    struct tally *tally =
+        mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    cpu_set_t cpus;
+    if (count < 3 || tally == MAP_FAILED || sched_getaffinity(0, sizeof cpus, &cpus) != 0) {
         fputs("usage: property FIRST_SEED COUNT [faults]\n", stderr);
         return 2;
     }
-    uint64_t first = strtoull(arguments[1], NULL, 10);
+    uint64_t first = tally->next_seed = strtoull(arguments[1], NULL, 10);
     uint64_t total = strtoull(arguments[2], NULL, 10);
-    uint64_t failures = 0;
-    for (uint64_t seed = first; seed < first + total; seed++) {
-        pid_t child = fork();
-        if (child == 0) {
-            alarm(TIME_LIMIT_S);
-            return run_schedule(seed, count > 3)
-                       ? 0
-                       : (fputs("a budget was exceeded, or nothing was managed\n", stderr), 1);
-        }
-        int status = -1;
-        if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) {
-            fprintf(stderr, "seed %ju failed; run it again with: property %ju 1%s\n",
-                    (uintmax_t)seed, (uintmax_t)seed, count > 3 ? " faults" : "");
-            failures++;
+    for (int worker = 0; worker < CPU_COUNT(&cpus); worker++) {
+        if (fork() == 0) {
+            work(tally, first + total, count > 3);
+            return 0;
         }
     }
-    printf("%ju passed, %ju failed\n", (uintmax_t)(total - failures), (uintmax_t)failures);
-    return failures > 0;
+    while (wait(NULL) > 0) {
+    }
+    printf("%ju passed, %ju failed\n", (uintmax_t)tally->passed,
+           (uintmax_t)(total - tally->passed));
+    return tally->passed != total;
 }

@@ -1,29 +1,16 @@
 #include "tests/property/model.h"
+#include "tests/property/upheavals.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { STEPS = 5, ACTIONS_A_STEP = 24, STRIDE = 509, RETRIES = 20 };
-
-/* Injected faults may make a call run out of memory, which must leave it undone. */
-#define PERSIST(call)                                                                          \
-    do {                                                                                       \
-        CUresult outcome = CUDA_ERROR_OUT_OF_MEMORY;                                           \
-        for (int tries = 0; tries < RETRIES && outcome == CUDA_ERROR_OUT_OF_MEMORY; tries++) { \
-            outcome = (call);                                                                  \
-        }                                                                                      \
-        gpu_expect(outcome, CUDA_SUCCESS, #call, __FILE__, __LINE__);                          \
-    } while (0)
+enum { STEPS = 5, ACTIONS_A_STEP = 24, STRIDE = 509 };
 
 uint32_t random_below(uint64_t *state, uint32_t limit) {
     *state += UINT64_C(0x9e3779b97f4a7c15);
     uint64_t bits = (*state ^ *state >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     return (uint32_t)((bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb) >> 32) % limit;
-}
-
-static uint32_t pick(struct actor *actor, uint32_t limit) {
-    return random_below(&actor->random, limit);
 }
 
 static size_t bytes_of(uint32_t words) {
@@ -41,7 +28,7 @@ static void verify(struct actor *actor, const struct buffer *buffer) {
     free(actual);
 }
 
-static void switch_stream(struct actor *actor, CUstream next) {
+void actor_switch_stream(struct actor *actor, CUstream next) {
     OK(cuEventRecord(actor->event, actor->stream));
     OK(cuStreamWaitEvent(next, actor->event, 0));
     actor->stream = next;
@@ -133,7 +120,7 @@ static void destroy(struct actor *actor, struct buffer *buffer, struct buffer *o
             run_mix(actor, other, left == 1 ? buffer : NULL, STRIDE, 3);
         }
     } else if (buffer->origin == FROM_POOL) {
-        switch_stream(actor, actor->streams[pick(actor, STREAMS)]);
+        actor_switch_stream(actor, actor->streams[pick(actor, STREAMS)]);
         OK(cuMemFreeAsync(buffer->address, actor->stream));
     } else {
         OK(cuMemFree_v2(buffer->address));
@@ -223,17 +210,19 @@ static void replay_over_freed_tensor(struct actor *actor, struct buffer *to,
 static void replace_stream(struct actor *actor) {
     CUstream old = actor->streams[0];
     actor->streams[0] = gpu_stream();
-    switch_stream(actor, actor->streams[0]);
+    actor_switch_stream(actor, actor->streams[0]);
     OK(cuStreamDestroy_v2(old));
 }
 
-static void act(struct actor *actor, bool may_capture) {
+void actor_act(struct actor *actor) {
     struct buffer *buffer = &actor->buffers[pick(actor, BUFFERS)];
     struct buffer *other = &actor->buffers[pick(actor, BUFFERS)];
-    uint32_t action = pick(actor, 32);
+    uint32_t action = pick(actor, 36);
     other = other != buffer && other->expected != NULL ? other : NULL;
     if (buffer->expected == NULL) {
         create(actor, buffer);
+    } else if (action >= 32) {
+        upheavals_act(actor, buffer);
     } else if (action < 4) {
         destroy(actor, buffer, other);
     } else if (action < 6) {
@@ -242,14 +231,15 @@ static void act(struct actor *actor, bool may_capture) {
         uint32_t first = pick(actor, buffer->words);
         fill(actor, buffer, first, 1 + pick(actor, buffer->words - first));
     } else if (action < 10) {
-        switch_stream(actor, actor->streams[pick(actor, STREAMS)]);
+        actor_switch_stream(actor, actor->streams[pick(actor, STREAMS)]);
     } else if (action < 11) {
         replace_stream(actor);
     } else if (action < 13 && !actor->uses_graphs) {
         work_behind_a_gate(actor, buffer, other);
     } else if (action < 15 && other != NULL) {
         copy_rows(actor, buffer, other);
-    } else if (action < 19 && may_capture && other != NULL && other->origin == FROM_SEGMENT) {
+    } else if (action < 19 && actor->may_capture && other != NULL &&
+               other->origin == FROM_SEGMENT) {
         replay_over_freed_tensor(actor, buffer, other);
     } else {
         run_mix(actor, buffer, other, STRIDE, 3);
@@ -266,9 +256,10 @@ void *actor_run(void *argument) {
     actor->streams[3] = CU_STREAM_LEGACY;
     for (int step = 0; step < STEPS; step++) {
         uint64_t script = actor->seed;
+        actor->may_capture = actor->uses_graphs && step >= STEPS - 2;
         for (int i = 0; i < ACTIONS_A_STEP; i++) {
             actor->random = random_below(&script, UINT32_MAX);
-            act(actor, actor->uses_graphs && step >= STEPS - 2);
+            actor_act(actor);
         }
     }
     for (struct buffer *buffer = actor->buffers; buffer < actor->buffers + BUFFERS; buffer++) {

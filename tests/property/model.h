@@ -20,8 +20,9 @@ struct buffer {
 
 struct actor {
     CUcontext context;
+    CUcontext elder; /* another context, which this thread is to destroy; or NULL */
     uint64_t seed, random;
-    bool uses_graphs;
+    bool uses_graphs, may_capture, is_delegating;
     bool pageable_waits; /* so a copy from pageable memory must not be made behind a gate */
     unsigned unvetted_percent;
     CUstream streams[STREAMS];
@@ -34,7 +35,28 @@ struct actor {
     struct buffer buffers[BUFFERS];
 };
 
+enum { RETRIES = 20 };
+
+/* Injected faults may make a call run out of memory, which must leave it undone. */
+#define PERSIST(call)                                                                          \
+    do {                                                                                       \
+        CUresult outcome = CUDA_ERROR_OUT_OF_MEMORY;                                           \
+        for (int tries = 0; tries < RETRIES && outcome == CUDA_ERROR_OUT_OF_MEMORY; tries++) { \
+            outcome = (call);                                                                  \
+        }                                                                                      \
+        gpu_expect(outcome, CUDA_SUCCESS, #call, __FILE__, __LINE__);                          \
+    } while (0)
+
 uint32_t random_below(uint64_t *state, uint32_t limit);
+
+static inline uint32_t pick(struct actor *actor, uint32_t limit) {
+    return random_below(&actor->random, limit);
+}
+
+/* Later work follows all that the thread has submitted so far. */
+void actor_switch_stream(struct actor *actor, CUstream next);
+/* Takes one random action. */
+void actor_act(struct actor *actor);
 /* Runs the thread's whole life. Any wrong byte ends the process. */
 void *actor_run(void *actor);
 

@@ -110,12 +110,14 @@ Test(budgets, pinned_memory_is_returned_when_the_pressure_passes) {
 
 /* torch_memory_saver PR 87 */
 Test(budgets, it_goes_on_with_less_when_another_process_takes_memory) {
+    cr_redirect_stderr();
     gpu_start("SIMGPU_MEMORY=64MiB MEMSHIM_HOST_LIMIT=64MiB");
     CUdeviceptr early = gpu_filled(LIMIT, 1);
     cr_assert(simgpu_take_memory(0, 48 * MIB));
     CUdeviceptr late = gpu_filled(32 * MIB, 2);
     OK(gpu_add(MIX, early, LIMIT, 1, NULL));
     cr_assert(gpu_holds(early, LIMIT, 2) && gpu_holds(late, 32 * MIB, 2));
+    expect_said("creating a device frame failed");
 }
 
 /* ComfyUI 12211 */

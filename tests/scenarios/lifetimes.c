@@ -1,6 +1,8 @@
 /* Rule 7: which pages are copied, and which are not. */
 #include "tests/scenarios/scenario.h"
 
+#include <pthread.h>
+
 static CUdeviceptr segment, counter;
 
 static void set_up(void) {
@@ -75,6 +77,44 @@ Test(lifetimes, a_stream_ordered_free_ends_a_life_too) {
     OK(cuMemFreeAsync(pooled, NULL));
     OK(cuStreamSynchronize(NULL));
     cr_assert_eq(bytes_copied_out_by_pressure(), 0);
+}
+
+static void *free_the_tensor(void *unused) {
+    gpu_tensor_event(segment, -2 * (int64_t)PAGE);
+    return unused;
+}
+
+/* No launch of that thread's can end its grace now, and another's may yet use it. */
+Test(lifetimes, a_tensor_stays_live_if_the_thread_that_freed_it_ends) {
+    pthread_t other;
+    OK(cuMemsetD32_v2(segment, 5, 2 * PAGE / 4));
+    pthread_create(&other, NULL, free_the_tensor, NULL);
+    pthread_join(other, NULL);
+    cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
+}
+
+Test(lifetimes, or_if_too_many_are_freed_at_once) {
+    CUdeviceptr pooled = gpu_alloc(PAGE);
+    write_and_free();
+    for (size_t i = 0; i < 2048; i++) {
+        gpu_tensor_event(pooled + 512 * i, 512);
+        gpu_tensor_event(pooled + 512 * i, -512);
+    }
+    cr_assert_geq(bytes_copied_out_by_pressure(), 2 * PAGE);
+    cr_assert(gpu_holds(segment, 2 * PAGE, 5));
+}
+
+/* The program could tell a running kernel of the tensor through memory, after any wait. */
+Test(lifetimes, a_long_kernel_may_write_a_tensor_that_is_younger_than_itself) {
+    uint32_t *flag = gpu_flag();
+    write_and_free();
+    OK(cuStreamSynchronize(NULL));
+    OK(gpu_launch(SPIN, &(struct spin_args){flag}, gpu_stream()));
+    gpu_tensor_event(segment, 2 * PAGE);
+    OK(cuStreamSynchronize(gpu_stream()));
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+    OK(cuCtxSynchronize());
+    cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
 }
 
 Test(blind, ignores_tensor_events) {

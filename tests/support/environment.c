@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 void gpu_expect(CUresult result, CUresult expected, const char *call, const char *file, int line) {
     if (result != expected) {
@@ -24,6 +26,27 @@ void gpu_configure(const char *variables) {
     for (char *name = strsep(&rest, "="); rest != NULL; name = strsep(&rest, "=")) {
         setenv(name, strsep(&rest, " "), 1);
     }
+}
+
+bool passes_in_child(bool (*run)(void *argument), void *argument, unsigned limit_s) {
+    FILE *said = tmpfile();
+    fflush(NULL);
+    pid_t child = said != NULL ? fork() : -1;
+    if (child == 0) {
+        dup2(fileno(said), STDERR_FILENO);
+        alarm(limit_s);
+        exit(!run(argument));
+    }
+    int status = -1;
+    bool passed = child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    if (said != NULL) {
+        char line[1024];
+        for (rewind(said); !passed && fgets(line, sizeof line, said) != NULL;) {
+            fputs(line, stderr);
+        }
+        fclose(said);
+    }
+    return passed;
 }
 
 const char *build_path(const char *relative) {

@@ -22,6 +22,8 @@ bool gpu_has_controls(void);
 void gpu_vet_variables(const char *variables);
 /* Configures, makes device 0's primary context current, and loads the tests' kernels. */
 CUcontext gpu_start(const char *variables);
+/* Runs the function in a child, whose stderr is shown only if it fails or outlasts the limit. */
+bool passes_in_child(bool (*run)(void *argument), void *argument, unsigned limit_s);
 /* The folder that the running test was built in. */
 const char *build_path(const char *relative);
 

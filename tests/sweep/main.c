@@ -1,6 +1,7 @@
 /* Runs one program again and again, failing the next driver call each time, and then the next of
  * the shim's heap allocations. The program repeats a call that failed, and must end with the right
  * bytes and with no frame, event or heap block that a clean run would not have. */
+#include "shim/memshim.h"
 #include "tests/support/gpu.h"
 #include "tests/sweep/heap.h"
 
@@ -8,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define PAGE (2 * MIB)
 #define TWICE(call)               \
@@ -100,24 +99,30 @@ static struct counts run(long failing_driver_call, long failing_heap_call) {
     use_memory();
     TWICE(cuStreamDestroy_v2(stream));
     TWICE(cuDevicePrimaryCtxReset_v2(0));
+    uint64_t calls = simgpu_stats().calls - calls_before;
+    /* A frame that could not be released is tried again; an event that could not be destroyed is
+     * not. */
+    simgpu_fail("*", 0, 0, CUDA_SUCCESS);
+    OK(memshim_optimize(NULL) == MEMSHIM_OK ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
+    uint64_t lost_events = strcmp(simgpu_failed_call(), "cuEventDestroy_v2") == 0;
     struct simgpu_stats stats = simgpu_stats();
-    if (stats.device_frame_bytes + stats.host_frame_bytes + stats.events > 0) {
-        fputs("frames or events were leaked\n", stderr);
+    if (stats.device_frame_bytes + stats.host_frame_bytes + stats.events > lost_events) {
+        fprintf(stderr, "frames or events were leaked after %s failed\n", simgpu_failed_call());
         abort();
     }
-    return (struct counts){(long)(stats.calls - calls_before), test_heap()->calls,
-                           test_heap()->live_blocks};
+    return (struct counts){(long)calls, test_heap()->calls, test_heap()->live_blocks};
+}
+
+/* In: the calls that are to fail. Out: what the run counted. */
+static bool run_shared(void *shared) {
+    struct counts *counts = shared;
+    *counts = run(counts->driver_calls, counts->heap_calls);
+    return true;
 }
 
 static bool run_apart(struct counts *counts, long failing_driver_call, long failing_heap_call) {
-    pid_t child = fork();
-    if (child == 0) {
-        alarm(TIME_LIMIT_S);
-        *counts = run(failing_driver_call, failing_heap_call);
-        exit(0);
-    }
-    int status = -1;
-    return waitpid(child, &status, 0) == child && status == 0;
+    *counts = (struct counts){failing_driver_call, failing_heap_call, 0};
+    return passes_in_child(run_shared, counts, TIME_LIMIT_S);
 }
 
 int main(void) {

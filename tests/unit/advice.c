@@ -18,7 +18,7 @@ Test(advice, what_has_lasted_an_hour_and_is_not_model_state_should_be_freed) {
     findings.need_bytes = GIB;
     findings.roles.is_known[ROLE_OTHER] = true;
     findings.roles.bytes[ROLE_OTHER] = 100 * MIB;
-    findings.totals = (struct totals){.live_allocations = 10, .age_seconds = 10 * 3599};
+    findings.totals = (struct pager_statistics){.live_allocations = 10, .age_seconds = 10 * 3599};
     cr_assert_eq(advise(), 0);
     findings.totals.age_seconds = 10 * 3601;
     cr_assert_eq(advise(), 1);
@@ -29,7 +29,8 @@ Test(advice, what_has_lasted_an_hour_and_is_not_model_state_should_be_freed) {
 }
 
 Test(advice, over_a_thousand_allocations_should_be_pooled_unless_a_framework_does_that) {
-    findings.totals = (struct totals){.live_allocations = 1000, .held_bytes = 5, .live_bytes = 2};
+    findings.totals =
+        (struct pager_statistics){.live_allocations = 1000, .held_bytes = 5, .live_bytes = 2};
     cr_assert_eq(advise(), 0);
     findings.totals.live_allocations++;
     cr_assert_eq(advise(), 1);

@@ -1,6 +1,6 @@
 /* Each policy's exact result on fixed traces, in a cache that only counts. */
 #include "policies/forecast.h"
-#include "policies/policy.h"
+#include "policies/table.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

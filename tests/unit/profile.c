@@ -35,10 +35,9 @@ static void launch(struct worker *worker, uint64_t a, uint64_t b, uint64_t c) {
         series_close(&profile.buffers.series, (struct meters){0}, &now);
     }
     if (profile_begin_launch(&profile, worker, worker->id)) {
-        profile_use(&profile, a, false);
-        profile_use(&profile, b, false);
-        profile_use(&profile, c, false);
-        profile_end_launch(&profile, worker, true);
+        struct touch touches[] = {{a, .use = UPDATES}, {b, .use = UPDATES}, {c, .use = UPDATES}};
+        profile_study_launch(&profile, worker, &(struct footprint){.touches = touches, .count = 3},
+                             true);
     }
 }
 
@@ -122,12 +121,18 @@ Test(profile, sites_keep_what_they_held_at_the_peak) {
     cr_assert_eq(top[1]->live_bytes, 60);
 }
 
+static void copy_to(struct touch touch) {
+    profile_begin_launch(&profile, &program, 0);
+    profile_study_launch(&profile, &program, &(struct footprint){.touches = &touch, .count = 1},
+                         false);
+}
+
 Test(profile, the_allocators_rounding_is_taken_out_of_a_tensor) {
     uint64_t tensor = make(&program, 4 * MIB);
     profile_declare(&profile, tensor, ROLE_PARAMETER);
-    profile_measure(&profile, tensor, MIB);
+    copy_to((struct touch){tensor, MIB, .use = WRITES});
     cr_assert_eq(profile.buffers.now.bytes[ROLE_PARAMETER], 4 * MIB);
-    profile_measure_elements(&profile, tensor, 3 * MIB / 4);
+    copy_to((struct touch){tensor, .elements = 3 * MIB / 4, .use = WRITES});
     cr_assert_eq(profile.buffers.moments[MOMENT_PEAK].bytes[ROLE_PARAMETER], 3 * MIB);
     profile_freed(&profile, &program, tensor);
     cr_assert_eq(profile.buffers.now.bytes[ROLE_PARAMETER] | profile.buffers.now.bytes[ROLE_OTHER],

@@ -1,7 +1,6 @@
 #include "tools/doctor/probe.h"
 #include "shim/cuda/copy_kernel.h"
 #include "shim/cuda/probe/probe.h"
-#include "shim/lookup/dlsym.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -18,11 +17,6 @@ size_t page_bytes;
 
 static struct frame_kind frame_kind;
 static CUfunction copy_kernel;
-
-/* For the shim's own probe, which is linked in. */
-dlsym_function *dlsym_real(void) {
-    return dlsym;
-}
 
 void probe_end(int outcome, const char *format, ...) {
     va_list arguments;

@@ -5,7 +5,7 @@
 
 static int compare(const struct block *a, const struct block *b) {
     if (a->owner != b->owner) {
-        return (uintptr_t)a->owner < (uintptr_t)b->owner ? -1 : 1;
+        return a->owner < b->owner ? -1 : 1;
     }
     if (a->end - a->start != b->end - b->start) {
         return a->end - a->start < b->end - b->start ? -1 : 1;
@@ -18,7 +18,7 @@ RB_GENERATE_INTERNAL(free_blocks, block, node, compare, __attribute__((unused)) 
 static void list(struct arena *arena, struct block *block) {
     block->is_free = true;
     RB_INSERT(free_blocks, &arena->free, block);
-    if (block->owner != NULL) {
+    if (block->owner != ANYBODY) {
         DL_APPEND(arena->owned, block);
     }
 }
@@ -26,7 +26,7 @@ static void list(struct arena *arena, struct block *block) {
 static void unlist(struct arena *arena, struct block *block) {
     block->is_free = false;
     RB_REMOVE(free_blocks, &arena->free, block);
-    if (block->owner != NULL) {
+    if (block->owner != ANYBODY) {
         DL_DELETE(arena->owned, block);
     }
 }
@@ -65,14 +65,14 @@ static struct block *split(struct block *block, uint64_t at) {
     return tail;
 }
 
-static struct block *smallest_fit(struct arena *arena, uint64_t size_bytes, const void *owner) {
+static struct block *smallest_fit(struct arena *arena, uint64_t size_bytes, uint64_t owner) {
     struct block *block =
         RB_NFIND(free_blocks, &arena->free, &((struct block){.end = size_bytes, .owner = owner}));
     return block != NULL && block->owner == owner ? block : NULL;
 }
 
 struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment,
-                         const void *owner) {
+                         uint64_t owner) {
     struct block *block = smallest_fit(arena, size_bytes, owner);
     if (block != NULL && ROUND_UP(block->start, alignment) + size_bytes > block->end) {
         block = smallest_fit(arena, size_bytes + alignment, owner);
@@ -108,11 +108,11 @@ static void absorb_next(struct block *block) {
     free(next);
 }
 
-static bool joins(const struct block *neighbour, const void *owner) {
+static bool joins(const struct block *neighbour, uint64_t owner) {
     return neighbour != NULL && neighbour->is_free && neighbour->owner == owner;
 }
 
-void arena_give(struct arena *arena, struct block *block, const void *owner, uint64_t free_seq) {
+void arena_give(struct arena *arena, struct block *block, uint64_t owner, uint64_t free_seq) {
     block->owner = owner;
     block->free_seq = free_seq;
     if (joins(block->after, owner)) {
@@ -131,6 +131,6 @@ void arena_settle(struct arena *arena, uint64_t done_seq) {
     while (arena->owned != NULL && arena->owned->free_seq <= done_seq) {
         struct block *block = arena->owned;
         unlist(arena, block);
-        arena_give(arena, block, NULL, 0);
+        arena_give(arena, block, ANYBODY, 0);
     }
 }

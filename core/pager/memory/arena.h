@@ -9,12 +9,12 @@
 
 #include <bsd/sys/tree.h>
 
-enum { ARENA_ALIGNMENT = 512 };
+enum { ARENA_ALIGNMENT = 512, ANYBODY = 0 };
 
 struct block {
     uint64_t start, end;
     bool is_free;
-    const void *owner; /* of a free block; NULL once anyone may have it */
+    uint64_t owner; /* of a free block; a stream's id, until ANYBODY may have it */
     uint64_t free_seq;
     struct block *before, *after;
     struct block *prev, *next; /* among owned blocks, by age */
@@ -31,8 +31,8 @@ bool arena_init(struct arena *arena, uint64_t start, uint64_t size_bytes);
 void arena_destroy(struct arena *arena);
 /* Takes from `owner`'s blocks only. The size is a multiple of ARENA_ALIGNMENT. */
 struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment,
-                         const void *owner);
-void arena_give(struct arena *arena, struct block *block, const void *owner, uint64_t free_seq);
+                         uint64_t owner);
+void arena_give(struct arena *arena, struct block *block, uint64_t owner, uint64_t free_seq);
 /* Opens to everyone the blocks whose work is done. */
 void arena_settle(struct arena *arena, uint64_t done_seq);
 

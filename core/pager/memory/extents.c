@@ -5,40 +5,19 @@
 
 enum { EXTENTS_WEIGHED = 24 };
 
-static int compare(const struct extent *a, const struct extent *b) {
-    return (a->end > b->end) - (a->end < b->end);
-}
-
-RB_GENERATE_INTERNAL(extent_tree, extent, node, compare, __attribute__((unused)) static)
-
-struct extent *extents_from(const struct extents *extents, uint64_t address) {
-    struct extent key;
-    key.end = address + 1;
-    return RB_NFIND(extent_tree, (struct extent_tree *)&extents->tree, &key);
-}
-
-struct extent *extents_find(const struct extents *extents, uint64_t address) {
-    struct extent *extent = extents_from(extents, address);
-    return extent != NULL && extent->start <= address ? extent : NULL;
-}
-
-struct extent *extents_next(struct extent *extent) {
-    return RB_NEXT(extent_tree, NULL, extent);
-}
-
 static bool is_new(const struct extent *extent) {
     return extent->kind != EXTENT_FREED && !extent->is_live;
 }
 
 static void insert(struct extents *extents, struct extent *extent) {
-    RB_INSERT(extent_tree, &extents->tree, extent);
+    ranges_add(&extents->tree, &extent->range);
     if (is_new(extent)) {
         DL_APPEND(extents->fresh, extent);
     }
 }
 
 static void take_out(struct extents *extents, struct extent *extent) {
-    RB_REMOVE(extent_tree, &extents->tree, extent);
+    ranges_remove(&extents->tree, &extent->range);
     if (is_new(extent)) {
         DL_DELETE(extents->fresh, extent);
     }
@@ -106,7 +85,7 @@ bool extents_assign(struct extents *extents, uint64_t start, uint64_t end, enum 
     struct allocation *allocation = first->allocation;
     first = extents_from(extents, start);
     if (kind == EXTENT_FREED) {
-        struct extent *before = RB_PREV(extent_tree, NULL, first);
+        struct extent *before = (struct extent *)ranges_previous(&first->range);
         const struct extent *after = extents_find(extents, end);
         first = is_freed_in(before, allocation) ? before : first;
         start = first->start;
@@ -129,7 +108,7 @@ static void make_live(struct extents *extents, struct extent *extent) {
 }
 
 void extents_make_live(struct extents *extents, uint64_t start, uint64_t end) {
-    FOR_EACH_EXTENT(extent, extents->fresh != NULL ? extents_from(extents, start) : NULL, end) {
+    FOR_EACH_EXTENT (extent, extents->fresh != NULL ? extents_from(extents, start) : NULL, end) {
         if (is_new(extent)) {
             make_live(extents, extent);
         }
@@ -143,7 +122,7 @@ void extents_make_all_live(struct extents *extents) {
 }
 
 void extents_revive(struct extents *extents, uint64_t start, uint64_t end) {
-    FOR_EACH_EXTENT(extent, extents_from(extents, start), end) {
+    FOR_EACH_EXTENT (extent, extents_from(extents, start), end) {
         make_live(extents, extent);
         extent->kind = EXTENT_PLAIN;
     }
@@ -156,7 +135,8 @@ struct next_use extents_next_use(const struct extents *extents, const struct pag
     uint64_t soonest = UINT64_MAX;
     uint64_t last_death = 0;
     unsigned weighed = 0;
-    FOR_EACH_EXTENT(extent, extents_from(extents, start), start + extents->pages->view.page_bytes) {
+    FOR_EACH_EXTENT (extent, extents_from(extents, start),
+                     start + extents->pages->view.page_bytes) {
         struct next_use next_use = extent->usage.next_use;
         if (++weighed > EXTENTS_WEIGHED) {
             return (struct next_use){now + 1, false};

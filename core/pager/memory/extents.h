@@ -7,7 +7,9 @@
 
 #include "core/pager/memory/arena.h"
 #include "core/pager/memory/pages.h"
+#include "core/pager/pager.h"
 #include "core/pager/track/history.h"
+#include "core/ranges.h"
 
 struct allocation {
     uint64_t start;
@@ -17,8 +19,7 @@ struct allocation {
     struct block *block;
     uint64_t id;
     uint64_t born_ns;
-    const void *context; /* the caller's; the core only keeps them */
-    void *pool;
+    struct allocation_owner owner;
     uint64_t pinned_end; /* 0 unless it is pinned */
     uint64_t scan_id;    /* the last footprint that took all of it */
     struct allocation *prev, *next;
@@ -27,20 +28,19 @@ struct allocation {
 enum extent_kind { EXTENT_PLAIN, EXTENT_TENSOR, EXTENT_FREED };
 
 struct extent {
-    uint64_t start, end;
-    RB_ENTRY(extent) node;
+    RANGE_MEMBERS;
     struct allocation *allocation;
     enum extent_kind kind;
     bool is_live; /* a plain or tensor extent that is not live is new: no work has written it */
     uint64_t scan_id;
-    bool scan_wanted;
+    uint8_t scan_access; /* how that footprint uses it */
     struct usage usage;
     struct extent *prev, *next; /* among the new extents */
 };
 
 struct extents {
     struct pages *pages;
-    RB_HEAD(extent_tree, extent) tree;
+    struct ranges tree;
     struct extent *fresh;
 };
 
@@ -49,10 +49,18 @@ struct extents {
     for (struct extent *item = (first); (item) != NULL && (item)->start < (to); \
          (item) = extents_next(item))
 
-struct extent *extents_find(const struct extents *extents, uint64_t address);
+static inline struct extent *extents_find(const struct extents *extents, uint64_t address) {
+    return (struct extent *)ranges_find(&extents->tree, address);
+}
+
 /* The first extent that ends after the address. */
-struct extent *extents_from(const struct extents *extents, uint64_t address);
-struct extent *extents_next(struct extent *extent);
+static inline struct extent *extents_from(const struct extents *extents, uint64_t address) {
+    return (struct extent *)ranges_from(&extents->tree, address);
+}
+
+static inline struct extent *extents_next(struct extent *extent) {
+    return (struct extent *)ranges_next(&extent->range);
+}
 
 /* Adds a new, plain extent that takes the allocation to `end`. */
 bool extents_extend(struct extents *extents, struct allocation *allocation, uint64_t end);

@@ -2,20 +2,14 @@
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 #define MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 
+#include "core/budget.h"
 #include "core/gpu.h"
-
-/* The host's budget is shared by every device. */
-struct budget {
-    uint64_t limit_bytes;
-    uint64_t most_bytes; /* that the limit may grow to, if it may */
-    uint64_t used_bytes;
-    uint64_t peak_bytes;
-};
 
 struct frame {
     struct frame *next;
     struct frame_handle handle;
     enum tier tier;
+    uint64_t seen_in_check;
     bool staged; /* also mapped at an address of its own, for copies to reach it */
 };
 
@@ -28,10 +22,10 @@ struct frames {
     uint32_t record_count, records_used;
     struct frame *blank;
     struct {
-        struct budget *budget;
+        struct budget *budget; /* the host's is shared by every device */
         struct frame *idle;
         uint32_t count, idle_count;
-        uint32_t most_in_use; /* since the optimiser last looked */
+        uint32_t most_in_use; /* since the last look for something to trim */
         uint32_t ceiling;     /* where the driver last refused one; UINT32_MAX if it has not */
     } tiers[TIERS];
 };
@@ -52,14 +46,5 @@ uint64_t frames_stage(struct frames *frames, struct frame *frame);
 void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle);
 /* Lets the next take ask the driver again. */
 void frames_forget_refusals(struct frames *frames);
-
-static inline uint64_t budget_most_bytes(const struct budget *budget) {
-    return MAX(budget->limit_bytes, budget->most_bytes);
-}
-
-static inline void budget_charge(struct budget *budget, uint64_t bytes) {
-    budget->used_bytes += bytes;
-    budget->peak_bytes = MAX(budget->peak_bytes, budget->used_bytes);
-}
 
 #endif

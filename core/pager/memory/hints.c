@@ -5,7 +5,7 @@
 
 /* A page matters as much as the most important buffer in it. */
 static float importance_of(const struct hints *hints, const struct page *page) {
-    const struct pages *pages = hints->migrator->pages;
+    const struct pages *pages = hints->pages;
     uint64_t start = pages_address(pages, page);
     float importance = -1;
     const struct hint *hint = NULL;
@@ -18,16 +18,12 @@ static float importance_of(const struct hints *hints, const struct page *page) {
 }
 
 static void apply(struct hints *hints, const struct hint *hint, int sign) {
-    struct pages *pages = hints->migrator->pages;
+    struct pages *pages = hints->pages;
     FOR_EACH_PAGE (page, pages, hint->start, hint->end) {
-        page->hints += (uint32_t)sign;
-        page->pins += hint->is_pin ? (uint32_t)sign : 0;
-        page->importance = importance_of(hints, page);
-        if (page->pins > 0 && page_is_on(page, TIER_DEVICE)) {
-            migrator_give_up(hints->migrator, page);
+        if (hint->is_pin) {
+            pages_pin(pages, page, sign);
         }
-        pages_refile(pages, page);
-        pages_note_importance(pages, page);
+        pages_hint(pages, page, sign, importance_of(hints, page));
     }
 }
 
@@ -67,7 +63,7 @@ bool hints_add_importance(struct hints *hints, uint64_t start, uint64_t end, flo
 static void remove_within(struct hints *hints, uint64_t start, uint64_t end, bool only_pins) {
     bool is_hinted = false;
     if (hints->all != NULL && start < end) {
-        FOR_EACH_PAGE (page, hints->migrator->pages, start, end) {
+        FOR_EACH_PAGE (page, hints->pages, start, end) {
             is_hinted |= page->hints > 0;
         }
     }

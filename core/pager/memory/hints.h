@@ -3,7 +3,7 @@
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_HINTS_H
 #define MEMSHIM_CORE_PAGER_MEMORY_HINTS_H
 
-#include "core/pager/migrate/migrator.h"
+#include "core/pager/memory/pages.h"
 
 struct hint {
     struct hint *prev, *next;
@@ -13,7 +13,7 @@ struct hint {
 };
 
 struct hints {
-    struct migrator *migrator;
+    struct pages *pages;
     struct hint *all;
 };
 

@@ -1,12 +1,16 @@
 #include "core/pager/memory/pages.h"
-#include "core/pager/migrate/migrator.h"
 
 #include <utlist.h>
 
 bool pages_may_move(const struct pages *pages, const struct page *page) {
     uint64_t seq = page_is_live(page) ? page->busy_seq : MAX(page->busy_seq, page->free_seq);
-    return page->move == NULL && timeline_allows_remap(pages->timeline) &&
+    return page->target == NULL && timeline_allows_remap(pages->timeline) &&
            timeline_is_past(pages->timeline, seq);
+}
+
+static struct page *writable(const struct page *page) {
+    ASSERT_LOCKED();
+    return (struct page *)page;
 }
 
 static void set_listed(struct pages *pages, struct page *page, enum page_list list, bool listed) {
@@ -24,8 +28,7 @@ static enum place place_of(const struct page *page) {
     if (page->frame == NULL || page->pins > 0 || !page_is_live(page)) {
         return PLACE_NONE;
     }
-    const struct frame *frame =
-        page->move != NULL && !page->move->given_up ? page->move->target : page->frame;
+    const struct frame *frame = page_is_moving(page) ? page->target : page->frame;
     return frame->tier == TIER_DEVICE ? PLACE_DEVICE : PLACE_HOST;
 }
 
@@ -41,7 +44,8 @@ static void tell_policy(struct pages *pages, struct page *page, bool used, bool 
     page->place = place;
 }
 
-void pages_refile(struct pages *pages, struct page *page) {
+/* Brings the lists and the policy up to date after a change to the page. */
+static void refile(struct pages *pages, struct page *page) {
     bool backed = page->frame != NULL;
     bool live = backed && page_is_live(page);
     bool vacant = backed && page->allocations == 0 && page->deferred_frees == 0;
@@ -58,31 +62,91 @@ void pages_refile(struct pages *pages, struct page *page) {
     tell_policy(pages, page, false, false);
 }
 
-void pages_note_use(struct pages *pages, struct page *page) {
-    tell_policy(pages, page, true, true);
+void pages_join_allocation(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
+    ASSERT(page->frame != NULL);
+    page->allocations++;
+    page->in_graph |= pages->timeline->captures > 0;
+    refile(pages, page);
+    pages_renew(pages, page);
 }
 
-void pages_note_importance(struct pages *pages, struct page *page) {
-    tell_policy(pages, page, false, true);
-}
-
-void pages_renew(struct pages *pages, struct page *page) {
-    if (page->links[PAGES_DISCARDABLE].prev != NULL) {
-        set_listed(pages, page, PAGES_DISCARDABLE, false);
-        set_listed(pages, page, PAGES_DISCARDABLE, true);
+void pages_leave_allocation(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
+    ASSERT(page->allocations > 0);
+    page->free_seq = pages->timeline->seq;
+    if (--page->allocations == 0) {
+        page->in_graph = false;
+        pages_give_up_move(pages, page);
     }
+    refile(pages, page);
 }
 
 void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign) {
-    FOR_EACH_PAGE (page, pages, start, end) {
+    FOR_EACH_PAGE (shown, pages, start, end) {
+        struct page *page = writable(shown);
+        uint64_t bytes = pages_overlap(pages, page, start, end);
         bool had_live_bytes = page->live_bytes > 0;
-        page->live_bytes += pages_overlap(pages, page, start, end) * (uint64_t)(int64_t)sign;
+        ASSERT(sign > 0 || page->live_bytes >= bytes);
+        page->live_bytes += bytes * (uint64_t)(int64_t)sign;
         if (sign < 0) {
             page->free_seq = pages->timeline->seq;
         }
         if (had_live_bytes != (page->live_bytes > 0)) {
-            pages_refile(pages, page);
+            refile(pages, page);
         }
+    }
+}
+
+void pages_add_deferred_free(struct pages *pages, uint64_t start, uint64_t end, int sign) {
+    pages_add_live(pages, start, end, sign);
+    FOR_EACH_PAGE (shown, pages, start, end) {
+        struct page *page = writable(shown);
+        ASSERT(sign > 0 || page->deferred_frees > 0);
+        page->deferred_frees += (uint32_t)sign;
+        if (page->allocations == 0) {
+            refile(pages, page);
+        }
+    }
+}
+
+void pages_keep_for_graphs(struct pages *pages) {
+    for (uint32_t number = 0; number < pages->high_water; number++) {
+        struct page *page = writable(&pages->table[number]);
+        if (page->allocations > 0 && !page->in_graph) {
+            page->in_graph = true;
+            refile(pages, page);
+        }
+    }
+}
+
+void pages_pin(struct pages *pages, const struct page *shown, int sign) {
+    struct page *page = writable(shown);
+    ASSERT(sign > 0 || page->pins > 0);
+    page->pins += (uint32_t)sign;
+    if (page->pins > 0 && page_is_on(page, TIER_DEVICE)) {
+        pages_give_up_move(pages, page);
+    }
+    refile(pages, page);
+}
+
+void pages_hint(struct pages *pages, const struct page *shown, int sign, float importance) {
+    struct page *page = writable(shown);
+    ASSERT(sign > 0 || page->hints > 0);
+    page->hints += (uint32_t)sign;
+    page->importance = importance;
+    tell_policy(pages, page, false, true);
+}
+
+void pages_forget_next_use(const struct page *page) {
+    writable(page)->next_use = (struct next_use){0};
+}
+
+void pages_renew(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
+    if (page->links[PAGES_DISCARDABLE].prev != NULL) {
+        set_listed(pages, page, PAGES_DISCARDABLE, false);
+        set_listed(pages, page, PAGES_DISCARDABLE, true);
     }
 }
 
@@ -94,18 +158,46 @@ static bool map_frame(struct pages *pages, struct page *page, const struct frame
     return page->mapped;
 }
 
-bool pages_map(struct pages *pages, struct page *page) {
+bool pages_map(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
     if (!page->mapped && page->frame != NULL) {
         map_frame(pages, page, page->frame);
-        pages_refile(pages, page);
+        refile(pages, page);
         return page->mapped;
     }
     return true;
 }
 
-/* Rule 6. If even the old frame cannot be mapped again, the page keeps it, and is listed as
+void pages_hold(struct pages *pages, const struct page *shown, struct next_use next_use) {
+    struct page *page = writable(shown);
+    if (page->holds++ == 0 && !page_is_live(page)) {
+        refile(pages, page);
+    }
+    if (page_is_on(page, TIER_DEVICE)) {
+        pages_give_up_move(pages, page);
+    }
+    page->next_use = next_use;
+    tell_policy(pages, page, true, true);
+}
+
+bool pages_claim(struct pages *pages, const struct page *shown, uint64_t seq, bool was_held) {
+    struct page *page = writable(shown);
+    ASSERT(!page_is_moving(page));
+    ASSERT(!was_held || page->holds > 0);
+    page->busy_seq = seq;
+    bool mapped = pages_map(pages, page);
+    if (was_held && --page->holds == 0 && !page_is_live(page)) {
+        refile(pages, page);
+    }
+    return mapped;
+}
+
+/* Gives the page another frame or none, and the old one to the pool.
+ *
+ * Rule 6. If even the old frame cannot be mapped again, the page keeps it, and is listed as
  * unmapped so that no work that may touch it is submitted before that is mended. */
-bool pages_set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps) {
+static bool set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps) {
+    ASSERT(page->target == NULL);
     bool was_mapped = page->mapped;
     if (was_mapped &&
         !pages->frames.gpu->unmap(pages_address(pages, page), pages->view.page_bytes)) {
@@ -124,6 +216,66 @@ bool pages_set_frame(struct pages *pages, struct page *page, struct frame *frame
     } else if (was_mapped) {
         map_frame(pages, page, page->frame);
     }
-    pages_refile(pages, page);
+    refile(pages, page);
     return done;
+}
+
+/* Rules 2, 3 and 4, as they stand at every remap of a page that work may have touched. */
+static bool is_still(const struct pages *pages, const struct page *page) {
+    const struct timeline *timeline = pages->timeline;
+    return !timeline->blind && timeline->captures == 0 &&
+           MAX(page->busy_seq, MAX(timeline->unbounded_seq, timeline->unscanned_seq)) <=
+               timeline->done_seq;
+}
+
+bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps) {
+    ASSERT(page->frame == NULL && (maps || frame->tier == TIER_HOST));
+    return set_frame(pages, writable(page), frame, maps);
+}
+
+bool pages_unback(struct pages *pages, const struct page *page) {
+    ASSERT(page->allocations == 0 && !page_is_live(page) && page->holds == 0);
+    ASSERT(is_still(pages, page) && page->free_seq <= pages->timeline->done_seq);
+    return set_frame(pages, writable(page), NULL, false);
+}
+
+bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame) {
+    ASSERT(!page_is_live(page) && page->frame != NULL && frame->tier != page->frame->tier);
+    ASSERT(is_still(pages, page) && page->free_seq <= pages->timeline->done_seq);
+    return set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE);
+}
+
+void pages_begin_move(struct pages *pages, const struct page *shown, struct frame *target) {
+    struct page *page = writable(shown);
+    ASSERT(page->target == NULL && page->mapped && target->tier != page->frame->tier);
+    ASSERT(is_still(pages, page));
+    ASSERT(target->tier == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
+    page->target = target;
+    pages->moving[target->tier]++;
+    refile(pages, page);
+}
+
+void pages_give_up_move(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
+    if (page_is_moving(page)) {
+        page->gave_up = true;
+        pages->moving[page->target->tier]--;
+        pages->given_up++;
+        refile(pages, page);
+    }
+}
+
+void pages_end_move(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
+    struct frame *target = page->target;
+    bool remaps = page_is_moving(page);
+    ASSERT(target != NULL);
+    ASSERT(!remaps || (is_still(pages, page) && (target->tier == TIER_DEVICE || page->pins == 0)));
+    pages->moving[target->tier] -= remaps;
+    page->target = NULL;
+    page->gave_up = false;
+    if (!remaps || !set_frame(pages, page, target, true)) {
+        frames_give(&pages->frames, target);
+        refile(pages, page);
+    }
 }

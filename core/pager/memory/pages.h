@@ -2,10 +2,14 @@
  *
  * A page in use always owns a frame. It is *live* if any of its bytes matter, and else
  * *discardable*: it changes frames without a copy. A discardable page on the host is left unmapped,
- * which saves the two slowest remap calls, until work that may touch it is submitted. */
+ * which saves the two slowest remap calls, until work that may touch it is submitted.
+ *
+ * Pages are read-only outside pages.c. They change by the transitions below, each of which asserts
+ * the rules and brings the lists and the policy up to date. */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_PAGES_H
 #define MEMSHIM_CORE_PAGER_MEMORY_PAGES_H
 
+#include "core/checks.h"
 #include "core/pager/memory/frames.h"
 #include "core/pager/track/timeline.h"
 #include "policies/policy.h"
@@ -18,18 +22,17 @@ enum page_list {
     PAGE_LISTS,
 };
 
-struct move;
-
 struct page {
     struct frame *frame;
-    struct move *move;
-    uint64_t live_bytes; /* freed tensors in their grace count again, so it may exceed the size */
-    uint64_t busy_seq;   /* the last bounded work that may touch it */
-    uint64_t free_seq;   /* freed bytes stay live until this work is done */
+    struct frame *target; /* of a copy that is in flight */
+    uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
+    uint64_t busy_seq;    /* the last bounded work that may touch it */
+    uint64_t free_seq;    /* freed bytes stay live until this work is done */
     struct next_use next_use;
     uint32_t allocations, deferred_frees, pins, holds, hints;
     float importance; /* if it has hints */
     bool mapped;
+    bool gave_up;  /* that copy runs on, but no remap follows it */
     bool in_graph; /* a graph may use even its freed bytes */
     bool counted_live;
     enum place place; /* as the policy was last told */
@@ -43,27 +46,28 @@ struct pages {
     struct frames frames;
     uint64_t start;
     unsigned shift;
-    struct page *table;
+    const struct page *table;
     uint32_t high_water; /* no page from here on was ever used */
     uint32_t backed, live_on_host;
+    uint32_t moving[TIERS]; /* toward each, and not given up */
     struct page *lists[PAGE_LISTS];
     uint32_t counts[PAGE_LISTS];
     const struct policy *policy;
     void *policy_state;
     struct policy_view view;
-    uint64_t remaps, failed_remaps;
+    uint64_t remaps, failed_remaps, given_up;
 };
 
 /* Visits the pages that a non-empty range overlaps. */
-#define FOR_EACH_PAGE(item, pages, from, to)                                                \
-    for (struct page *item = pages_at(pages, from), *item##_last = pages_at(pages, (to)-1); \
+#define FOR_EACH_PAGE(item, pages, from, to)                                                      \
+    for (const struct page *item = pages_at(pages, from), *item##_last = pages_at(pages, (to)-1); \
          (item) <= item##_last; (item)++)
 
 static inline bool pages_contain(const struct pages *pages, uint64_t address) {
     return (address - pages->start) >> pages->shift < pages->view.page_count;
 }
 
-static inline struct page *pages_at(const struct pages *pages, uint64_t address) {
+static inline const struct page *pages_at(const struct pages *pages, uint64_t address) {
     return &pages->table[(address - pages->start) >> pages->shift];
 }
 
@@ -89,21 +93,44 @@ static inline bool page_is_on(const struct page *page, enum tier tier) {
     return page->frame != NULL && page->frame->tier == tier;
 }
 
+static inline bool page_is_moving(const struct page *page) {
+    return page->target != NULL && !page->gave_up;
+}
+
 /* Rule 2, and for a discardable page rule 7: whether no queued work can care if it moves. */
 bool pages_may_move(const struct pages *pages, const struct page *page);
 
-/* Brings the lists and the policy up to date after any change to the page. */
-void pages_refile(struct pages *pages, struct page *page);
-/* A launch uses the page, and its next use is new. */
-void pages_note_use(struct pages *pages, struct page *page);
-void pages_note_importance(struct pages *pages, struct page *page);
-/* Makes a discardable page the last to be dropped. */
-void pages_renew(struct pages *pages, struct page *page);
+/* Who has bytes in it. A `sign` is 1 to add and -1 to take away. */
+void pages_join_allocation(struct pages *pages, const struct page *page);
+void pages_leave_allocation(struct pages *pages, const struct page *page);
 void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign);
+void pages_add_deferred_free(struct pages *pages, uint64_t start, uint64_t end, int sign);
+/* Rule 7: a graph may use any byte that is allocated now, freed or not. */
+void pages_keep_for_graphs(struct pages *pages);
 
-/* The rest make remap calls. Each leaves the page with its old frame if it fails. */
-bool pages_map(struct pages *pages, struct page *page);
-/* Gives the page another frame or none, and the old one to the pool. */
-bool pages_set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps);
+/* Where it ought to be. A pin gives up an eviction. */
+void pages_pin(struct pages *pages, const struct page *page, int sign);
+void pages_hint(struct pages *pages, const struct page *page, int sign, float importance);
+void pages_forget_next_use(const struct page *page);
+/* Makes a discardable page the last to be dropped. */
+void pages_renew(struct pages *pages, const struct page *page);
+
+/* A launch that uses it holds it, so that it is not evicted while the launch waits. Then it claims
+ * every page that it may touch, which maps it and keeps it still until work `seq` is done. */
+void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use);
+bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, bool was_held);
+
+/* Its frame. These make remap calls, and one that fails leaves the page with its old frame. */
+bool pages_map(struct pages *pages, const struct page *page);
+bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps);
+bool pages_unback(struct pages *pages, const struct page *page);
+/* A discardable page takes a frame of the other tier, with no copy. */
+bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame);
+
+/* A live page's move: it begins as its copy is queued, and ends when that is done. Giving up
+ * does nothing to a page that is not moving. */
+void pages_begin_move(struct pages *pages, const struct page *page, struct frame *target);
+void pages_give_up_move(struct pages *pages, const struct page *page);
+void pages_end_move(struct pages *pages, const struct page *page);
 
 #endif

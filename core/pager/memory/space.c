@@ -6,7 +6,7 @@
 static enum readiness readiness(const void *context, uint32_t number) {
     const struct pages *pages = &((const struct space *)context)->pages;
     const struct page *page = &pages->table[number];
-    if (page->holds > 0 || page->move != NULL) {
+    if (page->holds > 0 || page->target != NULL) {
         return PAGE_HELD;
     }
     return pages_may_move(pages, page) ? PAGE_READY : PAGE_BUSY;
@@ -38,8 +38,7 @@ struct space *space_create(struct space_setup setup) {
                  .readiness = readiness,
                  .live_pages_at = live_pages_at},
     };
-    space->extents.pages = space->migrator.pages = pages;
-    space->hints.migrator = &space->migrator;
+    space->extents.pages = space->migrator.pages = space->hints.pages = pages;
     space->migrator.on_copy = setup.listeners.on_copy;
     space->migrator.stopwatch.timeline = setup.timeline;
     space->migrator.stopwatch.device = setup.device;
@@ -71,7 +70,7 @@ void space_destroy(struct space *space) {
     if (pages->policy_state != NULL) {
         pages->policy->destroy(pages->policy_state);
     }
-    free(pages->table);
+    free((void *)pages->table);
     free(space->history);
     free(space);
 }
@@ -97,6 +96,16 @@ uint64_t space_live_bytes(const struct space *space) {
     return bytes;
 }
 
+struct allocation *space_reservation_at(const struct space *space, uint64_t address) {
+    struct allocation *allocation = NULL;
+    DL_FOREACH (space->allocations, allocation) {
+        if (allocation->is_sparse && address - allocation->start < allocation->size_bytes) {
+            break;
+        }
+    }
+    return allocation;
+}
+
 uint32_t space_unbacked(const struct space *space, uint64_t start, uint64_t end) {
     uint32_t count = 0;
     FOR_EACH_PAGE (page, &space->pages, start, end) {
@@ -107,15 +116,14 @@ uint32_t space_unbacked(const struct space *space, uint64_t start, uint64_t end)
 
 /* A new page on the host will soon trade its frame for one on the device, so it is not mapped
  * unless running work, a capture, or a policy that never moves it calls for that. */
-static bool back_page(struct pages *pages, struct page *page) {
+static bool back_page(struct pages *pages, const struct page *page) {
     bool maps_host = pages->policy_state == NULL || !timeline_allows_remap(pages->timeline);
     if (page->frame != NULL) {
         return (!maps_host && page_is_on(page, TIER_HOST)) || pages_map(pages, page);
     }
     for (enum tier tier = 0; tier < TIERS; tier++) {
         struct frame *frame = frames_take(&pages->frames, tier);
-        if (frame != NULL &&
-            pages_set_frame(pages, page, frame, tier == TIER_DEVICE || maps_host)) {
+        if (frame != NULL && pages_back(pages, page, frame, tier == TIER_DEVICE || maps_host)) {
             return true;
         }
         if (frame != NULL) {
@@ -170,10 +178,7 @@ bool space_back(struct space *space, struct allocation *allocation, uint64_t sta
         extents_assign(&space->extents, start, MIN(end, old_end), EXTENT_PLAIN);
     }
     FOR_EACH_PAGE (page, pages, start, end) {
-        page->allocations++;
-        page->in_graph |= pages->timeline->captures > 0;
-        pages_refile(pages, page);
-        pages_renew(pages, page);
+        pages_join_allocation(pages, page);
     }
     space->allocated_bytes += end - start;
     space->allocations_made++;
@@ -188,12 +193,7 @@ static void leave_pages(struct space *space, uint64_t start, uint64_t end) {
     struct pages *pages = &space->pages;
     hints_remove_all(&space->hints, start, end);
     FOR_EACH_PAGE (page, pages, start, end) {
-        page->free_seq = pages->timeline->seq;
-        if (--page->allocations == 0) {
-            page->in_graph = false;
-            migrator_give_up(&space->migrator, page);
-        }
-        pages_refile(pages, page);
+        pages_leave_allocation(pages, page);
     }
     space->allocated_bytes -= end - start;
 }
@@ -208,16 +208,14 @@ void space_pin(struct space *space, struct allocation *allocation, uint64_t end)
     uint64_t old_end = allocation->pinned_end;
     allocation->pinned_end = end;
     FOR_EACH_PAGE (page, pages, allocation->start, MAX(end, old_end)) {
-        page->pins +=
-            (uint32_t)(pages_address(pages, page) < end) - (pages_address(pages, page) < old_end);
-        if (page->pins > 0 && page_is_on(page, TIER_DEVICE)) {
-            migrator_give_up(&space->migrator, page);
+        int sign = (pages_address(pages, page) < end) - (pages_address(pages, page) < old_end);
+        if (sign != 0) {
+            pages_pin(pages, page, sign);
         }
-        pages_refile(pages, page);
     }
 }
 
-void space_free(struct space *space, struct allocation *allocation, const void *owner) {
+void space_free(struct space *space, struct allocation *allocation, uint64_t owner) {
     extents_remove_allocation(&space->extents, allocation);
     if (allocation->pinned_end != 0) {
         space_pin(space, allocation, 0);
@@ -226,7 +224,7 @@ void space_free(struct space *space, struct allocation *allocation, const void *
         leave_pages(space, allocation->start, allocation->end);
     }
     struct block *block = allocation->block;
-    if (owner != NULL) {
+    if (owner != ANYBODY) {
         arena_give(&space->arena, block, owner, space->pages.timeline->seq);
     } else {
         arena_give(&space->arena, block, block->owner, block->free_seq);
@@ -237,11 +235,11 @@ void space_free(struct space *space, struct allocation *allocation, const void *
 
 void space_reclaim_vacant(struct space *space, uint32_t most) {
     struct pages *pages = &space->pages;
-    struct page *page = NULL;
-    struct page *next = NULL;
+    const struct page *page = NULL;
+    const struct page *next = NULL;
     DL_FOREACH_SAFE2 (pages->lists[PAGES_VACANT], page, next, links[PAGES_VACANT].next) {
-        if (most > 0 && page->holds == 0 && pages_may_move(pages, page)) {
-            most -= pages_set_frame(pages, page, NULL, false);
+        if (most > 0 && page->holds == 0 && page->pins == 0 && pages_may_move(pages, page)) {
+            most -= pages_unback(pages, page);
         }
     }
 }
@@ -265,14 +263,4 @@ bool space_map_all(struct space *space) {
         }
     }
     return true;
-}
-
-void space_keep_for_graphs(struct space *space) {
-    struct pages *pages = &space->pages;
-    for (struct page *page = pages->table; page < pages->table + pages->high_water; page++) {
-        if (page->allocations > 0 && !page->in_graph) {
-            page->in_graph = true;
-            pages_refile(pages, page);
-        }
-    }
 }

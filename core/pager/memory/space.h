@@ -1,19 +1,12 @@
-/* One device's tensor space: its addresses, pages, allocations and history. Nothing in this
- * folder waits; core/work decides when to. */
+/* One device's space: its addresses, pages, allocations and history. Nothing here waits. */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_SPACE_H
 #define MEMSHIM_CORE_PAGER_MEMORY_SPACE_H
 
 #include "core/pager/memory/extents.h"
 #include "core/pager/memory/hints.h"
+#include "core/pager/migrate/migrator.h"
 
 #define ALL_PAGES UINT32_MAX
-
-/* Who is told of the moves. `on_lap` may be NULL. */
-struct listeners {
-    void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
-    void (*on_span)(int device, const struct timed_span *span, uint64_t start_ns,
-                    uint64_t duration_ns);
-};
 
 struct space_setup {
     int device;
@@ -38,7 +31,7 @@ struct space {
     uint64_t in_place_bytes;
     uint64_t allocations_made, allocations_reusing; /* the latter needed no new frame */
     uint64_t newly_backed_bytes;
-    uint32_t most_pages_in_use; /* since the optimiser last looked */
+    uint32_t most_pages_in_use; /* since the last look for something to trim */
 };
 
 struct space *space_create(struct space_setup setup);
@@ -50,6 +43,7 @@ bool space_under_pressure(struct space *space);
 /* The device frames that it holds, and the live bytes in them. */
 uint64_t space_held_bytes(const struct space *space);
 uint64_t space_live_bytes(const struct space *space);
+struct allocation *space_reservation_at(const struct space *space, uint64_t address);
 /* Pages in the range that have no frame. */
 uint32_t space_unbacked(const struct space *space, uint64_t start, uint64_t end);
 
@@ -61,16 +55,14 @@ bool space_back(struct space *space, struct allocation *allocation, uint64_t sta
 void space_unback(struct space *space, uint64_t start, uint64_t end);
 /* Marks the allocation's pages up to `end` as never to leave the device; 0 for none of them. */
 void space_pin(struct space *space, struct allocation *allocation, uint64_t end);
-/* The addresses pass to `owner` until the work queued so far is done. NULL means that they were
+/* The addresses pass to `owner` until the work queued so far is done. ANYBODY means that they were
  * never used. A sparse allocation must have nothing backed. */
-void space_free(struct space *space, struct allocation *allocation, const void *owner);
+void space_free(struct space *space, struct allocation *allocation, uint64_t owner);
 /* Takes the frames from at most so many vacant pages, if no work can touch them. */
 void space_reclaim_vacant(struct space *space, uint32_t most);
 /* Releases idle frames, except those that moves will need again. */
 void space_trim(struct space *space);
 /* Rule 1, before unbounded work. */
 bool space_map_all(struct space *space);
-/* Rule 7: a graph may use any byte that is allocated now, freed or not. */
-void space_keep_for_graphs(struct space *space);
 
 #endif

@@ -1,36 +1,37 @@
-#include "core/pager/migrate/explicit.h"
-#include "core/pager/memory/allocate.h"
+/* Moves that the program asks for. */
+#include "core/pager/migrate/fetch.h"
 
 static bool is_to_leave(const struct page *page) {
     return page_is_on(page, TIER_DEVICE) && page->pins == 0 && page->allocations > 0;
 }
 
 /* With no next use, it is not fetched back before a launch asks for it. */
-static enum status start_out(struct pager *pager, struct space *space, struct page *page,
-                             struct wait *wait) {
+static enum status start_out_unlocking(struct pager *pager, struct space *space,
+                                       const struct page *page, struct wait *wait) {
     while (is_to_leave(page) && !page_is_moving(page)) {
         if (page->holds == 0 && pages_may_move(&space->pages, page) &&
             migrator_has_room(&space->migrator, TIER_HOST)) {
-            page->next_use = (struct next_use){0};
+            pages_forget_next_use(page);
             return migrator_start(&space->migrator, page) ? STATUS_OK : STATUS_NO_MEMORY;
         }
-        if (!pager_wait(pager, wait)) {
+        if (!wait_unlocking(pager, wait)) {
             return STATUS_BLOCKED;
         }
     }
     return STATUS_OK;
 }
 
-enum status explicit_offload(struct pager *pager, struct space *space, uint64_t start,
-                             uint64_t end) {
+enum status pager_offload_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
     struct wait wait = {0};
     enum status status = STATUS_OK;
     pager_poll(pager);
-    pager_finish_moves(pager, &wait);
+    wait_for_moves_unlocking(pager, &wait);
     FOR_EACH_PAGE (page, &space->pages, start, end) {
-        status = status == STATUS_OK ? start_out(pager, space, page, &wait) : status;
+        status = status == STATUS_OK ? start_out_unlocking(pager, space, page, &wait) : status;
     }
-    pager_finish_moves(pager, &wait);
+    wait_for_moves_unlocking(pager, &wait);
     FOR_EACH_PAGE (page, &space->pages, start, end) {
         status = status == STATUS_OK && is_to_leave(page) ? STATUS_BLOCKED : status;
     }
@@ -40,31 +41,22 @@ enum status explicit_offload(struct pager *pager, struct space *space, uint64_t 
     return status;
 }
 
-enum status explicit_prefetch(struct pager *pager, struct space *space, uint64_t start,
-                              uint64_t end) {
+enum status pager_prefetch_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
     struct wait wait = {0};
+    enum status status = STATUS_OK;
     pager_poll(pager);
     FOR_EACH_PAGE (page, &space->pages, start, end) {
-        while (page_is_on(page, TIER_HOST) && !page_is_moving(page)) {
-            enum progress progress = reclaim_fetch(space, page, 1);
-            if (progress == PROGRESS_NEVER) {
-                return STATUS_NO_MEMORY;
-            }
-            if (progress == PROGRESS_LATER && !pager_wait(pager, &wait)) {
-                return STATUS_BLOCKED;
-            }
-        }
+        status = status == STATUS_OK ? fetch_start_unlocking(pager, space, page, 1, &wait) : status;
     }
-    return STATUS_OK;
+    return status;
 }
 
-enum status explicit_pin(struct pager *pager, struct space *space, uint64_t start, uint64_t end) {
-    if (!hints_add_pin(&space->hints, start, end)) {
-        return STATUS_NO_MEMORY;
-    }
-    if (!allocate_bring_home(pager, space, start, end)) {
-        hints_remove_pins(&space->hints, start, end);
-        return timeline_allows_remap(&pager->timeline) ? STATUS_NO_MEMORY : STATUS_BLOCKED;
-    }
-    return STATUS_OK;
+enum status pager_set_importance(struct pager *pager, uint64_t start, uint64_t end,
+                                 float importance) {
+    ASSERT_LOCKED();
+    return hints_add_importance(&space_at(pager, start)->hints, start, end, importance)
+               ? STATUS_OK
+               : STATUS_NO_MEMORY;
 }

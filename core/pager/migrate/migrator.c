@@ -1,6 +1,6 @@
 #include "core/pager/migrate/migrator.h"
 
-/* Enough copies are timed to know the link's rate. */
+/* Enough copies are timed to know PCIe's rate. */
 enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 128 };
 
 static uint64_t in_flight(const struct move_queue *queue) {
@@ -34,27 +34,29 @@ static bool queue_copy(struct migrator *migrator, struct move_queue *queue, uint
     return queued;
 }
 
-static bool start_copy(struct migrator *migrator, struct page *page, struct frame *target) {
+static bool start_copy(struct migrator *migrator, const struct page *page, struct frame *target) {
     struct pages *pages = migrator->pages;
     const struct gpu *gpu = pages->frames.gpu;
     struct move_queue *queue = &migrator->toward[target->tier];
-    queue->tracker.stream = gpu->copy_stream(pages->frames.device, target->tier);
-    uint64_t to = frames_stage(&pages->frames, target);
-    if (queue->tracker.stream == NULL || to == 0 || !migrator_has_room(migrator, target->tier) ||
-        !pages_map(pages, page) || !queue_copy(migrator, queue, to, pages_address(pages, page))) {
+    void *stream = gpu->copy_stream(pages->frames.device, target->tier);
+    if (stream == NULL) {
         return false;
     }
-    page->move = &queue->moves[queue->started++ % MIGRATOR_DEPTH];
-    *page->move = (struct move){.page = page, .target = target};
-    queue->active++;
+    queue->tracker.stream = stream;
+    uint64_t to = frames_stage(&pages->frames, target);
+    if (to == 0 || !migrator_has_room(migrator, target->tier) || !pages_map(pages, page) ||
+        !queue_copy(migrator, queue, to, pages_address(pages, page))) {
+        return false;
+    }
+    queue->moves[queue->started++ % MIGRATOR_DEPTH] = page;
     queue->moved_bytes += pages->view.page_bytes;
     tracker_add_work(&queue->tracker, queue->started);
     tracker_fence(&queue->tracker, gpu, true);
-    pages_refile(pages, page);
+    pages_begin_move(pages, page, target);
     return true;
 }
 
-bool migrator_start(struct migrator *migrator, struct page *page) {
+bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
     enum tier toward = page_is_on(page, TIER_HOST) ? TIER_DEVICE : TIER_HOST;
     struct frame *target = frames_take(&pages->frames, toward);
@@ -62,25 +64,12 @@ bool migrator_start(struct migrator *migrator, struct page *page) {
         return false;
     }
     bool live = page_is_live(page);
-    if (live ? start_copy(migrator, page, target)
-             : pages_set_frame(pages, page, target, toward == TIER_DEVICE)) {
+    if (live ? start_copy(migrator, page, target) : pages_swap_frame(pages, page, target)) {
         migrator->skipped_bytes += live ? 0 : pages->view.page_bytes;
         return true;
     }
     frames_give(&pages->frames, target);
     return false;
-}
-
-static void end_oldest(struct migrator *migrator, struct move_queue *queue) {
-    struct pages *pages = migrator->pages;
-    struct move *move = &queue->moves[queue->ended++ % MIGRATOR_DEPTH];
-    struct page *page = move->page;
-    page->move = NULL;
-    queue->active -= !move->given_up;
-    if (move->given_up || !pages_set_frame(pages, page, move->target, true)) {
-        frames_give(&pages->frames, move->target);
-        pages_refile(pages, page);
-    }
 }
 
 void migrator_poll(struct migrator *migrator) {
@@ -91,33 +80,28 @@ void migrator_poll(struct migrator *migrator) {
         tracker_fence(&queue->tracker, gpu, true);
         migrator->broken |= !tracker_poll(&queue->tracker, gpu);
         while (in_flight(queue) > 0 && queue->ended + 1 < tracker_pending_seq(&queue->tracker)) {
-            end_oldest(migrator, queue);
+            pages_end_move(migrator->pages, queue->moves[queue->ended++ % MIGRATOR_DEPTH]);
         }
     }
 }
 
-void migrator_give_up(struct migrator *migrator, struct page *page) {
-    if (page_is_moving(page)) {
-        page->move->given_up = true;
-        migrator->toward[page->move->target->tier].active--;
-        migrator->given_up++;
-        pages_refile(migrator->pages, page);
+bool migrator_is_active_before(const struct migrator *migrator, const uint64_t started[TIERS]) {
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        const struct move_queue *queue = &migrator->toward[tier];
+        for (uint64_t number = queue->ended; number < started[tier]; number++) {
+            if (page_is_moving(queue->moves[number % MIGRATOR_DEPTH])) {
+                return true;
+            }
+        }
     }
+    return false;
 }
 
 void migrator_give_up_all(struct migrator *migrator) {
     for (enum tier tier = 0; tier < TIERS; tier++) {
         struct move_queue *queue = &migrator->toward[tier];
         for (uint64_t number = queue->ended; number < queue->started; number++) {
-            migrator_give_up(migrator, queue->moves[number % MIGRATOR_DEPTH].page);
+            pages_give_up_move(migrator->pages, queue->moves[number % MIGRATOR_DEPTH]);
         }
     }
-}
-
-void migrator_reset(struct migrator *migrator) {
-    migrator_give_up_all(migrator);
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        tracker_clear(&migrator->toward[tier].tracker, migrator->pages->frames.gpu);
-    }
-    migrator_poll(migrator);
 }

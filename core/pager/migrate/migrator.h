@@ -10,42 +10,29 @@
 
 enum { MIGRATOR_DEPTH = 8, SPARE_FRAMES = 2 * MIGRATOR_DEPTH };
 
-struct move {
-    struct page *page;
-    struct frame *target;
-    bool given_up;
-};
-
 struct migrator {
     struct pages *pages;
     struct move_queue {
         struct tracker tracker;
         uint64_t started, ended; /* move number n is work n + 1 in the tracker */
-        uint32_t active;         /* not given up */
         uint64_t moved_bytes;
-        struct move moves[MIGRATOR_DEPTH];
+        const struct page *moves[MIGRATOR_DEPTH];
     } toward[TIERS];
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
     struct stopwatch stopwatch;
     uint64_t skipped_bytes; /* not copied, since the page was discardable */
-    uint64_t given_up;
-    bool broken; /* the last poll met an error */
+    bool broken;            /* the last poll met an error */
 };
 
 bool migrator_has_room(const struct migrator *migrator, enum tier toward);
 bool migrator_is_idle(const struct migrator *migrator);
 /* The page must be free to move. Takes a frame of the other tier; a discardable page is done at
  * once. */
-bool migrator_start(struct migrator *migrator, struct page *page);
+bool migrator_start(struct migrator *migrator, const struct page *page);
 /* Ends the moves whose copies are done. */
 void migrator_poll(struct migrator *migrator);
-void migrator_give_up(struct migrator *migrator, struct page *page);
+/* Whether a move that is not given up has a number below its queue's in `started`. */
+bool migrator_is_active_before(const struct migrator *migrator, const uint64_t started[TIERS]);
 void migrator_give_up_all(struct migrator *migrator);
-/* The device's copies have ended, one way or another, and their streams are going away. */
-void migrator_reset(struct migrator *migrator);
-
-static inline bool page_is_moving(const struct page *page) {
-    return page->move != NULL && !page->move->given_up;
-}
 
 #endif

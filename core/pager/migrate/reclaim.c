@@ -4,10 +4,10 @@ enum { DISCARDABLE_SKIPS = 8 };
 
 static bool drop_discardable(struct space *space) {
     struct pages *pages = &space->pages;
-    struct page *page = pages->lists[PAGES_DISCARDABLE];
+    const struct page *page = pages->lists[PAGES_DISCARDABLE];
     for (int skips = 0; page != NULL && skips < DISCARDABLE_SKIPS; skips++) {
         if (pages_may_move(pages, page)) {
-            return page->allocations == 0 ? pages_set_frame(pages, page, NULL, false)
+            return page->allocations == 0 ? pages_unback(pages, page)
                                           : migrator_start(&space->migrator, page);
         }
         page = page->links[PAGES_DISCARDABLE].next;
@@ -15,7 +15,7 @@ static bool drop_discardable(struct space *space) {
     return false;
 }
 
-static bool free_one_frame(struct space *space) {
+bool reclaim_one_frame(struct space *space) {
     while (frames_available(&space->pages.frames, TIER_DEVICE) == 0) {
         if (!drop_discardable(space)) {
             return false;
@@ -28,8 +28,8 @@ static bool free_one_frame(struct space *space) {
 static int64_t frames_in_sight(const struct space *space) {
     const struct frames *frames = &space->pages.frames;
     int64_t in_use = frames->tiers[TIER_DEVICE].count - frames->tiers[TIER_DEVICE].idle_count;
-    return frames_capacity(frames, TIER_DEVICE) - in_use +
-           space->migrator.toward[TIER_HOST].active + space->pages.counts[PAGES_DISCARDABLE];
+    return frames_capacity(frames, TIER_DEVICE) - in_use + space->pages.moving[TIER_HOST] +
+           space->pages.counts[PAGES_DISCARDABLE];
 }
 
 /* Starts evictions until `needed` frames are in sight. Returns whether waiting can help. */
@@ -49,11 +49,11 @@ static bool evict_for(struct space *space, uint32_t needed) {
            (discardable != NULL && !pages_may_move(pages, discardable));
 }
 
-enum progress reclaim_fetch(struct space *space, struct page *page, uint32_t needed) {
+enum progress reclaim_fetch(struct space *space, const struct page *page, uint32_t needed) {
     bool ready = pages_may_move(&space->pages, page) &&
                  (!page_is_live(page) || migrator_has_room(&space->migrator, TIER_DEVICE));
     /* A second try, since the driver may refuse a frame that the budget allows. */
-    for (int tries = 0; ready && tries < 2 && free_one_frame(space); tries++) {
+    for (int tries = 0; ready && tries < 2 && reclaim_one_frame(space); tries++) {
         if (migrator_start(&space->migrator, page)) {
             return PROGRESS_MADE;
         }
@@ -81,25 +81,4 @@ enum progress reclaim_shed(struct space *space) {
         }
     }
     return PROGRESS_MADE;
-}
-
-void reclaim_move_ahead(struct space *space) {
-    struct pages *pages = &space->pages;
-    const struct policy *policy = pages->policy;
-    if (policy->evict_ahead == NULL || !timeline_allows_remap(pages->timeline)) {
-        return;
-    }
-    while (migrator_has_room(&space->migrator, TIER_HOST)) {
-        uint32_t number = policy->evict_ahead(pages->policy_state);
-        if (number == NO_PAGE || !migrator_start(&space->migrator, &pages->table[number])) {
-            break;
-        }
-    }
-    while (migrator_has_room(&space->migrator, TIER_DEVICE)) {
-        uint32_t number = policy->fetch_ahead(pages->policy_state);
-        if (number == NO_PAGE || !free_one_frame(space) ||
-            !migrator_start(&space->migrator, &pages->table[number])) {
-            break;
-        }
-    }
 }

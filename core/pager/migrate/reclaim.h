@@ -12,10 +12,10 @@ enum progress {
 };
 
 /* Starts the page toward the device. `needed` pages, this one included, are waiting for frames. */
-enum progress reclaim_fetch(struct space *space, struct page *page, uint32_t needed);
+enum progress reclaim_fetch(struct space *space, const struct page *page, uint32_t needed);
 /* Works toward holding no more device frames than the budget allows. MADE means that it is so. */
 enum progress reclaim_shed(struct space *space);
-/* Starts what moves the policy wants, and there is room for. */
-void reclaim_move_ahead(struct space *space);
+/* Makes a device frame available, if that needs no copy. */
+bool reclaim_one_frame(struct space *space);
 
 #endif

@@ -1,4 +1,5 @@
 #include "core/pager/migrate/trim.h"
+#include "core/pager/migrate/waiting.h"
 
 /* The interval spans several steps of a large model, since steps differ in size. */
 enum { SHORTEST_INTERVAL_LAUNCHES = 16384, MOST_DOUBLINGS = 6 };
@@ -8,8 +9,8 @@ struct surplus {
     uint32_t vacant_pages, frames[TIERS];
 };
 
-static uint64_t release(struct trim *trim, struct pager *pager, struct space *space,
-                        struct surplus surplus, struct trim_action action) {
+static uint64_t release(struct pager *pager, struct space *space, struct surplus surplus,
+                        struct trim_action action) {
     struct frames *frames = &space->pages.frames;
     pager_poll(pager);
     uint32_t before[TIERS] = {frames->tiers[TIER_DEVICE].count, frames->tiers[TIER_HOST].count};
@@ -29,13 +30,13 @@ static uint64_t release(struct trim *trim, struct pager *pager, struct space *sp
         total_bytes += action.released_bytes[tier];
     }
     if (total_bytes > 0) {
-        trim->actions[trim->count++ % TRIM_ACTIONS] = action;
-        trim->released_bytes += total_bytes;
+        pager->trims.actions[pager->trims.count++ % TRIM_ACTIONS] = action;
+        pager->trims.released_bytes += total_bytes;
     }
     return total_bytes;
 }
 
-static void look_at(struct trim *trim, struct pager *pager, struct space *space, uint64_t launch) {
+static void look_at(struct pager *pager, struct space *space, uint64_t launch) {
     struct pages *pages = &space->pages;
     struct surplus surplus = {
         .vacant_pages = (uint32_t)saturating_sub(pages->backed, space->most_pages_in_use)};
@@ -53,32 +54,33 @@ static void look_at(struct trim *trim, struct pager *pager, struct space *space,
     double limit_bytes = (double)pages->frames.tiers[TIER_DEVICE].budget->limit_bytes;
     bool is_full = held_bytes > HIGH_USAGE * limit_bytes;
     if (is_full || held_bytes - (double)space_live_bytes(space) > HIGH_FRAGMENTATION * held_bytes) {
-        release(trim, pager, space, surplus,
+        release(pager, space, surplus,
                 (struct trim_action){.trigger = is_full ? TRIGGER_USAGE : TRIGGER_FRAGMENTATION,
                                      .launch = launch});
     }
 }
 
-void trim_look(struct trim *trim, struct pager *pager, uint64_t launch) {
-    if (launch < trim->looks_at || pager->timeline.captures > 0) {
+void trim_look(struct pager *pager, uint64_t launch) {
+    if (launch < pager->trims_at || pager->timeline.captures > 0) {
         return;
     }
-    FOR_EACH_SPACE(space, pager) {
-        look_at(trim, pager, space, launch);
+    FOR_EACH_SPACE (space, pager) {
+        look_at(pager, space, launch);
     }
-    trim->looks_at =
-        launch + ((uint64_t)SHORTEST_INTERVAL_LAUNCHES << MIN(trim->count, MOST_DOUBLINGS));
+    pager->trims_at =
+        launch + ((uint64_t)SHORTEST_INTERVAL_LAUNCHES << MIN(pager->trims.count, MOST_DOUBLINGS));
 }
 
-uint64_t trim_release_all(struct trim *trim, struct pager *pager, uint64_t launch) {
+uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
+    ASSERT_LOCKED();
     struct wait wait = {0};
     uint64_t seq = pager->timeline.seq;
     pager_poll(pager);
-    while (pager->timeline.done_seq < seq && pager_wait(pager, &wait)) {
+    while (pager->timeline.done_seq < seq && wait_unlocking(pager, &wait)) {
     }
     uint64_t bytes = 0;
-    FOR_EACH_SPACE(space, pager) {
-        bytes += release(trim, pager, space, (struct surplus){ALL_PAGES, {ALL_PAGES, ALL_PAGES}},
+    FOR_EACH_SPACE (space, pager) {
+        bytes += release(pager, space, (struct surplus){ALL_PAGES, {ALL_PAGES, ALL_PAGES}},
                          (struct trim_action){.trigger = TRIGGER_REQUEST, .launch = launch});
     }
     return bytes;

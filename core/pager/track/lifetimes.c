@@ -5,7 +5,8 @@
 
 enum { RECENT_DEFERRED_FREES = 32 };
 
-struct thread_state *lifetimes_add_thread(struct pager *pager) {
+struct thread_state *pager_add_thread(struct pager *pager) {
+    ASSERT_LOCKED();
     struct thread_state *thread = calloc(1, sizeof *thread);
     if (thread != NULL) {
         DL_APPEND(pager->threads, thread);
@@ -13,22 +14,12 @@ struct thread_state *lifetimes_add_thread(struct pager *pager) {
     return thread;
 }
 
-static struct deferred_free *deferred_at(struct thread_state *thread, uint32_t index) {
-    return &thread->deferred_frees[(thread->oldest + index) % MOST_DEFERRED_FREES];
-}
-
 static void count_deferred(struct pager *pager, const struct deferred_free *deferred, int sign) {
-    struct pages *pages = &pager_space_at(pager, deferred->start)->pages;
-    pages_add_live(pages, deferred->start, deferred->end, sign);
-    FOR_EACH_PAGE (page, pages, deferred->start, deferred->end) {
-        page->deferred_frees += (uint32_t)sign;
-        if (page->allocations == 0) {
-            pages_refile(pages, page);
-        }
-    }
+    pages_add_deferred_free(&space_at(pager, deferred->start)->pages, deferred->start,
+                            deferred->end, sign);
 }
 
-static void lay(struct pager *pager, struct deferred_free *deferred) {
+static void end_grace(struct pager *pager, struct deferred_free *deferred) {
     if (deferred->start < deferred->end) {
         count_deferred(pager, deferred, -1);
         deferred->end = deferred->start;
@@ -36,20 +27,20 @@ static void lay(struct pager *pager, struct deferred_free *deferred) {
 }
 
 /* Looks at each thread's `newest` deferred frees only. */
-static void lay_within(struct pager *pager, uint64_t start, uint64_t end, uint32_t newest) {
+static void end_grace_within(struct pager *pager, uint64_t start, uint64_t end, uint32_t newest) {
     struct thread_state *thread = NULL;
     DL_FOREACH (pager->threads, thread) {
         for (uint32_t i = thread->deferred_count - MIN(newest, thread->deferred_count);
              i < thread->deferred_count; i++) {
             if (deferred_at(thread, i)->start >= start && deferred_at(thread, i)->end <= end) {
-                lay(pager, deferred_at(thread, i));
+                end_grace(pager, deferred_at(thread, i));
             }
         }
     }
 }
 
-static void lay_oldest(struct pager *pager, struct thread_state *thread) {
-    lay(pager, deferred_at(thread, 0));
+static void end_oldest_grace(struct pager *pager, struct thread_state *thread) {
+    end_grace(pager, deferred_at(thread, 0));
     thread->oldest = (thread->oldest + 1) % MOST_DEFERRED_FREES;
     thread->deferred_count--;
 }
@@ -58,17 +49,18 @@ static void lay_oldest(struct pager *pager, struct thread_state *thread) {
 static void revive_oldest(struct pager *pager, struct thread_state *thread) {
     const struct deferred_free *deferred = deferred_at(thread, 0);
     if (deferred->start < deferred->end) {
-        extents_revive(&pager_space_at(pager, deferred->start)->extents, deferred->start,
-                       deferred->end);
+        extents_revive(&space_at(pager, deferred->start)->extents, deferred->start, deferred->end);
     }
-    lay_oldest(pager, thread);
+    end_oldest_grace(pager, thread);
 }
 
-void lifetimes_remove_thread(struct pager *pager, struct thread_state *thread) {
+void pager_remove_thread(struct pager *pager, struct thread_state *thread) {
+    ASSERT_LOCKED();
     while (thread->deferred_count > 0) {
         revive_oldest(pager, thread);
     }
     DL_DELETE(pager->threads, thread);
+    free(thread->claims.items);
     free(thread);
 }
 
@@ -82,8 +74,9 @@ void lifetimes_defer_free(struct pager *pager, struct thread_state *thread, uint
     count_deferred(pager, deferred, 1);
 }
 
-void lifetimes_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes) {
-    struct space *space = pager_space_at(pager, start);
+void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
     if (space != NULL &&
         extents_assign(&space->extents, start, start + size_bytes, EXTENT_TENSOR)) {
         FOR_EACH_PAGE (page, &space->pages, start, start + size_bytes) {
@@ -92,9 +85,10 @@ void lifetimes_tensor_born(struct pager *pager, uint64_t start, uint64_t size_by
     }
 }
 
-void lifetimes_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
-                            uint64_t size_bytes) {
-    struct space *space = pager_space_at(pager, start);
+void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
+                        uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
     const struct extent *extent = space != NULL ? extents_find(&space->extents, start) : NULL;
     uint64_t end = start + size_bytes;
     if (extent == NULL || thread == NULL || end > extent->allocation->end) {
@@ -104,7 +98,7 @@ void lifetimes_tensor_freed(struct pager *pager, struct thread_state *thread, ui
     history_add_death(space->history, &extent->usage);
     /* Bytes that were given out again follow their latest free, and not an earlier one. */
     if (pages_at(&space->pages, start)->deferred_frees > 0) {
-        lay_within(pager, start, end, RECENT_DEFERRED_FREES);
+        end_grace_within(pager, start, end, RECENT_DEFERRED_FREES);
     }
     lifetimes_defer_free(pager, thread, start, end);
     extents_assign(&space->extents, start, end, EXTENT_FREED);
@@ -113,24 +107,24 @@ void lifetimes_tensor_freed(struct pager *pager, struct thread_state *thread, ui
 void lifetimes_launched(struct pager *pager, struct thread_state *thread) {
     thread->launches++;
     while (thread->deferred_count > 0 && deferred_at(thread, 0)->last_launch <= thread->launches) {
-        lay_oldest(pager, thread);
+        end_oldest_grace(pager, thread);
     }
 }
 
 void lifetimes_waited(struct pager *pager, struct thread_state *thread) {
     while (thread->deferred_count > 0) {
-        lay_oldest(pager, thread);
+        end_oldest_grace(pager, thread);
     }
     /* A long-running kernel may have been told of tensors that are younger than itself. */
     if (pager->timeline.unbounded_seq > pager->timeline.done_seq) {
-        FOR_EACH_SPACE(space, pager) {
+        FOR_EACH_SPACE (space, pager) {
             extents_make_all_live(&space->extents);
         }
     }
 }
 
 void lifetimes_forget(struct pager *pager, uint64_t start, uint64_t end) {
-    lay_within(pager, start, end, MOST_DEFERRED_FREES);
+    end_grace_within(pager, start, end, MOST_DEFERRED_FREES);
 }
 
 bool lifetimes_find_deferred_frees(const struct pager *pager, uint64_t address, uint64_t *start,

@@ -6,7 +6,7 @@
 #ifndef MEMSHIM_CORE_PAGER_TRACK_LIFETIMES_H
 #define MEMSHIM_CORE_PAGER_TRACK_LIFETIMES_H
 
-#include "core/pager/pager.h"
+#include "core/pager/claims.h"
 
 enum { GRACE_LAUNCHES = 4, MOST_DEFERRED_FREES = 2048 };
 
@@ -19,19 +19,17 @@ struct deferred_free {
 struct thread_state {
     struct thread_state *prev, *next;
     uint64_t launches;
+    struct claims claims; /* of its latest launch */
     uint32_t oldest, deferred_count;
     struct deferred_free deferred_frees[MOST_DEFERRED_FREES];
 };
 
-struct thread_state *lifetimes_add_thread(struct pager *pager);
-void lifetimes_remove_thread(struct pager *pager, struct thread_state *thread);
-
-void lifetimes_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
-/* Without an thread state there can be no grace, so the bytes stay live. */
-void lifetimes_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
-                            uint64_t size_bytes);
 void lifetimes_defer_free(struct pager *pager, struct thread_state *thread, uint64_t start,
                           uint64_t end);
+
+static inline struct deferred_free *deferred_at(struct thread_state *thread, uint32_t index) {
+    return &thread->deferred_frees[(thread->oldest + index) % MOST_DEFERRED_FREES];
+}
 
 void lifetimes_launched(struct pager *pager, struct thread_state *thread);
 void lifetimes_waited(struct pager *pager, struct thread_state *thread);

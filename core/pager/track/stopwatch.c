@@ -23,71 +23,72 @@ uint64_t stopwatch_start(struct stopwatch *stopwatch, void *stream, enum span_ki
     if (stopwatch->started - stopwatch->read >= UNREAD_SPANS) {
         stopwatch_poll(stopwatch);
     }
-    struct timed_span *span = stopwatch_span(stopwatch, stopwatch->started + 1);
+    struct timing *timing = stopwatch_timing(stopwatch, stopwatch->started + 1);
     if (stopwatch->timeline->captures > 0 ||
         stopwatch->started - stopwatch->read == STOPWATCH_SPANS ||
-        !record(stopwatch->timeline->gpu, stream, &span->timers[0])) {
+        !record(stopwatch->timeline->gpu, stream, &timing->timers[0])) {
         return 0;
     }
-    span->kind = kind;
-    span->bytes = bytes;
-    span->state = kind == SPAN_MARK ? SPAN_STOPPED : SPAN_RUNNING;
+    timing->span.kind = kind;
+    timing->span.bytes = bytes;
+    timing->state = kind == SPAN_MARK ? SPAN_STOPPED : SPAN_RUNNING;
     return ++stopwatch->started;
 }
 
 void stopwatch_stop(struct stopwatch *stopwatch, void *stream, uint64_t number) {
-    struct timed_span *span = stopwatch_span(stopwatch, number);
+    struct timing *timing = stopwatch_timing(stopwatch, number);
     if (number > stopwatch->read) {
-        span->state = stream != NULL && stopwatch->timeline->captures == 0 &&
-                              record(stopwatch->timeline->gpu, stream, &span->timers[1])
-                          ? SPAN_STOPPED
-                          : SPAN_DROPPED;
+        timing->state = stream != NULL && stopwatch->timeline->captures == 0 &&
+                                record(stopwatch->timeline->gpu, stream, &timing->timers[1])
+                            ? SPAN_STOPPED
+                            : SPAN_DROPPED;
     }
 }
 
 /* Each start is measured from the one before, since the driver's figure has few digits. */
-static void count_span(struct stopwatch *stopwatch, struct timed_span *span, double duration_ns) {
+static void count_span(struct stopwatch *stopwatch, struct timing *timing, double duration_ns) {
     const struct gpu *gpu = stopwatch->timeline->gpu;
     double since_ns = 0;
     if (stopwatch->origin != NULL &&
-        gpu->time_between(stopwatch->origin, span->timers[0], &since_ns) == FENCE_PASSED) {
+        gpu->time_between(stopwatch->origin, timing->timers[0], &since_ns) == FENCE_PASSED) {
         stopwatch->origin_ns += since_ns;
     }
     void *spare = stopwatch->origin;
-    stopwatch->origin = span->timers[0];
-    span->timers[0] = spare;
+    stopwatch->origin = timing->timers[0];
+    timing->timers[0] = spare;
 
     uint64_t start_ns = (uint64_t)MAX(stopwatch->origin_ns, 0);
     uint64_t lasted_ns = (uint64_t)MAX(duration_ns, 0);
-    if (span->kind != SPAN_MARK) {
+    if (timing->span.kind != SPAN_MARK) {
         stopwatch->first_ns = stopwatch->last_ns == 0 ? start_ns : stopwatch->first_ns;
         stopwatch->last_ns = MAX(stopwatch->last_ns, start_ns + lasted_ns);
     }
-    struct span_totals *totals = &stopwatch->totals[span->kind];
+    struct span_totals *totals = &stopwatch->totals[timing->span.kind];
     totals->count++;
-    totals->bytes += span->bytes;
+    totals->bytes += timing->span.bytes;
     totals->duration_ns += lasted_ns;
     if (stopwatch->listener != NULL) {
-        stopwatch->listener(stopwatch->device, span, start_ns, lasted_ns);
+        stopwatch->listener(stopwatch->device, &timing->span, start_ns, lasted_ns);
     }
 }
 
 void stopwatch_poll(struct stopwatch *stopwatch) {
     for (; stopwatch->read < stopwatch->started && stopwatch->timeline->captures == 0;
          stopwatch->read++) {
-        struct timed_span *span = stopwatch_span(stopwatch, stopwatch->read + 1);
+        struct timing *timing = stopwatch_timing(stopwatch, stopwatch->read + 1);
         double duration_ns = 0;
         enum fence_state state =
-            span->state == SPAN_STOPPED
+            timing->state == SPAN_STOPPED
                 ? stopwatch->timeline->gpu->time_between(
-                      span->timers[0], span->timers[span->kind != SPAN_MARK], &duration_ns)
-            : span->state == SPAN_RUNNING ? FENCE_PENDING
-                                          : FENCE_BROKEN;
+                      timing->timers[0], timing->timers[timing->span.kind != SPAN_MARK],
+                      &duration_ns)
+            : timing->state == SPAN_RUNNING ? FENCE_PENDING
+                                            : FENCE_BROKEN;
         if (state == FENCE_PENDING) {
             return;
         }
         if (state == FENCE_PASSED) {
-            count_span(stopwatch, span, duration_ns);
+            count_span(stopwatch, timing, duration_ns);
         }
     }
 }
@@ -98,7 +99,7 @@ void stopwatch_clear(struct stopwatch *stopwatch) {
     stopwatch->read = stopwatch->started;
     destroy(gpu, &stopwatch->origin);
     for (size_t i = 0; i < STOPWATCH_SPANS; i++) {
-        destroy(gpu, &stopwatch->spans[i].timers[0]);
-        destroy(gpu, &stopwatch->spans[i].timers[1]);
+        destroy(gpu, &stopwatch->timings[i].timers[0]);
+        destroy(gpu, &stopwatch->timings[i].timers[1]);
     }
 }

@@ -2,7 +2,7 @@
 
 uint64_t timeline_begin(struct timeline *timeline, struct tracker *tracker) {
     struct tracker *last = timeline->last;
-    if (last != tracker && last != NULL && last->orders_others) {
+    if (last != tracker && last != NULL && last->traits.orders_others) {
         tracker_fence(last, timeline->gpu, false);
     }
     timeline->last = tracker;
@@ -18,8 +18,8 @@ uint64_t timeline_begin(struct timeline *timeline, struct tracker *tracker) {
 
 void timeline_end(struct timeline *timeline, struct tracker *tracker, bool wants_fence) {
     tracker->open--;
-    if (wants_fence || tracker->own_thread_only ||
-        (tracker->orders_others && timeline->last != tracker)) {
+    if (wants_fence || tracker->traits.own_thread_only ||
+        (tracker->traits.orders_others && timeline->last != tracker)) {
         tracker_fence(tracker, timeline->gpu, wants_fence);
     }
 }
@@ -57,5 +57,4 @@ void timeline_forget(struct timeline *timeline, struct tracker *tracker) {
     if (timeline->last == tracker) {
         timeline->last = NULL;
     }
-    tracker_clear(tracker, timeline->gpu);
 }

@@ -24,7 +24,7 @@ struct timeline {
 uint64_t timeline_begin(struct timeline *timeline, struct tracker *tracker);
 void timeline_end(struct timeline *timeline, struct tracker *tracker, bool wants_fence);
 void timeline_poll(struct timeline *timeline);
-/* The tracker's stream, and all its work, is gone. */
+/* The tracker is idle, and about to be freed. */
 void timeline_forget(struct timeline *timeline, struct tracker *tracker);
 
 /* Rules 3 and 4. */

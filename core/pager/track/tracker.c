@@ -41,7 +41,10 @@ uint64_t tracker_pending_seq(const struct tracker *tracker) {
     return tracker->unfenced_seq != 0 ? tracker->unfenced_seq : UINT64_MAX;
 }
 
-void tracker_clear(struct tracker *tracker, const struct gpu *gpu) {
+void tracker_pause(struct tracker *tracker, const struct gpu *gpu) {
+    if (tracker->count > 0) {
+        tracker->unfenced_seq = tracker_pending_seq(tracker);
+    }
     for (size_t i = 0; i < TRACKER_FENCES; i++) {
         if (tracker->fences[i].fence != NULL) {
             gpu->destroy_fence(tracker->fences[i].fence);
@@ -49,5 +52,12 @@ void tracker_clear(struct tracker *tracker, const struct gpu *gpu) {
         }
     }
     tracker->count = 0;
-    tracker->unfenced_seq = 0;
+    tracker->open++;
+}
+
+void tracker_resume(struct tracker *tracker, bool has_ended) {
+    tracker->open--;
+    if (has_ended) {
+        tracker->unfenced_seq = 0;
+    }
 }

@@ -3,7 +3,7 @@
 #ifndef MEMSHIM_CORE_PAGER_TRACK_TRACKER_H
 #define MEMSHIM_CORE_PAGER_TRACK_TRACKER_H
 
-#include "core/gpu.h"
+#include "core/pager/pager.h"
 
 enum { TRACKER_FENCES = 512 };
 
@@ -14,11 +14,11 @@ struct tracker_fence {
 
 struct tracker {
     void *stream;
-    bool own_thread_only; /* no other thread can record on it, so it is fenced at once */
-    bool orders_others;   /* a late fence would hold up other streams */
+    uint64_t id; /* never used again, as its address may be */
+    struct stream_traits traits;
     bool listed;
     struct tracker *next;
-    unsigned open;         /* submissions under way, which a fence might miss */
+    unsigned open;         /* submissions under way, which a fence might miss, and pauses */
     uint64_t unfenced_seq; /* the earliest work after the last fence, or 0 */
     unsigned oldest, count;
     struct tracker_fence fences[TRACKER_FENCES];
@@ -31,7 +31,8 @@ void tracker_fence(struct tracker *tracker, const struct gpu *gpu, bool precise)
 bool tracker_poll(struct tracker *tracker, const struct gpu *gpu);
 /* The earliest work that may be unfinished, or UINT64_MAX. */
 uint64_t tracker_pending_seq(const struct tracker *tracker);
-/* Destroys the fences and forgets the work. */
-void tracker_clear(struct tracker *tracker, const struct gpu *gpu);
+/* Destroys the fences, and records none until the resume. The work stays pending. */
+void tracker_pause(struct tracker *tracker, const struct gpu *gpu);
+void tracker_resume(struct tracker *tracker, bool has_ended);
 
 #endif

@@ -12,7 +12,7 @@ void advise_on_fragmentation(const struct adviser *adviser) {
     uint64_t idle_bytes = peak->bytes[ROLE_IDLE_CACHE];
     double share = (double)idle_bytes / (double)MAX(idle_bytes + peak->buffer_bytes, 1);
     if (share > HIGH_FRAGMENTATION && idle_bytes > adviser->run->limit_bytes / 100 &&
-        !adviser->run->pager->serves_reservations) {
+        !adviser->findings->totals.serves_reservations) {
         struct advice *advice = adviser_add(
             adviser, "fragmentation", "The allocator's cache is mostly idle", PRIORITY_MEDIUM);
         advice->saved_bytes = idle_bytes;
@@ -23,7 +23,7 @@ void advise_on_fragmentation(const struct adviser *adviser) {
 }
 
 void advise_on_allocations(const struct adviser *adviser) {
-    const struct totals *totals = &adviser->findings->totals;
+    const struct pager_statistics *totals = &adviser->findings->totals;
     uint64_t fresh = totals->allocations_made - totals->allocations_reusing;
     uint64_t remade_bytes =
         saturating_sub(totals->backed_bytes, adviser->run->allocated.peak_bytes);

@@ -14,11 +14,11 @@ void advise_on_shortage(const struct adviser *adviser) {
              wording_holders(run, adviser->findings).text);
     advice->saved_bytes = asked_bytes;
     if (run->shortage.spent == SPENT_HOST_LIMIT) {
-        uint64_t least_mib = (run->pager->host_budget.limit_bytes + asked_bytes) / MIB + 1;
+        uint64_t least_mib = (adviser->findings->totals.host.limit_bytes + asked_bytes) / MIB + 1;
         CHANGE(advice,
                "Set MEMSHIM_HOST_LIMIT=%" PRIu64 "MiB at the very least, or halve the batch.",
                least_mib);
-    } else if (adviser->findings->totals.busiest == NULL && run->observe_reason == NULL) {
+    } else if (!adviser->findings->totals.has_managed && run->observe_reason == NULL) {
         CHANGE(advice, "Set MEMSHIM_MODE=manage, so that what does not fit is offloaded.");
     } else {
         CHANGE(advice, "Free %s of %s memory that other programs hold, or halve the batch.",
@@ -74,8 +74,8 @@ void advise_on_overlap(const struct adviser *adviser) {
     EVIDENCE(advice,
              "No page could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "
              "waited %s before them. Overlap saves that at most.",
-             run->pager->unbounded_launches, run->pager->pressured_launches,
-             text_time(stalled_ns).text);
+             adviser->findings->totals.unbounded_launches,
+             adviser->findings->totals.pressured_launches, text_time(stalled_ns).text);
     if (run->options->overlap == OVERLAP_OFF) {
         CHANGE(advice, "Set MEMSHIM_OVERLAP=vetted.");
     } else {
@@ -92,7 +92,7 @@ void advise_on_policy(const struct adviser *adviser) {
     bool is_blind = run->options->tensors == TENSORS_OFF && run->tensors.peak_bytes > 0;
     uint64_t need_bytes = is_blind ? run->tensors.peak_bytes : findings->need_bytes;
     uint64_t least_bytes = findings_least_traffic(findings, run, need_bytes, run->limit_bytes);
-    if (run->pager->host_budget.peak_bytes == 0 ||
+    if (adviser->findings->totals.host.peak_bytes == 0 ||
         (!is_blind && run->options->policy == POLICY_PREDICT)) {
         return;
     }
@@ -101,7 +101,7 @@ void advise_on_policy(const struct adviser *adviser) {
     adviser_save_traffic(adviser, advice,
                          saturating_sub(findings->cost.traffic_bytes, least_bytes));
     if (run->options->policy == POLICY_SPILL) {
-        advice->saved_bytes = run->pager->host_budget.peak_bytes;
+        advice->saved_bytes = adviser->findings->totals.host.peak_bytes;
         EVIDENCE(advice, "%s stays on the host, and crosses the link at every use.",
                  SIZE(advice->saved_bytes));
     } else {

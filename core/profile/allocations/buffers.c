@@ -6,27 +6,6 @@ enum { MOST_SHARING_A_COPY = 64 };
 /* Smaller tensors are split off exactly. */
 #define MOST_PADDING_BYTES MIB
 
-static int compare(const struct buffer *a, const struct buffer *b) {
-    return (a->end > b->end) - (a->end < b->end);
-}
-
-RB_GENERATE_INTERNAL(buffer_tree, buffer, node, compare, __attribute__((unused)) static)
-
-struct buffer *buffers_from(const struct buffers *buffers, uint64_t address) {
-    struct buffer key;
-    key.end = address + 1;
-    return RB_NFIND(buffer_tree, (struct buffer_tree *)&buffers->tree, &key);
-}
-
-struct buffer *buffers_find(const struct buffers *buffers, uint64_t address) {
-    struct buffer *buffer = buffers_from(buffers, address);
-    return buffer != NULL && buffer->start <= address ? buffer : NULL;
-}
-
-struct buffer *buffers_next(struct buffer *buffer) {
-    return RB_NEXT(buffer_tree, NULL, buffer);
-}
-
 static void count_live(struct buffers *buffers, const struct buffer *buffer, int64_t bytes) {
     buffers->now.tick++;
     buffers->now.buffer_bytes += (uint64_t)bytes;
@@ -36,7 +15,7 @@ static void count_live(struct buffers *buffers, const struct buffer *buffer, int
 }
 
 void buffers_add(struct buffers *buffers, struct buffer *buffer) {
-    RB_INSERT(buffer_tree, &buffers->tree, buffer);
+    ranges_add(&buffers->tree, &buffer->range);
     buffers->low = buffers->high == 0 ? buffer->start : MIN(buffers->low, buffer->start);
     buffers->high = MAX(buffers->high, buffer->end);
     count_live(buffers, buffer, (int64_t)buffer_bytes(buffer));
@@ -45,7 +24,7 @@ void buffers_add(struct buffers *buffers, struct buffer *buffer) {
 }
 
 void buffers_remove(struct buffers *buffers, struct buffer *buffer) {
-    RB_REMOVE(buffer_tree, &buffers->tree, buffer);
+    ranges_remove(&buffers->tree, &buffer->range);
     count_live(buffers, buffer, -(int64_t)buffer_bytes(buffer));
     buffer->died_tick = buffers->now.tick;
 }

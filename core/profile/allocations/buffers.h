@@ -5,12 +5,10 @@
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_BUFFERS_H
 
 #include "core/profile/allocations/sites.h"
-
-#include <bsd/sys/tree.h>
+#include "core/ranges.h"
 
 struct buffer {
-    uint64_t start, end;
-    RB_ENTRY(buffer) node;
+    RANGE_MEMBERS;
     uint64_t born_tick, died_tick, born_launch, named_launch;
     uint64_t moved_bytes;
     uint64_t padding_bytes; /* at its end; they count as ROLE_OTHER */
@@ -40,7 +38,7 @@ enum moment {
 };
 
 struct buffers {
-    RB_HEAD(buffer_tree, buffer) tree;
+    struct ranges tree;
     uint64_t low, high; /* every buffer lies between these */
     struct snapshot now;
     struct snapshot moments[MOMENTS];
@@ -57,9 +55,17 @@ static inline uint64_t buffer_own_bytes(const struct buffer *buffer) {
 }
 
 /* The first buffer that ends after the address. */
-struct buffer *buffers_from(const struct buffers *buffers, uint64_t address);
-struct buffer *buffers_find(const struct buffers *buffers, uint64_t address);
-struct buffer *buffers_next(struct buffer *buffer);
+static inline struct buffer *buffers_from(const struct buffers *buffers, uint64_t address) {
+    return (struct buffer *)ranges_from(&buffers->tree, address);
+}
+
+static inline struct buffer *buffers_find(const struct buffers *buffers, uint64_t address) {
+    return (struct buffer *)ranges_find(&buffers->tree, address);
+}
+
+static inline struct buffer *buffers_next(struct buffer *buffer) {
+    return (struct buffer *)ranges_next(&buffer->range);
+}
 
 /* It must overlap no other. */
 void buffers_add(struct buffers *buffers, struct buffer *buffer);

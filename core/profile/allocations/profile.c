@@ -223,7 +223,7 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
     return profile_is_studying(profile);
 }
 
-void profile_use(struct profile *profile, uint64_t address, bool is_weight_operand) {
+static void note_use(struct profile *profile, uint64_t address, bool is_weight_operand) {
     struct buffer *buffer = buffers_find(&profile->buffers, address);
     if (buffer == NULL || (buffer->is_declared && buffer->role == ROLE_OTHER)) {
         return;
@@ -235,16 +235,17 @@ void profile_use(struct profile *profile, uint64_t address, bool is_weight_opera
     }
 }
 
-void profile_measure(struct profile *profile, uint64_t address, uint64_t size_bytes) {
+/* Work covers so many bytes from the address. */
+static void measure(struct profile *profile, uint64_t address, uint64_t size_bytes) {
     struct buffer *buffer = profile->has_tensors ? buffers_find(&profile->buffers, address) : NULL;
     if (buffer != NULL) {
         buffers_measure(&profile->buffers, buffer, address + size_bytes - buffer->start);
     }
 }
 
-void profile_measure_elements(struct profile *profile, uint64_t address, uint64_t count) {
+static void measure_elements(struct profile *profile, uint64_t address, uint64_t count) {
     for (uint64_t element_bytes = 1; element_bytes <= sizeof(double); element_bytes *= 2) {
-        profile_measure(profile, address, count * element_bytes);
+        measure(profile, address, count * element_bytes);
     }
 }
 
@@ -254,12 +255,31 @@ static bool goes_by_declarations(const struct profile *profile) {
 }
 
 /* A new batch looks like a new weight, but was born after memory last grew. */
-void profile_end_launch(struct profile *profile, const struct worker *worker, bool is_kernel) {
+static void weigh_uses(struct profile *profile, const struct worker *worker, bool is_kernel) {
     struct launch_uses uses = {profile->uses, profile->use_count, is_kernel, worker->runs_backward};
     if (!goes_by_declarations(profile) &&
         roles_see_launch(&profile->roles, &profile->buffers, uses) <= profile->grown_launch) {
         profile->study_until = profile->buffers.now.launch + QUIET_LAUNCHES;
     }
+}
+
+void profile_study_launch(struct profile *profile, const struct worker *worker,
+                          const struct footprint *footprint, bool is_kernel) {
+    FOR_EACH_TOUCH (touch, footprint) {
+        if (touch->use.passes > 0) {
+            note_use(profile, touch->start, touch->slot == SLOT_OF_OPERANDS);
+        }
+        if (touch->size_bytes > 0) {
+            measure(profile, touch->start, touch->size_bytes);
+        }
+        if (touch->elements > 0) {
+            measure_elements(profile, touch->start, touch->elements);
+        }
+    }
+    for (size_t i = 0; footprint->elements > 0 && i < profile->use_count; i++) {
+        measure_elements(profile, profile->uses[i]->start, footprint->elements);
+    }
+    weigh_uses(profile, worker, is_kernel);
 }
 
 void profile_declare(struct profile *profile, uint64_t address, enum role role) {

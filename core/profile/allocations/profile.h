@@ -7,6 +7,7 @@
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 
+#include "core/footprint.h"
 #include "core/profile/allocations/roles.h"
 #include "core/steps.h"
 
@@ -77,15 +78,10 @@ void profile_freed(struct profile *profile, const struct worker *worker, uint64_
 /* Python's answer for the buffers that wait for one. */
 void profile_place_waiting(struct profile *profile, const struct python_place *place);
 
-/* Returns whether it is studied. If so, list its uses and end it, all under one hold of the lock.
- */
+/* Returns whether it is to be studied, which must follow under the same hold of the lock. */
 bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature);
-/* A weight operand is the right-hand one of a row-major matrix product. */
-void profile_use(struct profile *profile, uint64_t address, bool is_weight_operand);
-/* It covers so many bytes from the address, or so many elements of a size that is not known. */
-void profile_measure(struct profile *profile, uint64_t address, uint64_t size_bytes);
-void profile_measure_elements(struct profile *profile, uint64_t address, uint64_t count);
-void profile_end_launch(struct profile *profile, const struct worker *worker, bool is_kernel);
+void profile_study_launch(struct profile *profile, const struct worker *worker,
+                          const struct footprint *footprint, bool is_kernel);
 
 /* What the program, or a library, tells of the buffer at an address. ROLE_OTHER is for a workspace.
  * Naming returns false if there is no buffer. */

@@ -29,7 +29,7 @@ bool findings_expected_traffic(const struct findings *findings, const struct run
 
 void findings_add_cost(struct findings *findings) {
     struct offload_cost *cost = &findings->cost;
-    const struct totals *totals = &findings->totals;
+    const struct pager_statistics *totals = &findings->totals;
     uint64_t steps = findings->steps;
     const struct span_totals *spans = totals->spans;
     const uint64_t *moved = totals->moved_bytes;

@@ -153,8 +153,8 @@ static void find_layers(struct findings *findings, const struct run *run) {
 /* Marks and backward passes count steps exactly, whatever their launches. */
 static void find_steps(struct findings *findings, const struct run *run) {
     const struct profile *profile = run->profile;
-    const struct space *busiest = findings->totals.busiest;
-    steps_summarize(busiest != NULL ? &busiest->history->steps : &run->profile->steps,
+    steps_summarize(findings->totals.has_managed ? findings->totals.busiest.steps
+                                                 : &run->profile->steps,
                     &findings->steps, &findings->launches_per_step);
     uint64_t updates = profile->roles.passes / MAX(profile->roles.passes_per_step, 1);
     if (profile->steps_are_marked) {

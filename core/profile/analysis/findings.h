@@ -44,7 +44,7 @@ struct offload_cost {
 };
 
 struct findings {
-    struct totals totals;
+    struct pager_statistics totals;
     struct snapshot peak;
     uint64_t steps;
     uint32_t launches_per_step;

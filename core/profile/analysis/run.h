@@ -3,7 +3,7 @@
 #define MEMSHIM_CORE_PROFILE_ANALYSIS_RUN_H
 
 #include "core/options/options.h"
-#include "core/pager/migrate/trim.h"
+#include "core/pager/pager.h"
 #include "core/profile/allocations/profile.h"
 #include "core/profile/analysis/compute.h"
 
@@ -33,7 +33,7 @@ struct shortage {
 
 struct run {
     const struct options *options;
-    struct pager *pager;
+    const struct pager *pager;
     struct profile *profile;
     const char *simulated_profile; /* NULL on a real driver */
     const char *observe_reason;    /* why a run meant to manage only observes, or NULL */
@@ -46,7 +46,6 @@ struct run {
     uint64_t out_of_memory_errors;
     struct shortage shortage;
     struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */
-    struct trim trim;
     struct compute compute;
     bool program_feeds_compute;
     uint64_t checkpoints_asked, offloads_asked;
@@ -55,18 +54,7 @@ struct run {
     uint64_t fed_rule, fed_steps, fed_stalled_ns, fed_span_ns;
 };
 
-struct totals {
-    const struct space *busiest; /* NULL if nothing was managed */
-    uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;
-    uint64_t moved_bytes[TIERS], skipped_bytes, in_place_bytes;
-    uint64_t remaps, failed_remaps, given_up, hits, misses;
-    uint64_t allocations_made, allocations_reusing, live_allocations, backed_bytes;
-    double age_seconds;
-    struct span_totals spans[SPAN_KINDS];
-    uint64_t span_ns; /* from each device's first move to its last */
-};
-
-struct totals run_totals(const struct run *run);
+struct pager_statistics run_totals(const struct run *run);
 struct meters run_meters(const struct run *run);
 
 static inline bool run_died_of_shortage(const struct run *run) {

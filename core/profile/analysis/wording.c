@@ -18,18 +18,18 @@ __attribute__((format(printf, 2, 3))) static void append(struct sentence *senten
 
 struct sentence wording_shortage(const struct run *run) {
     struct sentence sentence = {""};
-    const struct budget *host = &run->pager->host_budget;
+    const struct budget host = pager_host_budget(run->pager);
     append(&sentence, "%s was asked for, and ", text_size(run->shortage.asked_bytes).text);
     if (run->shortage.spent == SPENT_HOST_LIMIT) {
         append(&sentence,
                "the limits of %s on the device and %s on the host (MEMSHIM_HOST_LIMIT) "
                "had no room for it",
-               text_size(run->limit_bytes).text, text_size(host->limit_bytes).text);
+               text_size(run->limit_bytes).text, text_size(host.limit_bytes).text);
     } else if (run->shortage.spent == SPENT_HOST_MEMORY) {
         append(&sentence,
                "the system or the cgroup would pin no more host memory after %s, below the limit "
                "of %s",
-               text_size(host->peak_bytes).text, text_size(host->limit_bytes).text);
+               text_size(host.peak_bytes).text, text_size(host.limit_bytes).text);
     } else {
         append(&sentence, "the card had no room for it, and it could not be offloaded");
     }

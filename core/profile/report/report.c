@@ -8,9 +8,8 @@ static void write_choice(struct json *json, const char *key, const struct run *r
     json_text(json, key, name);
 }
 
-static void write_config(struct json *json, const struct run *run, const struct pager *pager,
-                         const struct totals *totals) {
-    const struct pages *pages = totals->busiest != NULL ? &totals->busiest->pages : NULL;
+static void write_config(struct json *json, const struct run *run,
+                         const struct pager_statistics *totals) {
     json_open(json, "config", '{');
     write_choice(json, "mode", run, "MODE");
     json_text(json, "observe_reason", run->observe_reason);
@@ -18,12 +17,9 @@ static void write_config(struct json *json, const struct run *run, const struct 
     write_choice(json, "tensors", run, "TENSORS");
     write_choice(json, "overlap", run, "OVERLAP");
     write_choice(json, "advertise", run, "ADVERTISE");
-    json_number_if(json, "device_limit_bytes",
-                   pages != NULL ? pages->frames.tiers[TIER_DEVICE].budget->limit_bytes : 0,
-                   pages != NULL);
-    json_number_if(json, "host_limit_bytes", pager->host_budget.limit_bytes, pages != NULL);
-    json_number_if(json, "page_size_bytes", pages != NULL ? pages->view.page_bytes : 0,
-                   pages != NULL);
+    json_number_if(json, "device_limit_bytes", totals->busiest.limit_bytes, totals->has_managed);
+    json_number_if(json, "host_limit_bytes", totals->host.limit_bytes, totals->has_managed);
+    json_number_if(json, "page_size_bytes", totals->busiest.page_bytes, totals->has_managed);
     json_number(json, "deadline_ms", run->options->deadline_ms);
     json_text(json, "card", run->card[0] != '\0' ? run->card : NULL);
     json_number(json, "driver_version", (uint64_t)run->driver_version);
@@ -34,29 +30,29 @@ static void write_config(struct json *json, const struct run *run, const struct 
     json_close(json, '}');
 }
 
-static void write_stats(struct json *json, const struct run *run, const struct pager *pager,
-                        const struct totals *totals) {
+static void write_stats(struct json *json, const struct run *run,
+                        const struct pager_statistics *totals) {
     json_open(json, "stats", '{');
     json_number(json, "peak_allocated_bytes", run->allocated.peak_bytes);
     json_number_if(json, "peak_tensor_bytes", run->tensors.peak_bytes, run->tensors.peak_bytes > 0);
     json_number(json, "peak_device_bytes", totals->peak_device_bytes);
-    json_number(json, "peak_host_bytes", pager->host_budget.peak_bytes);
+    json_number(json, "peak_host_bytes", totals->host.peak_bytes);
     json_number(json, "peak_unmanaged_bytes", run->unmanaged.peak_bytes);
     json_number(json, "bytes_to_host", totals->moved_bytes[TIER_HOST]);
     json_number(json, "bytes_to_device", totals->moved_bytes[TIER_DEVICE]);
     json_number(json, "bytes_not_copied", totals->skipped_bytes);
     json_number_if(json, "bytes_used_in_place", totals->in_place_bytes,
-                   pager->pressured_launches > 0 || pager->host_budget.peak_bytes == 0);
+                   totals->pressured_launches > 0 || totals->host.peak_bytes == 0);
     json_number(json, "remaps", totals->remaps);
     json_number(json, "failed_remaps", totals->failed_remaps);
     json_number(json, "moves_given_up", totals->given_up);
-    json_number(json, "deadlines_passed", pager->deadlines_passed);
+    json_number(json, "deadlines_passed", totals->deadlines_passed);
     json_number(json, "out_of_memory_errors", run->out_of_memory_errors);
     json_close(json, '}');
 }
 
-static void write_cache(struct json *json, const struct totals *totals) {
-    if (totals->busiest == NULL) {
+static void write_cache(struct json *json, const struct pager_statistics *totals) {
+    if (!totals->has_managed) {
         json_text(json, "cache", NULL);
         return;
     }
@@ -74,7 +70,7 @@ static void write_cache(struct json *json, const struct totals *totals) {
     json_close(json, '}');
 }
 
-static void write_optimizations(struct json *json, const struct trim *trim) {
+static void write_optimizations(struct json *json, const struct trim_log *trim) {
     static const char *const triggers[] = {"usage", "fragmentation", "request"};
     json_open(json, "optimizations", '{');
     json_number(json, "count", trim->count);
@@ -101,10 +97,11 @@ static void write_steps(struct json *json, const struct findings *findings) {
     json_close(json, '}');
 }
 
-static void write_overlap(struct json *json, const struct run *run, const struct pager *pager) {
+static void write_overlap(struct json *json, const struct run *run,
+                          const struct pager_statistics *totals) {
     json_open(json, "overlap", '{');
-    json_number(json, "launches_under_pressure", pager->pressured_launches);
-    json_number(json, "unbounded_launches", pager->unbounded_launches);
+    json_number(json, "launches_under_pressure", totals->pressured_launches);
+    json_number(json, "unbounded_launches", totals->unbounded_launches);
     json_open(json, "blocked_by", '[');
     for (size_t i = 0; i < RUN_BLOCKERS && run->blockers[i].launches > 0; i++) {
         json_open(json, NULL, '{');
@@ -118,7 +115,7 @@ static void write_overlap(struct json *json, const struct run *run, const struct
 
 struct savings report_savings(const struct run *run, const struct findings *findings) {
     const uint64_t *offloaded = run->profile->buffers.offloaded;
-    const struct totals *totals = &findings->totals;
+    const struct pager_statistics *totals = &findings->totals;
     bool can_count =
         findings->roles.is_known[ROLE_TEMPORARY] || totals->moved_bytes[TIER_HOST] == 0;
     return (struct savings){
@@ -146,13 +143,13 @@ void report_write_json(struct json *json, const struct run *run, name_frames *na
     json_number(json, "schema_version", REPORT_SCHEMA_VERSION);
     json_text(json, "memshim_version", MEMSHIM_VERSION);
     json_bool(json, "simulated", run->simulated_profile != NULL);
-    write_config(json, run, run->pager, &findings->totals);
-    write_stats(json, run, run->pager, &findings->totals);
+    write_config(json, run, &findings->totals);
+    write_stats(json, run, &findings->totals);
     write_savings(json, report_savings(run, findings));
     write_cache(json, &findings->totals);
-    write_optimizations(json, &run->trim);
+    write_optimizations(json, findings->totals.trims);
     write_steps(json, findings);
-    write_overlap(json, run, run->pager);
+    write_overlap(json, run, &findings->totals);
     sections_write_plans(json, run, findings);
     sections_write_memory(json, run, findings, namer);
     json_close(json, '}');

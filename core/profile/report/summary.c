@@ -14,12 +14,11 @@ void summary_say_shortage(const struct run *run) {
 }
 
 void summary_say(const struct run *run, const char *path) {
-    const struct pager *pager = run->pager;
     const struct findings *findings = findings_of(run);
-    const struct totals totals = findings->totals;
+    const struct pager_statistics totals = findings->totals;
     text_say("peak %s allocated; at most %s on the device and %s on the host%s",
              text_size(run->allocated.peak_bytes).text, text_size(totals.peak_device_bytes).text,
-             text_size(pager->host_budget.peak_bytes).text,
+             text_size(totals.host.peak_bytes).text,
              run->simulated_profile != NULL ? " (simulated GPU)" : "");
     if (findings->roles.is_known[ROLE_PARAMETER]) {
         text_say("at the peak: %s", wording_roles(&findings->peak, findings).text);
@@ -37,11 +36,11 @@ void summary_say(const struct run *run, const char *path) {
     if (run->blockers[0].launches > 0) {
         text_say("%" PRIu64 " of %" PRIu64
                  " launches kept moves from overlapping, most often %.100s",
-                 pager->unbounded_launches, pager->pressured_launches, run->blockers[0].name);
+                 totals.unbounded_launches, totals.pressured_launches, run->blockers[0].name);
     }
-    if (pager->deadlines_passed > 0) {
+    if (totals.deadlines_passed > 0) {
         text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",
-                 pager->deadlines_passed);
+                 totals.deadlines_passed);
     }
     const struct advice_list *advice = advice_for(run, findings);
     if (advice->count > 0 && advice->items[0].priority == PRIORITY_HIGH) {

@@ -18,7 +18,7 @@ enum note {
     NOTES,
 };
 
-_Static_assert((int)NOTES <= (int)SPAN_NOTES, "a lap holds every note");
+_Static_assert((int)NOTES <= (int)SPAN_NOTES, "a mark holds every note");
 
 enum { TRACK_PASSES = SPAN_MARK + 1, ROUNDING_NS = 2 };
 

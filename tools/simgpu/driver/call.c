@@ -53,6 +53,12 @@ __attribute__((constructor)) static void load(void) {
     pthread_atfork(before_fork, call_unlock, after_fork_in_child);
 }
 
+static const char *failed_call = "";
+
+const char *simgpu_failed_call(void) {
+    return failed_call;
+}
+
 static bool should_fail(const char *name) {
     sim.stats.calls++;
     if (failure.count == 0 || (failure.call[0] != '*' && strcmp(failure.call, name) != 0)) {
@@ -63,6 +69,7 @@ static bool should_fail(const char *name) {
         return false;
     }
     failure.count--;
+    failed_call = name;
     sim.stats.injected_failures++;
     return true;
 }

@@ -40,6 +40,9 @@ struct simgpu_stats simgpu_stats(void);
 /* After `skip` more calls named `call` ("*" for any), the next `count` return `error`. */
 void simgpu_fail(const char *call, uint64_t skip, uint64_t count, int error);
 
+/* The name of the call that last failed so; empty if none has. */
+const char *simgpu_failed_call(void);
+
 /* Another process takes `bytes` of a card, or gives them back if negative. */
 bool simgpu_take_memory(int device, int64_t bytes);
 

@@ -129,15 +129,8 @@ static CUresult begin(CUstream handle, CUstreamCaptureMode mode) {
     return CUDA_SUCCESS;
 }
 
-static CUresult end(CUstream handle, CUgraph *graph) {
-    CUstream origin = NULL;
-    TRY(stream_resolve(handle, &origin));
-    struct capture *capture = origin->capture;
-    REQUIRE(capture != NULL, CUDA_ERROR_ILLEGAL_STATE);
-    REQUIRE(capture->origin == origin, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
-    REQUIRE(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
-                pthread_equal(capture->thread, pthread_self()),
-            CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+static CUresult finish(struct capture *capture, CUgraph *graph) {
+    CUstream origin = capture->origin;
     CUresult result = capture->ruined ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
     for (CUstream stream = stream_first(); stream != NULL; stream = stream->next) {
         if (stream->capture == capture) {
@@ -159,6 +152,25 @@ static CUresult end(CUstream handle, CUgraph *graph) {
     }
     free(capture);
     return result;
+}
+
+void capture_abandon(CUstream stream) {
+    if (stream->capture != NULL && stream->capture->origin == stream) {
+        stream->capture->ruined = true;
+        finish(stream->capture, &(CUgraph){NULL});
+    }
+}
+
+static CUresult end(CUstream handle, CUgraph *graph) {
+    CUstream origin = NULL;
+    TRY(stream_resolve(handle, &origin));
+    struct capture *capture = origin->capture;
+    REQUIRE(capture != NULL, CUDA_ERROR_ILLEGAL_STATE);
+    REQUIRE(capture->origin == origin, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    REQUIRE(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+                pthread_equal(capture->thread, pthread_self()),
+            CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+    return finish(capture, graph);
 }
 
 static CUresult describe(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id,

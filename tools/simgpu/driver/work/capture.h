@@ -12,6 +12,8 @@ uint64_t capture_id(CUstream stream);
 CUresult capture_add(CUstream stream, struct op *op);
 /* `stream` waits for an event that `source` recorded in capture `id`. */
 CUresult capture_join(CUstream stream, uint64_t id, CUstream source);
+/* The stream is being destroyed. A capture that began on it ends, with no graph. */
+void capture_abandon(CUstream stream);
 /* Returns `error`. */
 CUresult capture_ruin(uint64_t id, CUresult error);
 

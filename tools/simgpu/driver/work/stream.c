@@ -39,9 +39,16 @@ CUstream stream_create(CUcontext context, unsigned flags, int priority) {
     return stream;
 }
 
+static void destroy(CUstream stream) {
+    capture_abandon(stream);
+    stream->destroyed = true;
+}
+
 void stream_destroy_all(CUcontext context) {
     for (CUstream stream = streams; stream != NULL; stream = stream->next) {
-        stream->destroyed |= stream->context == context;
+        if (stream->context == context) {
+            destroy(stream);
+        }
     }
 }
 
@@ -52,7 +59,7 @@ static void destroy_own_streams(void *unused) {
     call_lock();
     for (size_t i = 0; i < COUNT(per_thread_streams); i++) {
         if (per_thread_streams[i] != NULL) {
-            per_thread_streams[i]->destroyed = true;
+            destroy(per_thread_streams[i]);
         }
     }
     call_unlock();
@@ -159,7 +166,7 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
     SIM_ENTER(NEEDS_INIT);
     REQUIRE((uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD && !stream->destroyed,
             CUDA_ERROR_INVALID_HANDLE);
-    stream->destroyed = true;
+    destroy(stream);
     return CUDA_SUCCESS;
 }
 

@@ -1,14 +1,12 @@
-/* glibc resolves RTLD_NEXT and RTLD_DEFAULT from the caller's return address. So the exported
+/* The hook on dlsym, through which runtimes and libraries find the driver.
+ *
+ * glibc resolves RTLD_NEXT and RTLD_DEFAULT from the caller's return address. So the exported
  * dlsym is a few instructions that ask `dlsym_route` and then jump, rather than call, to the
  * real one for every name that is not ours. */
-#include "shim/lookup/dlsym.h"
 #include "shim/hooks/wrappers.h"
 #include "shim/process/process.h"
 
 #include <dlfcn.h>
-
-/* Sanitizers call dlsym before they can check anything. */
-#define RUNS_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
 
 /* Returned in two registers. With `forward` set, `answer` is not used. */
 struct route {
@@ -17,7 +15,6 @@ struct route {
 };
 
 #if defined(__x86_64__)
-#define OLDEST_GLIBC "GLIBC_2.2.5"
 __asm__(".text\n.globl dlsym\n.type dlsym, @function\n"
         "dlsym:\n"
         "    .cfi_startproc\n"
@@ -39,7 +36,6 @@ __asm__(".text\n.globl dlsym\n.type dlsym, @function\n"
         "    .cfi_endproc\n"
         ".size dlsym, .-dlsym\n");
 #elif defined(__aarch64__)
-#define OLDEST_GLIBC "GLIBC_2.17"
 __asm__(".text\n.globl dlsym\n.type dlsym, %function\n"
         "dlsym:\n"
         "    hint 34\n"
@@ -58,19 +54,6 @@ __asm__(".text\n.globl dlsym\n.type dlsym, %function\n"
 #else
 #error "memshim supports x86-64 and aarch64"
 #endif
-
-RUNS_EARLY dlsym_function *dlsym_real(void) {
-    static dlsym_function *cached;
-    dlsym_function *real = __atomic_load_n(&cached, __ATOMIC_RELAXED);
-    if (real == NULL) {
-        real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-        if (real == NULL) {
-            real = dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
-        }
-        __atomic_store_n(&cached, real, __ATOMIC_RELAXED);
-    }
-    return real;
-}
 
 static const void *object_of(const void *address) {
     Dl_info info;

@@ -1,0 +1,77 @@
+/* The bytes that one launch may touch, as plain data. The pager and the profile each read it.
+ *
+ * It must never be too small, since it is what keeps pages still. `passes` only guides fetches, so
+ * being wrong about that costs time. */
+#ifndef MEMSHIM_CORE_FOOTPRINT_H
+#define MEMSHIM_CORE_FOOTPRINT_H
+
+#include "core/base.h"
+
+enum access {
+    ACCESS_MAY_TOUCH = 0, /* not thought to be used, but may be read or written */
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,
+    ACCESS_READ_WRITE = ACCESS_READ | ACCESS_WRITE,
+};
+
+struct use {
+    uint8_t access; /* an enum access */
+    uint8_t
+        passes; /* how often the bytes would cross PCIe from the host; 0 if not worth fetching */
+};
+
+#define MAY_TOUCH ((struct use){ACCESS_MAY_TOUCH, 0})
+#define READS_OUT ((struct use){ACCESS_READ, 0}) /* to the host, which is no reason to fetch */
+#define READS ((struct use){ACCESS_READ, 1})
+#define READS_REPEATEDLY ((struct use){ACCESS_READ, 4}) /* a matmul's input; 4 is an assumption */
+#define WRITES ((struct use){ACCESS_WRITE, 1})
+#define UPDATES ((struct use){ACCESS_READ_WRITE, 1})
+#define UPDATES_REPEATEDLY ((struct use){ACCESS_READ_WRITE, 4})
+
+/* A slot names a pointer's position in the launch, the same from step to step. A matmul's
+ * operands take those from here on. The first is the weight, in a row-major framework. */
+enum { SLOT_OF_OPERANDS = 0xff00 };
+
+struct touch {
+    uint64_t start;
+    uint64_t size_bytes; /* 0 for the whole tensor behind the pointer, or else its allocation */
+    uint64_t elements;   /* of that tensor; 0 if not known */
+    uint16_t slot;
+    struct use use;
+};
+
+/* Start with {0}; it keeps its memory from one launch to the next. */
+struct footprint {
+    uint64_t low, high; /* addresses outside these interest nobody, and are left out */
+    uint64_t elements;  /* of every tensor that is used, if they are all alike; or 0 */
+    struct touch *touches;
+    size_t count, capacity;
+    bool is_incomplete;
+};
+
+#define FOR_EACH_TOUCH(item, footprint)                                                        \
+    for (const struct touch *item = (footprint)->touches,                                      \
+                            *item##_end = (footprint)->count > 0 ? (item) + (footprint)->count \
+                                                                 : (item);                     \
+         (item) != item##_end; (item)++)
+
+static inline void footprint_clear(struct footprint *footprint) {
+    *footprint = (struct footprint){
+        .low = UINT64_MAX, .touches = footprint->touches, .capacity = footprint->capacity};
+}
+
+/* A reader's addresses of interest. */
+static inline void footprint_widen(struct footprint *footprint, uint64_t low, uint64_t high) {
+    if (low < high) {
+        footprint->low = MIN(footprint->low, low);
+        footprint->high = MAX(footprint->high, high);
+    }
+}
+
+void footprint_add(struct footprint *footprint, struct touch touch);
+/* Takes each 8-byte word as a possible pointer, in slots from `first_slot` on. */
+void footprint_add_words(struct footprint *footprint, const void *words, size_t count,
+                         size_t first_slot, struct use use);
+void footprint_destroy(struct footprint *footprint);
+
+#endif

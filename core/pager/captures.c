@@ -1,0 +1,55 @@
+/* Rule 4: nothing moves while a capture is open. */
+#include "core/pager/migrate/waiting.h"
+
+void pager_keep_for_graphs(struct pager *pager) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        pages_keep_for_graphs(&space->pages);
+    }
+}
+
+/* Nothing can be waited for once it is open, so unbounded work is waited for now, in
+ * order that the capture may map new pages. */
+enum status pager_begin_capture_unlocking(struct pager *pager) {
+    ASSERT_LOCKED();
+    struct wait wait = {0};
+    pager_poll(pager);
+    do {
+        while ((!timeline_allows_remap(&pager->timeline) || pager->context_waits > 0) &&
+               wait_unlocking(pager, &wait)) {
+        }
+        wait_for_moves_unlocking(pager, &wait);
+    } while (pager->context_waits > 0 && wait_unlocking(pager, &wait));
+    FOR_EACH_SPACE (space, pager) {
+        if (!space_map_all(space)) {
+            return STATUS_NO_MEMORY;
+        }
+    }
+    pager_keep_for_graphs(pager);
+    pager->timeline.captures++;
+    return STATUS_OK;
+}
+
+void pager_end_capture(struct pager *pager) {
+    ASSERT_LOCKED();
+    ASSERT(pager->timeline.captures > 0);
+    pager->timeline.captures--;
+}
+
+bool pager_is_capturing(const struct pager *pager) {
+    ASSERT_LOCKED();
+    return pager->timeline.captures > 0;
+}
+
+bool pager_begin_context_wait(struct pager *pager) {
+    ASSERT_LOCKED();
+    bool may_wait = pager->timeline.captures == 0;
+    pager->context_waits += may_wait;
+    return may_wait;
+}
+
+void pager_end_context_wait(struct pager *pager) {
+    ASSERT_LOCKED();
+    ASSERT(pager->context_waits > 0);
+    pager->context_waits--;
+}

@@ -1,0 +1,169 @@
+/* The invariants. Everything that the pager keeps count of is counted again from what it stands
+ * for, and the safety rules that are a matter of state are tested. */
+#include "core/pager/track/lifetimes.h"
+
+#include <utlist.h>
+
+struct recount {
+    uint32_t listed[PAGE_LISTS];
+    uint32_t backed, live, live_on_host, copies;
+    uint32_t frames[TIERS], moving[TIERS];
+    /* Sums in which each page has its own weight, so that they agree only if each page does. */
+    uint64_t live_bytes, deferred_frees;
+};
+
+static uint64_t weight_of(const struct pages *pages, const struct page *page) {
+    return hash_mix(1, pages_number(pages, page)) | 1;
+}
+
+/* No frame has two users. */
+static void count_frame(struct recount *recount, struct frame *frame, uint64_t check) {
+    if (frame != NULL) {
+        ASSERT(frame->seen_in_check != check);
+        frame->seen_in_check = check;
+        recount->frames[frame->tier]++;
+    }
+}
+
+static void count_lists(struct recount *recount, const struct page *page) {
+    bool is_vacant = page->frame != NULL && page->allocations + page->deferred_frees == 0;
+    const bool belongs[PAGE_LISTS] = {
+        [PAGES_DISCARDABLE] =
+            page_is_on(page, TIER_DEVICE) && !page_is_live(page) && page->holds == 0,
+        [PAGES_UNMAPPED] = page->frame != NULL && !is_vacant && !page->mapped,
+        [PAGES_VACANT] = is_vacant,
+        [PAGES_ON_HOST] = page_is_on(page, TIER_HOST),
+    };
+    for (enum page_list list = 0; list < PAGE_LISTS; list++) {
+        ASSERT(belongs[list] == (page->links[list].prev != NULL));
+        recount->listed[list] += belongs[list];
+    }
+}
+
+static void count_page(struct recount *recount, const struct pages *pages, const struct page *page,
+                       uint64_t check) {
+    ASSERT(page->frame != NULL ||
+           (page->allocations == 0 && !page->mapped && page->target == NULL));
+    if (page_is_moving(page)) {
+        ASSERT(timeline_allows_remap(pages->timeline) &&
+               timeline_is_past(pages->timeline, page->busy_seq));
+        ASSERT(page->target->tier == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
+        recount->moving[page->target->tier]++;
+    }
+    count_lists(recount, page);
+    count_frame(recount, page->frame, check);
+    count_frame(recount, page->target, check);
+    bool is_live = page->frame != NULL && page_is_live(page);
+    const struct frame *destination = page_is_moving(page) ? page->target : page->frame;
+    recount->backed += page->frame != NULL;
+    recount->copies += page->target != NULL;
+    recount->live += is_live;
+    recount->live_on_host += is_live && page->pins == 0 && destination->tier == TIER_HOST;
+    recount->live_bytes += page->live_bytes * weight_of(pages, page);
+    recount->deferred_frees += page->deferred_frees * weight_of(pages, page);
+}
+
+static void discount_range(struct recount *recount, const struct pages *pages, uint64_t start,
+                           uint64_t end, bool is_deferred) {
+    FOR_EACH_PAGE (page, pages, start, end) {
+        recount->live_bytes -= pages_overlap(pages, page, start, end) * weight_of(pages, page);
+        recount->deferred_frees -= is_deferred * weight_of(pages, page);
+    }
+}
+
+/* Rule 7: a page's live bytes are those of its live extents and its deferred frees. */
+static void check_live_bytes(struct recount *recount, const struct pager *pager,
+                             const struct space *space) {
+    const struct pages *pages = &space->pages;
+    FOR_EACH_EXTENT (extent, extents_from(&space->extents, pages->start), UINT64_MAX) {
+        if (extent->is_live) {
+            discount_range(recount, pages, extent->start, extent->end, false);
+        }
+    }
+    struct thread_state *thread = NULL;
+    DL_FOREACH (pager->threads, thread) {
+        for (uint32_t i = 0; i < thread->deferred_count; i++) {
+            const struct deferred_free *deferred = deferred_at(thread, i);
+            if (deferred->start < deferred->end && pages_contain(pages, deferred->start)) {
+                discount_range(recount, pages, deferred->start, deferred->end, true);
+            }
+        }
+    }
+    ASSERT(recount->live_bytes == 0 && recount->deferred_frees == 0);
+}
+
+/* Extents tile their allocation, and rule 5 holds for one that is pinned. */
+static void check_allocation(const struct space *space, const struct allocation *allocation) {
+    uint64_t at = allocation->start;
+    FOR_EACH_EXTENT (extent, extents_from(&space->extents, at), allocation->end) {
+        ASSERT(extent->start == at && extent->allocation == allocation);
+        at = extent->end;
+    }
+    ASSERT(at == allocation->end);
+    if (allocation->pinned_end != 0 && !allocation->is_sparse) {
+        FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->pinned_end) {
+            ASSERT(page->pins > 0 && page_is_on(page, TIER_DEVICE) && page->mapped);
+        }
+    }
+}
+
+static void check_lists(const struct recount *recount, const struct pages *pages) {
+    for (enum page_list list = 0; list < PAGE_LISTS; list++) {
+        uint32_t length = 0;
+        for (const struct page *page = pages->lists[list]; page != NULL;
+             page = page->links[list].next) {
+            length++;
+        }
+        ASSERT(length == recount->listed[list] && length == pages->counts[list]);
+    }
+    ASSERT(recount->backed == pages->backed && recount->live == pages->view.live_pages);
+    ASSERT(recount->live_on_host == pages->live_on_host);
+    /* Rule 1. A page that could not be mapped keeps the work that needs it from being submitted. */
+    ASSERT(timeline_allows_remap(pages->timeline) || pages->counts[PAGES_UNMAPPED] == 0 ||
+           pages->failed_remaps > 0);
+}
+
+/* Every frame backs a page, is the target of a copy, or is idle. */
+static void check_frames(struct recount *recount, const struct space *space, uint64_t check) {
+    const struct frames *frames = &space->pages.frames;
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        uint32_t in_use = recount->frames[tier];
+        for (struct frame *frame = frames->tiers[tier].idle; frame != NULL; frame = frame->next) {
+            count_frame(recount, frame, check);
+        }
+        ASSERT(recount->frames[tier] == frames->tiers[tier].count);
+        ASSERT(recount->frames[tier] - in_use == frames->tiers[tier].idle_count);
+        ASSERT(recount->moving[tier] == space->pages.moving[tier]);
+        recount->copies -=
+            (uint32_t)(space->migrator.toward[tier].started - space->migrator.toward[tier].ended);
+    }
+    ASSERT(recount->copies == 0);
+}
+
+void pager_check(struct pager *pager) {
+    ASSERT_LOCKED();
+    uint64_t check = ++pager->checks;
+    uint64_t host_bytes = 0;
+    FOR_EACH_SPACE (space, pager) {
+        const struct pages *pages = &space->pages;
+        struct recount recount = {0};
+        for (uint32_t number = 0; number < pages->high_water; number++) {
+            count_page(&recount, pages, &pages->table[number], check);
+        }
+        check_lists(&recount, pages);
+        check_frames(&recount, space, check);
+        check_live_bytes(&recount, pager, space);
+        const struct allocation *allocation = NULL;
+        DL_FOREACH (space->allocations, allocation) {
+            check_allocation(space, allocation);
+        }
+        const struct budget *budget = &pager->device_budgets[pages->frames.device];
+        uint64_t held_bytes = recount.frames[TIER_DEVICE] * pages->view.page_bytes;
+        ASSERT(budget->used_bytes == held_bytes + pager->charged_bytes[pages->frames.device]);
+        ASSERT(held_bytes <= budget->limit_bytes);
+        host_bytes += recount.frames[TIER_HOST] * pages->view.page_bytes;
+    }
+    ASSERT(host_bytes == pager->host_budget.used_bytes &&
+           host_bytes <= pager->host_budget.limit_bytes);
+    ASSERT(pager->timeline.done_seq <= pager->timeline.seq);
+}

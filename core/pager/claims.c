@@ -1,0 +1,150 @@
+#include "core/pager/claims.h"
+#include "core/pager/track/lifetimes.h"
+
+#include <stdlib.h>
+
+struct scan {
+    struct claims *claims;
+    const struct pager *pager;
+    const struct space *home; /* of the device that runs the work, or NULL */
+    uint64_t id;
+    bool runs_now, is_complete;
+};
+
+static void add_claim(struct scan *scan, struct claim claim) {
+    struct claims *claims = scan->claims;
+    if (claims->count == claims->capacity) {
+        size_t capacity = claims->capacity * 2 + 256;
+        struct claim *items = realloc(claims->items, capacity * sizeof *items);
+        if (items == NULL) {
+            scan->is_complete = false;
+            return;
+        }
+        claims->items = items;
+        claims->capacity = capacity;
+    }
+    /* Another device's pages are kept still, but it is that device's launches that fetch them. */
+    if (claim.space != scan->home) {
+        claim.use.passes = 0;
+    }
+    claims->items[claims->count++] = claim;
+}
+
+static void add_within(struct scan *scan, struct space *space, struct extent *extent,
+                       uint64_t start, uint64_t end, const struct touch *touch) {
+    if (scan->runs_now && touch->use.passes > 0 && space == scan->home &&
+        extent->kind != EXTENT_FREED) {
+        history_add_use(space->history, &extent->usage, touch->slot);
+    }
+    add_claim(scan, (struct claim){.space = space,
+                                   .start = start,
+                                   .end = end,
+                                   .use = touch->use,
+                                   .has_new = !extent->is_live || end > extent->end,
+                                   .is_whole = end <= extent->end,
+                                   .next_use = extent->usage.next_use});
+}
+
+static void add_range(struct scan *scan, struct space *space, const struct touch *touch) {
+    struct extent *extent = extents_find(&space->extents, touch->start);
+    if (extent != NULL) {
+        uint64_t end =
+            touch->start + MIN(touch->size_bytes, extent->allocation->end - touch->start);
+        add_within(scan, space, extent, touch->start, end, touch);
+    }
+}
+
+static void add_allocation(struct scan *scan, struct space *space, struct allocation *allocation) {
+    if (allocation->scan_id != scan->id) {
+        allocation->scan_id = scan->id;
+        add_claim(scan, (struct claim){space, allocation->start, allocation->end, .has_new = true});
+    }
+}
+
+/* An allocation larger than the device is some other allocator's arena. Only the page that
+ * the pointer is in can be guessed to matter. An extent is claimed again only for a new way to
+ * use it. */
+static void add_extent(struct scan *scan, struct space *space, struct extent *extent,
+                       struct touch touch) {
+    const struct policy_view *view = &space->pages.view;
+    bool is_used = touch.use.passes > 0;
+    /* How much of it is read again and again is not known. */
+    touch.use.passes = is_used;
+    if (is_used && extent->kind == EXTENT_PLAIN &&
+        extent->end - extent->start > view->capacity * view->page_bytes) {
+        add_allocation(scan, space, extent->allocation);
+        uint64_t end = MIN(extent->end, ROUND_UP(touch.start + 1, view->page_bytes));
+        add_within(scan, space, extent, touch.start, end, &touch);
+    } else if (extent->scan_id != scan->id || (touch.use.access & ~extent->scan_access) != 0) {
+        extent->scan_access =
+            touch.use.access | (extent->scan_id == scan->id ? extent->scan_access : 0);
+        extent->scan_id = scan->id;
+        add_within(scan, space, extent, extent->start, extent->end, &touch);
+    }
+}
+
+static void add_pointer(struct scan *scan, struct space *space, const struct touch *touch) {
+    uint64_t address = touch->start;
+    struct claim deferred = {.space = space, .start = address, .end = address + 1};
+    bool is_deferred =
+        pages_at(&space->pages, address)->deferred_frees > 0 &&
+        lifetimes_find_deferred_frees(scan->pager, address, &deferred.start, &deferred.end);
+    if (is_deferred) {
+        add_claim(scan, deferred);
+    }
+    struct extent *extent = extents_find(&space->extents, address);
+    if (extent == NULL || (is_deferred && extent->kind == EXTENT_FREED)) {
+        return;
+    }
+    struct allocation *allocation = extent->allocation;
+    if (extent->kind == EXTENT_TENSOR ||
+        (extent->kind == EXTENT_PLAIN && extent->start == allocation->start &&
+         extent->end == allocation->end)) {
+        add_extent(scan, space, extent, *touch);
+    } else if (extent->kind == EXTENT_FREED && allocation->is_sparse) {
+        /* A reservation is many allocations, and may hold all there is. The pointer is stale. */
+        add_claim(scan, (struct claim){space, address, address + 1, .has_new = false});
+    } else {
+        add_allocation(scan, space, allocation);
+    }
+}
+
+bool claims_take(struct claims *claims, struct pager *pager, int device,
+                 const struct footprint *footprint, bool runs_now) {
+    struct scan scan = {claims,           pager,    pager->spaces[device],
+                        ++pager->scan_id, runs_now, !footprint->is_incomplete};
+    claims->count = 0;
+    FOR_EACH_TOUCH (touch, footprint) {
+        struct space *space = space_at(pager, touch->start);
+        if (space != NULL && touch->size_bytes > 0) {
+            add_range(&scan, space, touch);
+        } else if (space != NULL) {
+            add_pointer(&scan, space, touch);
+        }
+    }
+    return scan.is_complete;
+}
+
+void pager_widen_footprint(const struct pager *pager, struct footprint *footprint) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        const struct pages *pages = &space->pages;
+        footprint_widen(footprint, pages->start,
+                        pages_address(pages, pages->table + pages->high_water));
+    }
+}
+
+void pager_visit_used(struct pager *pager, const struct launch *launch,
+                      const struct footprint *footprint,
+                      void (*visit)(uint64_t start, uint64_t end)) {
+    ASSERT_LOCKED();
+    if (launch->thread == NULL) {
+        return;
+    }
+    claims_take(&launch->thread->claims, pager, launch->device, footprint, false);
+    FOR_EACH_CLAIM (claim, &launch->thread->claims) {
+        if (claim_is_used(claim)) {
+            visit(claim->start, claim->end);
+        }
+    }
+}

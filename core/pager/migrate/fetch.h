@@ -1,0 +1,14 @@
+/* Bringing a page to the device for someone who waits for it. */
+#ifndef MEMSHIM_CORE_PAGER_MIGRATE_FETCH_H
+#define MEMSHIM_CORE_PAGER_MIGRATE_FETCH_H
+
+#include "core/pager/migrate/waiting.h"
+
+/* Waits until the page is on its way, or there. `needed` pages, this one included, want frames. */
+enum status fetch_start_unlocking(struct pager *pager, struct space *space, const struct page *page,
+                                  uint32_t needed, struct wait *wait);
+/* Waits until it is there. */
+bool fetch_unlocking(struct pager *pager, struct space *space, const struct page *page,
+                     struct wait *wait);
+
+#endif

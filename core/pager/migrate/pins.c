@@ -1,0 +1,62 @@
+/* Keeping memory on the device, for whoever else holds it (rule 5) or because the program asks.
+ *
+ * While its pages come home, each call pins them on its own account. A lasting pin is made only
+ * once they are there, so no other thread can take one for granted, or lose its own to a failure.
+ */
+#include "core/pager/migrate/fetch.h"
+
+static void count_pins(struct space *space, uint64_t start, uint64_t end, int sign) {
+    FOR_EACH_PAGE (page, &space->pages, start, end) {
+        pages_pin(&space->pages, page, sign);
+    }
+}
+
+/* Returns the allocation, or NULL if the pages did not come or it was freed meanwhile. */
+static struct allocation *bring_home_unlocking(struct pager *pager, struct space *space,
+                                               uint64_t start, uint64_t end) {
+    uint64_t id = allocation_at(pager, start)->id;
+    struct wait wait = {0};
+    pager_poll(pager);
+    FOR_EACH_PAGE (page, &space->pages, start, end) {
+        if (!fetch_unlocking(pager, space, page, &wait) || !pages_map(&space->pages, page)) {
+            return NULL;
+        }
+    }
+    struct allocation *allocation = allocation_at(pager, start);
+    return allocation != NULL && allocation->id == id ? allocation : NULL;
+}
+
+enum status pager_pin_allocation_unlocking(struct pager *pager, uint64_t address) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, address);
+    struct allocation *allocation = allocation_at(pager, address);
+    uint64_t start = allocation->start;
+    uint64_t end = allocation->end;
+    if (allocation->pinned_end == end) {
+        return STATUS_OK;
+    }
+    count_pins(space, start, end, 1);
+    allocation = bring_home_unlocking(pager, space, start, end);
+    if (allocation != NULL) {
+        space_pin(space, allocation, MAX(end, allocation->pinned_end));
+    }
+    count_pins(space, start, end, -1);
+    return allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    count_pins(space, start, end, 1);
+    bool is_pinned = bring_home_unlocking(pager, space, start, end) != NULL &&
+                     hints_add_pin(&space->hints, start, end);
+    count_pins(space, start, end, -1);
+    return is_pinned                                 ? STATUS_OK
+           : timeline_allows_remap(&pager->timeline) ? STATUS_NO_MEMORY
+                                                     : STATUS_BLOCKED;
+}
+
+void pager_unpin(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    hints_remove_pins(&space_at(pager, start)->hints, start, end);
+}

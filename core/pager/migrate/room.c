@@ -1,0 +1,69 @@
+/* Giving device memory up, to the driver or to memory that is passed through. */
+#include "core/pager/migrate/fetch.h"
+#include "core/pager/migrate/reclaim.h"
+
+/* Waits until the space is within its device budget, which the caller has lowered. */
+static void shed_unlocking(struct pager *pager, struct space *space) {
+    struct wait wait = {0};
+    pager_poll(pager);
+    space_reclaim_vacant(space, ALL_PAGES);
+    while (reclaim_shed(space) == PROGRESS_LATER && wait_unlocking(pager, &wait)) {
+    }
+}
+
+static void count_charge(struct pager *pager, int device, uint64_t size_bytes) {
+    pager->charged_bytes[device] += size_bytes;
+    pager->device_budgets[device].used_bytes += size_bytes;
+}
+
+void pager_charge(struct pager *pager, int device, int64_t size_bytes) {
+    ASSERT_LOCKED();
+    count_charge(pager, device, (uint64_t)size_bytes);
+    budget_charge(&pager->device_budgets[device], 0);
+}
+
+void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    const struct budget *budget = &pager->device_budgets[device];
+    if (pager->spaces[device] != NULL && size_bytes <= budget->limit_bytes &&
+        budget->used_bytes + size_bytes > budget->limit_bytes) {
+        count_charge(pager, device, size_bytes);
+        shed_unlocking(pager, pager->spaces[device]);
+        count_charge(pager, device, -size_bytes);
+    }
+}
+
+uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t frames) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[device];
+    if (space == NULL) {
+        return 0;
+    }
+    __typeof__(&space->pages.frames.tiers[0]) pool = &space->pages.frames.tiers[TIER_DEVICE];
+    uint32_t held = pool->count;
+    pool->ceiling = (uint32_t)saturating_sub(held, frames);
+    shed_unlocking(pager, space);
+    return (uint32_t)saturating_sub(held, pool->count);
+}
+
+void pager_tidy_unlocking(struct pager *pager, int device, bool brings_home) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[device];
+    if (space == NULL) {
+        return;
+    }
+    struct pages *pages = &space->pages;
+    struct wait wait = {0};
+    pager_poll(pager);
+    space_reclaim_vacant(space, ALL_PAGES);
+    /* Well under the limit, so that a job that hovers around it does not fetch at every free. It
+     * counts down, since another thread may be offloading as fast. */
+    for (uint32_t left = brings_home ? pages->counts[PAGES_ON_HOST] : 0;
+         left > 0 && pages->lists[PAGES_ON_HOST] != NULL &&
+         pages->backed <= frames_capacity(&pages->frames, TIER_DEVICE) * UINT64_C(9) / 10 &&
+         timeline_allows_remap(&pager->timeline) &&
+         fetch_unlocking(pager, space, pages->lists[PAGES_ON_HOST], &wait);
+         left--) {
+    }
+    space_trim(space);
+}

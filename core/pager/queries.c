@@ -1,0 +1,134 @@
+/* Where things are. */
+#include "core/pager/state.h"
+
+#include <utlist.h>
+
+bool pager_manages(const struct pager *pager, int device) {
+    ASSERT_LOCKED();
+    return device != NO_DEVICE && pager->spaces[device] != NULL;
+}
+
+struct device_facts pager_device_facts(const struct pager *pager, int device) {
+    ASSERT_LOCKED();
+    const struct space *space = pager->spaces[device];
+    if (space == NULL) {
+        return (struct device_facts){.budget = pager->device_budgets[device]};
+    }
+    const struct pages *pages = &space->pages;
+    uint64_t host_frames = frames_capacity(&pages->frames, TIER_HOST);
+    uint64_t frames = frames_capacity(&pages->frames, TIER_DEVICE) + host_frames;
+    return (struct device_facts){
+        .budget = pager->device_budgets[device],
+        .page_bytes = pages->view.page_bytes,
+        .held_bytes = space_held_bytes(space),
+        .allocated_bytes = space->allocated_bytes,
+        .host_capacity_bytes = host_frames * pages->view.page_bytes,
+        .unused_bytes = saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT]) *
+                        pages->view.page_bytes,
+        .host_was_refused = pages->frames.tiers[TIER_HOST].ceiling != UINT32_MAX,
+    };
+}
+
+struct budget pager_host_budget(const struct pager *pager) {
+    ASSERT_LOCKED();
+    return pager->host_budget;
+}
+
+int pager_device_at(const struct pager *pager, uint64_t address) {
+    ASSERT_LOCKED();
+    const struct space *space = space_at(pager, address);
+    return space != NULL ? space->pages.frames.device : NO_DEVICE;
+}
+
+static bool describe(const struct pager *pager, const struct allocation *allocation,
+                     struct allocation_facts *facts) {
+    *facts = (struct allocation_facts){0};
+    if (allocation != NULL) {
+        *facts = (struct allocation_facts){
+            .id = allocation->id,
+            .device = pager_device_at(pager, allocation->start),
+            .start = allocation->start,
+            .size_bytes = allocation->size_bytes,
+            .end = allocation->end,
+            .owner = allocation->owner,
+            .is_sparse = allocation->is_sparse,
+            .is_pinned = allocation->pinned_end != 0,
+        };
+    }
+    return allocation != NULL;
+}
+
+bool pager_find_allocation(const struct pager *pager, uint64_t address,
+                           struct allocation_facts *facts) {
+    ASSERT_LOCKED();
+    return describe(pager, allocation_at(pager, address), facts);
+}
+
+bool pager_find_reservation(const struct pager *pager, uint64_t address,
+                            struct allocation_facts *facts) {
+    ASSERT_LOCKED();
+    const struct space *space = space_at(pager, address);
+    return describe(pager, space != NULL ? space_reservation_at(space, address) : NULL, facts);
+}
+
+void pager_visit_allocations(const struct pager *pager, int device,
+                             void (*visit)(const struct allocation_facts *facts,
+                                           const void *argument),
+                             const void *argument) {
+    ASSERT_LOCKED();
+    const struct space *space = pager->spaces[device];
+    struct allocation *allocation = NULL;
+    struct allocation *next = NULL;
+    DL_FOREACH_SAFE (space != NULL ? space->allocations : NULL, allocation, next) {
+        struct allocation_facts facts;
+        describe(pager, allocation, &facts);
+        visit(&facts, argument);
+    }
+}
+
+bool pager_visit_mapped(const struct pager *pager, int device,
+                        bool (*visit)(uint64_t address, uint64_t size_bytes, int argument),
+                        int argument) {
+    ASSERT_LOCKED();
+    const struct space *space = pager->spaces[device];
+    for (uint32_t i = 0; space != NULL && i < space->pages.high_water; i++) {
+        const struct page *page = &space->pages.table[i];
+        if (page->mapped &&
+            !visit(pages_address(&space->pages, page), space->pages.view.page_bytes, argument)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const struct page *page_at(const struct pager *pager, uint64_t address) {
+    return pages_at(&space_at(pager, address)->pages, address);
+}
+
+bool pager_is_on_host(const struct pager *pager, uint64_t address) {
+    ASSERT_LOCKED();
+    return page_is_on(page_at(pager, address), TIER_HOST);
+}
+
+uint64_t pager_uniform_bytes(const struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    const struct pages *pages = &space_at(pager, start)->pages;
+    if (pages->counts[PAGES_ON_HOST] > 0) {
+        bool is_on_host = page_is_on(pages_at(pages, start), TIER_HOST);
+        FOR_EACH_PAGE (page, pages, start, end) {
+            if (page_is_on(page, TIER_HOST) != is_on_host) {
+                return pages_address(pages, page) - start;
+            }
+        }
+    }
+    return UINT64_MAX;
+}
+
+bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_handle *handle) {
+    ASSERT_LOCKED();
+    const struct frame *frame = page_at(pager, address)->frame;
+    if (frame != NULL) {
+        *handle = frame->handle;
+    }
+    return frame != NULL;
+}

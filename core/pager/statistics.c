@@ -1,0 +1,86 @@
+/* What the pager has done, summed over the devices. */
+#include "core/pager/state.h"
+
+#include <utlist.h>
+
+static uint64_t span_ns(const struct space *space) {
+    return space->migrator.stopwatch.last_ns - space->migrator.stopwatch.first_ns;
+}
+
+static void add_moves(struct pager_statistics *totals, const struct space *space) {
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        totals->moved_bytes[tier] += space->migrator.toward[tier].moved_bytes;
+    }
+    for (enum span_kind kind = 0; kind < SPAN_KINDS; kind++) {
+        const struct span_totals *spans = &space->migrator.stopwatch.totals[kind];
+        totals->spans[kind].count += spans->count;
+        totals->spans[kind].bytes += spans->bytes;
+        totals->spans[kind].duration_ns += spans->duration_ns;
+    }
+    totals->span_ns += span_ns(space);
+    totals->skipped_bytes += space->migrator.skipped_bytes;
+    totals->in_place_bytes += space->in_place_bytes;
+    totals->remaps += space->pages.remaps;
+    totals->failed_remaps += space->pages.failed_remaps;
+    totals->given_up += space->pages.given_up;
+}
+
+static void add_holdings(struct pager_statistics *totals, const struct space *space,
+                         uint64_t now_ns) {
+    const struct budget *budget = space->pages.frames.tiers[TIER_DEVICE].budget;
+    totals->limit_bytes += budget->limit_bytes;
+    totals->peak_device_bytes += budget->peak_bytes;
+    totals->held_bytes += space_held_bytes(space);
+    totals->live_bytes += space_live_bytes(space);
+    totals->hits += space->hits;
+    totals->misses += space->misses;
+    totals->backed_bytes += space->newly_backed_bytes;
+    totals->allocations_made += space->allocations_made;
+    totals->allocations_reusing += space->allocations_reusing;
+    const struct allocation *allocation = NULL;
+    DL_FOREACH (space->allocations, allocation) {
+        totals->live_allocations++;
+        totals->age_seconds += (double)(now_ns - allocation->born_ns) / 1e9;
+    }
+}
+
+struct pager_statistics pager_statistics(const struct pager *pager) {
+    ASSERT_LOCKED();
+    struct pager_statistics totals = {
+        .host = pager->host_budget,
+        .pressured_launches = pager->pressured_launches,
+        .unbounded_launches = pager->unbounded_launches,
+        .deadlines_passed = pager->deadlines_passed,
+        .trims = &pager->trims,
+        .serves_reservations = pager->setup.serves_reservations,
+    };
+    FOR_EACH_SPACE (space, pager) {
+        add_holdings(&totals, space, pager->timeline.gpu->now_ns());
+        add_moves(&totals, space);
+        if (!totals.has_managed || space->history->steps.now > totals.busiest.steps->now) {
+            totals.has_managed = true;
+            totals.busiest.limit_bytes = space->pages.frames.tiers[TIER_DEVICE].budget->limit_bytes;
+            totals.busiest.page_bytes = space->pages.view.page_bytes;
+            totals.busiest.steps = &space->history->steps;
+        }
+    }
+    return totals;
+}
+
+struct pager_meters pager_meters(const struct pager *pager) {
+    ASSERT_LOCKED();
+    struct pager_meters meters = {0};
+    FOR_EACH_SPACE (space, pager) {
+        const struct pages *pages = &space->pages;
+        const struct span_totals *spans = space->migrator.stopwatch.totals;
+        meters.live_bytes[TIER_DEVICE] +=
+            (pages->view.live_pages - pages->live_on_host) * pages->view.page_bytes;
+        meters.live_bytes[TIER_HOST] += pages->live_on_host * pages->view.page_bytes;
+        meters.moved_bytes[TIER_DEVICE] += space->migrator.toward[TIER_DEVICE].moved_bytes;
+        meters.moved_bytes[TIER_HOST] += space->migrator.toward[TIER_HOST].moved_bytes;
+        meters.stalled_ns +=
+            spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns;
+        meters.span_ns += span_ns(space);
+    }
+    return meters;
+}

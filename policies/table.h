@@ -1,0 +1,23 @@
+/* The policies by name. The first is the default. */
+#ifndef MEMSHIM_POLICIES_TABLE_H
+#define MEMSHIM_POLICIES_TABLE_H
+
+#include "policies/policy.h"
+
+#define POLICIES(FIRST, NEXT) \
+    FIRST(PREDICT, predict) NEXT(LRU, lru) NEXT(IMPORTANCE, importance) NEXT(SPILL, spill)
+
+#define POLICY_NUMBER(number, name) POLICY_##number,
+#define POLICY_FIRST_NAME(number, name) #name
+#define POLICY_NEXT_NAME(number, name) ", " #name
+#define POLICY_DECLARATION(number, name) extern const struct policy policy_##name;
+
+#define POLICY_NAMES POLICIES(POLICY_FIRST_NAME, POLICY_NEXT_NAME)
+
+enum { POLICIES(POLICY_NUMBER, POLICY_NUMBER) };
+
+POLICIES(POLICY_DECLARATION, POLICY_DECLARATION)
+
+extern const struct policy *const policies[];
+
+#endif

@@ -1,0 +1,44 @@
+/* The hook on cuInit, with which a run begins. */
+#include "shim/cuda/host_frames.h"
+#include "shim/cuda/probe/probe.h"
+#include "shim/profiler/profiler.h"
+
+#include <pthread.h>
+
+enum { OLDEST_DRIVER = 12020 };
+
+static _Thread_local bool is_starting __attribute__((tls_model("initial-exec")));
+
+/* The driver is of no use in a child forked after cuInit, and the lock may have been held. */
+static void after_fork_in_child(void) {
+    process_set_mode(MODE_OFF);
+}
+
+static void begin_run(void) {
+    REAL(cuDriverGetVersion)(&process.driver_version);
+    process_lock();
+    if (process_is_managing() && process.driver_version < OLDEST_DRIVER) {
+        profiler_observe_only(
+            "this driver is older than CUDA 12.2 and cannot back device addresses "
+            "with host memory");
+    }
+    if (process_is_managing()) {
+        host_frames_start();
+        probe_note_start();
+    }
+    process_unlock();
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    profiler_start();
+}
+
+/* A profiler may call it again from inside one of begin_run's calls. */
+CUresult cuInit(unsigned flags) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    CUresult result = REAL(cuInit)(flags);
+    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF && !is_starting) {
+        is_starting = true;
+        pthread_once(&once, begin_run);
+        is_starting = false;
+    }
+    return result;
+}

@@ -1,0 +1,21 @@
+/* uthash, as the shim uses it. */
+#ifndef MEMSHIM_SHIM_PROCESS_HASH_H
+#define MEMSHIM_SHIM_PROCESS_HASH_H
+
+#include <stdint.h>
+
+#define HASH_NONFATAL_OOM 1
+/* Most keys are handles, which one multiplication spreads well enough. */
+#define HASH_FUNCTION(key, length, hash)                                           \
+    do {                                                                           \
+        uint64_t hashed_word = 0;                                                  \
+        if ((length) == sizeof hashed_word) {                                      \
+            memcpy(&hashed_word, key, sizeof hashed_word);                         \
+            (hash) = (unsigned)(hashed_word * UINT64_C(0x9e3779b97f4a7c15) >> 40); \
+        } else {                                                                   \
+            HASH_FNV(key, length, hash);                                           \
+        }                                                                          \
+    } while (0)
+#include <uthash.h>
+
+#endif

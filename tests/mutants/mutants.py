@@ -1,0 +1,268 @@
+"""Each mutant removes one safety guard or speed mechanism, by replacing text in one file.
+
+`suite` only says where to look first for a test that fails.
+"""
+
+from typing import NamedTuple
+
+
+class Mutant(NamedTuple):
+    name: str
+    suite: str
+    path: str
+    old: str
+    new: str
+
+
+PAGES = "core/pager/memory/pages.c"
+SPACE = "core/pager/memory/space.c"
+LAUNCH = "core/pager/launch.c"
+CLAIMS = "core/pager/claims.c"
+CAPTURES = "core/pager/captures.c"
+LIFETIMES = "core/pager/track/lifetimes.c"
+WAITING = "core/pager/migrate/waiting.c"
+PREFETCH = "core/pager/migrate/prefetch.c"
+PINS = "core/pager/migrate/pins.c"
+STREAMS = "shim/cuda/streams.c"
+
+GUARDS = [
+    Mutant(
+        "work-keeps-pages-still", "budgets", PAGES, "timeline_is_past(pages->timeline, seq)", "true"
+    ),
+    Mutant(
+        "no-remap-under-unbounded-work",
+        "hangs",
+        PAGES,
+        "timeline_allows_remap(pages->timeline)",
+        "true",
+    ),
+    Mutant(
+        "freed-bytes-outlast-queued-work",
+        "lifetimes",
+        PAGES,
+        "MAX(page->busy_seq, page->free_seq)",
+        "page->busy_seq",
+    ),
+    Mutant("failed-remap-keeps-the-frame", "property", PAGES, "if (done) {", "if (true) {"),
+    Mutant(
+        "pins-hide-pages-from-the-policy",
+        "api",
+        PAGES,
+        "page->frame == NULL || page->pins > 0",
+        "page->frame == NULL",
+    ),
+    Mutant(
+        "unscanned-work-touches-everything",
+        "budgets",
+        LAUNCH,
+        "pager->timeline.unscanned_seq = seq;",
+        "",
+    ),
+    Mutant("second-pass-over-moves", "launches", LAUNCH, "{ waited = true;", "{"),
+    Mutant(
+        "unbounded-work-waits-for-moves",
+        "launches",
+        LAUNCH,
+        "wait_for_moves_unlocking(pager, &wait);",
+        "",
+    ),
+    Mutant(
+        "unbounded-work-maps-everything",
+        "budgets",
+        LAUNCH,
+        "launch->bounded || space_map_all(space)",
+        "true",
+    ),
+    Mutant(
+        "unbounded-work-makes-tensors-live",
+        "lifetimes",
+        LAUNCH,
+        "extents_make_all_live(&space->extents);",
+        "",
+    ),
+    Mutant("named-tensors-become-live", "lifetimes", LAUNCH, "if (claim->has_new)", "if (false)"),
+    Mutant("launches-claim-deferred-frees", "launches", CLAIMS, "add_claim(scan, deferred);", ""),
+    Mutant(
+        "captures-wait-for-context-waits",
+        "endings",
+        CAPTURES,
+        "pager->context_waits += may_wait; return may_wait; } void pager_end_context_wait(struct pager *pager) { ASSERT_LOCKED(); ASSERT(pager->context_waits > 0); pager->context_waits--;",
+        "return may_wait; } void pager_end_context_wait(struct pager *pager) {",
+    ),
+    Mutant(
+        "no-context-wait-in-a-capture",
+        "endings",
+        CAPTURES,
+        "may_wait = pager->timeline.captures == 0",
+        "may_wait = true",
+    ),
+    Mutant(
+        "graphs-keep-freed-bytes", "graphs", CAPTURES, "pages_keep_for_graphs(&space->pages);", ""
+    ),
+    Mutant(
+        "grace-for-freed-tensors", "lifetimes", LIFETIMES, "thread->launches + GRACE_LAUNCHES", "0"
+    ),
+    Mutant("revival-of-deferred-frees", "lifetimes", LIFETIMES, "{ extents_revive(", "{ (void)("),
+    Mutant(
+        "guard-for-long-kernels",
+        "lifetimes",
+        LIFETIMES,
+        "extents_make_all_live(&space->extents);",
+        "",
+    ),
+    Mutant("deadline", "hangs", WAITING, "return is_late;", "return false;"),
+    Mutant(
+        "only-earlier-moves-are-waited-for",
+        "launches",
+        WAITING,
+        "= space->migrator.toward[tier].started; } } FOR_EACH_SPACE (space, pager) { while (migrator_is_active_before(&space->migrator, started[space->pages.frames.device])",
+        "= 0; } } FOR_EACH_SPACE (space, pager) { while (space->pages.moving[0] + space->pages.moving[1] > 0",
+    ),
+    Mutant(
+        "only-own-moves-are-progress",
+        "launches",
+        WAITING,
+        "MIN(tally.ended, wait->horizon_moves)",
+        "tally.ended",
+    ),
+    Mutant(
+        "a-pin-waits-for-its-pages",
+        "pins",
+        PINS,
+        "!fetch_unlocking(pager, space, page, &wait) ||",
+        "",
+    ),
+    Mutant("a-pin-looks-again-after-waiting", "pins", PINS, "&& allocation->id == id", ""),
+    Mutant(
+        "freed-addresses-wait-for-their-stream",
+        "property",
+        "core/pager/memory/arena.c",
+        "arena->owned->free_seq <= done_seq",
+        "true",
+    ),
+    Mutant(
+        "ending-work-stays-pending",
+        "ending",
+        "core/pager/track/tracker.c",
+        "tracker->unfenced_seq = tracker_pending_seq(tracker);",
+        "",
+    ),
+    Mutant(
+        "captures-end-with-their-stream",
+        "endings",
+        STREAMS,
+        "while (stream->captures > 0)",
+        "while (false)",
+    ),
+    Mutant("closed-streams-are-reaped", "endings", STREAMS, "if (closed_count == 0)", "if (true)"),
+    Mutant(
+        "primary-calls-take-turns",
+        "endings",
+        "shim/hooks/context.c",
+        "while (primary->depth > 0 &&",
+        "while (false &&",
+    ),
+    Mutant(
+        "kernel-is-found-last",
+        "launches",
+        "shim/hooks/launch.c",
+        "submission_open_unlocking(submission, stream); const struct kernel *kernel = find_kernel_unlocking(launch->function);",
+        "const struct kernel *kernel = find_kernel_unlocking(launch->function); submission_open_unlocking(submission, stream);",
+    ),
+    Mutant(
+        "symbols-are-resolved-before-the-lock",
+        "launches",
+        "shim/process/lock.c",
+        "driver_prepare();",
+        "",
+    ),
+    Mutant(
+        "relaxed-mode-under-the-lock",
+        "graphs",
+        "shim/process/lock.c",
+        "= CU_STREAM_CAPTURE_MODE_RELAXED;",
+        "= CU_STREAM_CAPTURE_MODE_GLOBAL;",
+    ),
+    Mutant(
+        "copies-stay-in-bounds",
+        "budgets",
+        "shim/cuda/transfer.c",
+        "if (!is_in_bounds(&transfer))",
+        "if (false)",
+    ),
+    Mutant(
+        "copies-of-host-pages-take-a-detour",
+        "transfers",
+        "shim/cuda/detour.c",
+        "return is_needed &&",
+        "return false &&",
+    ),
+]
+
+MECHANISMS = [
+    Mutant("prefetch", "speed", PREFETCH, "policy->fetch_ahead(pages->policy_state)", "NO_PAGE"),
+    Mutant(
+        "early-eviction", "speed", PREFETCH, "policy->evict_ahead(pages->policy_state)", "NO_PAGE"
+    ),
+    Mutant(
+        "keeping-pace-with-the-gpu",
+        "speed",
+        LAUNCH,
+        "keep_pace_unlocking(pager); end_stall",
+        "end_stall",
+    ),
+    Mutant(
+        "no-scan-while-the-job-fits",
+        "speed",
+        LAUNCH,
+        "launch->scanned = any_space_under_pressure(pager);",
+        "launch->scanned = true;",
+    ),
+    Mutant("fetching-for-a-launch", "budgets", LAUNCH, "if (missing > 0 &&", "if (false &&"),
+    Mutant(
+        "small-uses-stay-in-place",
+        "speed",
+        LAUNCH,
+        "pages->policy->leaves_in_place == NULL",
+        "true",
+    ),
+    Mutant(
+        "dead-tensors-are-not-copied",
+        "lifetimes",
+        LIFETIMES,
+        "extents_assign(&space->extents, start, end, EXTENT_FREED);",
+        "",
+    ),
+    Mutant(
+        "new-host-pages-stay-unmapped", "speed", SPACE, "tier == TIER_DEVICE || maps_host", "true"
+    ),
+    Mutant(
+        "moves-go-on-while-the-program-waits",
+        "speed",
+        "shim/cuda/waiting.c",
+        "pager_drive_unlocking(process.pager, is_pending, thing);",
+        "",
+    ),
+    Mutant(
+        "pages-come-home-when-the-job-fits",
+        "budgets",
+        "core/pager/migrate/room.c",
+        "left = brings_home ?",
+        "left = false ?",
+    ),
+    Mutant(
+        "idle-memory-is-trimmed",
+        "optimiser",
+        "core/pager/migrate/driving.c",
+        "trim_look(pager, launch);",
+        "",
+    ),
+    Mutant("reading-out-does-not-fetch", "speed", "shim/cuda/transfer.c", ": READS_OUT", ": READS"),
+    Mutant(
+        "a-replay-fetches",
+        "graphs",
+        "shim/hooks/graph.c",
+        "replay_add_footprint(exec, &thread.footprint);",
+        "",
+    ),
+]

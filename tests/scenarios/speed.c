@@ -1,0 +1,78 @@
+/* The mechanisms that only make a job faster. */
+#include "shim/memshim.h"
+#include "tests/scenarios/scenario.h"
+
+enum { LAYERS = 48, LAUNCHES_A_LAYER = 16, WARM_STEPS = 6 };
+
+static CUdeviceptr layers[LAYERS];
+
+static memshim_statistics statistics(void) {
+    memshim_statistics statistics;
+    cr_assert_eq(memshim_get_statistics(&statistics), MEMSHIM_OK);
+    return statistics;
+}
+
+static void step(void) {
+    OK(cuMemsetD8Async(layers[0], 0, 4, NULL));
+    for (size_t i = 0; i < (size_t)2 * LAYERS; i++) {
+        for (size_t launch = 0; launch < LAUNCHES_A_LAYER; launch++) {
+            OK(gpu_add(VETTED_MIX, layers[i < LAYERS ? i : 2 * LAYERS - 1 - i], PAGE, 1, NULL));
+        }
+    }
+}
+
+Test(speed, a_step_that_repeats_finds_its_pages_already_there) {
+    gpu_start("SIMGPU_DATA=0 MEMSHIM_DEVICE_LIMIT=64MiB MEMSHIM_HOST_LIMIT=128MiB");
+    for (size_t i = 0; i < LAYERS; i++) {
+        layers[i] = gpu_filled(PAGE, 0);
+    }
+    for (int i = 0; i < WARM_STEPS; i++) {
+        step();
+    }
+    memshim_statistics before = statistics();
+    step();
+    memshim_statistics after = statistics();
+    cr_assert_geq(after.bytes_to_device - before.bytes_to_device, 32 * PAGE);
+    cr_assert_leq(after.cache_misses - before.cache_misses, 4);
+}
+
+Test(speed, a_job_that_fits_makes_one_driver_call_of_its_own_for_a_launch) {
+    enum { LAUNCHES = 100 };
+    gpu_start(SMALL);
+    struct mix_args mix = {(uint32_t *)gpu_filled(PAGE, 0), NULL, 1, 1, 1, 1};
+    CUfunction kernel = gpu_kernel(VETTED_MIX);
+    OK(gpu_launch(VETTED_MIX, &mix, NULL));
+    uint64_t before = simgpu_stats().calls;
+    for (int i = 0; i < LAUNCHES; i++) {
+        OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&mix}, NULL));
+    }
+    cr_assert_leq(simgpu_stats().calls - before, 2 * LAUNCHES);
+}
+
+Test(speed, a_few_bytes_of_a_page_are_used_where_they_are) {
+    gpu_start(SMALL);
+    CUdeviceptr cold = gpu_filled(PAGE, 3);
+    push_everything_out();
+    uint64_t before = statistics().bytes_to_device;
+    OK(cuMemsetD32_v2(cold, 4, 1));
+    cr_assert_eq(statistics().bytes_to_device, before);
+    cr_assert(gpu_holds(cold, 4, 4));
+}
+
+Test(speed, reading_a_page_out_does_not_fetch_it) {
+    gpu_start(SMALL "MEMSHIM_POLICY=lru");
+    CUdeviceptr cold = gpu_filled(PAGE, 3);
+    push_everything_out();
+    uint64_t before = statistics().bytes_to_device;
+    cr_assert(gpu_holds(cold, PAGE, 3));
+    cr_assert_eq(statistics().bytes_to_device, before);
+}
+
+Test(speed, a_new_page_on_the_host_is_not_mapped_only_to_be_unmapped) {
+    gpu_start(SMALL "MEMSHIM_POLICY=lru");
+    CUdeviceptr unused = gpu_alloc(LIMIT);
+    CUdeviceptr fresh = gpu_alloc(LIMIT);
+    OK(cuMemFree_v2(unused));
+    OK(cuMemsetD8_v2(fresh, 1, LIMIT));
+    cr_assert_eq(simgpu_stats().unmaps, LIMIT / PAGE);
+}
