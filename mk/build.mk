@@ -37,10 +37,15 @@ flags_of = $(if $1,$(or $(flags.$1),$(call flags_of,$(patsubst %/,%,$(filter-out
 sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 
+# A launch makes some thirty small calls between files, which gcc can inline at link time. It cannot
+# see into dlsym.c's assembly, and other compilers need a plugin that may be missing.
+LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto))
+$(filter-out %/dlsym.o,$(call objects,shim core policies)): OPTIMIZE = $(LINK_TIME)
+
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "CC $<"
-	@$(COMPILE) $(call flags_of,$<) -c -o $@ $<
+	@$(COMPILE) $(OPTIMIZE) $(call flags_of,$<) -c -o $@ $<
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 

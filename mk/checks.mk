@@ -116,7 +116,7 @@ export TSAN_OPTIONS = halt_on_error=1
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
 	@for suite in $(SUITES); do echo "$$suite:"; \
 	    TEST_SOURCE="$(CURDIR)" TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) TEST_SANITIZER=$(SANITIZER_RUNTIME) \
-	    $(BUILD)/tests/$$suite --timeout 300 || exit 1; done
+	    TEST_TIME_LIMIT_S=300 $(BUILD)/tests/$$suite || exit 1; done
 	@echo "property:" && $(BUILD)/tests/property 1 $(if $(SANITIZE),15,70)
 	@echo "property, with faults:" && $(BUILD)/tests/property 1001 $(if $(SANITIZE),15,70) faults
 	@echo "sweep:" && $(BUILD)/tests/sweep
@@ -184,7 +184,7 @@ $(BUILD)/bench/overhead: $(BUILD)/obj/tools/bench/overhead.o $(BUILD)/obj/tests/
 	@$(LINK) -Wl,--no-as-needed,-rpath,'$$ORIGIN:$$ORIGIN/..' -L$(BUILD) -lmemshim $(@D)/libcuda.so.1 -ldl
 
 bench-overhead: $(BUILD)/bench/overhead ## Measure what the shim costs the CPU
-	@$< 2>&1 | grep -v MEMSHIM_HOST_LIMIT
+	@MEMSHIM_CGROUP=ignore $< 2>$(<D)/messages || { cat $(<D)/messages; false; }
 
 C_FILES = $(shell find core examples policies shim tests tools -name '*.[ch]' -o -name '*.cu')
 TIDY_FILES = $(filter-out %.h %/static_runtime.cu,$(C_FILES))

@@ -110,7 +110,7 @@ GUARDS = [
         "extents_make_all_live(&space->extents);",
         "",
     ),
-    Mutant("deadline", "hangs", WAITING, "return is_late;", "return false;"),
+    Mutant("deadline", "hangs", WAITING, "bool is_late =", "bool is_late = false &&"),
     Mutant(
         "only-earlier-moves-are-waited-for",
         "launches",
@@ -135,7 +135,7 @@ GUARDS = [
     Mutant("a-pin-looks-again-after-waiting", "pins", PINS, "&& allocation->id == id", ""),
     Mutant(
         "freed-addresses-wait-for-their-stream",
-        "property",
+        "hangs",
         "core/pager/memory/arena.c",
         "arena->owned->free_seq <= done_seq",
         "true",

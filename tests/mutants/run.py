@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mutants import GUARDS, MECHANISMS
 
-TIME_LIMIT_S = 30
+TIME_LIMIT_S = 10
 
 
 def mutate(mutant):
@@ -40,10 +40,13 @@ def failing_test(build, library, suite):
         command = [
             build / "tests/scenarios",
             "--fail-fast",
-            f"--timeout={TIME_LIMIT_S}",
             f"--filter={suite}/*",
         ]
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(library.resolve())}
+    environment = {
+        **os.environ,
+        "LD_LIBRARY_PATH": str(library.resolve()),
+        "TEST_TIME_LIMIT_S": str(TIME_LIMIT_S),
+    }
     done = subprocess.run(
         command, env=environment, capture_output=True, text=True, errors="replace"
     )

@@ -115,3 +115,16 @@ Test(hangs, the_shims_own_events_order_nothing) {
     OK(gpu_add(MIX, (CUdeviceptr)flag, 4, 1, blocking[1]));
     expect_recovery();
 }
+
+Test(hangs, an_address_that_blocked_work_will_write_goes_to_no_other_stream) {
+    CUstream blocked = gpu_stream();
+    CUdeviceptr freed = 0;
+    CUdeviceptr other = 0;
+    OK(cuMemAllocAsync(&freed, KIB, blocked));
+    flag = gpu_gate(blocked);
+    OK(cuMemsetD8Async(freed, 1, KIB, blocked));
+    OK(cuMemFreeAsync(freed, blocked));
+    OK(cuMemAllocAsync(&other, KIB, gpu_stream()));
+    release();
+    cr_assert_neq(other, freed);
+}

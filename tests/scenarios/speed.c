@@ -16,7 +16,7 @@ static void step(void) {
     OK(cuMemsetD8Async(layers[0], 0, 4, NULL));
     for (size_t i = 0; i < (size_t)2 * LAYERS; i++) {
         for (size_t launch = 0; launch < LAUNCHES_A_LAYER; launch++) {
-            OK(gpu_add(VETTED_MIX, layers[i < LAYERS ? i : 2 * LAYERS - 1 - i], PAGE, 1, NULL));
+            OK(cuMemsetD32Async(layers[i < LAYERS ? i : 2 * LAYERS - 1 - i], 1, PAGE / 4, NULL));
         }
     }
 }
@@ -57,6 +57,23 @@ Test(speed, a_few_bytes_of_a_page_are_used_where_they_are) {
     OK(cuMemsetD32_v2(cold, 4, 1));
     cr_assert_eq(statistics().bytes_to_device, before);
     cr_assert(gpu_holds(cold, 4, 4));
+}
+
+Test(speed, a_move_is_finished_while_the_program_waits) {
+    gpu_start(SMALL);
+    CUdeviceptr cold = gpu_filled(PAGE, 3);
+    CUdeviceptr hot = gpu_filled(2 * PAGE, 4);
+    void *pinned = NULL;
+    OK(cuMemHostAlloc(&pinned, 2 * PAGE, 0));
+    cr_assert_eq(memshim_create_checkpoint(0, &(memshim_buffer){(void *)cold, PAGE}, 1),
+                 MEMSHIM_OK);
+    for (int i = 0; i < 8; i++) {
+        OK(cuMemcpyDtoHAsync_v2(pinned, hot, 2 * PAGE, NULL));
+    }
+    cr_assert_eq(memshim_prefetch((void *)cold, PAGE), MEMSHIM_OK);
+    uint64_t before = simgpu_stats().unmaps;
+    OK(cuStreamSynchronize(NULL));
+    cr_assert_gt(simgpu_stats().unmaps, before);
 }
 
 Test(speed, reading_a_page_out_does_not_fetch_it) {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { THREADS = 256 };
 
@@ -17,6 +18,10 @@ __attribute__((weak)) void gpu_vet_variables(const char *variables) {
 }
 
 CUcontext gpu_start(const char *variables) {
+    const char *limit_s = getenv("TEST_TIME_LIMIT_S");
+    if (limit_s != NULL) {
+        alarm((unsigned)strtoul(limit_s, NULL, 10));
+    }
     gpu_vet_variables(variables);
     gpu_configure(variables);
     CUcontext context = NULL;

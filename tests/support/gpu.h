@@ -20,7 +20,8 @@ void gpu_configure(const char *variables);
 /* In the scenarios for a real GPU, simgpu's controls and variables skip the test that uses them. */
 bool gpu_has_controls(void);
 void gpu_vet_variables(const char *variables);
-/* Configures, makes device 0's primary context current, and loads the tests' kernels. */
+/* Configures, makes device 0's primary context current, and loads the tests' kernels. With
+ * TEST_TIME_LIMIT_S set, a test that hangs is ended; Criterion's --timeout does not do that. */
 CUcontext gpu_start(const char *variables);
 /* Runs the function in a child, whose stderr is shown only if it fails or outlasts the limit. */
 bool passes_in_child(bool (*run)(void *argument), void *argument, unsigned limit_s);

@@ -166,6 +166,10 @@ static void measure(struct result *result, bool pressure) {
     for (size_t i = 0; i < buffer_count; i++) {
         buffers[i] = allocate(BUFFER_BYTES);
     }
+    if (buffers[0] == buffers[1]) {
+        fputs("overhead: the shim is only observing\n", stderr);
+        _exit(1);
+    }
     sweep(cuLaunchKernel, 10 * buffer_count);
     result->early_mib = resident_mib() - base_mib;
     uint64_t heap_calls_before = heap_calls;

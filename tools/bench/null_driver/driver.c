@@ -41,8 +41,15 @@ DOES_NOTHING(cuMemSetAccess)
 DOES_NOTHING(cuMemRelease)
 DOES_NOTHING(cuMemAddressFree)
 DOES_NOTHING(cuMemcpyDtoDAsync_v2)
+DOES_NOTHING(cuCtxCreate_v2)
+DOES_NOTHING(cuModuleLoadData)
 
 GIVES(cuDriverGetVersion, (int *version), *version = CUDA_VERSION)
+GIVES(cuDeviceGetCount, (int *count), *count = 1)
+GIVES(cuDeviceGetUuid_v2, (CUuuid * uuid, UNUSED CUdevice device), *uuid = (CUuuid){"null"})
+GIVES(cuModuleGetFunction, (CUfunction * function, UNUSED CUmodule module, UNUSED const char *name),
+      *function = (CUfunction)&object)
+GIVES(cuMemAlloc_v2, (CUdeviceptr * address, UNUSED size_t size), *address = 4096)
 GIVES(cuCtxGetCurrent, (CUcontext * context), *context = (CUcontext)&object)
 GIVES(cuCtxGetDevice, (CUdevice * device), *device = 0)
 GIVES(cuStreamGetCtx, (UNUSED CUstream stream, CUcontext *context), *context = (CUcontext)&object)
@@ -67,9 +74,9 @@ GIVES(cuMemAddressReserve,
       *address = next_address += UINT64_C(1) << 44)
 GIVES(cuMemsetD32Async,
       (UNUSED CUdeviceptr to, unsigned value, UNUSED size_t count, UNUSED CUstream stream),
-      last_fill |= value)
-GIVES(cuMemcpyDtoHAsync_v2,
-      (void *to, UNUSED CUdeviceptr from, UNUSED size_t size, UNUSED CUstream stream),
+      last_fill = value != 0 ? value : last_fill)
+/* What the probe wrote is what it reads back. */
+GIVES(cuMemcpyDtoH_v2, (void *to, UNUSED CUdeviceptr from, UNUSED size_t size),
       *(unsigned *)to = last_fill)
 
 CUresult cuFuncGetParamInfo(UNUSED CUfunction function, size_t index, size_t *offset,
