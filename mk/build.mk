@@ -60,8 +60,9 @@ libraries = $(if $(STATIC),$(patsubst %,-l:lib%.a,$1),$(addprefix -l,$1))
 
 product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
 
-# The library is also a program, which is the probe's child.
-LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) -print-file-name=Scrt1.o) -Wl,-e,_start,--version-script=shim/exports.map -ldl
+# The library is also a program, which is the probe's child. It is bound at once, so that the loader
+# never runs under its lock.
+LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) -print-file-name=Scrt1.o) -Wl,-z,now,-e,_start,--version-script=shim/exports.map -ldl
 
 $(BUILD)/libmemshim.so: $(call objects,shim core policies) shim/exports.map
 	@$(LINK_LIBRARY) -Wl,-z,nodelete,-soname,libmemshim.so

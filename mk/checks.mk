@@ -157,6 +157,7 @@ soak: $(BUILD)/tests/property ## Run 10,000 seeded schedules with faults
 	@$< 100001 $(SOAK_SEEDS) faults
 
 mutants: $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard and mechanism in turn, and see a test fail
+	@scripts/setup.sh mutants
 	@python3 -B tests/mutants/run.py $(BUILD) $(ONLY)
 
 FUZZ_RUNS ?= 300000
@@ -195,7 +196,7 @@ linters:
 	@scripts/setup.sh lint
 
 $(addprefix tidy/,$(TIDY_FILES)): tidy/%: linters
-	@clang-tidy-14 --quiet $* -- -x c $(LANGUAGE) -fno-caret-diagnostics $(call flags_of,$*)
+	@clang-tidy-14 --quiet $* -- -x c $(LANGUAGE) -DMEMSHIM_CHECKED -fno-caret-diagnostics $(call flags_of,$*)
 
 # mypy reads PyTorch's types from the tests' environment.
 lint: $(addprefix tidy/,$(TIDY_FILES)) ## Run clang-format, clang-tidy, ruff and mypy

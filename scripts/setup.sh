@@ -121,6 +121,10 @@ checks)
     install_missing
     python_environment checks "$CHECK_PACKAGES"
     ;;
+mutants)
+    need_program python3 python3
+    install_missing
+    ;;
 fuzz)
     need_program clang-14 clang-14
     ls /usr/lib/llvm-14/lib/clang/*/lib/linux/*fuzzer* >/dev/null 2>&1 || missing="$missing libclang-rt-14-dev"
@@ -133,7 +137,7 @@ lint)
     python_environment lint "$LINT_PACKAGES"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, driver, page, checks, fuzz or lint"
+    say "unknown part '$1'; expected build, torch, driver, page, checks, mutants, fuzz or lint"
     exit 2
     ;;
 esac

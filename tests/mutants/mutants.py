@@ -48,8 +48,8 @@ GUARDS = [
         "pins-hide-pages-from-the-policy",
         "api",
         PAGES,
-        "page->frame == NULL || page->pins > 0",
-        "page->frame == NULL",
+        "frame == NULL || page->pins > 0",
+        "frame == NULL",
     ),
     Mutant(
         "unscanned-work-touches-everything",

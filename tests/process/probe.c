@@ -32,9 +32,13 @@ Test(probe, a_damaged_or_unwritable_cache_costs_only_another_probe) {
     }
 }
 
+/* A sanitizer would turn the crash into an exit. */
 Test(probe, a_crash_of_the_driver_leaves_the_program_running) {
-    EXPECT_STATUS(OWN_CACHE "SIMGPU_DRIVER=12080 SIMGPU_NODES=crashes " JOB "; echo status $?; ls",
-                  0);
+    EXPECT_STATUS(
+        OWN_CACHE
+        "export ASAN_OPTIONS=$ASAN_OPTIONS:handle_segv=0 TSAN_OPTIONS=$TSAN_OPTIONS:handle_segv=0; "
+        "SIMGPU_DRIVER=12080 SIMGPU_NODES=crashes " JOB "; echo status $?; ls",
+        0);
     EXPECT_OUTPUT("(it crashed;");
     EXPECT_OUTPUT("only observing");
     EXPECT_OUTPUT("status 7");

@@ -194,14 +194,16 @@ Test(budgets, or_both_if_pytorchs_allocator_needs_it) {
 
 /* Its footprint was never taken, so it may be using any page. */
 Test(budgets, work_from_when_the_job_still_fitted_keeps_pages_still) {
-    enum { ROUNDS = 400 };
     gpu_start(SMALL "MEMSHIM_POLICY=lru");
     CUdeviceptr early = gpu_filled(LIMIT, 0);
     CUstream stream = gpu_stream();
-    for (unsigned round = 1; round <= ROUNDS; round++) {
-        OK(cuMemsetD32Async(early, round, PAGE / 4, stream));
+    void *pinned = NULL;
+    OK(cuMemHostAlloc(&pinned, PAGE, 0));
+    for (int i = 0; i < 64; i++) {
+        OK(cuMemcpyDtoHAsync_v2(pinned, early, PAGE, stream));
     }
+    OK(cuMemsetD32Async(early, 7, LIMIT / 4, stream));
     OK(cuMemsetD8Async(gpu_alloc(LIMIT), 0, LIMIT, gpu_stream()));
     OK(cuCtxSynchronize());
-    cr_assert(gpu_holds(early, PAGE, ROUNDS));
+    cr_assert(gpu_holds(early, LIMIT, 7));
 }

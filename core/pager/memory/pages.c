@@ -25,10 +25,10 @@ static void set_listed(struct pages *pages, struct page *page, enum page_list li
 }
 
 static enum place place_of(const struct page *page) {
-    if (page->frame == NULL || page->pins > 0 || !page_is_live(page)) {
+    const struct frame *frame = page_is_moving(page) ? page->target : page->frame;
+    if (frame == NULL || page->pins > 0 || !page_is_live(page)) {
         return PLACE_NONE;
     }
-    const struct frame *frame = page_is_moving(page) ? page->target : page->frame;
     return frame->tier == TIER_DEVICE ? PLACE_DEVICE : PLACE_HOST;
 }
 

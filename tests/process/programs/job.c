@@ -115,7 +115,8 @@ static int multiply(bool is_inside_cublas) {
     CUdeviceptr matrix = gpu_filled(2 * BYTES, 0);
     __typeof__(&multiply_by_lt) function =
         is_inside_cublas
-            ? dlsym(dlopen(build_path("tests/libcublas.so.13"), RTLD_NOW), "multiply_by_lt")
+            ? (__typeof__(function))dlsym(dlopen(build_path("tests/libcublas.so.13"), RTLD_NOW),
+                                          "multiply_by_lt")
             : multiply_by_lt;
     return !function((void *)matrix);
 }
