@@ -86,7 +86,9 @@ GUARDS = [
         "captures-wait-for-context-waits",
         "endings",
         CAPTURES,
-        "pager->context_waits += may_wait; return may_wait; } void pager_end_context_wait(struct pager *pager) { ASSERT_LOCKED(); ASSERT(pager->context_waits > 0); pager->context_waits--;",
+        "pager->context_waits += may_wait; return may_wait; } void "
+        "pager_end_context_wait(struct pager *pager) { ASSERT_LOCKED(); "
+        "ASSERT(pager->context_waits > 0); pager->context_waits--;",
         "return may_wait; } void pager_end_context_wait(struct pager *pager) {",
     ),
     Mutant(
@@ -115,8 +117,10 @@ GUARDS = [
         "only-earlier-moves-are-waited-for",
         "launches",
         WAITING,
-        "= space->migrator.toward[tier].started; } } FOR_EACH_SPACE (space, pager) { while (migrator_is_active_before(&space->migrator, started[space->pages.frames.device])",
-        "= 0; } } FOR_EACH_SPACE (space, pager) { while (space->pages.moving[0] + space->pages.moving[1] > 0",
+        "= space->migrator.toward[tier].started; } } FOR_EACH_SPACE (space, pager) { while "
+        "(migrator_is_active_before(&space->migrator, started[space->pages.frames.device])",
+        "= 0; } } FOR_EACH_SPACE (space, pager) { while (space->pages.moving[0] + "
+        "space->pages.moving[1] > 0",
     ),
     Mutant(
         "only-own-moves-are-progress",
@@ -166,8 +170,10 @@ GUARDS = [
         "kernel-is-found-last",
         "launches",
         "shim/hooks/launch.c",
-        "submission_open_unlocking(submission, stream); const struct kernel *kernel = find_kernel_unlocking(launch->function);",
-        "const struct kernel *kernel = find_kernel_unlocking(launch->function); submission_open_unlocking(submission, stream);",
+        "submission_open_unlocking(submission, stream); const struct kernel *kernel = "
+        "find_kernel_unlocking(launch->function);",
+        "const struct kernel *kernel = find_kernel_unlocking(launch->function); "
+        "submission_open_unlocking(submission, stream);",
     ),
     Mutant(
         "symbols-are-resolved-before-the-lock",

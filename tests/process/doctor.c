@@ -81,11 +81,12 @@ Test(doctor, gives_no_verdict_on_what_it_had_no_time_for) {
     cr_assert_null(strstr(output, "FAILED"), "%s", output);
 }
 
+/* With no sanitizer preloaded, since one crashes the shell that stands in for Python. */
 Test(doctor, finds_the_libraries_that_pip_installed) {
     EXPECT_STATUS(
         "mkdir -p site/nvidia/cublas/lib && touch site/nvidia/cublas/lib/libcublas.so.12 && "
         "printf '#!/bin/sh\\necho /nowhere; echo %s/site' $PWD >python && chmod +x python && "
-        "PYTHON=./python memshim doctor --simulate h100 --time-limit 0.000001 --json >d.json",
+        "PYTHON=./python $M doctor --simulate h100 --time-limit 0.000001 --json >d.json",
         1);
     cr_assert_not_null(strstr(json_string_value(report_field("d.json", "machine", "cublas")),
                               "/site/nvidia/cublas/lib/libcublas.so.12"));

@@ -65,6 +65,7 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
             .context = context,
             .elder = i == 0 ? elder : NULL,
             .seed = seed * MOST_THREADS + i,
+            .is_alone = threads == 1,
             .uses_graphs = seed % 5 == 0,
             .pageable_waits = pageable_waits,
             .unvetted_percent = unvetted_percents[random_below(&random, COUNT(unvetted_percents))],

@@ -22,7 +22,7 @@ struct actor {
     CUcontext context;
     CUcontext elder; /* another context, which this thread is to destroy; or NULL */
     uint64_t seed, random;
-    bool uses_graphs, may_capture, is_delegating;
+    bool uses_graphs, may_capture, is_alone, is_delegating;
     bool pageable_waits; /* so a copy from pageable memory must not be made behind a gate */
     unsigned unvetted_percent;
     CUstream streams[STREAMS];

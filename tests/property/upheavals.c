@@ -11,7 +11,8 @@ static void *act_once(void *argument) {
     actor_switch_stream(actor, CU_STREAM_PER_THREAD);
     actor_act(actor);
     actor_switch_stream(actor, actor->streams[1]);
-    if (actor->may_capture && pick(actor, 2) == 0) {
+    /* It would make another thread's use of the legacy stream an error. */
+    if (actor->may_capture && actor->is_alone) {
         PERSIST(cuStreamBeginCapture_v2(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED));
     }
     return NULL;

@@ -190,10 +190,11 @@ CUresult ptx_read(struct ptx_kernel **kernel, struct layout **layouts, const cha
     long card = 10 * (long)sim.config.profile->major + (long)sim.config.profile->minor;
     REQUIRE(target != NULL && strtol(target + strlen(".target sm_"), NULL, 10) <= card,
             CUDA_ERROR_INVALID_PTX);
-    struct reader reader = {.kernel = ptx_retain(sim_alloc(sizeof **kernel)),
+    struct reader reader = {.kernel = sim_alloc(sizeof **kernel),
                             .names = {"1", "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ntid.y",
                                       "%ntid.z", "%ctaid.x", "%ctaid.y", "%ctaid.z"},
                             .name_count = NAMED};
+    reader.kernel->references = 1;
     reader.kernel->initial[ALWAYS] = 1;
     char *copy = memcpy(sim_alloc(strlen(text) + 1), text, strlen(text));
     bool is_read = read_text(&reader, layouts, copy);
