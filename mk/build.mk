@@ -37,10 +37,14 @@ flags_of = $(if $1,$(or $(flags.$1),$(call flags_of,$(patsubst %/,%,$(filter-out
 sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 
-# A launch makes some thirty small calls between files, which gcc can inline at link time. It cannot
-# see into dlsym.c's assembly, and other compilers need a plugin that may be missing.
+# A launch in a job that fits is many small calls between these files, which gcc can inline at link
+# time; other compilers need a plugin that may be missing. The code that handles addresses is left
+# out. Inlined, it leaves them on the stack where PyTorch's next parameters have gaps, and reading
+# those as pointers costs up to five points of speed.
 LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto))
-$(filter-out %/dlsym.o,$(call objects,shim core policies)): OPTIMIZE = $(LINK_TIME)
+LAUNCH_PATH = $(addprefix shim/,process/lock process/process cuda/submission cuda/streams cuda/contexts profiler/profiler profiler/record) \
+    $(addprefix core/,steps profile/allocations/profile pager/captures pager/track/timeline pager/track/tracker pager/track/history)
+$(LAUNCH_PATH:%=$(BUILD)/obj/%.o): OPTIMIZE = $(LINK_TIME)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
