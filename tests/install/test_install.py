@@ -99,6 +99,8 @@ def test_the_wheel_needs_no_compiler_and_no_library_but_glibc(checkout, tmp_path
         for line in run("readelf", "-d", *binaries).splitlines()
         if "NEEDED" in line
     }
+    # simgpu's NVML needs the simulated driver that lies beside it.
+    needed -= {binary.name for binary in binaries}
     assert {name for name in needed if not name.startswith("ld-linux")} <= {
         "libc.so.6",
         "libm.so.6",
