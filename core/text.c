@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -60,6 +61,30 @@ void text_make_harmless(char *text) {
     }
 }
 
+/* The kernel sends both signals to the thread that wrote, so that is the one to take them back. A
+ * signal that was pending before is the program's. */
+ssize_t text_write(int fd, const void *text, size_t length) {
+    sigset_t signals;
+    sigset_t before;
+    sigset_t pending;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    sigpending(&pending);
+    ssize_t written = write(fd, text, length);
+    int cause = errno;
+    int raised = written < 0 && cause == EFBIG ? SIGXFSZ : SIGPIPE;
+    if (written != (ssize_t)length && !sigismember(&pending, raised)) {
+        sigemptyset(&signals);
+        sigaddset(&signals, raised);
+        sigtimedwait(&signals, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return written;
+}
+
 void text_say(const char *format, ...) {
     int saved_errno = errno;
     char line[1024] = "memshim: ";
@@ -71,7 +96,6 @@ void text_say(const char *format, ...) {
     text_make_harmless(line);
     length = strlen(line);
     line[length++] = '\n';
-    ssize_t written = write(STDERR_FILENO, line, length);
-    (void)written;
+    text_write(STDERR_FILENO, line, length);
     errno = saved_errno;
 }

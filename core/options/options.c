@@ -27,8 +27,20 @@ int options_find_choice(const char *choices, const char *text) {
     return -1;
 }
 
+static bool means_on(const char *text) {
+    return options_find_choice("on, true, yes, 1", text) >= 0;
+}
+
+static bool means_off(const char *text) {
+    return options_find_choice("off, false, no, 0, none", text) >= 0;
+}
+
+/* An option that can be off is a switch too, and on is its first choice. */
 static bool parse_choice(const struct option_row *row, const char *text, void *field) {
-    int index = options_find_choice(row->accepts, text);
+    int off = options_find_choice(row->accepts, "off");
+    int index = off >= 0 && means_off(text)  ? off
+                : off >= 0 && means_on(text) ? 0
+                                             : options_find_choice(row->accepts, text);
     if (index >= 0) {
         *(int *)field = index;
     }
@@ -36,8 +48,16 @@ static bool parse_choice(const struct option_row *row, const char *text, void *f
 }
 
 static bool parse_size(const struct option_row *row, const char *text, void *field) {
-    (void)row;
-    return size_parse(text, field);
+    struct size *size = field;
+    if (!size_parse(text, size)) {
+        return false;
+    }
+    if (size->lacks_unit) {
+        text_say(OPTION_PREFIX "%s=%.40s has no unit, so it is %s, which is as good as none; for "
+                               "gibibytes write %.40sGiB",
+                 row->name, text, text_size(size->bytes).text, text);
+    }
+    return true;
 }
 
 /* A bare "8" is far more likely a forgotten unit than a wish for eight bytes. */
@@ -82,13 +102,27 @@ static bool parse_text(const struct option_row *row, const char *text, void *fie
     return true;
 }
 
-static bool parse_path(const struct option_row *row, const char *text, void *field) {
+static bool parse_path(const struct option_row *row, const char *text, const char *usual,
+                       void *field) {
+    text = means_on(text) ? usual : means_off(text) ? "off" : text;
     for (const char *mark = strchr(text, '%'); mark != NULL; mark = strchr(mark + 2, '%')) {
         if (mark[1] != 'p' && mark[1] != 'r' && mark[1] != '%') {
             return false;
         }
     }
     return parse_text(row, text, field);
+}
+
+#define USUAL_REPORT "memshim-%p.json"
+/* `memshim report memshim-*.json` must not match it. */
+#define USUAL_TRACE "trace-memshim-%p.json"
+
+static bool parse_report(const struct option_row *row, const char *text, void *field) {
+    return parse_path(row, text, USUAL_REPORT, field);
+}
+
+static bool parse_trace(const struct option_row *row, const char *text, void *field) {
+    return parse_path(row, text, USUAL_TRACE, field);
 }
 
 #define FIELD(name) offsetof(struct options, name)
@@ -127,11 +161,11 @@ const struct option_row option_rows[] = {
     {"ADVERTISE", parse_choice, FIELD(advertise), "auto", "auto, device, combined",
      "The memory size that the program is told: the device limit, or both limits. Auto is "
      "combined for PyTorch's expandable and stream-ordered allocators, and otherwise device."},
-    {"REPORT", parse_path, FIELD(report), "memshim-%p.json",
-     "a path, in which %p is the pid, %r the rank and %% a percent sign, or off",
+    {"REPORT", parse_report, FIELD(report), USUAL_REPORT,
+     "a path, in which %p is the pid, %r the rank and %% a percent sign, on, or off",
      "Where the JSON report goes."},
-    {"TRACE", parse_path, FIELD(trace), "off", "a path as for the report, or off",
-     "Where a timeline for Perfetto goes."},
+    {"TRACE", parse_trace, FIELD(trace), "off", "a path as for the report, on, or off",
+     "Where a timeline for Perfetto goes. On is " USUAL_TRACE "."},
     {"LOG", parse_choice, FIELD(log), "summary", "summary, quiet, debug",
      "What goes to stderr besides errors: a summary at exit, nothing, or decisions too."},
 };

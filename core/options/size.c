@@ -60,6 +60,7 @@ bool size_parse(const char *text, struct size *size) {
     double scale = unit_bytes(unit);
     if (scale > 0 && value * scale <= LARGEST_BYTES) {
         *size = (struct size){.kind = SIZE_BYTES, .bytes = (uint64_t)(value * scale + 0.5)};
+        size->lacks_unit = *unit == '\0' && value > 0 && value < MIB;
         return true;
     }
     return false;

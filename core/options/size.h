@@ -8,6 +8,7 @@ struct size {
     enum { SIZE_AUTO, SIZE_BYTES, SIZE_PERCENT } kind;
     uint64_t bytes;
     double percent;
+    bool lacks_unit; /* a bare number so small that bytes cannot have been meant */
 };
 
 /* Leaves `size` alone if the text is not a size. */

@@ -2,8 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,10 +11,23 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { TIMEOUT_S = 20 };
+/* A full table drops the client that has been silent longest. */
+enum { TIMEOUT_S = 20, MOST_CLIENTS = 64, RETRY_MS = 20 };
+
+struct client {
+    int connection;
+    bool has_ticket;
+    bool must_retry; /* there was no descriptor for its next page */
+    uint32_t pages_sent;
+    uint64_t heard_ns;
+    struct ticket ticket;
+};
 
 struct server {
     int listener;
+    bool must_retry; /* there was no descriptor for the next client */
+    size_t client_count;
+    struct client clients[MOST_CLIENTS];
     struct {
         uint64_t socket_id, secret;
     } keys;
@@ -56,73 +68,136 @@ static struct msghdr *wrap(struct parcel *parcel) {
     return &parcel->message;
 }
 
-static bool send_page(int connection, const struct ticket *ticket, uint32_t index) {
-    int fd = -1;
+/* False if the ticket is no longer good. The descriptor is -1 if the driver gave none. */
+static bool export_page(const struct ticket *ticket, uint32_t index, int *fd) {
     process_lock();
     struct allocation_facts allocation;
     struct frame_handle frame;
-    if (pager_find_allocation(process.pager, ticket->start, &allocation) &&
-        allocation.id == ticket->allocation_id && allocation.is_pinned) {
+    bool is_good = pager_find_allocation(process.pager, ticket->start, &allocation) &&
+                   allocation.id == ticket->allocation_id;
+    if (is_good) {
         uint64_t page_bytes = pager_device_facts(process.pager, allocation.device).page_bytes;
         uint64_t address = allocation.start / page_bytes * page_bytes + index * page_bytes;
-        if (address < allocation.end && pager_frame_at(process.pager, address, &frame) &&
-            REAL(cuMemExportToShareableHandle)(
-                &fd, frame.id, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0) != CUDA_SUCCESS) {
-            fd = -1;
-        }
+        is_good = address < allocation.end && allocation.is_pinned &&
+                  pager_frame_at(process.pager, address, &frame);
+    }
+    if (!is_good || REAL(cuMemExportToShareableHandle)(
+                        fd, frame.id, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0) != CUDA_SUCCESS) {
+        *fd = -1;
     }
     process_unlock();
-    if (fd < 0) {
-        return false;
-    }
+    return is_good;
+}
+
+/* Returns 0 or the error, and closes the descriptor. */
+static int send_descriptor(int connection, int fd) {
     struct parcel parcel;
     struct msghdr *message = wrap(&parcel);
     struct cmsghdr *header = (struct cmsghdr *)parcel.control;
     *header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), &fd, sizeof fd);
-    bool sent = sendmsg(connection, message, MSG_NOSIGNAL) == 1;
+    int error = sendmsg(connection, message, MSG_NOSIGNAL) == 1 ? 0 : errno;
     close(fd);
-    return sent;
+    return error;
 }
 
-static void *serve(void *argument) {
-    const struct server *server = argument;
-    for (;;) {
-        int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
-        if (connection < 0 && errno != EINTR && errno != ECONNABORTED) {
-            return NULL;
+/* Does what it can without waiting. False once the client is done with. */
+static bool attend(const struct server *server, struct client *client) {
+    if (!client->has_ticket) {
+        ssize_t received = recv(client->connection, &client->ticket, sizeof client->ticket, 0);
+        if (received != sizeof client->ticket || client->ticket.secret != server->keys.secret) {
+            return received < 0 && errno == EAGAIN;
         }
-        struct ticket ticket;
-        if (connection >= 0 && trusts(connection) &&
-            recv(connection, &ticket, sizeof ticket, 0) == sizeof ticket &&
-            ticket.secret == server->keys.secret) {
-            for (uint32_t index = 0;
-                 index < ticket.page_count && send_page(connection, &ticket, index); index++) {
+        client->has_ticket = true;
+    }
+    for (int fd = -1; client->pages_sent < client->ticket.page_count &&
+                      export_page(&client->ticket, client->pages_sent, &fd);
+         client->pages_sent++) {
+        int error = fd >= 0 ? send_descriptor(client->connection, fd) : EMFILE;
+        client->must_retry = error == EMFILE || error == ETOOMANYREFS;
+        if (error != 0) {
+            return client->must_retry || error == EAGAIN;
+        }
+        client->heard_ns = process_now_ns();
+    }
+    return false;
+}
+
+static void dismiss(struct server *server, struct client *client) {
+    close(client->connection);
+    *client = server->clients[--server->client_count];
+}
+
+static void dismiss_most_silent(struct server *server) {
+    struct client *oldest = server->clients;
+    for (struct client *client = oldest; client < server->clients + server->client_count; client++) {
+        oldest = client->heard_ns < oldest->heard_ns ? client : oldest;
+    }
+    dismiss(server, oldest);
+}
+
+/* False if the listener is gone. */
+static bool admit(struct server *server) {
+    int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    server->must_retry = connection < 0 && errno != EAGAIN;
+    if (connection < 0) {
+        return errno != EBADF && errno != EINVAL && errno != ENOTSOCK;
+    }
+    if (!trusts(connection)) {
+        close(connection);
+        return true;
+    }
+    if (server->client_count == MOST_CLIENTS) {
+        dismiss_most_silent(server);
+    }
+    server->clients[server->client_count++] =
+        (struct client){.connection = connection, .heard_ns = process_now_ns()};
+    return true;
+}
+
+/* A shortage of descriptors makes no socket ready when it passes, so that is only slept on. Returns
+ * whether the listener has been shut down. */
+static bool wait_for_news(const struct server *server) {
+    struct pollfd sockets[1 + MOST_CLIENTS] = {{server->listener, POLLIN, 0}};
+    bool must_retry = server->must_retry;
+    for (size_t i = 0; i < server->client_count; i++) {
+        const struct client *client = &server->clients[i];
+        sockets[1 + i] = (struct pollfd){client->connection, client->has_ticket ? POLLOUT : POLLIN, 0};
+        must_retry |= client->must_retry;
+    }
+    if (must_retry ||
+        poll(sockets, 1 + server->client_count, server->client_count > 0 ? 1000 : -1) < 0) {
+        poll(NULL, 0, RETRY_MS);
+    }
+    return (sockets[0].revents & POLLHUP) != 0;
+}
+
+/* It never blocks on one client, so that none can hold up another. */
+static void *serve(void *argument) {
+    struct server *server = argument;
+    while (!wait_for_news(server) && admit(server)) {
+        for (size_t i = server->client_count; i-- > 0;) {
+            struct client *client = &server->clients[i];
+            if (!attend(server, client) ||
+                process_now_ns() - client->heard_ns > 1000 * MILLISECOND_NS * TIMEOUT_S) {
+                dismiss(server, client);
             }
         }
-        if (connection >= 0) {
-            close(connection);
-        }
     }
+    return NULL;
 }
 
-/* The thread takes no signals, which are the program's. */
 static bool start_server(struct server *server, pthread_t *running) {
     if (getrandom(&server->keys, sizeof server->keys, 0) != sizeof server->keys) {
         return false;
     }
     struct sockaddr_un address = address_of(server->keys.socket_id);
-    server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     bool started = server->listener >= 0 &&
                    bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
                    listen(server->listener, SOMAXCONN) == 0 &&
-                   pthread_create(running, NULL, serve, server) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+                   process_start_thread(running, serve, server);
     if (!started && server->listener >= 0) {
         close(server->listener);
     }
@@ -132,7 +207,7 @@ static bool start_server(struct server *server, pthread_t *running) {
 /* Making a thread takes the loader's lock. Of two that start at once, the later stops again. */
 static const struct server *find_server(void) {
     struct server *found = __atomic_load_n(&serving, __ATOMIC_ACQUIRE);
-    struct server *server = found == NULL ? malloc(sizeof *server) : NULL;
+    struct server *server = found == NULL ? calloc(1, sizeof *server) : NULL;
     pthread_t running;
     if (server != NULL && start_server(server, &running)) {
         if (__atomic_compare_exchange_n(&serving, &found, server, false, __ATOMIC_ACQ_REL,

@@ -1,4 +1,5 @@
 #include "shim/process/files.h"
+#include "core/text.h"
 #include "shim/process/host.h"
 
 #include <errno.h>
@@ -48,7 +49,7 @@ bool files_write(const char *path, int flags, uint64_t offset, const char *text,
     int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
     bool is_placed = fd >= 0 && (offset == 0 || lseek(fd, (off_t)offset, SEEK_SET) >= 0);
     while (is_placed && length > 0) {
-        ssize_t written = write(fd, text, length);
+        ssize_t written = text_write(fd, text, length);
         if (written < 0 && errno != EINTR && !(errno == EAGAIN && has_room_soon(fd))) {
             break;
         }

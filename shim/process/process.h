@@ -9,6 +9,8 @@
 #include "shim/lookup/driver.h"
 #include "shim/process/lock.h"
 
+#include <pthread.h>
+
 struct process {
     struct options options;
     struct pager *pager;
@@ -45,6 +47,8 @@ static inline bool process_manages(void) {
 }
 
 void process_set_mode(int mode);
+/* Call it without the lock. The thread takes no signals, which are the program's. */
+bool process_start_thread(pthread_t *running, void *(*body)(void *), void *argument);
 
 #define DEBUG(...)                              \
     do {                                        \

@@ -23,6 +23,28 @@ static bool has_stopped, marked_backward;
 
 /* The file is opened for each write, since the program may close descriptors that it does not know.
  */
+static bool write_with_ending(size_t length) {
+    memcpy(trace.text + length, TRACE_ENDING, strlen(TRACE_ENDING));
+    return files_write(path, O_CREAT | O_NONBLOCK | (written_bytes == 0 ? O_TRUNC : 0),
+                       written_bytes, trace.text, length + strlen(TRACE_ENDING));
+}
+
+/* Ends the file after whole events, each of which is a line. One that cannot even hold its opening
+ * is removed. */
+static void cut_short(size_t length) {
+    const char *line = NULL;
+    bool is_whole = false;
+    while (!is_whole && (line = memrchr(trace.text, '\n', length / 2) ?:
+                                memchr(trace.text, '\n', length)) != NULL) {
+        length = (size_t)(line - trace.text) - (line[-1] == ',');
+        is_whole = write_with_ending(length) &&
+                   truncate(path, (off_t)(written_bytes + length + strlen(TRACE_ENDING))) == 0;
+    }
+    if (!is_whole && written_bytes == 0 && !files_is_special(path)) {
+        unlink(path);
+    }
+}
+
 void tracing_flush(void) {
     ASSERT_LOCKED();
     if (trace.length == 0 || has_stopped) {
@@ -30,16 +52,14 @@ void tracing_flush(void) {
     }
     int saved_errno = errno;
     size_t length = trace.length;
-    memcpy(trace.text + length, TRACE_ENDING, strlen(TRACE_ENDING));
     trace.length = 0;
-    if (!files_write(path, O_CREAT | O_NONBLOCK | (written_bytes == 0 ? O_TRUNC : 0), written_bytes,
-                     trace.text, length + strlen(TRACE_ENDING))) {
+    if (!write_with_ending(length)) {
         has_stopped = true;
-        text_say("cannot write the trace to %s: %s", path, strerror(errno));
-        files_write(path, O_NONBLOCK, written_bytes, TRACE_ENDING, strlen(TRACE_ENDING));
-        int ignored =
-            written_bytes > 0 ? truncate(path, (off_t)(written_bytes + strlen(TRACE_ENDING))) : 0;
-        (void)ignored;
+        int cause = errno;
+        text_say("cannot write the trace to %s: %s", path, strerror(cause));
+        if (cause == EFBIG || cause == ENOSPC || cause == EDQUOT) {
+            cut_short(length);
+        }
     } else if ((written_bytes += length) >= LARGEST_TRACE_BYTES) {
         has_stopped = true;
         text_say("the trace has reached %s, and ends here", text_size(written_bytes).text);

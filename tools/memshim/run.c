@@ -7,6 +7,7 @@
 #include "tools/memshim/simulate.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -65,6 +66,15 @@ static char **read_flags(char **arguments, const char **profile) {
     return arguments;
 }
 
+/* The warning has been given, and the library would give it again in every process. */
+static void add_missing_unit(const char *variable, struct size size) {
+    char text[32];
+    if (size.lacks_unit) {
+        snprintf(text, sizeof text, "%" PRIu64 "B", size.bytes);
+        setenv(variable, text, 1);
+    }
+}
+
 int command_run(int count, char **arguments) {
     static struct options options;
     if (count > 0 && is_help(arguments[0])) {
@@ -78,6 +88,8 @@ int command_run(int count, char **arguments) {
         (profile != NULL && !(simulate(profile) && simulate_add_runtime()))) {
         return EXIT_USAGE;
     }
+    add_missing_unit(OPTION_PREFIX "HOST_LIMIT", options.host_limit);
+    add_missing_unit(OPTION_PREFIX "HEADROOM", options.headroom);
     /* Unless pip has put the module where Python looks. */
     if (own_exists("python/memshim") && !own_add_folder("PYTHONPATH", "python", false)) {
         return EXIT_USAGE;
