@@ -25,16 +25,17 @@ void footprint_add(struct footprint *footprint, struct touch touch) {
 }
 
 void footprint_add_words(struct footprint *footprint, const void *words, size_t count,
-                         size_t first_slot, struct use use) {
+                         size_t first_slot, struct use use, enum trust trust) {
     const uint64_t low = footprint->low;
     const uint64_t width = saturating_sub(footprint->high, low);
     for (size_t i = 0; i < count; i++) {
         uint64_t word = 0;
         memcpy(&word, (const char *)words + i * sizeof word, sizeof word);
         if (__builtin_expect(word - low < width, false)) {
-            footprint_add(
-                footprint,
-                (struct touch){.start = word, .slot = (uint16_t)(first_slot + i), .use = use});
+            footprint_add(footprint, (struct touch){.start = word,
+                                                    .slot = (uint16_t)(first_slot + i),
+                                                    .use = use,
+                                                    .trust = trust});
         }
     }
 }

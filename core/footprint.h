@@ -32,12 +32,20 @@ struct use {
  * operands take those from here on. The first is the weight, in a row-major framework. */
 enum { SLOT_OF_OPERANDS = 0xff00 };
 
+/* How far a word can be trusted to be a pointer. Structs have gaps, which hold stale ones. */
+enum trust {
+    TRUST_NONE,
+    TRUST_TENSOR_START, /* only if it is exactly where a tensor began */
+    TRUST_POINTER,
+};
+
 struct touch {
     uint64_t start;
     uint64_t size_bytes; /* 0 for the whole tensor behind the pointer, or else its allocation */
     uint64_t elements;   /* of that tensor; 0 if not known */
     uint16_t slot;
     struct use use;
+    uint8_t trust; /* an enum trust; a range needs none */
 };
 
 /* Start with {0}; it keeps its memory from one launch to the next. */
@@ -47,6 +55,7 @@ struct footprint {
     struct touch *touches;
     size_t count, capacity;
     bool is_incomplete;
+    bool names_ends; /* the kernel is one of those that take a pointer just past a tensor */
 };
 
 #define FOR_EACH_TOUCH(item, footprint)                                                        \
@@ -71,7 +80,7 @@ static inline void footprint_widen(struct footprint *footprint, uint64_t low, ui
 void footprint_add(struct footprint *footprint, struct touch touch);
 /* Takes each 8-byte word as a possible pointer, in slots from `first_slot` on. */
 void footprint_add_words(struct footprint *footprint, const void *words, size_t count,
-                         size_t first_slot, struct use use);
+                         size_t first_slot, struct use use, enum trust trust);
 void footprint_destroy(struct footprint *footprint);
 
 #endif

@@ -27,6 +27,9 @@ struct gpu {
     /* The host's limit now. It may have grown with the machine's memory. */
     uint64_t (*host_limit_bytes)(void);
 
+    /* The device's limit now, which may follow what else is on the card. `wanted_bytes` is all that
+     * the job is about to need, or 0. */
+    uint64_t (*device_limit_bytes)(int device, uint64_t wanted_bytes);
     /* The device's stream for copies toward a tier, or NULL. */
     void *(*copy_stream)(int device, enum tier toward);
     bool (*copy)(void *stream, uint64_t to, uint64_t from, uint64_t size_bytes);

@@ -132,10 +132,12 @@ const struct option_row option_rows[] = {
      "Whether to offload, to pass every call through and only report, or to do nothing."},
     {"DEVICE_LIMIT", parse_device_limit, FIELD(device_limit), "auto",
      "a size of 2MiB or more such as 8GiB, a percentage of the card, or auto",
-     "Device memory to use on each GPU. Auto is what is free, less the headroom."},
+     "Device memory to use on each GPU. Auto is what is free, less the headroom, and follows other "
+     "programs as they come and go."},
     {"HEADROOM", parse_size, FIELD(headroom), "auto",
      "a size such as 512MiB, a percentage of the card, or auto",
-     "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card."},
+     "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card, of "
+     "which a job may use seven eighths if it then fits."},
     {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto",
      "a size such as 64GiB, a percentage of RAM, or auto",
      "Pinned host memory for this process. Auto is half of what the usable NUMA nodes and the "
@@ -160,7 +162,7 @@ const struct option_row option_rows[] = {
      "How long to wait without progress before a move is given up."},
     {"ADVERTISE", parse_choice, FIELD(advertise), "auto", "auto, device, combined",
      "The memory size that the program is told: the device limit, or both limits. Auto is "
-     "combined for PyTorch's expandable and stream-ordered allocators, and otherwise device."},
+     "the device limit, except that PyTorch's allocators get what they need to go beyond it."},
     {"REPORT", parse_report, FIELD(report), USUAL_REPORT,
      "a path, in which %p is the pid, %r the rank and %% a percent sign, on, or off",
      "Where the JSON report goes."},

@@ -4,7 +4,7 @@
 void pager_keep_for_graphs(struct pager *pager) {
     ASSERT_LOCKED();
     FOR_EACH_SPACE (space, pager) {
-        pages_keep_for_graphs(&space->pages);
+        pages_keep_allocated(&space->pages);
     }
 }
 

@@ -6,7 +6,7 @@
 
 struct recount {
     uint32_t listed[PAGE_LISTS];
-    uint32_t backed, live, live_on_host, copies;
+    uint32_t backed, live, live_on_host, copies, promises;
     uint32_t frames[TIERS], moving[TIERS];
     /* Sums in which each page has its own weight, so that they agree only if each page does. */
     uint64_t live_bytes, deferred_frees;
@@ -25,7 +25,8 @@ static void count_frame(struct recount *recount, struct frame *frame, uint64_t c
     }
 }
 
-static void count_lists(struct recount *recount, const struct page *page) {
+static void count_lists(struct recount *recount, const struct pages *pages,
+                        const struct page *page) {
     bool is_vacant = page->frame != NULL && page->allocations + page->deferred_frees == 0;
     const bool belongs[PAGE_LISTS] = {
         [PAGES_DISCARDABLE] =
@@ -33,6 +34,8 @@ static void count_lists(struct recount *recount, const struct page *page) {
         [PAGES_UNMAPPED] = page->frame != NULL && !is_vacant && !page->mapped,
         [PAGES_VACANT] = is_vacant,
         [PAGES_ON_HOST] = page_is_on(page, TIER_HOST),
+        [PAGES_LENDING] = page_is_on(page, TIER_HOST) && !page_is_live(page) && page->holds == 0 &&
+                          !pages_is_promised(pages, page),
     };
     for (enum page_list list = 0; list < PAGE_LISTS; list++) {
         ASSERT(belongs[list] == (page->links[list].prev != NULL));
@@ -50,8 +53,11 @@ static void count_page(struct recount *recount, const struct pages *pages, const
         ASSERT(page->target->tier == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
         recount->moving[page->target->tier]++;
     }
-    count_lists(recount, page);
-    count_frame(recount, page->frame, check);
+    count_lists(recount, pages, page);
+    bool is_promised = pages_is_promised(pages, page);
+    ASSERT(!is_promised || (!page->mapped && page->target == NULL));
+    recount->promises += is_promised;
+    count_frame(recount, is_promised ? NULL : page->frame, check);
     count_frame(recount, page->target, check);
     bool is_live = page->frame != NULL && page_is_live(page);
     const struct frame *destination = page_is_moving(page) ? page->target : page->frame;
@@ -75,7 +81,7 @@ static void discount_range(struct recount *recount, const struct pages *pages, u
 static void check_live_bytes(struct recount *recount, const struct pager *pager,
                              const struct space *space) {
     const struct pages *pages = &space->pages;
-    FOR_EACH_EXTENT (extent, extents_from(&space->extents, pages->start), UINT64_MAX) {
+    FOR_EACH_EXTENT (extent, extents_from(&space->extents, 0), UINT64_MAX) {
         if (extent->is_live) {
             discount_range(recount, pages, extent->start, extent->end, false);
         }
@@ -100,9 +106,10 @@ static void check_allocation(const struct space *space, const struct allocation 
         at = extent->end;
     }
     ASSERT(at == allocation->end);
-    if (allocation->pinned_end != 0 && !allocation->is_sparse) {
-        FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->pinned_end) {
-            ASSERT(page->pins > 0 && page_is_on(page, TIER_DEVICE) && page->mapped);
+    if (allocation->pinned != NULL) {
+        FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
+            ASSERT(!allocation->pinned[page - pages_at(&space->pages, allocation->start)] ||
+                   (page->pins > 0 && page_is_on(page, TIER_DEVICE) && page->mapped));
         }
     }
 }
@@ -137,7 +144,7 @@ static void check_frames(struct recount *recount, const struct space *space, uin
         recount->copies -=
             (uint32_t)(space->migrator.toward[tier].started - space->migrator.toward[tier].ended);
     }
-    ASSERT(recount->copies == 0);
+    ASSERT(recount->copies == 0 && recount->promises == frames->promises);
 }
 
 void pager_check(struct pager *pager) {
@@ -160,7 +167,7 @@ void pager_check(struct pager *pager) {
         const struct budget *budget = &pager->device_budgets[pages->frames.device];
         uint64_t held_bytes = recount.frames[TIER_DEVICE] * pages->view.page_bytes;
         ASSERT(budget->used_bytes == held_bytes + pager->charged_bytes[pages->frames.device]);
-        ASSERT(held_bytes <= budget->limit_bytes);
+        ASSERT(held_bytes <= budget_most_bytes(budget));
         host_bytes += recount.frames[TIER_HOST] * pages->view.page_bytes;
     }
     ASSERT(host_bytes == pager->host_budget.used_bytes &&

@@ -1,5 +1,6 @@
 #include "core/pager/claims.h"
 #include "core/pager/track/lifetimes.h"
+#include "core/pager/track/revival.h"
 
 #include <stdlib.h>
 
@@ -32,8 +33,7 @@ static void add_claim(struct scan *scan, struct claim claim) {
 
 static void add_within(struct scan *scan, struct space *space, struct extent *extent,
                        uint64_t start, uint64_t end, const struct touch *touch) {
-    if (scan->runs_now && touch->use.passes > 0 && space == scan->home &&
-        extent->kind != EXTENT_FREED) {
+    if (scan->runs_now && touch->use.passes > 0 && space == scan->home && !extent_is_dead(extent)) {
         history_add_use(space->history, &extent->usage, touch->slot);
     }
     add_claim(scan, (struct claim){.space = space,
@@ -93,7 +93,7 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
         add_claim(scan, deferred);
     }
     struct extent *extent = extents_find(&space->extents, address);
-    if (extent == NULL || (is_deferred && extent->kind == EXTENT_FREED)) {
+    if (extent == NULL || (is_deferred && extent_is_dead(extent))) {
         return;
     }
     struct allocation *allocation = extent->allocation;
@@ -101,7 +101,7 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
         (extent->kind == EXTENT_PLAIN && extent->start == allocation->start &&
          extent->end == allocation->end)) {
         add_extent(scan, space, extent, *touch);
-    } else if (extent->kind == EXTENT_FREED && allocation->is_sparse) {
+    } else if (extent_is_dead(extent) && allocation->is_sparse) {
         /* A reservation is many allocations, and may hold all there is. The pointer is stale. */
         add_claim(scan, (struct claim){space, address, address + 1, .has_new = false});
     } else {
@@ -129,15 +129,17 @@ void pager_widen_footprint(const struct pager *pager, struct footprint *footprin
     ASSERT_LOCKED();
     FOR_EACH_SPACE (space, pager) {
         const struct pages *pages = &space->pages;
-        footprint_widen(footprint, pages->start,
-                        pages_address(pages, pages->table + pages->high_water));
+        FOR_EACH_REGION (region, pages) {
+            uint64_t used = saturating_sub(MIN(pages->high_water, region->end), region->first);
+            footprint_widen(footprint, region->start, region->start + (used << pages->shift));
+        }
     }
 }
 
-void pager_visit_used(struct pager *pager, const struct launch *launch,
-                      const struct footprint *footprint,
+void pager_visit_used(struct pager *pager, struct launch *launch, const struct footprint *footprint,
                       void (*visit)(uint64_t start, uint64_t end)) {
     ASSERT_LOCKED();
+    launch->uses_lost_bytes = !revival_scan(pager, launch->thread, footprint);
     if (launch->thread == NULL) {
         return;
     }

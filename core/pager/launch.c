@@ -1,8 +1,9 @@
 /* What happens around each launch, copy and memset. */
 #include "core/pager/migrate/fetch.h"
 #include "core/pager/track/lifetimes.h"
+#include "core/pager/track/revival.h"
 
-enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096, LEAD_LAUNCHES = 32 };
+enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096, REVIEW_LIMIT_LAUNCHES = 256, LEAD_LAUNCHES = 32 };
 
 bool pager_announce_launch(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
@@ -12,6 +13,9 @@ bool pager_announce_launch(struct pager *pager, struct launch *launch) {
         history_add_launch(home->history, launch->signature, launch->scanned);
         home->pages.view.now = home->history->steps.now;
         home->pages.view.period = history_period(home->history);
+        if (launch->scanned && home->pages.view.now % REVIEW_LIMIT_LAUNCHES == 0) {
+            pager_review_device_limit(pager, launch->device, 0);
+        }
         if (home->pages.view.now % RETRY_REFUSED_FRAMES_LAUNCHES == 0) {
             frames_forget_refusals(&home->pages.frames);
             if (launch->scanned &&
@@ -146,6 +150,7 @@ static const struct claims *take_claims(struct pager *pager, struct launch *laun
 static bool prepare_unlocking(struct pager *pager, struct launch *launch,
                               const struct footprint *footprint) {
     struct space *home = pager->spaces[launch->device];
+    launch->uses_lost_bytes = !revival_scan(pager, launch->thread, footprint);
     const struct claims *claims = take_claims(pager, launch, footprint);
     /* Moves ahead would only lengthen an unbounded launch's wait. */
     struct wait wait = {.moves_ahead = launch->bounded ? home : NULL};

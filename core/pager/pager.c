@@ -1,9 +1,6 @@
 /* Setting the pager up. */
 #include "core/pager/state.h"
 
-/* Addresses cost nothing, so there are enough that fragmentation never runs out of them. */
-enum { ADDRESS_FACTOR = 4, RESERVING_ADDRESS_FACTOR = 32 };
-
 struct pager *pager_start(struct pager_setup setup) {
     static struct pager pager;
     pager.setup = setup;
@@ -32,19 +29,31 @@ void pager_review_host_limit(struct pager *pager) {
     }
 }
 
-bool pager_add_device(struct pager *pager, int device, uint64_t limit_bytes, uint64_t page_bytes,
+bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
                       const struct policy *policy) {
     ASSERT_LOCKED();
     ASSERT(pager->spaces[device] == NULL);
-    pager->device_budgets[device].limit_bytes = limit_bytes;
-    pager->spaces[device] = space_create((struct space_setup){
-        device, page_bytes,
-        pager->setup.serves_reservations ? RESERVING_ADDRESS_FACTOR : ADDRESS_FACTOR, policy,
-        &pager->device_budgets[device], &pager->host_budget, &pager->timeline, pager->listeners});
+    pager->device_budgets[device].limit_bytes = limits.limit_bytes;
+    pager->device_budgets[device].most_bytes = limits.most_bytes;
+    pager->spaces[device] = space_create(
+        (struct space_setup){device, page_bytes, policy, &pager->device_budgets[device],
+                             &pager->host_budget, &pager->timeline, pager->listeners});
     if (pager->spaces[device] != NULL) {
         pager->device_end = MAX(pager->device_end, device + 1);
     }
     return pager->spaces[device] != NULL;
+}
+
+void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes) {
+    ASSERT_LOCKED();
+    struct budget *budget = &pager->device_budgets[device];
+    if (pager->spaces[device] != NULL && budget->most_bytes > 0) {
+        uint64_t bytes = pager->timeline.gpu->device_limit_bytes(device, wanted_bytes);
+        if (bytes > budget->limit_bytes) {
+            pager->spaces[device]->pages.frames.tiers[TIER_DEVICE].ceiling = UINT32_MAX;
+        }
+        budget->limit_bytes = MIN(bytes, budget->most_bytes);
+    }
 }
 
 bool pager_go_blind(struct pager *pager) {

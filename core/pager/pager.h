@@ -21,8 +21,7 @@ struct tracker;      /* how far one of its streams has got */
 
 struct pager_setup {
     uint64_t deadline_ns;
-    bool overlaps;            /* pages may move while bounded work runs */
-    bool serves_reservations; /* each is larger than both limits together */
+    bool overlaps; /* pages may move while bounded work runs */
 };
 
 enum span_kind {
@@ -57,8 +56,11 @@ void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners 
 void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
 /* For when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
-bool pager_add_device(struct pager *pager, int device, uint64_t limit_bytes, uint64_t page_bytes,
+/* With `most_bytes` among its limits, the limit follows the card. */
+bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
                       const struct policy *policy);
+/* `wanted_bytes` is all that the job is about to need on it, or 0. */
+void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
 /* From now on pages stay where they are, and mapped. False if that was already so. */
 bool pager_go_blind(struct pager *pager);
 
@@ -110,7 +112,8 @@ struct allocation_facts {
     uint64_t start, size_bytes;
     uint64_t end; /* a little past its size; in a reservation, the highest that was ever backed */
     struct allocation_owner owner;
-    bool is_sparse, is_pinned;
+    bool is_sparse;
+    bool is_pinned; /* for good, at the address that was asked about */
 };
 
 enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
@@ -121,6 +124,13 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
 /* These give memory to a range of a reservation, or take it back. */
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 void pager_unback(struct pager *pager, uint64_t start, uint64_t end);
+
+/* Leaves a whole reservation to the program and the driver, or takes it back. While it is ceded,
+ * only pager_find_reservation knows of it. False if some of it has memory from the pager. */
+bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded);
+
+/* Whether the framework had better drop its cache of freed tensors before so much is allocated. */
+bool pager_prefers_empty_cache_unlocking(struct pager *pager, int device, uint64_t size_bytes);
 
 void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
 /* Without a thread state there can be no grace, so the bytes stay live. */
@@ -143,7 +153,8 @@ struct launch {
     uint32_t signature; /* the same for the same kind of work */
     bool bounded;
     bool is_kernel;
-    bool scanned; /* set by the announcement */
+    bool scanned;         /* set by the announcement */
+    bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
 };
 
 /* Returns whether the footprint is needed, which it is not while everything fits. */
@@ -154,8 +165,7 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
                                          const struct footprint *footprint);
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch);
 /* For work that does not run now: the ranges that a launch of it would fetch. */
-void pager_visit_used(struct pager *pager, const struct launch *launch,
-                      const struct footprint *footprint,
+void pager_visit_used(struct pager *pager, struct launch *launch, const struct footprint *footprint,
                       void (*visit)(uint64_t start, uint64_t end));
 
 /* Progress */
@@ -173,8 +183,8 @@ bool pager_drive(struct pager *pager);
 /* Drives while there is something to move and `is_pending` holds; with NULL, while the work
  * submitted so far is unfinished. */
 void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing), void *thing);
-/* The thread has waited for the GPU, after so many launches of the program. */
-void pager_waited(struct pager *pager, struct thread_state *thread, uint64_t launch);
+/* A thread has waited for the GPU, after so many launches of the program. */
+void pager_waited(struct pager *pager, uint64_t launch);
 /* Puts a mark on the stream, for the caller to fill in. NULL if it cannot. */
 struct timed_span *pager_mark(struct pager *pager, int device, void *stream);
 
@@ -196,8 +206,9 @@ void pager_end_context_wait(struct pager *pager);
  * safety rules like any other move, and answer STATUS_BLOCKED when those do not allow one. One that
  * fails changes no pin. */
 
-/* Rule 5: brings the allocation at the address to the device for good. */
-enum status pager_pin_allocation_unlocking(struct pager *pager, uint64_t address);
+/* Rule 5: brings the range to the device for as long as it is allocated, whatever its tensors do.
+ */
+enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 /* Such a pin, like an importance, ends when any of its bytes are freed. */
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 void pager_unpin(struct pager *pager, uint64_t start, uint64_t end);
@@ -216,9 +227,17 @@ void pager_charge(struct pager *pager, int device, int64_t size_bytes);
 void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes);
 /* Gives the driver up to so many device frames, and returns how many it got. */
 uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t frames);
-/* Gives the system what is no longer needed. If it `brings_home`, and everything fits on the device
- * again, it first fetches what is on the host. */
-void pager_tidy_unlocking(struct pager *pager, int device, bool brings_home);
+/* Gives the system what is no longer needed. */
+enum tidying {
+    TIDY,
+    TIDY_AND_FETCH, /* first what is on the host, if everything fits on the device again */
+    TIDY_FOR_GOOD,  /* even pinned memory that would be kept for a while */
+};
+void pager_tidy_unlocking(struct pager *pager, int device, enum tidying tidying);
+/* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back. */
+void pager_forget_pool_frees(struct pager *pager);
+/* Unpins the host memory that has not been needed for a while. Call it about once a second. */
+void pager_age_unlocking(struct pager *pager);
 /* Releases all that is idle now, and returns how many bytes that was. */
 uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
 
@@ -231,6 +250,7 @@ struct device_facts {
     uint64_t allocated_bytes;
     uint64_t host_capacity_bytes;
     uint64_t unused_bytes; /* of whole pages that both tiers could still back */
+    bool overflows;        /* some of it is on the host */
     bool host_was_refused; /* by the driver, below the limit */
 };
 
@@ -241,6 +261,8 @@ struct budget pager_host_budget(const struct pager *pager);
 int pager_device_at(const struct pager *pager, uint64_t address);
 bool pager_find_allocation(const struct pager *pager, uint64_t address,
                            struct allocation_facts *facts);
+/* False unless the framework has reported one there. */
+bool pager_find_tensor(const struct pager *pager, uint64_t address, uint64_t *start, uint64_t *end);
 /* It also finds the parts that were never backed. */
 bool pager_find_reservation(const struct pager *pager, uint64_t address,
                             struct allocation_facts *facts);
@@ -310,7 +332,6 @@ struct pager_statistics {
     struct span_totals spans[SPAN_KINDS];
     uint64_t span_ns;
     const struct trim_log *trims;
-    bool serves_reservations;
 };
 
 struct pager_meters pager_meters(const struct pager *pager);

@@ -25,6 +25,7 @@ struct device_facts pager_device_facts(const struct pager *pager, int device) {
         .host_capacity_bytes = host_frames * pages->view.page_bytes,
         .unused_bytes = saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT]) *
                         pages->view.page_bytes,
+        .overflows = space_overflows(space),
         .host_was_refused = pages->frames.tiers[TIER_HOST].ceiling != UINT32_MAX,
     };
 }
@@ -37,22 +38,24 @@ struct budget pager_host_budget(const struct pager *pager) {
 int pager_device_at(const struct pager *pager, uint64_t address) {
     ASSERT_LOCKED();
     const struct space *space = space_at(pager, address);
-    return space != NULL ? space->pages.frames.device : NO_DEVICE;
+    return space != NULL && !pages_at(&space->pages, address)->is_ceded ? space->pages.frames.device
+                                                                        : NO_DEVICE;
 }
 
 static bool describe(const struct pager *pager, const struct allocation *allocation,
-                     struct allocation_facts *facts) {
+                     uint64_t address, struct allocation_facts *facts) {
     *facts = (struct allocation_facts){0};
     if (allocation != NULL) {
+        const struct space *space = space_at(pager, address);
         *facts = (struct allocation_facts){
             .id = allocation->id,
-            .device = pager_device_at(pager, allocation->start),
+            .device = space->pages.frames.device,
             .start = allocation->start,
             .size_bytes = allocation->size_bytes,
             .end = allocation->end,
             .owner = allocation->owner,
             .is_sparse = allocation->is_sparse,
-            .is_pinned = allocation->pinned_end != 0,
+            .is_pinned = space_is_pinned(space, allocation, address, address + 1),
         };
     }
     return allocation != NULL;
@@ -61,14 +64,28 @@ static bool describe(const struct pager *pager, const struct allocation *allocat
 bool pager_find_allocation(const struct pager *pager, uint64_t address,
                            struct allocation_facts *facts) {
     ASSERT_LOCKED();
-    return describe(pager, allocation_at(pager, address), facts);
+    return describe(pager, allocation_at(pager, address), address, facts);
+}
+
+bool pager_find_tensor(const struct pager *pager, uint64_t address, uint64_t *start,
+                       uint64_t *end) {
+    ASSERT_LOCKED();
+    const struct space *space = space_at(pager, address);
+    const struct extent *extent = space != NULL ? extents_find(&space->extents, address) : NULL;
+    if (extent == NULL || extent->kind != EXTENT_TENSOR) {
+        return false;
+    }
+    *start = extent->start;
+    *end = extent->end;
+    return true;
 }
 
 bool pager_find_reservation(const struct pager *pager, uint64_t address,
                             struct allocation_facts *facts) {
     ASSERT_LOCKED();
     const struct space *space = space_at(pager, address);
-    return describe(pager, space != NULL ? space_reservation_at(space, address) : NULL, facts);
+    return describe(pager, space != NULL ? space_reservation_at(space, address) : NULL, address,
+                    facts);
 }
 
 void pager_visit_allocations(const struct pager *pager, int device,
@@ -81,7 +98,7 @@ void pager_visit_allocations(const struct pager *pager, int device,
     struct allocation *next = NULL;
     DL_FOREACH_SAFE (space != NULL ? space->allocations : NULL, allocation, next) {
         struct allocation_facts facts;
-        describe(pager, allocation, &facts);
+        describe(pager, allocation, allocation->start, &facts);
         visit(&facts, argument);
     }
 }

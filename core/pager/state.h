@@ -19,7 +19,9 @@ struct pager {
     uint64_t stuck_seq; /* work that already outlasted a deadline */
     uint64_t deadlines_passed;
     uint64_t pressured_launches, unbounded_launches;
-    uint64_t trims_at; /* a launch */
+    uint64_t linger_ns;            /* how long idle host frames are kept; at first, not at all */
+    uint64_t aged_at_ns, aged_seq; /* when they were last looked at, and the work so far then */
+    uint64_t trims_at;             /* a launch */
     struct trim_log trims;
 };
 

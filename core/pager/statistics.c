@@ -52,7 +52,6 @@ struct pager_statistics pager_statistics(const struct pager *pager) {
         .unbounded_launches = pager->unbounded_launches,
         .deadlines_passed = pager->deadlines_passed,
         .trims = &pager->trims,
-        .serves_reservations = pager->setup.serves_reservations,
     };
     FOR_EACH_SPACE (space, pager) {
         add_holdings(&totals, space, pager->timeline.gpu->now_ns());

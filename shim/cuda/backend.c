@@ -1,6 +1,7 @@
 #include "shim/cuda/backend.h"
 #include "core/text.h"
 #include "shim/cuda/host_frames.h"
+#include "shim/cuda/limits.h"
 #include "shim/cuda/streams.h"
 
 static bool check(CUresult result, const char *what) {
@@ -28,7 +29,9 @@ static bool check_device(int device, CUresult result, const char *what) {
         return true;
     }
     struct budget budget = pager_device_facts(process.pager, device).budget;
-    if (budget.used_bytes < budget.limit_bytes / 2 && !devices[device].was_refused) {
+    bool is_explained = result == CUDA_ERROR_OUT_OF_MEMORY && limits_blame_neighbours(device);
+    if (!is_explained && budget.used_bytes < budget.limit_bytes / 2 &&
+        !devices[device].was_refused) {
         devices[device].was_refused = true;
         text_say(
             "%s failed with %s when memshim held %s of its limit of %s on device %d; until that "
@@ -148,6 +151,7 @@ const struct gpu backend = {
     .map = map,
     .unmap = unmap,
     .host_limit_bytes = host_frames_limit_bytes,
+    .device_limit_bytes = limits_follow_card,
     .copy_stream = copy_stream,
     .copy = copy,
     .record_fence = record_fence,

@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "shim/cuda/backend.h"
 #include "shim/cuda/host_frames.h"
+#include "shim/cuda/limits.h"
 #include "shim/profiler/profiler.h"
 
 #define SMALLEST_PAGE_BYTES (2 * MIB)
@@ -10,29 +11,6 @@
 enum { PAGES_WANTED = 512 };
 
 struct device devices[MAX_DEVICES];
-
-static uint64_t automatic_limit(uint64_t free_bytes, uint64_t card_bytes) {
-    return saturating_sub(
-        free_bytes, size_resolve(process.options.headroom, card_bytes, MIN(GIB, card_bytes / 10)));
-}
-
-static uint64_t limit_for(uint64_t free_bytes, uint64_t card_bytes) {
-    return size_resolve(process.options.device_limit, card_bytes,
-                        automatic_limit(free_bytes, card_bytes));
-}
-
-uint64_t devices_advertised_bytes(int device, uint64_t card_bytes) {
-    ASSERT_LOCKED();
-    if (devices[device].advertised_bytes == 0) {
-        uint64_t limit_bytes = pager_manages(process.pager, device)
-                                   ? pager_device_facts(process.pager, device).budget.limit_bytes
-                                   : MIN(limit_for(card_bytes, card_bytes), card_bytes);
-        devices[device].advertised_bytes =
-            limit_bytes +
-            (process.advertises_host ? pager_host_budget(process.pager).limit_bytes : 0);
-    }
-    return devices[device].advertised_bytes;
-}
 
 static uint64_t page_bytes_for(uint64_t limit_bytes, uint64_t granule_bytes) {
     uint64_t page_bytes = SMALLEST_PAGE_BYTES;
@@ -58,31 +36,26 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
     }
     devices[device].frame_kind = verdict->frames;
     uint64_t granule_bytes = frame_kind_granule_bytes(&verdict->frames);
-    size_t free_bytes = 0;
-    size_t card_bytes = 0;
-    if (granule_bytes == 0 || REAL(cuMemGetInfo_v2)(&free_bytes, &card_bytes) != CUDA_SUCCESS) {
+    struct card_memory card;
+    if (granule_bytes == 0 ||
+        REAL(cuMemGetInfo_v2)(&card.free_bytes, &card.total_bytes) != CUDA_SUCCESS) {
         return "the driver does not say how much memory is free, or in what units";
     }
     if (!any_device_is_managed()) {
-        ASSERT_LOCKED();
-        host_frames_settle(card_bytes);
+        host_frames_settle(card.total_bytes);
     }
-    uint64_t limit_bytes = limit_for(free_bytes, card_bytes);
-    if (limit_bytes > card_bytes) {
-        text_say("MEMSHIM_DEVICE_LIMIT of %s is more than the card has; using what is free",
-                 text_size(limit_bytes).text);
-        process.options.device_limit.kind = SIZE_AUTO;
-        limit_bytes = limit_for(free_bytes, card_bytes);
-    }
-    uint64_t page_bytes = page_bytes_for(limit_bytes, granule_bytes);
-    if (page_bytes > limit_bytes) {
+    struct budget limits = limits_first(card);
+    uint64_t limit_bytes = limits.limit_bytes;
+    /* The size is for good, and a neighbour may leave. */
+    uint64_t page_bytes = page_bytes_for(MAX(limit_bytes, limits.most_bytes / 2), granule_bytes);
+    if (page_bytes > budget_most_bytes(&limits)) {
         text_say(
             "a page of %s does not fit in the device limit of %s; everything will be on the host",
             text_size(page_bytes).text, text_size(limit_bytes).text);
     }
     DEBUG("device %d: limit %s, pages of %s", device, text_size(limit_bytes).text,
           text_size(page_bytes).text);
-    return pager_add_device(process.pager, device, limit_bytes, page_bytes,
+    return pager_add_device(process.pager, device, limits, page_bytes,
                             policies[process.options.policy])
                ? NULL
                : "there is no memory or address space for the page table";
@@ -103,25 +76,11 @@ void devices_meet(int device, const struct probe_verdict *verdict) {
     profiler_meet_card(device);
     pager_connect(process.pager, &backend, profiler_listeners());
     if (process_is_managing()) {
-        ASSERT_LOCKED();
         manage_device(device, verdict);
     }
-    size_t free_bytes = 0;
-    size_t card_bytes = 0;
-    if (REAL(cuMemGetInfo_v2)(&free_bytes, &card_bytes) == CUDA_SUCCESS) {
-        devices[device].automatic_limit_bytes = automatic_limit(free_bytes, card_bytes);
-    }
-    devices[device].planning_limit_bytes =
-        pager_manages(process.pager, device)
-            ? pager_device_facts(process.pager, device).budget.limit_bytes
-            : limit_for(free_bytes, card_bytes);
-}
-
-void devices_count_in(int device) {
-    ASSERT_LOCKED();
-    profiler_count_limits(devices[device].planning_limit_bytes,
-                          devices[device].automatic_limit_bytes);
-    devices[device].planning_limit_bytes = devices[device].automatic_limit_bytes = 0;
+    struct card_memory card = {0};
+    REAL(cuMemGetInfo_v2)(&card.free_bytes, &card.total_bytes);
+    limits_plan(device, card);
 }
 
 static bool grant_page(uint64_t address, uint64_t size_bytes, int peer) {

@@ -12,8 +12,6 @@ struct device {
     struct frame_kind frame_kind;
     size_t host_place; /* the one to ask first */
     uint32_t peers;    /* a bit for each other device that may reach its memory */
-    uint64_t advertised_bytes;
-    uint64_t planning_limit_bytes, automatic_limit_bytes; /* until they are counted in */
     struct stream *copy_streams[TIERS];
 };
 
@@ -21,10 +19,6 @@ extern struct device devices[MAX_DEVICES];
 
 /* Its first context is current. The verdict is NULL if memory is not being managed. */
 void devices_meet(int device, const struct probe_verdict *verdict);
-/* The program allocates on it, so its limit joins the one that the report plans with. */
-void devices_count_in(int device);
-/* The size that the program is told, which never changes once it has been. */
-uint64_t devices_advertised_bytes(int device, uint64_t card_bytes);
 /* Lets `peer` reach the device's pages, now and after every remap. */
 bool devices_grant_peer(int device, int peer);
 

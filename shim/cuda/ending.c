@@ -41,10 +41,11 @@ void ending_finish_unlocking(struct context *context, bool has_ended) {
     }
     streams_resume_context(context, has_ended);
     if (has_ended) {
-        pager_waited(process.pager, thread_state(), profiler_launches());
+        pager_waited(process.pager, profiler_launches());
         memory_forget_context(context);
         bounce_forget_context(context);
         contexts_remove(context);
-        pager_tidy_unlocking(process.pager, device, false);
+        pager_forget_pool_frees(process.pager);
+        pager_tidy_unlocking(process.pager, device, TIDY_FOR_GOOD);
     }
 }

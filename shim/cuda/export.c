@@ -81,8 +81,9 @@ static bool export_page(const struct ticket *ticket, uint32_t index, int *fd) {
         is_good = address < allocation.end && allocation.is_pinned &&
                   pager_frame_at(process.pager, address, &frame);
     }
-    if (!is_good || REAL(cuMemExportToShareableHandle)(
-                        fd, frame.id, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0) != CUDA_SUCCESS) {
+    if (!is_good ||
+        REAL(cuMemExportToShareableHandle)(fd, frame.id, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                           0) != CUDA_SUCCESS) {
         *fd = -1;
     }
     process_unlock();
@@ -131,7 +132,8 @@ static void dismiss(struct server *server, struct client *client) {
 
 static void dismiss_most_silent(struct server *server) {
     struct client *oldest = server->clients;
-    for (struct client *client = oldest; client < server->clients + server->client_count; client++) {
+    for (struct client *client = oldest; client < server->clients + server->client_count;
+         client++) {
         oldest = client->heard_ns < oldest->heard_ns ? client : oldest;
     }
     dismiss(server, oldest);
@@ -163,7 +165,8 @@ static bool wait_for_news(const struct server *server) {
     bool must_retry = server->must_retry;
     for (size_t i = 0; i < server->client_count; i++) {
         const struct client *client = &server->clients[i];
-        sockets[1 + i] = (struct pollfd){client->connection, client->has_ticket ? POLLOUT : POLLIN, 0};
+        sockets[1 + i] =
+            (struct pollfd){client->connection, client->has_ticket ? POLLOUT : POLLIN, 0};
         must_retry |= client->must_retry;
     }
     if (must_retry ||

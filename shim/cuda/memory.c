@@ -1,4 +1,5 @@
 #include "shim/cuda/memory.h"
+#include "shim/cuda/limits.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/thread.h"
 #include "shim/cuda/unmanaged.h"
@@ -26,7 +27,7 @@ static struct placement place_unlocking(const struct memory_request *request) {
         return placement;
     }
     placement.device = placement.context->device;
-    devices_count_in(placement.device);
+    limits_count_in(placement.device);
     if (placement.stream != NULL) {
         placement.pool = pools_find(request->pool, placement.device);
         placement.device = placement.pool != NULL ? placement.pool->device : NO_DEVICE;
@@ -49,6 +50,15 @@ static CUresult ask_driver(const struct memory_request *request) {
                                                request->stream);
 }
 
+static const char *reason_for(const struct memory_request *request,
+                              const struct placement *placement) {
+    return placement->is_paged ? "it was allocated while work that may touch anything was running"
+           : request->passes_through || thread.submissions > 0
+               ? "NCCL, cuBLAS or a profiler allocated it for itself"
+           : placement->pool != NULL ? "it belongs to a CUDA graph"
+                                     : "it comes from a pool that is capped or can be shared";
+}
+
 /* Inside a submission of its own thread, making room would wait for that very work. */
 static CUresult pass_through_unlocking(const struct memory_request *request,
                                        const struct placement *placement) {
@@ -60,7 +70,8 @@ static CUresult pass_through_unlocking(const struct memory_request *request,
     process_lock();
     if (result == CUDA_SUCCESS) {
         unmanaged_add(*request->address, request->size_bytes, placement->device,
-                      request->stream == NULL ? placement->context : NULL);
+                      request->stream == NULL ? placement->context : NULL,
+                      reason_for(request, placement));
     }
     return result;
 }
@@ -88,7 +99,7 @@ static enum status take_from_pager_unlocking(const struct memory_request *reques
     return status;
 }
 
-static enum budget_spent budget_spent_on(int device) {
+enum budget_spent memory_budget_spent(int device) {
     return pager_device_facts(process.pager, device).host_was_refused ? SPENT_HOST_MEMORY
                                                                       : SPENT_HOST_LIMIT;
 }
@@ -107,9 +118,10 @@ static CUresult allocate_unlocking(struct memory_request request, struct placeme
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         profiler_refusal(status == STATUS_BLOCKED ? SPENT_DEVICE
-                                                  : budget_spent_on(placement.device),
+                                                  : memory_budget_spent(placement.device),
                          request.size_bytes);
     } else if (result == CUDA_SUCCESS && !request.passes_through) {
+        thread.latest_allocation = *request.address;
         profiler_allocated_unlocking(*request.address, request.size_bytes);
     }
     return result;

@@ -3,6 +3,7 @@
 #define MEMSHIM_SHIM_CUDA_MEMORY_H
 
 #include "shim/cuda/streams.h"
+#include "shim/profiler/profiler.h"
 
 struct pool;
 
@@ -18,6 +19,8 @@ struct memory_request {
 CUresult memory_allocate(struct memory_request request);
 /* These need the lock. */
 void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker);
+/* Which one refused the pager more. */
+enum budget_spent memory_budget_spent(int device);
 void memory_forget_context(const struct context *context);
 
 #endif

@@ -39,3 +39,19 @@ struct pool *pools_find(CUmemoryPool handle, int device) {
     }
     return pools_known(handle);
 }
+
+uint64_t pools_used_bytes(int device) {
+    ASSERT_LOCKED();
+    uint64_t bytes = 0;
+    for (const struct pool *pool = pools; pool != NULL; pool = pool->next) {
+        bytes += pool->device == device ? pool->use.used_bytes : 0;
+    }
+    return bytes;
+}
+
+bool pools_keep_memory(void) {
+    ASSERT_LOCKED();
+    const struct pool *pool = NULL;
+    LL_SEARCH_SCALAR(pools, pool, keeps_memory, true);
+    return pool != NULL;
+}

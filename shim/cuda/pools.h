@@ -9,6 +9,7 @@ struct pool {
     struct pool *next;
     CUmemoryPool handle; /* NULL once destroyed; its allocations may live on */
     int device;
+    bool keeps_memory; /* it has a release threshold, so the driver would not empty it at a wait */
     struct budget use;
 };
 
@@ -16,5 +17,7 @@ void pools_add(CUmemoryPool handle, int device);
 struct pool *pools_known(CUmemoryPool handle);
 /* A NULL handle means the device's current pool. Returns NULL if the pool is passed through. */
 struct pool *pools_find(CUmemoryPool handle, int device);
+bool pools_keep_memory(void);
+uint64_t pools_used_bytes(int device);
 
 #endif

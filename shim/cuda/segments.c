@@ -1,6 +1,8 @@
 #include "shim/cuda/segments.h"
 #include "core/text.h"
-#include "shim/cuda/unmanaged.h"
+#include "shim/cuda/handles.h"
+#include "shim/cuda/memory.h"
+#include "shim/cuda/thread.h"
 #include "shim/profiler/profiler.h"
 
 #define ALIGNMENT (2 * MIB)
@@ -9,7 +11,7 @@
 enum { EDGE_PAGES = 2 };
 
 static struct virtual_handle *virtual_handles;
-static struct virtual_handle *mapped;
+static struct ranges mapped;
 static uint64_t unmapped_bytes[MAX_DEVICES];
 
 bool segments_reserve_unlocking(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment) {
@@ -41,14 +43,18 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
         reservation.size_bytes != size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    for (const struct virtual_handle *record = mapped; record != NULL;
-         record = record->by_address.next) {
-        if (record->address - address < size_bytes) {
-            return CUDA_ERROR_INVALID_VALUE;
-        }
+    const struct range *next = ranges_from(&mapped, address);
+    if (next != NULL && next->start < address + size_bytes) {
+        return CUDA_ERROR_INVALID_VALUE;
     }
+    pager_cede(process.pager, address, false);
     pager_free(process.pager, address, NULL, NULL);
     return CUDA_SUCCESS;
+}
+
+uint64_t segments_unmapped_bytes(int device) {
+    ASSERT_LOCKED();
+    return unmapped_bytes[device];
 }
 
 static bool has_room(int device, uint64_t size_bytes) {
@@ -73,7 +79,7 @@ CUresult segments_create_handle(CUmemGenericAllocationHandle *handle, uint64_t s
     }
     if (record == NULL || record->hh.tbl == NULL) {
         free(record);
-        profiler_refusal(SPENT_HOST_LIMIT, size_bytes);
+        profiler_refusal(memory_budget_spent(device), size_bytes);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     unmapped_bytes[device] += size_bytes;
@@ -92,7 +98,7 @@ struct virtual_handle *segments_find(CUmemGenericAllocationHandle handle) {
 void segments_release(struct virtual_handle *record) {
     ASSERT_LOCKED();
     record->released = true;
-    if (record->address == 0) {
+    if (record->start == 0) {
         unmapped_bytes[record->properties.location.id] -=
             record->real == 0 ? record->size_bytes : 0;
         HASH_DEL(virtual_handles, record);
@@ -100,32 +106,38 @@ void segments_release(struct virtual_handle *record) {
     }
 }
 
-static struct virtual_handle *mapped_at(uint64_t address) {
-    struct virtual_handle *record = NULL;
-    HASH_FIND(by_address, mapped, &address, sizeof address, record);
-    return record;
+bool segments_find_mapping(uint64_t address, uint64_t *start, uint64_t *end) {
+    ASSERT_LOCKED();
+    const struct range *range = ranges_find(&mapped, address);
+    if (range != NULL) {
+        *start = range->start;
+        *end = range->end;
+    }
+    return range != NULL;
+}
+
+static void forget_mapping(struct virtual_handle *record) {
+    ranges_remove(&mapped, &record->range);
+    record->start = record->end = 0;
+    if (record->released) {
+        segments_release(record);
+    }
 }
 
 CUresult segments_map_unlocking(struct virtual_handle *record, uint64_t address,
                                 uint64_t size_bytes) {
     ASSERT_LOCKED();
+    const struct range *next = ranges_from(&mapped, address);
     if (!find_reservation(address, size_bytes, &(struct allocation_facts){0}) ||
-        record->address != 0 || record->real != 0 || size_bytes != record->size_bytes ||
-        mapped_at(address) != NULL) {
+        record->start != 0 || record->real != 0 || size_bytes != record->size_bytes ||
+        (next != NULL && next->start < address + size_bytes)) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    record->address = address;
-    HASH_ADD(by_address, mapped, address, sizeof address, record);
-    bool listed = record->by_address.tbl != NULL;
-    if (!listed ||
-        pager_back_unlocking(process.pager, address, address + size_bytes) != STATUS_OK) {
-        if (listed) {
-            HASH_DELETE(by_address, mapped, record);
-        }
-        record->address = 0;
-        if (record->released) {
-            segments_release(record);
-        }
+    record->start = address;
+    record->end = address + size_bytes;
+    ranges_add(&mapped, &record->range);
+    if (pager_back_unlocking(process.pager, address, address + size_bytes) != STATUS_OK) {
+        forget_mapping(record);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     unmapped_bytes[record->properties.location.id] -= size_bytes;
@@ -137,27 +149,25 @@ CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes) {
     ASSERT_LOCKED();
     int device = pager_device_at(process.pager, address);
     for (uint64_t end = address + size_bytes; address < end;) {
-        struct virtual_handle *record = mapped_at(address);
-        if (record == NULL || record->size_bytes > end - address) {
+        struct virtual_handle *record = (struct virtual_handle *)ranges_find(&mapped, address);
+        if (record == NULL || record->start != address || record->end > end) {
             return CUDA_ERROR_INVALID_VALUE;
         }
-        pager_unback(process.pager, address, address + record->size_bytes);
+        pager_unback(process.pager, address, record->end);
         profiler_count_bytes(-(int64_t)record->size_bytes, false);
         unmapped_bytes[record->properties.location.id] += record->size_bytes;
-        HASH_DELETE(by_address, mapped, record);
-        address += record->size_bytes;
-        record->address = 0;
-        if (record->released) {
-            segments_release(record);
-        }
+        address = record->end;
+        forget_mapping(record);
     }
-    pager_tidy_unlocking(process.pager, device, false);
+    if (!thread.drops_cache) {
+        pager_tidy_unlocking(process.pager, device, TIDY);
+    }
     return CUDA_SUCCESS;
 }
 
 static CUresult realise(struct virtual_handle *record) {
     int device = record->properties.location.id;
-    if (record->address != 0) {
+    if (record->start != 0) {
         text_say("an expandable segment under memshim cannot be shared or mapped twice");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
@@ -167,7 +177,7 @@ static CUresult realise(struct virtual_handle *record) {
     CUresult result = REAL(cuMemCreate)(&record->real, record->size_bytes, &record->properties, 0);
     if (result == CUDA_SUCCESS) {
         unmapped_bytes[device] -= record->size_bytes;
-        unmanaged_add(~record->real, record->size_bytes, device, NULL);
+        handles_created(record->real, record->size_bytes, device);
     }
     return result;
 }
@@ -178,7 +188,7 @@ CUresult segments_realise_unlocking(CUmemGenericAllocationHandle *handle) {
     if (record == NULL) {
         return CUDA_SUCCESS;
     }
-    if (record->address == 0 && record->real == 0) {
+    if (record->start == 0 && record->real == 0) {
         pager_make_room_unlocking(process.pager, record->properties.location.id,
                                   record->size_bytes);
     }

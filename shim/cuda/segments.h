@@ -7,22 +7,25 @@
 #ifndef MEMSHIM_SHIM_CUDA_SEGMENTS_H
 #define MEMSHIM_SHIM_CUDA_SEGMENTS_H
 
+#include "core/ranges.h"
 #include "shim/cuda/streams.h"
 
 struct virtual_handle {
+    RANGE_MEMBERS;               /* empty until it is mapped in a reservation of ours */
     struct virtual_handle *self; /* its handle, and its key */
     CUmemAllocationProp properties;
     uint64_t size_bytes;
-    uint64_t address; /* 0 until it is mapped in a reservation of ours */
     bool released;
     CUmemGenericAllocationHandle real; /* made only if it is used anywhere else; or 0 */
-    UT_hash_handle hh, by_address;
+    UT_hash_handle hh;
 };
 
 /* False if the range has to come from the driver. */
 bool segments_reserve_unlocking(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment);
 CUresult segments_unreserve(uint64_t address, uint64_t size_bytes);
 
+/* Of handles that have been made and not yet mapped. */
+uint64_t segments_unmapped_bytes(int device);
 CUresult segments_create_handle(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
                                 const CUmemAllocationProp *properties);
 struct virtual_handle *segments_find(CUmemGenericAllocationHandle handle);
@@ -31,6 +34,7 @@ void segments_release(struct virtual_handle *record);
 CUresult segments_realise_unlocking(CUmemGenericAllocationHandle *handle);
 CUresult segments_map_unlocking(struct virtual_handle *record, uint64_t address,
                                 uint64_t size_bytes);
+bool segments_find_mapping(uint64_t address, uint64_t *start, uint64_t *end);
 CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes);
 
 #endif

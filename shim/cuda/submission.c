@@ -32,6 +32,7 @@ static bool runs_now(const struct submission *submission) {
 bool submission_announce(struct submission *submission, struct work_kind kind) {
     ASSERT_LOCKED();
     struct launch *launch = &submission->launch;
+    submission->name = kind.name;
     launch->signature = kind.signature;
     launch->bounded = kind.bounded;
     launch->is_kernel = kind.is_kernel;
@@ -43,6 +44,7 @@ bool submission_announce(struct submission *submission, struct work_kind kind) {
     if (runs_now(submission) && pager_announce_launch(process.pager, launch) && !kind.bounded) {
         blockers_count(kind.name);
     }
+    thread.is_under_pressure = launch->scanned;
     if (!launch->scanned && !submission->captured && !submission->is_studied) {
         return false;
     }
@@ -68,6 +70,15 @@ CUresult submission_start_unlocking(struct submission *submission) {
     if (runs_now(submission) && pager_begin_launch_unlocking(process.pager, &submission->launch,
                                                              &thread.footprint) != STATUS_OK) {
         submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (submission->launch.uses_lost_bytes) {
+        profiler_warn(
+            WARNING_FREED_TENSOR,
+            "%.300s uses a tensor that was freed long before, and whose bytes memshim no "
+            "longer has, so this run's results may be wrong. Keep the tensor alive for as "
+            "long as its pointer is used, or set MEMSHIM_TENSORS=off. No more freed bytes "
+            "will be discarded",
+            submission->name ?: "a copy");
     }
     thread.submissions += runs_now(submission);
     if (submission->failure != CUDA_SUCCESS) {

@@ -24,6 +24,7 @@ struct work_kind {
 struct submission {
     struct launch launch;
     struct stream *stream; /* NULL unless memory is managed */
+    const char *name;      /* the driver's, which lasts while the kernel can be launched */
     bool captured;         /* it goes into a graph, and does not run now */
     bool is_studied, checks_report;
     CUresult failure;

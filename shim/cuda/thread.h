@@ -10,6 +10,9 @@ struct gemm_call;
 struct thread {
     struct thread_state *state; /* NULL if there was no memory for it */
     unsigned submissions; /* under way, so that a call made now comes from a profiler's callback */
+    bool drops_cache;     /* it was refused so that it would, and will soon want the frames again */
+    bool is_under_pressure; /* as of its latest work */
+    uint64_t latest_allocation;
     struct footprint footprint;
     struct stream *own_streams;   /* its per-thread streams, one a context */
     const struct gemm_call *gemm; /* the cuBLAS call that it is inside, or NULL */

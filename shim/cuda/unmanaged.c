@@ -11,9 +11,25 @@ struct record {
     UT_hash_handle hh;
 };
 
-static struct record *records;
+enum { MUCH_DIVISOR = 4 };
 
-void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct context *context) {
+static struct record *records;
+static uint64_t total_bytes;
+
+/* Rule 10. The reason is that of the latest, which is likely to be one of the many or the large. */
+static void say_if_much(int device, const char *reason) {
+    uint64_t limit_bytes =
+        device != NO_DEVICE ? pager_device_facts(process.pager, device).budget.limit_bytes : 0;
+    if (limit_bytes > 0 && total_bytes > limit_bytes / MUCH_DIVISOR) {
+        profiler_warn(
+            WARNING_PASSED_THROUGH,
+            "%s of device memory is left to the driver and cannot be offloaded, because %s",
+            text_size(total_bytes).text, reason);
+    }
+}
+
+void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct context *context,
+                   const char *reason) {
     ASSERT_LOCKED();
     unmanaged_remove(key);
     struct record *record = malloc(sizeof *record);
@@ -31,6 +47,8 @@ void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct c
     if (device != NO_DEVICE) {
         pager_charge(process.pager, device, (int64_t)size_bytes);
     }
+    total_bytes += size_bytes;
+    say_if_much(device == NO_DEVICE && context != NULL ? context->device : device, reason);
 }
 
 void unmanaged_remove(uint64_t key) {
@@ -38,6 +56,7 @@ void unmanaged_remove(uint64_t key) {
     struct record *record = NULL;
     HASH_FIND(hh, records, &key, sizeof key, record);
     if (record != NULL) {
+        total_bytes -= record->size_bytes;
         profiler_freed(key);
         profiler_count_bytes(-(int64_t)record->size_bytes, true);
         if (record->device != NO_DEVICE) {

@@ -5,8 +5,10 @@
 
 #include "shim/cuda/contexts.h"
 
-/* A key is an address, or the complement of a cuMemCreate handle. `context` may be NULL. */
-void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct context *context);
+/* A key is an address, or a number that cannot be one. `context` may be NULL. `reason` follows
+ * "because" in what the user is told if there comes to be much of it. */
+void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct context *context,
+                   const char *reason);
 void unmanaged_remove(uint64_t key);
 void unmanaged_forget_context(const struct context *context);
 

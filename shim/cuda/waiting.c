@@ -1,4 +1,6 @@
 #include "shim/cuda/waiting.h"
+#include "shim/cuda/keeper.h"
+#include "shim/cuda/pools.h"
 #include "shim/cuda/thread.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
@@ -43,8 +45,15 @@ void waiting_drive_once(void) {
 CUresult waiting_done(CUresult result) {
     if (result == CUDA_SUCCESS && process_manages()) {
         process_lock();
-        pager_waited(process.pager, thread_state(), profiler_launches());
+        if (!pools_keep_memory()) {
+            pager_forget_pool_frees(process.pager);
+        }
+        pager_waited(process.pager, profiler_launches());
+        bool has_pinned = pager_host_budget(process.pager).used_bytes > 0;
         process_unlock();
+        if (has_pinned) {
+            keeper_start();
+        }
     }
     if (process_mode() != MODE_OFF) {
         exit_refresh_report();

@@ -3,6 +3,9 @@
 #include "shim/frameworks/mangled.h"
 #include "shim/frameworks/vetted.h"
 
+/* A larger struct is likely to have whole words that nobody set. */
+enum { SMALL_PARAMETER_BYTES = 64 };
+
 static struct kernel *kernels;
 
 /* The same for kernels that differ only in the numbers among their template arguments, as those
@@ -53,6 +56,8 @@ static void describe(struct kernel *kernel) {
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
     kernel->vetted = kernel->has_layout && vetted_allows(kernel->name, process.options.vetted);
+    kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
+                            strstr(kernel->name, "3cub") != NULL;
     size_t sizes_bytes[2] = {0};
     for (size_t i = 0; i < MIN(kernel->parameter_count, 2); i++) {
         sizes_bytes[i] = kernel->parameters[i].size_bytes;
@@ -120,9 +125,18 @@ static const char *packed_parameters(void **extra, size_t *size_bytes) {
     return bytes;
 }
 
+/* PyTorch passes functors by value, so a parameter of a pointer's size need not be one there. */
+static enum trust trust_in(const struct kernel *kernel, struct parameter parameter) {
+    if (parameter.size_bytes == sizeof(void *) && !kernel->is_frameworks) {
+        return TRUST_POINTER;
+    }
+    return parameter.size_bytes <= SMALL_PARAMETER_BYTES ? TRUST_TENSOR_START : TRUST_NONE;
+}
+
 void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call *launch, bool used,
                            struct footprint *footprint) {
     ASSERT_LOCKED();
+    footprint->names_ends = kernel->is_frameworks;
     size_t packed_bytes = 0;
     const char *packed =
         launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;
@@ -140,7 +154,8 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
                                  (unsigned[]){launch->grid_x, launch->grid_y}, footprint);
         } else if (parameter.size_bytes >= lead + 8) {
             footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8,
-                                (parameter.offset + lead) / 8, used ? UPDATES : MAY_TOUCH);
+                                (parameter.offset + lead) / 8, used ? UPDATES : MAY_TOUCH,
+                                used ? trust_in(kernel, parameter) : TRUST_NONE);
         }
     }
     if (kernel->counts_elements && launch->parameters != NULL && launch->parameters[0] != NULL) {

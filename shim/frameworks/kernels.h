@@ -24,6 +24,7 @@ struct kernel {
     uint32_t signature;
     bool has_layout;
     bool vetted;
+    bool is_frameworks;   /* PyTorch's own, or one of the CUB kernels that it uses */
     bool counts_elements; /* its first parameter is the length of each tensor that it names */
     struct table table;
     size_t parameter_count;

@@ -69,8 +69,9 @@ void tables_add_footprint(const struct table *table, const char *bytes, size_t s
                     .elements = table->block_slots_offset != 0 ? word_at(bytes, counts + slot) : 0,
                     .slot = (uint16_t)(first_slot + index),
                     .use = UPDATES,
+                    .trust = TRUST_TENSOR_START,
                 });
         }
     }
-    footprint_add_words(footprint, bytes, size_bytes / 8, first_slot, MAY_TOUCH);
+    footprint_add_words(footprint, bytes, size_bytes / 8, first_slot, MAY_TOUCH, TRUST_NONE);
 }

@@ -1,6 +1,7 @@
 /* PyTorch's tensor events. Its allocator reports every allocation and free to the profiler through
  * a call that crosses libraries, and so can be interposed. All works, more slowly, without it. */
 #include "shim/cuda/thread.h"
+#include "shim/frameworks/torch_cache.h"
 #include "shim/profiler/profiler.h"
 
 /* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
@@ -15,6 +16,9 @@ enum { DEVICE_TYPE_CUDA = 1 };
 
 static void note_tensor(uint64_t address, int64_t size_bytes, size_t reserved_bytes, int device) {
     bool steers = process_manages() && process.options.tensors == TENSORS_ON;
+    if (steers && size_bytes > 0) {
+        torch_cache_tensor_born(address);
+    }
     process_lock();
     if (steers && size_bytes > 0) {
         pager_tensor_born(process.pager, address, (uint64_t)size_bytes);

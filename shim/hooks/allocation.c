@@ -3,6 +3,7 @@
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/cuda/waiting.h"
+#include "shim/frameworks/torch_cache.h"
 #include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 
@@ -18,6 +19,9 @@ static bool keeps_its_own_memory(const void *caller) {
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {
     imports_check();
+    if (torch_cache_refuses(size_bytes)) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     return memory_allocate((struct memory_request){
         address, size_bytes, .passes_through = keeps_its_own_memory(__builtin_return_address(0))});
 }
@@ -38,7 +42,8 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_by
     CUresult result = REAL(cuMemAllocPitch_v2)(address, pitch, width_bytes, height, element_bytes);
     if (result == CUDA_SUCCESS && plain && process_mode() != MODE_OFF) {
         process_lock();
-        unmanaged_add(*address, *pitch * height, NO_DEVICE, contexts_current_unlocking());
+        unmanaged_add(*address, *pitch * height, NO_DEVICE, contexts_current_unlocking(),
+                      "memshim only observes");
         profiler_allocated_unlocking(*address, *pitch * height);
         process_unlock();
     }
@@ -49,7 +54,8 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned fla
     CUresult result = REAL(cuMemAllocManaged)(address, size_bytes, flags);
     if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {
         process_lock();
-        unmanaged_add(*address, size_bytes, NO_DEVICE, contexts_current_unlocking());
+        unmanaged_add(*address, size_bytes, NO_DEVICE, contexts_current_unlocking(),
+                      "it is managed memory, which the driver pages itself");
         process_unlock();
     }
     return result;
@@ -100,7 +106,9 @@ static CUresult free_now_unlocking(CUdeviceptr address) {
                                                   : CUDA_ERROR_INVALID_VALUE;
     if (result == CUDA_SUCCESS && find_start(address, &found) && found.id == asked.id) {
         memory_free(&found, NULL);
-        pager_tidy_unlocking(process.pager, found.device, true);
+        if (!thread.drops_cache) {
+            pager_tidy_unlocking(process.pager, found.device, TIDY_AND_FETCH);
+        }
     }
     return result;
 }

@@ -1,5 +1,6 @@
 /* Hooks on copies and memsets, each restated as a transfer. */
 #include "shim/cuda/transfer.h"
+#include "shim/hooks/imports.h"
 #include "shim/hooks/sharing.h"
 
 #define HOST CU_MEMORYTYPE_HOST
@@ -7,10 +8,11 @@
 #define UNIFIED CU_MEMORYTYPE_UNIFIED
 #define LIST(...) __VA_ARGS__
 
-#define ONE_TRANSFER(original, description, on_stream, is_synchronous)                     \
-    TRANSFER(original, .get = transfer_itself, .source = (struct transfer[]){description}, \
-             .count = 1, .stream = stream_or_default(on_stream, per_thread),               \
-             .synchronous = (is_synchronous))
+#define ONE_TRANSFER(original, description, on_stream, is_synchronous)                      \
+    (imports_check_under_pressure(),                                                        \
+     TRANSFER(original, .get = transfer_itself, .source = (struct transfer[]){description}, \
+              .count = 1, .stream = stream_or_default(on_stream, per_thread),               \
+              .synchronous = (is_synchronous)))
 #define SYNC_HOOKS(name, parameters, arguments, description) \
     HOOK_TWINS(name, _ptds, (LIST parameters),               \
                ONE_TRANSFER(real(LIST arguments), description, NULL, true))
@@ -174,7 +176,7 @@ static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t 
     for (size_t i = 0; *has_arrays && i < 2 * count && result == CUDA_SUCCESS; i++) {
         const CUmemcpy3DOperand *operand = i % 2 == 0 ? &copies[i / 2].src : &copies[i / 2].dst;
         result = operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER
-                     ? sharing_pin(operand->op.ptr.ptr, &(bool){false})
+                     ? sharing_pin(operand->op.ptr.ptr, REST_OF_ALLOCATION, &(bool){false})
                      : result;
     }
     return result;

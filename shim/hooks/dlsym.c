@@ -3,7 +3,10 @@
  * glibc resolves RTLD_NEXT and RTLD_DEFAULT from the caller's return address. So the exported
  * dlsym is a few instructions that ask `dlsym_route` and then jump, rather than call, to the
  * real one for every name that is not ours. */
+#include "shim/hooks/imports.h"
+#include "shim/hooks/nvml.h"
 #include "shim/hooks/wrappers.h"
+#include "shim/lookup/links.h"
 #include "shim/process/process.h"
 
 #include <dlfcn.h>
@@ -55,38 +58,47 @@ __asm__(".text\n.globl dlsym\n.type dlsym, %function\n"
 #error "memshim supports x86-64 and aarch64"
 #endif
 
-static const void *object_of(const void *address) {
-    Dl_info info;
-    return address != NULL && dladdr(address, &info) != 0 ? info.dli_fbase : NULL;
+static size_t order_of(const void *address) {
+    return links_library_of(address).order;
 }
 
-static struct route route_driver_name(void *handle, const char *name, const void *caller) {
+static struct route route_name(void *handle, const char *name, const void *caller) {
     const struct route onward = {.forward = dlsym_real()};
-    void *found = dlsym_real()(handle, name);
+    const char *library = wrappers_is_driver_name(name) ? "libcuda.so.1" : NVML_LIBRARY;
+    /* RTLD_NEXT leads to the shim from what is in front of it, and past it from what is behind. */
+    void *found = handle != RTLD_NEXT                       ? dlsym_real()(handle, name)
+                  : order_of(caller) > order_of(route_name) ? driver_find_next(name, library)
+                                                            : NULL;
     if (found == NULL) {
         return onward;
     }
-    if (object_of(found) == object_of(route_driver_name)) {
+    if (order_of(found) == order_of(route_name)) {
         /* Our own export must not make a driver, or a call that it lacks, seem to be there. */
-        void *next = driver_find_next(name, "libcuda.so.1");
+        void *next = driver_find_next(name, library);
         return (struct route){.answer = next != NULL ? found : dlsym_real()(RTLD_NEXT, name)};
     }
     /* Whoever the shim passes a call on to must get the real thing, or the call would loop. */
-    if (!driver_is_in_library(found, "libcuda.so") ||
-        object_of(caller) == object_of(driver_find_next(name, "libcuda.so.1")) ||
+    if (!(driver_is_in_library(found, "libcuda.so") ||
+          driver_is_in_library(found, "libnvidia-ml.so")) ||
+        order_of(caller) == order_of(driver_find_next(name, library)) ||
         process_own_mode() == MODE_OFF) {
         return onward;
     }
-    void *wrapper = wrapper_for_symbol(name, found);
+    void *wrapper = nvml_find_hook(name) ?: wrapper_for_symbol(name, found);
     dlerror();
     return (struct route){.answer = wrapper};
 }
 
+/* A lookup is how a program comes to call a library that it has just loaded. */
 RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const char *name,
                                                           const void *caller) {
-    if (handle != RTLD_NEXT && name != NULL && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' &&
-        name[2] <= 'Z') {
-        return route_driver_name(handle, name, caller);
+    if (__atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE) && !lock_is_held) {
+        imports_check();
+    }
+    if (name != NULL &&
+        ((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'v')) &&
+        (wrappers_is_driver_name(name) || nvml_find_hook(name) != NULL)) {
+        return route_name(handle, name, caller);
     }
     return (struct route){.forward = dlsym_real()};
 }

@@ -151,7 +151,7 @@ static CUresult keep_freed_bytes(void) {
 /* A node is one handle to the program and cannot be cut up, so its memory stays on the device. */
 static CUresult pin(CUdeviceptr address) {
     bool ours = false;
-    return sharing_pin(address, &ours);
+    return sharing_pin(address, REST_OF_ALLOCATION, &ours);
 }
 
 static CUresult pin_copy(const CUDA_MEMCPY3D *copy) {

@@ -1,109 +1,207 @@
 #include "shim/hooks/imports.h"
-#include "core/text.h"
+
+#include "shim/frameworks/torch_cache.h"
 #include "shim/hooks/wrappers.h"
-#include "shim/process/process.h"
+#include "shim/lookup/links.h"
+#include "shim/profiler/profiler.h"
 
-#include <ctype.h>
-#include <link.h>
+#include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
-enum { MOST_SUSPECTS = 32 };
+/* An import to be dealt with once the loader may be called. */
+struct suspect {
+    struct suspect *next;
+    void **slot;
+    bool is_lazy;
+    char *name;
+    char path[];
+};
 
 struct search {
-    unsigned long long loads;
-    size_t count;
-    char names[MOST_SUSPECTS][96];
+    struct suspect *suspects;
+    bool is_incomplete;
 };
 
-static unsigned long long loads_checked;
+#define HOOK_SYMBOL(symbol, name, version, per_thread) #symbol,
 
-struct tables {
-    const Elf64_Sym *symbols;
-    const char *strings;
-    const Elf64_Rela *relocations[2];
-    size_t relocation_bytes[2];
-    bool needs_driver;
-};
+static const char *const hooked_names[] = {HOOKS(HOOK_SYMBOL)};
 
-/* The loader relocates these entries in place, except in a few objects such as the vDSO. */
-static const void *address_in(const struct dl_phdr_info *object, Elf64_Addr address) {
-    return (const void *)(address < object->dlpi_addr ? address + object->dlpi_addr : address);
+/* What an ordinary library's imports are bound to: a hook, or a preload in front of it. */
+static void *front_functions[COUNT(hooked_names)], *front_dlsym;
+static bool knows_front;
+
+static pthread_mutex_t cursor_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct link_cursor cursor;
+
+static void go_blind(const char *library, const char *deed, const char *detail) {
+    process_lock();
+    pager_go_blind(process.pager);
+    profiler_warn(WARNING_UNSEEN_CALLS,
+                  "%.200s %s%.100s, so memshim may not see all that the GPU is given to do. No page will move: "
+                  "what does not fit on the device is used from the host, which is slow",
+                  library[0] != '\0' ? basename(library) : "the program", deed, detail);
+    process_unlock();
 }
 
-static struct tables read_tables(const struct dl_phdr_info *object, const Elf64_Dyn *dynamic) {
-    struct tables tables = {0};
-    for (const Elf64_Dyn *entry = dynamic; entry->d_tag != DT_NULL; entry++) {
-        const void *address = address_in(object, entry->d_un.d_ptr);
-        if (entry->d_tag == DT_SYMTAB) {
-            tables.symbols = address;
-        } else if (entry->d_tag == DT_STRTAB) {
-            tables.strings = address;
-        } else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL) {
-            tables.relocations[entry->d_tag == DT_JMPREL] = address;
-        } else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ) {
-            tables.relocation_bytes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val;
+static bool is_ours(const void *code) {
+    return links_library_of(code).order == links_library_of(imports_check).order;
+}
+
+static bool is_private_lookup(const char *name) {
+    return strcmp(name, "dlvsym") == 0 || strcmp(name, "_dl_sym") == 0 ||
+           strcmp(name, "__libc_dlsym") == 0;
+}
+
+static void note_found(const struct import *import, void *is_found) {
+    (void)import;
+    *(bool *)is_found = true;
+}
+
+/* A preload in front passes its calls on to the shim if it uses plain dlsym, however it asks. */
+static void *find_front(const char *name) {
+    void *front = dlsym_real()(RTLD_DEFAULT, name);
+    if (front == NULL || is_ours(front) || driver_is_in_library(front, "libcuda.so")) {
+        return wrappers_find_hook(name);
+    }
+    bool goes_round = false;
+    links_visit_library(front, is_private_lookup, note_found, &goes_round);
+    if (goes_round) {
+        go_blind(links_library_of(front).name, "is loaded before memshim and takes over ", name);
+    }
+    return front;
+}
+
+static void learn_front(void) {
+    for (size_t i = 0; i < COUNT(hooked_names); i++) {
+        __atomic_store_n(&front_functions[i], find_front(hooked_names[i]), __ATOMIC_RELAXED);
+    }
+    dlsym_function *lookup = dlsym_real()(RTLD_DEFAULT, "dlsym");
+    void *driver = is_ours(lookup) ? NULL : links_hold("libcuda.so.1");
+    __atomic_store_n(&front_dlsym, lookup, __ATOMIC_RELAXED);
+    __atomic_store_n(&knows_front, true, __ATOMIC_RELEASE);
+    if (driver != NULL && lookup != dlsym_real() &&
+        !(is_ours(lookup(driver, "cuGetProcAddress_v2")) &&
+          is_ours(lookup(driver, "cuLaunchKernel")))) {
+        go_blind(links_library_of(lookup).name, "is loaded before memshim and takes over ",
+                 "dlsym");
+    }
+}
+
+/* NULL for a name that is not hooked. */
+static void *front_of(const char *name) {
+    for (size_t i = 0; i < COUNT(hooked_names); i++) {
+        if (strcmp(hooked_names[i], name) == 0) {
+            return __atomic_load_n(&front_functions[i], __ATOMIC_RELAXED);
         }
     }
-    for (const Elf64_Dyn *entry = dynamic; entry->d_tag != DT_NULL && tables.strings != NULL;
-         entry++) {
-        tables.needs_driver |= entry->d_tag == DT_NEEDED &&
-                               strncmp(tables.strings + entry->d_un.d_val, "libcuda.so", 10) == 0;
-    }
-    return tables;
+    return strcmp(name, "dlsym") == 0 ? __atomic_load_n(&front_dlsym, __ATOMIC_RELAXED) : NULL;
 }
 
-static void collect_suspects(struct search *search, struct tables tables) {
-    for (size_t table = 0; table < 2 && tables.needs_driver && tables.symbols != NULL; table++) {
-        for (size_t i = 0; tables.relocations[table] != NULL &&
-                           i < tables.relocation_bytes[table] / sizeof(Elf64_Rela);
-             i++) {
-            const Elf64_Sym *symbol =
-                &tables.symbols[ELF64_R_SYM(tables.relocations[table][i].r_info)];
-            const char *name = tables.strings + symbol->st_name;
-            if (symbol->st_shndx == SHN_UNDEF && strncmp(name, "cu", 2) == 0 &&
-                isupper((unsigned char)name[2]) && !wrappers_know(name) &&
-                search->count < MOST_SUSPECTS) {
-                snprintf(search->names[search->count++], sizeof search->names[0], "%s", name);
-            }
-        }
-    }
+static bool is_wanted(const char *name) {
+    return wrappers_is_driver_name(name) || strcmp(name, "dlsym") == 0 || torch_cache_watches(name);
 }
 
-static int visit(struct dl_phdr_info *object, size_t size, void *argument) {
-    (void)size;
+/* NVIDIA's driver looks up its own parts. */
+static bool is_suspect(const struct import *import) {
+    const char *library = basename(import->library->dlpi_name);
+    void *front = front_of(import->name);
+    bool is_lookup = strcmp(import->name, "dlsym") == 0;
+    if (!is_lookup && !wrappers_is_driver_name(import->name)) {
+        return torch_cache_watches_in(library, import->name);
+    }
+    if (strncmp(library, "libcuda.so", strlen("libcuda.so")) == 0 ||
+        strncmp(library, "libnvidia-", strlen("libnvidia-")) == 0) {
+        return false;
+    }
+    if (front == NULL) {
+        return import->needs_driver && !wrappers_know(import->name);
+    }
+    if (import->is_lazy && (is_lookup || import->needs_driver)) {
+        links_bind_lazy(import, front);
+    }
+    return !import->is_lazy && *import->slot != front &&
+           (!is_lookup || links_has_text(import->library, "libcuda.so"));
+}
+
+static void collect(const struct import *import, void *argument) {
     struct search *search = argument;
-    search->loads = object->dlpi_adds;
-    if (search->loads == __atomic_load_n(&loads_checked, __ATOMIC_RELAXED)) {
-        return 1;
-    }
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC) {
-            collect_suspects(
-                search, read_tables(object, (const Elf64_Dyn *)(object->dlpi_addr +
-                                                                object->dlpi_phdr[i].p_vaddr)));
-        }
-    }
-    return 0;
-}
-
-void imports_check(void) {
-    struct search search;
-    search.count = 0;
-    if (!process_manages()) {
+    if (!is_suspect(import)) {
         return;
     }
-    dl_iterate_phdr(visit, &search);
-    for (size_t i = 0; i < search.count; i++) {
-        if (driver_is_in_library(driver_find_next(search.names[i], "libcuda.so.1"), "libcuda.so")) {
-            process_lock();
-            if (pager_go_blind(process.pager)) {
-                text_say(
-                    "the program links to %s, which this version does not know; no page will move",
-                    search.names[i]);
-            }
-            process_unlock();
-        }
+    size_t path_bytes = strlen(import->library->dlpi_name) + 1;
+    size_t name_bytes = strlen(import->name) + 1;
+    struct suspect *suspect = malloc(sizeof *suspect + path_bytes + name_bytes);
+    search->is_incomplete |= suspect == NULL;
+    if (suspect != NULL) {
+        *suspect = (struct suspect){search->suspects, import->slot, import->is_lazy,
+                                    suspect->path + path_bytes};
+        memcpy(suspect->path, import->library->dlpi_name, path_bytes);
+        memcpy(suspect->name, import->name, name_bytes);
+        search->suspects = suspect;
     }
-    __atomic_store_n(&loads_checked, search.loads, __ATOMIC_RELAXED);
+}
+
+static void settle(const struct suspect *suspect, void *library) {
+    void *target = suspect->is_lazy ? dlsym_real()(library, suspect->name) : *suspect->slot;
+    void *front = front_of(suspect->name);
+    if (torch_cache_watches(suspect->name)) {
+        torch_cache_intercept(suspect->name, suspect->slot, target);
+    } else if (front == NULL && driver_is_in_library(target, "libcuda.so")) {
+        go_blind(suspect->path, "links to ", suspect->name);
+    } else if (front != NULL && (driver_is_in_library(target, "libcuda.so") ||
+                                 driver_is_in_library(target, "libc.so") ||
+                                 driver_is_in_library(target, "libdl.so"))) {
+        go_blind(suspect->path, "is bound past memshim, as by RTLD_DEEPBIND, for ", suspect->name);
+        links_redirect(suspect->slot, front);
+    }
+}
+
+static struct link_cursor exchange_cursor(const struct link_cursor *next) {
+    pthread_mutex_lock(&cursor_lock);
+    struct link_cursor old = cursor;
+    cursor = next != NULL ? *next : old;
+    pthread_mutex_unlock(&cursor_lock);
+    return old;
+}
+
+/* A preload's dlsym may come back here. */
+void imports_check(void) {
+    static _Thread_local bool is_checking __attribute__((tls_model("initial-exec")));
+    if (is_checking || !process_manages()) {
+        return;
+    }
+    int saved_errno = errno;
+    is_checking = true;
+    if (!__atomic_load_n(&knows_front, __ATOMIC_ACQUIRE)) {
+        learn_front();
+    }
+    struct search search = {0};
+    struct link_cursor from = exchange_cursor(NULL);
+    struct link_cursor to = links_visit_new(from, is_wanted, collect, &search);
+    struct suspect *suspect = NULL;
+    struct suspect *next = NULL;
+    LL_FOREACH_SAFE (search.suspects, suspect, next) {
+        void *library = links_hold(suspect->path);
+        if (library != NULL) {
+            settle(suspect, library);
+            dlclose(library);
+        }
+        free(suspect);
+    }
+    if (!search.is_incomplete && memcmp(&from, &to, sizeof to) != 0) {
+        exchange_cursor(&to);
+    }
+    is_checking = false;
+    errno = saved_errno;
+}
+
+/* If every call went round the shim, this is the first chance to say so. */
+__attribute__((destructor)) static void check_unstarted(void) {
+    if (process.driver_version == 0 && !lock_is_held && links_is_loaded("libcuda.so")) {
+        imports_check();
+    }
 }

@@ -22,22 +22,25 @@ struct import {
 static struct import *imports;
 
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
-    bool ours = false;
-    CUresult result = handle != NULL ? sharing_pin(address, &ours) : CUDA_SUCCESS;
-    if (!ours || result != CUDA_SUCCESS) {
-        return ours ? result : REAL(cuIpcGetMemHandle)(handle, address);
+    if (handle == NULL || !process_manages()) {
+        return REAL(cuIpcGetMemHandle)(handle, address);
     }
-    struct ticket ticket;
     process_lock();
     struct allocation_facts allocation;
-    bool is_found = pager_find_allocation(process.pager, address, &allocation);
+    bool ours = pager_find_allocation(process.pager, address, &allocation);
     uint64_t page_bytes = pager_device_facts(process.pager, allocation.device).page_bytes;
     bool can_export = frame_kind_exports_fds(&devices[allocation.device].frame_kind);
     process_unlock();
-    result = !is_found || allocation.owner.context == NULL    ? CUDA_ERROR_INVALID_VALUE
-             : !can_export                                    ? CUDA_ERROR_NOT_SUPPORTED
-             : export_issue(&allocation, page_bytes, &ticket) ? CUDA_SUCCESS
-                                                              : CUDA_ERROR_OPERATING_SYSTEM;
+    if (!ours) {
+        return REAL(cuIpcGetMemHandle)(handle, address);
+    }
+    CUresult result = allocation.owner.context == NULL ? CUDA_ERROR_INVALID_VALUE
+                      : !can_export                    ? CUDA_ERROR_NOT_SUPPORTED
+                                    : sharing_pin(allocation.start, allocation.size_bytes, &ours);
+    struct ticket ticket;
+    if (result == CUDA_SUCCESS && !export_issue(&allocation, page_bytes, &ticket)) {
+        result = CUDA_ERROR_OPERATING_SYSTEM;
+    }
     if (result == CUDA_SUCCESS) {
         memset(handle, 0, sizeof *handle);
         memcpy(handle, &ticket, sizeof ticket);

@@ -24,6 +24,7 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
         *submission = (struct submission){0};
         return CUDA_SUCCESS;
     }
+    imports_check_under_pressure();
     process_lock();
     submission_open_unlocking(submission, stream);
     const struct kernel *kernel = find_kernel_unlocking(launch->function);

@@ -1,5 +1,5 @@
 /* Hooks on stream-ordered pools. The driver's pool stays empty; its figures get ours added. */
-#include "shim/cuda/devices.h"
+#include "shim/cuda/contexts.h"
 #include "shim/cuda/pools.h"
 
 /* NULL unless the pager serves it. Needs the lock. */
@@ -65,11 +65,14 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value) {
     CUresult result = REAL(cuMemPoolSetAttribute)(handle, attribute, value);
-    if (result == CUDA_SUCCESS && is_high_mark(attribute) && process_manages()) {
+    if (result == CUDA_SUCCESS && process_manages()) {
         process_lock();
+        contexts_current_unlocking();
         struct pool *pool = served_pool(handle);
-        if (pool != NULL) {
+        if (pool != NULL && is_high_mark(attribute)) {
             pool->use.peak_bytes = pool->use.used_bytes;
+        } else if (pool != NULL && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
+            pool->keeps_memory = *(const cuuint64_t *)value > 0;
         }
         process_unlock();
     }
@@ -95,7 +98,8 @@ CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t keep_bytes) {
         process_lock();
         const struct pool *pool = served_pool(handle);
         if (pool != NULL) {
-            pager_tidy_unlocking(process.pager, pool->device, true);
+            pager_forget_pool_frees(process.pager);
+            pager_tidy_unlocking(process.pager, pool->device, TIDY_AND_FETCH);
         }
         process_unlock();
     }

@@ -1,5 +1,6 @@
 /* Hooks that answer questions about memory as the driver would for cuMemAlloc memory. */
 #include "shim/cuda/contexts.h"
+#include "shim/cuda/limits.h"
 #include "shim/cuda/pools.h"
 #include "shim/hooks/sharing.h"
 
@@ -10,9 +11,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
     CUresult result = REAL(cuDeviceTotalMem_v2)(bytes, device);
     if (result == CUDA_SUCCESS && process_manages() && device < MAX_DEVICES) {
         process_lock();
-        if (pager_manages(process.pager, device) || !devices[device].is_met) {
-            *bytes = devices_advertised_bytes(device, *bytes);
-        }
+        *bytes = limits_advertise(device, (struct card_memory){*bytes, *bytes}).total_bytes;
         process_unlock();
     }
     return result;
@@ -22,26 +21,20 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     if (!process_manages()) {
         return REAL(cuMemGetInfo_v2)(free_bytes, total_bytes);
     }
-    size_t spare = 0;
-    size_t total = 0;
-    CUresult result = REAL(cuMemGetInfo_v2)(&spare, &total);
+    struct card_memory card = {0};
+    CUresult result = REAL(cuMemGetInfo_v2)(&card.free_bytes, &card.total_bytes);
     process_lock();
     const struct context *context = result == CUDA_SUCCESS ? contexts_current_unlocking() : NULL;
-    if (context != NULL && pager_manages(process.pager, context->device)) {
-        struct device_facts device = pager_device_facts(process.pager, context->device);
-        uint64_t usable_bytes = MIN(
-            saturating_sub(device.budget.limit_bytes, device.budget.used_bytes - device.held_bytes),
-            device.held_bytes + spare);
-        usable_bytes += process.advertises_host ? device.host_capacity_bytes : 0;
-        total = devices_advertised_bytes(context->device, total);
-        spare = saturating_sub(MIN(usable_bytes, total), device.allocated_bytes);
+    if (context != NULL) {
+        pager_review_device_limit(process.pager, context->device, 0);
+        card = limits_advertise(context->device, card);
     }
     process_unlock();
     if (result == CUDA_SUCCESS && free_bytes != NULL) {
-        *free_bytes = spare;
+        *free_bytes = card.free_bytes;
     }
     if (result == CUDA_SUCCESS && total_bytes != NULL) {
-        *total_bytes = total;
+        *total_bytes = card.total_bytes;
     }
     return result;
 }
@@ -52,6 +45,7 @@ struct facts {
     CUcontext context;
     CUmemoryPool pool;
     struct allocation_facts allocation;
+    uint64_t start, end; /* of the buffer */
 };
 
 static struct facts facts_at(CUdeviceptr address) {
@@ -62,7 +56,7 @@ static struct facts facts_at(CUdeviceptr address) {
     process_lock();
     facts.ours = pager_device_at(process.pager, address) != NO_DEVICE;
     facts.allocated = pager_find_allocation(process.pager, address, &facts.allocation) &&
-                      address - facts.allocation.start < facts.allocation.size_bytes;
+                      sharing_find_buffer(&facts.allocation, address, &facts.start, &facts.end);
     if (facts.allocated) {
         const struct context *context = facts.allocation.owner.context;
         const struct pool *pool = facts.allocation.owner.pool;
@@ -80,14 +74,14 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size_bytes, CUdevic
         return REAL(cuMemGetAddressRange_v2)(start, size_bytes, address);
     }
     if (driver_is_in_library(__builtin_return_address(0), "libnccl") &&
-        sharing_pin(address, &(bool){false}) != CUDA_SUCCESS) {
+        sharing_pin(address, 0, &(bool){false}) != CUDA_SUCCESS) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (facts.allocated && start != NULL) {
-        *start = facts.allocation.start;
+        *start = facts.start;
     }
     if (facts.allocated && size_bytes != NULL) {
-        *size_bytes = facts.allocation.size_bytes;
+        *size_bytes = facts.end - facts.start;
     }
     return facts.allocated ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
@@ -114,9 +108,9 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         ANSWER(int, facts->allocation.device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-        ANSWER(CUdeviceptr, facts->allocation.start);
+        ANSWER(CUdeviceptr, facts->start);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-        ANSWER(size_t, facts->allocation.size_bytes);
+        ANSWER(size_t, facts->end - facts->start);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         ANSWER(CUmemoryPool, facts->pool);
     /* cuda.h calls these booleans without saying how wide. One byte cannot overrun. */

@@ -1,32 +1,79 @@
 /* Hooks through which someone else comes to hold memory. Under rule 5 it then never moves. */
 #include "shim/hooks/sharing.h"
-#include "shim/process/process.h"
+#include "core/text.h"
+#include "shim/cuda/handles.h"
+#include "shim/cuda/segments.h"
+#include "shim/profiler/profiler.h"
 
-CUresult sharing_pin(uint64_t address, bool *ours) {
+/* Legacy IPC, and libraries that cache registrations, take a buffer to be its whole allocation. So
+ * it is that wherever the device could hold it. */
+bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t address,
+                         uint64_t *start, uint64_t *end) {
+    ASSERT_LOCKED();
+    struct budget budget = pager_device_facts(process.pager, allocation->device).budget;
+    bool is_divided = allocation->is_sparse || allocation->size_bytes > budget_most_bytes(&budget);
+    if (is_divided && pager_find_tensor(process.pager, address, start, end)) {
+        return true;
+    }
+    if (allocation->is_sparse) {
+        return segments_find_mapping(address, start, end);
+    }
+    *start = allocation->start;
+    *end = allocation->start + allocation->size_bytes;
+    return address < *end;
+}
+
+static CUresult pin_unlocking(int device, uint64_t start, uint64_t end, bool is_exact) {
+    if (pager_pin_for_good_unlocking(process.pager, start, end) == STATUS_OK) {
+        return CUDA_SUCCESS;
+    }
+    profiler_warn(WARNING_REGISTRATION,
+                  "%s that is registered or shared has to stay on the device, and could not be "
+                  "brought within the limit of %s%s",
+                  text_size(end - start).text,
+                  text_size(pager_device_facts(process.pager, device).budget.limit_bytes).text,
+                  is_exact ? ""
+                           : "; that is its whole allocation, since memshim cannot tell how much "
+                             "of it will be used, so give the buffer an allocation of its own");
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours) {
     *ours = false;
     if (!process_manages()) {
         return CUDA_SUCCESS;
     }
     process_lock();
-    *ours = pager_find_allocation(process.pager, address, &(struct allocation_facts){0});
-    bool pinned = !*ours || pager_pin_allocation_unlocking(process.pager, address) == STATUS_OK;
+    struct allocation_facts allocation;
+    uint64_t start = address;
+    uint64_t end = address;
+    *ours = pager_find_allocation(process.pager, address, &allocation);
+    CUresult result = CUDA_SUCCESS;
+    if (*ours && size_bytes > 0) {
+        end += MIN(size_bytes, allocation.end - address);
+    } else if (*ours && !sharing_find_buffer(&allocation, address, &start, &end)) {
+        result = CUDA_ERROR_INVALID_VALUE;
+    }
+    if (*ours && result == CUDA_SUCCESS) {
+        result = pin_unlocking(allocation.device, start, end, end - start < allocation.size_bytes);
+    }
     process_unlock();
-    return pinned ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    return result;
 }
 
 /* RDMA libraries set SYNC_MEMOPS on a buffer as they register it. */
 CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                CUdeviceptr address) {
     bool ours = false;
-    CUresult result =
-        attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS ? sharing_pin(address, &ours) : CUDA_SUCCESS;
+    CUresult result = attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS ? sharing_pin(address, 0, &ours)
+                                                                    : CUDA_SUCCESS;
     return ours ? result : REAL(cuPointerSetAttribute)(value, attribute, address);
 }
 
 CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t size_bytes,
                                        CUmemRangeHandleType type, unsigned long long flags) {
     bool ours = false;
-    CUresult result = sharing_pin(address, &ours);
+    CUresult result = sharing_pin(address, size_bytes, &ours);
     return result != CUDA_SUCCESS
                ? result
                : REAL(cuMemGetHandleForAddressRange)(handle, address, size_bytes, type, flags);
@@ -36,6 +83,13 @@ CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t
  * though. */
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address) {
     bool ours = false;
-    sharing_pin((uint64_t)address, &ours);
-    return ours ? CUDA_ERROR_INVALID_VALUE : REAL(cuMemRetainAllocationHandle)(handle, address);
+    sharing_pin((uint64_t)address, 0, &ours);
+    CUresult result =
+        ours ? CUDA_ERROR_INVALID_VALUE : REAL(cuMemRetainAllocationHandle)(handle, address);
+    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {
+        process_lock();
+        handles_retained(*handle, (uint64_t)address);
+        process_unlock();
+    }
+    return result;
 }

@@ -1,6 +1,7 @@
 /* The hook on cuInit, with which a run begins. */
 #include "shim/cuda/host_frames.h"
 #include "shim/cuda/probe/probe.h"
+#include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 
 #include <pthread.h>
@@ -38,6 +39,7 @@ CUresult cuInit(unsigned flags) {
     if (result == CUDA_SUCCESS && process_mode() != MODE_OFF && !is_starting) {
         is_starting = true;
         pthread_once(&once, begin_run);
+        imports_check();
         is_starting = false;
     }
     return result;

@@ -1,15 +1,16 @@
 /* Hooks on the program's own virtual memory calls. Those of PyTorch's expandable allocator are
  * served by the pager; all others are passed through and counted. */
+#include "shim/cuda/handles.h"
+#include "shim/cuda/limits.h"
 #include "shim/cuda/segments.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/frameworks/torch_cache.h"
 #include "shim/profiler/profiler.h"
 
-static bool serves_segments(void) {
-    return process_manages() && process.serves_segments;
-}
+static bool has_served;
 
-static bool is_torch_allocator(const void *caller) {
-    return serves_segments() && driver_is_in_library(caller, "libc10_cuda");
+static bool serves_segments(void) {
+    return __atomic_load_n(&has_served, __ATOMIC_ACQUIRE) && process_manages();
 }
 
 /* The device whose addresses these are, which never changes; or NO_DEVICE. */
@@ -23,12 +24,12 @@ static int segment_device(CUdeviceptr address) {
     return device;
 }
 
-#define WITH_LOCK(call)            \
-    ({                             \
-        process_lock();            \
-        CUresult outcome = (call); \
-        process_unlock();          \
-        outcome;                   \
+#define WITH_LOCK(call)               \
+    ({                                \
+        process_lock();               \
+        __auto_type outcome = (call); \
+        process_unlock();             \
+        outcome;                      \
     })
 
 static CUresult make_real(CUmemGenericAllocationHandle *handle) {
@@ -38,19 +39,27 @@ static CUresult make_real(CUmemGenericAllocationHandle *handle) {
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t alignment,
                              CUdeviceptr hint, unsigned long long flags) {
     bool served = false;
-    if (is_torch_allocator(__builtin_return_address(0)) && address != NULL && hint == 0 &&
-        flags == 0) {
+    if (process_mode() != MODE_OFF && torch_cache_is_caller(__builtin_return_address(0))) {
         process_lock();
-        served = segments_reserve_unlocking(address, size_bytes, alignment);
+        profiler_note_segments();
+        served = address != NULL && hint == 0 && flags == 0 && process_is_managing() &&
+                 segments_reserve_unlocking(address, size_bytes, alignment);
         process_unlock();
+    }
+    if (served) {
+        __atomic_store_n(&has_served, true, __ATOMIC_RELEASE);
+        torch_cache_reserved(size_bytes);
     }
     return served ? CUDA_SUCCESS
                   : REAL(cuMemAddressReserve)(address, size_bytes, alignment, hint, flags);
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
-    return segment_device(address) != NO_DEVICE ? WITH_LOCK(segments_unreserve(address, size_bytes))
-                                                : REAL(cuMemAddressFree)(address, size_bytes);
+    bool ours =
+        serves_segments() &&
+        WITH_LOCK(pager_find_reservation(process.pager, address, &(struct allocation_facts){0}));
+    return ours ? WITH_LOCK(segments_unreserve(address, size_bytes))
+                : REAL(cuMemAddressFree)(address, size_bytes);
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
@@ -60,10 +69,14 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
         (unsigned)properties->location.id >= MAX_DEVICES) {
         return REAL(cuMemCreate)(handle, size_bytes, properties, flags);
     }
-    bool is_virtual = is_torch_allocator(__builtin_return_address(0)) && size_bytes > 0;
+    bool is_virtual =
+        serves_segments() && size_bytes > 0 && torch_cache_is_caller(__builtin_return_address(0));
+    if (is_virtual && torch_cache_refuses_handle(properties->location.id, size_bytes)) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     process_lock();
     contexts_current_unlocking();
-    devices_count_in(properties->location.id);
+    limits_count_in(properties->location.id);
     is_virtual &= pager_manages(process.pager, properties->location.id);
     CUresult result =
         is_virtual ? segments_create_handle(handle, size_bytes, properties) : CUDA_SUCCESS;
@@ -77,7 +90,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     result = WITH_MEMORY_GIVEN_BACK(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
     process_lock();
     if (result == CUDA_SUCCESS) {
-        unmanaged_add(~*handle, size_bytes, properties->location.id, NULL);
+        handles_created(*handle, size_bytes, properties->location.id);
     } else if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         profiler_refusal(SPENT_DEVICE, size_bytes);
     }
@@ -95,30 +108,59 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
         handle = record->real;
         segments_release(record);
     }
-    unmanaged_remove(~handle);
+    handles_released(handle);
     process_unlock();
     return record != NULL && handle == 0 ? CUDA_SUCCESS : REAL(cuMemRelease)(handle);
 }
 
+static CUresult map_by_driver(CUdeviceptr address, size_t size_bytes, size_t offset,
+                              CUmemGenericAllocationHandle handle, unsigned long long flags) {
+    CUresult result = make_real(&handle);
+    if (result == CUDA_SUCCESS) {
+        result = REAL(cuMemMap)(address, size_bytes, offset, handle, flags);
+    }
+    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {
+        process_lock();
+        handles_mapped(handle, address, size_bytes);
+        process_unlock();
+    }
+    return result;
+}
+
+/* PyTorch also reserves for a segment that it imports, which shows only when it maps that. */
 CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
     if (segment_device(address) != NO_DEVICE) {
         process_lock();
-        struct virtual_handle *record = offset == 0 ? segments_find(handle) : NULL;
-        CUresult result = record != NULL ? segments_map_unlocking(record, address, size_bytes)
-                                         : CUDA_ERROR_NOT_SUPPORTED;
+        struct virtual_handle *record = segments_find(handle);
+        bool is_ceded =
+            record == NULL &&
+            pager_find_reservation(process.pager, address, &(struct allocation_facts){0}) &&
+            pager_cede(process.pager, address, true);
+        CUresult result = record != NULL && offset == 0
+                              ? segments_map_unlocking(record, address, size_bytes)
+                              : CUDA_ERROR_NOT_SUPPORTED;
         process_unlock();
-        return result;
+        if (!is_ceded) {
+            return result;
+        }
     }
-    CUresult result = make_real(&handle);
-    return result != CUDA_SUCCESS ? result
-                                  : REAL(cuMemMap)(address, size_bytes, offset, handle, flags);
+    return map_by_driver(address, size_bytes, offset, handle, flags);
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
-    return segment_device(address) != NO_DEVICE
-               ? WITH_LOCK(segments_unmap_unlocking(address, size_bytes))
-               : REAL(cuMemUnmap)(address, size_bytes);
+    if (segment_device(address) != NO_DEVICE) {
+        return WITH_LOCK(segments_unmap_unlocking(address, size_bytes));
+    }
+    struct mapping *mappings =
+        process_mode() != MODE_OFF ? WITH_LOCK(handles_begin_unmap(address, size_bytes)) : NULL;
+    CUresult result = REAL(cuMemUnmap)(address, size_bytes);
+    if (mappings != NULL) {
+        process_lock();
+        handles_end_unmap(mappings, result == CUDA_SUCCESS);
+        process_unlock();
+    }
+    return result;
 }
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAccessDesc *grants,

@@ -29,7 +29,7 @@ static bool is_harmless(const char *symbol) {
     return false;
 }
 
-static void *hook_for(const char *symbol) {
+void *wrappers_find_hook(const char *symbol) {
     for (size_t i = 0; i < COUNT(hooks); i++) {
         if (strcmp(hooks[i].symbol, symbol) == 0) {
             return hooks[i].function;
@@ -39,11 +39,11 @@ static void *hook_for(const char *symbol) {
 }
 
 bool wrappers_know(const char *symbol) {
-    return hook_for(symbol) != NULL || is_harmless(symbol);
+    return wrappers_find_hook(symbol) != NULL || is_harmless(symbol);
 }
 
 void *wrapper_for_symbol(const char *symbol, void *real) {
-    void *hook = hook_for(symbol);
+    void *hook = wrappers_find_hook(symbol);
     return hook != NULL ? hook : is_harmless(symbol) ? real : unknown_wrap(real);
 }
 

@@ -1,9 +1,9 @@
 #include "shim/lookup/driver.h"
 #include "core/checks.h"
+#include "shim/lookup/links.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <string.h>
 
 #define HOOK_NAME(symbol, name, version, per_thread) #symbol,
@@ -47,32 +47,8 @@ void *driver_find_next(const char *symbol, const char *library) {
     return function;
 }
 
-struct code_search {
-    uint64_t address;
-    const char *prefix;
-    bool matches;
-};
-
-static int match_code(struct dl_phdr_info *object, size_t size, void *argument) {
-    (void)size;
-    struct code_search *search = argument;
-    for (const Elf64_Phdr *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
-         part++) {
-        if (part->p_type == PT_LOAD &&
-            search->address - object->dlpi_addr - part->p_vaddr < part->p_memsz) {
-            search->matches =
-                strncmp(basename(object->dlpi_name), search->prefix, strlen(search->prefix)) == 0;
-            return 1;
-        }
-    }
-    return 0;
-}
-
-/* dladdr would also search the library's symbols, of which PyTorch's have tens of thousands. */
 bool driver_is_in_library(const void *code, const char *prefix) {
-    struct code_search search = {(uint64_t)code, prefix, false};
-    dl_iterate_phdr(match_code, &search);
-    return search.matches;
+    return strncmp(links_library_of(code).name, prefix, strlen(prefix)) == 0;
 }
 
 void *driver_resolve(enum symbol symbol) {

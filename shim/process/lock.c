@@ -10,6 +10,8 @@
 #define SPIN_NS (20 * MILLISECOND_NS)
 #define SLEEP_NS 50000
 
+enum { LOCK_TRIES = 500 };
+
 void (*process_on_unlock)(const char *function);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -23,6 +25,16 @@ bool process_try_lock(void) {
     lock_is_held = true;
     lock_is_held = pthread_mutex_trylock(&lock) == 0;
     return lock_is_held;
+}
+
+bool process_take_soon(bool (*try_take)(void)) {
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        if (try_take()) {
+            return true;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND_NS}, NULL);
+    }
+    return false;
 }
 
 void process_lock(void) {

@@ -14,6 +14,8 @@
 void process_lock(void);
 /* It calls nothing, so it may be used in a signal handler. */
 bool process_try_lock(void);
+/* For the exit, which never waits long, since the holder may be stuck in the driver. */
+bool process_take_soon(bool (*try_take)(void));
 #define process_unlock() process_unlock_in(__func__)
 void process_unlock_in(const char *function);
 /* Gives it up for a moment, in a wait that has lasted so long. */

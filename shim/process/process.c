@@ -32,25 +32,13 @@ bool process_start_thread(pthread_t *running, void *(*body)(void *), void *argum
     return started;
 }
 
-static bool torch_allocator_is(const char *setting) {
-    const char *current = getenv("PYTORCH_ALLOC_CONF");
-    const char *older = getenv("PYTORCH_CUDA_ALLOC_CONF");
-    return (current != NULL && strstr(current, setting) != NULL) ||
-           (older != NULL && strstr(older, setting) != NULL);
-}
-
 static void read_options(void) {
     const struct options *options = &process.options;
     options_read(&process.options, environ);
-    process.serves_segments = torch_allocator_is("expandable_segments:True");
     process.pager = pager_start((struct pager_setup){
         .deadline_ns = options->deadline_ms * MILLISECOND_NS,
         .overlaps = options->overlap == OVERLAP_VETTED,
-        .serves_reservations = process.serves_segments,
     });
-    process.advertises_host = options->advertise == ADVERTISE_COMBINED ||
-                              (options->advertise == ADVERTISE_AUTO &&
-                               (torch_allocator_is("cudaMallocAsync") || process.serves_segments));
     process_set_mode(options->mode);
 }
 

@@ -14,10 +14,8 @@
 struct process {
     struct options options;
     struct pager *pager;
-    int driver_version;   /* 0 until CUDA has started */
-    int mode;             /* -1 until the options are read */
-    bool serves_segments; /* PyTorch has been told to use expandable ones */
-    bool advertises_host; /* MEMSHIM_ADVERTISE, with auto settled */
+    int driver_version; /* 0 until CUDA has started */
+    int mode;           /* -1 until the options are read */
 };
 
 extern struct process process;

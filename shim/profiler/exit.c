@@ -13,14 +13,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 /* A job that is killed early leaves a report too, so the interval starts short and doubles. */
 #define FIRST_REFRESH_NS (1000 * MILLISECOND_NS)
 #define LONGEST_REFRESH_NS (30000 * MILLISECOND_NS)
-
-enum { LOCK_TRIES = 500 };
 
 static char report_path[PATH_MAX]; /* empty if there is to be none */
 static char report_text[REPORT_BYTES];
@@ -100,24 +97,13 @@ void exit_outdate_report(void) {
     __atomic_store_n(&refresh_at_ns, 0, __ATOMIC_RELAXED);
 }
 
-/* The holder may be stuck in the driver, so exit never waits long. */
-static bool take_soon(bool (*try_take)(void)) {
-    for (int tries = 0; tries < LOCK_TRIES; tries++) {
-        if (try_take()) {
-            return true;
-        }
-        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND_NS}, NULL);
-    }
-    return false;
-}
-
 const char *exit_report_path(void) {
     return __atomic_load_n(&armed, __ATOMIC_ACQUIRE) && report_path[0] != '\0' ? report_path : NULL;
 }
 
 bool exit_write_report(const char *path) {
     errno = EBUSY;
-    return take_soon(try_writing) && write_while_running(path);
+    return process_take_soon(try_writing) && write_while_running(path);
 }
 
 /* If a signal interrupted this thread inside the shim, it has the lock and will not resume. The
@@ -126,15 +112,15 @@ bool exit_write_report(const char *path) {
 static void finish(bool may_look_up) {
     bool had_lock = lock_is_held;
     if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != own_pid ||
-        __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !take_soon(try_writing)) {
+        __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !process_take_soon(try_writing)) {
         return;
     }
-    if (may_look_up && !had_lock && take_soon(process_try_lock)) {
+    if (may_look_up && !had_lock && process_take_soon(process_try_lock)) {
         stacks_choose();
         process_unlock();
         stacks_look_up();
     }
-    if (!had_lock && !take_soon(process_try_lock)) {
+    if (!had_lock && !process_take_soon(process_try_lock)) {
         return;
     }
     if (!had_lock) {

@@ -9,6 +9,8 @@
 #include "shim/profiler/tracing.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -60,6 +62,26 @@ void profiler_observe_only(const char *reason) {
     record_run()->observe_reason = reason;
     process_set_mode(MODE_OBSERVE);
     text_say("%s; only observing", reason);
+}
+
+void profiler_warn(enum warning warning, const char *format, ...) {
+    char *text = record_run()->warnings[warning];
+    if (text[0] == '\0') {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(text, WARNING_BYTES, format, arguments);
+        va_end(arguments);
+        text_say("%s", text);
+        exit_outdate_report();
+    }
+}
+
+void profiler_note_neighbours(uint64_t size_bytes) {
+    record_run()->elsewhere_bytes = size_bytes;
+}
+
+void profiler_note_segments(void) {
+    record_run()->has_segments = true;
 }
 
 void profiler_meet_card(int device) {

@@ -10,6 +10,12 @@ void profiler_start(void);
 struct listeners profiler_listeners(void);
 /* Rule 8: lowers the mode. `reason` must outlive the process. */
 void profiler_observe_only(const char *reason);
+/* Says it and keeps it for the report, unless one of its kind has been given. */
+__attribute__((format(printf, 2, 3))) void profiler_warn(enum warning warning, const char *format,
+                                                         ...);
+/* So much of a card that is short is held by other programs; 0 if that is not the cause. */
+void profiler_note_neighbours(uint64_t size_bytes);
+void profiler_note_segments(void);
 /* The first card that the program uses names the run's. */
 void profiler_meet_card(int device);
 /* The program allocates on a device with this limit, and with that one under auto. */

@@ -34,8 +34,8 @@ static bool write_with_ending(size_t length) {
 static void cut_short(size_t length) {
     const char *line = NULL;
     bool is_whole = false;
-    while (!is_whole && (line = memrchr(trace.text, '\n', length / 2) ?:
-                                memchr(trace.text, '\n', length)) != NULL) {
+    while (!is_whole && (line = memrchr(trace.text, '\n', length / 2)
+                                    ?: memchr(trace.text, '\n', length)) != NULL) {
         length = (size_t)(line - trace.text) - (line[-1] == ',');
         is_whole = write_with_ending(length) &&
                    truncate(path, (off_t)(written_bytes + length + strlen(TRACE_ENDING))) == 0;

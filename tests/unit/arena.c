@@ -7,7 +7,7 @@ static struct arena arena;
 enum { STREAM_A = 1, STREAM_B };
 
 static void set_up(void) {
-    cr_assert(arena_init(&arena, 4 * MIB, 16 * MIB));
+    cr_assert(arena_add(&arena, 4 * MIB, 16 * MIB));
 }
 
 static void tear_down(void) {

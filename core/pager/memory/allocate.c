@@ -11,9 +11,14 @@ enum { PATIENCE_DEADLINES = 15 };
 
 static struct block *take_block(struct pager *pager, struct space *space,
                                 struct allocation_request request) {
-    uint64_t size_bytes = ROUND_UP(request.size_bytes, ARENA_ALIGNMENT);
-    uint64_t alignment = size_bytes >= LARGE_ALIGNMENT && request.tracker == NULL ? LARGE_ALIGNMENT
-                                                                                  : ARENA_ALIGNMENT;
+    /* A reservation has its pages to itself. */
+    uint64_t page_bytes = space->pages.view.page_bytes;
+    uint64_t size_bytes =
+        ROUND_UP(request.size_bytes, request.is_sparse ? page_bytes : ARENA_ALIGNMENT);
+    uint64_t alignment = request.is_sparse ? page_bytes
+                         : size_bytes >= LARGE_ALIGNMENT && request.tracker == NULL
+                             ? LARGE_ALIGNMENT
+                             : ARENA_ALIGNMENT;
     struct block *block = request.tracker != NULL ? arena_take(&space->arena, size_bytes, alignment,
                                                                request.tracker->id)
                                                   : NULL;
@@ -24,12 +29,48 @@ static struct block *take_block(struct pager *pager, struct space *space,
         }
         block = arena_take(&space->arena, size_bytes, alignment, ANYBODY);
     }
+    if (block == NULL &&
+        (request.is_sparse ||
+         size_bytes <= pager_device_facts(pager, request.device).unused_bytes) &&
+        space_grow(space, size_bytes)) {
+        block = arena_take(&space->arena, size_bytes, alignment, ANYBODY);
+    }
     return block;
+}
+
+/* Before new pages go to the host, the card is measured again and vacant pages give up their
+ * frames. A job that fits waits for those, as it would for the driver's own pool. */
+static void find_device_frames_unlocking(struct pager *pager, struct space *space,
+                                         struct range range, struct wait *wait) {
+    struct pages *pages = &space->pages;
+    struct frames *frames = &pages->frames;
+    uint32_t needed = 0;
+    FOR_EACH_PAGE (page, pages, range.start, range.end) {
+        needed += page->frame == NULL;
+    }
+    if (needed <= frames->tiers[TIER_DEVICE].idle_count) {
+        return;
+    }
+    pager_review_device_limit(pager, frames->device, 0);
+    if (needed > frames_available(frames, TIER_DEVICE) && pages->counts[PAGES_VACANT] > 0) {
+        pager_poll(pager);
+        while (space_reclaim_vacant(
+                   space, (uint32_t)saturating_sub(needed, frames_available(frames, TIER_DEVICE)),
+                   range) > 0 &&
+               !space_overflows(space) && wait_unlocking(pager, wait)) {
+        }
+    }
+    if (needed > frames_available(frames, TIER_DEVICE)) {
+        pager_review_device_limit(pager, frames->device,
+                                  pager->charged_bytes[frames->device] +
+                                      ((uint64_t)(pages->backed + needed) << pages->shift));
+    }
 }
 
 static enum status try_back_unlocking(struct pager *pager, struct space *space,
                                       struct allocation *allocation, uint64_t start, uint64_t end,
                                       struct wait *wait) {
+    find_device_frames_unlocking(pager, space, (struct range){.start = start, .end = end}, wait);
     if (space_unbacked(space, start, end) > 0 && !wait_until_mappable_unlocking(pager, wait)) {
         return STATUS_BLOCKED;
     }
@@ -65,6 +106,7 @@ static enum status try_allocate_unlocking(struct pager *pager, struct space *spa
 static void gather_frames_unlocking(struct pager *pager, struct space *asking, struct wait *wait) {
     uint64_t seq = pager->timeline.seq;
     pager_review_host_limit(pager);
+    lifetimes_forget_unallocated(pager);
     pager_poll(pager);
     FOR_EACH_SPACE (space, pager) {
         while ((!migrator_is_idle(&space->migrator) ||
@@ -72,9 +114,10 @@ static void gather_frames_unlocking(struct pager *pager, struct space *asking, s
                  (space->pages.counts[PAGES_VACANT] > 0 || space->arena.owned != NULL))) &&
                wait_unlocking(pager, wait)) {
         }
-        space_reclaim_vacant(space, ALL_PAGES);
+        space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
         frames_forget_refusals(&space->pages.frames);
         if (space != asking && timeline_allows_remap(&pager->timeline)) {
+            space_map_all(space);
             frames_trim(&space->pages.frames, TIER_HOST, 0);
         }
     }
@@ -96,7 +139,7 @@ enum status pager_allocate_unlocking(struct pager *pager, struct allocation_requ
         status = try_allocate_unlocking(pager, space, request, &wait, address);
     }
     if (status == STATUS_NO_MEMORY) {
-        pager_tidy_unlocking(pager, request.device, false);
+        pager_tidy_unlocking(pager, request.device, TIDY_FOR_GOOD);
     }
     return status;
 }
@@ -137,7 +180,27 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
     if (tracker == NULL) {
         lifetimes_forget(pager, allocation->start, allocation->end);
     } else if (thread != NULL) {
-        lifetimes_defer_free(pager, thread, allocation->start, allocation->end);
+        lifetimes_defer_free(pager, thread, allocation->start, allocation->end, true);
     }
     space_free(space, allocation, tracker != NULL ? tracker->id : NOBODY);
+}
+
+bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, address);
+    const struct allocation *reservation = space_reservation_at(space, address);
+    const struct block *block = reservation->block;
+    if (is_ceded) {
+        pager_poll(pager);
+        space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
+        FOR_EACH_PAGE (page, &space->pages, block->start, block->end) {
+            if (page->frame != NULL) {
+                return false;
+            }
+        }
+    }
+    FOR_EACH_PAGE (page, &space->pages, block->start, block->end) {
+        pages_cede(page, is_ceded);
+    }
+    return true;
 }

@@ -31,14 +31,22 @@ static void unlist(struct arena *arena, struct block *block) {
     }
 }
 
-bool arena_init(struct arena *arena, uint64_t start, uint64_t size_bytes) {
-    *arena = (struct arena){.first = calloc(1, sizeof *arena->first)};
-    if (arena->first == NULL) {
+/* An empty block that is never free keeps two ranges from joining, even if they touch. */
+bool arena_add(struct arena *arena, uint64_t start, uint64_t size_bytes) {
+    struct block *block = malloc(sizeof *block);
+    struct block *wall = malloc(sizeof *wall);
+    if (block == NULL || wall == NULL) {
+        free(block);
+        free(wall);
         return false;
     }
-    arena->first->start = start;
-    arena->first->end = start + size_bytes;
-    list(arena, arena->first);
+    *block = (struct block){.start = start, .end = start + size_bytes, .after = wall};
+    *wall = (struct block){.before = block, .after = arena->first};
+    if (arena->first != NULL) {
+        arena->first->before = wall;
+    }
+    arena->first = block;
+    list(arena, block);
     return true;
 }
 

@@ -27,7 +27,8 @@ struct arena {
     struct block *owned;
 };
 
-bool arena_init(struct arena *arena, uint64_t start, uint64_t size_bytes);
+/* Start with {0}, and add ranges at any time. */
+bool arena_add(struct arena *arena, uint64_t start, uint64_t size_bytes);
 void arena_destroy(struct arena *arena);
 /* Takes from `owner`'s blocks only. The size is a multiple of ARENA_ALIGNMENT. */
 struct block *arena_take(struct arena *arena, uint64_t size_bytes, uint64_t alignment,

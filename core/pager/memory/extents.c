@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { EXTENTS_WEIGHED = 24 };
+enum { EXTENTS_WEIGHED = 96, WEIGHT_IN_USE = 4 };
 
 static bool is_new(const struct extent *extent) {
-    return extent->kind != EXTENT_FREED && !extent->is_live;
+    return !extent_is_dead(extent) && !extent->is_live;
 }
 
 static void insert(struct extents *extents, struct extent *extent) {
@@ -71,10 +71,6 @@ static bool split_at(struct extents *extents, uint64_t address) {
     return true; /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
 }
 
-static bool is_freed_in(const struct extent *extent, const struct allocation *allocation) {
-    return extent != NULL && extent->kind == EXTENT_FREED && extent->allocation == allocation;
-}
-
 bool extents_assign(struct extents *extents, uint64_t start, uint64_t end, enum extent_kind kind) {
     struct extent *first = extents_find(extents, start);
     if (first == NULL || end > first->allocation->end || !split_at(extents, start) ||
@@ -83,16 +79,12 @@ bool extents_assign(struct extents *extents, uint64_t start, uint64_t end, enum 
         return false;
     }
     struct allocation *allocation = first->allocation;
-    first = extents_from(extents, start);
-    if (kind == EXTENT_FREED) {
-        struct extent *before = (struct extent *)ranges_previous(&first->range);
-        const struct extent *after = extents_find(extents, end);
-        first = is_freed_in(before, allocation) ? before : first;
-        start = first->start;
-        end = is_freed_in(after, allocation) ? after->end : end;
-    }
-    struct extent *extent = take_out_all(extents, first, end);
-    *extent = (struct extent){.start = start, .end = end, .allocation = allocation, .kind = kind};
+    struct extent *extent = take_out_all(extents, extents_from(extents, start), end);
+    *extent = (struct extent){.start = start,
+                              .end = end,
+                              .allocation = allocation,
+                              .kind = kind,
+                              .since_seq = extents->pages->timeline->seq};
     insert(extents, extent);
     return true;
 }
@@ -123,9 +115,21 @@ void extents_make_all_live(struct extents *extents) {
 
 void extents_revive(struct extents *extents, uint64_t start, uint64_t end) {
     FOR_EACH_EXTENT (extent, extents_from(extents, start), end) {
-        make_live(extents, extent);
-        extent->kind = EXTENT_PLAIN;
+        if (extent->kind != EXTENT_ABSENT) {
+            make_live(extents, extent);
+            extent->kind = EXTENT_PLAIN;
+        }
     }
+}
+
+bool extents_restore(struct extents *extents, struct extent *freed) {
+    bool is_whole = true;
+    FOR_EACH_PAGE (page, extents->pages, freed->start, freed->end) {
+        is_whole &= page->lost_seq <= freed->since_seq;
+    }
+    make_live(extents, freed);
+    freed->kind = EXTENT_TENSOR;
+    return is_whole;
 }
 
 /* A page crowded with small tensors is taken to be needed at once, which keeps the cost bounded. */
@@ -138,7 +142,8 @@ struct next_use extents_next_use(const struct extents *extents, const struct pag
     FOR_EACH_EXTENT (extent, extents_from(extents, start),
                      start + extents->pages->view.page_bytes) {
         struct next_use next_use = extent->usage.next_use;
-        if (++weighed > EXTENTS_WEIGHED) {
+        weighed += extent_is_dead(extent) ? 1 : WEIGHT_IN_USE;
+        if (weighed > EXTENTS_WEIGHED) {
             return (struct next_use){now + 1, false};
         }
         if (next_use.dies) {

@@ -20,18 +20,24 @@ struct allocation {
     uint64_t id;
     uint64_t born_ns;
     struct allocation_owner owner;
-    uint64_t pinned_end; /* 0 unless it is pinned */
-    uint64_t scan_id;    /* the last footprint that took all of it */
+    bool *pinned;     /* for each page that it overlaps; NULL until one is */
+    uint64_t scan_id; /* the last footprint that took all of it */
     struct allocation *prev, *next;
 };
 
-enum extent_kind { EXTENT_PLAIN, EXTENT_TENSOR, EXTENT_FREED };
+enum extent_kind {
+    EXTENT_PLAIN,
+    EXTENT_TENSOR,
+    EXTENT_FREED,  /* one tensor, or what later ones have left of it */
+    EXTENT_ABSENT, /* a part of a reservation that has no memory any more */
+};
 
 struct extent {
     RANGE_MEMBERS;
     struct allocation *allocation;
     enum extent_kind kind;
     bool is_live; /* a plain or tensor extent that is not live is new: no work has written it */
+    uint64_t since_seq; /* the work so far, when it became what it is */
     uint64_t scan_id;
     uint8_t scan_access; /* how that footprint uses it */
     struct usage usage;
@@ -62,6 +68,10 @@ static inline struct extent *extents_next(struct extent *extent) {
     return (struct extent *)ranges_next(&extent->range);
 }
 
+static inline bool extent_is_dead(const struct extent *extent) {
+    return extent->kind == EXTENT_FREED || extent->kind == EXTENT_ABSENT;
+}
+
 /* Adds a new, plain extent that takes the allocation to `end`. */
 bool extents_extend(struct extents *extents, struct allocation *allocation, uint64_t end);
 void extents_remove_allocation(struct extents *extents, const struct allocation *allocation);
@@ -73,6 +83,9 @@ void extents_make_live(struct extents *extents, uint64_t start, uint64_t end);
 void extents_make_all_live(struct extents *extents);
 /* Makes even the freed bytes of the range live. */
 void extents_revive(struct extents *extents, uint64_t start, uint64_t end);
+
+/* Work uses a freed tensor, which so is one again. False if its bytes had been discarded. */
+bool extents_restore(struct extents *extents, struct extent *freed);
 
 /* When any of the page's extents is next needed. */
 struct next_use extents_next_use(const struct extents *extents, const struct page *page);

@@ -5,13 +5,14 @@
 bool frames_init(struct frames *frames, const struct gpu *gpu, int device, uint64_t frame_bytes,
                  struct budget *device_budget, struct budget *host_budget) {
     uint64_t count =
-        (device_budget->limit_bytes + budget_most_bytes(host_budget)) / frame_bytes + 1;
+        (budget_most_bytes(device_budget) + budget_most_bytes(host_budget)) / frame_bytes + 1;
     *frames = (struct frames){
         .gpu = gpu,
         .device = device,
         .frame_bytes = frame_bytes,
         .records = calloc(count, sizeof *frames->records),
         .record_count = (uint32_t)count,
+        .promise = {.tier = TIER_HOST},
         .tiers = {{.budget = device_budget}, {.budget = host_budget}},
     };
     frames_forget_refusals(frames);
@@ -33,9 +34,15 @@ void frames_forget_refusals(struct frames *frames) {
     frames->tiers[TIER_HOST].ceiling = UINT32_MAX;
 }
 
+static uint32_t promises_on(const struct frames *frames, enum tier tier) {
+    return tier == TIER_HOST ? frames->promises : 0;
+}
+
 uint32_t frames_capacity(const struct frames *frames, enum tier tier) {
     const struct budget *budget = frames->tiers[tier].budget;
-    uint64_t others_bytes = budget->used_bytes - frames->tiers[tier].count * frames->frame_bytes;
+    uint64_t others_bytes =
+        budget->used_bytes + budget->promised_bytes -
+        (frames->tiers[tier].count + promises_on(frames, tier)) * frames->frame_bytes;
     uint64_t count =
         saturating_sub(budget->limit_bytes, others_bytes) >> __builtin_ctzll(frames->frame_bytes);
     return (uint32_t)MIN(count, frames->tiers[tier].ceiling);
@@ -43,7 +50,8 @@ uint32_t frames_capacity(const struct frames *frames, enum tier tier) {
 
 uint32_t frames_available(const struct frames *frames, enum tier tier) {
     uint32_t in_use = frames->tiers[tier].count - frames->tiers[tier].idle_count;
-    return (uint32_t)saturating_sub(frames_capacity(frames, tier), in_use);
+    return (uint32_t)saturating_sub(frames_capacity(frames, tier),
+                                    in_use + promises_on(frames, tier));
 }
 
 static struct frame *create(struct frames *frames, enum tier tier) {
@@ -60,14 +68,15 @@ static struct frame *create(struct frames *frames, enum tier tier) {
     }
     *frame = (struct frame){.handle = handle, .tier = tier};
     frames->tiers[tier].count++;
+    if (tier == TIER_HOST && frames->unpinned > 0) {
+        frames->unpinned--;
+        frames->pinned_again++;
+    }
     budget_charge(frames->tiers[tier].budget, frames->frame_bytes);
     return frame;
 }
 
-struct frame *frames_take(struct frames *frames, enum tier tier) {
-    if (frames_available(frames, tier) == 0) {
-        return NULL;
-    }
+static struct frame *take(struct frames *frames, enum tier tier) {
     struct frame *frame = frames->tiers[tier].idle;
     frames->tiers[tier].most_in_use =
         MAX(frames->tiers[tier].most_in_use,
@@ -80,7 +89,43 @@ struct frame *frames_take(struct frames *frames, enum tier tier) {
     return frame;
 }
 
+struct frame *frames_take(struct frames *frames, enum tier tier) {
+    return frames_available(frames, tier) > 0 ? take(frames, tier) : NULL;
+}
+
+struct frame *frames_promise(struct frames *frames) {
+    if (frames_available(frames, TIER_HOST) == 0) {
+        return NULL;
+    }
+    frames->promises++;
+    frames->tiers[TIER_HOST].budget->promised_bytes += frames->frame_bytes;
+    return &frames->promise;
+}
+
+struct frame *frames_redeem(struct frames *frames) {
+    return frames_take(frames, TIER_DEVICE) ?: take(frames, TIER_HOST);
+}
+
+bool frames_cover_promises(struct frames *frames) {
+    if (frames->promises == 0 ||
+        frames->tiers[TIER_HOST].count >= frames_capacity(frames, TIER_HOST) ||
+        frames->promises <
+            frames->tiers[TIER_HOST].idle_count + frames_available(frames, TIER_DEVICE)) {
+        return true;
+    }
+    struct frame *frame = create(frames, TIER_HOST);
+    if (frame != NULL) {
+        frames_give(frames, frame);
+    }
+    return frame != NULL;
+}
+
 void frames_give(struct frames *frames, struct frame *frame) {
+    if (frame == &frames->promise) {
+        frames->promises--;
+        frames->tiers[TIER_HOST].budget->promised_bytes -= frames->frame_bytes;
+        return;
+    }
     frame->next = frames->tiers[frame->tier].idle;
     frames->tiers[frame->tier].idle = frame;
     frames->tiers[frame->tier].idle_count++;
@@ -112,6 +157,7 @@ void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
         frames->tiers[tier].idle = frame->next;
         frames->tiers[tier].idle_count--;
         frames->tiers[tier].count--;
+        frames->unpinned += tier == TIER_HOST;
         frames->tiers[tier].budget->used_bytes -= frames->frame_bytes;
         frame->next = frames->blank;
         frames->blank = frame;

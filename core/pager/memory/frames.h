@@ -1,4 +1,7 @@
-/* Page-sized pieces of device or pinned host memory, pooled because they are slow to make. */
+/* Page-sized pieces of device or pinned host memory, pooled because they are slow to make.
+ *
+ * A *promise* stands for a host frame that has not been made. It counts against the host's limit
+ * like one, but pins nothing. */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 #define MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 
@@ -21,6 +24,9 @@ struct frames {
     struct frame *records;
     uint32_t record_count, records_used;
     struct frame *blank;
+    struct frame promise; /* every page that has one shares this record */
+    uint32_t promises;
+    uint32_t unpinned, pinned_again; /* host frames that were released, and then made once more */
     struct {
         struct budget *budget; /* the host's is shared by every device */
         struct frame *idle;
@@ -40,6 +46,13 @@ uint32_t frames_capacity(const struct frames *frames, enum tier tier);
 /* How many could be taken now. */
 uint32_t frames_available(const struct frames *frames, enum tier tier);
 struct frame *frames_take(struct frames *frames, enum tier tier);
+/* NULL if the host's limit has no room. It is given back like a frame. */
+struct frame *frames_promise(struct frames *frames);
+/* The frame that takes a promise's place: on the device if one is free there. */
+struct frame *frames_redeem(struct frames *frames);
+/* Before a new page takes a frame. It pins one more if promises have claim to all that are free, so
+ * that the system's refusal meets the allocation and not some later launch. */
+bool frames_cover_promises(struct frames *frames);
 void frames_give(struct frames *frames, struct frame *frame);
 /* The next two make remap calls. The address is 0 on failure. */
 uint64_t frames_stage(struct frames *frames, struct frame *frame);

@@ -2,10 +2,28 @@
 
 #include <utlist.h>
 
+enum { BUSY_SKIPS = 8 };
+
+/* Work that was submitted after it became so has no business there, even if it was not scanned. */
+static bool is_vacant(const struct page *page) {
+    return page->allocations == 0 && page->deferred_frees == 0;
+}
+
 bool pages_may_move(const struct pages *pages, const struct page *page) {
     uint64_t seq = page_is_live(page) ? page->busy_seq : MAX(page->busy_seq, page->free_seq);
     return page->target == NULL && timeline_allows_remap(pages->timeline) &&
-           timeline_is_past(pages->timeline, seq);
+           (is_vacant(page) ? seq <= pages->timeline->done_seq : timeline_is_past(pages->timeline, seq));
+}
+
+const struct page *pages_first_movable(const struct pages *pages, enum page_list list) {
+    const struct page *page = pages->lists[list];
+    for (int skips = 0; page != NULL && skips < BUSY_SKIPS; skips++) {
+        if (pages_may_move(pages, page)) {
+            return page;
+        }
+        page = page->links[list].next;
+    }
+    return NULL;
 }
 
 static struct page *writable(const struct page *page) {
@@ -48,12 +66,15 @@ static void tell_policy(struct pages *pages, struct page *page, bool used, bool 
 static void refile(struct pages *pages, struct page *page) {
     bool backed = page->frame != NULL;
     bool live = backed && page_is_live(page);
-    bool vacant = backed && page->allocations == 0 && page->deferred_frees == 0;
+    bool vacant = backed && is_vacant(page);
     set_listed(pages, page, PAGES_DISCARDABLE,
                page_is_on(page, TIER_DEVICE) && !live && page->holds == 0);
     set_listed(pages, page, PAGES_UNMAPPED, backed && !vacant && !page->mapped);
     set_listed(pages, page, PAGES_VACANT, vacant);
     set_listed(pages, page, PAGES_ON_HOST, page_is_on(page, TIER_HOST));
+    set_listed(pages, page, PAGES_LENDING,
+               page_is_on(page, TIER_HOST) && !live && page->holds == 0 &&
+                   !pages_is_promised(pages, page));
     pages->view.live_pages += (uint32_t)live - page->counted_live;
     page->counted_live = live;
     if (!live && page->holds == 0) {
@@ -66,7 +87,7 @@ void pages_join_allocation(struct pages *pages, const struct page *shown) {
     struct page *page = writable(shown);
     ASSERT(page->frame != NULL);
     page->allocations++;
-    page->in_graph |= pages->timeline->captures > 0;
+    page->is_kept |= pages->timeline->captures > 0 || pages->keeps_all;
     refile(pages, page);
     pages_renew(pages, page);
 }
@@ -76,7 +97,7 @@ void pages_leave_allocation(struct pages *pages, const struct page *shown) {
     ASSERT(page->allocations > 0);
     page->free_seq = pages->timeline->seq;
     if (--page->allocations == 0) {
-        page->in_graph = false;
+        page->is_kept = false;
         pages_give_up_move(pages, page);
     }
     refile(pages, page);
@@ -110,14 +131,19 @@ void pages_add_deferred_free(struct pages *pages, uint64_t start, uint64_t end, 
     }
 }
 
-void pages_keep_for_graphs(struct pages *pages) {
+void pages_keep_allocated(struct pages *pages) {
     for (uint32_t number = 0; number < pages->high_water; number++) {
         struct page *page = writable(&pages->table[number]);
-        if (page->allocations > 0 && !page->in_graph) {
-            page->in_graph = true;
+        if (page->allocations > 0 && !page->is_kept) {
+            page->is_kept = true;
             refile(pages, page);
         }
     }
+}
+
+void pages_cede(const struct page *page, bool is_ceded) {
+    ASSERT(page->frame == NULL || !is_ceded);
+    writable(page)->is_ceded = is_ceded;
 }
 
 void pages_pin(struct pages *pages, const struct page *shown, int sign) {
@@ -160,6 +186,15 @@ static bool map_frame(struct pages *pages, struct page *page, const struct frame
 
 bool pages_map(struct pages *pages, const struct page *shown) {
     struct page *page = writable(shown);
+    if (pages_is_promised(pages, page)) {
+        struct frame *frame = frames_redeem(&pages->frames);
+        if (frame == NULL) {
+            pages->failed_remaps++;
+            return false;
+        }
+        frames_give(&pages->frames, page->frame);
+        page->frame = frame;
+    }
     if (!page->mapped && page->frame != NULL) {
         map_frame(pages, page, page->frame);
         refile(pages, page);
@@ -223,9 +258,9 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
 /* Rules 2, 3 and 4, as they stand at every remap of a page that work may have touched. */
 static bool is_still(const struct pages *pages, const struct page *page) {
     const struct timeline *timeline = pages->timeline;
+    uint64_t unscanned_seq = is_vacant(page) ? 0 : timeline->unscanned_seq;
     return !timeline->blind && timeline->captures == 0 &&
-           MAX(page->busy_seq, MAX(timeline->unbounded_seq, timeline->unscanned_seq)) <=
-               timeline->done_seq;
+           MAX(page->busy_seq, MAX(timeline->unbounded_seq, unscanned_seq)) <= timeline->done_seq;
 }
 
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps) {
@@ -240,9 +275,15 @@ bool pages_unback(struct pages *pages, const struct page *page) {
 }
 
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame) {
-    ASSERT(!page_is_live(page) && page->frame != NULL && frame->tier != page->frame->tier);
-    ASSERT(is_still(pages, page) && page->free_seq <= pages->timeline->done_seq);
-    return set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE);
+    ASSERT(page->frame != NULL && is_still(pages, page));
+    ASSERT(pages_is_promised(pages, page) ||
+           (!page_is_live(page) && page->free_seq <= pages->timeline->done_seq));
+    bool had_bytes = !pages_is_promised(pages, page);
+    bool done = set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE);
+    if (done && had_bytes) {
+        writable(page)->lost_seq = pages->timeline->seq;
+    }
+    return done;
 }
 
 void pages_begin_move(struct pages *pages, const struct page *shown, struct frame *target) {

@@ -2,7 +2,8 @@
  *
  * A page in use always owns a frame. It is *live* if any of its bytes matter, and else
  * *discardable*: it changes frames without a copy. A discardable page on the host is left unmapped,
- * which saves the two slowest remap calls, until work that may touch it is submitted.
+ * which saves the two slowest remap calls, until work that may touch it is submitted. Until then it
+ * may have only the promise of a frame.
  *
  * Pages are read-only outside pages.c. They change by the transitions below, each of which asserts
  * the rules and brings the lists and the policy up to date. */
@@ -19,6 +20,7 @@ enum page_list {
     PAGES_UNMAPPED,    /* in use */
     PAGES_VACANT,      /* with a frame, but in no allocation */
     PAGES_ON_HOST,
+    PAGES_LENDING, /* discardable, with a real host frame that it can spare; oldest first */
     PAGE_LISTS,
 };
 
@@ -28,12 +30,14 @@ struct page {
     uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
     uint64_t busy_seq;    /* the last bounded work that may touch it */
     uint64_t free_seq;    /* freed bytes stay live until this work is done */
+    uint64_t lost_seq;    /* the work so far, when it last changed frames without a copy */
     struct next_use next_use;
     uint32_t allocations, deferred_frees, pins, holds, hints;
     float importance; /* if it has hints */
     bool mapped;
     bool gave_up;  /* that copy runs on, but no remap follows it */
-    bool in_graph; /* a graph may use even its freed bytes */
+    bool is_kept;  /* even its freed bytes may be used, as by a graph */
+    bool is_ceded; /* the program maps memory of its own here */
     bool counted_live;
     enum place place; /* as the policy was last told */
     struct {
@@ -41,14 +45,24 @@ struct page {
     } links[PAGE_LISTS];
 };
 
+enum { MOST_REGIONS = 16 };
+
+/* Addresses, reserved in one piece. Pages are numbered through the regions in turn. */
+struct region {
+    uint64_t start, size_bytes;
+    uint32_t first, end;
+};
+
 struct pages {
     const struct timeline *timeline;
     struct frames frames;
-    uint64_t start;
+    struct region regions[MOST_REGIONS];
+    unsigned region_count;
     unsigned shift;
     const struct page *table;
     uint32_t high_water; /* no page from here on was ever used */
     uint32_t backed, live_on_host;
+    bool keeps_all;         /* nothing is discardable any more */
     uint32_t moving[TIERS]; /* toward each, and not given up */
     struct page *lists[PAGE_LISTS];
     uint32_t counts[PAGE_LISTS];
@@ -63,12 +77,25 @@ struct pages {
     for (const struct page *item = pages_at(pages, from), *item##_last = pages_at(pages, (to)-1); \
          (item) <= item##_last; (item)++)
 
+#define FOR_EACH_REGION(item, pages)                   \
+    for (const struct region *item = (pages)->regions; \
+         (item) < (pages)->regions + (pages)->region_count; (item)++)
+
 static inline bool pages_contain(const struct pages *pages, uint64_t address) {
-    return (address - pages->start) >> pages->shift < pages->view.page_count;
+    FOR_EACH_REGION (region, pages) {
+        if (address - region->start < region->size_bytes) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static inline const struct page *pages_at(const struct pages *pages, uint64_t address) {
-    return &pages->table[(address - pages->start) >> pages->shift];
+    const struct region *region = pages->regions;
+    while (address - region->start >= region->size_bytes) {
+        region++;
+    }
+    return &pages->table[region->first + ((address - region->start) >> pages->shift)];
 }
 
 static inline uint32_t pages_number(const struct pages *pages, const struct page *page) {
@@ -76,7 +103,12 @@ static inline uint32_t pages_number(const struct pages *pages, const struct page
 }
 
 static inline uint64_t pages_address(const struct pages *pages, const struct page *page) {
-    return pages->start + ((uint64_t)pages_number(pages, page) << pages->shift);
+    uint32_t number = pages_number(pages, page);
+    const struct region *region = pages->regions;
+    while (number >= region->end) {
+        region++;
+    }
+    return region->start + ((uint64_t)(number - region->first) << pages->shift);
 }
 
 static inline uint64_t pages_overlap(const struct pages *pages, const struct page *page,
@@ -86,7 +118,7 @@ static inline uint64_t pages_overlap(const struct pages *pages, const struct pag
 }
 
 static inline bool page_is_live(const struct page *page) {
-    return page->live_bytes > 0 || page->in_graph || page->pins > 0;
+    return page->live_bytes > 0 || page->is_kept || page->pins > 0;
 }
 
 static inline bool page_is_on(const struct page *page, enum tier tier) {
@@ -97,16 +129,24 @@ static inline bool page_is_moving(const struct page *page) {
     return page->target != NULL && !page->gave_up;
 }
 
+static inline bool pages_is_promised(const struct pages *pages, const struct page *page) {
+    return page->frame == &pages->frames.promise;
+}
+
 /* Rule 2, and for a discardable page rule 7: whether no queued work can care if it moves. */
 bool pages_may_move(const struct pages *pages, const struct page *page);
+
+/* Looks only at the head of the list. NULL if none there may move. */
+const struct page *pages_first_movable(const struct pages *pages, enum page_list list);
 
 /* Who has bytes in it. A `sign` is 1 to add and -1 to take away. */
 void pages_join_allocation(struct pages *pages, const struct page *page);
 void pages_leave_allocation(struct pages *pages, const struct page *page);
 void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign);
 void pages_add_deferred_free(struct pages *pages, uint64_t start, uint64_t end, int sign);
-/* Rule 7: a graph may use any byte that is allocated now, freed or not. */
-void pages_keep_for_graphs(struct pages *pages);
+/* Rule 7: any byte that is allocated now may be used, freed or not. */
+void pages_keep_allocated(struct pages *pages);
+void pages_cede(const struct page *page, bool is_ceded);
 
 /* Where it ought to be. A pin gives up an eviction. */
 void pages_pin(struct pages *pages, const struct page *page, int sign);
@@ -124,7 +164,7 @@ bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, boo
 bool pages_map(struct pages *pages, const struct page *page);
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps);
 bool pages_unback(struct pages *pages, const struct page *page);
-/* A discardable page takes a frame of the other tier, with no copy. */
+/* A page with nothing to copy takes another frame, or a promise. */
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame);
 
 /* A live page's move: it begins as its copy is queued, and ends when that is done. Giving up

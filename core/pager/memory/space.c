@@ -3,6 +3,11 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+/* Addresses, as multiples of both limits. The first are enough that fragmentation never runs out of
+ * them. The later ones are for reservations, of which PyTorch makes two for each stream; until then
+ * they cost only a part of the page table that is never touched. */
+enum { FIRST_ADDRESS_FACTOR = 4, LATER_ADDRESS_FACTOR = 384, MOST_LATER_PAGES = 1 << 22 };
+
 static enum readiness readiness(const void *context, uint32_t number) {
     const struct pages *pages = &((const struct space *)context)->pages;
     const struct page *page = &pages->table[number];
@@ -16,16 +21,37 @@ static uint32_t live_pages_at(const void *context, uint64_t time) {
     return *history_live_pages(((const struct space *)context)->history, time);
 }
 
+/* Each region at least doubles the addresses, so that there are few. */
+bool space_grow(struct space *space, uint64_t size_bytes) {
+    struct pages *pages = &space->pages;
+    const struct gpu *gpu = pages->timeline->gpu;
+    uint32_t first = pages->region_count > 0 ? pages->regions[pages->region_count - 1].end : 0;
+    uint64_t needed = ROUND_UP(size_bytes, pages->view.page_bytes) >> pages->shift;
+    uint64_t count = MIN(MAX(needed, first), pages->view.page_count - first);
+    struct region region = {0, count << pages->shift, first, (uint32_t)(first + count)};
+    if (count < needed || pages->region_count == MOST_REGIONS ||
+        !gpu->reserve(region.size_bytes, pages->view.page_bytes, &region.start)) {
+        return false;
+    }
+    if (!arena_add(&space->arena, region.start, region.size_bytes)) {
+        gpu->unreserve(region.start, region.size_bytes);
+        return false;
+    }
+    pages->regions[pages->region_count++] = region;
+    return true;
+}
+
 struct space *space_create(struct space_setup setup) {
     struct space *space = calloc(1, sizeof *space);
     if (space == NULL) {
         return NULL;
     }
     const struct gpu *gpu = setup.timeline->gpu;
-    uint64_t limits_bytes = setup.device_budget->limit_bytes + setup.host_budget->limit_bytes;
-    uint64_t most_bytes = setup.device_budget->limit_bytes + budget_most_bytes(setup.host_budget);
-    uint64_t page_count = MAX(setup.address_factor * (limits_bytes / setup.page_bytes + 1),
-                              2 * (most_bytes / setup.page_bytes));
+    uint64_t device_bytes = budget_most_bytes(setup.device_budget);
+    uint64_t limit_pages = (device_bytes + setup.host_budget->limit_bytes) / setup.page_bytes + 1;
+    uint64_t most_pages = (device_bytes + budget_most_bytes(setup.host_budget)) / setup.page_bytes;
+    uint64_t first_pages = MAX(FIRST_ADDRESS_FACTOR * limit_pages, 2 * most_pages);
+    uint64_t page_count = first_pages + MIN(LATER_ADDRESS_FACTOR * limit_pages, MOST_LATER_PAGES);
     struct pages *pages = &space->pages;
     *pages = (struct pages){
         .timeline = setup.timeline,
@@ -51,8 +77,7 @@ struct space *space_create(struct space_setup setup) {
         (setup.policy->create != NULL && pages->policy_state == NULL) ||
         !frames_init(&pages->frames, gpu, setup.device, setup.page_bytes, setup.device_budget,
                      setup.host_budget) ||
-        !gpu->reserve(page_count * setup.page_bytes, setup.page_bytes, &pages->start) ||
-        !arena_init(&space->arena, pages->start, page_count * setup.page_bytes)) {
+        !space_grow(space, first_pages * setup.page_bytes)) {
         space_destroy(space);
         return NULL;
     }
@@ -62,9 +87,8 @@ struct space *space_create(struct space_setup setup) {
 void space_destroy(struct space *space) {
     struct pages *pages = &space->pages;
     arena_destroy(&space->arena);
-    if (pages->start != 0) {
-        pages->timeline->gpu->unreserve(pages->start,
-                                        pages->view.page_count * pages->view.page_bytes);
+    FOR_EACH_REGION (region, pages) {
+        pages->timeline->gpu->unreserve(region->start, region->size_bytes);
     }
     frames_destroy(&pages->frames);
     if (pages->policy_state != NULL) {
@@ -78,7 +102,9 @@ void space_destroy(struct space *space) {
 bool space_under_pressure(struct space *space) {
     struct pages *pages = &space->pages;
     pages->view.capacity = frames_capacity(&pages->frames, TIER_DEVICE);
-    bool overflows = pages->counts[PAGES_ON_HOST] > 0 || pages->backed > pages->view.capacity;
+    /* Host frames that linger mean that it is expected to overflow again, so the step is followed. */
+    bool overflows = space_overflows(space) || pages->backed > pages->view.capacity ||
+                     pages->frames.tiers[TIER_HOST].count > 0;
     return (overflows && pages->policy_state != NULL) || pages->counts[PAGES_UNMAPPED] > 0 ||
            !migrator_is_idle(&space->migrator);
 }
@@ -120,6 +146,9 @@ static bool back_page(struct pages *pages, const struct page *page) {
     bool maps_host = pages->policy_state == NULL || !timeline_allows_remap(pages->timeline);
     if (page->frame != NULL) {
         return (!maps_host && page_is_on(page, TIER_HOST)) || pages_map(pages, page);
+    }
+    if (!frames_cover_promises(&pages->frames)) {
+        return false;
     }
     for (enum tier tier = 0; tier < TIERS; tier++) {
         struct frame *frame = frames_take(&pages->frames, tier);
@@ -184,6 +213,7 @@ bool space_back(struct space *space, struct allocation *allocation, uint64_t sta
     space->allocations_made++;
     space->allocations_reusing += pages->backed == backed_before;
     space->newly_backed_bytes += (pages->backed - backed_before) * pages->view.page_bytes;
+    space->most_backed = MAX(space->most_backed, pages->backed);
     space->most_pages_in_use =
         MAX(space->most_pages_in_use, pages->backed - pages->counts[PAGES_VACANT]);
     return true;
@@ -198,27 +228,58 @@ static void leave_pages(struct space *space, uint64_t start, uint64_t end) {
     space->allocated_bytes -= end - start;
 }
 
+static bool *pin_mark(const struct pages *pages, const struct allocation *allocation,
+                      const struct page *page) {
+    return &allocation->pinned[page - pages_at(pages, allocation->start)];
+}
+
+static void mark_pinned(struct pages *pages, const struct allocation *allocation,
+                        const struct page *page, bool is_pinned) {
+    if (allocation->pinned != NULL && *pin_mark(pages, allocation, page) != is_pinned) {
+        *pin_mark(pages, allocation, page) = is_pinned;
+        pages_pin(pages, page, is_pinned ? 1 : -1);
+    }
+}
+
 void space_unback(struct space *space, uint64_t start, uint64_t end) {
-    extents_assign(&space->extents, start, end, EXTENT_FREED);
+    const struct allocation *allocation = extents_find(&space->extents, start)->allocation;
+    extents_assign(&space->extents, start, end, EXTENT_ABSENT);
+    FOR_EACH_PAGE (page, &space->pages, start, end) {
+        if (page->allocations == 1) {
+            mark_pinned(&space->pages, allocation, page, false);
+        }
+    }
     leave_pages(space, start, end);
 }
 
-void space_pin(struct space *space, struct allocation *allocation, uint64_t end) {
+bool space_pin(struct space *space, struct allocation *allocation, uint64_t start, uint64_t end) {
     struct pages *pages = &space->pages;
-    uint64_t old_end = allocation->pinned_end;
-    allocation->pinned_end = end;
-    FOR_EACH_PAGE (page, pages, allocation->start, MAX(end, old_end)) {
-        int sign = (pages_address(pages, page) < end) - (pages_address(pages, page) < old_end);
-        if (sign != 0) {
-            pages_pin(pages, page, sign);
+    if (allocation->pinned == NULL) {
+        allocation->pinned = calloc((allocation->size_bytes >> pages->shift) + 2, sizeof(bool));
+    }
+    FOR_EACH_PAGE (page, pages, start, end) {
+        mark_pinned(pages, allocation, page, page->allocations > 0);
+    }
+    return allocation->pinned != NULL;
+}
+
+bool space_is_pinned(const struct space *space, const struct allocation *allocation, uint64_t start,
+                     uint64_t end) {
+    FOR_EACH_PAGE (page, &space->pages, start, end) {
+        if (allocation->pinned == NULL || !*pin_mark(&space->pages, allocation, page)) {
+            return false;
         }
     }
+    return true;
 }
 
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner) {
     extents_remove_allocation(&space->extents, allocation);
-    if (allocation->pinned_end != 0) {
-        space_pin(space, allocation, 0);
+    if (allocation->pinned != NULL) {
+        FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
+            mark_pinned(&space->pages, allocation, page, false);
+        }
+        free(allocation->pinned);
     }
     if (!allocation->is_sparse) {
         leave_pages(space, allocation->start, allocation->end);
@@ -233,26 +294,24 @@ void space_free(struct space *space, struct allocation *allocation, uint64_t own
     free(allocation);
 }
 
-void space_reclaim_vacant(struct space *space, uint32_t most) {
+uint32_t space_reclaim_vacant(struct space *space, uint32_t most, struct range spared) {
     struct pages *pages = &space->pages;
-    const struct page *page = NULL;
-    const struct page *next = NULL;
-    DL_FOREACH_SAFE2 (pages->lists[PAGES_VACANT], page, next, links[PAGES_VACANT].next) {
-        if (most > 0 && page->holds == 0 && page->pins == 0 && pages_may_move(pages, page)) {
+    uint32_t busy = 0;
+    for (const struct page *page = pages->lists[PAGES_VACANT], *next = NULL;
+         page != NULL && most > 0; page = next) {
+        next = page->links[PAGES_VACANT].next;
+        uint64_t address = pages_address(pages, page);
+        if (page->holds > 0 || page->pins > 0 ||
+            (address < spared.end && spared.start < address + pages->view.page_bytes)) {
+            continue;
+        }
+        if (pages_may_move(pages, page)) {
             most -= pages_unback(pages, page);
+        } else {
+            busy++;
         }
     }
-}
-
-void space_trim(struct space *space) {
-    struct pages *pages = &space->pages;
-    if (timeline_allows_remap(pages->timeline)) {
-        bool overflows = pages->counts[PAGES_ON_HOST] > 0;
-        frames_trim(&pages->frames, TIER_HOST, overflows ? SPARE_FRAMES : 0);
-        if (!overflows) {
-            frames_trim(&pages->frames, TIER_DEVICE, 0);
-        }
-    }
+    return busy;
 }
 
 bool space_map_all(struct space *space) {

@@ -7,11 +7,11 @@
 #include "core/pager/migrate/migrator.h"
 
 #define ALL_PAGES UINT32_MAX
+#define NO_RANGE ((struct range){0})
 
 struct space_setup {
     int device;
     uint64_t page_bytes;
-    unsigned address_factor; /* addresses to reserve, as a multiple of both limits */
     const struct policy *policy;
     struct budget *device_budget, *host_budget;
     const struct timeline *timeline;
@@ -31,7 +31,10 @@ struct space {
     uint64_t in_place_bytes;
     uint64_t allocations_made, allocations_reusing; /* the latter needed no new frame */
     uint64_t newly_backed_bytes;
-    uint32_t most_pages_in_use; /* since the last look for something to trim */
+    uint64_t tensor_bytes;
+    uint64_t most_tensor_bytes; /* this and the next since host memory was last aged */
+    uint32_t most_backed;
+    uint32_t most_pages_in_use;               /* since the last look for something to trim */
 };
 
 struct space *space_create(struct space_setup setup);
@@ -43,6 +46,18 @@ bool space_under_pressure(struct space *space);
 /* The device frames that it holds, and the live bytes in them. */
 uint64_t space_held_bytes(const struct space *space);
 uint64_t space_live_bytes(const struct space *space);
+/* Whether some of the job is on the host. */
+static inline bool space_overflows(const struct space *space) {
+    return space->pages.counts[PAGES_ON_HOST] > 0;
+}
+
+/* Idle host frames that its moves will need again. */
+static inline uint32_t space_spare_frames(const struct space *space) {
+    return space_overflows(space) ? SPARE_FRAMES : 0;
+}
+
+/* Reserves more addresses, with room for a block of the size. */
+bool space_grow(struct space *space, uint64_t size_bytes);
 struct allocation *space_reservation_at(const struct space *space, uint64_t address);
 /* Pages in the range that have no frame. */
 uint32_t space_unbacked(const struct space *space, uint64_t start, uint64_t end);
@@ -53,15 +68,17 @@ struct allocation *space_add_allocation(struct space *space, struct block *block
 /* Gives the range's pages frames. On failure, those that got one are left vacant. */
 bool space_back(struct space *space, struct allocation *allocation, uint64_t start, uint64_t end);
 void space_unback(struct space *space, uint64_t start, uint64_t end);
-/* Marks the allocation's pages up to `end` as never to leave the device; 0 for none of them. */
-void space_pin(struct space *space, struct allocation *allocation, uint64_t end);
+/* Marks the range's pages as never to leave the device, for as long as they have this allocation's
+ * memory. False if there is no memory for the marks. */
+bool space_pin(struct space *space, struct allocation *allocation, uint64_t start, uint64_t end);
+bool space_is_pinned(const struct space *space, const struct allocation *allocation, uint64_t start,
+                     uint64_t end);
 /* The addresses pass to `owner` until the work queued so far is done. ANYBODY means that they were
  * never used. A sparse allocation must have nothing backed. */
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner);
-/* Takes the frames from at most so many vacant pages, if no work can touch them. */
-void space_reclaim_vacant(struct space *space, uint32_t most);
-/* Releases idle frames, except those that moves will need again. */
-void space_trim(struct space *space);
+/* Takes the frames from at most so many vacant pages, if no work can touch them. Those of `spared`,
+ * which may be empty, keep theirs. Returns how many are left that work kept it from taking. */
+uint32_t space_reclaim_vacant(struct space *space, uint32_t most, struct range spared);
 /* Rule 1, before unbounded work. */
 bool space_map_all(struct space *space);
 

@@ -34,13 +34,18 @@ void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing),
     }
 }
 
-void pager_waited(struct pager *pager, struct thread_state *thread, uint64_t launch) {
+void pager_waited(struct pager *pager, uint64_t launch) {
     ASSERT_LOCKED();
-    if (thread != NULL) {
-        lifetimes_waited(pager, thread);
-    }
+    lifetimes_waited(pager);
     FOR_EACH_SPACE (space, pager) {
         stopwatch_poll(&space->migrator.stopwatch);
+        if (space_overflows(space)) {
+            pager_review_device_limit(pager, space->pages.frames.device, 0);
+        }
+        if (space_held_bytes(space) > space->pages.frames.tiers[TIER_DEVICE].budget->limit_bytes) {
+            pager_poll(pager);
+            reclaim_shed(space);
+        }
     }
     trim_look(pager, launch);
 }

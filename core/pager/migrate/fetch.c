@@ -27,3 +27,19 @@ bool fetch_unlocking(struct pager *pager, struct space *space, const struct page
     }
     return true;
 }
+
+bool fetch_has_room_for(const struct space *space, uint32_t page_count) {
+    return page_count <= frames_capacity(&space->pages.frames, TIER_DEVICE) * UINT64_C(9) / 10;
+}
+
+/* It counts down, since another thread may be offloading as fast. */
+void fetch_all_unlocking(struct pager *pager, struct space *space) {
+    const struct pages *pages = &space->pages;
+    struct wait wait = {0};
+    for (uint32_t left = pages->counts[PAGES_ON_HOST];
+         left > 0 && space_overflows(space) && fetch_has_room_for(space, pages->backed) &&
+         timeline_allows_remap(&pager->timeline) &&
+         fetch_unlocking(pager, space, pages->lists[PAGES_ON_HOST], &wait);
+         left--) {
+    }
+}

@@ -11,4 +11,9 @@ enum status fetch_start_unlocking(struct pager *pager, struct space *space, cons
 bool fetch_unlocking(struct pager *pager, struct space *space, const struct page *page,
                      struct wait *wait);
 
+/* Well under the limit, so that a job that hovers around it does not fetch at every free. */
+bool fetch_has_room_for(const struct space *space, uint32_t page_count);
+/* Brings everything home, if there is such room for it. */
+void fetch_all_unlocking(struct pager *pager, struct space *space);
+
 #endif

@@ -56,16 +56,42 @@ static bool start_copy(struct migrator *migrator, const struct page *page, struc
     return true;
 }
 
+bool migrator_discard(struct migrator *migrator, const struct page *page) {
+    struct pages *pages = migrator->pages;
+    if (page->allocations == 0) {
+        return pages_unback(pages, page);
+    }
+    struct frame *promise = frames_promise(&pages->frames);
+    bool done = promise != NULL && pages_swap_frame(pages, page, promise);
+    if (promise != NULL && !done) {
+        frames_give(&pages->frames, promise);
+    }
+    return done;
+}
+
+/* A frame that holds only dead bytes is taken before more memory is pinned. */
+static struct frame *take_host_frame(struct migrator *migrator) {
+    struct pages *pages = migrator->pages;
+    const struct page *lender = pages->frames.tiers[TIER_HOST].idle_count == 0
+                                    ? pages_first_movable(pages, PAGES_LENDING)
+                                    : NULL;
+    if (lender != NULL) {
+        migrator_discard(migrator, lender);
+    }
+    return frames_take(&pages->frames, TIER_HOST);
+}
+
 bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
-    enum tier toward = page_is_on(page, TIER_HOST) ? TIER_DEVICE : TIER_HOST;
-    struct frame *target = frames_take(&pages->frames, toward);
+    bool copies = page_is_live(page) && !pages_is_promised(pages, page);
+    struct frame *target = page_is_on(page, TIER_HOST) ? frames_take(&pages->frames, TIER_DEVICE)
+                           : copies                    ? take_host_frame(migrator)
+                                                       : frames_promise(&pages->frames);
     if (target == NULL) {
         return false;
     }
-    bool live = page_is_live(page);
-    if (live ? start_copy(migrator, page, target) : pages_swap_frame(pages, page, target)) {
-        migrator->skipped_bytes += live ? 0 : pages->view.page_bytes;
+    if (copies ? start_copy(migrator, page, target) : pages_swap_frame(pages, page, target)) {
+        migrator->skipped_bytes += copies ? 0 : pages->view.page_bytes;
         return true;
     }
     frames_give(&pages->frames, target);

@@ -29,6 +29,8 @@ bool migrator_is_idle(const struct migrator *migrator);
 /* The page must be free to move. Takes a frame of the other tier; a discardable page is done at
  * once. */
 bool migrator_start(struct migrator *migrator, const struct page *page);
+/* A discardable page that is free to move gives up its frame, for a promise if it needs one. */
+bool migrator_discard(struct migrator *migrator, const struct page *page);
 /* Ends the moves whose copies are done. */
 void migrator_poll(struct migrator *migrator);
 /* Whether a move that is not given up has a number below its queue's in `started`. */

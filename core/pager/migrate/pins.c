@@ -26,22 +26,17 @@ static struct allocation *bring_home_unlocking(struct pager *pager, struct space
     return allocation != NULL && allocation->id == id ? allocation : NULL;
 }
 
-enum status pager_pin_allocation_unlocking(struct pager *pager, uint64_t address) {
+enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
     ASSERT_LOCKED();
-    struct space *space = space_at(pager, address);
-    struct allocation *allocation = allocation_at(pager, address);
-    uint64_t start = allocation->start;
-    uint64_t end = allocation->end;
-    if (allocation->pinned_end == end) {
+    struct space *space = space_at(pager, start);
+    if (space_is_pinned(space, allocation_at(pager, start), start, end)) {
         return STATUS_OK;
     }
     count_pins(space, start, end, 1);
-    allocation = bring_home_unlocking(pager, space, start, end);
-    if (allocation != NULL) {
-        space_pin(space, allocation, MAX(end, allocation->pinned_end));
-    }
+    struct allocation *allocation = bring_home_unlocking(pager, space, start, end);
+    bool is_pinned = allocation != NULL && space_pin(space, allocation, start, end);
     count_pins(space, start, end, -1);
-    return allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
+    return is_pinned ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end) {

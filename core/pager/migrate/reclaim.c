@@ -1,22 +1,18 @@
 #include "core/pager/migrate/reclaim.h"
 
-enum { DISCARDABLE_SKIPS = 8 };
-
 static bool drop_discardable(struct space *space) {
-    struct pages *pages = &space->pages;
-    const struct page *page = pages->lists[PAGES_DISCARDABLE];
-    for (int skips = 0; page != NULL && skips < DISCARDABLE_SKIPS; skips++) {
-        if (pages_may_move(pages, page)) {
-            return page->allocations == 0 ? pages_unback(pages, page)
-                                          : migrator_start(&space->migrator, page);
-        }
-        page = page->links[PAGES_DISCARDABLE].next;
-    }
-    return false;
+    const struct page *page = pages_first_movable(&space->pages, PAGES_DISCARDABLE);
+    return page != NULL && (page->allocations == 0 ? pages_unback(&space->pages, page)
+                                                   : migrator_start(&space->migrator, page));
 }
 
 bool reclaim_one_frame(struct space *space) {
-    while (frames_available(&space->pages.frames, TIER_DEVICE) == 0) {
+    struct frames *frames = &space->pages.frames;
+    while (frames_available(frames, TIER_DEVICE) == 0) {
+        /* Any that is idle now is beyond a limit that has shrunk. */
+        if (timeline_allows_remap(space->pages.timeline)) {
+            frames_trim(frames, TIER_DEVICE, 0);
+        }
         if (!drop_discardable(space)) {
             return false;
         }

@@ -1,12 +1,14 @@
 /* Giving device memory up, to the driver or to memory that is passed through. */
+#include "core/pager/migrate/ageing.h"
 #include "core/pager/migrate/fetch.h"
 #include "core/pager/migrate/reclaim.h"
+#include "core/pager/track/lifetimes.h"
 
 /* Waits until the space is within its device budget, which the caller has lowered. */
 static void shed_unlocking(struct pager *pager, struct space *space) {
     struct wait wait = {0};
     pager_poll(pager);
-    space_reclaim_vacant(space, ALL_PAGES);
+    space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
     while (reclaim_shed(space) == PROGRESS_LATER && wait_unlocking(pager, &wait)) {
     }
 }
@@ -25,6 +27,9 @@ void pager_charge(struct pager *pager, int device, int64_t size_bytes) {
 void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes) {
     ASSERT_LOCKED();
     const struct budget *budget = &pager->device_budgets[device];
+    if (pager->spaces[device] != NULL && size_bytes <= budget_most_bytes(budget)) {
+        pager_review_device_limit(pager, device, budget->used_bytes + size_bytes);
+    }
     if (pager->spaces[device] != NULL && size_bytes <= budget->limit_bytes &&
         budget->used_bytes + size_bytes > budget->limit_bytes) {
         count_charge(pager, device, size_bytes);
@@ -46,24 +51,28 @@ uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t fra
     return (uint32_t)saturating_sub(held, pool->count);
 }
 
-void pager_tidy_unlocking(struct pager *pager, int device, bool brings_home) {
+void pager_forget_pool_frees(struct pager *pager) {
+    ASSERT_LOCKED();
+    lifetimes_forget_unallocated(pager);
+}
+
+void pager_tidy_unlocking(struct pager *pager, int device, enum tidying tidying) {
     ASSERT_LOCKED();
     struct space *space = pager->spaces[device];
     if (space == NULL) {
         return;
     }
-    struct pages *pages = &space->pages;
-    struct wait wait = {0};
     pager_poll(pager);
-    space_reclaim_vacant(space, ALL_PAGES);
-    /* Well under the limit, so that a job that hovers around it does not fetch at every free. It
-     * counts down, since another thread may be offloading as fast. */
-    for (uint32_t left = brings_home ? pages->counts[PAGES_ON_HOST] : 0;
-         left > 0 && pages->lists[PAGES_ON_HOST] != NULL &&
-         pages->backed <= frames_capacity(&pages->frames, TIER_DEVICE) * UINT64_C(9) / 10 &&
-         timeline_allows_remap(&pager->timeline) &&
-         fetch_unlocking(pager, space, pages->lists[PAGES_ON_HOST], &wait);
-         left--) {
+    space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
+    if (tidying == TIDY_AND_FETCH && !ageing_lingers(pager)) {
+        fetch_all_unlocking(pager, space);
     }
-    space_trim(space);
+    if (timeline_allows_remap(&pager->timeline)) {
+        if (tidying == TIDY_FOR_GOOD || !ageing_lingers(pager)) {
+            frames_trim(&space->pages.frames, TIER_HOST, space_spare_frames(space) + space->pages.frames.promises);
+        }
+        if (!space_overflows(space)) {
+            frames_trim(&space->pages.frames, TIER_DEVICE, 0);
+        }
+    }
 }

@@ -19,7 +19,7 @@ static uint64_t release(struct pager *pager, struct space *space, struct surplus
         needed[tier] =
             (uint32_t)saturating_sub(frames->tiers[tier].idle_count, surplus.frames[tier]);
     }
-    space_reclaim_vacant(space, surplus.vacant_pages);
+    space_reclaim_vacant(space, surplus.vacant_pages, NO_RANGE);
     for (enum tier tier = 0; tier < TIERS && timeline_allows_remap(&pager->timeline); tier++) {
         frames_trim(frames, tier, needed[tier]);
     }
@@ -41,13 +41,11 @@ static void look_at(struct pager *pager, struct space *space, uint64_t launch) {
     struct surplus surplus = {
         .vacant_pages = (uint32_t)saturating_sub(pages->backed, space->most_pages_in_use)};
     space->most_pages_in_use = pages->backed - pages->counts[PAGES_VACANT];
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        __typeof__(&pages->frames.tiers[tier]) pool = &pages->frames.tiers[tier];
-        surplus.frames[tier] =
-            (uint32_t)saturating_sub(pool->count, pool->most_in_use + SPARE_FRAMES);
-        pool->most_in_use = pool->count - pool->idle_count;
-    }
-    if (surplus.vacant_pages + surplus.frames[TIER_DEVICE] + surplus.frames[TIER_HOST] == 0) {
+    __typeof__(&pages->frames.tiers[0]) pool = &pages->frames.tiers[TIER_DEVICE];
+    surplus.frames[TIER_DEVICE] =
+        (uint32_t)saturating_sub(pool->count, pool->most_in_use + SPARE_FRAMES);
+    pool->most_in_use = pool->count - pool->idle_count;
+    if (surplus.vacant_pages + surplus.frames[TIER_DEVICE] == 0) {
         return;
     }
     double held_bytes = (double)space_held_bytes(space);
@@ -75,6 +73,7 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
     ASSERT_LOCKED();
     struct wait wait = {0};
     uint64_t seq = pager->timeline.seq;
+    pager_forget_pool_frees(pager);
     pager_poll(pager);
     while (pager->timeline.done_seq < seq && wait_unlocking(pager, &wait)) {
     }

@@ -65,12 +65,13 @@ void pager_remove_thread(struct pager *pager, struct thread_state *thread) {
 }
 
 void lifetimes_defer_free(struct pager *pager, struct thread_state *thread, uint64_t start,
-                          uint64_t end) {
+                          uint64_t end, bool is_unallocated) {
     if (thread->deferred_count == MOST_DEFERRED_FREES) {
         revive_oldest(pager, thread);
     }
     struct deferred_free *deferred = deferred_at(thread, thread->deferred_count++);
-    *deferred = (struct deferred_free){start, end, thread->launches + GRACE_LAUNCHES};
+    *deferred =
+        (struct deferred_free){start, end, thread->launches + GRACE_LAUNCHES, is_unallocated};
     count_deferred(pager, deferred, 1);
 }
 
@@ -79,6 +80,8 @@ void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes)
     struct space *space = space_at(pager, start);
     if (space != NULL &&
         extents_assign(&space->extents, start, start + size_bytes, EXTENT_TENSOR)) {
+        space->tensor_bytes += size_bytes;
+        space->most_tensor_bytes = MAX(space->most_tensor_bytes, space->tensor_bytes);
         FOR_EACH_PAGE (page, &space->pages, start, start + size_bytes) {
             pages_renew(&space->pages, page);
         }
@@ -94,13 +97,14 @@ void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64
     if (extent == NULL || thread == NULL || end > extent->allocation->end) {
         return;
     }
+    space->tensor_bytes = saturating_sub(space->tensor_bytes, size_bytes);
     hints_remove_all(&space->hints, start, end);
     history_add_death(space->history, &extent->usage);
     /* Bytes that were given out again follow their latest free, and not an earlier one. */
     if (pages_at(&space->pages, start)->deferred_frees > 0) {
         end_grace_within(pager, start, end, RECENT_DEFERRED_FREES);
     }
-    lifetimes_defer_free(pager, thread, start, end);
+    lifetimes_defer_free(pager, thread, start, end, false);
     extents_assign(&space->extents, start, end, EXTENT_FREED);
 }
 
@@ -111,11 +115,8 @@ void lifetimes_launched(struct pager *pager, struct thread_state *thread) {
     }
 }
 
-void lifetimes_waited(struct pager *pager, struct thread_state *thread) {
-    while (thread->deferred_count > 0) {
-        end_oldest_grace(pager, thread);
-    }
-    /* A long-running kernel may have been told of tensors that are younger than itself. */
+/* A long-running kernel may have been told of tensors that are younger than itself. */
+void lifetimes_waited(struct pager *pager) {
     if (pager->timeline.unbounded_seq > pager->timeline.done_seq) {
         FOR_EACH_SPACE (space, pager) {
             extents_make_all_live(&space->extents);
@@ -125,6 +126,17 @@ void lifetimes_waited(struct pager *pager, struct thread_state *thread) {
 
 void lifetimes_forget(struct pager *pager, uint64_t start, uint64_t end) {
     end_grace_within(pager, start, end, MOST_DEFERRED_FREES);
+}
+
+void lifetimes_forget_unallocated(struct pager *pager) {
+    struct thread_state *thread = NULL;
+    DL_FOREACH (pager->threads, thread) {
+        for (uint32_t i = 0; i < thread->deferred_count; i++) {
+            if (deferred_at(thread, i)->is_unallocated) {
+                end_grace(pager, deferred_at(thread, i));
+            }
+        }
+    }
 }
 
 bool lifetimes_find_deferred_frees(const struct pager *pager, uint64_t address, uint64_t *start,

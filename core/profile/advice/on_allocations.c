@@ -12,7 +12,7 @@ void advise_on_fragmentation(const struct adviser *adviser) {
     uint64_t idle_bytes = peak->bytes[ROLE_IDLE_CACHE];
     double share = (double)idle_bytes / (double)MAX(idle_bytes + peak->buffer_bytes, 1);
     if (share > HIGH_FRAGMENTATION && idle_bytes > adviser->run->limit_bytes / 100 &&
-        !adviser->findings->totals.serves_reservations) {
+        !adviser->run->has_segments) {
         struct advice *advice = adviser_add(
             adviser, "fragmentation", "The allocator's cache is mostly idle", PRIORITY_MEDIUM);
         advice->saved_bytes = idle_bytes;

@@ -14,10 +14,7 @@ void advise_on_shortage(const struct adviser *adviser) {
              wording_holders(run, adviser->findings).text);
     advice->saved_bytes = asked_bytes;
     if (run->shortage.spent == SPENT_HOST_LIMIT) {
-        uint64_t least_mib = (adviser->findings->totals.host.limit_bytes + asked_bytes) / MIB + 1;
-        CHANGE(advice,
-               "Set MEMSHIM_HOST_LIMIT=%" PRIu64 "MiB at the very least, or halve the batch.",
-               least_mib);
+        CHANGE(advice, "%s. Or halve the batch.", wording_host_remedy(run).text);
     } else if (!adviser->findings->totals.has_managed && run->observe_reason == NULL) {
         CHANGE(advice, "Set MEMSHIM_MODE=manage, so that what does not fit is offloaded.");
     } else {

@@ -7,7 +7,7 @@
 #include "core/profile/allocations/profile.h"
 #include "core/profile/analysis/compute.h"
 
-enum { RUN_BLOCKERS = 20, SHORTAGE_HOLDERS = 5 };
+enum { RUN_BLOCKERS = 20, SHORTAGE_HOLDERS = 5, WARNING_BYTES = 768 };
 
 /* A kind of unbounded work, and how often it was submitted under pressure. */
 struct blocker {
@@ -19,6 +19,16 @@ enum budget_spent {
     SPENT_HOST_LIMIT,
     SPENT_HOST_MEMORY, /* the driver would pin no more, below the limit */
     SPENT_DEVICE,      /* by memory that may not be offloaded */
+};
+
+/* What a user must know of even if stderr is lost. Each is said once. */
+enum warning {
+    WARNING_FREED_TENSOR,
+    WARNING_UNSEEN_CALLS,
+    WARNING_PASSED_THROUGH,
+    WARNING_SHARED_CARD,
+    WARNING_REGISTRATION,
+    WARNINGS,
 };
 
 /* The latest allocation that was refused. */
@@ -43,6 +53,9 @@ struct run {
     /* Sums over the devices in use, in any mode: the limits, and what auto would make them. */
     uint64_t limit_bytes, largest_limit_bytes;
     struct budget allocated, unmanaged, tensors; /* only their use and peak count */
+    uint64_t elsewhere_bytes; /* of a card, that other programs held when it was last short */
+    bool has_segments;        /* PyTorch's expandable ones */
+    char warnings[WARNINGS][WARNING_BYTES];
     uint64_t out_of_memory_errors;
     struct shortage shortage;
     struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */

@@ -33,6 +33,20 @@ struct sentence wording_shortage(const struct run *run) {
     } else {
         append(&sentence, "the card had no room for it, and it could not be offloaded");
     }
+    if (run->elsewhere_bytes > 0) {
+        append(&sentence, "; other programs and the driver hold %s of the card",
+               text_size(run->elsewhere_bytes).text);
+    }
+    return sentence;
+}
+
+/* The allocation that failed is seldom the job's last. */
+struct sentence wording_host_remedy(const struct run *run) {
+    struct sentence sentence = {""};
+    append(&sentence,
+           "memshim cannot know how much the rest of the job needs, only that it is more than %s. "
+           "Raise MEMSHIM_HOST_LIMIT as far as RAM allows, since only what is needed gets pinned",
+           text_size(pager_host_budget(run->pager).limit_bytes).text);
     return sentence;
 }
 

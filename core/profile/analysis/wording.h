@@ -10,6 +10,7 @@ struct sentence {
 
 /* Which budget the latest refused allocation found spent, and what held the memory then. */
 struct sentence wording_shortage(const struct run *run);
+struct sentence wording_host_remedy(const struct run *run);
 struct sentence wording_holders(const struct run *run, const struct findings *findings);
 /* The roles in a snapshot, the largest first. Empty if none is known. */
 struct sentence wording_roles(const struct snapshot *snapshot, const struct findings *findings);

@@ -113,6 +113,21 @@ static void write_overlap(struct json *json, const struct run *run,
     json_close(json, '}');
 }
 
+static void write_warnings(struct json *json, const struct run *run) {
+    static const char *const ids[WARNINGS] = {"freed_tensor", "unseen_calls", "passed_through",
+                                              "shared_card", "registration"};
+    json_open(json, "warnings", '[');
+    for (enum warning warning = 0; warning < WARNINGS; warning++) {
+        if (run->warnings[warning][0] != '\0') {
+            json_open(json, NULL, '{');
+            json_text(json, "id", ids[warning]);
+            json_text(json, "text", run->warnings[warning]);
+            json_close(json, '}');
+        }
+    }
+    json_close(json, ']');
+}
+
 struct savings report_savings(const struct run *run, const struct findings *findings) {
     const uint64_t *offloaded = run->profile->buffers.offloaded;
     const struct pager_statistics *totals = &findings->totals;
@@ -143,6 +158,7 @@ void report_write_json(struct json *json, const struct run *run, name_frames *na
     json_number(json, "schema_version", REPORT_SCHEMA_VERSION);
     json_text(json, "memshim_version", MEMSHIM_VERSION);
     json_bool(json, "simulated", run->simulated_profile != NULL);
+    write_warnings(json, run);
     write_config(json, run, &findings->totals);
     write_stats(json, run, &findings->totals);
     write_savings(json, report_savings(run, findings));

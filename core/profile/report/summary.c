@@ -11,6 +11,9 @@ enum { REFUSALS_OF_ONE_ERROR = 2 };
 void summary_say_shortage(const struct run *run) {
     text_say("out of memory: %s", wording_shortage(run).text);
     text_say("%s", wording_holders(run, findings_of(run)).text);
+    if (run->shortage.spent == SPENT_HOST_LIMIT) {
+        text_say("%s", wording_host_remedy(run).text);
+    }
 }
 
 void summary_say(const struct run *run, const char *path) {

@@ -116,6 +116,15 @@ static void print_sites(const json_t *sites, const char *title, const char *fiel
     }
 }
 
+static void print_warnings(const json_t *warnings) {
+    size_t i = 0;
+    const json_t *warning = NULL;
+    json_array_foreach(warnings, i, warning) {
+        puts("\nWarning");
+        print_wrapped(2, TEXT(warning, "text"));
+    }
+}
+
 static void print_shortage(const json_t *shortage) {
     if (json_is_object(shortage)) {
         printf("\nOut of memory%s\n", json_is_true(reader_at(shortage, "survived"))
@@ -273,6 +282,9 @@ void terminal_print(const json_t *reports) {
         print_ranks(reports);
     }
     print_head(fullest);
+    json_array_foreach(reports, i, report) {
+        print_warnings(reader_at(report, "warnings"));
+    }
     print_shortage(reader_at(fullest, "out_of_memory"));
     print_roles(fullest);
     print_sites(reader_at(fullest, "call_sites.by_peak"), "Call sites, by bytes at the peak",

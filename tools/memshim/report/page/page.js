@@ -85,6 +85,11 @@ function shortage({ out_of_memory: failure }) {
     sites(failure?.holders, "held_bytes", "held then"));
 }
 
+function warnings(report) {
+  return section("warnings", "Warnings", "wide",
+    ...list(report.warnings).map((warning) => paragraph(text(warning?.text), "high")));
+}
+
 function roleChart(report) {
   const series = ROLES.map((role) => ({ ...role, values: column(report, role.key) }));
   const limit = report.config.planning_limit_bytes;
@@ -246,8 +251,8 @@ function ranks(reports, current) {
 function show(reports, report) {
   const { config, call_sites: callSites } = report;
   const sections = [
-    ranks(reports, report), figures(report), shortage(report), roleChart(report), advice(report),
-    roleTable(report), tiers(report), transfers(report), stalls(report),
+    ranks(reports, report), figures(report), warnings(report), shortage(report), roleChart(report),
+    advice(report), roleTable(report), tiers(report), transfers(report), stalls(report),
     section("sites-peak", "Call sites at the peak", "", sites(callSites?.by_peak, "peak_bytes", "held")),
     section("sites-moved", "Call sites by bytes moved", "", sites(callSites?.by_moved, "moved_bytes", "moved")),
     zero(report), plans(report), managers(report), names(report),

@@ -1,0 +1,48 @@
+#include "shim/cuda/keeper.h"
+
+#include "shim/process/process.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool is_started, is_stopped, is_ageing;
+
+static void *keep(void *unused) {
+    for (;;) {
+        sleep(1);
+        __atomic_store_n(&is_ageing, true, __ATOMIC_SEQ_CST);
+        if (__atomic_load_n(&is_stopped, __ATOMIC_SEQ_CST)) {
+            break;
+        }
+        process_lock();
+        pager_age_unlocking(process.pager);
+        process_unlock();
+        __atomic_store_n(&is_ageing, false, __ATOMIC_SEQ_CST);
+    }
+    __atomic_store_n(&is_ageing, false, __ATOMIC_SEQ_CST);
+    return unused;
+}
+
+static bool is_out_of_driver(void) {
+    return !__atomic_load_n(&is_ageing, __ATOMIC_SEQ_CST);
+}
+
+/* It was registered after the driver's own, so it runs first, and sees the thread out of the
+ * driver. A thread that is stuck with the lock must not hold up the exit. */
+static void stop(void) {
+    __atomic_store_n(&is_stopped, true, __ATOMIC_SEQ_CST);
+    if (process_manages()) {
+        process_take_soon(is_out_of_driver);
+    }
+}
+
+void keeper_start(void) {
+    pthread_t running;
+    if (__atomic_load_n(&is_started, __ATOMIC_RELAXED) ||
+        __atomic_exchange_n(&is_started, true, __ATOMIC_RELAXED)) {
+        return;
+    }
+    if (atexit(stop) == 0 && process_start_thread(&running, keep, NULL)) {
+        pthread_detach(running);
+    }
+}

@@ -1,0 +1,74 @@
+"""Jobs that fit their card, drawn from a seed. The last line is JSON, with the modelled time."""
+
+import json
+import random
+import sys
+
+import torch
+from torch import nn
+
+LIKE = {"device": "cuda", "dtype": torch.bfloat16}
+
+
+def lengths(kind, draw, steps, longest):
+    if kind == "growing":
+        return [longest // 4 + 3 * longest * step // (4 * steps) for step in range(steps)]
+    if kind == "bucketed":
+        return [longest * draw.randint(1, 4) // 4 for _ in range(steps)]
+    return [draw.randint(longest // 4, longest) for _ in range(steps)]
+
+
+def training(kind, draw):
+    width, blocks = draw.choice([1536, 2048]), draw.randint(8, 12)
+    layers = (
+        layer
+        for _ in range(blocks)
+        for layer in (
+            nn.LayerNorm(width, **LIKE),
+            nn.Linear(width, 4 * width, **LIKE),
+            nn.GELU(),
+            nn.Linear(4 * width, width, **LIKE),
+        )
+    )
+    model = nn.Sequential(*layers)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=draw.choice([True, None]))
+    # The activations of the longest batch take 8 to 14 GiB.
+    longest = draw.randint(8 << 30, 14 << 30) // (20 * width * blocks)
+    for step, rows in enumerate(lengths(kind, draw, 60, longest)):
+        model(torch.zeros(rows, width, **LIKE)).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if kind == "evaluating" and step % 5 == 4:
+            with torch.no_grad():
+                model(torch.zeros(draw.randint(longest, 4 * longest), width, **LIKE)).sum().item()
+
+
+def decoding(draw):
+    width, layers, batch = 2048, draw.randint(12, 16), draw.choice([24, 32, 40])
+    weights = [torch.zeros(width, 12 * width, **LIKE) for _ in range(layers)]
+    prompt = draw.randint(400, 600)
+    cache = [torch.zeros(batch, prompt, width, **LIKE) for _ in range(2 * layers)]
+    x = torch.zeros(batch, 1, width, **LIKE)
+    for _ in range(draw.randint(700, 900)):
+        for i, weight in enumerate(weights):
+            y = (x @ weight)[..., :width]
+            for j in 2 * i, 2 * i + 1:
+                cache[j] = torch.cat([cache[j], y], 1)
+            x @ cache[2 * i].mT @ cache[2 * i + 1]
+
+
+def main(kind, seed):
+    draw = random.Random(seed)
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    if kind == "decoding":
+        decoding(draw)
+    else:
+        training(kind, draw)
+    end.record()
+    end.synchronize()
+    print(json.dumps({"ms": start.elapsed_time(end), "peak": torch.cuda.max_memory_allocated()}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))
