@@ -86,7 +86,7 @@ $(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
 	@$(LINK_SHARED) -ldl
 
 $(BUILD)/simgpu/libnvidia-ml.so.1: $(call objects,tools/simgpu/nvml) $(DRIVER)
-	@$(LINK_SHARED) $(DRIVER) -Wl,-rpath,'$$ORIGIN'
+	@$(LINK_SHARED) $(DRIVER) -Wl,-soname,libnvidia-ml.so.1,-rpath,'$$ORIGIN'
 
 $(BUILD)/simgpu/python/%.py: tools/simgpu/python/%.py
 	@install -D -m 644 $< $@

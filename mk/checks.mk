@@ -58,8 +58,24 @@ $(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUIL
 $(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT) $(SIMGPU)
 	@$(LINK) $(ON_SIMGPU) -lcriterion
 
-$(BUILD)/tests/scenarios: $(call objects,tests/scenarios tests/interleavings) $(SUPPORT) $(CHECKED_SHIM) $(BUILD)/tests/constructor.so $(BUILD)/examples/kernels.so
-	@$(LINK) $(UNDER_CHECKED_SHIM) -lcriterion
+# Libraries that the scenarios link or load.
+STAND_INS = $(addprefix $(BUILD)/tests/,libc10_cuda.so plugin.so finding_plugin.so) $(BUILD)/simgpu/libnvidia-ml.so.1
+LINK_TORCH = -L$(@D) -lc10_cuda -Wl,-rpath,'$$ORIGIN'
+
+$(BUILD)/tests/libc10_cuda.so: $(BUILD)/obj/tests/process/programs/c10_cuda.o
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -Wl,-z,now,-z,relro
+
+$(BUILD)/tests/plugin.so: $(BUILD)/obj/tests/process/programs/plugin.o $(PLAIN_DRIVER)
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) $(LINK_DRIVER)
+
+$(BUILD)/tests/finding_plugin.so: tests/process/programs/plugin.c $(PLAIN_DRIVER)
+	@mkdir -p $(@D)
+	@$(COMPILE) $(call flags_of,$<) -DFINDS_DRIVER -shared -o $@ $< -Wl,--no-as-needed $(LINK_DRIVER) -ldl
+
+$(BUILD)/tests/scenarios: $(call objects,tests/scenarios tests/interleavings) $(SUPPORT) $(STAND_INS) $(CHECKED_SHIM) $(BUILD)/tests/constructor.so $(BUILD)/examples/kernels.so
+	@$(LINK) $(UNDER_CHECKED_SHIM) $(LINK_TORCH) -lcriterion
 
 $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)
 	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson -lm
@@ -73,7 +89,7 @@ $(BUILD)/tests/job $(BUILD)/tests/future: $(BUILD)/tests/%: $(BUILD)/obj/tests/p
 
 $(BUILD)/tests/job: $(BUILD)/obj/tests/process/programs/cublas.o
 
-PRELOADS = chained.so stuck.so profiler.so ptx_saver.so
+PRELOADS = usurper.so forwarder.so chained.so stuck.so profiler.so ptx_saver.so
 
 $(addprefix $(BUILD)/tests/,$(PRELOADS) constructor.so): $(BUILD)/tests/%.so: $(BUILD)/obj/tests/process/programs/%.o
 	@mkdir -p $(@D)
@@ -97,10 +113,10 @@ PORTABLE = $(FIND_SHIM) -L$(BUILD) -lmemshim $(LINK_DRIVER) -ldl
 $(BUILD)/tests/portable_property: $(call objects,tests/property) $(SUPPORT) $(BUILD)/libmemshim.so
 	@$(LINK) $(PORTABLE)
 
-$(BUILD)/tests/portable_scenarios: $(call objects,tests/scenarios tests/portable) $(SUPPORT) $(BUILD)/libmemshim.so
-	@$(LINK) $(PORTABLE) -lcriterion
+$(BUILD)/tests/portable_scenarios: $(call objects,tests/scenarios tests/portable) $(SUPPORT) $(STAND_INS) $(BUILD)/libmemshim.so
+	@$(LINK) $(PORTABLE) $(LINK_TORCH) -lcriterion
 	@mkdir -p $(@D)/libraries
-	@ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|dl|rt|pthread|resolv|anl|memshim|cuda|[at]san|ubsan)\./ {print $$3}' | xargs cp -t $(@D)/libraries
+	@ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|dl|rt|pthread|resolv|anl|memshim|cuda|c10_cuda|[at]san|ubsan)\./ {print $$3}' | xargs cp -t $(@D)/libraries
 
 all: $(EXAMPLES) $(addprefix $(BUILD)/tests/,portable_property portable_scenarios support/kernels.ptx)
 

@@ -118,12 +118,13 @@ struct allocation_facts {
 
 enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
                                      uint64_t *address);
-/* With a tracker it is a stream-ordered free. A reservation must have nothing backed. */
+/* With a tracker it is a stream-ordered free. A reservation must have nothing backed.
+ * `was_asked_for` says that the framework is emptying its cache because it was refused. */
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
-                const struct tracker *tracker);
+                const struct tracker *tracker, bool was_asked_for);
 /* These give memory to a range of a reservation, or take it back. */
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end);
-void pager_unback(struct pager *pager, uint64_t start, uint64_t end);
+void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for);
 
 /* Leaves a whole reservation to the program and the driver, or takes it back. While it is ceded,
  * only pager_find_reservation knows of it. False if some of it has memory from the pager. */
@@ -234,7 +235,8 @@ enum tidying {
     TIDY_FOR_GOOD,  /* even pinned memory that would be kept for a while */
 };
 void pager_tidy_unlocking(struct pager *pager, int device, enum tidying tidying);
-/* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back. */
+/* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back.
+ */
 void pager_forget_pool_frees(struct pager *pager);
 /* Unpins the host memory that has not been needed for a while. Call it about once a second. */
 void pager_age_unlocking(struct pager *pager);

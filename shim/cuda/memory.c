@@ -151,7 +151,7 @@ void memory_free(const struct allocation_facts *allocation, const struct tracker
     }
     profiler_freed(allocation->start);
     profiler_count_bytes(-(int64_t)allocation->size_bytes, false);
-    pager_free(process.pager, allocation->start, thread_state(), tracker);
+    pager_free(process.pager, allocation->start, thread_state(), tracker, thread.drops_cache);
 }
 
 static void free_if_owned(const struct allocation_facts *allocation, const void *context) {

@@ -48,7 +48,7 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     pager_cede(process.pager, address, false);
-    pager_free(process.pager, address, NULL, NULL);
+    pager_free(process.pager, address, NULL, NULL, thread.drops_cache);
     return CUDA_SUCCESS;
 }
 
@@ -153,7 +153,7 @@ CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes) {
         if (record == NULL || record->start != address || record->end > end) {
             return CUDA_ERROR_INVALID_VALUE;
         }
-        pager_unback(process.pager, address, record->end);
+        pager_unback(process.pager, address, record->end, thread.drops_cache);
         profiler_count_bytes(-(int64_t)record->size_bytes, false);
         unmapped_bytes[record->properties.location.id] += record->size_bytes;
         address = record->end;

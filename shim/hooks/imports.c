@@ -41,7 +41,8 @@ static void go_blind(const char *library, const char *deed, const char *detail) 
     process_lock();
     pager_go_blind(process.pager);
     profiler_warn(WARNING_UNSEEN_CALLS,
-                  "%.200s %s%.100s, so memshim may not see all that the GPU is given to do. No page will move: "
+                  "%.200s %s%.100s, so memshim may not see all that the GPU is given to do. No "
+                  "page will move: "
                   "what does not fit on the device is used from the host, which is slow",
                   library[0] != '\0' ? basename(library) : "the program", deed, detail);
     process_unlock();
@@ -62,8 +63,8 @@ static void note_found(const struct import *import, void *is_found) {
 }
 
 /* A preload in front passes its calls on to the shim if it uses plain dlsym, however it asks. */
-static void *find_front(const char *name) {
-    void *front = dlsym_real()(RTLD_DEFAULT, name);
+static void *find_front(void *program, const char *name) {
+    void *front = dlsym_real()(program, name);
     if (front == NULL || is_ours(front) || driver_is_in_library(front, "libcuda.so")) {
         return wrappers_find_hook(name);
     }
@@ -75,11 +76,14 @@ static void *find_front(const char *name) {
     return front;
 }
 
+/* RTLD_DEFAULT would find the shim's own symbols first. */
 static void learn_front(void) {
+    void *program = links_hold("");
     for (size_t i = 0; i < COUNT(hooked_names); i++) {
-        __atomic_store_n(&front_functions[i], find_front(hooked_names[i]), __ATOMIC_RELAXED);
+        __atomic_store_n(&front_functions[i], find_front(program, hooked_names[i]),
+                         __ATOMIC_RELAXED);
     }
-    dlsym_function *lookup = dlsym_real()(RTLD_DEFAULT, "dlsym");
+    dlsym_function *lookup = dlsym_real()(program, "dlsym");
     void *driver = is_ours(lookup) ? NULL : links_hold("libcuda.so.1");
     __atomic_store_n(&front_dlsym, lookup, __ATOMIC_RELAXED);
     __atomic_store_n(&knows_front, true, __ATOMIC_RELEASE);

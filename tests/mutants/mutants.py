@@ -24,6 +24,12 @@ WAITING = "core/pager/migrate/waiting.c"
 PREFETCH = "core/pager/migrate/prefetch.c"
 PINS = "core/pager/migrate/pins.c"
 STREAMS = "shim/cuda/streams.c"
+REVIVAL = "core/pager/track/revival.c"
+CACHE = "core/pager/memory/cache.c"
+TORCH_CACHE = "shim/frameworks/torch_cache.c"
+LIMITS = "shim/cuda/limits.c"
+IMPORTS = "shim/hooks/imports.c"
+AGEING = "core/pager/migrate/ageing.c"
 
 GUARDS = [
     Mutant(
@@ -99,7 +105,7 @@ GUARDS = [
         "may_wait = true",
     ),
     Mutant(
-        "graphs-keep-freed-bytes", "graphs", CAPTURES, "pages_keep_for_graphs(&space->pages);", ""
+        "graphs-keep-freed-bytes", "graphs", CAPTURES, "pages_keep_allocated(&space->pages);", ""
     ),
     Mutant(
         "grace-for-freed-tensors", "lifetimes", LIFETIMES, "thread->launches + GRACE_LAUNCHES", "0"
@@ -203,6 +209,103 @@ GUARDS = [
         "return is_needed &&",
         "return false &&",
     ),
+    Mutant(
+        "named-freed-bytes-live-again",
+        "late_pointers",
+        "core/pager/memory/extents.c",
+        "make_live(extents, freed);",
+        "",
+    ),
+    Mutant(
+        "lost-bytes-are-noticed", "late_pointers", PAGES, "if (done && had_bytes)", "if (false)"
+    ),
+    Mutant(
+        "nothing-is-discarded-after-a-loss",
+        "late_pointers",
+        REVIVAL,
+        "pages_keep_allocated(&space->pages);",
+        "",
+    ),
+    Mutant(
+        "a-late-use-renews-the-grace",
+        "late_pointers",
+        REVIVAL,
+        "lifetimes_defer_free(pager, thread, start, end, true);",
+        "",
+    ),
+    Mutant("an-end-is-not-a-late-use", "late_pointers", REVIVAL, "(names_ends &&", "(false &&"),
+    Mutant(
+        "a-pool-that-keeps-memory-keeps-the-grace",
+        "lifetimes",
+        "shim/cuda/waiting.c",
+        "!pools_keep_memory()",
+        "true",
+    ),
+    Mutant(
+        "the-second-try-is-granted", "torch_cache", TORCH_CACHE, "if (thread.drops_cache ||", "if ("
+    ),
+    Mutant(
+        "only-the-caching-allocator-is-refused",
+        "torch_cache",
+        TORCH_CACHE,
+        "LOAD(*place_of(latest_site)) == latest_site &&",
+        "",
+    ),
+    Mutant("pools-are-never-refused", "torch_cache", TORCH_CACHE, "|| LOAD(has_pools)", ""),
+    Mutant(
+        "captures-are-never-refused", "torch_cache", CACHE, "|| pager->timeline.captures > 0", ""
+    ),
+    Mutant(
+        "a-refusal-keeps-the-grace",
+        "torch_cache",
+        "core/pager/memory/allocate.c",
+        "was_asked_for && space->keeps_grace",
+        "false",
+    ),
+    Mutant(
+        "no-tensor-outgrows-its-segment", "segments", TORCH_CACHE, "return outgrows ||", "return"
+    ),
+    Mutant(
+        "a-promise-is-covered",
+        "host_memory",
+        SPACE,
+        "!frames_cover_promises(frames, cached_pages)",
+        "false",
+    ),
+    Mutant(
+        "deep-bound-libraries-stop-moves", "plugins", IMPORTS, "pager_go_blind(process.pager);", ""
+    ),
+    Mutant(
+        "deep-bound-libraries-are-redirected",
+        "plugins",
+        IMPORTS,
+        "links_redirect(suspect->slot, front);",
+        "",
+    ),
+    Mutant(
+        "lazy-slots-are-bound-to-the-shim",
+        "plugins",
+        IMPORTS,
+        "links_bind_lazy(import, front);",
+        "",
+    ),
+    Mutant(
+        "a-lookup-checks-new-libraries", "plugins", "shim/hooks/dlsym.c", "imports_check();", ""
+    ),
+    Mutant(
+        "mappings-keep-memory-counted",
+        "passed_through",
+        "shim/cuda/handles.c",
+        "memory->references + memory->mappings == 0",
+        "memory->references == 0",
+    ),
+    Mutant(
+        "the-ipc-thread-outlives-a-shortage",
+        "ipc_server",
+        "shim/cuda/export.c",
+        "return errno != EBADF &&",
+        "return errno != EMFILE &&",
+    ),
 ]
 
 MECHANISMS = [
@@ -253,8 +356,8 @@ MECHANISMS = [
         "pages-come-home-when-the-job-fits",
         "budgets",
         "core/pager/migrate/room.c",
-        "left = brings_home ?",
-        "left = false ?",
+        "fetch_all_unlocking(pager, space);",
+        "",
     ),
     Mutant(
         "idle-memory-is-trimmed",
@@ -270,5 +373,85 @@ MECHANISMS = [
         "shim/hooks/graph.c",
         "replay_add_footprint(exec, &thread.footprint);",
         "",
+    ),
+    Mutant(
+        "the-cache-is-dropped",
+        "torch_cache",
+        CACHE,
+        "return wanted > capacity &&",
+        "return false &&",
+    ),
+    Mutant(
+        "frames-outlast-a-dropped-cache",
+        "torch_cache",
+        "shim/hooks/allocation.c",
+        "if (!thread.drops_cache)",
+        "if (true)",
+    ),
+    Mutant(
+        "dead-pages-lend-their-frames",
+        "host_memory",
+        "core/pager/migrate/migrator.c",
+        "if (lender != NULL)",
+        "if (false)",
+    ),
+    Mutant(
+        "vacant-frames-are-reused",
+        "host_memory",
+        "core/pager/memory/allocate.c",
+        "&& pages->counts[PAGES_VACANT] > 0) { pager_poll",
+        "&& false) { pager_poll",
+    ),
+    Mutant(
+        "pinned-memory-lingers",
+        "host_memory",
+        AGEING,
+        "return pager->linger_ns > 0;",
+        "return false;",
+    ),
+    Mutant(
+        "pinned-memory-goes-in-time", "host_memory", "shim/cuda/waiting.c", "keeper_start();", ""
+    ),
+    Mutant(
+        "stale-pages-are-unpinned",
+        "host_memory",
+        AGEING,
+        "unneeded += discard_stale(pager, space);",
+        "",
+    ),
+    Mutant(
+        "the-limit-grows",
+        "shared_card",
+        LIMITS,
+        "limit_bytes + headroom_bytes < room_bytes",
+        "false",
+    ),
+    Mutant(
+        "the-limit-shrinks",
+        "shared_card",
+        LIMITS,
+        "limit_bytes + headroom_bytes / 2 > room_bytes",
+        "false",
+    ),
+    Mutant(
+        "a-job-that-fits-may-use-the-headroom",
+        "shared_card",
+        LIMITS,
+        "bool may_borrow =",
+        "bool may_borrow = false &&",
+    ),
+    Mutant(
+        "the-cache-needs-no-frames",
+        "host_memory",
+        SPACE,
+        "bool may_promise =",
+        "bool may_promise = false &&",
+    ),
+    Mutant(
+        "addresses-grow",
+        "segments",
+        "core/pager/memory/allocate.c",
+        "space_grow(space, size_bytes)",
+        "false",
     ),
 ]

@@ -63,6 +63,23 @@ Test(command, other_preloads_chain_as_without_the_shim) {
     EXPECT_OUTPUT("libc.so.6");
 }
 
+Test(command, a_preload_that_goes_round_the_shim_is_named) {
+    EXPECT_STATUS("LD_PRELOAD=$B/tests/forwarder.so sim -- $B/tests/job", 7);
+    cr_assert_eq(json_array_size(report_field("r.json", NULL, "warnings")), 0);
+    cr_assert_gt(json_integer_value(report_field("r.json", "stats", "bytes_to_host")), 0);
+    EXPECT_STATUS("LD_PRELOAD=$B/tests/usurper.so sim -- $B/tests/job", 7);
+    EXPECT_OUTPUT("usurper.so is loaded before memshim");
+    cr_assert_eq(json_integer_value(report_field("r.json", "stats", "bytes_to_host")), 0);
+    EXPECT_STATUS("memshim report r.json", 0);
+    EXPECT_OUTPUT("Warning\n  usurper.so");
+}
+
+Test(command, a_size_with_no_unit_is_warned_of_once) {
+    EXPECT_STATUS("sim --host-limit 64 -- $B/tests/job 2>&1 | grep 'no unit'", 0);
+    cr_assert_str_eq(output, "memshim: MEMSHIM_HOST_LIMIT=64 has no unit, so it is 64 B, which is "
+                             "as good as none; for gibibytes write 64GiB\n");
+}
+
 /* HAMi-core PR 215 */
 Test(command, the_library_can_be_moved_and_renamed) {
     EXPECT_STATUS("cp $B/libmemshim.so other.so && SIMGPU_MEMORY=12MiB LD_LIBRARY_PATH=$B/simgpu "

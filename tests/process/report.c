@@ -168,3 +168,24 @@ Test(report, the_trace_holds_every_move_and_is_whole_after_a_signal) {
     EXPECT_STATUS("sim --trace missing/t.json -- $B/tests/job", 7);
     EXPECT_OUTPUT("cannot write the trace");
 }
+
+Test(report, a_closed_pipe_does_not_end_the_program) {
+    EXPECT_STATUS(
+        "mkfifo pipe && exec 3<>pipe 4>pipe 3<&- && sim --log quiet --report /dev/fd/4 -- env "
+        "MEMSHIM_LOG=debug $B/tests/job 2>&4",
+        7);
+}
+
+Test(report, nor_does_a_limit_on_file_sizes_and_the_trace_still_opens) {
+    static const char *const limits[] = {"150", "1000", "3000"};
+    for (size_t i = 0; i < COUNT(limits); i++) {
+        char command[256];
+        snprintf(command, sizeof command, "sim --trace t.json -- prlimit --fsize=%s $B/tests/job",
+                 limits[i]);
+        EXPECT_STATUS(command, 7);
+        EXPECT_OUTPUT("cannot write the trace");
+        cr_assert(json_is_array(report_field("t.json", NULL, "traceEvents")), "%s", limits[i]);
+    }
+    cr_assert_gt(bytes_traced("t.json", "to host"), 0);
+    EXPECT_STATUS("sim --trace t.json -- prlimit --fsize=10 $B/tests/job; test -e t.json", 1);
+}

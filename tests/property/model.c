@@ -111,11 +111,14 @@ static void forget(struct buffer *buffer) {
     buffer->expected = NULL;
 }
 
-/* A tensor may be read up to the fourth launch after its free; a pool's free may be on another
- * stream. */
+/* A tensor may be read up to the fourth launch after its free, waits or not; a pool's free may be
+ * on another stream. */
 static void destroy(struct actor *actor, struct buffer *buffer, struct buffer *other) {
     if (buffer->origin == FROM_SEGMENT) {
         gpu_tensor_event(buffer->address, -(int64_t)bytes_of(buffer->words));
+        if (pick(actor, 4) == 0) {
+            OK(cuStreamSynchronize(actor->stream));
+        }
         for (uint32_t left = other != NULL ? pick(actor, 5) : 0; left > 0; left--) {
             run_mix(actor, other, left == 1 ? buffer : NULL, STRIDE, 3);
         }

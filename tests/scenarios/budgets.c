@@ -117,7 +117,7 @@ Test(budgets, it_goes_on_with_less_when_another_process_takes_memory) {
     CUdeviceptr late = gpu_filled(32 * MIB, 2);
     OK(gpu_add(MIX, early, LIMIT, 1, NULL));
     cr_assert(gpu_holds(early, LIMIT, 2) && gpu_holds(late, 32 * MIB, 2));
-    expect_said("creating a device frame failed");
+    expect_said("other programs and the driver hold 50.0 MiB of device 0");
 }
 
 /* ComfyUI 12211 */
@@ -136,13 +136,6 @@ static void *create_on_device_1(void *handle) {
                                           .location = {CU_MEM_LOCATION_TYPE_DEVICE, 1}},
                    0));
     return NULL;
-}
-
-static size_t free_bytes(void) {
-    size_t spare = 0;
-    size_t total = 0;
-    OK(cuMemGetInfo_v2(&spare, &total));
-    return spare;
 }
 
 /* HAMi-core PR 172 and HAMi 2641 */
@@ -187,9 +180,19 @@ Test(budgets, or_both_limits_if_asked) {
     expect_figures(LIMIT + 64 * MIB);
 }
 
-Test(budgets, or_both_if_pytorchs_allocator_needs_it) {
-    gpu_start(SMALL "PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync");
-    expect_figures(LIMIT + 64 * MIB);
+Test(budgets, pytorchs_variables_do_not_change_that) {
+    gpu_start(SMALL "PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync,expandable_segments:True");
+    expect_figures(LIMIT);
+}
+
+/* PyTorch's stream-ordered allocator asserts it. */
+Test(budgets, a_pool_never_holds_more_than_the_total) {
+    gpu_start(SMALL);
+    size_t spare = 0;
+    size_t total = 0;
+    OK(cuMemAllocAsync(&(CUdeviceptr){0}, 3 * LIMIT, NULL));
+    OK(cuMemGetInfo_v2(&spare, &total));
+    cr_assert(total == 3 * LIMIT && spare == 0);
 }
 
 /* Its footprint was never taken, so it may be using any page. */

@@ -19,12 +19,6 @@ static void write_and_free(void) {
     gpu_tensor_event(segment, -2 * (int64_t)PAGE);
 }
 
-static void launch_elsewhere(int launches) {
-    for (int i = 0; i < launches; i++) {
-        OK(gpu_add(VETTED_MIX, counter, 4, 1, NULL));
-    }
-}
-
 /* A memset is no launch and no wait, so it leaves the grace as it is. */
 static uint64_t bytes_copied_out_by_pressure(void) {
     uint64_t before = simgpu_stats().bytes_to_host;
@@ -54,29 +48,44 @@ Test(lifetimes, and_dead_after_it) {
     cr_assert_eq(bytes_copied_out_by_pressure(), 0);
 }
 
-Test(lifetimes, or_after_a_wait) {
+Test(lifetimes, a_wait_does_not_end_its_grace) {
     write_and_free();
     OK(cuStreamSynchronize(NULL));
-    cr_assert_eq(bytes_copied_out_by_pressure(), 0);
+    cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
 }
 
 Test(lifetimes, one_live_byte_keeps_its_page) {
     write_and_free();
     gpu_tensor_event(segment + PAGE, 512);
     OK(cuMemsetD32_v2(segment + PAGE, 9, 128));
-    OK(cuStreamSynchronize(NULL));
+    launch_elsewhere(4);
     cr_assert_eq(bytes_copied_out_by_pressure(), PAGE);
     cr_assert(gpu_holds(segment + PAGE, 512, 9));
 }
 
-Test(lifetimes, a_stream_ordered_free_ends_a_life_too) {
-    write_and_free();
+static uint64_t bytes_copied_out_of_a_pool(cuuint64_t threshold_bytes) {
+    CUmemoryPool pool = NULL;
     CUdeviceptr pooled = 0;
+    write_and_free();
+    launch_elsewhere(4);
+    OK(cuDeviceGetDefaultMemPool(&pool, 0));
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold_bytes));
     OK(cuMemAllocAsync(&pooled, 2 * PAGE, NULL));
+    CUdeviceptr pressure = gpu_alloc(LIMIT);
     OK(cuMemsetD8_v2(pooled, 1, 2 * PAGE));
     OK(cuMemFreeAsync(pooled, NULL));
     OK(cuStreamSynchronize(NULL));
-    cr_assert_eq(bytes_copied_out_by_pressure(), 0);
+    OK(cuMemsetD8_v2(pressure, 0, LIMIT));
+    OK(cuCtxSynchronize());
+    return simgpu_stats().bytes_to_host;
+}
+
+Test(lifetimes, a_stream_ordered_free_ends_a_life_too) {
+    cr_assert_eq(bytes_copied_out_of_a_pool(0), 0);
+}
+
+Test(lifetimes, but_has_its_grace_if_the_pool_keeps_memory_over_a_wait) {
+    cr_assert_eq(bytes_copied_out_of_a_pool(UINT64_MAX), 2 * PAGE);
 }
 
 static void *free_the_tensor(void *unused) {
@@ -108,7 +117,7 @@ Test(lifetimes, or_if_too_many_are_freed_at_once) {
 Test(lifetimes, a_long_kernel_may_write_a_tensor_that_is_younger_than_itself) {
     uint32_t *flag = gpu_flag();
     write_and_free();
-    OK(cuStreamSynchronize(NULL));
+    launch_elsewhere(4);
     OK(gpu_launch(SPIN, &(struct spin_args){flag}, gpu_stream()));
     gpu_tensor_event(segment, 2 * PAGE);
     OK(cuStreamSynchronize(gpu_stream()));
@@ -121,6 +130,6 @@ Test(blind, ignores_tensor_events) {
     gpu_start(SMALL "MEMSHIM_TENSORS=off");
     segment = gpu_alloc(2 * PAGE);
     write_and_free();
-    OK(cuStreamSynchronize(NULL));
+    launch_elsewhere(4);
     cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
 }

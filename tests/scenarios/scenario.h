@@ -18,6 +18,22 @@ static inline uint64_t moved_bytes(void) {
     return stats.bytes_to_host + stats.bytes_to_device;
 }
 
+static inline size_t free_bytes(void) {
+    size_t spare = 0;
+    size_t total = 0;
+    OK(cuMemGetInfo_v2(&spare, &total));
+    return spare;
+}
+
+/* Four end the grace of whatever the thread has freed. */
+static inline void launch_elsewhere(int launches) {
+    static CUdeviceptr counter;
+    counter = counter ?: (CUdeviceptr)gpu_flag();
+    for (int i = 0; i < launches; i++) {
+        OK(gpu_add(VETTED_MIX, counter, 4, 1, NULL));
+    }
+}
+
 /* After cr_redirect_stderr. With NULL, nothing may have been said. */
 static inline void expect_said(const char *message) {
     char said[4096] = "";

@@ -12,6 +12,10 @@
 #define EXPECT(call, expected) gpu_expect(call, expected, #call, __FILE__, __LINE__)
 #define OK(call) EXPECT(call, CUDA_SUCCESS)
 
+#define DEVICE_FRAME                                              \
+    ((CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, \
+                           .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}})
+
 void gpu_expect(CUresult result, CUresult expected, const char *call, const char *file, int line);
 
 /* Sets variables from "NAME=value NAME=value". Reports and logs are off unless it says otherwise.

@@ -69,6 +69,19 @@ Test(options, choices_ignore_case) {
     cr_assert_eq(options.mode, MODE_MANAGE);
 }
 
+Test(options, switches_are_read_as_people_type_them) {
+    cr_assert_eq(options_read(&options, (char *[]){"MEMSHIM_REPORT=None", "MEMSHIM_TRACE=true",
+                                                   "MEMSHIM_TENSORS=0", "MEMSHIM_MODE=on", NULL}),
+                 0);
+    cr_assert_str_eq(options.report, "off");
+    cr_assert_str_eq(options.trace, "trace-memshim-%p.json");
+    cr_assert(options.tensors == TENSORS_OFF && options.mode == MODE_MANAGE);
+    cr_assert_eq(
+        options_read(&options, (char *[]){"MEMSHIM_REPORT=ON", "MEMSHIM_TRACE=false", NULL}), 0);
+    cr_assert_str_eq(options.report, "memshim-%p.json");
+    cr_assert_str_eq(options.trace, "off");
+}
+
 static void write_file(const char *path, const char *text) {
     FILE *file = fopen(path, "w");
     cr_assert(file != NULL && fputs(text, file) >= 0 && fclose(file) == 0);

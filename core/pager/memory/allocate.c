@@ -6,9 +6,6 @@
 
 enum { PATIENCE_DEADLINES = 15 };
 
-/* Owns freed addresses that no stream may reuse before the work queued so far is done. */
-#define NOBODY UINT64_MAX
-
 static struct block *take_block(struct pager *pager, struct space *space,
                                 struct allocation_request request) {
     /* A reservation has its pages to itself. */
@@ -23,13 +20,15 @@ static struct block *take_block(struct pager *pager, struct space *space,
                                                                request.tracker->id)
                                                   : NULL;
     if (block == NULL) {
+        space_open_graced(space);
         if (space->arena.owned != NULL) {
             pager_poll(pager);
             arena_settle(&space->arena, pager->timeline.done_seq);
         }
         block = arena_take(&space->arena, size_bytes, alignment, ANYBODY);
     }
-    if (block == NULL &&
+    space->has_reservations |= request.is_sparse;
+    if (block == NULL && space->has_reservations &&
         (request.is_sparse ||
          size_bytes <= pager_device_facts(pager, request.device).unused_bytes) &&
         space_grow(space, size_bytes)) {
@@ -161,14 +160,17 @@ enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t e
     return status;
 }
 
-void pager_unback(struct pager *pager, uint64_t start, uint64_t end) {
+void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for) {
     ASSERT_LOCKED();
-    lifetimes_forget(pager, start, end);
-    space_unback(space_at(pager, start), start, end);
+    struct space *space = space_at(pager, start);
+    if (!was_asked_for || !space->keeps_grace) {
+        lifetimes_forget(pager, start, end);
+    }
+    space_unback(space, start, end);
 }
 
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
-                const struct tracker *tracker) {
+                const struct tracker *tracker, bool was_asked_for) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
     struct allocation *allocation = allocation_at(pager, start);
@@ -176,6 +178,10 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
     ASSERT(allocation->start == start);
     if (!allocation->is_sparse) {
         history_add_death(space->history, &extents_find(&space->extents, allocation->start)->usage);
+    }
+    if (tracker == NULL && was_asked_for && space->keeps_grace) {
+        space_free(space, allocation, IN_GRACE);
+        return;
     }
     if (tracker == NULL) {
         lifetimes_forget(pager, allocation->start, allocation->end);

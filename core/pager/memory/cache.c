@@ -8,40 +8,25 @@
  * changes the addresses of the next step, which has a cost too. */
 enum { OVERFLOW_DIVISOR = 8, WORTHWHILE_DIVISOR = 64 };
 
-struct cache {
-    uint64_t bytes; /* that the framework could give back */
-    bool is_in_grace;
-};
-
-static bool has_deferred_free(const struct pages *pages, const struct extent *extent) {
-    return pages_at(pages, extent->start)->deferred_frees > 0 &&
-           pages_at(pages, extent->end - 1)->deferred_frees > 0;
-}
-
 /* It can give back a whole allocation with no tensor in it, or any free part of a reservation. */
-static struct cache cache_in(const struct space *space, const struct allocation *allocation) {
-    struct cache cache = {0};
+static uint64_t cached_bytes_in(const struct space *space, const struct allocation *allocation) {
+    uint64_t bytes = 0;
     FOR_EACH_EXTENT (extent, extents_from(&space->extents, allocation->start), allocation->end) {
         if (extent->kind == EXTENT_TENSOR && !allocation->is_sparse) {
-            return (struct cache){0};
+            return 0;
         }
-        if (extent->kind == EXTENT_FREED) {
-            cache.bytes += extent->end - extent->start;
-            cache.is_in_grace |= has_deferred_free(&space->pages, extent);
-        }
+        bytes += extent->kind == EXTENT_FREED ? extent->end - extent->start : 0;
     }
-    return cache;
+    return bytes;
 }
 
-static struct cache cache_of(const struct space *space) {
-    struct cache cache = {0};
+static uint64_t cached_bytes(const struct space *space) {
+    uint64_t bytes = 0;
     const struct allocation *allocation = NULL;
     DL_FOREACH (space->allocations, allocation) {
-        struct cache part = cache_in(space, allocation);
-        cache.bytes += part.bytes;
-        cache.is_in_grace |= part.is_in_grace;
+        bytes += cached_bytes_in(space, allocation);
     }
-    return cache;
+    return bytes;
 }
 
 /* While the job fits, the failure is one that the card itself would have given. After that it is
@@ -62,8 +47,10 @@ bool pager_prefers_empty_cache_unlocking(struct pager *pager, int device, uint64
     pager_review_device_limit(pager, device,
                               pager->charged_bytes[device] + (wanted << pages->shift));
     uint64_t capacity = frames_capacity(frames, TIER_DEVICE);
-    if (!space_overflows(space) || wanted > capacity + frames_capacity(frames, TIER_HOST)) {
-        return wanted > capacity && cache_of(space).bytes > 0;
+    space->keeps_grace =
+        space_overflows(space) && wanted <= capacity + frames_capacity(frames, TIER_HOST);
+    if (!space->keeps_grace) {
+        return wanted > capacity && cached_bytes(space) > 0;
     }
     uint64_t needed =
         MAX(space->most_tensor_bytes, space->tensor_bytes + size_bytes) >> pages->shift;
@@ -71,7 +58,6 @@ bool pager_prefers_empty_cache_unlocking(struct pager *pager, int device, uint64
         wanted <= needed + saturating_sub(needed, capacity) / OVERFLOW_DIVISOR) {
         return false;
     }
-    struct cache cache = cache_of(space);
-    return cache.bytes >> pages->shift > capacity / WORTHWHILE_DIVISOR && !cache.is_in_grace &&
+    return cached_bytes(space) >> pages->shift > capacity / WORTHWHILE_DIVISOR &&
            wait_until_mappable_unlocking(pager, &(struct wait){0});
 }

@@ -106,10 +106,10 @@ struct frame *frames_redeem(struct frames *frames) {
     return frames_take(frames, TIER_DEVICE) ?: take(frames, TIER_HOST);
 }
 
-bool frames_cover_promises(struct frames *frames) {
-    if (frames->promises == 0 ||
+bool frames_cover_promises(struct frames *frames, uint32_t uncovered) {
+    if (frames->promises <= uncovered ||
         frames->tiers[TIER_HOST].count >= frames_capacity(frames, TIER_HOST) ||
-        frames->promises <
+        frames->promises - uncovered <
             frames->tiers[TIER_HOST].idle_count + frames_available(frames, TIER_DEVICE)) {
         return true;
     }

@@ -50,9 +50,10 @@ struct frame *frames_take(struct frames *frames, enum tier tier);
 struct frame *frames_promise(struct frames *frames);
 /* The frame that takes a promise's place: on the device if one is free there. */
 struct frame *frames_redeem(struct frames *frames);
-/* Before a new page takes a frame. It pins one more if promises have claim to all that are free, so
- * that the system's refusal meets the allocation and not some later launch. */
-bool frames_cover_promises(struct frames *frames);
+/* Before a new page takes a frame. It pins one more if the promises beyond so many have claim to
+ * all that are free, so that the system's refusal meets the allocation and not some later launch.
+ */
+bool frames_cover_promises(struct frames *frames, uint32_t uncovered);
 void frames_give(struct frames *frames, struct frame *frame);
 /* The next two make remap calls. The address is 0 on failure. */
 uint64_t frames_stage(struct frames *frames, struct frame *frame);

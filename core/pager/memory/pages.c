@@ -12,7 +12,8 @@ static bool is_vacant(const struct page *page) {
 bool pages_may_move(const struct pages *pages, const struct page *page) {
     uint64_t seq = page_is_live(page) ? page->busy_seq : MAX(page->busy_seq, page->free_seq);
     return page->target == NULL && timeline_allows_remap(pages->timeline) &&
-           (is_vacant(page) ? seq <= pages->timeline->done_seq : timeline_is_past(pages->timeline, seq));
+           (is_vacant(page) ? seq <= pages->timeline->done_seq
+                            : timeline_is_past(pages->timeline, seq));
 }
 
 const struct page *pages_first_movable(const struct pages *pages, enum page_list list) {

@@ -102,7 +102,8 @@ void space_destroy(struct space *space) {
 bool space_under_pressure(struct space *space) {
     struct pages *pages = &space->pages;
     pages->view.capacity = frames_capacity(&pages->frames, TIER_DEVICE);
-    /* Host frames that linger mean that it is expected to overflow again, so the step is followed. */
+    /* Host frames that linger mean that it is expected to overflow again, so the step is followed.
+     */
     bool overflows = space_overflows(space) || pages->backed > pages->view.capacity ||
                      pages->frames.tiers[TIER_HOST].count > 0;
     return (overflows && pages->policy_state != NULL) || pages->counts[PAGES_UNMAPPED] > 0 ||
@@ -141,17 +142,21 @@ uint32_t space_unbacked(const struct space *space, uint64_t start, uint64_t end)
 }
 
 /* A new page on the host will soon trade its frame for one on the device, so it is not mapped
- * unless running work, a capture, or a policy that never moves it calls for that. */
-static bool back_page(struct pages *pages, const struct page *page) {
+ * unless running work, a capture, or a policy that never moves it calls for that. And as many pages
+ * as the framework's cache holds need only a promise. */
+static bool back_page(struct pages *pages, const struct page *page, uint32_t cached_pages) {
     bool maps_host = pages->policy_state == NULL || !timeline_allows_remap(pages->timeline);
     if (page->frame != NULL) {
         return (!maps_host && page_is_on(page, TIER_HOST)) || pages_map(pages, page);
     }
-    if (!frames_cover_promises(&pages->frames)) {
+    struct frames *frames = &pages->frames;
+    bool may_promise = !maps_host && frames->promises < cached_pages;
+    if (!may_promise && !frames_cover_promises(frames, cached_pages)) {
         return false;
     }
     for (enum tier tier = 0; tier < TIERS; tier++) {
-        struct frame *frame = frames_take(&pages->frames, tier);
+        struct frame *frame =
+            tier == TIER_HOST && may_promise ? frames_promise(frames) : frames_take(frames, tier);
         if (frame != NULL && pages_back(pages, page, frame, tier == TIER_DEVICE || maps_host)) {
             return true;
         }
@@ -162,7 +167,10 @@ static bool back_page(struct pages *pages, const struct page *page) {
     return false;
 }
 
-static bool back_range(struct pages *pages, uint64_t start, uint64_t end) {
+static bool back_range(struct space *space, uint64_t start, uint64_t end) {
+    struct pages *pages = &space->pages;
+    uint64_t cached_bytes =
+        space->tensor_bytes > 0 ? saturating_sub(space->allocated_bytes, space->tensor_bytes) : 0;
     uint64_t needed = 0;
     FOR_EACH_PAGE (page, pages, start, end) {
         needed += page->frame == NULL;
@@ -172,7 +180,7 @@ static bool back_range(struct pages *pages, uint64_t start, uint64_t end) {
         return false;
     }
     FOR_EACH_PAGE (page, pages, start, end) {
-        if (!back_page(pages, page)) {
+        if (!back_page(pages, page, (uint32_t)(cached_bytes >> pages->shift))) {
             return false;
         }
     }
@@ -199,7 +207,7 @@ bool space_back(struct space *space, struct allocation *allocation, uint64_t sta
     struct pages *pages = &space->pages;
     uint32_t backed_before = pages->backed;
     uint64_t old_end = allocation->end;
-    if (!back_range(pages, start, end) ||
+    if (!back_range(space, start, end) ||
         (end > old_end && !extents_extend(&space->extents, allocation, end))) {
         return false;
     }
@@ -285,13 +293,32 @@ void space_free(struct space *space, struct allocation *allocation, uint64_t own
         leave_pages(space, allocation->start, allocation->end);
     }
     struct block *block = allocation->block;
-    if (owner != ANYBODY) {
+    if (owner == IN_GRACE) {
+        DL_APPEND(space->graced, block);
+    } else if (owner != ANYBODY) {
         arena_give(&space->arena, block, owner, space->pages.timeline->seq);
     } else {
         arena_give(&space->arena, block, block->owner, block->free_seq);
     }
     DL_DELETE(space->allocations, allocation);
     free(allocation);
+}
+
+void space_open_graced(struct space *space) {
+    struct block *block = NULL;
+    struct block *next = NULL;
+    DL_FOREACH_SAFE (space->graced, block, next) {
+        bool is_in_grace = false;
+        uint64_t free_seq = 0;
+        FOR_EACH_PAGE (page, &space->pages, block->start, block->end) {
+            is_in_grace |= page->deferred_frees > 0;
+            free_seq = MAX(free_seq, page->free_seq);
+        }
+        if (!is_in_grace) {
+            DL_DELETE(space->graced, block);
+            arena_give(&space->arena, block, NOBODY, free_seq);
+        }
+    }
 }
 
 uint32_t space_reclaim_vacant(struct space *space, uint32_t most, struct range spared) {

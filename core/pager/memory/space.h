@@ -7,6 +7,10 @@
 #include "core/pager/migrate/migrator.h"
 
 #define ALL_PAGES UINT32_MAX
+/* Owners of freed addresses that no stream may reuse: before the work queued so far is done, and
+ * before the grace of the tensors that were there has ended too. */
+#define NOBODY UINT64_MAX
+#define IN_GRACE (UINT64_MAX - 1)
 #define NO_RANGE ((struct range){0})
 
 struct space_setup {
@@ -26,6 +30,9 @@ struct space {
     struct hints hints;
     struct history *history;
     struct allocation *allocations;
+    struct block *graced; /* not yet back in the arena */
+    bool has_reservations;
+    bool keeps_grace; /* the latest refusal was the pager's own choice */
     uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
     uint64_t in_place_bytes;
@@ -34,7 +41,7 @@ struct space {
     uint64_t tensor_bytes;
     uint64_t most_tensor_bytes; /* this and the next since host memory was last aged */
     uint32_t most_backed;
-    uint32_t most_pages_in_use;               /* since the last look for something to trim */
+    uint32_t most_pages_in_use; /* since the last look for something to trim */
 };
 
 struct space *space_create(struct space_setup setup);
@@ -76,6 +83,8 @@ bool space_is_pinned(const struct space *space, const struct allocation *allocat
 /* The addresses pass to `owner` until the work queued so far is done. ANYBODY means that they were
  * never used. A sparse allocation must have nothing backed. */
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner);
+/* Gives the arena the IN_GRACE addresses that no longer are. */
+void space_open_graced(struct space *space);
 /* Takes the frames from at most so many vacant pages, if no work can touch them. Those of `spared`,
  * which may be empty, keep theirs. Returns how many are left that work kept it from taking. */
 uint32_t space_reclaim_vacant(struct space *space, uint32_t most, struct range spared);

@@ -69,7 +69,8 @@ void pager_tidy_unlocking(struct pager *pager, int device, enum tidying tidying)
     }
     if (timeline_allows_remap(&pager->timeline)) {
         if (tidying == TIDY_FOR_GOOD || !ageing_lingers(pager)) {
-            frames_trim(&space->pages.frames, TIER_HOST, space_spare_frames(space) + space->pages.frames.promises);
+            frames_trim(&space->pages.frames, TIER_HOST,
+                        space_spare_frames(space) + space->pages.frames.promises);
         }
         if (!space_overflows(space)) {
             frames_trim(&space->pages.frames, TIER_DEVICE, 0);

@@ -45,7 +45,8 @@ struct sentence wording_host_remedy(const struct run *run) {
     struct sentence sentence = {""};
     append(&sentence,
            "memshim cannot know how much the rest of the job needs, only that it is more than %s. "
-           "Raise MEMSHIM_HOST_LIMIT as far as RAM allows, since only what is needed gets pinned",
+           "Raise the limit as far as RAM allows, as with MEMSHIM_HOST_LIMIT=80%%, since only what "
+           "is needed gets pinned",
            text_size(pager_host_budget(run->pager).limit_bytes).text);
     return sentence;
 }

@@ -28,7 +28,7 @@ uint64_t device_overhead_bytes(uint64_t full_size_bytes) {
 
 bool simgpu_take_memory(int device, int64_t bytes) {
     call_lock();
-    bool taken = bytes >= 0 && device_charge(device, (uint64_t)bytes) == CUDA_SUCCESS;
+    bool taken = bytes < 0 || device_charge(device, (uint64_t)bytes) == CUDA_SUCCESS;
     if (bytes < 0) {
         device_refund(device, (uint64_t)-bytes);
     }

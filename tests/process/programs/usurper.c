@@ -1,0 +1,10 @@
+/* A preload that takes a call over, and finds the driver's by glibc's own dlsym. */
+#include "tests/support/gpu.h"
+
+#include <dlfcn.h>
+
+__attribute__((visibility("default"))) CUresult cuStreamSynchronize(CUstream stream) {
+    void *(*find)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+    __typeof__(&cuStreamSynchronize) real = find(dlopen("libcuda.so.1", RTLD_NOW), __func__);
+    return real(stream);
+}

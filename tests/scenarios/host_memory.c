@@ -1,0 +1,96 @@
+/* Pinned memory follows the real overflow. */
+#include "tests/scenarios/scenario.h"
+
+#include <unistd.h>
+
+#define ROOMY "MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=256MiB MEMSHIM_POLICY=lru "
+
+static uint64_t pinned_bytes(void) {
+    return simgpu_stats().host_frame_bytes;
+}
+
+/* A freed tensor that is still allocated, as in PyTorch's cache. */
+static CUdeviceptr dead_bytes(size_t size_bytes) {
+    CUdeviceptr address = gpu_alloc(size_bytes);
+    gpu_tensor_event(address, (int64_t)size_bytes);
+    gpu_tensor_event(address, -(int64_t)size_bytes);
+    launch_elsewhere(4);
+    OK(cuCtxSynchronize());
+    return address;
+}
+
+Test(host_memory, an_eviction_takes_a_dead_pages_frame_before_it_pins_another) {
+    gpu_start(ROOMY);
+    CUdeviceptr early = gpu_filled(LIMIT, 1);
+    CUdeviceptr dead = dead_bytes(LIMIT);
+    CUdeviceptr late = gpu_filled(LIMIT, 2);
+    cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 2 * LIMIT);
+    gpu_tensor_event(dead, LIMIT);
+    OK(gpu_add(MIX, early, LIMIT, 1, NULL));
+    OK(cuMemsetD32_v2(dead, 3, LIMIT / 4));
+    cr_assert(gpu_holds(early, LIMIT, 2) && gpu_holds(late, LIMIT, 2) && gpu_holds(dead, LIMIT, 3));
+}
+
+Test(host_memory, a_cache_that_cannot_be_dropped_costs_none) {
+    gpu_start(ROOMY);
+    gpu_tensor_event(gpu_alloc(PAGE), PAGE);
+    dead_bytes(3 * PAGE);
+    CUdeviceptr tensor = gpu_alloc(3 * PAGE);
+    gpu_tensor_event(tensor, 3 * PAGE);
+    OK(cuMemsetD32_v2(tensor, 1, 3 * PAGE / 4));
+    cr_assert(gpu_holds(tensor, 3 * PAGE, 1));
+    cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 0);
+}
+
+Test(host_memory, the_systems_refusal_meets_an_allocation_and_not_a_launch) {
+    gpu_start(ROOMY);
+    CUdeviceptr dead = dead_bytes(LIMIT);
+    CUdeviceptr live = gpu_filled(LIMIT, 1);
+    simgpu_fail("cuMemCreate", 0, UINT32_MAX, CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT(cuMemAlloc_v2(&(CUdeviceptr){0}, PAGE), CUDA_ERROR_OUT_OF_MEMORY);
+    gpu_tensor_event(dead, LIMIT);
+    OK(gpu_add(MIX, live, LIMIT, 1, NULL));
+    cr_assert(gpu_holds(live, LIMIT, 2));
+}
+
+Test(host_memory, a_pool_takes_back_its_own_frames_before_it_pins_any) {
+    gpu_start(ROOMY);
+    CUdeviceptr first = 0;
+    CUdeviceptr second = 0;
+    OK(cuMemAllocAsync(&first, 2 * PAGE, NULL));
+    OK(cuMemAllocAsync(&(CUdeviceptr){0}, PAGE, NULL));
+    OK(cuMemsetD8Async(first, 1, 2 * PAGE, NULL));
+    OK(cuMemFreeAsync(first, NULL));
+    launch_elsewhere(4);
+    OK(cuMemAllocAsync(&second, 3 * PAGE, NULL));
+    cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 0);
+}
+
+static bool comes_down_to(uint64_t size_bytes) {
+    for (int tenths = 0; tenths < 250 && pinned_bytes() > size_bytes; tenths++) {
+        usleep(100000);
+    }
+    return pinned_bytes() <= size_bytes;
+}
+
+Test(host_memory, what_is_needed_in_every_step_stays_and_then_goes_in_time) {
+    gpu_start(ROOMY);
+    CUdeviceptr kept = gpu_filled(PAGE, 5);
+    gpu_churn(4 * LIMIT);
+    cr_assert_eq(pinned_bytes(), 0);
+    gpu_churn(4 * LIMIT);
+    cr_assert_gt(pinned_bytes(), 3 * LIMIT);
+    cr_assert_leq(simgpu_stats().device_frame_bytes, LIMIT);
+    cr_assert(comes_down_to(0));
+    cr_assert(gpu_holds(kept, PAGE, 5));
+}
+
+Test(host_memory, a_cache_that_is_not_used_is_unpinned_in_time) {
+    gpu_start(ROOMY);
+    gpu_filled(LIMIT, 1);
+    CUdeviceptr dead = dead_bytes(64 * PAGE);
+    cr_assert(comes_down_to(16 * PAGE));
+    gpu_tensor_event(dead, 64 * PAGE);
+    OK(cuMemsetD32_v2(dead, 3, 64 * PAGE / 4));
+    cr_assert(gpu_holds(dead, 64 * PAGE, 3));
+}
