@@ -26,6 +26,7 @@ flags.policies = -I.
 flags.shim = -I. $(EVERY_SYMBOL) -DCUBLASAPI=
 flags.examples = $(CUDA_FLAGS) $(SIMGPU_API)
 flags.tests = -I. $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
+flags.tools/audit = -I.
 flags.tools/bench = $(flags.tests)
 flags.tools/doctor = $(flags.tests)
 flags.tools/memshim = -I. $(SIMGPU_API)
@@ -64,15 +65,18 @@ libraries = $(if $(STATIC),$(patsubst %,-l:lib%.a,$1),$(addprefix -l,$1))
 
 product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
 
+# The C++ ABI's demangler is plain C, and is linked in so that the library needs no C++ runtime.
+DEMANGLER = -l:libsupc++.a -Wl,--exclude-libs,libsupc++.a
+
 # The library is also a program, which is the probe's child. It is bound at once, so that the loader
 # never runs under its lock.
-LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) -print-file-name=Scrt1.o) -Wl,-z,now,-e,_start,--version-script=shim/exports.map -ldl
+LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) -print-file-name=Scrt1.o) -Wl,-z,now,-e,_start,--version-script=shim/exports.map $(DEMANGLER) -ldl
 
 $(BUILD)/libmemshim.so: $(call objects,shim core policies) shim/exports.map
 	@$(LINK_LIBRARY) -Wl,-z,nodelete,-soname,libmemshim.so
 
-$(BUILD)/memshim: $(call objects,tools/memshim core/options core/profile/accounting) $(addprefix $(BUILD)/obj/,shim/process/host.o core/text.o core/profile/allocations/series.o core/profile/report/json.o core/profile/report/stages.o)
-	@$(LINK) $(call libraries,jansson) -ldl
+$(BUILD)/memshim: $(call objects,tools/memshim core/kernels core/options core/profile/accounting) $(addprefix $(BUILD)/obj/,shim/process/host.o core/text.o core/profile/allocations/series.o core/profile/report/json.o core/profile/report/stages.o)
+	@$(LINK) $(call libraries,jansson zstd lz4) $(DEMANGLER) -ldl
 
 $(BUILD)/obj/tools/memshim/report/html.o: $(wildcard tools/memshim/report/page/*)
 

@@ -1,5 +1,5 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check test-sanitizers soak mutants fuzz bench bench-libraries bench-overhead lint format
+.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check audit-kernels bench-analysis test-sanitizers soak mutants fuzz bench bench-libraries bench-overhead lint format
 
 EXAMPLES = $(addprefix $(BUILD)/examples/,trainer kernels.so kernels.ptx)
 
@@ -51,15 +51,15 @@ $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/swe
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
 
-$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/vetted.o frameworks/mangled.o)
+$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/tables.o)
 	@mkdir -p $(@D)
-	@$(LINK) -lcriterion -ljansson
+	@$(LINK) $(DEMANGLER) -lcriterion -ljansson
 
 $(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT) $(SIMGPU)
 	@$(LINK) $(ON_SIMGPU) -lcriterion
 
 # Libraries that the scenarios link or load.
-STAND_INS = $(addprefix $(BUILD)/tests/,libc10_cuda.so plugin.so finding_plugin.so) $(BUILD)/simgpu/libnvidia-ml.so.1
+STAND_INS = $(addprefix $(BUILD)/tests/,libc10_cuda.so plugin.so finding_plugin.so) $(SIMGPU)
 LINK_TORCH = -L$(@D) -lc10_cuda -Wl,-rpath,'$$ORIGIN'
 
 $(BUILD)/tests/libc10_cuda.so: $(BUILD)/obj/tests/process/programs/c10_cuda.o
@@ -143,9 +143,29 @@ test-sanitizers: ## Run them under AddressSanitizer, UndefinedBehaviorSanitizer 
 
 TORCH_PYTHON = $(CACHE)/torch/bin/python
 
-test-torch: product ## Install PyTorch, and run it on simgpu
+# An extension with machine code for several cards. It finds the runtime in the process.
+$(BUILD)/tests/escaping.so: tests/process/programs/escaping.cu
+	@mkdir -p $(@D)
+	@echo "NVCC $<"
+	@$(NVCC) -shared -cudart none -Xcompiler -fPIC $(foreach card,75 86 90 120,-gencode arch=compute_$(card),code=sm_$(card)) -o $@ $<
+
+LAUNCHED = $(abspath $(BUILD))/launched-kernels.txt
+
+test-torch: product $(BUILD)/tests/escaping.so ## Install PyTorch, and run it on simgpu
 	@scripts/setup.sh torch
-	@TEST_BUILD=$(abspath $(BUILD)) $(TORCH_PYTHON) -m pytest -q tests/torch
+	@rm -f $(LAUNCHED)
+	@TEST_BUILD=$(abspath $(BUILD)) SIMGPU_KERNELS=$(LAUNCHED) $(TORCH_PYTHON) -m pytest -q tests/torch
+
+VET_OBJECTS = $(filter-out %/command.o,$(call objects,tools/memshim/vet core/kernels)) $(BUILD)/obj/core/text.o
+
+$(BUILD)/audit: $(call objects,tools/audit) $(VET_OBJECTS)
+	@$(LINK) $(DEMANGLER) -lzstd -llz4
+
+CARDS ?= 89 90
+
+audit-kernels: $(BUILD)/audit ## Check the listed kernels in PyTorch's machine code; with ONLY=launched, those of test-torch
+	@scripts/setup.sh torch
+	@printf '%s\n' $(CARDS) | xargs -P0 -I{} $< {} $(CACHE)/torch/lib/python3*/site-packages/torch/lib/libtorch_cuda.so $(if $(ONLY),$(LAUNCHED))
 
 test-real-driver: product ## Compare lookups in NVIDIA's own libcuda, with and without the shim
 	@scripts/setup.sh torch
@@ -178,12 +198,20 @@ mutants: $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard a
 
 FUZZ_RUNS ?= 300000
 
-fuzz: ## Fuzz the option parser
+FUZZER = clang-14 $(LANGUAGE) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I.
+FUZZ_FLAGS = -seed=1 -close_fd_mask=2 -verbosity=0 -artifact_prefix=$(BUILD)/
+
+fuzz: ## Fuzz the readers of options, cubins, PTX, names and machine code
 	@scripts/setup.sh fuzz
-	@clang-14 $(LANGUAGE) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. \
-	    -o $(BUILD)/fuzz-options tests/fuzz/options.c core/options/*.c core/text.c
-	@$(BUILD)/fuzz-options -seed=1 -runs=$(FUZZ_RUNS) -max_len=5000 -close_fd_mask=2 -verbosity=0 -artifact_prefix=$(BUILD)/
-	@echo "fuzz: $(FUZZ_RUNS) inputs, no failure"
+	@$(FUZZER) -o $(BUILD)/fuzz-options tests/fuzz/options.c core/options/*.c core/text.c
+	@$(BUILD)/fuzz-options $(FUZZ_FLAGS) -runs=$(FUZZ_RUNS) -max_len=5000
+	@$(FUZZER) -o $(BUILD)/fuzz-kernels tests/fuzz/kernels.c core/kernels/*.c core/text.c \
+	    tools/memshim/vet/sass*.c tools/memshim/vet/cubins.c $(DEMANGLER) -lzstd -llz4
+	@rm -rf $(BUILD)/seeds && cp -r tests/fuzz/seeds $(BUILD)/seeds
+	@$(NVCC) -cubin -lineinfo -arch=sm_86 -I. $(SIMGPU_API) -o $(BUILD)/seed.cubin tools/doctor/kernels.cu
+	@{ printf c; cat $(BUILD)/seed.cubin; } >$(BUILD)/seeds/cubin
+	@$(BUILD)/fuzz-kernels $(FUZZ_FLAGS) -runs=$(FUZZ_RUNS) -timeout=10 $(BUILD)/seeds
+	@echo "fuzz: $(FUZZ_RUNS) inputs for each, no failure"
 
 bench: product ## Compare the policies on PyTorch workloads (modelled)
 	@scripts/setup.sh torch
@@ -192,6 +220,16 @@ bench: product ## Compare the policies on PyTorch workloads (modelled)
 bench-libraries: product ## Time Hugging Face and diffusers jobs on a 24 GiB card (modelled)
 	@scripts/setup.sh torch
 	@$(TORCH_PYTHON) tools/bench/libraries.py $(BUILD)/memshim
+
+$(BUILD)/bench/analysis: $(BUILD)/obj/tools/bench/analysis.o $(call objects,core/kernels)
+	@mkdir -p $(@D)
+	@$(LINK) $(DEMANGLER)
+
+bench-analysis: product $(BUILD)/bench/analysis ## Measure how long it takes to judge an Inductor kernel
+	@scripts/setup.sh torch
+	@SIMGPU_DATA=0 SIMGPU_MEMORY=160GiB TORCHINDUCTOR_CACHE_DIR=$(abspath $(BUILD))/bench/inductor \
+	    $(BUILD)/memshim run --simulate rtx4090 --mode off -- $(TORCH_PYTHON) tools/bench/library_jobs.py compiled >/dev/null
+	@find $(BUILD)/bench/inductor -name 'triton_*.cubin' | xargs $(BUILD)/bench/analysis
 
 $(BUILD)/bench/libcuda.so.1: $(call objects,tools/bench/null_driver)
 	@mkdir -p $(@D)
@@ -204,7 +242,7 @@ bench-overhead: $(BUILD)/bench/overhead ## Measure what the shim costs the CPU
 	@MEMSHIM_CGROUP=ignore $< 2>$(<D)/messages || { cat $(<D)/messages; false; }
 
 C_FILES = $(shell find core examples policies shim tests tools -name '*.[ch]' -o -name '*.cu')
-TIDY_FILES = $(filter-out %.h %/static_runtime.cu,$(C_FILES))
+TIDY_FILES = $(filter-out %.h %/static_runtime.cu %/escaping.cu,$(C_FILES))
 LINTERS = $(CACHE)/lint/bin
 
 .PHONY: linters $(addprefix tidy/,$(TIDY_FILES))

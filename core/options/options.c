@@ -155,9 +155,13 @@ const struct option_row option_rows[] = {
      "Use PyTorch's tensor events, so that dead tensors are not copied."},
     {"OVERLAP", parse_choice, FIELD(overlap), "vetted", "vetted, off",
      "Move pages while vetted kernels run. Off treats every kernel as unbounded."},
-    {"VETTED", parse_text, FIELD(vetted), "", "kernel or functor names, separated by commas",
-     "More kernels that reach memory only through pointers in their parameters. Naming one that "
-     "does not can corrupt data."},
+    {"VETTED", parse_text, FIELD(vetted), "",
+     "kernel or functor names, separated by commas, or @ and a file of them",
+     "More kernels that reach memory only through pointers in their parameters, as `memshim vet` "
+     "prints them. Naming one that does not can corrupt data."},
+    {"INDEXED", parse_text, FIELD(indexed), "", "kernel names, separated by commas",
+     "Triton kernels in which a loaded value that is added to a pointer always stays within that "
+     "tensor. The rest of their code is still checked."},
     {"DEADLINE_MS", parse_milliseconds, FIELD(deadline_ms), "2000", "milliseconds from 1 to 600000",
      "How long to wait without progress before a move is given up."},
     {"ADVERTISE", parse_choice, FIELD(advertise), "auto", "auto, device, combined",

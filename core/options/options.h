@@ -22,6 +22,7 @@ struct options {
     struct size device_limit, headroom, host_limit, page_size;
     unsigned deadline_ms;
     char vetted[OPTION_TEXT_BYTES];
+    char indexed[OPTION_TEXT_BYTES];
     char report[OPTION_TEXT_BYTES];
     char trace[OPTION_TEXT_BYTES];
 };

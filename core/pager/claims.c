@@ -83,6 +83,28 @@ static void add_extent(struct scan *scan, struct space *space, struct extent *ex
     }
 }
 
+static bool is_buffer(const struct extent *extent) {
+    return extent->kind == EXTENT_TENSOR ||
+           (extent->kind == EXTENT_PLAIN && extent->start == extent->allocation->start &&
+            extent->end == extent->allocation->end);
+}
+
+/* A pointer just past a tensor's end may be how a kernel reaches it. */
+static void add_ended(struct scan *scan, struct space *space, uint64_t address) {
+    if (!pages_contain(&space->pages, address - 1)) {
+        return;
+    }
+    struct claim deferred = {.space = space, .start = address - 1, .end = address};
+    if (pages_at(&space->pages, address - 1)->deferred_frees > 0 &&
+        lifetimes_find_deferred_frees(scan->pager, address - 1, &deferred.start, &deferred.end)) {
+        add_claim(scan, deferred);
+    }
+    struct extent *extent = extents_find(&space->extents, address - 1);
+    if (extent != NULL && is_buffer(extent)) {
+        add_extent(scan, space, extent, (struct touch){address - 1, .use = MAY_TOUCH});
+    }
+}
+
 static void add_pointer(struct scan *scan, struct space *space, const struct touch *touch) {
     uint64_t address = touch->start;
     struct claim deferred = {.space = space, .start = address, .end = address + 1};
@@ -93,13 +115,14 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
         add_claim(scan, deferred);
     }
     struct extent *extent = extents_find(&space->extents, address);
+    if (extent == NULL || extent->start == address) {
+        add_ended(scan, space, address);
+    }
     if (extent == NULL || (is_deferred && extent_is_dead(extent))) {
         return;
     }
     struct allocation *allocation = extent->allocation;
-    if (extent->kind == EXTENT_TENSOR ||
-        (extent->kind == EXTENT_PLAIN && extent->start == allocation->start &&
-         extent->end == allocation->end)) {
+    if (is_buffer(extent)) {
         add_extent(scan, space, extent, *touch);
     } else if (extent_is_dead(extent) && allocation->is_sparse) {
         /* A reservation is many allocations, and may hold all there is. The pointer is stale. */
@@ -131,7 +154,7 @@ void pager_widen_footprint(const struct pager *pager, struct footprint *footprin
         const struct pages *pages = &space->pages;
         FOR_EACH_REGION (region, pages) {
             uint64_t used = saturating_sub(MIN(pages->high_water, region->end), region->first);
-            footprint_widen(footprint, region->start, region->start + (used << pages->shift));
+            footprint_widen(footprint, region->start, region->start + (used << pages->shift) + 1);
         }
     }
 }

@@ -54,7 +54,7 @@ static const char *reason_for(const struct memory_request *request,
                               const struct placement *placement) {
     return placement->is_paged ? "it was allocated while work that may touch anything was running"
            : request->passes_through || thread.submissions > 0
-               ? "NCCL, cuBLAS or a profiler allocated it for itself"
+               ? "NCCL, cuBLAS, cuDNN or a profiler allocated it for itself"
            : placement->pool != NULL ? "it belongs to a CUDA graph"
                                      : "it comes from a pool that is capped or can be shared";
 }

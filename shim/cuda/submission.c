@@ -1,4 +1,5 @@
 #include "shim/cuda/submission.h"
+#include "core/kernels/names.h"
 #include "shim/cuda/replay.h"
 #include "shim/profiler/blockers.h"
 #include "shim/profiler/exit.h"
@@ -42,7 +43,7 @@ bool submission_announce(struct submission *submission, struct work_kind kind) {
         tracing_mark(launch->device, submission->stream);
     }
     if (runs_now(submission) && pager_announce_launch(process.pager, launch) && !kind.bounded) {
-        blockers_count(kind.name);
+        submission->blocker = blockers_count(kind.name, kind.reason);
     }
     thread.is_under_pressure = launch->scanned;
     if (!launch->scanned && !submission->captured && !submission->is_studied) {
@@ -78,7 +79,7 @@ CUresult submission_start_unlocking(struct submission *submission) {
             "longer has, so this run's results may be wrong. Keep the tensor alive for as "
             "long as its pointer is used, or set MEMSHIM_TENSORS=off. No more freed bytes "
             "will be discarded",
-            submission->name ?: "a copy");
+            submission->name != NULL ? names_shorten(submission->name).text : "a copy");
     }
     thread.submissions += runs_now(submission);
     if (submission->failure != CUDA_SUCCESS) {
@@ -96,6 +97,9 @@ void submission_finish(struct submission *submission) {
         }
         streams_let_go(submission->stream);
         process_unlock();
+    }
+    if (submission->blocker != NULL) {
+        blockers_find_libraries(submission->blocker);
     }
     if (submission->checks_report) {
         exit_refresh_report();

@@ -15,7 +15,8 @@
 #include "shim/cuda/thread.h"
 
 struct work_kind {
-    const char *name; /* for the report, if it is unbounded */
+    const char *name;   /* for the report, if it is unbounded */
+    const char *reason; /* why, if its code showed that; or NULL */
     uint32_t signature;
     bool bounded;
     bool is_kernel, is_graph;
@@ -27,6 +28,7 @@ struct submission {
     const char *name;      /* the driver's, which lasts while the kernel can be launched */
     bool captured;         /* it goes into a graph, and does not run now */
     bool is_studied, checks_report;
+    struct blocker *blocker; /* if this is the first of its kind to keep moves from overlapping */
     CUresult failure;
 };
 

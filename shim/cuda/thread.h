@@ -5,7 +5,7 @@
 #include "core/pager/pager.h"
 
 struct stream;
-struct gemm_call;
+struct library_call;
 
 struct thread {
     struct thread_state *state; /* NULL if there was no memory for it */
@@ -14,8 +14,8 @@ struct thread {
     bool is_under_pressure; /* as of its latest work */
     uint64_t latest_allocation;
     struct footprint footprint;
-    struct stream *own_streams;   /* its per-thread streams, one a context */
-    const struct gemm_call *gemm; /* the cuBLAS call that it is inside, or NULL */
+    struct stream *own_streams;      /* its per-thread streams, one a context */
+    const struct library_call *call; /* the cuBLAS or cuDNN call that it is inside, or NULL */
 };
 
 /* The library is preloaded, so it can have the cheap kind of thread-local storage. */

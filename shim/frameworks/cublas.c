@@ -5,9 +5,6 @@
 #include <cublas_api.h>
 #pragma GCC visibility pop
 
-#include <limits.h>
-#include <link.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -24,61 +21,6 @@ struct workspace {
 
 static struct workspace *workspaces;
 static bool lost_a_workspace;
-
-struct library_search {
-    const char *prefix;
-    char path[PATH_MAX];
-};
-
-static int match_library(struct dl_phdr_info *info, size_t size, void *argument) {
-    (void)size;
-    struct library_search *search = argument;
-    bool matches = strncmp(basename(info->dlpi_name), search->prefix, strlen(search->prefix)) == 0;
-    if (matches) {
-        snprintf(search->path, sizeof search->path, "%s", info->dlpi_name);
-    }
-    return matches;
-}
-
-void *cublas_real(void **cache, const char *symbol) {
-    void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
-    if (function == NULL) {
-        /* Python packages often rename it, as in libcublas-1a2b3c4d.so.12. */
-        const char *prefixes[2][2] = {{"libcublas.", "libcublas-"},
-                                      {"libcublasLt.", "libcublasLt-"}};
-        for (size_t i = 0; i < 2 && function == NULL; i++) {
-            struct library_search search = {prefixes[strncmp(symbol, "cublasLt", 8) == 0][i],
-                                            "libcublas.so"};
-            dl_iterate_phdr(match_library, &search);
-            function = driver_find_next(symbol, search.path);
-        }
-        __atomic_store_n(cache, function, __ATOMIC_RELAXED);
-    }
-    return function;
-}
-
-/* A program calls from few places, and asking the loader is slow. An entry is an address, shifted
- * to make room for its answer. */
-bool cublas_holds_code(const void *code) {
-    static uint64_t known[64];
-    uint64_t *slot = &known[hash_mix(0, (uint64_t)code) % COUNT(known)];
-    uint64_t entry = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    if (entry >> 1 != (uint64_t)code) {
-        entry = (uint64_t)code << 1 | (driver_is_in_library(code, "libcublas.") ||
-                                       driver_is_in_library(code, "libcublas-"));
-        __atomic_store_n(slot, entry, __ATOMIC_RELAXED);
-    }
-    return entry & 1;
-}
-
-void cublas_add_footprint(const struct gemm_call *call, struct footprint *footprint) {
-    for (size_t i = 0; i < call->count; i++) {
-        const struct operand *operand = &call->operands[i];
-        footprint_add(footprint, (struct touch){(uint64_t)operand->address, operand->size_bytes,
-                                                .slot = (uint16_t)(SLOT_OF_OPERANDS + i),
-                                                .use = operand->use});
-    }
-}
 
 static uint64_t element_bytes(cudaDataType type) {
     switch (type) {
@@ -111,7 +53,7 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
     return elements * element_bytes((cudaDataType)shape.type);
 }
 
-void cublas_count_output(const struct gemm_call *call, int type) {
+void cublas_count_output(const struct library_call *call, int type) {
     profiler_matmul_output(call->operands[GEMM_OUTPUT].size_bytes,
                            element_bytes((cudaDataType)type) >= 4);
 }
@@ -150,18 +92,16 @@ struct product {
     struct matrix a, b, c;
 };
 
-static void add_matrix(struct gemm_call *call, struct matrix matrix, bool plain, int rows,
+static void add_matrix(struct library_call *call, struct matrix matrix, bool plain, int rows,
                        int columns, int batches, struct use use) {
     struct matrix_shape shape = {
         matrix.type, plain ? rows : columns, plain ? columns : rows, matrix.leading,
         batches,     matrix.batch_stride};
-    cublas_add(call, matrix.address, cublas_matrix_bytes(shape), use);
+    library_call_add(call, matrix.address, cublas_matrix_bytes(shape), use);
 }
 
-static void describe(struct gemm_call *call, const struct product *product) {
-    call->signature = GEMM_SIGNATURE + 4 * product->op_a + product->op_b;
-    call->count = 0;
-    call->bounded = false;
+static void describe(struct library_call *call, const struct product *product) {
+    library_call_start(call, GEMM_SIGNATURE + 4 * product->op_a + product->op_b, SLOT_OF_OPERANDS);
     if (process_mode() == MODE_OFF) {
         return;
     }
@@ -170,13 +110,13 @@ static void describe(struct gemm_call *call, const struct product *product) {
     add_matrix(call, product->b, product->op_b == CUBLAS_OP_N, product->k, product->n,
                product->batches, READS_REPEATEDLY);
     add_matrix(call, product->c, true, product->m, product->n, product->batches, UPDATES);
-    cublas_add(call, product->alpha, 0, MAY_TOUCH);
-    cublas_add(call, product->beta, 0, MAY_TOUCH);
+    library_call_add(call, product->alpha, 0, MAY_TOUCH);
+    library_call_add(call, product->beta, 0, MAY_TOUCH);
     process_lock();
     const struct workspace *workspace = NULL;
     LL_SEARCH_SCALAR(workspaces, workspace, handle, product->handle);
     if (workspace != NULL) {
-        cublas_add(call, workspace->address, workspace->size_bytes, UPDATES);
+        library_call_add(call, workspace->address, workspace->size_bytes, UPDATES);
     }
     cublas_count_output(call, product->c.type);
     call->bounded = !lost_a_workspace;
@@ -187,7 +127,7 @@ static void describe(struct gemm_call *call, const struct product *product) {
     cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
 #define HEAD handle, op_a, op_b, m, n, k
 #define RETURN_PRODUCT(symbol, arguments, batches, ...)                          \
-    struct gemm_call call;                                                       \
+    struct library_call call;                                                    \
     describe(&call, &(struct product){HEAD, batches, alpha, beta, __VA_ARGS__}); \
     RETURN_WITHIN(&call, symbol, arguments)
 

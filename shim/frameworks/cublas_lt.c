@@ -13,7 +13,7 @@ enum { MATMUL_SIGNATURE = 0x6e80 };
                         &written) == CUBLAS_STATUS_SUCCESS)
 
 /* Returns its type. */
-static int add_matrix(struct gemm_call *call, const void *address, cublasLtMatrixLayout_t layout,
+static int add_matrix(struct library_call *call, const void *address, cublasLtMatrixLayout_t layout,
                       struct use use) {
     __typeof__(&cublasLtMatrixLayoutGetAttribute) get = REAL_BLAS(cublasLtMatrixLayoutGetAttribute);
     struct matrix_shape shape = {0};
@@ -30,33 +30,45 @@ static int add_matrix(struct gemm_call *call, const void *address, cublasLtMatri
     call->bounded &= address == NULL || (known && (!READ_LAYOUT(BATCH_MODE, batch_mode) ||
                                                    batch_mode == CUBLASLT_BATCH_MODE_STRIDED));
     shape.batches = batches;
-    cublas_add(call, address, known && order == CUBLASLT_ORDER_COL ? cublas_matrix_bytes(shape) : 0,
-               use);
+    library_call_add(call, address,
+                     known && order == CUBLASLT_ORDER_COL ? cublas_matrix_bytes(shape) : 0, use);
     return shape.type;
 }
 
-static void add_named_operands(struct gemm_call *call, cublasLtMatmulDesc_t product) {
-    static const cublasLtMatmulDescAttributes_t attributes[] = {
-        CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
-        CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_C_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
-        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER,
-        CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER,
+static void add_named_operands(struct library_call *call, cublasLtMatmulDesc_t product) {
+    /* Some epilogues write the bias, as its gradient. */
+    static const struct {
+        cublasLtMatmulDescAttributes_t name;
+        bool is_input;
+    } attributes[] = {
+        {CUBLASLT_MATMUL_DESC_BIAS_POINTER, false},
+        {CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, false},
+        {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, true},
+        {CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, true},
+        {CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, true},
+        {CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, true},
+        {CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, false},
+        {CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, false},
+        {CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER, false},
+        {CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER, false},
     };
-    _Static_assert(COUNT(attributes) + 7 <= GEMM_OPERANDS,
+    _Static_assert(COUNT(attributes) + 7 <= MOST_OPERANDS,
                    "room for these and the call's own seven");
     __typeof__(&cublasLtMatmulDescGetAttribute) get = REAL_BLAS(cublasLtMatmulDescGetAttribute);
     call->bounded &= get != NULL && product != NULL;
+    uint32_t epilogue = 0;
+    bool adds_bias =
+        get != NULL && product != NULL &&
+        get(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue, &(size_t){0}) ==
+            CUBLAS_STATUS_SUCCESS &&
+        (epilogue == CUBLASLT_EPILOGUE_BIAS || epilogue == CUBLASLT_EPILOGUE_RELU_BIAS ||
+         epilogue == CUBLASLT_EPILOGUE_GELU_BIAS);
     for (size_t i = 0; get != NULL && product != NULL && i < COUNT(attributes); i++) {
         void *address = NULL;
         size_t written = 0;
-        get(product, attributes[i], &address, sizeof address, &written);
-        cublas_add(call, address, 0, UPDATES);
+        get(product, attributes[i].name, &address, sizeof address, &written);
+        library_call_add(call, address, 0,
+                         attributes[i].is_input || (i == 0 && adds_bias) ? READS : UPDATES);
     }
 }
 
@@ -69,16 +81,18 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
                               cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
-    struct gemm_call call = {.signature = MATMUL_SIGNATURE};
+    struct library_call call;
+    library_call_start(&call, MATMUL_SIGNATURE, SLOT_OF_OPERANDS);
     if (process_mode() != MODE_OFF) {
-        call.bounded = thread.gemm == NULL && !cublas_holds_code(__builtin_return_address(0));
+        call.bounded =
+            thread.call == NULL && !library_holds_code("libcublas", __builtin_return_address(0));
         add_matrix(&call, a, a_layout, READS_REPEATEDLY);
         add_matrix(&call, b, b_layout, READS_REPEATEDLY);
         int type = add_matrix(&call, d, d_layout, UPDATES);
         add_matrix(&call, c != d ? c : NULL, c_layout, READS);
-        cublas_add(&call, workspace, workspace_bytes, UPDATES);
-        cublas_add(&call, alpha, 0, MAY_TOUCH);
-        cublas_add(&call, beta, 0, MAY_TOUCH);
+        library_call_add(&call, workspace, workspace_bytes, UPDATES);
+        library_call_add(&call, alpha, 0, MAY_TOUCH);
+        library_call_add(&call, beta, 0, MAY_TOUCH);
         add_named_operands(&call, product);
         process_lock();
         profiler_workspace(workspace);

@@ -1,26 +1,16 @@
 #include "shim/frameworks/kernels.h"
+#include "core/kernels/names.h"
+#include "core/kernels/vetted.h"
 #include "core/text.h"
-#include "shim/frameworks/mangled.h"
-#include "shim/frameworks/vetted.h"
+#include "shim/frameworks/modules.h"
+#include "shim/frameworks/settings.h"
+
+#include <inttypes.h>
 
 /* A larger struct is likely to have whole words that nobody set. */
 enum { SMALL_PARAMETER_BYTES = 64 };
 
 static struct kernel *kernels;
-
-/* The same for kernels that differ only in the numbers among their template arguments, as those
- * for different sizes of one operation do. */
-static uint32_t signature_of(const char *name) {
-    struct mangled_reader reader = {.rest = name};
-    struct word word;
-    uint32_t signature = 0;
-    while (mangled_next(&reader, &word)) {
-        unsigned hash = 0;
-        HASH_FNV(word.text, word.length, hash);
-        signature = signature * 31 + hash;
-    }
-    return signature;
-}
 
 /* The list ends at the first index that is not valid. Any other error leaves the layout unknown. */
 static bool read_layout(struct kernel *kernel, bool is_library_kernel) {
@@ -44,18 +34,29 @@ static bool read_layout(struct kernel *kernel, bool is_library_kernel) {
     }
 }
 
+static void say_verdict(const struct kernel *kernel) {
+    DEBUG("%s kernel %s, written words %#" PRIx64 "%s%s", kernel->vetted ? "vetted" : "unvetted",
+          names_shorten(kernel->name).text, kernel->written_words,
+          kernel->reason != NULL ? ": it " : "", kernel->reason ?: "");
+}
+
 /* A launch may pass a CUkernel as its CUfunction. The driver keeps the name until the unload. */
-static void describe(struct kernel *kernel) {
+static void describe(struct kernel *kernel, bool has_ptx) {
     const char *name = NULL;
     bool is_library_kernel = REAL(cuFuncGetName)(&name, kernel->handle) != CUDA_SUCCESS;
     bool named = !is_library_kernel ||
                  REAL(cuKernelGetName)(&name, (CUkernel)kernel->handle) == CUDA_SUCCESS;
     kernel->name = named && name != NULL ? name : "a kernel that the driver does not name";
     kernel->signature =
-        named ? signature_of(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
+        named ? names_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
-    kernel->vetted = kernel->has_layout && vetted_allows(kernel->name, process.options.vetted);
+    kernel->written_words = EVERY_WORD;
+    /* A kernel that has PTX is judged by that, and cannot borrow a listed name. */
+    bool is_only_listed = has_ptx && vetted_is_listed(kernel->name);
+    kernel->vetted = kernel->has_layout && !is_only_listed &&
+                     vetted_allows(kernel->name, settings_vetted(), &kernel->written_words);
+    kernel->awaits_judgement = has_ptx && kernel->has_layout && !kernel->vetted;
     kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
                             strstr(kernel->name, "3cub") != NULL;
     size_t sizes_bytes[2] = {0};
@@ -66,11 +67,14 @@ static void describe(struct kernel *kernel) {
                               (strstr(kernel->name, "vectorized_elementwise_kernel") != NULL ||
                                strstr(kernel->name, "distribution_elementwise") != NULL);
     kernel->table = tables_recognise(kernel->name, sizes_bytes);
-    DEBUG("%s kernel %.900s", kernel->vetted ? "vetted" : "unvetted", kernel->name);
+    if (!kernel->awaits_judgement) {
+        say_verdict(kernel);
+    }
 }
 
 static void destroy(struct kernel *kernel) {
     free(kernel->parameters);
+    free(kernel->reason);
     free(kernel);
 }
 
@@ -89,8 +93,9 @@ const struct kernel *kernels_learn_unlocking(CUfunction function) {
         return &unknown;
     }
     kernel->handle = function;
+    bool has_ptx = modules_have_ptx(function);
     process_unlock();
-    describe(kernel);
+    describe(kernel, has_ptx);
     process_lock();
     if (kernels_known(function) == NULL) {
         HASH_ADD_PTR(kernels, handle, kernel);
@@ -100,6 +105,23 @@ const struct kernel *kernels_learn_unlocking(CUfunction function) {
         destroy(kernel);
     }
     return found != NULL ? found : &unknown;
+}
+
+void kernels_judge(CUfunction function) {
+    ASSERT_LOCKED();
+    struct kernel *kernel = (struct kernel *)kernels_known(function);
+    kernel->awaits_judgement = false;
+    if (!modules_have_ptx(function)) {
+        return;
+    }
+    struct verdict verdict = modules_judge(function, kernel->name);
+    kernel->vetted = verdict.reach == REACH_BOUNDED ||
+                     (verdict.reach == REACH_INDEXED &&
+                      names_list_has(process.options.indexed,
+                                     (struct word){kernel->name, strlen(kernel->name), true}));
+    kernel->written_words = kernel->vetted ? verdict.written_words : EVERY_WORD;
+    kernel->reason = kernel->vetted ? NULL : strdup(verdict.reason);
+    say_verdict(kernel);
 }
 
 void kernels_forget(void) {
@@ -137,6 +159,7 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
                            struct footprint *footprint) {
     ASSERT_LOCKED();
     footprint->names_ends = kernel->is_frameworks;
+    size_t first = footprint->count;
     size_t packed_bytes = 0;
     const char *packed =
         launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;
@@ -156,6 +179,12 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
             footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8,
                                 (parameter.offset + lead) / 8, used ? UPDATES : MAY_TOUCH,
                                 used ? trust_in(kernel, parameter) : TRUST_NONE);
+        }
+    }
+    for (size_t i = first; used && kernel->written_words != EVERY_WORD && i < footprint->count;
+         i++) {
+        if ((kernel->written_words & word_bit(footprint->touches[i].slot)) == 0) {
+            footprint->touches[i].use.access &= ACCESS_READ;
         }
     }
     if (kernel->counts_elements && launch->parameters != NULL && launch->parameters[0] != NULL) {

@@ -24,8 +24,11 @@ struct kernel {
     uint32_t signature;
     bool has_layout;
     bool vetted;
-    bool is_frameworks;   /* PyTorch's own, or one of the CUB kernels that it uses */
-    bool counts_elements; /* its first parameter is the length of each tensor that it names */
+    bool awaits_judgement;  /* of its PTX, until which it is not vetted */
+    uint64_t written_words; /* of its parameters; through the other pointers it only reads */
+    char *reason;           /* why its PTX did not pass, or NULL */
+    bool is_frameworks;     /* PyTorch's own, or one of the CUB kernels that it uses */
+    bool counts_elements;   /* its first parameter is the length of each tensor that it names */
     struct table table;
     size_t parameter_count;
     struct parameter *parameters;
@@ -36,6 +39,7 @@ struct kernel {
 const struct kernel *kernels_known(CUfunction function);
 /* Asks the driver. Never NULL. */
 const struct kernel *kernels_learn_unlocking(CUfunction function);
+void kernels_judge(CUfunction function);
 void kernels_forget(void);
 /* `used` says whether the pointers found are to be fetched, or only kept still. */
 void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call *launch, bool used,

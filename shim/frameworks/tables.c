@@ -8,6 +8,8 @@
  * column, slot_of_block[blocks], chunk_of_block[blocks]. Builds for CUDA 13 have the larger sizes.
  */
 static struct table tensor_lists(const char *metadata, bool has_scalars, size_t size_bytes) {
+    /* Scalars of 16 bytes leave room for fewer, in the two shapes that have them. */
+    static const unsigned complex_counts[2][2] = {{72, 60}, {504, 420}};
     static const unsigned slot_counts[2][6] = {{96, 110, 64, 48, 36, 30},
                                                {672, 770, 448, 336, 252, 210}};
     const char *depth = strstr(metadata, "Li");
@@ -19,6 +21,11 @@ static struct table tensor_lists(const char *metadata, bool has_scalars, size_t 
                           .blocks = large ? 2240 : 320,
                           .index_bytes = large ? 2 : 1};
     table.slots = slot_counts[large][table.lists == 1 && has_scalars ? 0 : table.lists];
+    if (has_scalars && table.lists <= 2 &&
+        memmem(metadata, (size_t)(depth - metadata), "7complexIdE", strlen("7complexIdE")) !=
+            NULL) {
+        table.slots = complex_counts[large][table.lists - 1];
+    }
     size_t columns_bytes = saturating_sub(size_bytes, table.blocks * (table.index_bytes + 4));
     table.block_slots_offset = columns_bytes / table.slots * table.slots;
     return columns_bytes / table.slots >= 8 * ((size_t)table.lists + 1) ? table : NO_TABLE;

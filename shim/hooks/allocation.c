@@ -9,11 +9,12 @@
 
 enum { PITCH_ALIGNMENT = 512 };
 
-/* Rule 5: NCCL shares its buffers, and cuBLAS's own are in no GEMM's arguments. Both link the
- * runtime statically, so they are the direct callers. A profiler may use its own unseen. */
+/* Rule 5: NCCL shares its buffers, and those of cuBLAS and cuDNN are in no call's arguments. They
+ * link the runtime statically, so they are the direct callers. A profiler may use its own unseen.
+ */
 static bool keeps_its_own_memory(const void *caller) {
-    return thread.gemm != NULL || driver_is_in_library(caller, "libnccl") ||
-           driver_is_in_library(caller, "libcublas") ||
+    return thread.call != NULL || driver_is_in_library(caller, "libnccl") ||
+           driver_is_in_library(caller, "libcublas") || driver_is_in_library(caller, "libcudnn") ||
            driver_is_in_library(caller, "libnvshmem") || driver_is_in_library(caller, "libcupti");
 }
 
@@ -64,14 +65,14 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned fla
 HOOK_TWINS(cuMemAllocAsync, _ptsz, (CUdeviceptr * address, size_t size_bytes, CUstream stream),
            process_mode() == MODE_OFF ? real(address, size_bytes, stream)
                                       : memory_allocate((struct memory_request){
-                                            address, size_bytes, thread.gemm != NULL,
+                                            address, size_bytes, thread.call != NULL,
                                             stream_or_default(stream, per_thread), NULL}))
 
 HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz,
            (CUdeviceptr * address, size_t size_bytes, CUmemoryPool pool, CUstream stream),
            process_mode() == MODE_OFF || pool == NULL
                ? real(address, size_bytes, pool, stream)
-               : memory_allocate((struct memory_request){address, size_bytes, thread.gemm != NULL,
+               : memory_allocate((struct memory_request){address, size_bytes, thread.call != NULL,
                                                          stream_or_default(stream, per_thread),
                                                          pool}))
 

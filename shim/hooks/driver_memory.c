@@ -7,15 +7,6 @@
         return WITH_MEMORY_GIVEN_BACK(REAL(symbol) arguments); \
     }
 
-RETRIED(cuModuleLoad, (CUmodule * module, const char *path), (module, path))
-RETRIED(cuModuleLoadData, (CUmodule * module, const void *image), (module, image))
-RETRIED(cuModuleLoadFatBinary, (CUmodule * module, const void *image), (module, image))
-RETRIED(cuModuleLoadDataEx,
-        (CUmodule * module, const void *image, unsigned count, CUjit_option *options,
-         void **values),
-        (module, image, count, options, values))
-RETRIED(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name),
-        (function, module, name))
 RETRIED(cuKernelGetFunction, (CUfunction * function, CUkernel kernel), (function, kernel))
 RETRIED(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value))
 RETRIED(cuArrayCreate_v2, (CUarray * array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape))

@@ -1,20 +1,23 @@
 /* Hooks on kernel launches. */
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
-#include "shim/frameworks/cublas.h"
 #include "shim/frameworks/kernels.h"
+#include "shim/frameworks/library_call.h"
 #include "shim/hooks/imports.h"
 
 /* A new kernel may come from a new library. */
 static const struct kernel *find_kernel_unlocking(CUfunction function) {
     const struct kernel *kernel = kernels_known(function);
-    if (kernel != NULL) {
-        return kernel;
+    if (kernel == NULL) {
+        process_unlock();
+        imports_check();
+        process_lock();
+        kernel = kernels_learn_unlocking(function);
     }
-    process_unlock();
-    imports_check();
-    process_lock();
-    return kernels_learn_unlocking(function);
+    if (kernel->awaits_judgement && thread.is_under_pressure) {
+        kernels_judge(function);
+    }
+    return kernel;
 }
 
 /* The kernel is found last, since its record lasts only while the lock is held. */
@@ -28,19 +31,20 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     process_lock();
     submission_open_unlocking(submission, stream);
     const struct kernel *kernel = find_kernel_unlocking(launch->function);
-    const struct gemm_call *gemm = thread.gemm;
+    const struct library_call *call_around = thread.call;
     struct work_kind kind = {
         .name = kernel->name,
-        .signature = gemm != NULL ? gemm->signature : kernel->signature,
+        .reason = call_around == NULL ? kernel->reason : NULL,
+        .signature = call_around != NULL ? call_around->signature : kernel->signature,
         .bounded = process.options.overlap == OVERLAP_VETTED && kernel->has_layout &&
-                   (gemm != NULL ? gemm->bounded : kernel->vetted),
+                   (call_around != NULL ? call_around->bounded : kernel->vetted),
         .is_kernel = true,
     };
     if (submission_announce(submission, kind)) {
-        if (gemm != NULL) {
-            cublas_add_footprint(gemm, &thread.footprint);
+        if (call_around != NULL) {
+            library_call_add_footprint(call_around, &thread.footprint);
         }
-        kernels_add_footprint(kernel, launch, gemm == NULL, &thread.footprint);
+        kernels_add_footprint(kernel, launch, call_around == NULL, &thread.footprint);
     }
     CUresult result = submission_start_unlocking(submission);
     process_unlock();
@@ -80,22 +84,3 @@ HOOK_TWINS(cuLaunchKernelEx, _ptsz,
            config == NULL ? real(config, function, parameters, extra)
                           : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, extra,
                                    real(config, function, parameters, extra)))
-
-/* The driver may give a later kernel the same handle. */
-static void forget_kernels(void) {
-    if (process_mode() != MODE_OFF) {
-        process_lock();
-        kernels_forget();
-        process_unlock();
-    }
-}
-
-CUresult cuModuleUnload(CUmodule module) {
-    forget_kernels();
-    return REAL(cuModuleUnload)(module);
-}
-
-CUresult cuLibraryUnload(CUlibrary library) {
-    forget_kernels();
-    return REAL(cuLibraryUnload)(library);
-}

@@ -1,6 +1,7 @@
 /* The hook on cuInit, with which a run begins. */
 #include "shim/cuda/host_frames.h"
 #include "shim/cuda/probe/probe.h"
+#include "shim/frameworks/settings.h"
 #include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 
@@ -29,6 +30,7 @@ static void begin_run(void) {
     }
     process_unlock();
     pthread_atfork(NULL, NULL, after_fork_in_child);
+    settings_vetted(); /* before the program changes directory */
     profiler_start();
 }
 

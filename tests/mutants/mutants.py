@@ -27,6 +27,7 @@ STREAMS = "shim/cuda/streams.c"
 REVIVAL = "core/pager/track/revival.c"
 CACHE = "core/pager/memory/cache.c"
 TORCH_CACHE = "shim/frameworks/torch_cache.c"
+CUDNN = "shim/frameworks/cudnn.c"
 LIMITS = "shim/cuda/limits.c"
 IMPORTS = "shim/hooks/imports.c"
 AGEING = "core/pager/migrate/ageing.c"
@@ -452,6 +453,28 @@ MECHANISMS = [
         "segments",
         "core/pager/memory/allocate.c",
         "space_grow(space, size_bytes)",
+        "false",
+    ),
+    Mutant(
+        "a-pointer-past-the-end-holds-the-tensor",
+        "lifetimes",
+        CLAIMS,
+        "extent == NULL || extent->start == address",
+        "false",
+    ),
+    Mutant(
+        "cudnn-holds-its-workspace",
+        "cudnn",
+        CUDNN,
+        "library_call_add(call, workspace, 0, UPDATES);",
+        "",
+    ),
+    Mutant("a-pack-in-doubt-is-unbounded", "cudnn", CUDNN, "pack != NULL && has_workspace", "true"),
+    Mutant(
+        "cudnn-may-write-its-outputs",
+        "cudnn",
+        "shim/frameworks/cudnn_roles.c",
+        "(source->is_tensor && !is_input)",
         "false",
     ),
 ]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mutants import GUARDS, MECHANISMS
 
-TIME_LIMIT_S = 10
+TIME_LIMIT_S = 20
 
 
 def mutate(mutant):

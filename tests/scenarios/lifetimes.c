@@ -133,3 +133,12 @@ Test(blind, ignores_tensor_events) {
     launch_elsewhere(4);
     cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
 }
+
+/* The end of one tensor is the start of the next, and the kernel may step back from it. */
+Test(lifetimes, a_pointer_just_past_a_tensor_holds_it) {
+    CUdeviceptr pair = gpu_alloc(3 * PAGE);
+    gpu_tensor_event(pair, 2 * PAGE);
+    gpu_tensor_event(pair + 2 * PAGE, PAGE);
+    OK(gpu_add(VETTED_MIX, pair + 2 * PAGE, 4, 1, NULL));
+    cr_assert_eq(bytes_copied_out_by_pressure(), 3 * PAGE, "both may have been written");
+}

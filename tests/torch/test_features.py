@@ -59,10 +59,10 @@ def test_a_graph_with_allocation_nodes(simulate):
     assert run.report()["stats"]["peak_unmanaged_bytes"] > 0
 
 
-def test_compiled_kernels_are_seen_and_unbounded(simulate, tmp_path):
+def test_compiled_kernels_are_bounded(simulate, tmp_path):
     report = simulate(PROGRAMS, "compiled", TORCHINDUCTOR_CACHE_DIR=tmp_path, **LIMITS).report()
     assert_offloaded(report)
-    assert report["overlap"]["blocked_by"][0]["kernel"].startswith("triton_")
+    assert report["overlap"]["blocked_by"] == []
 
 
 def test_each_rank_has_its_own_report(simulate):

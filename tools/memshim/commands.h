@@ -11,6 +11,7 @@ int command_report(int count, char **arguments);
 int command_diff(int count, char **arguments);
 int command_plan(int count, char **arguments);
 int command_doctor(int count, char **arguments);
+int command_vet(int count, char **arguments);
 int command_path(int count, char **arguments);
 int command_options(int count, char **arguments);
 

@@ -16,6 +16,7 @@ static const struct command {
     {"diff", command_diff, "compare two runs"},
     {"plan", command_plan, "work out a job's memory under each ZeRO stage, without running it"},
     {"doctor", command_doctor, "check that this GPU and driver can offload, and measure them"},
+    {"vet", command_vet, "prove from their code which kernels let moves overlap them"},
     {"path", command_path, "print the library's path"},
     {"options", command_options, "list the MEMSHIM_ variables"},
 };

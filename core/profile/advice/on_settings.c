@@ -77,9 +77,9 @@ void advise_on_overlap(const struct adviser *adviser) {
         CHANGE(advice, "Set MEMSHIM_OVERLAP=vetted.");
     } else {
         CHANGE(advice,
-               "Set MEMSHIM_VETTED=%.300s if that kernel reaches memory only through "
-               "pointers in its parameters. If it does not, that corrupts data.",
-               run->blockers[0].name);
+               "Run `memshim vet` on this report. It reads the code of %s and the others, and "
+               "prints a setting for those that it proves safe.",
+               run->blockers[0].shown.text);
     }
 }
 

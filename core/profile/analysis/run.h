@@ -2,16 +2,20 @@
 #ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_RUN_H
 #define MEMSHIM_CORE_PROFILE_ANALYSIS_RUN_H
 
+#include "core/kernels/names.h"
 #include "core/options/options.h"
 #include "core/pager/pager.h"
 #include "core/profile/allocations/profile.h"
 #include "core/profile/analysis/compute.h"
 
-enum { RUN_BLOCKERS = 20, SHORTAGE_HOLDERS = 5, WARNING_BYTES = 768 };
+enum { RUN_BLOCKERS = 20, BLOCKER_LIBRARIES = 4, SHORTAGE_HOLDERS = 5, WARNING_BYTES = 768 };
 
 /* A kind of unbounded work, and how often it was submitted under pressure. */
 struct blocker {
     const char *name;
+    struct short_name shown;
+    const char *reason;                       /* NULL unless its code was read */
+    const char *libraries[BLOCKER_LIBRARIES]; /* that launched it, the innermost first; or NULL */
     uint64_t launches;
 };
 
@@ -48,7 +52,7 @@ struct run {
     const char *simulated_profile; /* NULL on a real driver */
     const char *observe_reason;    /* why a run meant to manage only observes, or NULL */
     char card[128];
-    int driver_version;
+    int driver_version, architecture; /* the latter such as 89; 0 if not known */
     int pid, rank, world_size;
     /* Sums over the devices in use, in any mode: the limits, and what auto would make them. */
     uint64_t limit_bytes, largest_limit_bytes;

@@ -23,6 +23,7 @@ static void write_config(struct json *json, const struct run *run,
     json_number(json, "deadline_ms", run->options->deadline_ms);
     json_text(json, "card", run->card[0] != '\0' ? run->card : NULL);
     json_number(json, "driver_version", (uint64_t)run->driver_version);
+    json_number_if(json, "architecture", (uint64_t)run->architecture, run->architecture > 0);
     json_number(json, "pid", (uint64_t)run->pid);
     json_number(json, "rank", (uint64_t)run->rank);
     json_number(json, "world_size", (uint64_t)run->world_size);
@@ -107,6 +108,13 @@ static void write_overlap(struct json *json, const struct run *run,
         json_open(json, NULL, '{');
         json_text(json, "kernel", run->blockers[i].name);
         json_number(json, "launches", run->blockers[i].launches);
+        json_text(json, "name", run->blockers[i].shown.text);
+        json_text(json, "reason", run->blockers[i].reason);
+        json_open(json, "libraries", '[');
+        for (size_t j = 0; j < BLOCKER_LIBRARIES && run->blockers[i].libraries[j] != NULL; j++) {
+            json_text(json, NULL, run->blockers[i].libraries[j]);
+        }
+        json_close(json, ']');
         json_close(json, '}');
     }
     json_close(json, ']');

@@ -37,9 +37,8 @@ void summary_say(const struct run *run, const char *path) {
         text_say("%s", wording_cost(findings).text);
     }
     if (run->blockers[0].launches > 0) {
-        text_say("%" PRIu64 " of %" PRIu64
-                 " launches kept moves from overlapping, most often %.100s",
-                 totals.unbounded_launches, totals.pressured_launches, run->blockers[0].name);
+        text_say("%" PRIu64 " of %" PRIu64 " launches kept moves from overlapping, most often %s",
+                 totals.unbounded_launches, totals.pressured_launches, run->blockers[0].shown.text);
     }
     if (totals.deadlines_passed > 0) {
         text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",

@@ -1,9 +1,9 @@
 #include "tools/memshim/report/reader.h"
+#include "core/kernels/names.h"
 #include "core/profile/report/report.h"
 #include "core/text.h"
 #include "tools/memshim/json_file.h"
 
-#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,29 +49,36 @@ struct cell reader_text(const json_t *object, const char *path) {
     return cell_of("%s", text != NULL ? text : "");
 }
 
-/* Drops the parameter list, which is most of a C++ name. The symbol stays if there is no C++
- * library to ask. */
+/* Drops the parameter list, which is most of a C++ name. */
 static void demangle(json_t *frame) {
-    static char *(*demangler)(const char *, char *, size_t *, int *);
     const char *symbol = json_string_value(json_object_get(frame, "symbol"));
     if (symbol == NULL || strncmp(symbol, "_Z", 2) != 0 ||
         strlen(symbol) > sizeof(struct frame_name)) {
         return;
     }
-    void *library = demangler == NULL ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
-    if (library != NULL) {
-        demangler = dlsym(library, "__cxa_demangle");
-    }
-    char *plain = demangler != NULL ? demangler(symbol, NULL, NULL, &(int){0}) : NULL;
-    if (plain != NULL) {
-        const char *anonymous = strstr(plain, "(anonymous namespace)");
-        size_t from = anonymous != NULL && anonymous == strchr(plain, '(')
-                          ? (size_t)(anonymous - plain) + 1
+    struct kernel_name name = names_open(symbol);
+    if (name.text != NULL) {
+        const char *anonymous = strstr(name.text, ANONYMOUS);
+        size_t from = anonymous != NULL && anonymous == strchr(name.text, '(')
+                          ? (size_t)(anonymous - name.text) + 1
                           : 0;
-        plain[from + strcspn(plain + from, "(")] = '\0';
-        json_object_set_new(frame, "symbol", json_string(cell_of("%s", plain).text));
+        name.text[from + strcspn(name.text + from, "(")] = '\0';
+        json_object_set_new(frame, "symbol", json_string(cell_of("%s", name.text).text));
     }
-    free(plain);
+    names_close(&name);
+}
+
+/* Older reports have only the mangled names. */
+static void name_kernels(json_t *report) {
+    size_t i = 0;
+    json_t *blocker = NULL;
+    json_array_foreach(reader_at(report, "overlap.blocked_by"), i, blocker) {
+        const char *kernel = json_string_value(reader_at(blocker, "kernel"));
+        if (kernel != NULL && reader_at(blocker, "name") == NULL) {
+            json_object_set_new(blocker, "name",
+                                json_string(cell_of("%s", names_shorten(kernel).text).text));
+        }
+    }
 }
 
 static void demangle_sites(json_t *report) {
@@ -109,6 +116,7 @@ json_t *reader_open(const char *path) {
     } else {
         json_object_set_new(report, "file", json_string(cell_of("%s", path).text));
         demangle_sites(report);
+        name_kernels(report);
         return report;
     }
     json_decref(report);

@@ -157,8 +157,8 @@ static void print_cost(const json_t *report) {
     const json_t *blocker = NULL;
     json_array_foreach(reader_at(report, "overlap.blocked_by"), i, blocker) {
         if (i < 3) {
-            printf("  No move overlapped %s launches of %.60s\n", WHOLE(blocker, "launches"),
-                   TEXT(blocker, "kernel"));
+            printf("  No move overlapped %s launches of %s\n", WHOLE(blocker, "launches"),
+                   TEXT(blocker, "name"));
         }
     }
 }

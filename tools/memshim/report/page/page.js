@@ -139,7 +139,7 @@ function stalls(report) {
     cost && paragraph(`The GPU stalled for ${seconds(cost.stalled_seconds)} of ` +
       `${seconds(cost.span_seconds)}. The link ran at ${size(cost.link_bytes_per_second)}/s.`, "soft"),
     table(["no move could overlap", "launches"],
-      blockers.map((one) => [element("code", {}, text(one.kernel)), count(one.launches)])));
+      blockers.map((one) => [element("code", {}, text(one.name)), count(one.launches)])));
 }
 
 function advice({ recommendations }) {

@@ -57,6 +57,11 @@ static bool use_tensor_lists(struct uses *uses, const char *name, const char *ta
     size_t block_slots = 320 * scale;
     size_t slots =
         scale * (lists == 1 && strstr(name, "ScalarListMetadata") ? 96 : slots_by_lists[lists - 1]);
+    const char *wide_scalars = strstr(type, "7complexIdE");
+    if (strstr(name, "ScalarListMetadata") && wide_scalars != NULL && wide_scalars < depth &&
+        lists <= 2) {
+        slots = scale * (lists == 1 ? 72 : 60);
+    }
     size_t fixed_bytes = (lists + 1) * slots * 8 + block_slots * (index_bytes + 4);
     if (size_bytes < fixed_bytes || blocks > block_slots) {
         return false;

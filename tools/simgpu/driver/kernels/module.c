@@ -3,9 +3,11 @@
 #include "simgpu_gemm.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define FUNCTION_DEVICE_BYTES (256 * KIB)
 
@@ -111,9 +113,20 @@ static CUresult find_function(CUfunction *found, CUmodule module, const char *na
     return CUDA_SUCCESS;
 }
 
+/* Several processes add to the file, so each line is one write. */
+static void list_kernel(const char *name) {
+    const char *path = getenv("SIMGPU_KERNELS");
+    int fd = path != NULL ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
+    if (fd >= 0) {
+        dprintf(fd, "%s\n", name);
+        close(fd);
+    }
+}
+
 CUresult module_load_function(CUfunction function, CUcontext context) {
     if ((function->loaded >> context->device & 1) == 0) {
         TRY(context_charge(context, device_overhead_bytes(FUNCTION_DEVICE_BYTES)));
+        list_kernel(function->layout->name);
         function->loaded |= 1U << context->device;
     }
     return CUDA_SUCCESS;

@@ -1,0 +1,257 @@
+/* Each register gets one value, which covers all that is ever written to it. A compiler writes most
+ * only once, so little is lost, and the order of the instructions does not matter. */
+#include "core/kernels/ptx.h"
+
+#include "core/kernels/names.h"
+#include "core/kernels/ptx_code.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_PASSES = 32, HASH_LETTERS = 51 };
+
+enum {
+    BASED = 1,   /* it may be a pointer plus something */
+    PLAIN = 2,   /* it may be no pointer */
+    LOADED = 4,  /* it depends on memory */
+    MANGLED = 8, /* it depends on a pointer other than by having it added once */
+};
+
+struct value {
+    unsigned flags;
+    uint64_t words; /* the parameters that it may be based on */
+};
+
+struct symbol_state {
+    struct value value;
+    unsigned writes;
+    bool is_read;
+};
+
+struct flow {
+    const struct ptx_code *code;
+    struct symbol_state *symbols;
+    bool branches_on_memory;
+};
+
+static struct value join(struct value a, struct value b) {
+    return (struct value){a.flags | b.flags, a.words | b.words};
+}
+
+/* What any function of it is. */
+static struct value mangle(struct value value) {
+    return (struct value){
+        PLAIN | (value.flags & (LOADED | MANGLED)) | (value.flags & BASED ? MANGLED : 0), 0};
+}
+
+/* What it adds to a value that it decides on, as a guard or a choice does. */
+static struct value influence(struct value value) {
+    return (struct value){value.flags & (LOADED | MANGLED) ? LOADED : 0, 0};
+}
+
+static struct value add(struct value a, struct value b) {
+    struct value sum = join(a, b);
+    sum.flags &= a.flags & b.flags & PLAIN ? ~0U : ~(unsigned)PLAIN;
+    sum.flags |= a.flags & b.flags & BASED ? MANGLED : 0;
+    return sum;
+}
+
+static struct value value_of(const struct flow *flow, uint32_t symbol) {
+    if (symbol != NO_SYMBOL && flow->code->symbols[symbol].kind == SYMBOL_VARIABLE) {
+        return join((struct value){BASED, 0}, flow->symbols[symbol].value);
+    }
+    return symbol == NO_SYMBOL || flow->symbols[symbol].writes == 0 ? (struct value){PLAIN, 0}
+                                                                    : flow->symbols[symbol].value;
+}
+
+static struct value parameter_at(const struct flow *flow, uint32_t address) {
+    const struct ptx_symbol *symbol = address != NO_SYMBOL ? &flow->code->symbols[address] : NULL;
+    if (symbol != NULL && symbol->kind == SYMBOL_POINTER_PARAMETER) {
+        return (struct value){BASED, word_bit(symbol->place / 8)};
+    }
+    return (struct value){
+        symbol != NULL && symbol->kind == SYMBOL_OTHER_PARAMETER ? PLAIN : PLAIN | MANGLED, 0};
+}
+
+static struct value evaluate(const struct flow *flow, const struct ptx_instruction *instruction) {
+    const uint32_t *sources = flow->code->operands + instruction->first + instruction->result_count;
+    struct value all = {0};
+    for (uint32_t i = 0; i < instruction->source_count; i++) {
+        all = join(all, value_of(flow, sources[i]));
+    }
+#define SOURCE(index) value_of(flow, sources[index])
+    switch (instruction->effect) {
+    case PTX_COPY:
+        return all;
+    case PTX_ADD:
+        return instruction->is_product ? add(mangle(join(SOURCE(0), SOURCE(1))), SOURCE(2))
+                                       : add(SOURCE(0), SOURCE(1));
+    case PTX_SUBTRACT:
+        return add(SOURCE(0), mangle(SOURCE(1)));
+    case PTX_SELECT:
+        return join(join(SOURCE(0), SOURCE(1)), influence(SOURCE(2)));
+    case PTX_PARAMETER:
+        all = parameter_at(flow, instruction->address);
+        return instruction->is_whole && instruction->result_count == 1 ? all : mangle(all);
+    case PTX_LOAD:
+        return join(mangle(all), (struct value){LOADED, 0});
+    default:
+        return mangle(all);
+    }
+}
+
+/* After a branch that memory decides, a register that is written twice may hold either value, and
+ * a loop may have added to it any number of times. Returns whether anything changed. */
+static bool pass(struct flow *flow) {
+    const struct ptx_code *code = flow->code;
+    bool changed = false;
+    for (const struct ptx_instruction *instruction = code->instructions;
+         instruction < code->instructions + code->instruction_count; instruction++) {
+        struct value guard = influence(value_of(flow, instruction->guard));
+        if (instruction->result_count == 0 && guard.flags != 0 && !flow->branches_on_memory &&
+            (instruction->effect == PTX_BRANCH || instruction->effect == PTX_NOTHING) &&
+            !instruction->reads) {
+            changed = flow->branches_on_memory = true;
+        }
+        struct value result =
+            instruction->result_count > 0 ? join(evaluate(flow, instruction), guard) : guard;
+        for (uint32_t i = 0; i < instruction->result_count; i++) {
+            uint32_t symbol = code->operands[instruction->first + i];
+            if (symbol == NO_SYMBOL) {
+                continue;
+            }
+            struct symbol_state *state = &flow->symbols[symbol];
+            struct value value = join(state->value, result);
+            if (flow->branches_on_memory &&
+                (state->writes > 1 || instruction->effect == PTX_POLL_WARP)) {
+                value.flags |= LOADED;
+            }
+            changed |= value.flags != state->value.flags || value.words != state->value.words;
+            state->value = value;
+        }
+    }
+    return changed;
+}
+
+static void count_uses(const struct flow *flow) {
+    const struct ptx_code *code = flow->code;
+    for (uint32_t at = 0; at < code->instruction_count; at++) {
+        const struct ptx_instruction *instruction = &code->instructions[at];
+        for (uint32_t i = 0; i < instruction->result_count + instruction->source_count; i++) {
+            uint32_t symbol = code->operands[instruction->first + i];
+            if (symbol != NO_SYMBOL) {
+                flow->symbols[symbol].writes += i < instruction->result_count;
+                flow->symbols[symbol].is_read |= i >= instruction->result_count;
+            }
+        }
+    }
+}
+
+/* Whether it heeds, in a loop, a value that someone else may change. Going backward, `loop_start`
+ * is the earliest place that a later branch goes to. */
+static bool may_wait(const struct flow *flow) {
+    const struct ptx_code *code = flow->code;
+    uint32_t loop_start = UINT32_MAX;
+    for (uint32_t at = code->instruction_count; at-- > 0;) {
+        const struct ptx_instruction *instruction = &code->instructions[at];
+        const uint32_t *operands = code->operands + instruction->first;
+        if (instruction->effect == PTX_BRANCH) {
+            bool has_label = instruction->source_count == 1 && operands[0] != NO_SYMBOL;
+            loop_start = MIN(loop_start, has_label ? code->symbols[operands[0]].place : 0);
+        }
+        for (uint32_t i = 0; i < instruction->result_count; i++) {
+            if (instruction->sees_others && loop_start <= at + 1 && operands[i] != NO_SYMBOL &&
+                flow->symbols[operands[i]].is_read) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static struct verdict refuse(const char *reason) {
+    struct verdict verdict = {.written_words = EVERY_WORD};
+    snprintf(verdict.reason, sizeof verdict.reason, "%s", reason);
+    return verdict;
+}
+
+static struct verdict judge_addresses(const struct flow *flow) {
+    const struct ptx_code *code = flow->code;
+    struct verdict verdict = {.reach = REACH_BOUNDED};
+    for (uint32_t at = 0; at < code->instruction_count; at++) {
+        const struct ptx_instruction *instruction = &code->instructions[at];
+        struct value address = value_of(flow, instruction->address);
+        if (!instruction->reads && !instruction->writes) {
+            continue;
+        }
+        if ((address.flags & (BASED | PLAIN | MANGLED)) != BASED) {
+            return refuse(address.flags & LOADED
+                              ? "uses a pointer that it loads from memory"
+                              : "uses an address that is not a pointer parameter plus an offset");
+        }
+        if (address.flags & LOADED) {
+            verdict.reach = REACH_INDEXED;
+            strcpy(verdict.reason, INDEXED_REASON);
+        }
+        verdict.written_words |= instruction->writes ? address.words : 0;
+    }
+    return verdict;
+}
+
+static struct verdict judge(const struct ptx_code *code) {
+    struct flow flow = {.code = code,
+                        .symbols = calloc(code->symbol_count + 1, sizeof *flow.symbols)};
+    if (flow.symbols == NULL) {
+        return refuse("could not be read, for want of memory");
+    }
+    count_uses(&flow);
+    unsigned passes = 0;
+    while (passes < MOST_PASSES && pass(&flow)) {
+        passes++;
+    }
+    struct verdict verdict = passes == MOST_PASSES ? refuse("is too tangled to follow")
+                             : may_wait(&flow)     ? refuse(WAITING_REASON)
+                                                   : judge_addresses(&flow);
+    free(flow.symbols);
+    return verdict;
+}
+
+struct verdict ptx_judge(struct bytes text, const char *kernel) {
+    if (text.size == 0 || text.size > LARGEST_PTX_BYTES) {
+        return refuse(text.size == 0 ? "has no PTX" : "has too much PTX to read");
+    }
+    struct ptx_code code;
+    struct verdict verdict = {.written_words = EVERY_WORD};
+    if (ptx_read(&code, text, kernel, &verdict)) {
+        verdict = judge(&code);
+    }
+    ptx_free(&code);
+    return verdict;
+}
+
+struct bytes ptx_of_cubin(struct bytes cubin) {
+    return elf_is_cubin(cubin) ? elf_section(cubin, ".nv_debug_ptx_txt") : (struct bytes){0};
+}
+
+/* Inductor keeps what it writes in files that are named c, a hash in base 32, and .py. */
+bool ptx_has_inductors_source(struct bytes cubin) {
+    struct bytes lines = elf_section(cubin, ".debug_line");
+    size_t run = 0;
+    for (size_t at = 0; at < lines.size; at++) {
+        char letter = lines.start[at];
+        if (run == HASH_LETTERS + 1 && lines.start[at - run] == 'c' &&
+            strcmp(bytes_string(lines, at), ".py") == 0) {
+            return true;
+        }
+        run = (letter >= 'a' && letter <= 'z') || (letter >= '2' && letter <= '7') ? run + 1 : 0;
+    }
+    return false;
+}
+
+/* A user's own kernel is copied into such a file too, but keeps its name. */
+bool ptx_has_inductors_name(const char *kernel) {
+    return names_list_has(
+        "triton_ triton_poi_* triton_red_* triton_per_* triton_for_* triton_tem_* triton_spl_*",
+        (struct word){kernel, strlen(kernel), true});
+}

@@ -1,0 +1,92 @@
+/* A kernel is known by the first identifier in its name that is not a namespace. Where the kernel
+ * is a template that runs whatever functor it is given, an extension can instantiate it with its
+ * own. So then every other identifier must be known as well, and be in one of PyTorch's namespaces.
+ */
+#include "core/kernels/vetted.h"
+
+#include "core/kernels/families.h"
+#include "core/kernels/names.h"
+#include "core/kernels/verdict.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What PyTorch's names may begin with. The types among them are CUDA's and its own global ones. */
+static const char roots[] =
+    "__half __nv_bfloat16 at c10 std torch at_cuda_detail thrust cuda function_traits float4 "
+    "double2 "
+    "uint4 ulonglong2 OffsetCalculator TrivialOffsetCalculator curandStatePhilox4_32_10";
+
+static bool knows_every_word(const struct kernel_name *name, const struct family *family,
+                             const char *additions) {
+    struct word word;
+    for (const char *rest = name->text, *end = strchr(rest, '\0');
+         family->functors != NULL && names_next(name, &rest, end, &word);) {
+        bool is_own = word.text >= name->own && word.text < name->end;
+        bool is_known = (names_list_has(family->functors, word) || names_is_neutral(word)) &&
+                        (!word.is_root || names_list_has(roots, word));
+        if (!is_own && !is_known && !names_list_has(additions, word) &&
+            !(word.text[0] == '(' && additions[0] != '\0')) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_within(const struct family *family, const char *mangled, struct word outermost) {
+    bool has_namespace = outermost.length > 0 && outermost.text[0] != '(';
+    return has_namespace ? names_list_has(family->within, outermost)
+                         : (family->within[0] == '_' || family->within[0] == 'N') &&
+                               strstr(mangled, family->within) != NULL;
+}
+
+static bool allows_name(const struct kernel_name *name, const char *mangled,
+                        const char *additions) {
+    struct word outermost = {"", 0, true};
+    struct word kernel = outermost;
+    const char *rest = name->own;
+    bool is_found = false;
+    while ((is_found = names_next(name, &rest, name->end, &kernel)) && names_is_namespace(kernel) &&
+           rest < name->end) {
+        outermost = outermost.length == 0 ? kernel : outermost;
+    }
+    for (size_t i = 0; is_found && rest == name->end && !name->is_partial && i < family_count;
+         i++) {
+        if (is_within(&families[i], mangled, outermost) &&
+            names_list_has(families[i].kernels, kernel)) {
+            return knows_every_word(name, &families[i], additions);
+        }
+    }
+    return is_found && names_list_has(additions, kernel);
+}
+
+/* Such an entry is the name, a colon, and the words as a hexadecimal mask. */
+static bool find_proof(const char *kernel_name, const char *additions, uint64_t *written_words) {
+    size_t length = strlen(kernel_name);
+    for (const char *at = additions; length > 0 && (at = strstr(at, kernel_name)) != NULL; at++) {
+        char *end = NULL;
+        if ((at == additions || strchr(", \n", at[-1]) != NULL) && at[length] == ':') {
+            uint64_t words = strtoull(at + length + 1, &end, 16);
+            *written_words =
+                end > at + length + 1 && strchr(", \n", *end) != NULL ? words : EVERY_WORD;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool vetted_allows(const char *kernel_name, const char *additions, uint64_t *written_words) {
+    *written_words = EVERY_WORD;
+    if (find_proof(kernel_name, additions, written_words) ||
+        names_list_has(additions, (struct word){kernel_name, strlen(kernel_name), true})) {
+        return true;
+    }
+    struct kernel_name name = names_open(kernel_name);
+    bool is_allowed = name.text != NULL && allows_name(&name, kernel_name, additions);
+    names_close(&name);
+    return is_allowed;
+}
+
+bool vetted_is_listed(const char *kernel_name) {
+    return vetted_allows(kernel_name, "", &(uint64_t){0});
+}

@@ -1,0 +1,154 @@
+/* Kernels for `memshim vet`. Those named sound_ must be proved, and no other may be. */
+#include <assert.h>
+#include <stdint.h>
+
+#define KERNEL extern "C" __global__ void
+#define ME threadIdx.x
+
+struct link {
+    struct link *next;
+    float value;
+};
+
+struct halves {
+    uint32_t before, low, high;
+};
+
+struct batch {
+    float *rows[8];
+};
+
+struct __align__(64) tensor_map {
+    uint64_t opaque[16];
+};
+
+__device__ float *remembered;
+__constant__ float *configured;
+
+KERNEL sound_scale(float *out, const float *in, float factor, long count) {
+    for (long i = blockIdx.x * (long)blockDim.x + ME; i < count;
+         i += gridDim.x * (long)blockDim.x) {
+        out[i] = sinf(factor * in[i / count + i]);
+    }
+}
+
+KERNEL sound_rows(struct batch batch) {
+    batch.rows[blockIdx.x][ME] *= 2;
+}
+
+KERNEL sound_checked(const int *in, int *out) {
+    assert(in[ME] >= 0);
+    atomicAdd(out, in[ME]);
+}
+
+KERNEL pointer_table(float **table) {
+    table[blockIdx.x][ME] = 0;
+}
+
+KERNEL linked_list(const struct link *link, float *out) {
+    while (link->next != NULL) {
+        link = link->next;
+    }
+    *out = link->value;
+}
+
+KERNEL from_loaded_halves(const uint32_t *words) {
+    ((float *)(words[3] | (uint64_t)words[1] << 32))[ME] = 0;
+}
+
+KERNEL from_unaligned_halves(struct halves halves) {
+    ((float *)(halves.low | (uint64_t)halves.high << 32))[ME] = 0;
+}
+
+KERNEL through_shared_memory(float **table) {
+    __shared__ float *rows[32];
+    rows[ME] = table[ME];
+    __syncthreads();
+    *rows[31 - ME] = 0;
+}
+
+KERNEL through_the_stack(float *own, float **table, int put, int take) {
+    float *rows[12];
+    for (int i = 0; i < 12; i++) {
+        rows[i] = own + i;
+    }
+    rows[put] = table[0];
+    *rows[take] = 0;
+}
+
+KERNEL through_a_shuffle(const uint64_t *table) {
+    *(float *)__shfl_xor_sync(0xffffffff, table[ME], 1) = 0;
+}
+
+KERNEL bytes_to_another_tensor(char *base, const long *distances) {
+    base[distances[ME]] = 0;
+}
+
+KERNEL elements_to_another_tensor(float *base, const long *distances) {
+    base[distances[ME]] = 0;
+}
+
+KERNEL one_of_two(float *own, float **table, int which) {
+    *(which != 0 ? own : table[0]) = 0;
+}
+
+KERNEL from_a_variable(void) {
+    remembered[ME] = configured[ME];
+}
+
+KERNEL at_a_fixed_address(long offset) {
+    *((char *)0x7e0000200000 + offset) = 0;
+}
+
+KERNEL by_a_callback(void (*callback)(float *), float *own) {
+    callback(own);
+}
+
+KERNEL from_a_texture(cudaTextureObject_t texture, float *out) {
+    out[ME] = tex2D<float>(texture, ME, 0);
+}
+
+KERNEL waits_for_the_host(volatile int *flag) {
+    while (*flag == 0) {
+    }
+}
+
+KERNEL by_a_tensor_map(const __grid_constant__ struct tensor_map map, float **table) {
+#if __CUDA_ARCH__ >= 900
+    __shared__ __align__(128) float tile[32];
+    asm volatile(
+        "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {0}], [%1];" ::"l"(&map),
+        "r"((unsigned)__cvta_generic_to_shared(tile)));
+#else
+    *table[0] = 0;
+#endif
+}
+
+/* It is harmless for one card only. */
+KERNEL on_newer_cards(float *own, float **table) {
+#if __CUDA_ARCH__ >= 900
+    own = table[0];
+#endif
+    *own = 0;
+}
+
+struct MulFunctor {
+    float **table;
+};
+
+namespace at::native {
+template <int width, class Functor>
+__global__ void vectorized_elementwise_kernel(int count, Functor functor) {
+    *functor.table[count] = 0;
+}
+template __global__ void vectorized_elementwise_kernel<4>(int, MulFunctor);
+} /* namespace at::native */
+
+KERNEL fmha_cutlassF_f16_mine(float **table) {
+    *table[0] = 0;
+}
+
+extern "C" void launch_two(float *out, float *in) {
+    sound_scale<<<1, 32>>>(out, in, 1, 32);
+    pointer_table<<<1, 32>>>((float **)in);
+}

@@ -1,0 +1,113 @@
+"""What is known of a kernel from its code: Triton's PTX, and `memshim vet` on machine code."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import triton
+from conftest import MEMSHIM, ROOT
+
+TRITONS = Path(__file__).with_name("tritons.py")
+ESCAPING = MEMSHIM.with_name("tests") / "escaping.so"
+NVDISASM = Path(triton.__file__).with_name("backends") / "nvidia/bin/nvdisasm"
+PRESSURE = {"SIMGPU_DATA": 0, "MEMSHIM_DEVICE_LIMIT": "256MiB", "MEMSHIM_LOG": "debug"}
+SOUND = {"sound_scale", "sound_rows", "sound_checked"}
+
+
+def vet(*arguments, folder=None, **variables):
+    environment = {**os.environ, "NVDISASM": str(NVDISASM), **variables}
+    command = [MEMSHIM, "vet", *arguments]
+    return subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
+
+
+def verdicts(done):
+    assert done.returncode == 0, done.stderr
+    found = re.findall(r"^(proved|not proved) +(.*)\n +(.*)", done.stdout, re.M)
+    return {name: (word == "proved", reason) for word, name, reason in found}
+
+
+def proved(done):
+    return {name for name, (is_proved, _) in verdicts(done).items() if is_proved}
+
+
+def test_no_escaping_triton_kernel_is_bounded(simulate):
+    run = simulate(TRITONS, profile="h100", **PRESSURE)
+    reasons = {b["kernel"]: b["reason"] for b in run.report()["overlap"]["blocked_by"]}
+    names = set(re.findall(r"@triton.jit\ndef (\w+)", TRITONS.read_text()))
+    assert set(reasons) == {name for name in names if not name.startswith("sound_")}
+    assert "pointer that it loads" in reasons["pointer_table"]
+    assert "only if that is an index" in reasons["triton_poi_fused_borrowed_0"]
+    assert "may wait" in reasons["waits_for_the_host"]
+    assert re.search("tensor", reasons["tensor_map"])
+    assert "vetted kernel sound_matmul, written words 0x1\n" in run.stderr
+    assert re.search(
+        r" vetted kernel triton_poi_fused_index_sin_0, written words 0x4\n", run.stderr
+    )
+    assert (
+        "only if that is an index"
+        in verdicts(vet(run.folder / "report-0.json"))["offset_into_another"][1]
+    )
+
+
+def test_the_user_may_accept_an_index_and_no_more(simulate):
+    run = simulate(TRITONS, MEMSHIM_INDEXED="offset_into_another,pointer_table", **PRESSURE)
+    blocked = {blocker["kernel"] for blocker in run.report()["overlap"]["blocked_by"]}
+    assert "pointer_table" in blocked
+    assert "offset_into_another" not in blocked
+
+
+def test_nothing_is_analysed_while_the_job_fits(simulate):
+    run = simulate(TRITONS, SIMGPU_DATA=0, MEMSHIM_LOG="debug")
+    assert run.report()["overlap"]["launches_under_pressure"] == 0
+    assert "vetted kernel vectorized_elementwise_kernel" in run.stderr
+    assert "sound_scale" not in run.stderr
+
+
+@pytest.mark.parametrize("architecture", ["75", "8.9", "sm_90", "120"])
+def test_vet_proves_no_escaping_kernel(architecture):
+    done = vet("--arch", architecture, ESCAPING)
+    source = (ROOT / "tests/process/programs/escaping.cu").read_text()
+    assert len(verdicts(done)) == source.count("\nKERNEL ") + 1
+    assert proved(done) == SOUND | ({"on_newer_cards"} if architecture in ("75", "8.9") else set())
+    assert re.search(r"^MEMSHIM_VETTED=.*\bsound_scale:1\b", done.stdout, re.M)
+
+
+def test_with_no_card_named_every_build_must_pass():
+    assert "For sm_90" in verdicts(vet("--kernel", "newer", ESCAPING))["on_newer_cards"][1]
+
+
+def test_a_report_leads_to_a_setting_that_lets_moves_overlap(simulate, tmp_path):
+    program = f"""import ctypes, torch
+from ctypes import c_void_p
+library = ctypes.CDLL("{ESCAPING}")
+out, source = torch.zeros(128 << 20, device="cuda"), torch.zeros(1 << 20, device="cuda")
+library.launch_two(c_void_p(out.data_ptr()), c_void_p(source.data_ptr()))
+"""
+
+    def blockers(**variables):
+        report = simulate("-c", program, **PRESSURE, **variables).report()
+        return {blocker["name"] for blocker in report["overlap"]["blocked_by"]}
+
+    assert blockers() == {"sound_scale", "pointer_table"}
+    done = vet("report-0.json", "--output", "proved.txt", folder=tmp_path)
+    assert proved(done) == {"sound_scale"}
+    name, value = done.stdout.splitlines()[-1].split("=")
+    assert blockers(**{name: value}) == {"pointer_table"}
+
+
+def test_vet_names_what_is_wrong(tmp_path):
+    (tmp_path / "cut.so").write_bytes(ESCAPING.read_bytes()[:4000])
+    assert "No kernel that needs vetting" in vet(tmp_path / "cut.so").stdout
+    for arguments, variables, text in [
+        ([], {}, "needs a report or a library"),
+        (["--arch", "new", ESCAPING], {}, "--arch new is not valid"),
+        ([tmp_path / "absent"], {}, "absent"),
+        ([ESCAPING], {"NVDISASM": "/absent"}, "nvdisasm was not found at /absent"),
+        ([ESCAPING], {"NVDISASM": "/bin/false"}, "could not disassemble"),
+    ]:
+        done = vet(*arguments, **variables)
+        assert done.returncode != 0
+        assert text in done.stderr
+        assert "MEMSHIM_VETTED" not in done.stdout

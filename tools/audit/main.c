@@ -1,0 +1,57 @@
+/* audit ARCHITECTURE LIBRARY [NAMES]: fails if a listed kernel of PyTorch's reaches memory that its
+ * parameters do not point into. NAMES is a file with the only kernels to look at, one a line.
+ *
+ * PyTorch checks its indices, so a kernel that loads one passes. */
+#include "core/kernels/names.h"
+#include "core/kernels/vetted.h"
+#include "tools/audit/exceptions.h"
+#include "tools/memshim/vet/audit.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool add_names(struct audit *audit, const char *path) {
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        perror(path);
+        return false;
+    }
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        line[strcspn(line, "\n")] = '\0';
+        if (vetted_is_listed(line)) {
+            audit_finding(audit, line);
+        }
+    }
+    free(line);
+    return fclose(file) == 0;
+}
+
+int main(int count, char **arguments) {
+    if (count < 3 || count > 4) {
+        fputs("usage: audit ARCHITECTURE LIBRARY [NAMES]\n", stderr);
+        return 2;
+    }
+    struct audit audit = {.architecture = (int)strtol(arguments[1], NULL, 10),
+                          .wants = count == 3 ? vetted_is_listed : NULL};
+    bool has_run =
+        (count == 3 || add_names(&audit, arguments[3])) && audit_file(&audit, arguments[2]);
+    size_t totals[REACH_BOUNDED + 1] = {0};
+    size_t excused = 0;
+    for (const struct finding *finding = audit.findings; finding != NULL;
+         finding = finding->hh.next) {
+        bool escapes = finding->architecture != 0 && finding->verdict.reach == REACH_UNBOUNDED;
+        bool is_excused = escapes && exceptions_excuse(finding->name, finding->verdict.reason);
+        excused += is_excused;
+        totals[finding->verdict.reach] += finding->architecture != 0 && !is_excused;
+        if (escapes && !is_excused) {
+            printf("%s %s\n    %s\n", names_shorten(finding->name).text, finding->verdict.reason,
+                   finding->name);
+        }
+    }
+    printf("sm_%d: %zu bounded, %zu indexed, %zu excused, %zu escape\n", audit.architecture,
+           totals[REACH_BOUNDED], totals[REACH_INDEXED], excused, totals[REACH_UNBOUNDED]);
+    audit_free(&audit);
+    return !has_run || totals[REACH_UNBOUNDED] > 0 || totals[REACH_BOUNDED] == 0;
+}

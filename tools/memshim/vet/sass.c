@@ -1,0 +1,202 @@
+/* Follows every path until no value changes. A subroutine is followed apart for each call. */
+#include "tools/memshim/vet/sass.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+enum { MOST_STACK_WORDS = 2048, MOST_CALL_DEPTH = 8 };
+#define MOST_STATE_BYTES (2 * GIB)
+
+struct place {
+    size_t at, depth;
+    size_t returns[MOST_CALL_DEPTH]; /* 0 beyond the depth */
+};
+
+struct block {
+    struct place place;
+    bool has_changed;
+    UT_hash_handle hh;
+    struct cell cells[];
+};
+
+struct walk {
+    const struct sass_code *code;
+    struct machine machine;
+    struct block *blocks;
+};
+
+static bool is_same(struct value a, struct value b) {
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+static bool join_cell(struct cell *into, struct cell cell) {
+    struct cell joined = {.split = into->split == cell.split ? cell.split : 0};
+    for (int side = 0; side < 2; side++) {
+        joined.when[side] = joined.split != 0 ? value_join(into->when[side], cell.when[side])
+                                              : value_join(cell_value(into), cell_value(&cell));
+    }
+    bool has_changed = joined.split != into->split || !is_same(joined.when[0], into->when[0]) ||
+                       !is_same(joined.when[1], into->when[1]);
+    *into = joined;
+    return has_changed;
+}
+
+/* On a path that a guard decides, only that side of its cells is left. `side` is NONE otherwise. */
+static void flow_to(struct walk *walk, struct place place, int side) {
+    struct machine *machine = &walk->machine;
+    size_t cell_bytes = machine->cell_count * sizeof(struct cell);
+    struct block *block = NULL;
+    HASH_FIND(hh, walk->blocks, &place, sizeof place, block);
+    bool is_new = block == NULL;
+    if (is_new && HASH_COUNT(walk->blocks) > MOST_STATE_BYTES / cell_bytes) {
+        sass_refuse(machine, "is too large to follow");
+        return;
+    }
+    if (is_new) {
+        block = sass_resize(NULL, 1, sizeof *block + cell_bytes);
+        *block = (struct block){.place = place, .has_changed = true};
+        HASH_ADD(hh, walk->blocks, place, sizeof place, block);
+    }
+    for (size_t i = 0; i < machine->cell_count; i++) {
+        struct cell cell = machine->cells[i];
+        if (side != NONE && cell.split == machine->now->guard + 1) {
+            cell.when[!side] = cell.when[side];
+        }
+        if (is_new) {
+            block->cells[i] = cell;
+        } else if (memcmp(&block->cells[i].when, &cell.when, sizeof cell.when) != 0 ||
+                   block->cells[i].split != cell.split) {
+            block->has_changed |= join_cell(&block->cells[i], cell);
+        }
+    }
+}
+
+/* A failed assert does not return. A call to a local label is how a compiler jumps far. */
+static void jump(struct walk *walk, struct place from) {
+    struct machine *machine = &walk->machine;
+    const struct sass_instruction *now = machine->now;
+    int side = now->guard != NONE ? !now->is_negated : NONE;
+    bool is_call = sass_is(now, "CALL");
+    if (sass_is(now, "RET") && from.depth > 0) {
+        from.at = from.returns[--from.depth];
+        from.returns[from.depth] = 0;
+        flow_to(walk, from, side);
+        return;
+    }
+    if (sass_is(now, "EXIT BPT") ||
+        (is_call && (strstr(now->text, "`(__assertfail)") != NULL ||
+                     (now->count > 0 && sass_read(machine, &now->operands[0], 0).flags ==
+                                            (IS_ASSERT | IS_VARYING))))) {
+        return;
+    }
+    struct place to = from;
+    bool is_known =
+        !sass_is(now, "RET") && !(is_call && now->count > 0) && from.depth < MOST_CALL_DEPTH;
+    if (is_known && is_call && strstr(now->text, "`(.L") == NULL) {
+        to.returns[to.depth++] = from.at + 1;
+    }
+    const char *rest = NULL;
+    while (is_known && sass_next_target(walk->code, now, &rest, &to.at)) {
+        is_known = to.at != SIZE_MAX;
+        if (is_known) {
+            flow_to(walk, to, side);
+        }
+    }
+    if (!is_known || rest == NULL) {
+        sass_refuse(machine, "calls code that cannot be seen");
+    }
+}
+
+static void run_block(struct walk *walk, struct block *block) {
+    struct machine *machine = &walk->machine;
+    block->has_changed = false;
+    memcpy(machine->cells, block->cells, machine->cell_count * sizeof *machine->cells);
+    for (struct place place = block->place; place.at < walk->code->count; place.at++) {
+        const struct sass_instruction *now = machine->now = &walk->code->instructions[place.at];
+        if (now->is_target && place.at != block->place.at) {
+            flow_to(walk, place, NONE);
+            return;
+        }
+        if (!sass_is(now, "BRA BRX BRXU CALL RET EXIT BPT")) {
+            sass_step(machine);
+            continue;
+        }
+        jump(walk, place);
+        bool has_more_to_it =
+            now->has_condition || (sass_is(now, "BRA") && strcmp(now->opcode, "BRA.") != 0);
+        if (now->guard == NONE && !has_more_to_it) {
+            return;
+        }
+    }
+}
+
+/* A kernel and each of its subroutines make room on the stack by lowering R1. */
+static size_t count_stack_words(const struct sass_code *code) {
+    uint64_t bytes = 0;
+    for (const struct sass_instruction *now = code->instructions;
+         now < code->instructions + code->count; now++) {
+        int32_t change = (int32_t)now->operands[2].number;
+        if (sass_is(now, "IADD IADD3 VIADD") && now->operands[0].registers[0] == 1 && change < 0) {
+            bytes += -(uint32_t)change;
+        }
+    }
+    return MIN(bytes / 4, MOST_STACK_WORDS);
+}
+
+struct verdict sass_judge(const struct sass_code *code, struct sass_target target) {
+    if (code->count == 0 || target.architecture < OLDEST_ARCHITECTURE ||
+        target.architecture > NEWEST_ARCHITECTURE) {
+        return (struct verdict){REACH_UNBOUNDED, EVERY_WORD,
+                                "has no machine code that is understood"};
+    }
+    struct walk walk = {code,
+                        {.target = target,
+                         .cell_count = FIRST_STACK_CELL + count_stack_words(code),
+                         .now = code->instructions,
+                         .verdict = {.reach = REACH_BOUNDED}},
+                        NULL};
+    struct machine *machine = &walk.machine;
+    machine->cells = sass_resize(NULL, machine->cell_count, sizeof *machine->cells);
+    memset(machine->cells, 0, machine->cell_count * sizeof *machine->cells);
+    flow_to(&walk, (struct place){0}, NONE);
+    for (bool has_changed = true; has_changed && machine->verdict.reach != REACH_UNBOUNDED;) {
+        has_changed = false;
+        for (struct block *block = walk.blocks; block != NULL; block = block->hh.next) {
+            if (block->has_changed) {
+                has_changed = true;
+                run_block(&walk, block);
+            }
+        }
+    }
+    struct block *block = walk.blocks;
+    HASH_CLEAR(hh, walk.blocks);
+    while (block != NULL) {
+        struct block *next = block->hh.next;
+        free(block);
+        block = next;
+    }
+    free(machine->cells);
+    return machine->verdict;
+}
+
+/* Going backward, `loop_start` is the earliest place that a later branch goes to. A loop around a
+ * compare-and-swap is also how a sum of halves is made atomic, and cannot be told from a lock. */
+bool sass_may_wait(const struct sass_code *code) {
+    size_t loop_start = SIZE_MAX;
+    for (size_t at = code->count; at-- > 0;) {
+        const struct sass_instruction *now = &code->instructions[at];
+        size_t target = 0;
+        for (const char *rest = NULL;
+             sass_is(now, "BRA BRX BRXU") && sass_next_target(code, now, &rest, &target);) {
+            loop_start = MIN(loop_start, target);
+        }
+        bool sees_others =
+            (sass_is(now, "LDG LD") && (sass_has(now, "STRONG") || sass_has(now, "MMIO"))) ||
+            (sass_is(now, "ATOM ATOMG") && now->operands[0].kind == OPERAND_REGISTER);
+        if (sees_others && loop_start <= at) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,81 @@
+/* What a 32-bit register may hold, as far as addresses go. An address is two registers, so carries
+ * need no following: each half must have had the same half of one parameter added to it. */
+#ifndef MEMSHIM_TOOLS_MEMSHIM_VET_SASS_VALUE_H
+#define MEMSHIM_TOOLS_MEMSHIM_VET_SASS_VALUE_H
+
+#include "core/base.h"
+
+enum {
+    IS_PARAMETER = 1 << 0, /* one of their words was added to it */
+    IS_VARIABLE = 1 << 1,  /* the address of a variable of the module was */
+    IS_WINDOW = 1 << 2,    /* that of shared or local memory was */
+    IS_STACK = 1 << 3,     /* the stack pointer was */
+    IS_BASELESS = 1 << 4,  /* on some path, none of those was, and it is not zero */
+    IS_LOADED = 1 << 5,    /* something from memory flows into it */
+    IS_INDEX = 1 << 6,     /* that, but multiplied first */
+    IS_LITERAL = 1 << 7,   /* a number was added that could be half an address */
+    IS_ASSERT = 1 << 8,    /* it is the address of the function that a failed assert calls */
+    IS_VARYING = 1 << 9,   /* `number` is not its value, or its distance from the stack pointer */
+    BASES = IS_PARAMETER | IS_VARIABLE | IS_WINDOW | IS_STACK,
+    TAINTS = IS_LOADED | IS_INDEX,
+};
+
+/* {0} is zero. A pointer that may be null stays a pointer, since nothing uses a null one. */
+struct value {
+    uint64_t low_words, high_words; /* the parameters whose low or high half was added */
+    uint32_t number, flags;
+};
+
+#define PLAIN_VALUE ((struct value){.flags = IS_BASELESS | IS_VARYING})
+#define LOADED_VALUE ((struct value){.flags = IS_BASELESS | IS_VARYING | IS_LOADED})
+
+static inline bool value_is_number(struct value value, uint32_t number) {
+    return (value.flags & (IS_VARYING | BASES)) == 0 && value.number == number;
+}
+
+static inline struct value value_of_number(uint32_t number) {
+    bool is_small = number + 0x10000 < 0x10010;
+    return (struct value){.number = number,
+                          .flags = number == 0 ? 0 : IS_BASELESS | (is_small ? 0 : IS_LITERAL)};
+}
+
+static inline struct value value_join(struct value a, struct value b) {
+    bool varies = ((a.flags | b.flags) & IS_VARYING) || a.number != b.number ||
+                  ((a.flags ^ b.flags) & IS_STACK);
+    return (struct value){a.low_words | b.low_words, a.high_words | b.high_words,
+                          varies ? 0 : a.number, a.flags | b.flags | (varies ? IS_VARYING : 0)};
+}
+
+static inline struct value value_add(struct value a, struct value b) {
+    struct value sum = {a.low_words | b.low_words, a.high_words | b.high_words, a.number + b.number,
+                        a.flags | b.flags};
+    if (((a.flags & BASES) && !(a.flags & IS_BASELESS)) ||
+        ((b.flags & BASES) && !(b.flags & IS_BASELESS))) {
+        sum.flags &= ~(uint32_t)IS_BASELESS;
+    }
+    sum.number = sum.flags & IS_VARYING ? 0 : sum.number;
+    return sum;
+}
+
+/* Any other function of it. */
+static inline struct value value_mix(struct value value) {
+    return (struct value){.flags = IS_BASELESS | IS_VARYING | (value.flags & TAINTS)};
+}
+
+static inline struct value value_scale(struct value value) {
+    return (struct value){.flags =
+                              IS_BASELESS | IS_VARYING | (value.flags & TAINTS ? IS_INDEX : 0)};
+}
+
+static inline struct value value_multiply(struct value a, struct value b) {
+    if (value_is_number(a, 0) || value_is_number(b, 1)) {
+        return a;
+    }
+    if (value_is_number(b, 0) || value_is_number(a, 1)) {
+        return b;
+    }
+    bool negates = value_is_number(a, UINT32_MAX) || value_is_number(b, UINT32_MAX);
+    return negates ? value_mix(value_join(a, b)) : value_scale(value_join(a, b));
+}
+
+#endif
