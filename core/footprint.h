@@ -1,6 +1,7 @@
 /* The bytes that one launch may touch, as plain data. The pager and the profile each read it.
  *
- * It must never be too small, since it is what keeps pages still. `passes` only guides fetches, so
+ * It must never be too small, since it is what keeps pages still, nor call bytes only read that may
+ * be written, since they would be lost. `passes` only guides fetches, so
  * being wrong about that costs time. */
 #ifndef MEMSHIM_CORE_FOOTPRINT_H
 #define MEMSHIM_CORE_FOOTPRINT_H
@@ -21,6 +22,7 @@ struct use {
 };
 
 #define MAY_TOUCH ((struct use){ACCESS_MAY_TOUCH, 0})
+#define MAY_READ ((struct use){ACCESS_READ, 0})
 #define READS_OUT ((struct use){ACCESS_READ, 0}) /* to the host, which is no reason to fetch */
 #define READS ((struct use){ACCESS_READ, 1})
 #define READS_REPEATEDLY ((struct use){ACCESS_READ, 4}) /* a matmul's input; 4 is an assumption */
@@ -43,9 +45,12 @@ struct touch {
     uint64_t start;
     uint64_t size_bytes; /* 0 for the whole tensor behind the pointer, or else its allocation */
     uint64_t elements;   /* of that tensor; 0 if not known */
+    float part_from, part_to; /* of it that is used, from 0 to 1; 0 and 0 for all */
     uint16_t slot;
     struct use use;
-    uint8_t trust; /* an enum trust; a range needs none */
+    uint8_t trust;  /* an enum trust; a range needs none */
+    bool is_inside; /* it is known not to be the end of the tensor before */
+    bool is_stale;  /* it lies in a part of a struct that has no pointers */
 };
 
 /* Start with {0}; it keeps its memory from one launch to the next. */

@@ -10,6 +10,7 @@ enum {
     DOUBT_LIMIT = 24 * MISMATCH_DOUBT,
     /* Each launch pays for this many history entries of searching. */
     CREDIT_A_LAUNCH = 64,
+    LONGEST_ENDING = 4096,
 };
 
 static uint32_t signature_back(const struct steps *steps, uint64_t back) {
@@ -123,22 +124,32 @@ void steps_add(struct steps *steps, uint32_t signature, bool follows) {
     }
 }
 
-/* The best lag, if it has held for at least half its length. */
+/* The best lag that has held for at least half its length. A program may end with other work, such
+ * as logging, so `now` is moved back until there is one. */
 static uint32_t settled_lag(struct steps *steps) {
-    uint32_t best = search(steps);
-    return best != 0 && steps->scratch[best] >= best / 2 ? best : 0;
+    uint64_t end = steps->now;
+    for (uint64_t skipped = 0; skipped < MIN(end / 4, LONGEST_ENDING); skipped = 4 * skipped + 8) {
+        steps->now = end - skipped;
+        uint32_t best = search(steps);
+        if (best != 0 && steps->scratch[best] >= best / 2) {
+            return best;
+        }
+    }
+    return 0;
 }
 
 /* Each kind of launch in the last step votes for its total over its number in that step.
  * Set-up and warm-up disturb only a few kinds, so the majority is right. */
 bool steps_summarize(struct steps *steps, uint64_t *count, uint32_t *launches) {
+    uint64_t end = steps->now;
     uint32_t lag = settled_lag(steps);
-    if (lag == 0) {
-        return false;
-    }
     uint32_t *in_step = memset(steps->scratch, 0, STEPS_COUNTERS * sizeof *in_step);
     for (uint32_t back = 0; back < lag; back++) {
         in_step[signature_back(steps, back) % STEPS_COUNTERS]++;
+    }
+    steps->now = end;
+    if (lag == 0) {
+        return false;
     }
     uint32_t lead = 0;
     for (size_t kind = 0; kind < STEPS_COUNTERS; kind++) {

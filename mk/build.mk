@@ -40,8 +40,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 
 # A launch in a job that fits is many small calls between these files, which gcc can inline at link
 # time; other compilers need a plugin that may be missing. The code that handles addresses is left
-# out: inlining it costs up to six points of modelled speed, probably because it then leaves addresses
-# on the stack, in the gaps of PyTorch's next parameters, where they are read as pointers.
+# out, since inlined it would leave more of them on the stack, in the gaps of PyTorch's next parameters.
 LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto))
 LAUNCH_PATH = $(addprefix shim/,process/lock process/process cuda/submission cuda/streams cuda/contexts profiler/profiler profiler/record) \
     $(addprefix core/,steps profile/allocations/profile pager/captures pager/track/timeline pager/track/tracker pager/track/history)

@@ -51,7 +51,7 @@ $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/swe
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
 
-$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/tables.o)
+$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/tables.o frameworks/structs.o)
 	@mkdir -p $(@D)
 	@$(LINK) $(DEMANGLER) -lcriterion -ljansson
 
@@ -213,13 +213,13 @@ fuzz: ## Fuzz the readers of options, cubins, PTX, names and machine code
 	@$(BUILD)/fuzz-kernels $(FUZZ_FLAGS) -runs=$(FUZZ_RUNS) -timeout=10 $(BUILD)/seeds
 	@echo "fuzz: $(FUZZ_RUNS) inputs for each, no failure"
 
-bench: product ## Compare the policies on PyTorch workloads (modelled)
+bench: product ## Time PyTorch jobs against PCIe's bound and other ways to offload (modelled); ROWS=text picks some
 	@scripts/setup.sh torch
-	@$(TORCH_PYTHON) tools/bench/policies.py $(BUILD)/memshim
+	@$(TORCH_PYTHON) -B tools/bench/table.py $(BUILD)/memshim $(if $(ROWS),--rows "$(ROWS)")
 
-bench-libraries: product ## Time Hugging Face and diffusers jobs on a 24 GiB card (modelled)
+bench-policies: product ## Compare the policies on the same jobs (modelled)
 	@scripts/setup.sh torch
-	@$(TORCH_PYTHON) tools/bench/libraries.py $(BUILD)/memshim
+	@$(TORCH_PYTHON) -B tools/bench/policies.py $(BUILD)/memshim $(if $(ROWS),--rows "$(ROWS)")
 
 $(BUILD)/bench/analysis: $(BUILD)/obj/tools/bench/analysis.o $(call objects,core/kernels)
 	@mkdir -p $(@D)

@@ -21,7 +21,9 @@ struct page_facts {
     enum place place;
     bool used_now;
     struct next_use next_use;
-    float importance; /* from 0 to 1 */
+    float importance;  /* from 0 to 1 */
+    bool is_clean;     /* it can leave the device with little or nothing to copy */
+    uint64_t patience; /* how soon it will be needed anyway, by uses that were not foreseen; or 0 */
 };
 
 enum readiness {
@@ -35,11 +37,16 @@ struct policy_view {
     uint32_t page_count;
     uint64_t page_bytes;
     uint64_t now;
-    uint32_t capacity;   /* device frames */
-    uint32_t live_pages; /* wherever they are */
-    uint32_t period;     /* how long ago the program last did what it does now, or 0 */
+    uint32_t capacity;     /* device frames */
+    uint32_t live_pages;   /* wherever they are */
+    uint32_t period;       /* how long ago the program last did what it does now, or 0 */
+    bool is_erratic;       /* the same launches have long been using different tensors each time */
+    float launches_a_copy; /* how many run while one page crosses PCIe; 0 if not known */
     const void *space;
     enum readiness (*readiness)(const void *space, uint32_t page);
+    /* For a page that was not used when expected, as when a launch took another part of its tensor.
+     */
+    struct page_facts (*foresee_again)(const void *space, uint32_t page);
     uint32_t (*live_pages_at)(const void *space, uint64_t past_time);
 };
 

@@ -17,10 +17,14 @@
 enum {
     /* Frames kept for pages whose tensors died too recently to be reused. Without them
      * the host would wait for the GPU before each remap, and the GPU for the host after it. */
-    SLACK_DIVISOR = 48,
+    SLACK_DIVISOR = 96,
     /* The gap between the two thresholds, so that no page shuttles and pays for two remaps. */
     HYSTERESIS_DIVISOR = 256,
     IMMINENT_DIVISOR = 32,
+    ERRATIC_RENT_PAGES = 8,
+    /* Launches differ in length, so moves begin this many times as early as the mean would ask. */
+    LEAD_FACTOR = 3,
+    STREAMING_PAGES = 4, /* enough room for fetches to follow each other */
     OVERDUE_LAUNCHES = 64,
     BUSY_SKIPS = 64,
 };
@@ -31,6 +35,7 @@ struct entry {
     struct schedule *schedule; /* the one it is in, or NULL */
     uint64_t due;
     enum place place;
+    bool is_clean;
     uint64_t rent_bytes; /* used in place since it came to the host */
 };
 
@@ -38,10 +43,13 @@ RB_HEAD(schedule, entry);
 
 struct predict {
     const struct policy_view *view;
-    struct recent *unpredicted;                  /* on the device */
-    struct schedule on_device, to_fetch, to_die; /* the last two are on the host */
-    uint32_t unpredicted_on_host;
+    struct recent *unpredicted;       /* on the device */
+    struct schedule on_device[2];     /* by whether it is cheap: clean, or never to come back */
+    struct schedule to_fetch, to_die; /* on the host */
+    uint32_t clean_count, on_host, unpredicted_on_host;
+    uint32_t page_end;        /* no page from here on was ever seen */
     uint32_t forecast_period; /* 0 while there is no forecast */
+    uint32_t most_live;       /* in it */
     struct forecast forecast;
     struct entry entries[];
 };
@@ -81,14 +89,23 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
     struct entry *entry = &policy->entries[page];
     uint64_t now = policy->view->now;
     struct schedule *schedule = NULL;
+    policy->page_end = MAX(policy->page_end, page + 1);
+    if (facts.place == PLACE_DEVICE && facts.patience != 0 &&
+        now + facts.patience < facts.next_use.time) {
+        facts.next_use = (struct next_use){now + facts.patience, false};
+    }
     if (facts.place != PLACE_NONE && facts.next_use.time != 0 &&
         facts.next_use.time + OVERDUE_LAUNCHES > now) {
-        schedule = facts.place == PLACE_DEVICE ? &policy->on_device
-                   : facts.next_use.dies       ? &policy->to_die
-                                               : &policy->to_fetch;
+        schedule = facts.place == PLACE_DEVICE
+                       ? &policy->on_device[facts.is_clean || facts.next_use.dies]
+                   : facts.next_use.dies ? &policy->to_die
+                                         : &policy->to_fetch;
     }
     recency_update(&policy->unpredicted, &entry->recent, page,
                    facts.place == PLACE_DEVICE && schedule == NULL, facts.used_now, now);
+    policy->clean_count += (uint32_t)facts.is_clean - entry->is_clean;
+    entry->is_clean = facts.is_clean;
+    policy->on_host += (uint32_t)(facts.place == PLACE_HOST) - (entry->place == PLACE_HOST);
     if (schedule == entry->schedule && facts.place == entry->place &&
         facts.next_use.time == entry->due) {
         return;
@@ -111,7 +128,8 @@ static void forget_overdue(struct predict *policy, struct schedule *schedule) {
     struct entry *entry = NULL;
     while ((entry = RB_MIN(schedule, schedule)) != NULL &&
            entry->due + OVERDUE_LAUNCHES <= policy->view->now) {
-        update(policy, page_of(policy, entry), (struct page_facts){.place = entry->place});
+        uint32_t page = page_of(policy, entry);
+        update(policy, page, policy->view->foresee_again(policy->view->space, page));
     }
 }
 
@@ -119,8 +137,10 @@ static void forget_overdue(struct predict *policy, struct schedule *schedule) {
 static void rebuild_forecast(struct predict *policy) {
     const struct policy_view *view = policy->view;
     forecast_reset(&policy->forecast, view->now, 2 * (uint64_t)view->period);
+    policy->most_live = 0;
     for (uint64_t ahead = 0; ahead < view->period; ahead++) {
         int32_t live = (int32_t)view->live_pages_at(view->space, view->now + ahead - view->period);
+        policy->most_live = MAX(policy->most_live, (uint32_t)live);
         forecast_raise(&policy->forecast, view->now + ahead, live);
         forecast_raise(&policy->forecast, view->now + ahead + view->period, live);
     }
@@ -134,10 +154,19 @@ static void rebuild_forecast(struct predict *policy) {
     }
 }
 
+static void foresee_unpredicted(struct predict *policy) {
+    for (uint32_t page = 0; page < policy->page_end; page++) {
+        if (policy->entries[page].place != PLACE_NONE && policy->entries[page].schedule == NULL) {
+            update(policy, page, policy->view->foresee_again(policy->view->space, page));
+        }
+    }
+}
+
 /* Brings the policy up to the present. False if it has no forecast. */
 static bool catch_up(struct predict *policy) {
     const struct policy_view *view = policy->view;
-    forget_overdue(policy, &policy->on_device);
+    forget_overdue(policy, &policy->on_device[false]);
+    forget_overdue(policy, &policy->on_device[true]);
     forget_overdue(policy, &policy->to_fetch);
     forget_overdue(policy, &policy->to_die);
     uint64_t age = view->now - policy->forecast.start;
@@ -145,25 +174,42 @@ static bool catch_up(struct predict *policy) {
         policy->forecast_period = view->period;
         if (view->period != 0) {
             rebuild_forecast(policy);
+            foresee_unpredicted(policy);
         }
     }
     return policy->forecast_period != 0;
+}
+
+static uint32_t usable_frames(const struct policy_view *view) {
+    return view->capacity - view->capacity / SLACK_DIVISOR;
+}
+
+static uint32_t hysteresis(const struct policy_view *view) {
+    return view->capacity / HYSTERESIS_DIVISOR;
 }
 
 /* The fewest spare frames between now and `end`. Negative means an overflow. */
 static int64_t room_before(const struct predict *policy, uint64_t end) {
     const struct policy_view *view = policy->view;
     int64_t demand = forecast_peak(&policy->forecast, view->now, end);
-    return (int64_t)view->capacity - view->capacity / SLACK_DIVISOR -
-           (demand - policy->unpredicted_on_host);
+    return (int64_t)usable_frames(view) - (demand - policy->unpredicted_on_host);
 }
 
-/* The page needed last, and when. It prefers a ready page that is needed nearly as late. */
-static struct entry *needed_last(struct predict *policy, uint64_t *due) {
+static struct entry *first_due_at(struct schedule *schedule, uint64_t due) {
+    struct entry *first = NULL;
+    for (struct entry *at = RB_ROOT(schedule); at != NULL;) {
+        first = at->due >= due ? at : first;
+        at = at->due >= due ? RB_LEFT(at, node) : RB_RIGHT(at, node);
+    }
+    return first;
+}
+
+/* It prefers a ready page that is needed nearly as late. */
+static struct entry *last_of(struct predict *policy, struct schedule *schedule) {
     uint64_t now = policy->view->now;
-    struct entry *best = RB_MAX(schedule, &policy->on_device);
+    struct entry *best = RB_MAX(schedule, schedule);
     while (best != NULL && readiness_of(policy, best) == PAGE_HELD) {
-        best = RB_PREV(schedule, &policy->on_device, best);
+        best = RB_PREV(schedule, schedule, best);
     }
     struct entry *other = best;
     for (int skips = 0; other != NULL && skips < BUSY_SKIPS; skips++) {
@@ -171,11 +217,19 @@ static struct entry *needed_last(struct predict *policy, uint64_t *due) {
             break;
         }
         if (readiness_of(policy, other) == PAGE_READY) {
-            best = other;
-            break;
+            return other;
         }
-        other = RB_PREV(schedule, &policy->on_device, other);
+        /* Pages that are due together were mostly used together, and are all as busy. */
+        struct entry *first = skips % 2 == 1 ? first_due_at(schedule, other->due) : other;
+        other = RB_PREV(schedule, schedule, first);
     }
+    return best;
+}
+
+/* The better of a page and the unpredicted page that was used longest ago, and when it is needed.
+ */
+static struct entry *or_oldest(struct predict *policy, struct entry *best, uint64_t *due) {
+    uint64_t now = policy->view->now;
     *due = best != NULL ? best->due : 0;
     const struct recent *oldest = recency_oldest(policy->unpredicted, policy->view);
     if (oldest != NULL && (best == NULL || 2 * now - oldest->last_use >= *due)) {
@@ -185,28 +239,89 @@ static struct entry *needed_last(struct predict *policy, uint64_t *due) {
     return best;
 }
 
+/* A cheap page costs one copy and not two, so it need stay away only half as long. */
+static struct entry *better_of(const struct predict *policy, struct entry *cheap,
+                               struct entry *dirty) {
+    uint64_t now = policy->view->now;
+    if (cheap == NULL || dirty == NULL) {
+        return cheap ?: dirty;
+    }
+    bool is_in_time =
+        readiness_of(policy, cheap) == PAGE_READY || readiness_of(policy, dirty) != PAGE_READY;
+    return is_in_time && 2 * saturating_sub(cheap->due, now) >= saturating_sub(dirty->due, now)
+               ? cheap
+               : dirty;
+}
+
 static uint32_t victim(void *state) {
-    uint64_t due = 0;
-    catch_up(state);
-    return page_of(state, needed_last(state, &due));
+    struct predict *policy = state;
+    catch_up(policy);
+    struct entry *best = better_of(policy, last_of(policy, &policy->on_device[true]),
+                                   last_of(policy, &policy->on_device[false]));
+    return page_of(policy, or_oldest(policy, best, &(uint64_t){0}));
 }
 
-/* A page that must be back before the worst overflow would be written out twice, so it goes
- * only for an overflow that is about to happen. */
-static bool relieves(const struct predict *policy, uint64_t due) {
+static uint32_t worst_overflow(const struct predict *policy) {
+    return (uint32_t)saturating_sub(policy->most_live, usable_frames(policy->view));
+}
+
+/* Whether moves that begin later would be too late for some overflow before `due`. Until PCIe has
+ * been timed, it is taken to need a whole step for the worst overflow. */
+static bool is_urgent(const struct predict *policy, uint64_t due) {
     const struct policy_view *view = policy->view;
-    int64_t room = room_before(policy, due);
-    return room < 0 &&
-           (room <= room_before(policy, view->now + view->period) +
-                        view->capacity / HYSTERESIS_DIVISOR ||
-            room_before(policy, MIN(due, view->now + view->period / IMMINENT_DIVISOR)) < 0);
+    float lead_a_page =
+        LEAD_FACTOR * (view->launches_a_copy > 0
+                           ? view->launches_a_copy
+                           : (float)view->period / (float)(worst_overflow(policy) + 1));
+    uint64_t imminent = view->period / IMMINENT_DIVISOR + 1;
+    for (uint64_t ahead = imminent;; ahead *= 2) {
+        uint64_t end = MIN(due, view->now + ahead);
+        int64_t room = room_before(policy, end);
+        if (room < 0 &&
+            (ahead == imminent || (float)-room * lead_a_page >= (float)(end - view->now))) {
+            return true;
+        }
+        if (end == due || ahead >= view->period) {
+            return false;
+        }
+    }
 }
 
+/* A page that must be back before the worst overflow would move twice, so it goes only if there is
+ * no time to wait for a better one. A clean page loses nothing by waiting. */
+static bool is_to_go(const struct predict *policy, const struct entry *entry, uint64_t due) {
+    const struct policy_view *view = policy->view;
+    if (entry == NULL || readiness_of(policy, entry) != PAGE_READY ||
+        due < view->now + view->period / IMMINENT_DIVISOR) {
+        return false;
+    }
+    /* To leave for an overflow shortly before its own use would only trade it for another page. A
+     * clean page makes room for fetches, and the earlier those come, the more pages must move. */
+    due -= (due - view->now) / (entry->is_clean ? 2 : 8);
+    int64_t room = room_before(policy, due);
+    bool covers_worst = room <= room_before(policy, view->now + view->period) + hysteresis(view);
+    return room < 0 && ((covers_worst && !entry->is_clean) || is_urgent(policy, due));
+}
+
+/* The forecast does not know that the pages which come back will push others out in their turn. So
+ * it is not followed beyond what the worst overflow needs. */
 static uint32_t evict_ahead(void *state) {
+    struct predict *policy = state;
+    if (!catch_up(policy) ||
+        policy->on_host > worst_overflow(policy) + hysteresis(policy->view) + STREAMING_PAGES) {
+        return NO_PAGE;
+    }
+    struct entry *dirty = last_of(policy, &policy->on_device[false]);
+    struct entry *best = better_of(policy, last_of(policy, &policy->on_device[true]), dirty);
     uint64_t due = 0;
-    const struct entry *entry = catch_up(state) ? needed_last(state, &due) : NULL;
-    bool goes = entry != NULL && readiness_of(state, entry) == PAGE_READY && relieves(state, due);
-    return goes ? page_of(state, entry) : NO_PAGE;
+    const struct entry *entry = or_oldest(policy, best, &due);
+    if (is_to_go(policy, entry, due)) {
+        return page_of(policy, entry);
+    }
+    /* PCIe should not stand idle for the sake of clean pages that are too few. */
+    bool are_too_few = entry == best && best != dirty && dirty != NULL &&
+                       room_before(policy, dirty->due) + policy->clean_count < 0;
+    return are_too_few && is_to_go(policy, dirty, dirty->due) ? page_of(policy, dirty) : NO_PAGE;
 }
 
 static uint32_t fetch_ahead(void *state) {
@@ -214,8 +329,7 @@ static uint32_t fetch_ahead(void *state) {
     struct entry *entry = catch_up(policy) ? RB_MIN(schedule, &policy->to_fetch) : NULL;
     for (int skips = 0; entry != NULL && skips < BUSY_SKIPS; skips++) {
         if (readiness_of(policy, entry) == PAGE_READY) {
-            bool fits =
-                room_before(policy, entry->due) > policy->view->capacity / HYSTERESIS_DIVISOR;
+            bool fits = room_before(policy, entry->due) > hysteresis(policy->view);
             return fits ? page_of(policy, entry) : NO_PAGE;
         }
         entry = RB_NEXT(schedule, &policy->to_fetch, entry);
@@ -233,11 +347,13 @@ static bool leaves_in_place(void *state, uint32_t page, uint64_t link_bytes) {
     if (link_bytes > page_bytes) {
         return false;
     }
-    if (catch_up(policy) && entry->schedule != NULL) {
-        return entry->schedule == &policy->to_die || room_before(policy, entry->due) <= 0;
-    }
     entry->rent_bytes += link_bytes;
-    return entry->rent_bytes < page_bytes / 8;
+    if (catch_up(policy) && entry->schedule != NULL) {
+        return entry->schedule == &policy->to_die || room_before(policy, entry->due) <= 0 ||
+               (link_bytes < page_bytes / 4 && entry->rent_bytes < page_bytes);
+    }
+    return entry->rent_bytes <
+           (policy->view->is_erratic ? page_bytes * ERRATIC_RENT_PAGES : page_bytes / 8);
 }
 
 const struct policy policy_predict = {

@@ -17,4 +17,19 @@ struct family {
 extern const struct family families[];
 extern const size_t family_count;
 
+/* Where a listed kernel has its tensors' pointers. Each of those is to an element, never to an end.
+ */
+enum operands {
+    OPERANDS_UNKNOWN,
+    OPERANDS_IN_ARRAY,   /* the third parameter, with the only output first */
+    OPERANDS_IN_CLOSURE, /* such an array, within the second */
+    OPERANDS_IN_REDUCTION,
+    OPERANDS_OUTPUT_FIRST, /* it writes only through the first word of its parameters */
+    OPERANDS_IN_TABLE,
+    OPERANDS_KINDS,
+};
+
+/* The kernels of each kind. */
+extern const char *const families_by_operands[OPERANDS_KINDS];
+
 #endif

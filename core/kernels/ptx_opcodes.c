@@ -12,6 +12,8 @@ static const char computing[] =
 static const char polling[] = "vote activemask elect match redux";
 /* These reach only shared or tensor memory. A first operand that is no result is only tainted. */
 static const char sharing[] = "ldmatrix stmatrix movmatrix mma wgmma tcgen05 mbarrier bar barrier";
+/* So are results that depend on a carry, which is not followed. */
+static const char carrying[] = "addc subc madc";
 static const char inert[] = "ret exit trap membar fence griddepcontrol setmaxnreg nanosleep";
 
 /* Whether any of its dotted parts is in the list, leaving out a part's :: qualifier. */
@@ -71,7 +73,7 @@ bool ptx_look_up(struct bytes name, struct ptx_opcode *opcode) {
         instruction->is_product = names_list_has("mad", root);
     } else if (names_list_has(polling, root)) {
         instruction->effect = PTX_POLL_WARP;
-    } else if (names_list_has(sharing, root)) {
+    } else if (names_list_has(sharing, root) || names_list_has(carrying, root)) {
         instruction->effect = PTX_LOAD;
     } else if (names_list_has("cp", root)) {
         opcode->has_results = false;

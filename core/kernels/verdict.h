@@ -27,6 +27,9 @@ struct verdict {
     enum reach reach;
     uint64_t written_words; /* the pointers that it may write through */
     char reason[160];       /* unless it is bounded; it can follow "it" */
+    /* From machine code only: the pointers that it uses at all, and that some store has as its only
+     * possible base. */
+    uint64_t used_words, surely_written_words;
 };
 
 #endif

@@ -90,3 +90,17 @@ bool vetted_allows(const char *kernel_name, const char *additions, uint64_t *wri
 bool vetted_is_listed(const char *kernel_name) {
     return vetted_allows(kernel_name, "", &(uint64_t){0});
 }
+
+enum operands vetted_operands(const char *kernel_name) {
+    enum operands found = OPERANDS_UNKNOWN;
+    struct kernel_name name = names_open(kernel_name);
+    bool is_listed = name.text != NULL && allows_name(&name, kernel_name, "");
+    struct word word;
+    for (const char *rest = name.own; is_listed && names_next(&name, &rest, name.end, &word);) {
+        for (enum operands kind = 0; kind < OPERANDS_KINDS; kind++) {
+            found = names_list_has(families_by_operands[kind], word) ? kind : found;
+        }
+    }
+    names_close(&name);
+    return found;
+}

@@ -6,7 +6,7 @@
 
 struct recount {
     uint32_t listed[PAGE_LISTS];
-    uint32_t backed, live, live_on_host, copies, promises;
+    uint32_t backed, live, live_on_host, copies, promises, clean;
     uint32_t frames[TIERS], moving[TIERS];
     /* Sums in which each page has its own weight, so that they agree only if each page does. */
     uint64_t live_bytes, deferred_frees;
@@ -59,12 +59,19 @@ static void count_page(struct recount *recount, const struct pages *pages, const
     recount->promises += is_promised;
     count_frame(recount, is_promised ? NULL : page->frame, check);
     count_frame(recount, page->target, check);
+    if (page->copy != NULL) {
+        ASSERT(page->copy->keeper == &page->copy && page_is_on(page, TIER_DEVICE) &&
+               page->target == NULL && page->pins == 0 &&
+               pages->timeline->unbounded_seq <= pages->timeline->done_seq);
+        recount->clean++;
+    }
     bool is_live = page->frame != NULL && page_is_live(page);
     const struct frame *destination = page_is_moving(page) ? page->target : page->frame;
     recount->backed += page->frame != NULL;
     recount->copies += page->target != NULL;
     recount->live += is_live;
-    recount->live_on_host += is_live && page->pins == 0 && destination->tier == TIER_HOST;
+    recount->live_on_host +=
+        is_live && !is_promised && page->pins == 0 && destination->tier == TIER_HOST;
     recount->live_bytes += page->live_bytes * weight_of(pages, page);
     recount->deferred_frees += page->deferred_frees * weight_of(pages, page);
 }
@@ -138,6 +145,10 @@ static void check_frames(struct recount *recount, const struct space *space, uin
         for (struct frame *frame = frames->tiers[tier].idle; frame != NULL; frame = frame->next) {
             count_frame(recount, frame, check);
         }
+        for (struct frame *frame = tier == TIER_HOST ? frames->copies : NULL; frame != NULL;
+             frame = frame->next) {
+            count_frame(recount, frame, check);
+        }
         ASSERT(recount->frames[tier] == frames->tiers[tier].count);
         ASSERT(recount->frames[tier] - in_use == frames->tiers[tier].idle_count);
         ASSERT(recount->moving[tier] == space->pages.moving[tier]);
@@ -145,6 +156,7 @@ static void check_frames(struct recount *recount, const struct space *space, uin
             (uint32_t)(space->migrator.toward[tier].started - space->migrator.toward[tier].ended);
     }
     ASSERT(recount->copies == 0 && recount->promises == frames->promises);
+    ASSERT(recount->clean == frames->copy_count);
 }
 
 void pager_check(struct pager *pager) {

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+enum { WAY_USED = 1, WAY_WRITTEN = 2 };
+
 struct scan {
     struct claims *claims;
     const struct pager *pager;
@@ -33,10 +35,17 @@ static void add_claim(struct scan *scan, struct claim claim) {
 
 static void add_within(struct scan *scan, struct space *space, struct extent *extent,
                        uint64_t start, uint64_t end, const struct touch *touch) {
-    if (scan->runs_now && touch->use.passes > 0 && space == scan->home && !extent_is_dead(extent)) {
+    /* Launches that take a tensor part by part make one use of it. */
+    if (scan->runs_now && touch->use.passes > 0 && touch->part_from == 0 && space == scan->home &&
+        !extent_is_dead(extent)) {
         history_add_use(space->history, &extent->usage, touch->slot);
     }
+    /* Whatever is known of a kernel, the first that is given a tensor's pointer may fill it. */
+    bool is_first = touch->size_bytes == 0 && !extent->was_named;
+    extent->was_named |=
+        scan->runs_now && touch->size_bytes == 0 && touch->part_to == 0 && touch->use.passes > 0;
     add_claim(scan, (struct claim){.space = space,
+                                   .is_first = is_first,
                                    .start = start,
                                    .end = end,
                                    .use = touch->use,
@@ -70,14 +79,19 @@ static void add_extent(struct scan *scan, struct space *space, struct extent *ex
     bool is_used = touch.use.passes > 0;
     /* How much of it is read again and again is not known. */
     touch.use.passes = is_used;
+    uint8_t ways = (is_used ? WAY_USED : 0) | (touch.use.access != ACCESS_READ ? WAY_WRITTEN : 0);
     if (is_used && extent->kind == EXTENT_PLAIN &&
         extent->end - extent->start > view->capacity * view->page_bytes) {
         add_allocation(scan, space, extent->allocation);
         uint64_t end = MIN(extent->end, ROUND_UP(touch.start + 1, view->page_bytes));
         add_within(scan, space, extent, touch.start, end, &touch);
-    } else if (extent->scan_id != scan->id || (touch.use.access & ~extent->scan_access) != 0) {
-        extent->scan_access =
-            touch.use.access | (extent->scan_id == scan->id ? extent->scan_access : 0);
+    } else if (touch.part_to > 0) {
+        float bytes = (float)(extent->end - touch.start);
+        uint64_t start = MIN(touch.start + (uint64_t)(touch.part_from * bytes), extent->end - 1);
+        uint64_t end = MIN(touch.start + (uint64_t)(touch.part_to * bytes) + 1, extent->end);
+        add_within(scan, space, extent, start, MAX(end, start + 1), &touch);
+    } else if (extent->scan_id != scan->id || (ways & ~extent->scan_ways) != 0) {
+        extent->scan_ways = ways | (extent->scan_id == scan->id ? extent->scan_ways : 0);
         extent->scan_id = scan->id;
         add_within(scan, space, extent, extent->start, extent->end, &touch);
     }
@@ -90,24 +104,27 @@ static bool is_buffer(const struct extent *extent) {
 }
 
 /* A pointer just past a tensor's end may be how a kernel reaches it. */
-static void add_ended(struct scan *scan, struct space *space, uint64_t address) {
-    if (!pages_contain(&space->pages, address - 1)) {
+static void add_ended(struct scan *scan, struct space *space, const struct touch *touch) {
+    uint64_t last = touch->start - 1;
+    if (touch->is_inside || !pages_contain(&space->pages, last)) {
         return;
     }
-    struct claim deferred = {.space = space, .start = address - 1, .end = address};
-    if (pages_at(&space->pages, address - 1)->deferred_frees > 0 &&
-        lifetimes_find_deferred_frees(scan->pager, address - 1, &deferred.start, &deferred.end)) {
+    struct use use = touch->use.access == ACCESS_READ ? MAY_READ : MAY_TOUCH;
+    struct claim deferred = {.space = space, .start = last, .end = last + 1, .use = use};
+    if (pages_at(&space->pages, last)->deferred_frees > 0 &&
+        lifetimes_find_deferred_frees(scan->pager, last, &deferred.start, &deferred.end)) {
         add_claim(scan, deferred);
     }
-    struct extent *extent = extents_find(&space->extents, address - 1);
+    struct extent *extent = extents_find(&space->extents, last);
     if (extent != NULL && is_buffer(extent)) {
-        add_extent(scan, space, extent, (struct touch){address - 1, .use = MAY_TOUCH});
+        add_extent(scan, space, extent, (struct touch){last, .use = use});
     }
 }
 
 static void add_pointer(struct scan *scan, struct space *space, const struct touch *touch) {
     uint64_t address = touch->start;
-    struct claim deferred = {.space = space, .start = address, .end = address + 1};
+    struct use unsure = touch->use.access == ACCESS_READ ? MAY_READ : MAY_TOUCH;
+    struct claim deferred = {space, address, address + 1, .use = unsure};
     bool is_deferred =
         pages_at(&space->pages, address)->deferred_frees > 0 &&
         lifetimes_find_deferred_frees(scan->pager, address, &deferred.start, &deferred.end);
@@ -116,7 +133,7 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
     }
     struct extent *extent = extents_find(&space->extents, address);
     if (extent == NULL || extent->start == address) {
-        add_ended(scan, space, address);
+        add_ended(scan, space, touch);
     }
     if (extent == NULL || (is_deferred && extent_is_dead(extent))) {
         return;
@@ -124,9 +141,10 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
     struct allocation *allocation = extent->allocation;
     if (is_buffer(extent)) {
         add_extent(scan, space, extent, *touch);
-    } else if (extent_is_dead(extent) && allocation->is_sparse) {
-        /* A reservation is many allocations, and may hold all there is. The pointer is stale. */
-        add_claim(scan, (struct claim){space, address, address + 1, .has_new = false});
+    } else if (extent_is_dead(extent) && (allocation->is_sparse || touch->is_stale)) {
+        /* A reservation is many allocations, and may hold all there is. So the pointer is taken to
+         * be stale. */
+        add_claim(scan, (struct claim){space, address, address + 1, .use = unsure});
     } else {
         add_allocation(scan, space, allocation);
     }

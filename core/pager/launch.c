@@ -1,9 +1,15 @@
 /* What happens around each launch, copy and memset. */
 #include "core/pager/migrate/fetch.h"
+#include "core/pager/migrate/prefetch.h"
 #include "core/pager/track/lifetimes.h"
 #include "core/pager/track/revival.h"
 
-enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096, REVIEW_LIMIT_LAUNCHES = 256, LEAD_LAUNCHES = 32 };
+enum {
+    RETRY_REFUSED_FRAMES_LAUNCHES = 4096,
+    REVIEW_LAUNCHES = 256,
+    LEAD_LAUNCHES = 32,
+    REMAPS_BETWEEN_POLLS = 4
+};
 
 bool pager_announce_launch(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
@@ -13,8 +19,13 @@ bool pager_announce_launch(struct pager *pager, struct launch *launch) {
         history_add_launch(home->history, launch->signature, launch->scanned);
         home->pages.view.now = home->history->steps.now;
         home->pages.view.period = history_period(home->history);
-        if (launch->scanned && home->pages.view.now % REVIEW_LIMIT_LAUNCHES == 0) {
+        home->pages.view.is_erratic = history_is_erratic(home->history);
+        if (launch->scanned && home->pages.view.now % REVIEW_LAUNCHES == 0) {
             pager_review_device_limit(pager, launch->device, 0);
+            struct policy_view *view = &home->pages.view;
+            pace_follow(&home->pace, &home->migrator.stopwatch, view->now, view->period,
+                        view->page_bytes);
+            view->launches_a_copy = home->pace.launches_a_copy;
         }
         if (home->pages.view.now % RETRY_REFUSED_FRAMES_LAUNCHES == 0) {
             frames_forget_refusals(&home->pages.frames);
@@ -41,12 +52,13 @@ static uint32_t hold_pages(const struct claims *claims) {
             bool covers = claim->is_whole && pages_overlap(pages, page, claim->start, claim->end) ==
                                                  pages->view.page_bytes;
             pages_hold(pages, page,
-                       covers ? claim->next_use : extents_next_use(&space->extents, page));
+                       covers ? claim->next_use : extents_next_use(&space->extents, page),
+                       pages_overlap(pages, page, claim->start, claim->end) * claim->use.passes);
             if (page_is_on(page, TIER_DEVICE)) {
                 space->hits++;
             } else {
                 space->misses++;
-                missing += !page_is_moving(page);
+                missing += !page_is_moving(page) && page->holds == 1;
             }
         }
     }
@@ -59,13 +71,25 @@ static bool is_worth_fetching(const struct claim *claim, const struct page *page
         return false;
     }
     uint64_t link_bytes = pages_overlap(pages, page, claim->start, claim->end) * claim->use.passes;
-    return !page_is_live(page) || pages->policy->leaves_in_place == NULL ||
+    return !page_is_live(page) || pages_is_promised(pages, page) ||
+           pages->policy->leaves_in_place == NULL ||
            !pages->policy->leaves_in_place(pages->policy_state, pages_number(pages, page),
                                            link_bytes);
 }
 
+/* A large new tensor needs many remap calls, which outlast the copies that are queued. */
+static void keep_moving(struct pager *pager, const struct wait *wait, uint64_t *remaps) {
+    struct space *space = wait->moves_ahead;
+    if (space != NULL && space->pages.remaps >= *remaps + REMAPS_BETWEEN_POLLS) {
+        pager_poll(pager);
+        prefetch_move_ahead(space);
+        *remaps = space->pages.remaps;
+    }
+}
+
 static void start_fetches_unlocking(struct pager *pager, const struct claims *claims,
                                     uint32_t missing, struct wait *wait) {
+    uint64_t remaps = wait->moves_ahead != NULL ? wait->moves_ahead->pages.remaps : 0;
     FOR_EACH_CLAIM (claim, claims) {
         if (!claim_is_used(claim)) {
             continue;
@@ -74,12 +98,13 @@ static void start_fetches_unlocking(struct pager *pager, const struct claims *cl
             if (!page_is_on(page, TIER_HOST) || page_is_moving(page)) {
                 continue;
             }
-            if ((is_worth_fetching(claim, page) &&
-                 fetch_start_unlocking(pager, claim->space, page, missing, wait) ==
-                     STATUS_BLOCKED) ||
-                --missing == 0) {
+            if (is_worth_fetching(claim, page) &&
+                fetch_start_unlocking(pager, claim->space, page, MAX(missing, 1), wait) ==
+                    STATUS_BLOCKED) {
                 return;
             }
+            missing -= missing > 0;
+            keep_moving(pager, wait, &remaps);
         }
     }
 }
@@ -112,11 +137,15 @@ static bool claim_pages(const struct claims *claims, uint64_t seq) {
     FOR_EACH_CLAIM (claim, claims) {
         struct space *space = claim->space;
         struct pages *pages = &space->pages;
+        bool may_write = claim->use.access != ACCESS_READ || claim->has_new || claim->is_first;
         if (claim->has_new) {
             extents_make_live(&space->extents, claim->start, claim->end);
         }
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
             mapped &= pages_claim(pages, page, seq, claim_is_used(claim));
+            if (may_write && page->copy != NULL) {
+                pages_dirty(pages, page, claim->start, claim->end);
+            }
             if (claim_is_used(claim) && page_is_on(page, TIER_HOST)) {
                 space->in_place_bytes += pages_overlap(pages, page, claim->start, claim->end);
             }
@@ -198,6 +227,7 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
     if (!launch->bounded || !launch->scanned) {
         FOR_EACH_SPACE (space, pager) {
             extents_make_all_live(&space->extents);
+            pages_drop_copies(&space->pages, UINT64_MAX);
         }
     }
     struct space *home = pager->spaces[launch->device];

@@ -326,7 +326,8 @@ struct pager_statistics {
     } busiest; /* the device with the most launches, if it has managed one */
     struct budget host;
     uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;
-    uint64_t moved_bytes[TIERS], skipped_bytes, in_place_bytes;
+    uint64_t moved_bytes[TIERS], skipped_bytes, clean_bytes, in_place_bytes;
+    uint64_t peak_copy_bytes; /* of clean pages, on the host */
     uint64_t remaps, failed_remaps, given_up, hits, misses;
     uint64_t allocations_made, allocations_reusing, live_allocations, backed_bytes;
     uint64_t pressured_launches, unbounded_launches, deadlines_passed;

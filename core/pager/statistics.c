@@ -19,6 +19,8 @@ static void add_moves(struct pager_statistics *totals, const struct space *space
     }
     totals->span_ns += span_ns(space);
     totals->skipped_bytes += space->migrator.skipped_bytes;
+    totals->clean_bytes += space->migrator.clean_bytes;
+    totals->peak_copy_bytes += space->pages.frames.most_copies * space->pages.view.page_bytes;
     totals->in_place_bytes += space->in_place_bytes;
     totals->remaps += space->pages.remaps;
     totals->failed_remaps += space->pages.failed_remaps;

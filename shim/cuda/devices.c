@@ -8,7 +8,7 @@
 #define SMALLEST_PAGE_BYTES (2 * MIB)
 #define LARGEST_PAGE_BYTES (32 * MIB)
 
-enum { PAGES_WANTED = 512 };
+enum { PAGES_WANTED = 1024 };
 
 struct device devices[MAX_DEVICES];
 

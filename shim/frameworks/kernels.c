@@ -56,6 +56,7 @@ static void describe(struct kernel *kernel, bool has_ptx) {
     bool is_only_listed = has_ptx && vetted_is_listed(kernel->name);
     kernel->vetted = kernel->has_layout && !is_only_listed &&
                      vetted_allows(kernel->name, settings_vetted(), &kernel->written_words);
+    kernel->operands = has_ptx ? OPERANDS_UNKNOWN : vetted_operands(kernel->name);
     kernel->awaits_judgement = has_ptx && kernel->has_layout && !kernel->vetted;
     kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
                             strstr(kernel->name, "3cub") != NULL;
@@ -170,15 +171,22 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
             bytes = packed + parameter.offset;
         }
         size_t lead = ROUND_UP(parameter.offset, 8) - parameter.offset;
+        size_t before = footprint->count;
         if (bytes == NULL) {
             footprint->is_incomplete = true;
-        } else if ((int)i == kernel->table.parameter && used) {
+            continue;
+        }
+        if ((int)i == kernel->table.parameter && used) {
             tables_add_footprint(&kernel->table, bytes, parameter.size_bytes, parameter.offset / 8,
                                  (unsigned[]){launch->grid_x, launch->grid_y}, footprint);
         } else if (parameter.size_bytes >= lead + 8) {
             footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8,
                                 (parameter.offset + lead) / 8, used ? UPDATES : MAY_TOUCH,
                                 used ? trust_in(kernel, parameter) : TRUST_NONE);
+        }
+        if (lead == 0) {
+            structs_refine(kernel->operands, i, bytes, parameter.size_bytes, parameter.offset / 8,
+                           footprint, before);
         }
     }
     for (size_t i = first; used && kernel->written_words != EVERY_WORD && i < footprint->count;

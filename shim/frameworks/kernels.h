@@ -3,6 +3,7 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_KERNELS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_KERNELS_H
 
+#include "shim/frameworks/structs.h"
 #include "shim/frameworks/tables.h"
 #include "shim/process/hash.h"
 #include "shim/process/process.h"
@@ -29,6 +30,7 @@ struct kernel {
     char *reason;           /* why its PTX did not pass, or NULL */
     bool is_frameworks;     /* PyTorch's own, or one of the CUB kernels that it uses */
     bool counts_elements;   /* its first parameter is the length of each tensor that it names */
+    enum operands operands;
     struct table table;
     size_t parameter_count;
     struct parameter *parameters;

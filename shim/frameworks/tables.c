@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { CHUNK_ELEMENTS = 65536 };
+
 #define NO_TABLE ((struct table){.parameter = -1})
 
 /* ATen/native/cuda/MultiTensorApply.cuh: pointers[lists][slots], counts[slots], perhaps one more
@@ -62,6 +64,31 @@ static uint64_t word_at(const char *bytes, size_t index) {
     return word;
 }
 
+static uint64_t chunk_of(const struct table *table, const char *bytes, size_t block) {
+    uint32_t chunk = 0;
+    memcpy(&chunk,
+           bytes + table->block_slots_offset + (size_t)table->blocks * table->index_bytes +
+               block * sizeof chunk,
+           sizeof chunk);
+    return chunk;
+}
+
+/* Only a table's first and last tensors can be shared with other launches. */
+static void find_part(const struct table *table, const char *bytes, unsigned blocks, bool is_first,
+                      bool is_last, struct touch *touch) {
+    if (touch->elements == 0 || blocks == 0 || blocks > table->blocks) {
+        return;
+    }
+    uint64_t from = is_first ? chunk_of(table, bytes, 0) * CHUNK_ELEMENTS : 0;
+    uint64_t to =
+        is_last ? (chunk_of(table, bytes, blocks - 1) + 1) * CHUNK_ELEMENTS : touch->elements;
+    if (from > 0 || to < touch->elements) {
+        touch->part_from = (float)MIN(from, touch->elements) / (float)touch->elements;
+        touch->part_to = (float)MIN(to, touch->elements) / (float)touch->elements;
+    }
+}
+
+/* The words are added again as possible pointers, so that nothing rests on this reading. */
 void tables_add_footprint(const struct table *table, const char *bytes, size_t size_bytes,
                           size_t first_slot, const unsigned grid[2], struct footprint *footprint) {
     unsigned used = slots_in_use(table, bytes, grid);
@@ -69,15 +96,15 @@ void tables_add_footprint(const struct table *table, const char *bytes, size_t s
     for (size_t list = 0; list < table->lists; list++) {
         for (size_t slot = 0; slot < used; slot++) {
             size_t index = list * table->slots + slot;
-            footprint_add(
-                footprint,
-                (struct touch){
-                    .start = word_at(bytes, index),
-                    .elements = table->block_slots_offset != 0 ? word_at(bytes, counts + slot) : 0,
-                    .slot = (uint16_t)(first_slot + index),
-                    .use = UPDATES,
-                    .trust = TRUST_TENSOR_START,
-                });
+            struct touch touch = {
+                .start = word_at(bytes, index),
+                .elements = table->block_slots_offset != 0 ? word_at(bytes, counts + slot) : 0,
+                .slot = (uint16_t)(first_slot + index),
+                .use = UPDATES,
+                .trust = TRUST_TENSOR_START,
+            };
+            find_part(table, bytes, grid[0], slot == 0, slot + 1 == used, &touch);
+            footprint_add(footprint, touch);
         }
     }
     footprint_add_words(footprint, bytes, size_bytes / 8, first_slot, MAY_TOUCH, TRUST_NONE);

@@ -3,7 +3,9 @@
  *     property FIRST_SEED COUNT [faults]
  *
  * The seed also picks the policy, the budgets, the number of threads, the driver's version and
- * schedule, and each of the ways in which simgpu can be stricter than it is by default. */
+ * schedule, and each of the ways in which simgpu can be stricter than it is by default.
+ * One seed in nine runs the program of clean.h instead. */
+#include "tests/property/clean.h"
 #include "tests/property/model.h"
 
 #include <dlfcn.h>
@@ -15,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 3, TIME_LIMIT_S = 120 };
+enum { MOST_THREADS = 3, TIME_LIMIT_S = 120, CLEAN_EVERY = 9 };
 
 static void inject_fault(uint64_t *random) {
     static const char *const calls[] = {"cuMemCreate",   "cuMemMap",        "cuMemSetAccess",
@@ -103,6 +105,10 @@ struct schedule {
 
 static bool run(void *argument) {
     const struct schedule *schedule = argument;
+    if (schedule->seed % CLEAN_EVERY == 0) {
+        clean_run(schedule->seed);
+        return true;
+    }
     bool passed = run_schedule(schedule->seed, schedule->with_faults);
     if (!passed) {
         fputs("a budget was exceeded, or nothing was managed\n", stderr);

@@ -135,10 +135,12 @@ Test(blind, ignores_tensor_events) {
 }
 
 /* The end of one tensor is the start of the next, and the kernel may step back from it. */
-Test(lifetimes, a_pointer_just_past_a_tensor_holds_it) {
+Test(ends, a_pointer_just_past_a_tensor_holds_it) {
+    gpu_start(SMALL "MEMSHIM_POLICY=lru MEMSHIM_VETTED=mix");
+    gpu_tensor_event(gpu_alloc(2 * PAGE), 2 * PAGE);
     CUdeviceptr pair = gpu_alloc(3 * PAGE);
     gpu_tensor_event(pair, 2 * PAGE);
     gpu_tensor_event(pair + 2 * PAGE, PAGE);
-    OK(gpu_add(VETTED_MIX, pair + 2 * PAGE, 4, 1, NULL));
+    OK(gpu_add(MIX, pair + 2 * PAGE, 4, 1, NULL));
     cr_assert_eq(bytes_copied_out_by_pressure(), 3 * PAGE, "both may have been written");
 }

@@ -67,6 +67,7 @@ Test(speed, a_move_is_finished_while_the_program_waits) {
     OK(cuMemHostAlloc(&pinned, 2 * PAGE, 0));
     cr_assert_eq(memshim_create_checkpoint(0, &(memshim_buffer){(void *)cold, PAGE}, 1),
                  MEMSHIM_OK);
+    cr_assert(gpu_holds(cold, 4, 3), "which maps it there");
     for (int i = 0; i < 8; i++) {
         OK(cuMemcpyDtoHAsync_v2(pinned, hot, 2 * PAGE, NULL));
     }
@@ -92,4 +93,14 @@ Test(speed, a_new_page_on_the_host_is_not_mapped_only_to_be_unmapped) {
     OK(cuMemFree_v2(unused));
     OK(cuMemsetD8_v2(fresh, 1, LIMIT));
     cr_assert_eq(simgpu_stats().unmaps, LIMIT / PAGE);
+}
+
+Test(speed, using_a_little_of_a_buffer_again_and_again_does_not_fetch_the_rest) {
+    gpu_start(SMALL);
+    CUdeviceptr buffer = gpu_filled(2 * LIMIT, 0);
+    for (int i = 0; i < 1000; i++) {
+        OK(cuMemsetD8_v2(buffer, 1, 64));
+        OK(cuCtxSynchronize());
+    }
+    cr_assert_leq(moved_bytes(), 2 * PAGE);
 }

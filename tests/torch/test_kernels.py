@@ -61,8 +61,8 @@ def test_the_user_may_accept_an_index_and_no_more(simulate):
 def test_nothing_is_analysed_while_the_job_fits(simulate):
     run = simulate(TRITONS, SIMGPU_DATA=0, MEMSHIM_LOG="debug")
     assert run.report()["overlap"]["launches_under_pressure"] == 0
-    assert "vetted kernel vectorized_elementwise_kernel" in run.stderr
-    assert "sound_scale" not in run.stderr
+    assert "memshim: device 0: limit" in run.stderr, "the log is on"
+    assert "vetted kernel sound_" not in run.stderr
 
 
 @pytest.mark.parametrize("architecture", ["75", "8.9", "sm_90", "120"])

@@ -39,8 +39,10 @@ static const char *victims_of(const struct policy *policy, const char *trace, bo
         const char *next = strchr(at + 1, *at);
         uint64_t due = view.now + (next != NULL ? (uint64_t)(next - at) : 100 + page);
         policy->update(state, page,
-                       (struct page_facts){
-                           PLACE_DEVICE, true, {foresees ? due : 0, false}, DEFAULT_IMPORTANCE});
+                       (struct page_facts){.place = PLACE_DEVICE,
+                                           .used_now = true,
+                                           .next_use = {foresees ? due : 0, false},
+                                           .importance = DEFAULT_IMPORTANCE});
     }
     policy->destroy(state);
     victims[count] = '\0';

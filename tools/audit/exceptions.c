@@ -5,9 +5,9 @@
 #include <string.h>
 
 /* The faults that can be excused, by words from their reasons. */
-enum { NO_BASE = 1, UNSCALED = 2, LOADED = 4, CALL = 8 };
+enum { NO_BASE = 1, UNSCALED = 2, LOADED = 4, CALL = 8, WRITES_INPUT = 16 };
 static const char *const faults[] = {"not a pointer parameter", "without scaling",
-                                     "pointer that it loads", "calls code"};
+                                     "pointer that it loads", "calls code", "writes an input"};
 
 static const struct {
     const char *kernels;
@@ -23,6 +23,10 @@ static const struct {
      "CUB scatters keys to offsets that it has counted, within the output. For one-byte keys those "
      "are not scaled, and with 64-bit offsets they look like pointers."},
     {"sort_postprocess_kernel lpmax_cleanup", UNSCALED, "They index arrays of single bytes."},
+    {"GammaBetaBackward*", UNSCALED,
+     "Its loads are guarded by tests of the row and the column, and their address registers "
+     "otherwise "
+     "hold values that it loaded."},
     {"multi_tensor_apply_kernel", UNSCALED,
      "Fused optimizers keep their tensors' pointers in a local array, beside the values that they "
      "load, and index both in loops."},

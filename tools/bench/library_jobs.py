@@ -4,22 +4,19 @@ Models have random weights. Run one under simgpu; it prints its steady step as J
 """
 
 import argparse
-import itertools
-import json
 import random
-import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import peers
 import torch
 import transformers
+from timing import STEPS, Clock
 from torch import Tensor
 
 Tick = Callable[[], None]
-STEPS = 10
 TOKENS = 1024
 
 
@@ -72,12 +69,25 @@ def fine_tuning(tick: Tick, accumulation: int = 1, shortest: int = TOKENS) -> No
         for _ in range(STEPS * accumulation)
     ]
     model = causal_model(config, torch.float32)
-    run_trainer(model, batches, tick, bf16=True, gradient_accumulation_steps=accumulation)
+    peers.adopt(model)
+    if peers.NAME != "fsdp":
+        run_trainer(model, batches, tick, bf16=True, gradient_accumulation_steps=accumulation)
+        return
+    # Trainer would move the weights back to the GPU.
+    for number, batch in enumerate(batches, 1):
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model(batch.cuda(), labels=batch.cuda()).loss
+        loss.backward()
+        if number % accumulation == 0:
+            model.zero_grad()
+            tick()
 
 
 def own_loop(model: Any, compute_loss: Callable[[], Any], tick: Tick, fused: bool = True) -> None:
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(trained, fused=fused or None)
+    peers.adopt(model)
+    optimizer = peers.adamw(
+        [weight for weight in model.parameters() if weight.requires_grad], fused
+    )
     for _ in range(STEPS):
         compute_loss().backward()
         optimizer.step()
@@ -125,6 +135,36 @@ def lora(tick: Tick) -> None:
     language_loop(model.train(), 4, tick)
 
 
+def checkpointed(tick: Tick) -> None:
+    """The shape of Llama 3.2 3B. Its weights and optimizer alone are twice the card."""
+    config = transformers.LlamaConfig(
+        num_hidden_layers=28,
+        hidden_size=3072,
+        intermediate_size=8192,
+        num_attention_heads=24,
+        num_key_value_heads=8,
+    )
+    model = causal_model(config, torch.float32)
+    model.gradient_checkpointing_enable({"use_reentrant": False})
+
+    def compute_loss() -> Any:
+        tokens = torch.randint(config.vocab_size, (4, 2 * TOKENS)).cuda()
+        with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+            return model(tokens, labels=tokens, use_cache=False).loss
+
+    own_loop(model.train(), compute_loss, tick)
+
+
+def scoring(tick: Tick) -> None:
+    model = llama(40, 5120, 13824, 40).eval()
+    peers.adopt(model)
+    for _ in range(STEPS):
+        tokens = torch.randint(model.config.vocab_size, (4, 2 * TOKENS)).cuda()
+        with torch.no_grad():
+            model(tokens, labels=tokens, use_cache=False)
+        tick()
+
+
 def diffusion(tick: Tick) -> None:
     import diffusers
 
@@ -149,26 +189,19 @@ JOBS: dict[str, Callable[[Tick], None]] = {
     "compiled": compiled,
     "lora": lora,
     "diffusion": diffusion,
+    "checkpointed": checkpointed,
+    "scoring": scoring,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=JOBS)
-    job = JOBS[parser.parse_args().job]
-    ends: list[torch.Event] = []
-
-    def tick() -> None:
-        ends.append(torch.Event(enable_timing=True))
-        ends[-1].record()
-
+    job, clock = JOBS[parser.parse_args().job], Clock()
     torch.manual_seed(0)
-    job(tick)
-    torch.cuda.synchronize()
-    later = itertools.pairwise(ends[STEPS // 2 - 1 :])
-    step_ms = statistics.median(start.elapsed_time(end) for start, end in later)
-    print(json.dumps({"step_ms": step_ms, "peak_tensor_bytes": torch.cuda.max_memory_allocated()}))
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
+    with peers.around_job():
+        job(clock)
+    clock.print()
 
 
 if __name__ == "__main__":

@@ -1,21 +1,17 @@
 """The benchmark's PyTorch programs. Run one under simgpu; it prints its steady step as JSON."""
 
 import argparse
-import ctypes
 import itertools
-import json
-import os
 import random
-import time
 from collections.abc import Callable
 
+import peers
 import torch
+from timing import STEPS, Clock
 from torch import Tensor, nn
 from torch.nn import functional
 
 Step = Callable[[], None]
-WARM_STEPS = 5
-TIMED_STEPS = 4
 
 
 class Layer(nn.Module):
@@ -72,7 +68,8 @@ def gpt(fused: bool) -> Step:
         tokens = torch.randint(vocabulary, (32, 1024)).cuda()
         return functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
 
-    return training(torch.optim.AdamW(model.parameters(), fused=fused or None), compute_loss)
+    peers.adopt(model)
+    return training(peers.adamw(model.parameters(), fused), compute_loss)
 
 
 def convolutional() -> Step:
@@ -95,6 +92,7 @@ def convolutional() -> Step:
     def compute_loss() -> Tensor:
         return functional.cross_entropy(model(torch.randn(32, 3, 512, 512, device="cuda")), labels)
 
+    peers.adopt(model)
     return training(torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9), compute_loss)
 
 
@@ -104,6 +102,8 @@ def decoding() -> Step:
     with torch.device("cuda"):
         model = transformer(40, 5120, 40, 32000)
         token = torch.zeros(1, 1, dtype=torch.long)
+
+    peers.adopt(model)
 
     @torch.inference_mode()
     def step() -> None:
@@ -117,7 +117,8 @@ def irregular() -> Step:
     vocabulary = 50304
     with torch.device("cuda"):
         model = transformer(24, 2048, 16, vocabulary)
-    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    peers.adopt(model)
+    optimizer = peers.adamw(model.parameters(), fused=True)
     lengths = random.Random(0)
     steps = itertools.count(1)
 
@@ -161,49 +162,17 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
 }
 
 
-class SimgpuStats(ctypes.Structure):
-    """struct simgpu_stats, from simgpu.h."""
-
-    _fields_ = tuple(
-        (name, ctypes.c_uint64)
-        for name in (
-            *("clock_ns", "calls", "device_bytes", "device_frames", "host_frames"),
-            *("peak_device_frames", "peak_host_frames", "bytes_to_host", "bytes_to_device"),
-            *("bytes_in_place", "unmaps", "events", "injected_failures"),
-        )
-    )
-
-
-def counters() -> dict[str, int]:
-    driver = ctypes.CDLL("libcuda.so.1")
-    driver.simgpu_stats.restype = SimgpuStats
-    stats = driver.simgpu_stats()
-    return {
-        "step_ns": stats.clock_ns,
-        "moved_bytes": stats.bytes_to_host + stats.bytes_to_device,
-        "in_place_bytes": stats.bytes_in_place,
-    }
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=WORKLOADS)
     step = WORKLOADS[parser.parse_args().workload]()
-    trace = os.environ.get("SIMGPU_TRACE")
-
-    def run(steps: int) -> tuple[dict[str, int], int]:
-        for _ in range(steps):
+    clock = Clock()
+    with peers.around_job():
+        for _ in range(STEPS):
             step()
             torch.cuda.current_stream().synchronize()
-        return counters(), os.path.getsize(trace) if trace else 0
-
-    before, trace_start = run(WARM_STEPS)
-    after, trace_end = run(TIMED_STEPS)
-    run(1)  # so that the optimum sees what follows the timed steps
-    result = {name: (after[name] - before[name]) / TIMED_STEPS for name in after}
-    result["peak_tensor_bytes"] = torch.cuda.max_memory_allocated()
-    print(json.dumps({**result, "steps": TIMED_STEPS, "trace_span": [trace_start, trace_end]}))
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
+            clock()
+    clock.print()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from workloads import TIMED_STEPS, WARM_STEPS, transformer
+from timing import TIMED_STEPS, WARM_STEPS
+from workloads import transformer
 
 LAYERS, WIDTH, HEADS, VOCABULARY, SEQUENCE = 12, 1024, 8, 8192, 256
 STEPS = WARM_STEPS + TIMED_STEPS

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { EXTENTS_WEIGHED = 96, WEIGHT_IN_USE = 4 };
+enum { EXTENTS_WEIGHED = 96, WEIGHT_IN_USE = 4, MINOR_DIVISOR = 4 };
 
 static bool is_new(const struct extent *extent) {
     return !extent_is_dead(extent) && !extent->is_live;
@@ -132,26 +132,50 @@ bool extents_restore(struct extents *extents, struct extent *freed) {
     return is_whole;
 }
 
+struct coming_use {
+    uint64_t time, bytes;
+};
+
+static void insert_in_order(struct coming_use *uses, size_t count, struct coming_use use) {
+    for (; count > 0 && uses[count - 1].time > use.time; count--) {
+        uses[count] = uses[count - 1];
+    }
+    uses[count] = use;
+}
+
 /* A page crowded with small tensors is taken to be needed at once, which keeps the cost bounded. */
 struct next_use extents_next_use(const struct extents *extents, const struct page *page) {
-    uint64_t start = pages_address(extents->pages, page);
-    uint64_t now = extents->pages->view.now;
-    uint64_t soonest = UINT64_MAX;
+    const struct pages *pages = extents->pages;
+    uint64_t start = pages_address(pages, page);
+    struct coming_use uses[EXTENTS_WEIGHED / WEIGHT_IN_USE];
+    size_t count = 0;
+    uint64_t total_bytes = 0;
     uint64_t last_death = 0;
     unsigned weighed = 0;
-    FOR_EACH_EXTENT (extent, extents_from(extents, start),
-                     start + extents->pages->view.page_bytes) {
+    FOR_EACH_EXTENT (extent, extents_from(extents, start), start + pages->view.page_bytes) {
         struct next_use next_use = extent->usage.next_use;
+        /* With nothing to go by, what is still there will be used again a step later. */
+        if (next_use.time == 0 && extent->usage.last_time != 0) {
+            next_use.time = extent->usage.last_time + pages->view.period;
+        }
         weighed += extent_is_dead(extent) ? 1 : WEIGHT_IN_USE;
         if (weighed > EXTENTS_WEIGHED) {
-            return (struct next_use){now + 1, false};
+            return (struct next_use){pages->view.now + 1, false};
         }
         if (next_use.dies) {
             last_death = MAX(last_death, next_use.time);
-        } else if (next_use.time > now) {
-            soonest = MIN(soonest, next_use.time);
+        } else if (next_use.time > pages->view.now && !extent_is_dead(extent)) {
+            uint64_t bytes = pages_overlap(pages, page, extent->start, extent->end);
+            insert_in_order(uses, count++, (struct coming_use){next_use.time, bytes});
+            total_bytes += bytes;
         }
     }
-    return soonest != UINT64_MAX ? (struct next_use){soonest, false}
-                                 : (struct next_use){last_death, true};
+    uint64_t left_bytes = MIN(pages->view.page_bytes / MINOR_DIVISOR, total_bytes / 2);
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i].bytes > left_bytes) {
+            return (struct next_use){uses[i].time, false};
+        }
+        left_bytes -= uses[i].bytes;
+    }
+    return (struct next_use){last_death, true};
 }

@@ -37,9 +37,10 @@ struct extent {
     struct allocation *allocation;
     enum extent_kind kind;
     bool is_live; /* a plain or tensor extent that is not live is new: no work has written it */
+    bool was_named;
     uint64_t since_seq; /* the work so far, when it became what it is */
     uint64_t scan_id;
-    uint8_t scan_access; /* how that footprint uses it */
+    uint8_t scan_ways; /* how that footprint uses it */
     struct usage usage;
     struct extent *prev, *next; /* among the new extents */
 };
@@ -87,7 +88,7 @@ void extents_revive(struct extents *extents, uint64_t start, uint64_t end);
 /* Work uses a freed tensor, which so is one again. False if its bytes had been discarded. */
 bool extents_restore(struct extents *extents, struct extent *freed);
 
-/* When any of the page's extents is next needed. */
+/* When enough of the page is next needed to be worth a move. Less is better used in place. */
 struct next_use extents_next_use(const struct extents *extents, const struct page *page);
 
 #endif

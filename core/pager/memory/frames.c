@@ -1,6 +1,7 @@
 #include "core/pager/memory/frames.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 bool frames_init(struct frames *frames, const struct gpu *gpu, int device, uint64_t frame_bytes,
                  struct budget *device_budget, struct budget *host_budget) {
@@ -76,16 +77,48 @@ static struct frame *create(struct frames *frames, enum tier tier) {
     return frame;
 }
 
+/* Clean copies count as in use while frames are changing hands, so that ageing spares them. */
+static void note_use(struct frames *frames, enum tier tier, uint32_t more) {
+    __typeof__(&frames->tiers[0]) pool = &frames->tiers[tier];
+    uint32_t copies = tier == TIER_HOST ? frames->copy_count : 0;
+    pool->most_in_use = MAX(pool->most_in_use, pool->count - pool->idle_count + copies + more);
+}
+
+void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame **keeper) {
+    frame->keeper = keeper;
+    *keeper = frame;
+    DL_APPEND(frames->copies, frame);
+    frames->tiers[TIER_HOST].idle_count++;
+    frames->copy_count++;
+    frames->most_copies = MAX(frames->most_copies, frames->copy_count);
+    note_use(frames, TIER_HOST, 0);
+}
+
+void frames_take_copy(struct frames *frames, struct frame *frame) {
+    *frame->keeper = NULL;
+    frame->keeper = NULL;
+    DL_DELETE(frames->copies, frame);
+    frames->tiers[TIER_HOST].idle_count--;
+    frames->copy_count--;
+}
+
 static struct frame *take(struct frames *frames, enum tier tier) {
     struct frame *frame = frames->tiers[tier].idle;
-    frames->tiers[tier].most_in_use =
-        MAX(frames->tiers[tier].most_in_use,
-            frames->tiers[tier].count - frames->tiers[tier].idle_count + 1);
-    if (frame == NULL) {
-        return create(frames, tier);
+    note_use(frames, tier, 1);
+    if (frame != NULL) {
+        frames->tiers[tier].idle = frame->next;
+        frames->tiers[tier].idle_count--;
+        return frame;
     }
-    frames->tiers[tier].idle = frame->next;
-    frames->tiers[tier].idle_count--;
+    bool has_copies = tier == TIER_HOST && frames->copies != NULL;
+    if (!has_copies ||
+        frames->tiers[tier].count + frames->promises < frames_capacity(frames, tier)) {
+        frame = create(frames, tier);
+    }
+    if (frame == NULL && has_copies) {
+        frame = frames->copies;
+        frames_take_copy(frames, frame);
+    }
     return frame;
 }
 
@@ -146,6 +179,11 @@ uint64_t frames_stage(struct frames *frames, struct frame *frame) {
 
 void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
     while (frames->tiers[tier].idle_count > keep_idle) {
+        if (frames->tiers[tier].idle == NULL) {
+            struct frame *copy = frames->copies;
+            frames_take_copy(frames, copy);
+            frames_give(frames, copy);
+        }
         struct frame *frame = frames->tiers[tier].idle;
         if (frame->staged) {
             frame->staged =

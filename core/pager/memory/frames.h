@@ -1,7 +1,10 @@
 /* Page-sized pieces of device or pinned host memory, pooled because they are slow to make.
  *
  * A *promise* stands for a host frame that has not been made. It counts against the host's limit
- * like one, but pins nothing. */
+ * like one, but pins nothing.
+ *
+ * An idle host frame may still hold a *clean copy* of a page that is on the device. It is taken for
+ * something else only when no more can be made. */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 #define MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 
@@ -9,7 +12,8 @@
 #include "core/gpu.h"
 
 struct frame {
-    struct frame *next;
+    struct frame *prev, *next; /* prev only among the clean copies */
+    struct frame **keeper;     /* of a clean copy; it is cleared when the frame is taken */
     struct frame_handle handle;
     enum tier tier;
     uint64_t seen_in_check;
@@ -26,6 +30,8 @@ struct frames {
     struct frame *blank;
     struct frame promise; /* every page that has one shares this record */
     uint32_t promises;
+    struct frame *copies; /* counted as idle, but not in that list; oldest first */
+    uint32_t copy_count, most_copies;
     uint32_t unpinned, pinned_again; /* host frames that were released, and then made once more */
     struct {
         struct budget *budget; /* the host's is shared by every device */
@@ -55,6 +61,10 @@ struct frame *frames_redeem(struct frames *frames);
  */
 bool frames_cover_promises(struct frames *frames, uint32_t uncovered);
 void frames_give(struct frames *frames, struct frame *frame);
+/* Gives back a host frame, which `*keeper` names for as long as its bytes are left alone. */
+void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame **keeper);
+/* Takes that very frame again. */
+void frames_take_copy(struct frames *frames, struct frame *frame);
 /* The next two make remap calls. The address is 0 on failure. */
 uint64_t frames_stage(struct frames *frames, struct frame *frame);
 void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle);

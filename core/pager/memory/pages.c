@@ -4,6 +4,10 @@
 
 enum { BUSY_SKIPS = 8 };
 
+/* A job that submits unbounded work this often would have to map its host pages in a burst, while
+ * nothing else happens. So they are mapped as they get there. */
+enum { UNBOUNDED_RECENTLY_LAUNCHES = 16384 };
+
 /* Work that was submitted after it became so has no business there, even if it was not scanned. */
 static bool is_vacant(const struct page *page) {
     return page->allocations == 0 && page->deferred_frees == 0;
@@ -43,24 +47,71 @@ static void set_listed(struct pages *pages, struct page *page, enum page_list li
     }
 }
 
-static enum place place_of(const struct page *page) {
+/* A promised page has nothing on the host, and will take a device frame when it is used. */
+static enum place place_of(const struct pages *pages, const struct page *page) {
     const struct frame *frame = page_is_moving(page) ? page->target : page->frame;
-    if (frame == NULL || page->pins > 0 || !page_is_live(page)) {
+    if (frame == NULL || page->pins > 0 || !page_is_live(page) || pages_is_promised(pages, page)) {
         return PLACE_NONE;
     }
     return frame->tier == TIER_DEVICE ? PLACE_DEVICE : PLACE_HOST;
 }
 
+struct page_facts pages_facts(const struct pages *pages, const struct page *page) {
+    return (struct page_facts){
+        .place = place_of(pages, page),
+        .next_use = page->next_use,
+        .importance = page->hints > 0 ? page->importance : DEFAULT_IMPORTANCE,
+        .is_clean = page->copy != NULL && place_of(pages, page) == PLACE_DEVICE,
+        .patience = surprises_patience(&page->surprises, &pages->view)};
+}
+
 static void tell_policy(struct pages *pages, struct page *page, bool used, bool has_news) {
-    enum place place = place_of(page);
+    enum place place = place_of(pages, page);
     if (pages->policy_state != NULL &&
         (place != page->place || (has_news && place != PLACE_NONE))) {
-        float importance = page->hints > 0 ? page->importance : DEFAULT_IMPORTANCE;
-        pages->policy->update(pages->policy_state, pages_number(pages, page),
-                              (struct page_facts){place, used, page->next_use, importance});
+        struct page_facts facts = pages_facts(pages, page);
+        facts.used_now = used;
+        pages->policy->update(pages->policy_state, pages_number(pages, page), facts);
     }
     pages->live_on_host += (uint32_t)(place == PLACE_HOST) - (page->place == PLACE_HOST);
     page->place = place;
+}
+
+static void drop_copy(struct pages *pages, struct page *page) {
+    struct frame *copy = page->copy;
+    if (copy != NULL) {
+        frames_take_copy(&pages->frames, copy);
+        frames_give(&pages->frames, copy);
+        tell_policy(pages, page, false, true);
+    }
+}
+
+void pages_dirty(struct pages *pages, const struct page *shown, uint64_t start, uint64_t end) {
+    struct page *page = writable(shown);
+    uint64_t address = pages_address(pages, page);
+    uint32_t from = (uint32_t)saturating_sub(start, address);
+    uint32_t to = (uint32_t)MIN(end - address, pages->view.page_bytes);
+    bool was_clean = page_is_clean(page);
+    page->dirty_from = was_clean ? from : MIN(page->dirty_from, from);
+    page->dirty_to = was_clean ? to : MAX(page->dirty_to, to);
+    if (page->dirty_to - page->dirty_from > pages->view.page_bytes / 2) {
+        drop_copy(pages, page);
+    } else if (was_clean) {
+        tell_policy(pages, page, false, true);
+    }
+}
+
+uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq) {
+    uint32_t count = 0;
+    for (; pages->frames.copies != NULL; count++) {
+        char *field = (char *)pages->frames.copies->keeper;
+        struct page *page = (struct page *)(field - offsetof(struct page, copy));
+        if (page->fetched_seq > until_seq) {
+            break;
+        }
+        drop_copy(pages, page);
+    }
+    return count;
 }
 
 /* Brings the lists and the policy up to date after a change to the page. */
@@ -78,6 +129,10 @@ static void refile(struct pages *pages, struct page *page) {
                    !pages_is_promised(pages, page));
     pages->view.live_pages += (uint32_t)live - page->counted_live;
     page->counted_live = live;
+    /* Whoever holds a pinned page may write it unseen. */
+    if (!live || page->pins > 0) {
+        drop_copy(pages, page);
+    }
     if (!live && page->holds == 0) {
         page->next_use = (struct next_use){0};
     }
@@ -165,8 +220,8 @@ void pages_hint(struct pages *pages, const struct page *shown, int sign, float i
     tell_policy(pages, page, false, true);
 }
 
-void pages_forget_next_use(const struct page *page) {
-    writable(page)->next_use = (struct next_use){0};
+void pages_expect(const struct page *page, struct next_use next_use) {
+    writable(page)->next_use = next_use;
 }
 
 void pages_renew(struct pages *pages, const struct page *shown) {
@@ -204,8 +259,10 @@ bool pages_map(struct pages *pages, const struct page *shown) {
     return true;
 }
 
-void pages_hold(struct pages *pages, const struct page *shown, struct next_use next_use) {
+void pages_hold(struct pages *pages, const struct page *shown, struct next_use next_use,
+                uint64_t used_bytes) {
     struct page *page = writable(shown);
+    surprises_see_use(&page->surprises, &pages->view, page->next_use, used_bytes);
     if (page->holds++ == 0 && !page_is_live(page)) {
         refile(pages, page);
     }
@@ -232,8 +289,9 @@ bool pages_claim(struct pages *pages, const struct page *shown, uint64_t seq, bo
  *
  * Rule 6. If even the old frame cannot be mapped again, the page keeps it, and is listed as
  * unmapped so that no work that may touch it is submitted before that is mended. */
-static bool set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps) {
-    ASSERT(page->target == NULL);
+static bool set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps,
+                      bool keeps_copy) {
+    ASSERT(page->target == NULL && page->copy == NULL);
     bool was_mapped = page->mapped;
     if (was_mapped &&
         !pages->frames.gpu->unmap(pages_address(pages, page), pages->view.page_bytes)) {
@@ -243,7 +301,11 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
     page->mapped = false;
     bool done = !maps || map_frame(pages, page, frame);
     if (done) {
-        if (page->frame != NULL) {
+        if (keeps_copy) {
+            page->dirty_from = page->dirty_to = 0;
+            page->fetched_seq = pages->timeline->seq;
+            frames_keep_copy(&pages->frames, page->frame, &page->copy);
+        } else if (page->frame != NULL) {
             frames_give(&pages->frames, page->frame);
         }
         pages->backed += (uint32_t)(frame != NULL) - (page->frame != NULL);
@@ -253,6 +315,7 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
         map_frame(pages, page, page->frame);
     }
     refile(pages, page);
+    tell_policy(pages, page, false, page->copy != NULL);
     return done;
 }
 
@@ -266,13 +329,13 @@ static bool is_still(const struct pages *pages, const struct page *page) {
 
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps) {
     ASSERT(page->frame == NULL && (maps || frame->tier == TIER_HOST));
-    return set_frame(pages, writable(page), frame, maps);
+    return set_frame(pages, writable(page), frame, maps, false);
 }
 
 bool pages_unback(struct pages *pages, const struct page *page) {
     ASSERT(page->allocations == 0 && !page_is_live(page) && page->holds == 0);
     ASSERT(is_still(pages, page) && page->free_seq <= pages->timeline->done_seq);
-    return set_frame(pages, writable(page), NULL, false);
+    return set_frame(pages, writable(page), NULL, false, false);
 }
 
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame) {
@@ -280,16 +343,38 @@ bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame
     ASSERT(pages_is_promised(pages, page) ||
            (!page_is_live(page) && page->free_seq <= pages->timeline->done_seq));
     bool had_bytes = !pages_is_promised(pages, page);
-    bool done = set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE);
+    bool done = set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE, false);
     if (done && had_bytes) {
         writable(page)->lost_seq = pages->timeline->seq;
     }
     return done;
 }
 
+static bool maps_at_once(const struct pages *pages, const struct frame *frame) {
+    const struct timeline *timeline = pages->timeline;
+    return frame->tier == TIER_DEVICE ||
+           (timeline->unbounded_seq > 0 &&
+            timeline->seq - timeline->unbounded_seq < UNBOUNDED_RECENTLY_LAUNCHES);
+}
+
+bool pages_revert(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
+    struct frame *copy = page->copy;
+    ASSERT(page_is_clean(page) && is_still(pages, page) && page->pins == 0 && page->holds == 0);
+    frames_take_copy(&pages->frames, copy);
+    bool done = set_frame(pages, page, copy, maps_at_once(pages, copy), false);
+    if (!done) {
+        frames_give(&pages->frames, copy);
+    }
+    return done;
+}
+
 void pages_begin_move(struct pages *pages, const struct page *shown, struct frame *target) {
     struct page *page = writable(shown);
-    ASSERT(page->target == NULL && page->mapped && target->tier != page->frame->tier);
+    if (page->copy == target) {
+        frames_take_copy(&pages->frames, target);
+    }
+    ASSERT(page->target == NULL && page->copy == NULL && target->tier != page->frame->tier);
     ASSERT(is_still(pages, page));
     ASSERT(target->tier == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
     page->target = target;
@@ -316,7 +401,8 @@ void pages_end_move(struct pages *pages, const struct page *shown) {
     pages->moving[target->tier] -= remaps;
     page->target = NULL;
     page->gave_up = false;
-    if (!remaps || !set_frame(pages, page, target, true)) {
+    if (!remaps ||
+        !set_frame(pages, page, target, maps_at_once(pages, target), target->tier == TIER_DEVICE)) {
         frames_give(&pages->frames, target);
         refile(pages, page);
     }

@@ -1,9 +1,12 @@
 /* The page table of one device: what backs each page, and what is known of its bytes.
  *
  * A page in use always owns a frame. It is *live* if any of its bytes matter, and else
- * *discardable*: it changes frames without a copy. A discardable page on the host is left unmapped,
- * which saves the two slowest remap calls, until work that may touch it is submitted. Until then it
- * may have only the promise of a frame.
+ * *discardable*: it changes frames without a copy. So does a *clean* page, which no work may have
+ * written since it came from the host, and whose frame there is still to be had. If a small part
+ * was written, only that is copied.
+ *
+ * A page on the host is left unmapped, which saves the two slowest remap calls, until work that may
+ * touch it is submitted. Until then a discardable one may have only the promise of a frame.
  *
  * Pages are read-only outside pages.c. They change by the transitions below, each of which asserts
  * the rules and brings the lists and the policy up to date. */
@@ -12,6 +15,7 @@
 
 #include "core/checks.h"
 #include "core/pager/memory/frames.h"
+#include "core/pager/track/surprises.h"
 #include "core/pager/track/timeline.h"
 #include "policies/policy.h"
 
@@ -26,12 +30,16 @@ enum page_list {
 
 struct page {
     struct frame *frame;
-    struct frame *target; /* of a copy that is in flight */
+    struct frame *target;          /* of a copy that is in flight */
+    struct frame *copy;            /* on the host, and up to date but for the dirty bytes */
+    uint32_t dirty_from, dirty_to; /* offsets; equal if it is clean */
     uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
     uint64_t busy_seq;    /* the last bounded work that may touch it */
     uint64_t free_seq;    /* freed bytes stay live until this work is done */
+    uint64_t fetched_seq; /* the work so far, when it last came to the device */
     uint64_t lost_seq;    /* the work so far, when it last changed frames without a copy */
     struct next_use next_use;
+    struct surprises surprises;
     uint32_t allocations, deferred_frees, pins, holds, hints;
     float importance; /* if it has hints */
     bool mapped;
@@ -129,6 +137,10 @@ static inline bool page_is_moving(const struct page *page) {
     return page->target != NULL && !page->gave_up;
 }
 
+static inline bool page_is_clean(const struct page *page) {
+    return page->copy != NULL && page->dirty_from == page->dirty_to;
+}
+
 static inline bool pages_is_promised(const struct pages *pages, const struct page *page) {
     return page->frame == &pages->frames.promise;
 }
@@ -151,14 +163,21 @@ void pages_cede(const struct page *page, bool is_ceded);
 /* Where it ought to be. A pin gives up an eviction. */
 void pages_pin(struct pages *pages, const struct page *page, int sign);
 void pages_hint(struct pages *pages, const struct page *page, int sign, float importance);
-void pages_forget_next_use(const struct page *page);
+/* The policy learns of it with the page's next change. */
+void pages_expect(const struct page *page, struct next_use next_use);
+struct page_facts pages_facts(const struct pages *pages, const struct page *page);
 /* Makes a discardable page the last to be dropped. */
 void pages_renew(struct pages *pages, const struct page *page);
 
 /* A launch that uses it holds it, so that it is not evicted while the launch waits. Then it claims
  * every page that it may touch, which maps it and keeps it still until work `seq` is done. */
-void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use);
+void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use,
+                uint64_t used_bytes);
 bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, bool was_held);
+/* For work that may write the range, if the page has a copy. */
+void pages_dirty(struct pages *pages, const struct page *page, uint64_t start, uint64_t end);
+/* Of the pages that were fetched by then. Returns how many. */
+uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq);
 
 /* Its frame. These make remap calls, and one that fails leaves the page with its old frame. */
 bool pages_map(struct pages *pages, const struct page *page);
@@ -167,8 +186,11 @@ bool pages_unback(struct pages *pages, const struct page *page);
 /* A page with nothing to copy takes another frame, or a promise. */
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame);
 
+/* A clean page goes back to its frame on the host. */
+bool pages_revert(struct pages *pages, const struct page *page);
+
 /* A live page's move: it begins as its copy is queued, and ends when that is done. Giving up
- * does nothing to a page that is not moving. */
+ * does nothing to a page that is not moving. The target of a page with a copy must be that. */
 void pages_begin_move(struct pages *pages, const struct page *page, struct frame *target);
 void pages_give_up_move(struct pages *pages, const struct page *page);
 void pages_end_move(struct pages *pages, const struct page *page);

@@ -17,6 +17,16 @@ static enum readiness readiness(const void *context, uint32_t number) {
     return pages_may_move(pages, page) ? PAGE_READY : PAGE_BUSY;
 }
 
+/* A tensor's uses say nothing of a part of it that the last step left alone. */
+static struct page_facts foresee_again(const void *context, uint32_t number) {
+    const struct space *space = context;
+    const struct page *page = &space->pages.table[number];
+    const struct policy_view *view = &space->pages.view;
+    bool is_in_use = view->now - page->surprises.last_use <= view->period;
+    pages_expect(page, is_in_use ? extents_next_use(&space->extents, page) : (struct next_use){0});
+    return pages_facts(&space->pages, page);
+}
+
 static uint32_t live_pages_at(const void *context, uint64_t time) {
     return *history_live_pages(((const struct space *)context)->history, time);
 }
@@ -62,6 +72,7 @@ struct space *space_create(struct space_setup setup) {
                  .page_bytes = setup.page_bytes,
                  .space = space,
                  .readiness = readiness,
+                 .foresee_again = foresee_again,
                  .live_pages_at = live_pages_at},
     };
     space->extents.pages = space->migrator.pages = space->hints.pages = pages;

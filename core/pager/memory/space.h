@@ -5,6 +5,7 @@
 #include "core/pager/memory/extents.h"
 #include "core/pager/memory/hints.h"
 #include "core/pager/migrate/migrator.h"
+#include "core/pager/track/pace.h"
 
 #define ALL_PAGES UINT32_MAX
 /* Owners of freed addresses that no stream may reuse: before the work queued so far is done, and
@@ -29,6 +30,7 @@ struct space {
     struct migrator migrator;
     struct hints hints;
     struct history *history;
+    struct pace pace;
     struct allocation *allocations;
     struct block *graced; /* not yet back in the arena */
     bool has_reservations;

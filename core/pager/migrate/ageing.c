@@ -7,6 +7,9 @@
 #define SHORTEST_LINGER_NS (5000 * MILLISECOND_NS)
 #define LONGEST_LINGER_NS (128 * SHORTEST_LINGER_NS)
 
+/* A page that has stayed on the device for this long is not among those that come and go. */
+enum { STALE_COPY_STEPS = 4, SHORTEST_STEP_LAUNCHES = 1024 };
+
 bool ageing_lingers(struct pager *pager) {
     bool regrets = false;
     FOR_EACH_SPACE (space, pager) {
@@ -45,6 +48,9 @@ static void age_unlocking(struct pager *pager, struct space *space) {
     __typeof__(&frames->tiers[0]) pool = &frames->tiers[TIER_HOST];
     uint32_t unneeded = (uint32_t)saturating_sub(pool->count, pool->most_in_use);
     unneeded += discard_stale(pager, space);
+    uint64_t stay =
+        (uint64_t)STALE_COPY_STEPS * MAX(space->pages.view.period, SHORTEST_STEP_LAUNCHES);
+    unneeded += pages_drop_copies(&space->pages, saturating_sub(pager->aged_seq, stay));
     frames_trim(frames, TIER_HOST,
                 (uint32_t)saturating_sub(pool->idle_count + space_spare_frames(space), unneeded));
     pool->most_in_use = pool->count - pool->idle_count;

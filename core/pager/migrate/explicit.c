@@ -11,7 +11,7 @@ static enum status start_out_unlocking(struct pager *pager, struct space *space,
     while (is_to_leave(page) && !page_is_moving(page)) {
         if (page->holds == 0 && pages_may_move(&space->pages, page) &&
             migrator_has_room(&space->migrator, TIER_HOST)) {
-            pages_forget_next_use(page);
+            pages_expect(page, (struct next_use){0});
             return migrator_start(&space->migrator, page) ? STATUS_OK : STATUS_NO_MEMORY;
         }
         if (!wait_unlocking(pager, wait)) {

@@ -18,9 +18,8 @@ bool migrator_is_idle(const struct migrator *migrator) {
 }
 
 static bool queue_copy(struct migrator *migrator, struct move_queue *queue, uint64_t to,
-                       uint64_t from) {
+                       uint64_t from, uint64_t size_bytes) {
     enum tier toward = (enum tier)(queue - migrator->toward);
-    uint64_t size_bytes = migrator->pages->view.page_bytes;
     bool is_timed = queue->started < FIRST_TIMED || queue->started % THEN_TIMED_EVERY == 0 ||
                     migrator->stopwatch.listener != NULL;
     uint64_t span = is_timed ? stopwatch_start(&migrator->stopwatch, queue->tracker.stream,
@@ -28,9 +27,6 @@ static bool queue_copy(struct migrator *migrator, struct move_queue *queue, uint
                              : 0;
     bool queued = migrator->pages->frames.gpu->copy(queue->tracker.stream, to, from, size_bytes);
     stopwatch_stop(&migrator->stopwatch, queued ? queue->tracker.stream : NULL, span);
-    if (queued) {
-        migrator->on_copy(from, from + size_bytes, toward);
-    }
     return queued;
 }
 
@@ -44,12 +40,18 @@ static bool start_copy(struct migrator *migrator, const struct page *page, struc
     }
     queue->tracker.stream = stream;
     uint64_t to = frames_stage(&pages->frames, target);
-    if (to == 0 || !migrator_has_room(migrator, target->tier) || !pages_map(pages, page) ||
-        !queue_copy(migrator, queue, to, pages_address(pages, page))) {
+    uint64_t address = pages_address(pages, page);
+    uint64_t from = page->mapped ? address : frames_stage(&pages->frames, page->frame);
+    uint64_t offset = page->copy != NULL ? page->dirty_from : 0;
+    uint64_t size_bytes = page->copy != NULL ? page->dirty_to - offset : pages->view.page_bytes;
+    if (to == 0 || from == 0 || !migrator_has_room(migrator, target->tier) ||
+        !queue_copy(migrator, queue, to + offset, from + offset, size_bytes)) {
         return false;
     }
+    migrator->on_copy(address + offset, address + offset + size_bytes, target->tier);
     queue->moves[queue->started++ % MIGRATOR_DEPTH] = page;
-    queue->moved_bytes += pages->view.page_bytes;
+    queue->moved_bytes += size_bytes;
+    migrator->clean_bytes += pages->view.page_bytes - size_bytes;
     tracker_add_work(&queue->tracker, queue->started);
     tracker_fence(&queue->tracker, gpu, true);
     pages_begin_move(pages, page, target);
@@ -72,7 +74,7 @@ bool migrator_discard(struct migrator *migrator, const struct page *page) {
 /* A frame that holds only dead bytes is taken before more memory is pinned. */
 static struct frame *take_host_frame(struct migrator *migrator) {
     struct pages *pages = migrator->pages;
-    const struct page *lender = pages->frames.tiers[TIER_HOST].idle_count == 0
+    const struct page *lender = pages->frames.tiers[TIER_HOST].idle == NULL
                                     ? pages_first_movable(pages, PAGES_LENDING)
                                     : NULL;
     if (lender != NULL) {
@@ -83,6 +85,14 @@ static struct frame *take_host_frame(struct migrator *migrator) {
 
 bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
+    if (page_is_clean(page)) {
+        bool done = pages_revert(pages, page);
+        migrator->clean_bytes += done ? pages->view.page_bytes : 0;
+        return done;
+    }
+    if (page->copy != NULL) {
+        return start_copy(migrator, page, page->copy);
+    }
     bool copies = page_is_live(page) && !pages_is_promised(pages, page);
     struct frame *target = page_is_on(page, TIER_HOST) ? frames_take(&pages->frames, TIER_DEVICE)
                            : copies                    ? take_host_frame(migrator)

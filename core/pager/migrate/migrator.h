@@ -21,13 +21,14 @@ struct migrator {
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
     struct stopwatch stopwatch;
     uint64_t skipped_bytes; /* not copied, since the page was discardable */
+    uint64_t clean_bytes;   /* or since it was clean */
     bool broken;            /* the last poll met an error */
 };
 
 bool migrator_has_room(const struct migrator *migrator, enum tier toward);
 bool migrator_is_idle(const struct migrator *migrator);
-/* The page must be free to move. Takes a frame of the other tier; a discardable page is done at
- * once. */
+/* The page must be free to move. Takes a frame of the other tier; a discardable or clean page is
+ * done at once. */
 bool migrator_start(struct migrator *migrator, const struct page *page);
 /* A discardable page that is free to move gives up its frame, for a promise if it needs one. */
 bool migrator_discard(struct migrator *migrator, const struct page *page);

@@ -1,19 +1,28 @@
 #include "core/pager/migrate/prefetch.h"
 #include "core/pager/migrate/reclaim.h"
 
+/* A launch that misses waits behind these, so no more are queued than keep PCIe busy. */
+#define AHEAD_BYTES (96 * MIB)
+
+static bool has_room_ahead(const struct space *space, enum tier toward) {
+    const struct pages *pages = &space->pages;
+    return migrator_has_room(&space->migrator, toward) &&
+           pages->moving[toward] < MAX(2, AHEAD_BYTES >> pages->shift);
+}
+
 void prefetch_move_ahead(struct space *space) {
     struct pages *pages = &space->pages;
     const struct policy *policy = pages->policy;
     if (policy->evict_ahead == NULL || !timeline_allows_remap(pages->timeline)) {
         return;
     }
-    while (migrator_has_room(&space->migrator, TIER_HOST)) {
+    while (has_room_ahead(space, TIER_HOST)) {
         uint32_t number = policy->evict_ahead(pages->policy_state);
         if (number == NO_PAGE || !migrator_start(&space->migrator, &pages->table[number])) {
             break;
         }
     }
-    while (migrator_has_room(&space->migrator, TIER_DEVICE)) {
+    while (has_room_ahead(space, TIER_DEVICE)) {
         uint32_t number = policy->fetch_ahead(pages->policy_state);
         if (number == NO_PAGE || !reclaim_one_frame(space) ||
             !migrator_start(&space->migrator, &pages->table[number])) {

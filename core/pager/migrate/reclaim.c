@@ -31,6 +31,7 @@ static int64_t frames_in_sight(const struct space *space) {
 /* Starts evictions until `needed` frames are in sight. Returns whether waiting can help. */
 static bool evict_for(struct space *space, uint32_t needed) {
     struct pages *pages = &space->pages;
+    bool has_evicted = false;
     while (frames_in_sight(space) < needed && migrator_has_room(&space->migrator, TIER_HOST)) {
         uint32_t number = pages->policy->victim(pages->policy_state);
         if (number != NO_PAGE && !pages_may_move(pages, &pages->table[number])) {
@@ -39,9 +40,10 @@ static bool evict_for(struct space *space, uint32_t needed) {
         if (number == NO_PAGE || !migrator_start(&space->migrator, &pages->table[number])) {
             break;
         }
+        has_evicted = true;
     }
     const struct page *discardable = pages->lists[PAGES_DISCARDABLE];
-    return !migrator_is_idle(&space->migrator) ||
+    return has_evicted || !migrator_is_idle(&space->migrator) ||
            (discardable != NULL && !pages_may_move(pages, discardable));
 }
 

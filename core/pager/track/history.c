@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Trust is lost only if three in four distant uses miss, and not by one odd step. */
-enum { TRUST_A_HIT = 3, TRUST_LIMIT = 4096, DISTRUST_LIMIT = 256, DISTANT_LAUNCHES = 16 };
+enum { TRUST_A_HIT = 3, TRUST_LIMIT = 4096, DISTANT_LAUNCHES = 16 };
 
 struct history *history_create(void) {
     struct history *history = malloc(sizeof *history);

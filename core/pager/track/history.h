@@ -9,7 +9,7 @@
 #include "core/steps.h"
 #include "policies/policy.h"
 
-enum { HISTORY_USES = 1 << 19 };
+enum { HISTORY_USES = 1 << 19, DISTRUST_LIMIT = 256 };
 
 /* Kept with each tensor. */
 struct usage {
@@ -46,6 +46,10 @@ void history_add_death(struct history *history, const struct usage *usage);
 /* The lag, unless the same launches have turned out to use different tensors each time. */
 static inline uint32_t history_period(const struct history *history) {
     return history->trust >= 0 ? history->steps.lag : 0;
+}
+
+static inline bool history_is_erratic(const struct history *history) {
+    return history->trust < -DISTRUST_LIMIT / 2;
 }
 
 static inline uint32_t *history_live_pages(struct history *history, uint64_t time) {

@@ -42,6 +42,8 @@ static void write_stats(struct json *json, const struct run *run,
     json_number(json, "bytes_to_host", totals->moved_bytes[TIER_HOST]);
     json_number(json, "bytes_to_device", totals->moved_bytes[TIER_DEVICE]);
     json_number(json, "bytes_not_copied", totals->skipped_bytes);
+    json_number(json, "bytes_evicted_clean", totals->clean_bytes);
+    json_number(json, "peak_clean_copy_bytes", totals->peak_copy_bytes);
     json_number_if(json, "bytes_used_in_place", totals->in_place_bytes,
                    totals->pressured_launches > 0 || totals->host.peak_bytes == 0);
     json_number(json, "remaps", totals->remaps);

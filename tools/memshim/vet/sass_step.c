@@ -216,6 +216,10 @@ static void judge_address(struct machine *machine, const struct operand *address
         machine->verdict.reach = REACH_INDEXED;
         strcpy(machine->verdict.reason, INDEXED_REASON);
     }
+    machine->verdict.used_words |= words;
+    if (writes && machine->is_settled && __builtin_popcountll(words) == 1) {
+        machine->verdict.surely_written_words |= words;
+    }
     machine->verdict.written_words |= writes ? words : 0;
 }
 
@@ -234,7 +238,10 @@ static void judge_access(struct machine *machine) {
 
 static struct value mix_sources(const struct machine *machine) {
     const struct sass_instruction *now = machine->now;
-    bool is_wide = (has_wide_type(now) && !is(now, "SHF")) || is(now, "DADD DMUL DFMA");
+    bool is_wide = is(now, "F2I") ? sass_has(now, "F64")
+                   : is(now, "I2F")
+                       ? sass_has(now, "S64") || sass_has(now, "U64")
+                       : (has_wide_type(now) && !is(now, "SHF")) || is(now, "DADD DMUL DFMA");
     struct value all = {0};
     for (size_t i = 0; i + 1 < now->count; i++) {
         all = value_join(all, value_join(SOURCE(i, 0), SOURCE(i, is_wide)));

@@ -98,7 +98,9 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
         cost.host_bytes[TO_DEVICE] = host.run.touched_bytes[true];
         cost.device_bytes = host.run.touched_bytes[false] + host.run.touched_bytes[true];
     }
-    *time_ns = engine_run_kernel(toucher->context->device, *time_ns, cost);
+    uint64_t start_ns = *time_ns;
+    *time_ns = engine_run_kernel(toucher->context->device, start_ns, cost);
+    trace_took(*time_ns - start_ns);
     return true;
 }
 
@@ -174,6 +176,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     for (size_t i = 0; i < op->uses.count; i++) {
         trace_tensor("use", op->uses.items[i].link_crossings > 0 ? op->uses.items[i].tensor : NULL);
     }
+    trace_kernel(layout->name);
     trace_run();
     *created = &op->op;
     return CUDA_SUCCESS;

@@ -15,8 +15,9 @@ struct store {
     uint64_t charged_bytes;
     int location; /* a device, or HOST */
     unsigned references;
-    bool is_frame; /* made by cuMemCreate */
-    int node;      /* that a host frame came from */
+    bool is_anonymous; /* flat, in a private mapping of its own */
+    bool is_frame;     /* made by cuMemCreate */
+    int node;          /* that a host frame came from */
     CUmemAllocationProp properties;
     char **chunks;
     char *flat;           /* in place of chunks, for memory that the CPU or another process sees */

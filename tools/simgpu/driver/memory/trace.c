@@ -21,6 +21,18 @@ void trace_tensor(const char *what, const struct tensor *tensor) {
     }
 }
 
+void trace_kernel(const char *name) {
+    if (trace_file() != NULL) {
+        fprintf(trace_file(), "kernel %s\n", name);
+    }
+}
+
+void trace_took(uint64_t duration_ns) {
+    if (trace_file() != NULL) {
+        fprintf(trace_file(), "took %ju\n", (uintmax_t)duration_ns);
+    }
+}
+
 void trace_run(void) {
     if (trace_file() != NULL) {
         fputs("run\n", trace_file());

@@ -1,6 +1,7 @@
 /* With SIMGPU_TRACE set to a path, one line for each thing that happens to a tensor, in the
  * order of submission: "new", "free" or "use" with its number and size, then "run" after each
- * launch's or transfer's uses. The benchmark computes the offline optimum from it. */
+ * launch's or transfer's uses. A kernel has "kernel" and its name before that, and "took" and its
+ * nanoseconds once it has run. The benchmark computes its bound from it. */
 #ifndef SIMGPU_TRACE_H
 #define SIMGPU_TRACE_H
 
@@ -9,5 +10,8 @@
 /* `what` is "new", "free" or "use". Does nothing for NULL. */
 void trace_tensor(const char *what, const struct tensor *tensor);
 void trace_run(void);
+/* Before a kernel's run, and once it has run. */
+void trace_kernel(const char *name);
+void trace_took(uint64_t duration_ns);
 
 #endif

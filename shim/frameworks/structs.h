@@ -1,0 +1,19 @@
+/* Which words of the parameters of PyTorch's commonest kernels are inputs, and which are no
+ * pointers.
+ *
+ * Their structs are mostly arrays with room for 25 dimensions, whose unused part holds whatever was
+ * on the stack. Taken for pointers, those words would fetch tensors and make clean pages dirty.
+ * They are still kept mapped and still. A struct that does not look as expected is left as it was
+ * found. */
+#ifndef MEMSHIM_SHIM_FRAMEWORKS_STRUCTS_H
+#define MEMSHIM_SHIM_FRAMEWORKS_STRUCTS_H
+
+#include "core/footprint.h"
+#include "core/kernels/families.h"
+
+/* Sorts out the touches from `first` on, which came from one parameter, whose first word has
+ * `first_slot`. */
+void structs_refine(enum operands operands, size_t index, const char *bytes, size_t size_bytes,
+                    size_t first_slot, struct footprint *footprint, size_t first);
+
+#endif

@@ -1,0 +1,92 @@
+/* PyTorch's parameter structs, laid out here as its headers have them. */
+#include "shim/frameworks/structs.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+#define ADDRESS(n) (UINT64_C(0x7f0000000000) + (n)*MIB)
+
+#define OFFSETS(operands)               \
+    struct {                            \
+        int32_t dimensions;             \
+        uint32_t dividers[25][3];       \
+        uint32_t strides[25][operands]; \
+    }
+
+struct closure {
+    OFFSETS(3) offsets;
+    uint64_t data[3];
+    uint64_t functors_pointer;
+};
+
+struct reduction {
+    uint32_t functor_and_configuration[17];
+    OFFSETS(1) input;
+    OFFSETS(2) outputs;
+    uint64_t source, results[2], scratch[3], index, flags;
+};
+
+/* A letter for each pointer in turn: stale, read or written. */
+static const char *uses_in(enum operands operands, size_t index, const void *bytes,
+                           size_t size_bytes) {
+    static char letters[16];
+    struct footprint footprint = {.low = ADDRESS(0), .high = ADDRESS(100)};
+    footprint_add_words(&footprint, bytes, size_bytes / 8, 5, UPDATES, TRUST_NONE);
+    structs_refine(operands, index, bytes, size_bytes, 5, &footprint, 0);
+    memset(letters, 0, sizeof letters);
+    for (size_t i = 0; i < footprint.count; i++) {
+        struct use use = footprint.touches[i].use;
+        letters[i] = "wrs"[(use.access == ACCESS_READ) + (use.passes == 0)];
+    }
+    footprint_destroy(&footprint);
+    return letters;
+}
+
+static void leave_stale(void *bytes, size_t word) {
+    memcpy((char *)bytes + 8 * word, &(uint64_t){ADDRESS(9)}, 8);
+}
+
+static struct closure closure(void) {
+    struct closure made = {
+        {1, {{1000, 103079216, 10}}, {{0}}}, {ADDRESS(1), ADDRESS(2), ADDRESS(3)}, ADDRESS(4)};
+    leave_stale(&made, 20);
+    leave_stale(&made, 74);
+    return made;
+}
+
+Test(structs, a_closure_writes_its_first_operand_and_what_its_functor_holds) {
+    struct closure sound = closure();
+    cr_assert_str_eq(uses_in(OPERANDS_IN_CLOSURE, 1, &sound, sizeof sound), "sswrrw");
+}
+
+Test(structs, one_that_does_not_look_right_may_write_through_every_word) {
+    struct closure odd[] = {closure(), closure(), closure(), closure()};
+    odd[0].offsets.dividers[0][1]++;
+    odd[1].offsets.dimensions = 0;
+    odd[2].offsets.dimensions = 26;
+    odd[3].data[1] = 4;
+    for (size_t i = 0; i < COUNT(odd); i++) {
+        cr_assert_str_eq(uses_in(OPERANDS_IN_CLOSURE, 1, &odd[i], sizeof odd[i]),
+                         i < 3 ? "wwwwww" : "wwwww");
+    }
+}
+
+Test(structs, a_reduction_reads_its_source) {
+    struct reduction sum = {.input = {1, {{1, 1, 0}}, {{0}}},
+                            .source = ADDRESS(1),
+                            .results = {ADDRESS(2)},
+                            .scratch = {0, ADDRESS(3)}};
+    leave_stale(&sum, 100);
+    cr_assert_str_eq(uses_in(OPERANDS_IN_REDUCTION, 0, &sum, sizeof sum), "srww");
+    sum.input.dividers[0][0] = 3;
+    cr_assert_str_eq(uses_in(OPERANDS_IN_REDUCTION, 0, &sum, sizeof sum), "wwww");
+}
+
+Test(structs, only_the_third_parameter_is_an_array_of_operands) {
+    uint64_t words[] = {ADDRESS(1), ADDRESS(2)};
+    cr_assert_str_eq(uses_in(OPERANDS_IN_ARRAY, 2, words, sizeof words), "wr");
+    cr_assert_str_eq(uses_in(OPERANDS_IN_ARRAY, 1, words, sizeof words), "ww");
+    cr_assert_str_eq(uses_in(OPERANDS_OUTPUT_FIRST, 0, words, sizeof words), "wr");
+    cr_assert_str_eq(uses_in(OPERANDS_OUTPUT_FIRST, 1, words, sizeof words), "rr");
+    cr_assert_str_eq(uses_in(OPERANDS_UNKNOWN, 2, words, sizeof words), "ww");
+}

@@ -1,0 +1,135 @@
+"""About the shortest step that any pager could reach, knowing the future, from a SIMGPU_TRACE.
+
+Take any stretch of launches. What it writes and leaves alive must fit on the card or go out. What it
+uses that was alive before must have been on the card or come in. So it lasts at least as long as its
+kernels, and as those bytes on PCIe. The longest chain of stretches bounds the steps.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+POINTS_A_STEP = 160
+
+
+@dataclass
+class Trace:
+    """Times are counts of launches, and tensors are numbered in the order of their first use."""
+
+    launches: int = 0
+    sizes: list[int] = field(default_factory=list)
+    births: list[int] = field(default_factory=list)
+    deaths: dict[int, int] = field(default_factory=dict)
+    uses: list[tuple[int, int]] = field(default_factory=list)
+    updates: set[int] = field(default_factory=set)  # the launches of optimizers
+    kernels: list[int] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    marks: list[int] = field(default_factory=list)  # the time at each offset that was asked for
+
+
+def read_trace(path: Path, offsets: list[int]) -> Trace:
+    trace = Trace()
+    numbers: dict[str, int] = defaultdict(lambda: len(numbers))
+    offset = 0
+    with path.open() as lines:
+        for line in lines:
+            while len(trace.marks) < len(offsets) and offset >= offsets[len(trace.marks)]:
+                trace.marks.append(trace.launches)
+            offset += len(line)
+            what, *words = line.split()
+            if what == "run":
+                trace.launches += 1
+            elif what == "kernel":
+                trace.kernels.append(trace.launches)
+                if "multi_tensor_apply" in words[0] and "LpNorm" not in words[0]:
+                    trace.updates.add(trace.launches)
+            elif what == "took":
+                trace.seconds.append(int(words[0]) / 1e9)
+            elif what == "free" and words[0] in numbers:
+                trace.deaths[numbers[words[0]]] = trace.launches
+            elif what == "use":
+                if numbers[words[0]] == len(trace.sizes):
+                    trace.sizes.append(int(words[1]))
+                    trace.births.append(trace.launches)
+                trace.uses.append((trace.launches, numbers[words[0]]))
+    trace.marks += [trace.launches] * (len(offsets) - len(trace.marks))
+    return trace
+
+
+@dataclass(frozen=True)
+class Card:
+    limit_bytes: float
+    bytes_per_second: float
+    duplex_share: float
+
+    def seconds_for(
+        self, out_bytes: NDArray[np.float64], in_bytes: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """For what exceeds the limit. While both directions are busy, each is slower."""
+        excess = np.maximum(np.stack([out_bytes, in_bytes]) - self.limit_bytes, 0)
+        both = excess.min(axis=0)
+        seconds: NDArray[np.float64] = (
+            excess.max(axis=0) - both + both / self.duplex_share
+        ) / self.bytes_per_second
+        return seconds
+
+
+def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card) -> float:
+    """In seconds, for the last steps. `step_ends` are offsets in the file."""
+    trace = read_trace(path, step_ends)
+    sizes, births = np.array(trace.sizes, float), np.array(trace.births)
+    deaths = np.array([trace.deaths.get(n, trace.launches) for n in range(len(sizes))])
+    clock = np.zeros(trace.launches + 1)
+    clock[np.array(trace.kernels[: len(trace.seconds)]) + 1] = trace.seconds
+    clock = clock.cumsum()
+    live = np.zeros(trace.launches + 2)
+    np.add.at(live, births + 1, sizes)
+    np.add.at(live, deaths + 1, -sizes)
+    live = live.cumsum()
+
+    # The chain is warmed up over two steps. Stretches begin and end where memory is fullest.
+    ends = trace.marks[-timed_steps - 3 :]
+    edges = [
+        np.linspace(a, b, POINTS_A_STEP + 1).astype(int)
+        for a, b in zip(ends, ends[1:], strict=False)
+    ]
+    points = np.array(
+        [
+            a + live[a : max(b, a + 1)].argmax()
+            for cuts in edges
+            for a, b in zip(cuts, cuts[1:], strict=False)
+        ]
+    )
+    times, tensors = np.array(trace.uses).T
+    slots = np.searchsorted(points, times, "right")
+    is_write = (births[tensors] == times) | np.isin(times, list(trace.updates))
+
+    last_use, last_write = np.zeros(len(sizes), int), np.zeros(len(sizes), int)
+    born_slots = np.searchsorted(points, births, "right")
+    best = np.zeros(len(points))
+    for end in range(1, len(points)):
+        last_use[tensors[slots == end]] = end
+        last_write[tensors[(slots == end) & is_write]] = end
+        stays = sizes * (deaths >= points[end])
+        # Each is a sum over the tensors that count for a start, for all starts at once.
+        out_bytes = sum_from(last_write, stays, end)
+        counts = sizes * (last_use > born_slots)
+        in_bytes = sum_from(last_use, counts, end) - sum_from(
+            np.minimum(born_slots, end), counts, end
+        )
+        seconds = np.maximum(
+            clock[points[end]] - clock[points[:end]], card.seconds_for(out_bytes, in_bytes)
+        )
+        best[end] = (best[:end] + seconds).max()
+    return float(best[-1] - best[-1 - timed_steps * POINTS_A_STEP]) / timed_steps
+
+
+def sum_from(
+    slots: NDArray[np.int_], weights: NDArray[np.float64], end: int
+) -> NDArray[np.float64]:
+    """For each start before `end`, the sum of the weights whose slot is after it."""
+    totals: NDArray[np.float64] = np.bincount(slots, weights, end + 1)[:0:-1].cumsum()[::-1]
+    return totals

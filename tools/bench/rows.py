@@ -1,0 +1,124 @@
+"""The benchmark's rows, and how one is run on simgpu."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+LARGE_CARD = "160GiB"
+POLICIES = {
+    "spill": ["--policy=spill"],
+    "blind lru": ["--policy=lru", "--tensors=off", "--overlap=off"],
+    "lru": ["--policy=lru"],
+    "importance": ["--policy=importance"],
+    "predict": ["--policy=predict"],
+}
+TRAINING = ("save_on_cpu", "fsdp")
+INFERENCE = ("device_map",)
+
+
+@dataclass(frozen=True)
+class Row:
+    profile: str
+    job: str
+    peers: tuple[str, ...] = ()
+    ratio: float = (
+        0  # of the peak to the device limit; 0 for a library job on 24 GiB, with no limit set
+    )
+    unbounded: bool = False
+
+    @property
+    def title(self) -> str:
+        size = f"{self.ratio:g}x" if self.ratio else "24 GiB"
+        return f"{self.profile} {self.job}{' unbounded' * self.unbounded} {size}"
+
+
+def rows_on(profile: str) -> list[Row]:
+    trained = (
+        "trainer",
+        "accumulation",
+        "padding",
+        "experts",
+        "compiled",
+        "diffusion",
+        "checkpointed",
+    )
+    return [
+        *(Row(profile, job, TRAINING) for job in trained),
+        Row(profile, "lora", TRAINING),
+        Row(profile, "scoring", INFERENCE),
+        Row(profile, "decoding", INFERENCE, 1.5),
+        *(Row(profile, job, TRAINING, 1.5) for job in ("gpt", "gpt-unfused")),
+        Row(profile, "convolutional", ("save_on_cpu",), 1.5),
+        Row(profile, "gpt", (), 1.5, unbounded=True),
+    ]
+
+
+ROWS = [
+    *rows_on("rtx4090"),
+    Row("rtx4090", "gpt", (), 0.9),
+    *(Row("rtx4090", "gpt", TRAINING, ratio) for ratio in (1.25, 2)),
+    Row("rtx4090", "irregular", TRAINING, 1.5),
+    Row("rtx4090", "unpredictable", (), 1.5),
+    *rows_on("h100"),
+]
+
+
+class OutOfMemoryError(Exception):
+    pass
+
+
+def run(memshim: Path, row: Row, flags: list[str], **variables: str) -> Any:
+    """What the job prints, and its report."""
+    program = Path(__file__).with_name("workloads.py" if row.ratio else "library_jobs.py")
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        command = [str(memshim), "run", f"--simulate={row.profile}", f"--report={report}"]
+        command += [f"--host-limit={128 if row.ratio else 64}GiB", *flags]
+        command += [*["--overlap=off"] * row.unbounded, "--", sys.executable, str(program), row.job]
+        environment = {**os.environ, "SIMGPU_DATA": "0", "SIMGPU_MEMORY": LARGE_CARD, **variables}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        if "torch.OutOfMemoryError" in done.stderr:
+            raise OutOfMemoryError(row.title)
+        if done.returncode != 0:
+            sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
+        result = json.loads(done.stdout.splitlines()[-1])
+        return {**result, "report": json.loads(report.read_text()) if report.exists() else None}
+
+
+def run_alone(memshim: Path, row: Row, **variables: str) -> Any:
+    return run(memshim, row, ["--mode=off"], **variables)
+
+
+def run_small(memshim: Path, row: Row, alone: Any, policy: str, **variables: str) -> Any:
+    if not row.ratio:
+        return run(memshim, row, POLICIES[policy], SIMGPU_MEMORY="24GiB", **variables)
+    limit = f"--device-limit={int(alone['peak_tensor_bytes'] / row.ratio)}"
+    return run(memshim, row, [limit, *POLICIES[policy]], **variables)
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("memshim", type=Path, help="the memshim command")
+    parser.add_argument(
+        "--rows", nargs="+", default=[""], help="only rows with one of these in the title"
+    )
+    return parser
+
+
+def print_table(
+    wanted: list[str], headings: list[str], measure: Callable[[Row], list[str]]
+) -> None:
+    rows = [row for row in ROWS if any(text in row.title for text in wanted)]
+    print("| " + " | ".join(["Job", *headings]) + " |")
+    print("|---" * (len(headings) + 1) + "|")
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        for row, cells in zip(rows, pool.map(measure, rows), strict=True):
+            print("| " + " | ".join([row.title, *cells]) + " |", flush=True)

@@ -1,0 +1,96 @@
+"""Times every row on simgpu: memshim, what PCIe allows, and the other ways. All of it is modelled."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bound import Card, shortest_step
+from rows import OutOfMemoryError, Row, make_parser, print_table, run_alone, run_small
+
+# As in simgpu's profiles.
+COPY_RATES = {"rtx4090": 25e9, "h100": 50e9}
+DUPLEX_SHARE = 0.85
+REMAP_COSTS = {"map": (3, 0, 6, 0), "set_access": (91, 0.04, 98, 8.8), "unmap": (37, 0, 57, 1.2)}
+
+PESSIMISTIC = {
+    "SIMGPU_REMAP_DRAINS": "1",
+    "SIMGPU_FIGURES": "launch_us=15,"
+    + ",".join(
+        f"{call}.{part}={4 * cost}"
+        for call, costs in REMAP_COSTS.items()
+        for part, cost in zip(
+            ("device_us", "device_us_per_mib", "host_us", "host_us_per_mib"), costs, strict=True
+        )
+    ),
+}
+PEERS = {"save_on_cpu": "`save_on_cpu`", "fsdp": "FSDP2", "device_map": "`device_map`"}
+COLUMNS = ["Bound", "Of the bound", "Blind `lru`", *PEERS.values(), "Pessimistic"]
+
+
+def share(alone: Any, result: Any) -> str:
+    return f"{alone['step_ns'] / result['step_ns']:.1%}"
+
+
+def run_peer(memshim: Path, row: Row, peer: str, alone: Any, limit_bytes: int) -> str:
+    """FSDP2 really holds every weight and gradient in RAM."""
+    if peer not in row.peers:
+        return ""
+    ram_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if peer == "fsdp" and alone["weight_bytes"] > ram_bytes / 3:
+        return "not run"
+    activation_bytes = alone["peak_tensor_bytes"] - alone["weight_bytes"]
+    variables = {
+        "BENCH_PEER": peer,
+        "BENCH_PEER_BYTES": str(limit_bytes),
+        "BENCH_ACTIVATION_BYTES": str(activation_bytes * 3 // 2),
+    }
+    try:
+        return share(alone, run_alone(memshim, row, **variables))
+    except OutOfMemoryError:
+        return "fails"
+
+
+def measure(memshim: Path, row: Row, columns: list[str]) -> list[str]:
+    with tempfile.NamedTemporaryFile() as trace:
+        alone = run_alone(memshim, row, SIMGPU_TRACE=trace.name)
+        ours = run_small(memshim, row, alone, "predict")
+        limit_bytes = ours["report"]["config"]["device_limit_bytes"]
+        card = Card(limit_bytes, COPY_RATES[row.profile], DUPLEX_SHARE)
+        seconds = shortest_step(Path(trace.name), alone["step_ends"], alone["steps"], card)
+    bound = {"step_ns": max(seconds * 1e9, alone["step_ns"])}
+
+    def cell(column: str) -> str:
+        if column == "Bound":
+            return share(alone, bound)
+        if column == "Of the bound":
+            return f"{bound['step_ns'] / ours['step_ns']:.0%}"
+        if column == "Blind `lru`":
+            return share(alone, run_small(memshim, row, alone, "blind lru"))
+        if column == "Pessimistic":
+            slow = run_alone(memshim, row, **PESSIMISTIC)
+            return share(slow, run_small(memshim, row, alone, "predict", **PESSIMISTIC))
+        peer = next(name for name, heading in PEERS.items() if heading == column)
+        return run_peer(memshim, row, peer, alone, limit_bytes)
+
+    sizes = [f"{alone['peak_tensor_bytes'] / 2**30:.1f}", f"{alone['step_ns'] / 1e6:.0f}"]
+    return [*sizes, share(alone, ours), *map(cell, columns)]
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument(
+        "--columns", nargs="+", default=[""], help="only columns with one of these in the heading"
+    )
+    arguments = parser.parse_args()
+    columns = [name for name in COLUMNS if any(text in name for text in arguments.columns)]
+    print("Modelled speed as a share of a large card's\n")
+    print_table(
+        arguments.rows,
+        ["Peak, GiB", "Step, ms", "memshim", *columns],
+        lambda row: measure(arguments.memshim, row, columns),
+    )
+
+
+if __name__ == "__main__":
+    main()
