@@ -78,11 +78,12 @@ static bool is_worth_fetching(const struct claim *claim, const struct page *page
 }
 
 /* A large new tensor needs many remap calls, which outlast the copies that are queued. */
-static void keep_moving(struct pager *pager, const struct wait *wait, uint64_t *remaps) {
+static void keep_moving(struct pager *pager, const struct wait *wait, uint32_t missing,
+                        uint64_t *remaps) {
     struct space *space = wait->moves_ahead;
     if (space != NULL && space->pages.remaps >= *remaps + REMAPS_BETWEEN_POLLS) {
         pager_poll(pager);
-        prefetch_move_ahead(space);
+        prefetch_move_ahead(space, missing);
         *remaps = space->pages.remaps;
     }
 }
@@ -104,7 +105,7 @@ static void start_fetches_unlocking(struct pager *pager, const struct claims *cl
                 return;
             }
             missing -= missing > 0;
-            keep_moving(pager, wait, &remaps);
+            keep_moving(pager, wait, missing, &remaps);
         }
     }
 }

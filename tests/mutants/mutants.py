@@ -88,7 +88,9 @@ GUARDS = [
         "",
     ),
     Mutant("named-tensors-become-live", "lifetimes", LAUNCH, "if (claim->has_new)", "if (false)"),
-    Mutant("launches-claim-deferred-frees", "launches", CLAIMS, "add_claim(scan, deferred);", ""),
+    Mutant(
+        "launches-claim-deferred-frees", "launches", CLAIMS, "if (is_deferred) {", "if (false) {"
+    ),
     Mutant(
         "captures-wait-for-context-waits",
         "endings",
@@ -524,4 +526,11 @@ MECHANISMS = [
         "true",
     ),
     Mutant("a-copy-writes-its-target", "clean", "shim/cuda/transfer.c", "? WRITES", "? READS"),
+    Mutant(
+        "fetches-ahead-leave-a-launch-its-frames",
+        "property",
+        PREFETCH,
+        "reclaim_frames_in_sight(space) > spared_frames",
+        "true",
+    ),
 ]

@@ -12,28 +12,47 @@ static const char *const faults[] = {"not a pointer parameter", "without scaling
 static const struct {
     const char *kernels;
     unsigned faults;
+    const char *functors; /* of which it must have one; NULL for any */
     const char *why;
 } exceptions[] = {
-    {"unrolled_elementwise_kernel reduce_kernel cunn_SoftMaxForwardReg compute_grad_weight* "
-     "DeviceSelectSweepKernel radixSortKVInPlace flash_bwd_*",
-     NO_BASE,
+    {"reduce_kernel cunn_SoftMaxForwardReg compute_grad_weight* radixSortKVInPlace "
+     "multi_tensor_apply_kernel",
+     NO_BASE, NULL,
      "An address is worked out under one test of a bound or a null pointer, and used under a "
      "second. The analysis does not see that the two agree."},
-    {"DeviceRadixSort* DeviceSegmentedRadixSortKernel", NO_BASE | UNSCALED | LOADED,
-     "CUB scatters keys to offsets that it has counted, within the output. For one-byte keys those "
+    {"unrolled_elementwise_kernel vectorized_elementwise_kernel GammaBetaBackward*",
+     NO_BASE | UNSCALED, NULL,
+     "The same, for the last elements. Where the test fails, the register may hold a loaded "
+     "value."},
+    {"unrolled_elementwise_kernel vectorized_elementwise_kernel", LOADED,
+     "addcdiv_cuda_kernel logical_* masked_fill_kernel",
+     "The same, where that value is as wide as a pointer."},
+    {"DeviceRadixSort* DeviceSegmentedRadixSortKernel DeviceSelectSweepKernel",
+     NO_BASE | UNSCALED | LOADED, NULL,
+     "CUB scatters to offsets that it has counted, within the output. For one-byte keys those "
      "are not scaled, and with 64-bit offsets they look like pointers."},
-    {"sort_postprocess_kernel lpmax_cleanup", UNSCALED, "They index arrays of single bytes."},
-    {"GammaBetaBackward*", UNSCALED,
-     "Its loads are guarded by tests of the row and the column, and their address registers "
-     "otherwise "
-     "hold values that it loaded."},
-    {"multi_tensor_apply_kernel", UNSCALED,
-     "Fused optimizers keep their tensors' pointers in a local array, beside the values that they "
-     "load, and index both in loops."},
-    {"fmha_cutlass*", NO_BASE | UNSCALED | LOADED | CALL,
-     "Its tile iterators are spilled to the stack with the sequence offsets that it loads. A build "
-     "for another card only calls printf."},
+    {"sort_postprocess_kernel lpmax_cleanup searchsorted_cuda_kernel", UNSCALED, NULL,
+     "They index arrays of single bytes."},
+    {"max_pool_backward_nhwc", LOADED, NULL,
+     "It only compares the 64-bit indices that it loads, and reads a gradient where they match."},
+    {"multi_tensor_apply_kernel", UNSCALED | LOADED, "FusedAdamMathFunctor*",
+     "It keeps its tensors' pointers in a local array, beside the values that it loads."},
+    {"fmha_cutlass* flash_fwd_* flash_bwd_*", NO_BASE | UNSCALED | LOADED | CALL, NULL,
+     "Attention adds sequence offsets that it loads, under tests of null pointers, and spills its "
+     "tiles' pointers to the stack. A build for another card only calls printf."},
+    {"elementwise_kernel", WRITES_INPUT, "_amp_non_finite_check_and_unscale_cuda_",
+     "It sets a flag through its functor, whose words the shim takes to be written."},
 };
+
+static bool has_word(const struct kernel_name *name, const char *end, const char *list) {
+    struct word word;
+    for (const char *rest = name->own; names_next(name, &rest, end, &word);) {
+        if (names_list_has(list, word)) {
+            return true;
+        }
+    }
+    return false;
+}
 
 bool exceptions_excuse(const char *kernel_name, const char *reason) {
     unsigned fault = 0;
@@ -42,13 +61,11 @@ bool exceptions_excuse(const char *kernel_name, const char *reason) {
     }
     struct kernel_name name = names_open(kernel_name);
     bool is_excused = false;
-    struct word word;
-    for (const char *rest = name.own;
-         name.text != NULL && names_next(&name, &rest, name.end, &word);) {
-        for (size_t i = 0; i < COUNT(exceptions); i++) {
-            is_excused |=
-                (exceptions[i].faults & fault) != 0 && names_list_has(exceptions[i].kernels, word);
-        }
+    for (size_t i = 0; name.text != NULL && i < COUNT(exceptions); i++) {
+        is_excused |= (exceptions[i].faults & fault) != 0 &&
+                      has_word(&name, name.end, exceptions[i].kernels) &&
+                      (exceptions[i].functors == NULL ||
+                       has_word(&name, strchr(name.end, '\0'), exceptions[i].functors));
     }
     names_close(&name);
     return is_excused;

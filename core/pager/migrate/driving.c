@@ -15,7 +15,7 @@ bool pager_drive(struct pager *pager) {
     bool moving = false;
     FOR_EACH_SPACE (space, pager) {
         reclaim_shed(space);
-        prefetch_move_ahead(space);
+        prefetch_move_ahead(space, 0);
         moving |=
             !migrator_is_idle(&space->migrator) ||
             (space->pages.policy->evict_ahead != NULL && timeline_allows_remap(&pager->timeline) &&

@@ -9,7 +9,10 @@ enum status fetch_start_unlocking(struct pager *pager, struct space *space, cons
         if (progress == PROGRESS_NEVER) {
             return STATUS_NO_MEMORY;
         }
-        if (progress == PROGRESS_LATER && !wait_unlocking(pager, wait)) {
+        wait->needed_frames = needed;
+        bool may_go_on = progress != PROGRESS_LATER || wait_unlocking(pager, wait);
+        wait->needed_frames = 0;
+        if (!may_go_on) {
             return STATUS_BLOCKED;
         }
     }

@@ -10,7 +10,7 @@ static bool has_room_ahead(const struct space *space, enum tier toward) {
            pages->moving[toward] < MAX(2, AHEAD_BYTES >> pages->shift);
 }
 
-void prefetch_move_ahead(struct space *space) {
+void prefetch_move_ahead(struct space *space, uint32_t spared_frames) {
     struct pages *pages = &space->pages;
     const struct policy *policy = pages->policy;
     if (policy->evict_ahead == NULL || !timeline_allows_remap(pages->timeline)) {
@@ -22,7 +22,7 @@ void prefetch_move_ahead(struct space *space) {
             break;
         }
     }
-    while (has_room_ahead(space, TIER_DEVICE)) {
+    while (has_room_ahead(space, TIER_DEVICE) && reclaim_frames_in_sight(space) > spared_frames) {
         uint32_t number = policy->fetch_ahead(pages->policy_state);
         if (number == NO_PAGE || !reclaim_one_frame(space) ||
             !migrator_start(&space->migrator, &pages->table[number])) {

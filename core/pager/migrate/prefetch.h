@@ -5,6 +5,7 @@
 #include "core/pager/memory/space.h"
 
 /* Starts those that there is room for. */
-void prefetch_move_ahead(struct space *space);
+/* It leaves the frames that a launch is waiting for, or the two could trade one for ever. */
+void prefetch_move_ahead(struct space *space, uint32_t spared_frames);
 
 #endif

@@ -20,8 +20,7 @@ bool reclaim_one_frame(struct space *space) {
     return true;
 }
 
-/* Frames that are free or soon will be. Negative while the space is over its budget. */
-static int64_t frames_in_sight(const struct space *space) {
+int64_t reclaim_frames_in_sight(const struct space *space) {
     const struct frames *frames = &space->pages.frames;
     int64_t in_use = frames->tiers[TIER_DEVICE].count - frames->tiers[TIER_DEVICE].idle_count;
     return frames_capacity(frames, TIER_DEVICE) - in_use + space->pages.moving[TIER_HOST] +
@@ -32,7 +31,8 @@ static int64_t frames_in_sight(const struct space *space) {
 static bool evict_for(struct space *space, uint32_t needed) {
     struct pages *pages = &space->pages;
     bool has_evicted = false;
-    while (frames_in_sight(space) < needed && migrator_has_room(&space->migrator, TIER_HOST)) {
+    while (reclaim_frames_in_sight(space) < needed &&
+           migrator_has_room(&space->migrator, TIER_HOST)) {
         uint32_t number = pages->policy->victim(pages->policy_state);
         if (number != NO_PAGE && !pages_may_move(pages, &pages->table[number])) {
             return true;

@@ -17,5 +17,7 @@ enum progress reclaim_fetch(struct space *space, const struct page *page, uint32
 enum progress reclaim_shed(struct space *space);
 /* Makes a device frame available, if that needs no copy. */
 bool reclaim_one_frame(struct space *space);
+/* Frames that are free or soon will be. Negative while the space is over its budget. */
+int64_t reclaim_frames_in_sight(const struct space *space);
 
 #endif

@@ -56,7 +56,7 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
     ASSERT_LOCKED();
     struct timeline *timeline = &pager->timeline;
     if (wait->moves_ahead != NULL && (wait->changed || wait->since_ns == 0)) {
-        prefetch_move_ahead(wait->moves_ahead);
+        prefetch_move_ahead(wait->moves_ahead, wait->needed_frames);
     }
     uint64_t now_ns = timeline->gpu->now_ns();
     struct tally before = tally_of(pager);

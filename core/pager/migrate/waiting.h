@@ -8,6 +8,7 @@
 struct wait {
     uint64_t patience_ns;      /* 0 for the usual deadline */
     struct space *moves_ahead; /* if set, its policy's moves are kept going meanwhile */
+    uint32_t needed_frames;    /* which those must leave */
     uint64_t since_ns;
     /* Work and moves that other threads start during the wait are past these, and are no progress,
      * or it could go on for ever. */
