@@ -41,6 +41,9 @@ def dispatch(model: nn.Module) -> None:
         max_memory={0: LIMIT_BYTES - ACTIVATION_BYTES, "cpu": 1 << 40},
         no_split_module_classes=list({type(block).__name__ for block in blocks_of(model)}),
     )
+    for name, place in places.items():
+        if place == "cpu":
+            model.get_submodule(name).cpu()
     accelerate.dispatch_model(model, places)
 
 

@@ -86,9 +86,7 @@ static CUresult alloc_visible(void **address, uint64_t size_bytes, enum mapping_
     void *bytes = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     REQUIRE(bytes != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-    struct store *store = store_wrap(bytes, size_bytes, location);
-    store->is_anonymous = true;
-    space_map((uint64_t)bytes, size_bytes, kind, store);
+    space_map((uint64_t)bytes, size_bytes, kind, store_wrap(bytes, size_bytes, location));
     *address = bytes;
     return CUDA_SUCCESS;
 }

@@ -197,17 +197,17 @@ static void copy_stamps(struct store *to, uint64_t to_offset, const struct store
     }
 }
 
-/* Whole pages of zeros take no RAM. Returns whether the range could be cleared so. */
+/* Without contents, pinned memory takes no RAM. Returns whether the range could be cleared so. */
 static bool clear_lazily(struct store *store, uint64_t offset, uint64_t size_bytes) {
-    return store->is_anonymous && size_bytes >= MIB && offset % CHUNK_BYTES == 0 &&
-           madvise(store->flat + offset, size_bytes / CHUNK_BYTES * CHUNK_BYTES, MADV_DONTNEED) ==
-               0;
+    return store->is_anonymous && size_bytes >= MIB && offset == 0 &&
+           madvise(store->flat, size_bytes / CHUNK_BYTES * CHUNK_BYTES, MADV_DONTNEED) == 0;
 }
 
 void store_copy(struct store *to, uint64_t to_offset, struct store *from, uint64_t from_offset,
                 uint64_t size_bytes) {
     copy_stamps(to, to_offset, from, from_offset, size_bytes);
-    bool is_cleared = from->chunks != NULL && clear_lazily(to, to_offset, size_bytes);
+    bool is_cleared =
+        !sim.config.keeps_data && from->chunks != NULL && clear_lazily(to, to_offset, size_bytes);
     for (uint64_t done = 0, step = 0; done < size_bytes; done += step) {
         uint64_t source = from_offset + done;
         step = rest_of_chunk(to_offset + done, size_bytes - done);
@@ -216,7 +216,7 @@ void store_copy(struct store *to, uint64_t to_offset, struct store *from, uint64
             if (first != from->chunks[(source + step - 1) / CHUNK_BYTES]) {
                 step = rest_of_chunk(source, step);
             }
-            if (first == ZEROS && is_cleared && done < size_bytes / CHUNK_BYTES * CHUNK_BYTES) {
+            if (is_uniform(first) && is_cleared && done < size_bytes / CHUNK_BYTES * CHUNK_BYTES) {
                 continue;
             }
             if (is_uniform(first)) {

@@ -54,7 +54,10 @@ static struct store *open_side(struct toucher *toucher, const struct side *side,
                                uint64_t *offset, uint64_t *size_bytes) {
     *offset = 0;
     if (side->type != CU_MEMORYTYPE_DEVICE) {
-        return store_wrap((void *)address, *size_bytes, HOST);
+        struct store *store = store_wrap((void *)address, *size_bytes, HOST);
+        const struct mapping *around = space_find(address);
+        store->is_anonymous = around != NULL && around->kind == MAPPING_PINNED;
+        return store;
     }
     struct mapping *mapping = space_touch(toucher, address);
     if (mapping == NULL) {
