@@ -89,4 +89,5 @@ def test_shapes_that_change_pin_little_more_than_the_overflow(simulate):
     limit = 6 << 30
     variables = {"SIMGPU_DATA": 0, "MEMSHIM_DEVICE_LIMIT": limit, "MEMSHIM_HOST_LIMIT": "64GiB"}
     stats = simulate(FITTING, "growing", 0, **variables).report()["stats"]
-    assert stats["peak_host_bytes"] <= 1.3 * (stats["peak_tensor_bytes"] - limit) + (1 << 30)
+    needed = stats["peak_host_bytes"] - stats["peak_clean_copy_bytes"]
+    assert needed <= 1.3 * (stats["peak_tensor_bytes"] - limit) + (1 << 30)

@@ -7,6 +7,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/train.py"
 WORKLOADS = ROOT / "tools/bench/workloads.py"
+LIBRARY_JOBS = ROOT / "tools/bench/library_jobs.py"
 LARGE = {"SIMGPU_DATA": 0, "SIMGPU_MEMORY": "160GiB", "MEMSHIM_HOST_LIMIT": "128GiB"}
 
 
@@ -36,3 +37,19 @@ def test_a_learned_step_moves_little_more_than_it_must(simulate, workload):
     # What exceeds the limit at the peak has to go out and come back; stale pointers would add more.
     least = 2 * (result["peak_tensor_bytes"] - limit)
     assert result["moved_bytes"] + result["in_place_bytes"] < 1.2 * least
+
+
+def test_weights_that_are_only_read_are_never_written_back(simulate):
+    limit = 16 << 30
+    result = simulate(WORKLOADS, "decoding", MEMSHIM_DEVICE_LIMIT=limit, **LARGE).result()
+    assert result["written_bytes"] == 8, "the token"
+    assert result["moved_bytes"] < 1.15 * (result["peak_tensor_bytes"] - limit)
+
+
+def test_trainer_has_a_step_and_moves_little_more_than_it_must(simulate):
+    run = simulate(LIBRARY_JOBS, "trainer", SIMGPU_DATA=0, MEMSHIM_HOST_LIMIT="64GiB")
+    result, report = run.result(), run.report()
+    assert report["steps"]["launches_per_step"] > 4000
+    assert report["overlap"]["unbounded_launches"] == 0
+    overflow = result["peak_tensor_bytes"] - report["config"]["device_limit_bytes"]
+    assert result["moved_bytes"] + result["in_place_bytes"] < 1.2 * 2 * overflow

@@ -118,3 +118,15 @@ Test(steps, a_program_that_never_repeats_has_no_step) {
     cr_assert_eq(steps.lag, 0);
     cr_assert_not(steps_summarize(&steps, &(uint64_t){0}, &(uint32_t){0}));
 }
+
+Test(steps, other_work_at_the_end_does_not_hide_the_step) {
+    uint64_t count = 0;
+    uint32_t length = 0;
+    for (int i = 0; i < 8; i++) {
+        train(1);
+    }
+    phase(900, 20, 20);
+    cr_assert(steps_summarize(&steps, &count, &length));
+    cr_assert(count == 8 && length == STEP);
+    cr_assert_eq(steps.now, launches);
+}
