@@ -41,7 +41,7 @@ static void add_within(struct scan *scan, struct space *space, struct extent *ex
         history_add_use(space->history, &extent->usage, touch->slot);
     }
     /* Whatever is known of a kernel, the first that is given a tensor's pointer may fill it. */
-    bool is_first = touch->size_bytes == 0 && !extent->was_named;
+    bool is_first = touch->size_bytes == 0 && !touch->is_end && !extent->was_named;
     extent->was_named |=
         scan->runs_now && touch->size_bytes == 0 && touch->part_to == 0 && touch->use.passes > 0;
     add_claim(scan, (struct claim){.space = space,
@@ -117,7 +117,7 @@ static void add_ended(struct scan *scan, struct space *space, const struct touch
     }
     struct extent *extent = extents_find(&space->extents, last);
     if (extent != NULL && is_buffer(extent)) {
-        add_extent(scan, space, extent, (struct touch){last, .use = use});
+        add_extent(scan, space, extent, (struct touch){last, .use = use, .is_end = true});
     }
 }
 

@@ -36,6 +36,10 @@ static inline void library_call_add(struct library_call *call, const void *addre
 }
 
 void library_call_add_footprint(const struct library_call *call, struct footprint *footprint);
+/* The kernel's parameters, from touch `first` on, may show the operands again. Those words are
+ * taken out, or every input would count as written. */
+void library_call_drop_known(const struct library_call *call, struct footprint *footprint,
+                             size_t first);
 
 /* These take a library's name without its ending, such as "libcublas". Python packages often rename
  * one, as in libcublas-1a2b3c4d.so.12. Call them without the lock. */

@@ -44,7 +44,11 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
         if (call_around != NULL) {
             library_call_add_footprint(call_around, &thread.footprint);
         }
+        size_t first = thread.footprint.count;
         kernels_add_footprint(kernel, launch, call_around == NULL, &thread.footprint);
+        if (call_around != NULL) {
+            library_call_drop_known(call_around, &thread.footprint, first);
+        }
     }
     CUresult result = submission_start_unlocking(submission);
     process_unlock();

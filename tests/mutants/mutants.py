@@ -533,4 +533,11 @@ MECHANISMS = [
         "reclaim_frames_in_sight(space) > spared_frames",
         "true",
     ),
+    Mutant(
+        "a-library-kernel-does-not-dirty-its-inputs",
+        "cudnn",
+        "shim/hooks/launch.c",
+        "library_call_drop_known(call_around, &thread.footprint, first);",
+        "",
+    ),
 ]

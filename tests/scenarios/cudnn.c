@@ -1,5 +1,6 @@
 /* cuDNN's backend calls, on simgpu's stand-in, whose kernel shows no address in its parameters. */
 #include "shim/frameworks/cudnn_api.h"
+#include "shim/memshim.h"
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>
@@ -94,4 +95,20 @@ Test(cudnn, a_tensors_role_comes_from_the_plan) {
 Test(cudnn, a_pack_with_too_many_tensors_is_unbounded) {
     execute(plan_by_heuristics(FORWARD), gpu_filled(PAGE, ONE), gpu_filled(PAGE, 0), 72);
     expect_said("cuDNN runs unbounded");
+}
+
+Test(cudnn, an_input_stays_clean_though_the_kernel_shows_its_address) {
+    setenv("SIMGPU_BLAS_SHOWS", "1", 1);
+    CUdeviceptr x = gpu_filled(PAGE, ONE);
+    CUdeviceptr y = gpu_filled(PAGE, 0);
+    void *plan = plan_by_heuristics(FORWARD);
+    uint64_t written_bytes = 0;
+    push_everything_out();
+    for (int round = 0; round < 2; round++) {
+        execute(plan, x, y, 3);
+        written_bytes = simgpu_stats().bytes_to_host;
+        cr_assert_eq(memshim_create_checkpoint(0, &(memshim_buffer){(void *)x, PAGE}, 1),
+                     MEMSHIM_OK);
+    }
+    cr_assert_eq(simgpu_stats().bytes_to_host, written_bytes);
 }

@@ -39,9 +39,11 @@ def test_a_learned_step_moves_little_more_than_it_must(simulate, workload):
     assert result["moved_bytes"] + result["in_place_bytes"] < 1.2 * least
 
 
-def test_weights_that_are_only_read_are_never_written_back(simulate):
+@pytest.mark.parametrize("shows", [0, 1])
+def test_weights_that_are_only_read_are_never_written_back(simulate, shows):
     limit = 16 << 30
-    result = simulate(WORKLOADS, "decoding", MEMSHIM_DEVICE_LIMIT=limit, **LARGE).result()
+    variables = {**LARGE, "MEMSHIM_DEVICE_LIMIT": limit, "SIMGPU_BLAS_SHOWS": shows}
+    result = simulate(WORKLOADS, "decoding", **variables).result()
     assert result["written_bytes"] == 8, "the token"
     assert result["moved_bytes"] < 1.15 * (result["peak_tensor_bytes"] - limit)
 

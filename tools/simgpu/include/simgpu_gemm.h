@@ -22,6 +22,7 @@ struct simgpu_matrix {
 struct simgpu_gemm {
     struct simgpu_matrix a, b, c, d, bias;
     uint64_t hidden_workspace;
+    uint64_t shown_addresses[3]; /* of A, B and D, as other kernels have them; or 0 */
     uint64_t workspace_bytes;
     int64_t m, n, k, batches;
     double alpha, beta;

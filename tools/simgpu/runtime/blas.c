@@ -45,6 +45,12 @@ cublasStatus_t blas_launch(struct simgpu_gemm gemm, const void *alpha, const voi
     pthread_once(&once, load_kernel);
     gemm.alpha = scalar_type == CUDA_R_64F ? *(const double *)alpha : *(const float *)alpha;
     gemm.beta = scalar_type == CUDA_R_64F ? *(const double *)beta : *(const float *)beta;
+    const char *shows = getenv("SIMGPU_BLAS_SHOWS");
+    if (shows != NULL && shows[0] == '1') {
+        gemm.shown_addresses[0] = ~gemm.a.hidden_address;
+        gemm.shown_addresses[1] = ~gemm.b.hidden_address;
+        gemm.shown_addresses[2] = ~gemm.d.hidden_address;
+    }
     unsigned rows = (unsigned)(gemm.m / 128 + 1);
     unsigned columns = (unsigned)(gemm.n / 128 + 1);
     CUresult result = launch_kernel((CUfunction)gemm_kernel, rows, columns, 1, 256, 1, 1, 0, stream,
