@@ -46,7 +46,7 @@ $(BUILD)/tests/broken/libmemshim.so: core/pager/memory/pages.c $(filter-out %/pa
 
 $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/sweep/heap.o
 	@mkdir -p $(@D)
-	@$(LINK_CHECKED) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
+	@$(LINK_CHECKED) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
 
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl

@@ -17,6 +17,7 @@ static bool fails(void) {
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *memory, size_t size);
+char *__real_strdup(const char *text);
 void __real_free(void *memory);
 
 void *__wrap_malloc(size_t size) {
@@ -29,6 +30,10 @@ void *__wrap_calloc(size_t count, size_t size) {
 
 void *__wrap_realloc(void *memory, size_t size) {
     return fails() ? NULL : (heap.live_blocks += memory == NULL, __real_realloc(memory, size));
+}
+
+char *__wrap_strdup(const char *text) {
+    return fails() ? NULL : (heap.live_blocks++, __real_strdup(text));
 }
 
 void __wrap_free(void *memory) {
