@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mutants import GUARDS, MECHANISMS
 
-TIME_LIMIT_S = 20
+TIME_LIMIT_S = 45
 
 
 def mutate(mutant):

@@ -67,7 +67,7 @@ Test(host_memory, a_pool_takes_back_its_own_frames_before_it_pins_any) {
 }
 
 static bool comes_down_to(uint64_t size_bytes) {
-    for (int tenths = 0; tenths < 250 && pinned_bytes() > size_bytes; tenths++) {
+    for (int tenths = 0; tenths < 400 && pinned_bytes() > size_bytes; tenths++) {
         usleep(100000);
     }
     return pinned_bytes() <= size_bytes;

@@ -60,7 +60,7 @@ def triton_poi_fused_borrowed_0(out, source):
 
 
 @triton.jit
-def _ZN2at6native13im2col_kernelIfEEvl(out, source):  # noqa: N802
+def _ZN2at6native13im2col_kernelIfEEvl(out, source):
     tl.store(tl.load(source).to(FLOATS), 0)
 
 

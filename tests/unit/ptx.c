@@ -58,9 +58,8 @@ Test(ptx, what_comes_from_memory_by_any_way_makes_an_index) {
         LOAD "st.shared.b64 [%s], %v; ld.shared.b64 %w, [%s]; sub.s64 %p, %b, %w;" STORE,
         LOAD "setp.gt.s64 %q, %v, 0; selp.b64 %w, 4096, 0, %q; add.s64 %p, %b, %w;" STORE,
         LOAD "setp.gt.s64 %q, %v, 0; mov.b64 %p, %b; @%q add.s64 %p, %p, 4096;" STORE,
-        LOAD "mov.b64 %p, %b; L: add.s64 %p, %p, 4; add.s64 %v, %v, -1; setp.gt.s64 %q, %v, 0; @%q "
-             "bra L;" STORE,
-        "ld.global.v2.b64 %v, [%a]; add.s64 %p, %b, %v.y;" STORE,
+        LOAD "mov.b64 %p, %b; L: add.s64 %p, %p, 4; setp.gt.s64 %q, %v, %p; @%q bra L;" STORE,
+        ("ld.global.v2.b64 %v, [%a]; add.s64 %p, %b, %v.y;" STORE),
     };
     expect_all(bodies, COUNT(bodies), REACH_INDEXED);
 }

@@ -1,10 +1,11 @@
 """About the shortest step that any pager could reach, knowing the future, from a SIMGPU_TRACE.
 
-Take any stretch of launches. What it writes and leaves alive must fit on the card or go out. What it
-uses that was alive before must have been on the card or come in. So it lasts at least as long as its
-kernels, and as those bytes on PCIe. The longest chain of stretches bounds the steps.
+Take any stretch of launches. What it writes and leaves alive must fit on the card or go out. What
+it uses that was alive before must have been on the card or come in. So it lasts at least as long as
+its kernels, and as those bytes on PCIe. The longest chain of stretches bounds the steps.
 """
 
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -92,15 +93,12 @@ def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card
 
     # The chain is warmed up over two steps. Stretches begin and end where memory is fullest.
     ends = trace.marks[-timed_steps - 3 :]
-    edges = [
-        np.linspace(a, b, POINTS_A_STEP + 1).astype(int)
-        for a, b in zip(ends, ends[1:], strict=False)
-    ]
+    edges = [np.linspace(a, b, POINTS_A_STEP + 1).astype(int) for a, b in itertools.pairwise(ends)]
     points = np.array(
         [
             a + live[a : max(b, a + 1)].argmax()
             for cuts in edges
-            for a, b in zip(cuts, cuts[1:], strict=False)
+            for a, b in itertools.pairwise(cuts)
         ]
     )
     times, tensors = np.array(trace.uses).T

@@ -4,6 +4,7 @@ BENCH_PEER_BYTES is the device memory that the peer may use once the model is se
 """
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -24,18 +25,18 @@ def blocks_of(model: nn.Module) -> list[nn.Module]:
 
 
 def shard(model: nn.Module) -> None:
-    from torch.distributed import HashStore, init_device_mesh, init_process_group
+    from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import CPUOffloadPolicy, fully_shard
 
-    init_process_group("gloo", store=HashStore(), rank=0, world_size=1)
+    distributed: Any = torch.distributed
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
     mesh = init_device_mesh("cuda", (1,))
     for part in (*blocks_of(model), model):
         fully_shard(part, mesh=mesh, offload_policy=CPUOffloadPolicy())
 
 
 def dispatch(model: nn.Module) -> None:
-    import accelerate
-
+    accelerate = importlib.import_module("accelerate")
     places = accelerate.infer_auto_device_map(
         model,
         max_memory={0: LIMIT_BYTES - ACTIVATION_BYTES, "cpu": 1 << 40},

@@ -1,4 +1,4 @@
-"""Times every row on simgpu: memshim, what PCIe allows, and the other ways. All of it is modelled."""
+"""Times every row on simgpu: memshim, what PCIe allows, and other ways. All is modelled."""
 
 import os
 import tempfile

@@ -13,10 +13,9 @@ from functools import partial
 from pathlib import Path
 
 import driver_parts
+from rows import POLICIES
 from runner import Runner
 from torch_parts import Training
-
-from policies import POLICIES
 
 BUILT = ("memshim", "doctor/probe", "tests/portable_scenarios", "examples/kernels.ptx")
 # The most telling come first, in case the time runs out.

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import agreement
+from rows import POLICIES
 from runner import ROOT, Done, Runner
-
-from policies import POLICIES
 
 RATIO = 1.5
 # The transformer takes about 2.6 GiB, and 0.12 GiB more for each sequence.

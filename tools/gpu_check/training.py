@@ -15,10 +15,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from timing import TIMED_STEPS, WARM_STEPS
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from timing import TIMED_STEPS, WARM_STEPS
 from workloads import transformer
 
 LAYERS, WIDTH, HEADS, VOCABULARY, SEQUENCE = 12, 1024, 8, 8192, 256

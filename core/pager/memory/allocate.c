@@ -194,6 +194,7 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
 bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, address);
+    ASSERT(space != NULL);
     const struct allocation *reservation = space_reservation_at(space, address);
     const struct block *block = reservation->block;
     if (is_ceded) {

@@ -371,10 +371,11 @@ bool pages_revert(struct pages *pages, const struct page *shown) {
 
 void pages_begin_move(struct pages *pages, const struct page *shown, struct frame *target) {
     struct page *page = writable(shown);
-    if (page->copy == target) {
+    if (page->copy != NULL) {
+        ASSERT(page->copy == target);
         frames_take_copy(&pages->frames, target);
     }
-    ASSERT(page->target == NULL && page->copy == NULL && target->tier != page->frame->tier);
+    ASSERT(page->target == NULL && target->tier != page->frame->tier);
     ASSERT(is_still(pages, page));
     ASSERT(target->tier == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
     page->target = target;

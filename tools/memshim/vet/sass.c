@@ -5,7 +5,7 @@
 #include <string.h>
 #include <uthash.h>
 
-enum { MOST_STACK_WORDS = 2048, MOST_CALL_DEPTH = 8 };
+enum { MOST_STACK_WORDS = 2048, MOST_CALL_DEPTH = 8, BLOCKS_AN_INSTRUCTION = 8 };
 #define MOST_STATE_BYTES (2 * GIB)
 
 struct place {
@@ -49,7 +49,8 @@ static void flow_to(struct walk *walk, struct place place, int side) {
     struct block *block = NULL;
     HASH_FIND(hh, walk->blocks, &place, sizeof place, block);
     bool is_new = block == NULL;
-    if (is_new && HASH_COUNT(walk->blocks) > MOST_STATE_BYTES / cell_bytes) {
+    if (is_new && HASH_COUNT(walk->blocks) > MIN(MOST_STATE_BYTES / cell_bytes,
+                                                 BLOCKS_AN_INSTRUCTION * walk->code->count)) {
         sass_refuse(machine, "is too large to follow");
         return;
     }
