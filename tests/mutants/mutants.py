@@ -107,9 +107,7 @@ GUARDS = [
         "may_wait = pager->timeline.captures == 0",
         "may_wait = true",
     ),
-    Mutant(
-        "graphs-keep-freed-bytes", "graphs", CAPTURES, "pages_keep_allocated(&space->pages);", ""
-    ),
+    Mutant("graphs-keep-freed-bytes", "kept", CAPTURES, "pages_keep_allocated(&space->pages);", ""),
     Mutant(
         "grace-for-freed-tensors", "lifetimes", LIFETIMES, "thread->launches + GRACE_LAUNCHES", "0"
     ),

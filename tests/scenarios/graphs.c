@@ -156,3 +156,27 @@ Test(graphs, pages_move_again_after_a_ruined_capture) {
     link_bytes_to_use(from, 3 * PAGE);
     cr_assert_eq(link_bytes_to_use(from, 3 * PAGE), 0);
 }
+
+/* No footprint names the tensor, so nothing brings its bytes back to life. */
+Test(kept, a_graph_may_read_a_freed_tensor_through_a_hidden_pointer) {
+    CUgraph graph = NULL;
+    CUgraphExec exec = NULL;
+    gpu_start(SMALL "MEMSHIM_POLICY=lru");
+    CUdeviceptr tensor = gpu_alloc(PAGE);
+    gpu_tensor_event(tensor, PAGE);
+    OK(cuMemsetD32_v2(tensor, 7, PAGE / 4));
+    CUdeviceptr result = gpu_filled(PAGE, 0);
+    CUdeviceptr table = gpu_alloc(PAGE);
+    struct mix_args mix = {(uint32_t *)result, (uint32_t *)tensor, 1024, 1, 0, 0};
+    OK(cuMemcpyHtoD_v2(table, &mix, sizeof mix));
+    CUstream side = gpu_stream();
+    OK(cuStreamBeginCapture_v2(side, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(gpu_launch(CHASE, &(struct chase_args){(struct mix_args *)table}, side));
+    OK(cuStreamEndCapture(side, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    gpu_tensor_event(tensor, -(int64_t)PAGE);
+    launch_elsewhere(4);
+    push_everything_out();
+    OK(cuGraphLaunch(exec, NULL));
+    cr_assert(gpu_holds(result, 4096, 7));
+}

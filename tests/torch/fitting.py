@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+import time
 
 import torch
 from torch import nn
@@ -68,6 +69,7 @@ def main(kind, seed):
     end.record()
     end.synchronize()
     print(json.dumps({"ms": start.elapsed_time(end), "peak": torch.cuda.max_memory_allocated()}))
+    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ assert torch.cuda.memory_stats()["num_alloc_retries"] == 0
 
 
 def test_emptying_the_cache_in_each_step_does_not_pin_again(simulate):
-    program = """import json, sys, torch
+    program = """import json, sys, time, torch
 layers = [torch.nn.Sequential(torch.nn.Linear(2048, 2048), torch.nn.GELU()) for _ in range(16)]
 model = torch.nn.Sequential(*layers).cuda()
 marks = [torch.cuda.Event(enable_timing=True) for _ in range(9)]
@@ -78,6 +78,7 @@ for mark in marks:
         torch.cuda.empty_cache()
 torch.cuda.synchronize()
 print(json.dumps(marks[4].elapsed_time(marks[8])))
+time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 """
     large = {"SIMGPU_DATA": 0, "MEMSHIM_HOST_LIMIT": "64GiB"}
     empties, keeps = (simulate("-c", program, way, **large) for way in ("empties", "keeps"))

@@ -10,7 +10,7 @@ FLOATS = tl.constexpr(tl.pointer_type(tl.float32))
 @triton.jit
 def sound_scale(out, source):
     at = tl.program_id(0) * 128 + tl.arange(0, 128)
-    tl.store(out + at, tl.sin(tl.load(source + at, mask=at < 1000)))
+    tl.store(out + at, tl.exp(tl.load(source + at, mask=at < 1000)))
 
 
 @triton.jit
