@@ -96,9 +96,8 @@ Test(late_pointers, each_use_of_freed_pool_memory_renews_its_grace) {
     OK(cuMemFreeAsync(pooled, NULL));
     for (int i = 0; i < 6; i++) {
         OK(gpu_launch(MIX, &(struct mix_args){sum, (uint32_t *)pooled, 1, 1, 1, 0}, NULL));
-        OK(gpu_add(MIX, other, LIMIT, 1, NULL));
     }
-    OK(cuCtxSynchronize());
+    cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE, "it and the neighbour");
     cr_assert_eq(*sum, 30);
     expect_said(NULL);
 }

@@ -73,13 +73,13 @@ def fine_tuning(tick: Tick, accumulation: int = 1, shortest: int = TOKENS) -> No
     if peers.NAME != "fsdp":
         run_trainer(model, batches, tick, bf16=True, gradient_accumulation_steps=accumulation)
         return
-    # Trainer would move the weights back to the GPU.
+    # Trainer would move the weights back to the GPU. Adding up gradients is work on the CPU.
     for number, batch in enumerate(batches, 1):
         with torch.autocast("cuda", torch.bfloat16):
             loss = model(batch.cuda(), labels=batch.cuda()).loss
         loss.backward()
+        model.zero_grad()
         if number % accumulation == 0:
-            model.zero_grad()
             tick()
 
 
