@@ -1,5 +1,5 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check audit-kernels bench-analysis test-sanitizers soak mutants fuzz bench bench-libraries bench-overhead lint format
+.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check audit-kernels bench-analysis test-sanitizers soak mutants fuzz bench bench-policies bench-overhead lint format
 
 EXAMPLES = $(addprefix $(BUILD)/examples/,trainer kernels.so kernels.ptx)
 
@@ -127,7 +127,8 @@ endif
 TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job steered future $(PRELOADS) libnccl.so.2 libcublas.so.13 static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
 
-export TSAN_OPTIONS = halt_on_error=1
+# By default each process that has a second thread would sleep for a second at exit.
+export TSAN_OPTIONS = halt_on_error=1 atexit_sleep_ms=20
 
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
 	@for suite in $(SUITES); do echo "$$suite:"; \

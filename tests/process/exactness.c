@@ -18,12 +18,12 @@ Test(exactness, the_trainers_loss_is_the_same_under_every_policy) {
                   0);
 }
 
+/* Some seeds end sooner, with a copy that is refused since its page has just left. */
 Test(exactness, breaking_rule_2_makes_the_property_test_fail) {
     EXPECT_STATUS("for seed in $(seq 70); do LD_LIBRARY_PATH=$B/tests/broken $B/tests/property "
-                  "$seed 1 || exit; done",
-                  1);
-    cr_assert(strstr(output, "simgpu: fault") != NULL || strstr(output, "wrong bytes") != NULL,
-              "%s", output);
+                  "$seed 1 >said 2>&1 || ! grep -E 'simgpu: fault|wrong bytes' said || exit 0; "
+                  "done; exit 1",
+                  0);
 }
 
 Test(exactness, the_property_test_reaches_moves_that_are_given_up) {

@@ -35,9 +35,19 @@ static int status_of(pid_t child) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 100;
 }
 
+static bool is_idle_child;
+
+/* LeakSanitizer cannot judge a child whose parent had other threads, and says so on stderr. */
+__attribute__((visibility("default"))) int skips_leak_check(void) __asm__("__lsan_is_turned_off");
+
+int skips_leak_check(void) {
+    return is_idle_child;
+}
+
 static void fork_idle_child(void) {
     pid_t child = fork();
     if (child == 0) {
+        is_idle_child = true;
         gpu_tensor_event(buffers[0], -512);
         exit(0);
     }
