@@ -4,8 +4,10 @@
 #
 #   setup.sh build OUT.mk   libraries and CUDA's headers; writes where they are
 #   setup.sh torch          a Python environment with PyTorch
+#   setup.sh frameworks     one on top of that, with packages that the other tests must not find
+#   setup.sh glibc          the oldest glibc that the wheel is for
 #   setup.sh driver         NVIDIA's libcuda, if there is micromamba to fetch it
-#   setup.sh page           a browser, and a Python environment to drive it
+#   setup.sh page           a browser, a terminal, and a Python environment to drive them
 #   setup.sh checks         that environment alone, which also builds and installs the wheel
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
@@ -14,6 +16,8 @@ set -eu
 CUDA_PACKAGES="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
 CUDA_PACKAGES="$CUDA_PACKAGES nvidia-cublas==13.0.2.14 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88"
 TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers accelerate peft diffusers jsonschema hatchling"
+FRAMEWORK_PACKAGES="deepspeed lightning bitsandbytes"
+GLIBC_PACKAGE="sysroot_linux-$(uname -m | sed 's/x86_64/64/')=2.28"
 DRIVER_PACKAGE="cuda-compat=13.2"
 CHECK_PACKAGES="pytest playwright"
 LINT_PACKAGES="ruff==0.17.8 mypy==2.5.0"
@@ -56,7 +60,7 @@ install_missing() {
     missing=""
 }
 
-# Makes the environment $CACHE/$1 hold the packages $2.
+# Makes the environment $CACHE/$1 hold the packages $2, beside those of the environment $3.
 python_environment() {
     folder="$CACHE/$1"
     [ "$(cat "$folder/packages" 2>/dev/null)" != "$2" ] || return 0
@@ -64,6 +68,7 @@ python_environment() {
     install_missing
     say "installing $2 into $folder"
     python3 -m venv "$folder"
+    [ -z "${3-}" ] || echo "$CACHE/$3"/lib/python3*/site-packages >"$(echo "$folder"/lib/python3*/site-packages)/$3.pth"
     # shellcheck disable=SC2086
     "$folder/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check $2 >&2
     echo "$2" >"$folder/packages"
@@ -105,6 +110,19 @@ build)
 torch)
     python_environment torch "$TORCH_PACKAGES"
     ;;
+frameworks)
+    python_environment torch "$TORCH_PACKAGES"
+    python_environment frameworks "$FRAMEWORK_PACKAGES" torch
+    ;;
+glibc)
+    ! ls "$CACHE"/glibc/*/sysroot/lib64/libc.so.6 >/dev/null 2>&1 || exit 0
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is needed to fetch $GLIBC_PACKAGE; \`pip wheel .\` builds for this machine's glibc instead"
+        exit 1
+    fi
+    say "installing $GLIBC_PACKAGE into $CACHE/glibc"
+    micromamba create --yes --quiet --prefix "$CACHE/glibc" --override-channels --channel conda-forge "$GLIBC_PACKAGE" >&2
+    ;;
 driver)
     [ ! -e "$CACHE/driver/cuda-compat/libcuda.so.1" ] && command -v micromamba >/dev/null || exit 0
     say "installing $DRIVER_PACKAGE into $CACHE/driver"
@@ -112,6 +130,7 @@ driver)
     ;;
 page)
     need_program chromium chromium
+    need_program tmux tmux
     install_missing
     python_environment checks "$CHECK_PACKAGES"
     ;;
@@ -137,7 +156,7 @@ lint)
     python_environment lint "$LINT_PACKAGES"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, driver, page, checks, mutants, fuzz or lint"
+    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, checks, mutants, fuzz or lint"
     exit 2
     ;;
 esac

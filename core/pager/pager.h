@@ -29,7 +29,8 @@ enum span_kind {
     SPAN_COPY_TO_HOST = TIER_HOST,
     SPAN_STALL,
     SPAN_UNBOUNDED_STALL,
-    SPAN_MARK, /* an instant */
+    SPAN_MARK, /* an instant, for the trace */
+    SPAN_STEP, /* one at the end of a step */
     SPAN_KINDS,
 };
 
@@ -42,11 +43,14 @@ struct timed_span {
     uint64_t notes[SPAN_NOTES]; /* the caller's, for a mark */
 };
 
-/* Who is told of the moves. With `on_span`, which may be NULL, every copy is timed. */
+typedef void span_listener(int device, const struct timed_span *span, uint64_t start_ns,
+                           uint64_t duration_ns);
+
+/* Who is told of the moves and the steps. With `on_span`, which may be NULL, every copy is timed.
+ */
 struct listeners {
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
-    void (*on_span)(int device, const struct timed_span *span, uint64_t start_ns,
-                    uint64_t duration_ns);
+    span_listener *on_span, *on_step;
 };
 
 /* A process has one. It must be connected before a device or a stream is added. */
@@ -187,7 +191,9 @@ void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing),
 /* A thread has waited for the GPU, after so many launches of the program. */
 void pager_waited(struct pager *pager, uint64_t launch);
 /* Puts a mark on the stream, for the caller to fill in. NULL if it cannot. */
-struct timed_span *pager_mark(struct pager *pager, int device, void *stream);
+struct timed_span *pager_mark(struct pager *pager, int device, void *stream, enum span_kind kind);
+/* Reads the timed spans that have ended. */
+void pager_read_timers(struct pager *pager);
 
 /* Captures (rule 4) */
 
@@ -313,9 +319,10 @@ struct span_totals {
 /* Sums over the devices that are cheap to take. */
 struct pager_meters {
     uint64_t live_bytes[TIERS]; /* in whole pages */
-    uint64_t moved_bytes[TIERS];
-    uint64_t stalled_ns;
-    uint64_t span_ns; /* from each device's first move to its last */
+    uint64_t moved_bytes[TIERS], in_place_bytes;
+    uint64_t stalled_ns, unbounded_stalled_ns; /* the latter is part of the former */
+    uint64_t held_bytes, limit_bytes;          /* on the devices */
+    uint64_t span_ns;                          /* from each device's first move to its last */
 };
 
 struct pager_statistics {
@@ -337,6 +344,10 @@ struct pager_statistics {
     const struct trim_log *trims;
 };
 
+/* Visits the pages that are live on the host. */
+void pager_visit_offloaded(const struct pager *pager,
+                           void (*visit)(uint64_t start, uint64_t end, void *context),
+                           void *context);
 struct pager_meters pager_meters(const struct pager *pager);
 struct pager_statistics pager_statistics(const struct pager *pager);
 

@@ -81,7 +81,26 @@ struct pager_meters pager_meters(const struct pager *pager) {
         meters.moved_bytes[TIER_HOST] += space->migrator.toward[TIER_HOST].moved_bytes;
         meters.stalled_ns +=
             spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns;
+        meters.unbounded_stalled_ns += spans[SPAN_UNBOUNDED_STALL].duration_ns;
+        meters.in_place_bytes += space->in_place_bytes;
+        meters.held_bytes += space_held_bytes(space);
+        meters.limit_bytes += pages->frames.tiers[TIER_DEVICE].budget->limit_bytes;
         meters.span_ns += span_ns(space);
     }
     return meters;
+}
+
+void pager_visit_offloaded(const struct pager *pager,
+                           void (*visit)(uint64_t start, uint64_t end, void *context),
+                           void *context) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        const struct page *page = NULL;
+        DL_FOREACH2 (space->pages.lists[PAGES_ON_HOST], page, links[PAGES_ON_HOST].next) {
+            uint64_t start = pages_address(&space->pages, page);
+            if (page_is_live(page)) {
+                visit(start, start + space->pages.view.page_bytes, context);
+            }
+        }
+    }
 }

@@ -4,6 +4,7 @@
 #include "shim/profiler/blockers.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
+#include "shim/profiler/step_marks.h"
 #include "shim/profiler/tracing.h"
 
 enum { REFRESH_CHECK_LAUNCHES = 1024 };
@@ -62,7 +63,10 @@ bool submission_announce(struct submission *submission, struct work_kind kind) {
 CUresult submission_start_unlocking(struct submission *submission) {
     ASSERT_LOCKED();
     if (submission->is_studied) {
-        profiler_study(&thread.footprint, submission->launch.is_kernel);
+        submission->asks_python = profiler_study(&thread.footprint, submission->launch.is_kernel);
+    }
+    if (runs_now(submission)) {
+        step_marks_launch(submission->launch.device, submission->stream);
     }
     if (submission->captured) {
         pager_visit_used(process.pager, &submission->launch, &thread.footprint,
@@ -100,6 +104,9 @@ void submission_finish(struct submission *submission) {
     }
     if (submission->blocker != NULL) {
         blockers_find_libraries(submission->blocker);
+    }
+    if (submission->asks_python) {
+        profiler_ask_python();
     }
     if (submission->checks_report) {
         exit_refresh_report();

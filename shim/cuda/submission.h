@@ -27,7 +27,7 @@ struct submission {
     struct stream *stream; /* NULL unless memory is managed */
     const char *name;      /* the driver's, which lasts while the kernel can be launched */
     bool captured;         /* it goes into a graph, and does not run now */
-    bool is_studied, checks_report;
+    bool is_studied, asks_python, checks_report;
     struct blocker *blocker; /* if this is the first of its kind to keep moves from overlapping */
     CUresult failure;
 };

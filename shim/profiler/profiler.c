@@ -3,9 +3,10 @@
 #include "core/text.h"
 #include "shim/process/host.h"
 #include "shim/profiler/exit.h"
-#include "shim/profiler/python.h"
+#include "shim/profiler/python/frames.h"
 #include "shim/profiler/record.h"
 #include "shim/profiler/stacks.h"
+#include "shim/profiler/step_marks.h"
 #include "shim/profiler/tracing.h"
 
 #include <errno.h>
@@ -55,7 +56,8 @@ static void count_copy(uint64_t start, uint64_t end, enum tier toward) {
 }
 
 struct listeners profiler_listeners(void) {
-    return (struct listeners){count_copy, tracing_is_on ? tracing_add_span : NULL};
+    return (struct listeners){count_copy, tracing_is_on ? tracing_add_span : NULL,
+                              step_marks_passed};
 }
 
 void profiler_observe_only(const char *reason) {
@@ -111,9 +113,9 @@ static void born_unlocking(uint64_t address, uint64_t size_bytes) {
     struct profile *profile = record_run()->profile;
     struct worker *worker = own_worker();
     uint64_t context = profile_next_context(profile, worker, size_bytes);
-    struct birth birth = {.start = address, .size_bytes = size_bytes};
+    struct birth birth = {.start = address, .size_bytes = size_bytes, .context = context};
     if (!profile_is_studying(profile)) {
-        birth.site = sites_recall(&profile->sites, context, &birth.origin);
+        birth.site = sites_recall(&profile->sites, context, &birth.origin, &birth.group);
     }
     struct stack stack;
     if (birth.site == NULL) {
@@ -186,7 +188,7 @@ void profiler_workspace(const void *address) {
 }
 
 void profiler_matmul_output(uint64_t size_bytes, bool is_wide) {
-    record_run()->profile->product_bytes[is_wide] += size_bytes;
+    record_run()->profile->matmul_bytes[is_wide] += size_bytes;
 }
 
 /* A graph names everything at once, which says nothing of roles. */
@@ -211,8 +213,17 @@ void profiler_widen_footprint(struct footprint *footprint) {
     footprint_widen(footprint, buffers->low, buffers->high);
 }
 
-void profiler_study(const struct footprint *footprint, bool is_kernel) {
-    profile_study_launch(record_run()->profile, own_worker(), footprint, is_kernel);
+bool profiler_study(const struct footprint *footprint, bool is_kernel) {
+    struct profile *profile = record_run()->profile;
+    uint64_t updates = profile->roles.updates;
+    profile_study_launch(profile, own_worker(), footprint, is_kernel);
+    return profile->roles.updates > updates && is_main_thread && profile_is_studying(profile);
+}
+
+void profiler_ask_python(void) {
+    if (python_is_running()) {
+        python_ask();
+    }
 }
 
 uint64_t profiler_launches(void) {

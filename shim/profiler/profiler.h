@@ -40,7 +40,10 @@ void profiler_matmul_output(uint64_t size_bytes, bool is_wide);
  */
 bool profiler_launch(uint32_t signature, bool is_graph);
 void profiler_widen_footprint(struct footprint *footprint);
-void profiler_study(const struct footprint *footprint, bool is_kernel);
+/* Returns whether Python is to be asked, which is done without the lock. An optimizer that makes no
+ * tensors is found only so. */
+bool profiler_study(const struct footprint *footprint, bool is_kernel);
+void profiler_ask_python(void);
 uint64_t profiler_launches(void);
 
 #endif

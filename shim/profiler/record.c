@@ -15,3 +15,9 @@ struct run *record_run(void) {
     }
     return &run;
 }
+
+void record_holding(uint64_t address, uint64_t size_bytes, enum holding holding) {
+    process_lock();
+    profile_note_holding(record_run()->profile, address, size_bytes, holding);
+    process_unlock();
+}

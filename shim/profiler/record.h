@@ -7,5 +7,7 @@
 
 /* It needs the lock. */
 struct run *record_run(void);
+/* For the census. It takes the lock itself. */
+void record_holding(uint64_t address, uint64_t size_bytes, enum holding holding);
 
 #endif

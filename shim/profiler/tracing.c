@@ -95,7 +95,8 @@ void tracing_mark(int device, void *stream) {
         return;
     }
     marked_backward = profile->roles.in_backward;
-    struct timed_span *mark = stream != NULL ? pager_mark(process.pager, device, stream) : NULL;
+    struct timed_span *mark =
+        stream != NULL ? pager_mark(process.pager, device, stream, SPAN_MARK) : NULL;
     if (mark != NULL) {
         trace_note_memory(record_run(), mark);
     } else if (stream == NULL) {

@@ -25,7 +25,11 @@ static uint64_t make(struct worker *worker, uint64_t size_bytes) {
     struct site *site = sites_native(&profile.sites, &stack, worker->runs_backward, context);
     next_address += GIB;
     profile_born(&profile, worker,
-                 (struct birth){next_address, size_bytes, site, ORIGIN_UNKNOWN, &stack});
+                 (struct birth){.start = next_address,
+                                .size_bytes = size_bytes,
+                                .site = site,
+                                .stack = &stack,
+                                .context = context});
     return next_address;
 }
 
@@ -155,5 +159,5 @@ Test(profile, layers_are_the_run_of_weights_that_repeats) {
     cr_assert_eq(profile.roles.layers.layers[0].parameter_bytes, 1701);
     cr_assert_eq(profile.roles.layers.layers[1].parameter_bytes, 801);
     cr_assert_eq(profile.roles.layers.largest_bytes, 900);
-    cr_assert_eq(layers_of(growing, COUNT(growing)), 3);
+    cr_assert_eq(layers_of(growing, COUNT(growing)), 0);
 }

@@ -41,18 +41,11 @@ class Row:
 
 
 def rows_on(profile: str) -> list[Row]:
-    trained = (
-        "trainer",
-        "accumulation",
-        "padding",
-        "experts",
-        "compiled",
-        "diffusion",
-        "checkpointed",
-    )
+    trained = ("trainer", "accumulation", "padding", "experts", "diffusion", "checkpointed", "lora")
     return [
         *(Row(profile, job, TRAINING) for job in trained),
-        Row(profile, "lora", TRAINING),
+        # save_on_cpu gives tensors back with other strides, which compiled code refuses.
+        Row(profile, "compiled", ("fsdp",)),
         Row(profile, "scoring", INFERENCE),
         Row(profile, "decoding", INFERENCE, 1.5),
         *(Row(profile, job, TRAINING, 1.5) for job in ("gpt", "gpt-unfused")),

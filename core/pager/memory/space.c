@@ -80,6 +80,7 @@ struct space *space_create(struct space_setup setup) {
     space->migrator.stopwatch.timeline = setup.timeline;
     space->migrator.stopwatch.device = setup.device;
     space->migrator.stopwatch.listener = setup.listeners.on_span;
+    space->migrator.stopwatch.step_listener = setup.listeners.on_step;
     space->history = history_create();
     if (setup.policy->create != NULL) {
         pages->policy_state = setup.policy->create(&pages->view);

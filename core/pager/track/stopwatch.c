@@ -31,7 +31,7 @@ uint64_t stopwatch_start(struct stopwatch *stopwatch, void *stream, enum span_ki
     }
     timing->span.kind = kind;
     timing->span.bytes = bytes;
-    timing->state = kind == SPAN_MARK ? SPAN_STOPPED : SPAN_RUNNING;
+    timing->state = kind >= SPAN_MARK ? SPAN_STOPPED : SPAN_RUNNING;
     return ++stopwatch->started;
 }
 
@@ -59,7 +59,7 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
 
     uint64_t start_ns = (uint64_t)MAX(stopwatch->origin_ns, 0);
     uint64_t lasted_ns = (uint64_t)MAX(duration_ns, 0);
-    if (timing->span.kind != SPAN_MARK) {
+    if (timing->span.kind < SPAN_MARK) {
         stopwatch->first_ns = stopwatch->last_ns == 0 ? start_ns : stopwatch->first_ns;
         stopwatch->last_ns = MAX(stopwatch->last_ns, start_ns + lasted_ns);
     }
@@ -67,8 +67,10 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
     totals->count++;
     totals->bytes += timing->span.bytes;
     totals->duration_ns += lasted_ns;
-    if (stopwatch->listener != NULL) {
-        stopwatch->listener(stopwatch->device, &timing->span, start_ns, lasted_ns);
+    span_listener *listener =
+        timing->span.kind == SPAN_STEP ? stopwatch->step_listener : stopwatch->listener;
+    if (listener != NULL) {
+        listener(stopwatch->device, &timing->span, start_ns, lasted_ns);
     }
 }
 
@@ -80,7 +82,7 @@ void stopwatch_poll(struct stopwatch *stopwatch) {
         enum fence_state state =
             timing->state == SPAN_STOPPED
                 ? stopwatch->timeline->gpu->time_between(
-                      timing->timers[0], timing->timers[timing->span.kind != SPAN_MARK],
+                      timing->timers[0], timing->timers[timing->span.kind < SPAN_MARK],
                       &duration_ns)
             : timing->state == SPAN_RUNNING ? FENCE_PENDING
                                             : FENCE_BROKEN;

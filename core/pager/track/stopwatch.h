@@ -20,8 +20,8 @@ struct stopwatch {
     const struct timeline *timeline;
     int device;
     /* Optional. With it, every copy is timed and not only a sample. */
-    void (*listener)(int device, const struct timed_span *span, uint64_t start_ns,
-                     uint64_t duration_ns);
+    span_listener *listener;
+    span_listener *step_listener;
     void *origin; /* the start of the timed span that was read last */
     double origin_ns;
     uint64_t first_ns, last_ns; /* of the timed spans that are not marks */

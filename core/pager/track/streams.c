@@ -67,11 +67,18 @@ void pager_drop_timers(struct pager *pager) {
     }
 }
 
-struct timed_span *pager_mark(struct pager *pager, int device, void *stream) {
+void pager_read_timers(struct pager *pager) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        stopwatch_poll(&space->migrator.stopwatch);
+    }
+}
+
+struct timed_span *pager_mark(struct pager *pager, int device, void *stream, enum span_kind kind) {
     ASSERT_LOCKED();
     struct space *space = pager->spaces[device];
     uint64_t number =
-        space != NULL ? stopwatch_start(&space->migrator.stopwatch, stream, SPAN_MARK, 0) : 0;
+        space != NULL ? stopwatch_start(&space->migrator.stopwatch, stream, kind, 0) : 0;
     return number != 0 ? &stopwatch_timing(&space->migrator.stopwatch, number)->span : NULL;
 }
 

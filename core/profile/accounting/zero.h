@@ -7,6 +7,10 @@
 
 enum { ZERO_STAGES = 4 };
 
+/* A quantised value with its share of the 32-bit scale of a block, which has 256 or 64 of them. */
+#define BYTES_IN_8_BITS (1 + 4.0 / 256)
+#define BYTES_IN_4_BITS (0.5 + 4.0 / 64)
+
 struct model_state {
     uint64_t parameter_bytes, gradient_bytes, optimizer_bytes;
     uint64_t largest_layer_bytes; /* of parameters; 0 if it is not known */

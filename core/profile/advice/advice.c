@@ -1,8 +1,11 @@
 #include "core/profile/advice/adviser.h"
 
-/* Of the changes that make the job fit, the easiest comes first, which is the order of the topics.
- */
+/* What needs no other card comes first. Of the changes that make the job fit, the easiest and most
+ * harmless does, which is the order of the topics. */
 static bool outranks(const struct advice *a, const struct advice *b) {
+    if (a->cards_to_get != b->cards_to_get) {
+        return a->cards_to_get < b->cards_to_get;
+    }
     if (a->priority != b->priority) {
         return a->priority > b->priority;
     }
@@ -13,9 +16,10 @@ static bool outranks(const struct advice *a, const struct advice *b) {
 
 const struct advice_list *advice_for(const struct run *run, const struct findings *findings) {
     static void (*const topics[])(const struct adviser *) = {
-        advise_on_shortage, advise_on_limit,         advise_on_policy,     advise_on_update,
-        advise_on_batch,    advise_on_checkpoints,   advise_on_precision,  advise_on_sharding,
-        advise_on_overlap,  advise_on_fragmentation, advise_on_allocations};
+        advise_on_shortage,      advise_on_limit,          advise_on_policy,   advise_on_update,
+        advise_on_checkpoints,   advise_on_batch,          advise_on_state,    advise_on_weights,
+        advise_on_precision,     advise_on_frozen_weights, advise_on_sharding, advise_on_overlap,
+        advise_on_fragmentation, advise_on_allocations};
     static struct advice_list list;
     list.count = 0;
     struct adviser adviser = {

@@ -11,6 +11,7 @@ enum priority { PRIORITY_LOW, PRIORITY_MEDIUM, PRIORITY_HIGH };
 struct advice {
     const char *id, *title;
     enum priority priority;
+    unsigned cards_to_get; /* beyond those in use; a larger one counts as 1 */
     char evidence[ADVICE_TEXT_BYTES], change[ADVICE_TEXT_BYTES];
     /* Each is 0 where the change does not save that. */
     uint64_t saved_bytes, saved_traffic_bytes;

@@ -11,9 +11,7 @@ void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, 
     const struct offload_cost *cost = &adviser->findings->cost;
     advice->saved_traffic_bytes = bytes;
     if (cost->is_timed && cost->traffic_bytes > 0) {
-        advice->saved_ns = (cost->stalled_ns + cost->in_place_ns) /
-                           (double)adviser->findings->steps * (double)bytes /
-                           (double)cost->traffic_bytes;
+        advice->saved_ns = cost->step_lost_ns * (double)bytes / (double)cost->traffic_bytes;
     }
 }
 
@@ -44,4 +42,31 @@ struct advice *adviser_add_saving(const struct adviser *adviser, const char *id,
     advice->saved_bytes = saved_bytes;
     adviser_save_by_reaching(adviser, advice, need_after_bytes, adviser->run->limit_bytes);
     return advice;
+}
+
+uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]) {
+    double most_bytes = 0;
+    for (enum moment moment = 0; moment <= MOMENT_LAST_BACKWARD; moment++) {
+        struct snapshot shown =
+            findings_as_shown(adviser->findings, &adviser->run->profile->buffers.moments[moment]);
+        double bytes = (double)(shown.buffer_bytes + shown.bytes[ROLE_UNMANAGED]);
+        for (enum role role = 0; role < ROLES; role++) {
+            bytes -= MIN(shares[role], 1) * (double)shown.bytes[role];
+        }
+        most_bytes = MAX(most_bytes, bytes);
+    }
+    return (uint64_t)most_bytes;
+}
+
+const char *adviser_for_trainer(const struct adviser *adviser, const char *const texts[TRAINERS]) {
+    return texts[adviser->run->profile->trainer] ?: texts[TRAINER_NONE];
+}
+
+uint64_t adviser_need_when_fused(const struct adviser *adviser) {
+    const struct profile *profile = adviser->run->profile;
+    const struct snapshot *moments = profile->buffers.moments;
+    return MAX(
+        saturating_sub(adviser->findings->need_bytes, profile->roles.update_temporaries.most_bytes),
+        moments[MOMENT_FULLEST_BACKWARD].buffer_bytes +
+            adviser->findings->peak.bytes[ROLE_UNMANAGED]);
 }

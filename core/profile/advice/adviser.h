@@ -32,6 +32,12 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
 /* Advice that lowers the peak, or NULL if there is room enough or it saves too little. */
 struct advice *adviser_add_saving(const struct adviser *adviser, const char *id, const char *title,
                                   uint64_t need_after_bytes);
+/* The peak, were these shares of each role's bytes gone. */
+uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]);
+/* The peak, were the optimizer to make no temporaries. */
+uint64_t adviser_need_when_fused(const struct adviser *adviser);
+/* Of texts for each trainer, the job's own, or else the one for none. */
+const char *adviser_for_trainer(const struct adviser *adviser, const char *const texts[TRAINERS]);
 /* They set the traffic and the time that are saved. */
 void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes);
 void adviser_save_by_reaching(const struct adviser *adviser, struct advice *advice,
@@ -42,7 +48,11 @@ void advise_on_batch(const struct adviser *adviser);
 void advise_on_checkpoints(const struct adviser *adviser);
 void advise_on_sharding(const struct adviser *adviser);
 void advise_on_update(const struct adviser *adviser);
+/* on_precision.c */
 void advise_on_precision(const struct adviser *adviser);
+void advise_on_weights(const struct adviser *adviser);
+void advise_on_state(const struct adviser *adviser);
+void advise_on_frozen_weights(const struct adviser *adviser);
 /* on_settings.c */
 void advise_on_shortage(const struct adviser *adviser);
 void advise_on_limit(const struct adviser *adviser);

@@ -2,21 +2,24 @@
 #include "core/profile/advice/adviser.h"
 
 #define LOW_REUSE 0.7
+#define COSTLY_FRAGMENTATION 0.1
 
 enum { OLD_SECONDS = 3600, MANY_ALLOCATIONS = 1000 };
 
 /* The cache's own figures are those of the moment, and at exit all is idle. So fragmentation is
- * taken at the peak. */
+ * taken between the peaks. Less of it matters once the job is over the limit. */
 void advise_on_fragmentation(const struct adviser *adviser) {
-    const struct snapshot *peak = &adviser->findings->peak;
-    uint64_t idle_bytes = peak->bytes[ROLE_IDLE_CACHE];
-    double share = (double)idle_bytes / (double)MAX(idle_bytes + peak->buffer_bytes, 1);
-    if (share > HIGH_FRAGMENTATION && idle_bytes > adviser->run->limit_bytes / 100 &&
-        !adviser->run->has_segments) {
-        struct advice *advice = adviser_add(
-            adviser, "fragmentation", "The allocator's cache is mostly idle", PRIORITY_MEDIUM);
+    const struct run *run = adviser->run;
+    uint64_t idle_bytes = saturating_sub(run->allocated.peak_bytes, adviser->findings->need_bytes);
+    double share = (double)idle_bytes / (double)MAX(run->allocated.peak_bytes, 1);
+    if (share > (adviser->usage > 1 ? COSTLY_FRAGMENTATION : HIGH_FRAGMENTATION) &&
+        idle_bytes > run->limit_bytes / 100 && run->profile->has_tensors && !run->has_segments) {
+        struct advice *advice =
+            adviser_add(adviser, "fragmentation", "Use expandable segments", PRIORITY_MEDIUM);
         advice->saved_bytes = idle_bytes;
-        EVIDENCE(advice, "At the peak, %s, or %d%% of what PyTorch held, was in no tensor.",
+        EVIDENCE(advice,
+                 "PyTorch reserved %s more than its tensors ever took, which is %d%% of all "
+                 "that it held. The saving is in reserved memory, not in tensors.",
                  SIZE(idle_bytes), percent(share));
         CHANGE(advice, "Set PYTORCH_ALLOC_CONF=expandable_segments:True.");
     }

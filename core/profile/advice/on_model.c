@@ -1,13 +1,17 @@
 /* Changes to the model and its training loop that lower the peak. */
 #include "core/profile/advice/adviser.h"
 
-enum { EXAMPLE_BATCH = 32 };
-
-static uint64_t need_with_fewer_activations(const struct findings *findings, uint64_t fewer_bytes) {
-    return MAX(saturating_sub(findings->need_bytes, fewer_bytes), findings->floor_bytes);
-}
-
 void advise_on_batch(const struct adviser *adviser) {
+    static const char *const batches[TRAINERS] = {
+        [TRAINER_NONE] = "the batch size",
+        [TRAINER_DEEPSPEED] = "train_micro_batch_size_per_gpu",
+        [TRAINER_LIGHTNING] = "the DataLoader's batch_size",
+        [TRAINER_HUGGING_FACE] = "per_device_train_batch_size"};
+    static const char *const accumulations[TRAINERS] = {
+        [TRAINER_NONE] = ", and call backward() on several batches before each optimizer.step()",
+        [TRAINER_DEEPSPEED] = ", and raise gradient_accumulation_steps to match",
+        [TRAINER_LIGHTNING] = ", and raise the Trainer's accumulate_grad_batches to match",
+        [TRAINER_HUGGING_FACE] = ", and raise gradient_accumulation_steps to match"};
     const struct findings *findings = adviser->findings;
     double scale = findings->batch_scale;
     /* A job that died never showed its peak. */
@@ -15,9 +19,9 @@ void advise_on_batch(const struct adviser *adviser) {
         run_died_of_shortage(adviser->run)) {
         return;
     }
+    bool trains = findings->roles.kind == JOB_TRAINING;
     uint64_t scaled_bytes = findings->need_bytes - findings->floor_bytes;
-    uint64_t after_bytes =
-        need_with_fewer_activations(findings, (uint64_t)((1 - scale) * (double)scaled_bytes));
+    uint64_t after_bytes = findings->floor_bytes + (uint64_t)(scale * (double)scaled_bytes);
     struct advice *advice = adviser_add_saving(adviser, "batch_size", "Use a smaller batch",
                                                MIN(after_bytes, adviser->run->limit_bytes));
     EVIDENCE(advice,
@@ -25,33 +29,56 @@ void advise_on_batch(const struct adviser *adviser) {
              "with the batch.",
              SIZE(findings->need_bytes), SIZE(adviser->run->limit_bytes),
              SIZE(findings->floor_bytes));
-    int example = scale * EXAMPLE_BATCH >= 1 ? EXAMPLE_BATCH : 100;
-    CHANGE(advice, "Cut the batch size to %d%% of what it is or less (from %d to %d, say)%s",
-           percent(scale), example, (int)(scale * example),
-           findings->roles.kind == JOB_TRAINING
-               ? ", and call backward() on several batches before each optimizer.step()."
-               : ".");
+    CHANGE(advice,
+           "Cut %s to %d%% of what it is or less%s. If it is too small for that, shorten "
+           "the sequences.",
+           trains ? adviser_for_trainer(adviser, batches) : batches[TRAINER_NONE], percent(scale),
+           trains ? adviser_for_trainer(adviser, accumulations) : "");
+}
+
+/* The layers keep only their inputs, and each has its activations again while its gradients are
+ * made. Autocast keeps its copies of the weights until the forward pass ends. */
+static uint64_t need_when_checkpointed(const struct adviser *adviser) {
+    const struct layer_findings *layers = &adviser->findings->layers;
+    const struct profile *profile = adviser->run->profile;
+    double growth = (double)adviser->findings->roles.bytes[ROLE_ACTIVATION] /
+                    (double)MAX(layers->activation_bytes + layers->list->later_activation_bytes, 1);
+    double all_bytes = growth * (double)layers->activation_bytes;
+    double saved_share = 1 - (double)layers->input_bytes / (double)layers->activation_bytes;
+    double most_bytes = 0;
+    for (enum moment moment = 0; moment <= MOMENT_LAST_BACKWARD; moment++) {
+        const struct snapshot *snapshot = &profile->buffers.moments[moment];
+        double kept_bytes = (double)snapshot->bytes[ROLE_ACTIVATION];
+        double bytes = (double)(snapshot->buffer_bytes + snapshot->bytes[ROLE_UNMANAGED]) -
+                       saved_share * MIN(kept_bytes, all_bytes);
+        if (moment == MOMENT_FULLEST_FORWARD) {
+            bytes += (double)profile->roles.weight_copies.most_bytes;
+        } else if (moment == MOMENT_LAST_BACKWARD) {
+            bytes += all_bytes / (double)layers->list->count;
+        }
+        most_bytes = MAX(most_bytes, bytes);
+    }
+    return (uint64_t)most_bytes;
 }
 
 void advise_on_checkpoints(const struct adviser *adviser) {
-    const struct findings *findings = adviser->findings;
-    const struct layer_findings *layers = &findings->layers;
+    static const char *const changes[TRAINERS] = {
+        [TRAINER_NONE] = "Call each layer as torch.utils.checkpoint.checkpoint(layer, x, "
+                         "use_reentrant=False), or model.gradient_checkpointing_enable() on a "
+                         "Hugging Face model.",
+        [TRAINER_HUGGING_FACE] = "Set gradient_checkpointing=True in TrainingArguments."};
+    const struct layer_findings *layers = &adviser->findings->layers;
     struct advice *advice =
-        layers->segments > 0
-            ? adviser_add_saving(
-                  adviser, "checkpointing", "Recompute activations instead of keeping them",
-                  need_with_fewer_activations(findings, layers->checkpoint_saved_bytes))
-            : NULL;
+        layers->segments > 0 ? adviser_add_saving(adviser, "checkpointing",
+                                                  "Recompute activations instead of keeping them",
+                                                  need_when_checkpointed(adviser))
+                             : NULL;
     if (advice != NULL) {
         EVIDENCE(advice,
                  "%zu layers keep %s of activations for the backward pass. Recomputing "
                  "costs about one more forward pass.",
-                 layers->list->count, SIZE(findings->roles.bytes[ROLE_ACTIVATION]));
-        CHANGE(advice,
-               "x = torch.utils.checkpoint.checkpoint_sequential(layers, %" PRIu64
-               ", x, use_reentrant=False), or model.gradient_checkpointing_enable() in "
-               "Hugging Face models.",
-               layers->segments);
+                 layers->list->count, SIZE(layers->activation_bytes));
+        CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
     }
 }
 
@@ -65,13 +92,15 @@ void advise_on_sharding(const struct adviser *adviser) {
     int stage = here ? sharding->fitting_stage : sharding->stage_on_fitting_gpus;
     uint64_t gpus = here ? (uint64_t)adviser->run->world_size : sharding->fitting_gpus;
     if (adviser->usage <= 1 || gpus < 2 || stage < 1 ||
+        adviser->findings->roles.kind == JOB_INFERENCE ||
         !adviser->findings->roles.is_known[ROLE_PARAMETER] || run_died_of_shortage(adviser->run)) {
         return;
     }
     struct advice *advice = adviser_add_saving(
         adviser, "zero", "Shard the model's state",
         findings_need_when_sharded(adviser->findings, adviser->run, gpus, stage));
-    advice->priority = here ? PRIORITY_HIGH : PRIORITY_MEDIUM;
+    advice->priority = here ? PRIORITY_HIGH : PRIORITY_LOW;
+    advice->cards_to_get = here ? 0 : (unsigned)gpus;
     EVIDENCE(advice,
              "Parameters, gradients and optimizer state take %s. At ZeRO stage %d, each of %" PRIu64
              " GPUs holds %s of them, and the job fits without offload.",
@@ -81,48 +110,22 @@ void advise_on_sharding(const struct adviser *adviser) {
 }
 
 void advise_on_update(const struct adviser *adviser) {
+    static const char *const changes[TRAINERS] = {
+        [TRAINER_NONE] = "Pass fused=True to the optimizer, as in "
+                         "torch.optim.AdamW(model.parameters(), fused=True).",
+        [TRAINER_LIGHTNING] = "Pass fused=True to the optimizer in configure_optimizers.",
+        [TRAINER_HUGGING_FACE] = "Set optim=\"adamw_torch_fused\" in TrainingArguments."};
     const struct findings *findings = adviser->findings;
-    const struct snapshot *moments = adviser->run->profile->buffers.moments;
     uint64_t update_bytes = adviser->run->profile->roles.update_temporaries.most_bytes;
-    uint64_t after_bytes =
-        MAX(saturating_sub(findings->need_bytes, update_bytes),
-            moments[MOMENT_FULLEST_BACKWARD].buffer_bytes + findings->peak.bytes[ROLE_UNMANAGED]);
+    uint64_t after_bytes = adviser_need_when_fused(adviser);
     struct advice *advice =
-        findings->roles.is_known[ROLE_TEMPORARY]
+        findings->roles.is_known[ROLE_TEMPORARY] &&
+                !adviser->run->profile->roles.census.has_master_weights
             ? adviser_add_saving(adviser, "fused_optimizer", "Use a fused optimizer", after_bytes)
             : NULL;
     if (advice != NULL) {
         EVIDENCE(advice, "The peak comes in the optimizer's step, which makes %s of temporaries.",
                  SIZE(update_bytes));
-        CHANGE(advice, "Pass fused=True to the optimizer, as in "
-                       "torch.optim.AdamW(model.parameters(), fused=True).");
-    }
-}
-
-/* Autocast halves the activations at best, and adds a 16-bit copy of the weights. */
-void advise_on_precision(const struct adviser *adviser) {
-    const struct findings *findings = adviser->findings;
-    const uint64_t *products = adviser->run->profile->product_bytes;
-    const uint64_t *bytes = findings->roles.bytes;
-    bool trains = findings->roles.kind == JOB_TRAINING;
-    if (products[true] <= products[false] || findings->roles.kind == JOB_UNKNOWN ||
-        !findings->roles.is_known[ROLE_TEMPORARY]) {
-        return;
-    }
-    uint64_t after_bytes =
-        trains ? need_with_fewer_activations(
-                     findings, saturating_sub(bytes[ROLE_ACTIVATION], bytes[ROLE_PARAMETER]) / 2)
-               : findings->need_bytes - (bytes[ROLE_PARAMETER] + bytes[ROLE_ACTIVATION]) / 2;
-    struct advice *advice =
-        adviser_add_saving(adviser, "precision", "Compute in 16 bits", after_bytes);
-    if (advice != NULL) {
-        EVIDENCE(advice,
-                 "%d%% of what matrix products write is 32-bit, with %s of parameters and "
-                 "%s of activations.",
-                 percent((double)products[true] / (double)(products[true] + products[false])),
-                 SIZE(bytes[ROLE_PARAMETER]), SIZE(bytes[ROLE_ACTIVATION]));
-        CHANGE(advice, trains
-                           ? "Run the forward pass under torch.autocast(\"cuda\", torch.bfloat16)."
-                           : "model.to(torch.bfloat16)");
+        CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
     }
 }

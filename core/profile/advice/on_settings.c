@@ -44,6 +44,7 @@ void advise_on_limit(const struct adviser *adviser) {
                         is_over                       ? PRIORITY_LOW
                         : adviser->usage > HIGH_USAGE ? PRIORITY_HIGH
                                                       : PRIORITY_MEDIUM);
+        advice->cards_to_get = is_over;
         advice->saved_bytes = findings->need_bytes - (is_over ? run->limit_bytes : target_bytes);
         adviser_save_by_reaching(adviser, advice, findings->need_bytes, findings->need_bytes);
         EVIDENCE(advice, "The peak of %s is %d%% of the limit of %s.", SIZE(findings->need_bytes),
@@ -69,7 +70,7 @@ void advise_on_overlap(const struct adviser *adviser) {
         findings->cost.bottleneck != BOUND_BY_NOTHING ? PRIORITY_HIGH : PRIORITY_MEDIUM);
     advice->saved_ns = findings->steps > 0 ? stalled_ns / (double)findings->steps : 0;
     EVIDENCE(advice,
-             "No page could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "
+             "Nothing could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "
              "waited %s before them. Overlap saves that at most.",
              adviser->findings->totals.unbounded_launches,
              adviser->findings->totals.pressured_launches, text_time(stalled_ns).text);
@@ -99,10 +100,10 @@ void advise_on_policy(const struct adviser *adviser) {
                          saturating_sub(findings->cost.traffic_bytes, least_bytes));
     if (run->options->policy == POLICY_SPILL) {
         advice->saved_bytes = adviser->findings->totals.host.peak_bytes;
-        EVIDENCE(advice, "%s stays on the host, and crosses the link at every use.",
+        EVIDENCE(advice, "%s stays on the host, and crosses PCIe at every use.",
                  SIZE(advice->saved_bytes));
     } else {
-        EVIDENCE(advice, "%s crosses the link a step. The least possible is %s.",
+        EVIDENCE(advice, "%s crosses PCIe a step. The least possible is %s.",
                  SIZE(findings->cost.traffic_bytes), SIZE(least_bytes));
     }
     CHANGE(advice, "Set MEMSHIM_POLICY=predict and MEMSHIM_TENSORS=on.");

@@ -16,9 +16,12 @@ struct buffer {
     enum role role;
     enum origin origin;
     uint32_t weight; /* 1 + its place among the model's weights, or 0 */
+    struct whereabouts where;
+    uint32_t context; /* part of its birth's */
     uint8_t passes_seen;
     bool was_offloaded, is_named, is_measured;
     bool is_declared; /* its role was told to us, and stays */
+    bool is_trained;  /* the census says that an optimizer may change it */
     /* The evidence that roles.c weighs. */
     bool born_in_backward, was_used, used_in_backward, is_derived, is_weight_operand;
     bool feeds_forward, in_update, is_weight_copy, is_update_temporary;
@@ -30,6 +33,7 @@ enum moment {
     MOMENT_PEAK,
     MOMENT_FULLEST_FORWARD, /* the end of a forward pass */
     MOMENT_FULLEST_BACKWARD,
+    MOMENT_FULLEST_UPDATE,
     MOMENT_MOST_GRADIENTS,
     MOMENT_LAST_BACKWARD, /* its end */
     MOMENT_LAST_LAUNCH,

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { LONGEST_PERIOD = 256, LARGER_FACTOR = 8 };
+enum { LONGEST_PERIOD = 256 };
 
 /* The weights that are left, by their places in the model. */
 struct sequence {
@@ -53,12 +53,7 @@ static struct repeat find_repeat(const struct sequence *sequence) {
     return best;
 }
 
-/* Where nothing repeats, each matrix begins a layer, and takes the small tensors after it. */
-static bool begins_layer(const struct sequence *sequence, struct repeat repeat, size_t index) {
-    if (repeat.times == 0) {
-        return size_at(sequence, index) >= LARGER_FACTOR * size_at(sequence, index - 1) ||
-               size_at(sequence, index) >= sequence->total_bytes / sequence->count;
-    }
+static bool begins_layer(struct repeat repeat, size_t index) {
     return index > repeat.first && index < repeat.first + repeat.period * repeat.times &&
            (index - repeat.first) % repeat.period == 0;
 }
@@ -73,19 +68,19 @@ void model_find_layers(const struct model *model, struct layer_list *list) {
         sequence.total_bytes += model->weights[i].size_bytes;
     }
     struct repeat repeat = find_repeat(&sequence);
-    if (repeat.bytes < sequence.total_bytes / 4) {
-        repeat = (struct repeat){0};
-    }
     list->count = list->later_activation_bytes = 0;
-    list->largest_bytes = repeat.times > 0 ? repeat.bytes / repeat.times : 0;
+    if (repeat.times == 0 || repeat.bytes < sequence.total_bytes / 2) {
+        return;
+    }
+    list->largest_bytes = repeat.bytes / repeat.times;
     for (size_t i = 0; i < sequence.count; i++) {
-        if (i == 0 || (list->count < MODEL_LAYERS && begins_layer(&sequence, repeat, i))) {
+        if (i == 0 || (list->count < MODEL_LAYERS && begins_layer(repeat, i))) {
             list->layers[list->count++] = (struct layer){0};
         }
         struct layer *layer = &list->layers[list->count - 1];
         layer->parameter_bytes += size_at(&sequence, i);
         list->largest_bytes = MAX(list->largest_bytes, size_at(&sequence, i));
-        if (repeat.times == 0 || i < repeat.first + repeat.period * repeat.times) {
+        if (i < repeat.first + repeat.period * repeat.times) {
             layer->end_tick = model->weights[sequence.places[i]].tick;
         }
     }
@@ -95,7 +90,7 @@ void model_add_activation(struct layer_list *list, uint64_t born_tick, uint64_t 
     for (struct layer *layer = list->layers; layer < list->layers + list->count; layer++) {
         if (born_tick <= layer->end_tick) {
             layer->activation_bytes += size_bytes;
-            layer->largest_activation_bytes = MAX(layer->largest_activation_bytes, size_bytes);
+            layer->input_bytes = MAX(layer->input_bytes, size_bytes);
             return;
         }
     }

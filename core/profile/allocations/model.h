@@ -1,6 +1,6 @@
-/* The model's layers, found from the sizes of its weights in the order that a forward pass uses
- * them. The longest run that repeats is the stack of layers. What comes before it goes with the
- * first layer, and what comes after it with the last. */
+/* The model's layers where there is no census, found from the sizes of its weights in the order
+ * that a forward pass uses them. The longest run that repeats is the stack of layers. What comes
+ * before it goes with the first layer, and what comes after it with the last. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_MODEL_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_MODEL_H
 
@@ -16,8 +16,9 @@ struct weight {
 
 struct layer {
     uint64_t parameter_bytes;
-    uint64_t activation_bytes, largest_activation_bytes;
-    uint64_t end_tick; /* when its last weight was used */
+    uint64_t activation_bytes;
+    uint64_t input_bytes; /* without a census, its largest activation, which is no smaller */
+    uint64_t end_tick;    /* when its last weight was used */
 };
 
 struct layer_list {

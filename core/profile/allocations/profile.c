@@ -1,6 +1,5 @@
 #include "core/profile/allocations/profile.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -50,6 +49,8 @@ static void end_backward(struct profile *profile) {
     struct roles *roles = &profile->roles;
     struct snapshot *moments = profile->buffers.moments;
     roles_end_backward(roles, &profile->buffers);
+    roles->is_in_forward = false;
+    profile->graph_launches_at_pass = profile->graph_launches;
     moments[MOMENT_LAST_BACKWARD] = profile_now(profile);
     if (has_grown(&profile->grown_gradient_bytes,
                   moments[MOMENT_LAST_BACKWARD].bytes[ROLE_GRADIENT])) {
@@ -122,6 +123,8 @@ static void note_growth(struct profile *profile) {
     keep_if_fuller(profile, series_open(&buffers->series));
     if (profile->roles.in_backward) {
         keep_if_fuller(profile, &buffers->moments[MOMENT_FULLEST_BACKWARD]);
+    } else if (profile->roles.update_temporaries.bytes > 0) {
+        keep_if_fuller(profile, &buffers->moments[MOMENT_FULLEST_UPDATE]);
     }
     profile->step_peak_bytes = MAX(profile->step_peak_bytes, buffers->now.buffer_bytes);
     if (has_grown(&profile->grown_bytes, buffers->now.buffer_bytes)) {
@@ -142,6 +145,8 @@ void profile_born(struct profile *profile, const struct worker *worker, struct b
                               .site = birth.site,
                               .role = ROLE_TEMPORARY,
                               .origin = birth.origin,
+                              .where.group = birth.group,
+                              .context = (uint32_t)birth.context,
                               .born_in_backward = worker->runs_backward};
     bury_within(profile, buffer->start, buffer->end);
     struct site *site = birth.site;
@@ -179,11 +184,18 @@ void profile_place_waiting(struct profile *profile, const struct python_place *p
     struct site *heirs[2];
     sites_resolve(&profile->sites, place, profile->buffers.moments[MOMENT_PEAK].tick, heirs);
     profile->zero_stage = MAX(profile->zero_stage, place->zero_stage);
+    profile->trainer = MAX(profile->trainer, place->trainer);
+    profile->roles.is_sharded = profile->zero_stage == 3;
+    profile->roles.is_in_forward = place->is_in_module;
+    if (place->where.layer != 0 && profile->roles.passes == 0) {
+        profile->roles.layer_input_bytes[place->where.layer - 1] = place->layer_input_bytes;
+    }
     while (profile->waiting != NULL) {
         struct buffer *buffer = profile->waiting;
         stop_waiting(profile, buffer);
         buffer->site = heirs[buffer->born_in_backward];
         buffer->origin = place->origin;
+        buffer->where = place->where;
         roles_placed(&profile->buffers, buffer);
     }
 }
@@ -204,6 +216,15 @@ static void follow_repeats(struct profile *profile, uint64_t launch) {
     }
 }
 
+static bool is_updater(const struct profile *profile) {
+    for (size_t i = 0; i < MIN(profile->updater_count, UPDATERS); i++) {
+        if (profile->updaters[i] == profile->signature) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature) {
     if (!worker->runs_backward && ++worker->launches >= profile->leader_launches) {
         profile->leader = worker->id;
@@ -220,7 +241,10 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
     if (profile->roles.passes == 0 && !profile->steps_are_marked) {
         follow_repeats(profile, launch);
     }
-    return profile_is_studying(profile);
+    profile->signature = signature;
+    return profile_is_studying(profile) ||
+           (profile->roles.passes > profile->roles.passes_at_update &&
+            !profile->roles.in_backward && is_updater(profile));
 }
 
 static void note_use(struct profile *profile, uint64_t address, bool is_weight_operand) {
@@ -249,17 +273,16 @@ static void measure_elements(struct profile *profile, uint64_t address, uint64_t
     }
 }
 
-/* Where there are no lifetimes to go by, what the program says replaces every guess. */
-static bool goes_by_declarations(const struct profile *profile) {
-    return profile->declared_roles != 0 && !profile->has_tensors && profile->roles.passes == 0;
-}
-
 /* A new batch looks like a new weight, but was born after memory last grew. */
 static void weigh_uses(struct profile *profile, const struct worker *worker, bool is_kernel) {
     struct launch_uses uses = {profile->uses, profile->use_count, is_kernel, worker->runs_backward};
-    if (!goes_by_declarations(profile) &&
+    uint64_t updates = profile->roles.updates;
+    if (!profile_goes_by_declarations(profile) &&
         roles_see_launch(&profile->roles, &profile->buffers, uses) <= profile->grown_launch) {
         profile->study_until = profile->buffers.now.launch + QUIET_LAUNCHES;
+    }
+    if (profile->roles.updates > updates && !is_updater(profile)) {
+        profile->updaters[profile->updater_count++ % UPDATERS] = profile->signature;
     }
 }
 
@@ -280,56 +303,4 @@ void profile_study_launch(struct profile *profile, const struct worker *worker,
         measure_elements(profile, profile->uses[i]->start, footprint->elements);
     }
     weigh_uses(profile, worker, is_kernel);
-}
-
-void profile_declare(struct profile *profile, uint64_t address, enum role role) {
-    struct buffers *buffers = &profile->buffers;
-    struct buffer *buffer = buffers_find(buffers, address);
-    if (buffer == NULL) {
-        return;
-    }
-    buffer->is_declared = false;
-    buffers_set_role(buffers, buffer, role);
-    buffer->is_declared = true;
-    bool is_first = profile->declared_roles == 0;
-    profile->declared_roles |= role != ROLE_OTHER ? 1U << role : 0;
-    for (buffer = is_first && goes_by_declarations(profile) ? buffers_from(buffers, 0) : NULL;
-         buffer != NULL; buffer = buffers_next(buffer)) {
-        buffers_set_role(buffers, buffer, ROLE_TEMPORARY);
-    }
-}
-
-/* A name that is given again, as in each step, passes to the new buffer. */
-bool profile_name(struct profile *profile, uint64_t address, const char *name) {
-    struct buffer *buffer = buffers_find(&profile->buffers, address);
-    size_t index = 0;
-    while (index < profile->name_count &&
-           strncmp(profile->names[index].name, name, NAME_BYTES - 1) != 0) {
-        index++;
-    }
-    if (buffer != NULL && index < PROFILE_NAMES) {
-        buffer->is_named = true;
-        profile->names[index].start = buffer->start;
-        snprintf(profile->names[index].name, NAME_BYTES, "%s", name);
-        profile->name_count = MAX(profile->name_count, index + 1);
-    }
-    return buffer != NULL;
-}
-
-struct named_buffer profile_named(const struct profile *profile, size_t index) {
-    struct named_buffer named = profile->names[index];
-    const struct buffer *buffer =
-        named.start != 0 ? buffers_find(&profile->buffers, named.start) : NULL;
-    if (buffer != NULL) {
-        named.size_bytes = buffer_bytes(buffer);
-        named.moved_bytes = buffer->moved_bytes;
-        named.role = buffer->role;
-    }
-    return named;
-}
-
-void profile_mark_step(struct profile *profile) {
-    profile->steps_ended = profile->steps_are_marked ? profile->steps_ended + 1 : 1;
-    profile->step_rule += !profile->steps_are_marked;
-    profile->steps_are_marked = true;
 }

@@ -3,7 +3,8 @@
  * It only watches, the same in every mode, and nothing that moves memory depends on it. Births and
  * deaths are always followed. Launches are *studied*, which means that their pointers are looked
  * up, only while there is something to learn: until the second update of a training job, and for a
- * while after memory has grown or a new weight has been found. */
+ * while after memory has grown or a new weight has been found. Later updates are found by
+ * studying only the kinds of launch that began the first ones. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 
@@ -11,7 +12,7 @@
 #include "core/profile/allocations/roles.h"
 #include "core/steps.h"
 
-enum { PROFILE_USES = 8192, PROFILE_NAMES = 256, NAME_BYTES = 128 };
+enum { PROFILE_USES = 8192, PROFILE_NAMES = 256, NAME_BYTES = 128, UPDATERS = 8 };
 
 /* One of the program's threads. */
 struct worker {
@@ -25,6 +26,8 @@ struct birth {
     struct site *site;
     enum origin origin;
     const struct stack *stack; /* NULL if the site was recalled */
+    uint64_t context;
+    uint16_t group;
 };
 
 struct named_buffer {
@@ -42,10 +45,12 @@ struct profile {
     bool is_incomplete;                   /* there was no memory for a record */
     uint64_t reserved_bytes[MAX_DEVICES]; /* by the framework's allocator */
     uint32_t zero_stage;                  /* the highest that a call site implied */
-    uint64_t product_bytes[2];            /* of matrix products' outputs: narrow, and 32-bit */
+    uint64_t matmul_bytes[2];             /* of their outputs: narrow, and 32-bit */
+    enum trainer trainer;
 
-    uint32_t declared_roles; /* a bit for each that the program has given to a buffer */
-    uint64_t graph_launches; /* in which backward passes do not show */
+    uint32_t declared_roles;         /* a bit for each that the program has given to a buffer */
+    uint64_t graph_launches;         /* in which backward passes do not show */
+    uint64_t graph_launches_at_pass; /* of those, before the latest pass that did */
 
     uint32_t leader; /* the worker with the most launches outside backward passes */
     uint64_t leader_launches;
@@ -56,6 +61,10 @@ struct profile {
     uint64_t step_rule; /* changes whenever the meaning of a step does */
     uint64_t steps_ended, step_peak_bytes;
     uint64_t step_launches, step_ends_at, step_search_at;
+
+    uint32_t signature;          /* of the latest launch */
+    uint32_t updaters[UPDATERS]; /* signatures of launches that began an update */
+    size_t updater_count;
 
     struct buffer *waiting;
     size_t use_count, name_count;
@@ -83,13 +92,33 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
 void profile_study_launch(struct profile *profile, const struct worker *worker,
                           const struct footprint *footprint, bool is_kernel);
 
+/* Where there are no lifetimes to go by, what the program says replaces every guess. */
+bool profile_goes_by_declarations(const struct profile *profile);
 /* What the program, or a library, tells of the buffer at an address. ROLE_OTHER is for a workspace.
  * Naming returns false if there is no buffer. */
 void profile_declare(struct profile *profile, uint64_t address, enum role role);
 bool profile_name(struct profile *profile, uint64_t address, const char *name);
+/* A tensor that the census has found, and then the census as a whole, which may have found every
+ * gradient or all of the optimizer's state. */
+void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
+                          enum holding holding);
+void profile_take_census(struct profile *profile, const struct census *census, bool has_gradients,
+                         bool has_state);
 /* A name's record as it stands now. */
 struct named_buffer profile_named(const struct profile *profile, size_t index);
 void profile_mark_step(struct profile *profile);
+
+/* The steps that have ended, and a number that changes whenever their meaning does. */
+struct step_count {
+    uint64_t steps, rule;
+};
+
+/* In training they are the optimizer's, unless the program marks them. */
+static inline struct step_count profile_step_count(const struct profile *profile) {
+    bool by_updates = !profile->steps_are_marked && profile->roles.updates > 0;
+    return (struct step_count){by_updates ? profile->roles.updates : profile->steps_ended,
+                               2 * profile->step_rule + by_updates};
+}
 
 /* The present, with the idle cache and the unmanaged bytes worked out. */
 struct snapshot profile_now(const struct profile *profile);

@@ -1,6 +1,7 @@
 #include "core/profile/allocations/roles.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 /* An output is allocated at most this many launches before the one that writes it. */
@@ -69,20 +70,78 @@ void roles_empty_limbo(struct roles *roles, struct buffers *buffers) {
     roles->limbo = NULL;
 }
 
-static enum role lasting_role(const struct buffer *buffer) {
+static enum role lasting_role(const struct roles *roles, const struct buffer *buffer) {
     if (buffer->feeds_forward && !buffer->is_derived && !is_data(buffer)) {
         return ROLE_PARAMETER;
     }
     if (buffer->feeds_forward && buffer->is_weight_operand) {
         return ROLE_PARAMETER;
     }
-    return buffer->in_update && !buffer->feeds_forward ? ROLE_OPTIMIZER : ROLE_OTHER;
+    return buffer->in_update && !buffer->feeds_forward && !roles->knows_state ? ROLE_OPTIMIZER
+                                                                              : ROLE_OTHER;
+}
+
+static bool goes_by_census(const struct roles *roles) {
+    return roles->census.has_modules && !roles->is_sharded;
+}
+
+void roles_find_layers(const struct roles *roles, struct layer_list *list) {
+    if (goes_by_census(roles)) {
+        census_list_layers(&roles->census, list);
+        for (size_t i = 0; i < list->count; i++) {
+            list->layers[i].input_bytes = roles->layer_input_bytes[i];
+        }
+        return;
+    }
+    model_find_layers(&roles->model, list);
+    if (roles->census.has_modules && list->count != roles->census.layer_count) {
+        list->count = 0;
+    }
+}
+
+static bool is_stray(const struct roles *roles, const struct buffer *buffer) {
+    for (size_t i = 0; i < MIN(roles->stray_count, STRAYS); i++) {
+        if (roles->strays[i] == buffer->context) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void roles_dismiss_others(struct roles *roles, struct buffers *buffers, enum role role) {
+    roles->knows_state |= role == ROLE_OPTIMIZER;
+    for (struct buffer *buffer = buffers_from(buffers, 0); buffer != NULL;
+         buffer = buffers_next(buffer)) {
+        if (buffer->role != role || buffer->is_declared) {
+            continue;
+        }
+        if (role == ROLE_GRADIENT && !is_stray(roles, buffer)) {
+            roles->strays[roles->stray_count++ % STRAYS] = buffer->context;
+        }
+        buffers_set_role(buffers, buffer, buffer->passes_seen < 2 ? ROLE_TEMPORARY : ROLE_OTHER);
+    }
+}
+
+static void add_to_layer(struct roles *roles, const struct buffer *buffer) {
+    struct layer_list *list = &roles->layers;
+    if (!goes_by_census(roles)) {
+        model_add_activation(list, buffer->born_tick,
+                             buffer->is_derived ? buffer_bytes(buffer) : 0);
+    } else if (buffer->where.layer != 0 && buffer->where.layer <= list->count) {
+        list->layers[buffer->where.layer - 1].activation_bytes += buffer_bytes(buffer);
+    } else {
+        list->later_activation_bytes += buffer_bytes(buffer);
+    }
 }
 
 void roles_begin_backward(struct roles *roles, struct buffers *buffers) {
+    bool is_fullest = buffers->moments[MOMENT_FULLEST_FORWARD].tick == buffers->now.tick;
+    if (is_fullest) {
+        memset(roles->group_activation_bytes, 0, sizeof roles->group_activation_bytes);
+    }
     if (roles->passes == 0) {
         model_sort(&roles->model);
-        model_find_layers(&roles->model, &roles->layers);
+        roles_find_layers(roles, &roles->layers);
     }
     struct buffer *buffer = NULL;
     struct buffer *next = NULL;
@@ -90,10 +149,14 @@ void roles_begin_backward(struct roles *roles, struct buffers *buffers) {
         buffer->passes_seen++;
         if (is_short_lived(buffer->role)) {
             buffers_set_role(buffers, buffer,
-                             buffer->passes_seen == 1 ? ROLE_ACTIVATION : lasting_role(buffer));
+                             buffer->passes_seen == 1 ? ROLE_ACTIVATION
+                                                      : lasting_role(roles, buffer));
         }
-        if (roles->passes == 0 && buffer->role == ROLE_ACTIVATION && buffer->is_derived) {
-            model_add_activation(&roles->layers, buffer->born_tick, buffer_bytes(buffer));
+        if (roles->passes == 0 && buffer->role == ROLE_ACTIVATION) {
+            add_to_layer(roles, buffer);
+        }
+        if (is_fullest && buffer->role == ROLE_ACTIVATION && buffer->where.group != 0) {
+            roles->group_activation_bytes[buffer->where.group - 1] += buffer_own_bytes(buffer);
         }
         if (buffer->passes_seen == 2) {
             DL_DELETE(roles->young, buffer);
@@ -115,7 +178,8 @@ void roles_end_backward(struct roles *roles, struct buffers *buffers) {
     uint64_t bucket_bytes = 0;
     struct buffer *buffer = NULL;
     DL_FOREACH (roles->young, buffer) {
-        if (buffer->born_in_backward && buffer->born_tick > roles->pass_tick) {
+        if (buffer->born_in_backward && buffer->born_tick > roles->pass_tick &&
+            !is_stray(roles, buffer)) {
             buffers_set_role(buffers, buffer, ROLE_GRADIENT);
         }
         bucket_bytes += is_bucket(buffer) ? buffer_bytes(buffer) : 0;
@@ -151,10 +215,18 @@ static bool feed_forward(struct roles *roles, struct buffers *buffers, struct bu
     return is_new;
 }
 
-static bool is_update(const struct buffers *buffers, struct launch_uses uses) {
-    for (size_t i = 0; i < uses.count && buffers->now.bytes[ROLE_GRADIENT] > 0; i++) {
+/* A stale word among a kernel's parameters can name a gradient, and in a forward pass only that
+ * can.
+ */
+static bool is_update(const struct roles *roles, const struct buffers *buffers,
+                      struct launch_uses uses) {
+    if (roles->in_backward || roles->is_in_forward ||
+        (buffers->now.bytes[ROLE_GRADIENT] == 0 && !roles->census.has_master_weights)) {
+        return false;
+    }
+    for (size_t i = 0; i < uses.count; i++) {
         const struct buffer *buffer = uses.buffers[i];
-        if (buffer->role == ROLE_GRADIENT ||
+        if (buffer->role == ROLE_GRADIENT || buffer->role == ROLE_OPTIMIZER ||
             (buffer->in_update && buffer->role != ROLE_PARAMETER)) {
             return true;
         }
@@ -166,14 +238,18 @@ static void see_update(struct roles *roles, struct buffers *buffers, struct buff
     if (buffer->feeds_forward && !buffer->is_update_temporary && buffer->passes_seen > 0) {
         buffers_set_role(buffers, buffer, ROLE_PARAMETER);
     }
-    if (buffer->role == ROLE_PARAMETER) {
-        roles->updated_bytes += buffer->in_update ? 0 : buffer_own_bytes(buffer);
+    if (buffer->role == ROLE_PARAMETER || buffer->is_trained) {
+        bool counts = !buffer->in_update && buffer->role == ROLE_PARAMETER;
+        roles->updated_bytes += counts ? buffer_own_bytes(buffer) : 0;
         if (roles->passes > roles->passes_at_update) {
             roles->passes_per_step = roles->passes - roles->passes_at_update;
             roles->passes_at_update = roles->passes;
             roles->updates++;
         }
-    } else if (buffer->role != ROLE_GRADIENT && (!buffer->is_derived || buffer->passes_seen > 0)) {
+    } else if (buffer->is_declared) {
+        return;
+    } else if (buffer->role != ROLE_GRADIENT && !roles->knows_state &&
+               (!buffer->is_derived || buffer->passes_seen > 0)) {
         buffers_set_role(buffers, buffer, ROLE_OPTIMIZER);
     } else if (buffer->role != ROLE_GRADIENT && !buffer->in_update) {
         buffer->is_update_temporary = true;
@@ -198,7 +274,7 @@ uint64_t roles_see_launch(struct roles *roles, struct buffers *buffers, struct l
         oldest_tick = MIN(oldest_tick, uses.buffers[i]->born_tick);
         youngest_tick = MAX(youngest_tick, uses.buffers[i]->born_tick);
     }
-    bool updates = !roles->in_backward && is_update(buffers, uses);
+    bool updates = is_update(roles, buffers, uses);
     uint64_t learnt_launch = UINT64_MAX;
     for (size_t i = 0; i < uses.count; i++) {
         struct buffer *buffer = uses.buffers[i];

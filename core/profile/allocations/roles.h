@@ -7,12 +7,15 @@
  * - *Optimizer state* is used with gradients, or with what was, between passes, and lasts.
  * - What lasts and is none of these is *other*, and the rest are *temporaries*.
  *
- * A role is given at the first sign, and taken back if the buffer then dies young. */
+ * A role is given at the first sign, and taken back if the buffer then dies young. What the census
+ * says overrides all of this. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_ROLES_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_ROLES_H
 
 #include "core/profile/allocations/buffers.h"
 #include "core/profile/allocations/model.h"
+
+enum { STRAYS = 16 };
 
 /* Bytes of one kind: those alive, and the most that were. */
 struct gauge {
@@ -31,6 +34,14 @@ struct roles {
     uint64_t uses; /* counts the uses of weights, to order them */
     struct model model;
     struct layer_list layers; /* as the first backward pass found them */
+    struct census census;
+    bool is_sharded;    /* parameters come and go, so the census does not count their bytes */
+    bool knows_state;   /* the census has found all of the optimizer's */
+    bool is_in_forward; /* Python was last seen inside a module */
+    uint64_t layer_input_bytes[MODEL_LAYERS];
+    uint64_t group_activation_bytes[MODULE_GROUPS]; /* at the end of the fullest forward pass */
+    uint32_t strays[STRAYS]; /* contexts of what outlived a backward pass and was no gradient */
+    size_t stray_count;
 };
 
 struct launch_uses {
@@ -47,6 +58,11 @@ void roles_died(struct roles *roles, struct buffers *buffers, struct buffer *buf
                 bool by_backward);
 /* A launch has come, so those in limbo did not die because the program was ending. */
 void roles_empty_limbo(struct roles *roles, struct buffers *buffers);
+
+/* The layers as they are known now. It allocates nothing. */
+void roles_find_layers(const struct roles *roles, struct layer_list *list);
+/* The census has named every gradient, or all state, so the rest that have that role lose it. */
+void roles_dismiss_others(struct roles *roles, struct buffers *buffers, enum role role);
 
 void roles_begin_backward(struct roles *roles, struct buffers *buffers);
 void roles_end_backward(struct roles *roles, struct buffers *buffers);

@@ -26,7 +26,8 @@ static struct site *find_or_add(struct sites *sites, uint64_t key, bool in_backw
 }
 
 static void remember(struct sites *sites, uint64_t context, const struct site *site,
-                     enum origin origin) {
+                     enum origin origin, uint16_t group) {
+    sites->by_context[context % SITE_CONTEXTS].group = group;
     sites->by_context[context % SITE_CONTEXTS].origin = (uint16_t)origin;
     sites->by_context[context % SITE_CONTEXTS].check = (uint32_t)(context >> 32) | 1;
     sites->by_context[context % SITE_CONTEXTS].site = (uint16_t)(site - sites->all);
@@ -43,11 +44,13 @@ void sites_clear(struct sites *sites) {
     }
 }
 
-struct site *sites_recall(struct sites *sites, uint64_t context, enum origin *origin) {
+struct site *sites_recall(struct sites *sites, uint64_t context, enum origin *origin,
+                          uint16_t *group) {
     size_t slot = context % SITE_CONTEXTS;
     if (sites->by_context[slot].check != ((uint32_t)(context >> 32) | 1)) {
         return NULL;
     }
+    *group = sites->by_context[slot].group;
     *origin = sites->by_context[slot].origin;
     return &sites->all[sites->by_context[slot].site];
 }
@@ -57,7 +60,7 @@ struct site *sites_native(struct sites *sites, const struct stack *stack, bool i
     struct site *site = find_or_add(
         sites, hash_bytes(stack->frames, stack->count * sizeof *stack->frames, in_backward),
         in_backward);
-    remember(sites, context, site, ORIGIN_UNKNOWN);
+    remember(sites, context, site, ORIGIN_UNKNOWN, 0);
     return site;
 }
 
@@ -102,7 +105,7 @@ void sites_resolve(struct sites *sites, const struct python_place *place, uint64
     }
     for (size_t i = 0; i < sites->waiting_count; i++) {
         remember(sites, sites->waiting[i].context, found[sites->waiting[i].in_backward],
-                 place->origin);
+                 place->origin, place->where.group);
     }
     sites->waiting_count = 0;
 }

@@ -6,6 +6,7 @@
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_SITES_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_SITES_H
 
+#include "core/profile/allocations/census.h"
 #include "core/profile/allocations/series.h"
 
 enum { STACK_FRAMES = 48, SITES = 2048, SITE_CONTEXTS = 1 << 14, WAITING_CONTEXTS = 1 << 12 };
@@ -33,6 +34,10 @@ struct python_place {
     struct source_line caller; /* the innermost outside every installed package */
     enum origin origin;
     uint32_t zero_stage; /* that the libraries on the stack imply */
+    enum trainer trainer;
+    bool is_in_module;
+    struct whereabouts where;
+    uint64_t layer_input_bytes;
 };
 
 struct site {
@@ -56,7 +61,7 @@ struct sites {
     uint16_t by_key[2 * SITES];
     struct {
         uint32_t check;
-        uint16_t site, origin;
+        uint16_t site, origin, group;
     } by_context[SITE_CONTEXTS];
     size_t waiting_count;
     struct {
@@ -68,7 +73,8 @@ struct sites {
 /* Forgets the totals, and keeps the sites. */
 void sites_clear(struct sites *sites);
 /* The site that this context led to before, or NULL. */
-struct site *sites_recall(struct sites *sites, uint64_t context, enum origin *origin);
+struct site *sites_recall(struct sites *sites, uint64_t context, enum origin *origin,
+                          uint16_t *group);
 struct site *sites_native(struct sites *sites, const struct stack *stack, bool in_backward,
                           uint64_t context);
 struct site *sites_waiting(struct sites *sites, bool in_backward, uint64_t context);

@@ -58,6 +58,13 @@ static void find_roles(struct findings *findings, const struct run *run) {
             MAX(settled->bytes[ROLE_OPTIMIZER], last->bytes[ROLE_OPTIMIZER]);
         roles->bytes[ROLE_ACTIVATION] = moments[MOMENT_FULLEST_FORWARD].bytes[ROLE_ACTIVATION];
         roles->bytes[ROLE_OTHER] = settled->bytes[ROLE_OTHER];
+        /* DeepSpeed keeps the gradients in a bucket, which may be far larger than they are. */
+        if (profile->roles.census.has_master_weights && !profile->roles.is_sharded) {
+            uint64_t spare_bytes =
+                saturating_sub(roles->bytes[ROLE_GRADIENT], profile->roles.census.trained_bytes);
+            roles->bytes[ROLE_GRADIENT] -= spare_bytes;
+            roles->bytes[ROLE_OTHER] += spare_bytes;
+        }
     } else if (roles->kind == JOB_INFERENCE) {
         roles->bytes[ROLE_ACTIVATION] = short_lived_bytes(peak);
         roles->bytes[ROLE_TEMPORARY] = 0;
@@ -118,19 +125,17 @@ static void find_layers(struct findings *findings, const struct run *run) {
             : &of_inference;
     of_inference.count = 0;
     if (findings->roles.kind == JOB_INFERENCE) {
-        model_find_layers(&run->profile->roles.model, &of_inference);
+        roles_find_layers(&run->profile->roles, &of_inference);
     }
     double state_share = (double)state_bytes(&findings->roles) /
                          (double)MAX(findings->roles.bytes[ROLE_PARAMETER], 1);
-    uint64_t saved_bytes = 0;
-    uint64_t input_bytes = 0;
     for (size_t i = 0; i < list->count; i++) {
         const struct layer *layer = &list->layers[i];
         layers->bytes[i] = (uint64_t)(state_share * (double)layer->parameter_bytes) +
                            layer->activation_bytes +
                            (i + 1 == list->count ? list->later_activation_bytes : 0);
-        saved_bytes += layer->activation_bytes;
-        input_bytes += layer->largest_activation_bytes;
+        layers->activation_bytes += layer->activation_bytes;
+        layers->input_bytes += layer->input_bytes;
     }
     if (list->count == 0) {
         return;
@@ -141,13 +146,30 @@ static void find_layers(struct findings *findings, const struct run *run) {
            run->world_size == 1 && layers->part_count < list->count) {
         layers->part_count++;
     }
-    /* A layer's input is one of its saved tensors, so it is at most the largest. */
-    uint64_t each_bytes = saved_bytes / list->count;
-    uint64_t segments = layers_best_segments(list->count, each_bytes, input_bytes / list->count);
-    layers->checkpoint_saved_bytes =
-        saturating_sub(saved_bytes, layers_checkpointed_bytes(list->count, segments, each_bytes,
-                                                              input_bytes / list->count));
-    layers->segments = layers->checkpoint_saved_bytes > list->count ? segments : 0;
+    uint64_t each_bytes = layers->activation_bytes / list->count;
+    uint64_t input_bytes = layers->input_bytes / list->count;
+    uint64_t segments = layers_best_segments(list->count, each_bytes, input_bytes);
+    uint64_t kept_bytes = layers_checkpointed_bytes(list->count, segments, each_bytes, input_bytes);
+    layers->segments = kept_bytes + list->count < layers->activation_bytes ? segments : 0;
+}
+
+static const char *steps_note(const struct findings *findings, const struct run *run) {
+    const struct profile *profile = run->profile;
+    if (profile->roles.passes > 0 && findings->optimizer_steps == 0) {
+        return profile->graph_launches > 0
+                   ? "The optimizer's steps cannot be seen inside CUDA graphs. Call "
+                     "memshim.mark_step() after each."
+                   : "No optimizer was seen to change parameters on the GPU, so a step here is a "
+                     "backward pass, unless the program calls memshim.mark_step().";
+    }
+    return findings->steady.step_ns > 0    ? NULL
+           : !findings->totals.has_managed ? "Steps are timed only with MEMSHIM_MODE=manage."
+                                           : "Fewer than three steps were timed.";
+}
+
+/* Once a graph has taken the whole step over, it is launched with no backward pass to be seen. */
+static bool sees_steps(const struct profile *profile) {
+    return profile->graph_launches == 0 || profile->graph_launches_at_pass > 0;
 }
 
 /* Marks and backward passes count steps exactly, whatever their launches. */
@@ -156,7 +178,12 @@ static void find_steps(struct findings *findings, const struct run *run) {
     steps_summarize(findings->totals.has_managed ? findings->totals.busiest.steps
                                                  : &run->profile->steps,
                     &findings->steps, &findings->launches_per_step);
-    uint64_t updates = profile->roles.passes / MAX(profile->roles.passes_per_step, 1);
+    uint64_t updates = profile->roles.updates ?: profile->roles.passes;
+    findings->optimizer_steps = sees_steps(profile) ? profile->roles.updates : 0;
+    if (profile->steps_are_marked || sees_steps(profile) || profile->roles.passes == 0) {
+        findings->steady = step_times_steady(&run->step_times);
+    }
+    findings->steps_note = steps_note(findings, run);
     if (profile->steps_are_marked) {
         findings->steps = profile->steps_ended;
     } else if (updates > 0 && (findings->steps == 0 || profile->graph_launches == 0)) {

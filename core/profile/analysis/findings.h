@@ -27,9 +27,9 @@ struct layer_findings {
     const struct layer_list *list;
     size_t part_count;
     size_t part_starts[MODEL_LAYERS + 1];
-    uint64_t bytes[MODEL_LAYERS]; /* each layer's state and activations */
-    uint64_t segments;            /* to checkpoint in; 0 if that would save nothing */
-    uint64_t checkpoint_saved_bytes;
+    uint64_t bytes[MODEL_LAYERS];           /* each layer's state and activations */
+    uint64_t segments;                      /* to checkpoint in; 0 if that would save nothing */
+    uint64_t activation_bytes, input_bytes; /* of all the layers */
 };
 
 enum bottleneck { BOUND_BY_NOTHING, BOUND_BY_LINK, BOUND_BY_BURSTS, BOUND_BY_NO_OVERLAP };
@@ -39,6 +39,9 @@ struct offload_cost {
     double link_bytes_per_ns;
     double stalled_ns, in_place_ns;
     double lost_share, link_share; /* of the time from the first move to the last */
+    /* From here on all is of a steady step, or of a mean one if those are not known. */
+    bool is_steady;
+    double step_lost_share, step_link_share, step_lost_ns;
     enum bottleneck bottleneck;
     uint64_t traffic_bytes; /* a step, moved or used in place; 0 if the steps are not known */
 };
@@ -47,10 +50,13 @@ struct findings {
     struct pager_statistics totals;
     struct snapshot peak;
     uint64_t steps;
+    uint64_t optimizer_steps; /* 0 if they are not known */
     uint32_t launches_per_step;
-    uint64_t need_bytes;  /* the peak, without the idle cache */
-    uint64_t floor_bytes; /* what it would need with no activations */
-    double batch_scale;   /* the most that the batch may be multiplied by to fit; 0 if none does */
+    struct steady_step steady;
+    const char *steps_note; /* why one of those is not known, or NULL */
+    uint64_t need_bytes;    /* the peak, without the idle cache */
+    uint64_t floor_bytes;   /* what it would need with no activations */
+    double batch_scale; /* the most that the batch may be multiplied by to fit; 0 if none does */
     struct role_findings roles;
     struct sharding sharding;
     struct layer_findings layers;
@@ -64,6 +70,9 @@ const struct findings *findings_of(const struct run *run);
 /* Its last two parts. */
 void findings_add_sharding(struct findings *findings, const struct run *run);
 void findings_add_cost(struct findings *findings);
+
+/* As a share of the speed on a card that is large enough; 0 if it is not known. */
+double findings_steady_speed(const struct findings *findings);
 
 /* The role under which a buffer's bytes are shown, and a snapshot in those terms. */
 enum role findings_shown_role(const struct findings *findings, enum role role);

@@ -7,6 +7,7 @@
 #include "core/pager/pager.h"
 #include "core/profile/allocations/profile.h"
 #include "core/profile/analysis/compute.h"
+#include "core/profile/analysis/step_times.h"
 
 enum { RUN_BLOCKERS = 20, BLOCKER_LIBRARIES = 4, SHORTAGE_HOLDERS = 5, WARNING_BYTES = 768 };
 
@@ -63,6 +64,7 @@ struct run {
     uint64_t out_of_memory_errors;
     struct shortage shortage;
     struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */
+    struct step_times step_times;
     struct compute compute;
     bool program_feeds_compute;
     uint64_t checkpoints_asked, offloads_asked;

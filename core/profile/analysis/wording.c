@@ -90,9 +90,9 @@ struct sentence wording_holders(const struct run *run, const struct findings *fi
 struct sentence wording_cost(const struct findings *findings) {
     const struct offload_cost *cost = &findings->cost;
     struct sentence sentence = {""};
-    int link_percent = (int)(100 * cost->link_share);
-    append(&sentence, "waiting for pages and using them in place took %d%% of the time",
-           (int)(100 * cost->lost_share + 0.5));
+    int link_percent = (int)(100 * cost->step_link_share);
+    append(&sentence, "offload took %d%% of %s", (int)(100 * cost->step_lost_share + 0.5),
+           cost->is_steady ? "a steady step" : "the time, warm-up included");
     if (cost->bottleneck == BOUND_BY_LINK) {
         append(&sentence,
                "; the job is bound by PCIe, which is busy for %d%% of it: there is too "
@@ -100,12 +100,28 @@ struct sentence wording_cost(const struct findings *findings) {
                link_percent);
     } else if (cost->bottleneck == BOUND_BY_BURSTS) {
         append(&sentence,
-               "; the job is bound by PCIe in bursts: the link is busy for only %d%% of "
-               "it, but near the peak pages are needed faster than they can move",
+               "; the job is bound by PCIe in bursts: PCIe is busy for only %d%% of "
+               "it, but near the peak tensors are needed faster than they can move",
                link_percent);
     } else if (cost->bottleneck == BOUND_BY_NO_OVERLAP) {
         append(&sentence,
-               "; the job is bound by PCIe, since pages cannot move while its kernels run");
+               "; the job is bound by PCIe, since tensors cannot move while its kernels run");
+    }
+    return sentence;
+}
+
+struct sentence wording_steps(const struct findings *findings) {
+    const struct steady_step *steady = &findings->steady;
+    struct sentence sentence = {""};
+    append(&sentence, "a steady step takes %s", text_time(steady->step_ns).text);
+    if (findings_steady_speed(findings) > 0) {
+        append(&sentence, ", %d%% of the speed on a large card",
+               (int)(100 * findings_steady_speed(findings) + 0.5));
+    }
+    if (steady->warm_up_steps > 0) {
+        append(&sentence, "; warm-up took %s, to step %ju of %ju",
+               text_time((double)steady->warm_up_ns).text, (uintmax_t)steady->warm_up_steps,
+               (uintmax_t)findings->steps);
     }
     return sentence;
 }

@@ -14,6 +14,8 @@ struct sentence wording_host_remedy(const struct run *run);
 struct sentence wording_holders(const struct run *run, const struct findings *findings);
 /* The roles in a snapshot, the largest first. Empty if none is known. */
 struct sentence wording_roles(const struct snapshot *snapshot, const struct findings *findings);
+/* The steady step, which must be known, and warm-up. */
+struct sentence wording_steps(const struct findings *findings);
 /* What offload cost, and whether and why the job is bound by PCIe. */
 struct sentence wording_cost(const struct findings *findings);
 

@@ -81,6 +81,16 @@ void json_ratio(struct json *json, const char *key, double numerator, double den
     put(json, "%" PRIu64 ".%04" PRIu64, scaled / 10000, scaled % 10000);
 }
 
+void json_seconds(struct json *json, const char *key, double nanoseconds) {
+    if (nanoseconds <= 0) {
+        json_text(json, key, NULL);
+        return;
+    }
+    uint64_t microseconds = (uint64_t)(nanoseconds / 1000 + 0.5);
+    begin_value(json, key);
+    put(json, "%" PRIu64 ".%06" PRIu64, microseconds / 1000000, microseconds % 1000000);
+}
+
 void json_row(struct json *json, const uint64_t *values, size_t count) {
     begin_value(json, NULL);
     for (size_t i = 0; i < count; i++) {

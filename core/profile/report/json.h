@@ -22,6 +22,8 @@ void json_number(struct json *json, const char *key, uint64_t value);
 void json_number_if(struct json *json, const char *key, uint64_t value, bool known);
 /* To four decimals; null if the denominator is 0. */
 void json_ratio(struct json *json, const char *key, double numerator, double denominator);
+/* To the microsecond; null if it is 0. */
+void json_seconds(struct json *json, const char *key, double nanoseconds);
 /* An array of numbers on one line, inside another array. */
 void json_row(struct json *json, const uint64_t *values, size_t count);
 void json_bool(struct json *json, const char *key, bool value);

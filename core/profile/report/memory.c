@@ -96,6 +96,46 @@ static void write_sites(struct json *json, const struct run *run, const struct f
     json_close(json, '}');
 }
 
+static uint64_t group_bytes(const struct roles *roles, size_t index) {
+    const struct module_group *group = &roles->census.groups[index];
+    return group->parameter_bytes + group->gradient_bytes + group->optimizer_bytes +
+           roles->group_activation_bytes[index];
+}
+
+static void write_module(struct json *json, const struct roles *roles, size_t index, bool trains) {
+    const struct module_group *group = &roles->census.groups[index];
+    json_open(json, NULL, '{');
+    json_text(json, "name", group->name);
+    json_number(json, "parameter_bytes", group->parameter_bytes);
+    json_number(json, "gradient_bytes", trains ? group->gradient_bytes : 0);
+    json_number_if(json, "optimizer_bytes", group->optimizer_bytes,
+                   !trains || (roles->knows_state && !roles->census.has_master_weights));
+    json_number_if(json, "activation_bytes", roles->group_activation_bytes[index], trains);
+    json_close(json, '}');
+}
+
+/* The largest first. */
+static void write_modules(struct json *json, const struct roles *roles,
+                          const struct findings *findings) {
+    bool is_known = !roles->is_sharded && findings->roles.is_known[ROLE_TEMPORARY];
+    bool is_written[MODULE_GROUPS] = {0};
+    json_open(json, "modules", '[');
+    for (size_t written = 0; is_known && written < REPORT_MODULES; written++) {
+        size_t largest = 0;
+        uint64_t most_bytes = 0;
+        for (size_t i = 0; i < roles->census.group_count; i++) {
+            if (!is_written[i] && group_bytes(roles, i) > most_bytes) {
+                most_bytes = group_bytes(roles, largest = i);
+            }
+        }
+        if (most_bytes > 0) {
+            is_written[largest] = true;
+            write_module(json, roles, largest, findings->roles.kind == JOB_TRAINING);
+        }
+    }
+    json_close(json, ']');
+}
+
 static void write_names(struct json *json, const struct run *run, const struct findings *findings) {
     json_open(json, "named_buffers", '[');
     for (size_t i = 0; i < run->profile->name_count; i++) {
@@ -171,6 +211,7 @@ void sections_write_memory(struct json *json, const struct run *run,
                            const struct findings *findings, name_frames *namer) {
     write_roles(json, run, findings);
     write_shortage(json, run, findings, namer);
+    write_modules(json, &run->profile->roles, findings);
     write_sites(json, run, findings, namer);
     write_names(json, run, findings);
     write_timeline(json, run, findings);

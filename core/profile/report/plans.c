@@ -89,6 +89,8 @@ static void write_zero(struct json *json, const struct run *run, const struct fi
 static void write_layers(struct json *json, const struct layer_findings *layers) {
     const struct layer_list *list = layers->list;
     json_number_if(json, "layer_count", list->count, list->count > 0);
+    json_text(json, "layer_note",
+              list->count > 0 ? NULL : "No one stack of layers was found to be most of the model.");
     json_open(json, "partitions", '[');
     for (size_t part = 0; part < layers->part_count; part++) {
         uint64_t parameter_bytes = 0;

@@ -97,6 +97,15 @@ static void write_steps(struct json *json, const struct findings *findings) {
     json_number_if(json, "count", findings->steps, findings->steps > 0);
     json_number_if(json, "launches_per_step", findings->launches_per_step,
                    findings->launches_per_step > 0);
+    const struct steady_step *steady = &findings->steady;
+    double speed = findings_steady_speed(findings);
+    json_number_if(json, "optimizer_steps", findings->optimizer_steps,
+                   findings->optimizer_steps > 0);
+    json_seconds(json, "steady_seconds", steady->step_ns);
+    json_ratio(json, "steady_speed", speed, speed > 0);
+    json_number_if(json, "warm_up_steps", steady->warm_up_steps, steady->warm_up_steps > 0);
+    json_seconds(json, "warm_up_seconds", (double)steady->warm_up_ns);
+    json_text(json, "note", findings->steps_note);
     json_close(json, '}');
 }
 

@@ -8,7 +8,7 @@
 /* Every list in the report has a bound, and together they stay below this. */
 #define REPORT_BYTES 2000000
 
-enum { REPORT_SCHEMA_VERSION = 1, REPORT_SITES = 15, REPORT_FRAMES = 12 };
+enum { REPORT_SCHEMA_VERSION = 1, REPORT_SITES = 15, REPORT_FRAMES = 12, REPORT_MODULES = 32 };
 
 struct frame_name {
     char library[64];

@@ -19,6 +19,9 @@ void summary_say_shortage(const struct run *run) {
 void summary_say(const struct run *run, const char *path) {
     const struct findings *findings = findings_of(run);
     const struct pager_statistics totals = findings->totals;
+    if (findings->steady.step_ns > 0) {
+        text_say("%s", wording_steps(findings).text);
+    }
     text_say("peak %s allocated; at most %s on the device and %s on the host%s",
              text_size(run->allocated.peak_bytes).text, text_size(totals.peak_device_bytes).text,
              text_size(totals.host.peak_bytes).text,

@@ -60,7 +60,7 @@ static void name_tracks(struct trace *trace, int device) {
     open_event(trace, 'M', "process_name", device, 0, 0);
     put(trace, ",\"args\":{\"name\":\"%sGPU %d, rank %d\"}}", is_simulated ? "simulated " : "",
         device, trace->run->rank);
-    for (int kind = 0; kind < SPAN_KINDS; kind++) {
+    for (int kind = 0; kind <= SPAN_MARK; kind++) {
         open_event(trace, 'M', "thread_name", device, kind + 1, 0);
         put(trace, ",\"args\":{\"name\":\"%s\"}}", span_names[kind]);
     }

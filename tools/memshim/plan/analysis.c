@@ -2,19 +2,13 @@
 
 #define MOST_ACTIVATION_BYTES 0x1p60
 
-/* Mixed precision keeps an fp32 copy of the weights with the optimizer. */
-static struct model_state state_of(const struct job *job) {
-    uint64_t value_bytes = job->precision == PRECISION_FP32 ? 4 : 2;
-    uint64_t moments = job->optimizer == OPTIMIZER_ADAM ? 2 : job->optimizer == OPTIMIZER_MOMENTUM;
-    uint64_t optimizer_bytes =
-        job->precision == PRECISION_MIXED ? 4 + 4 * moments : value_bytes * moments;
-    return (struct model_state){value_bytes * job->parameters, value_bytes * job->parameters,
-                                optimizer_bytes * job->parameters,
-                                value_bytes * job->largest_layer};
-}
+/* What the driver and memshim's headroom take of a card, and pinned memory beyond the overflow. */
+#define USABLE_SHARE 0.94
+#define PINNED_FACTOR 1.3
+#define PINNED_EXTRA_BYTES GIB
 
 static struct zero_stage stage_of(const struct job *job, uint64_t gpus, int stage) {
-    struct zero_stage result = zero_stage(state_of(job), gpus, stage);
+    struct zero_stage result = zero_stage(needs_state(job), gpus, stage);
     if (job->count == COUNT_DEEPSPEED) {
         result.bytes_per_device = zero_deepspeed(job->parameters, job->largest_layer, gpus,
                                                  stage == 3 ? DEEPSPEED_3 : DEEPSPEED_2)
@@ -23,15 +17,28 @@ static struct zero_stage stage_of(const struct job *job, uint64_t gpus, int stag
     return result;
 }
 
-/* DeepSpeed's figure already holds the gathered layer. */
-static uint64_t fixed_bytes(const struct job *job, uint64_t gpus, int stage) {
-    struct zero_stage result = stage_of(job, gpus, stage);
-    return result.bytes_per_device + (job->count == COUNT_PAPER ? result.buffer_bytes : 0);
+/* DeepSpeed's figure already holds the gathered layer. In a backward pass the gradients take the
+ * place of the activations, unless they are still there from the batch before. Sizes that come from
+ * no config are simply added, as the papers do. */
+static double peak_bytes(const struct plan *plan, const struct job *job, uint64_t gpus, int stage,
+                         uint64_t batch) {
+    struct zero_stage sharded = stage_of(job, gpus, stage);
+    const struct sequence_bytes *each = &plan->sequence;
+    double fixed =
+        (double)(sharded.bytes_per_device + (job->count == COUNT_PAPER ? sharded.buffer_bytes : 0));
+    double passing = (double)batch * (each->kept + MAX(each->logits, each->working)) +
+                     (job->sequence != 0 ? (double)needs_weight_copies(job) : 0);
+    if (!job->has_shape || job->accumulation > 1 || job->count == COUNT_DEEPSPEED) {
+        return fixed + passing;
+    }
+    double gradients = (double)(plan->state.gradient_bytes - sharded.gradient_saved);
+    return fixed + MAX(passing - gradients, (double)batch * each->working);
 }
 
-static int first_fitting_stage(const struct plan *plan, const struct job *job, uint64_t gpus) {
+static int first_fitting_stage(const struct plan *plan, const struct job *job, uint64_t gpus,
+                               uint64_t batch) {
     for (int stage = plan->first_stage; stage < ZERO_STAGES; stage++) {
-        if (fixed_bytes(job, gpus, stage) + plan->activation_bytes <= job->memory_bytes) {
+        if (peak_bytes(plan, job, gpus, stage, batch) <= (double)job->memory_bytes) {
             return stage;
         }
     }
@@ -39,42 +46,56 @@ static int first_fitting_stage(const struct plan *plan, const struct job *job, u
 }
 
 static bool count_activations(struct plan *plan, const struct job *job) {
-    uint64_t scale = job->batch * (job->precision == PRECISION_FP32 ? 2 : 1);
-    enum recomputation within =
-        job->recomputation == RECOMPUTE_NONE ? RECOMPUTE_NONE : RECOMPUTE_SELECTIVE;
-    uint64_t layer_bytes = layers_activation_bytes(job->width, job->heads, job->sequence, within);
-    uint64_t input_bytes =
-        layers_activation_bytes(job->width, job->heads, job->sequence, RECOMPUTE_FULL);
-    if ((double)layer_bytes * (double)(scale * job->layers) > MOST_ACTIVATION_BYTES) {
+    struct sequence_bytes each = plan->sequence = needs_of_sequence(job);
+    double batch = (double)job->batch;
+    if (batch * (each.kept + each.layer * (double)job->layers + each.logits + each.working) >
+        MOST_ACTIVATION_BYTES) {
         return false;
     }
-    plan->activation_bytes =
-        scale * job->layers * (job->recomputation == RECOMPUTE_FULL ? input_bytes : layer_bytes);
-    plan->segments = layers_best_segments(job->layers, layer_bytes, input_bytes);
-    plan->checkpointed_bytes =
-        scale * layers_checkpointed_bytes(job->layers, plan->segments, layer_bytes, input_bytes);
+    plan->activation_bytes = (uint64_t)(batch * each.kept);
+    plan->logit_bytes = (uint64_t)(batch * each.logits);
+    if (!job->is_inference) {
+        uint64_t layer_bytes = (uint64_t)each.layer;
+        plan->segments = layers_best_segments(job->layers, layer_bytes, (uint64_t)each.input);
+        plan->checkpointed_bytes =
+            job->batch * layers_checkpointed_bytes(job->layers, plan->segments, layer_bytes,
+                                                   (uint64_t)each.input);
+    }
     return true;
 }
 
+static uint64_t largest_batch(const struct plan *plan, const struct job *job) {
+    uint64_t batch = 0;
+    for (uint64_t step = UINT64_C(1) << 48; step > 0; step /= 2) {
+        batch += first_fitting_stage(plan, job, job->gpus, batch + step) >= 0 ? step : 0;
+    }
+    return batch;
+}
+
 bool plan_analyse(struct plan *plan, const struct job *job) {
-    *plan =
-        (struct plan){.state = state_of(job), .first_stage = job->count == COUNT_DEEPSPEED ? 2 : 0};
+    *plan = (struct plan){.state = needs_state(job),
+                          .first_stage = job->count == COUNT_DEEPSPEED ? 2 : 0};
     if (job->sequence != 0 && !count_activations(plan, job)) {
         return false;
     }
     uint64_t least_bytes = UINT64_MAX;
     for (int stage = plan->first_stage; stage < ZERO_STAGES; stage++) {
         plan->stages[stage] = stage_of(job, job->gpus, stage);
-        least_bytes = MIN(least_bytes, fixed_bytes(job, job->gpus, stage));
+        uint64_t bytes = (uint64_t)peak_bytes(plan, job, job->gpus, stage, job->batch);
+        least_bytes = MIN(least_bytes, bytes);
     }
-    plan->fitting_stage = first_fitting_stage(plan, job, job->gpus);
-    plan->excess_bytes = saturating_sub(least_bytes + plan->activation_bytes, job->memory_bytes);
-    if (plan->activation_bytes != 0) {
-        plan->largest_batch =
-            saturating_sub(job->memory_bytes, least_bytes) / (plan->activation_bytes / job->batch);
-    }
+    plan->peak_bytes = (uint64_t)peak_bytes(plan, job, job->gpus, plan->first_stage, job->batch);
+    plan->fitting_stage = first_fitting_stage(plan, job, job->gpus, job->batch);
+    plan->excess_bytes = saturating_sub(least_bytes, job->memory_bytes);
+    plan->largest_batch = plan->activation_bytes != 0 ? largest_batch(plan, job) : 0;
     for (uint64_t gpus = 1; gpus <= MOST_GPUS && plan->fitting_gpus == 0; gpus++) {
-        plan->fitting_gpus = first_fitting_stage(plan, job, gpus) >= 0 ? gpus : 0;
+        plan->fitting_gpus = first_fitting_stage(plan, job, gpus, job->batch) >= 0 ? gpus : 0;
+    }
+    plan->offloaded_bytes =
+        saturating_sub(plan->peak_bytes, (uint64_t)(USABLE_SHARE * (double)job->memory_bytes));
+    if (plan->offloaded_bytes > 0) {
+        plan->host_bytes =
+            (uint64_t)(PINNED_FACTOR * (double)plan->offloaded_bytes) + PINNED_EXTRA_BYTES;
     }
     return true;
 }
@@ -88,7 +109,8 @@ struct partition plan_partition(const struct plan *plan, const struct job *job, 
                           (device == 0 ? job->parameters - job->layers * job->layer_parameters : 0);
     uint64_t state_bytes =
         plan->state.parameter_bytes + plan->state.gradient_bytes + plan->state.optimizer_bytes;
-    return (struct partition){first, first + count - 1, parameters,
-                              state_bytes / job->parameters * parameters +
-                                  plan->activation_bytes / job->layers * count};
+    return (struct partition){
+        first, first + count - 1, parameters,
+        (uint64_t)((double)state_bytes / (double)job->parameters * (double)parameters) +
+            plan->activation_bytes / job->layers * count};
 }

@@ -3,19 +3,21 @@
 #define MEMSHIM_TOOL_PLAN_ANALYSIS_H
 
 #include "core/profile/accounting/layers.h"
-#include "core/profile/accounting/zero.h"
-#include "tools/memshim/plan/job.h"
+#include "tools/memshim/plan/needs.h"
 
 struct plan {
     struct model_state state;
     struct zero_stage stages[ZERO_STAGES];
-    int first_stage; /* DeepSpeed's estimator has none for stages 0 and 1 */
+    int first_stage;     /* DeepSpeed's estimator has none for stages 0 and 1 */
+    uint64_t peak_bytes; /* on each GPU, at the first stage */
     /* With --sequence: */
-    uint64_t activation_bytes, checkpointed_bytes, segments;
+    struct sequence_bytes sequence;
+    uint64_t activation_bytes, logit_bytes, checkpointed_bytes, segments;
     /* With --memory: */
     int fitting_stage;     /* on the job's GPUs; -1 if none fits */
     uint64_t fitting_gpus; /* the fewest on which a stage fits; 0 if no number does */
     uint64_t largest_batch, excess_bytes;
+    uint64_t offloaded_bytes, host_bytes; /* under memshim, at the first stage */
 };
 
 struct partition {

@@ -25,22 +25,51 @@ static const struct flag {
     {"--layers", FIELD(layers), MOST_LAYERS, NULL, "transformer layers"},
     {"--width", FIELD(width), MOST_WIDTH, NULL, "hidden size"},
     {"--heads", FIELD(heads), MOST_HEADS, NULL, "attention heads"},
+    {"--vocabulary", FIELD(vocabulary), MOST_VOCABULARY, NULL,
+     "tokens that it knows, for the logits"},
     {"--batch", FIELD(batch), 1 << 16, NULL, "sequences on each GPU; 1 by default"},
     {"--sequence", FIELD(sequence), MOST_SEQUENCE, NULL, "tokens in a sequence"},
+    {"--accumulate", FIELD(accumulation), 1 << 16, NULL,
+     "batches in an optimizer step; 1 by default"},
+    {"--lora", FIELD(lora_rank), 1 << 12, NULL, "train only LoRA adapters of this rank"},
+    {"--lora-targets", FIELD(lora_targets), 0, "qv, attention, all", "qv, as in peft, by default"},
+    {"--quantize", FIELD(quantization), 0, "none, 8bit, 4bit",
+     "frozen weights, with --lora or --inference"},
     {"--largest-layer", FIELD(largest_layer), MOST_PARAMETERS, NULL,
      "parameters in the largest layer"},
     {"--memory", FIELD(memory_bytes), 0, NULL, "memory of each GPU, as in 24GiB"},
-    {"--precision", FIELD(precision), 0, "mixed, fp32, bf16", "mixed by default"},
-    {"--optimizer", FIELD(optimizer), 0, "adam, momentum, sgd", "adam by default"},
+    {"--precision", FIELD(precision), 0, "mixed, fp32, bf16, autocast",
+     "mixed by default; Trainer's bf16=True is autocast"},
+    {"--optimizer", FIELD(optimizer), 0, "adam, momentum, sgd, adam8bit", "adam by default"},
     {"--recompute", FIELD(recomputation), 0, "none, selective, full",
-     "selective, as with flash attention, by default"},
+     "full is gradient checkpointing; selective by default"},
     {"--count", FIELD(count), 0, "paper, deepspeed", "whose formulas; the ZeRO paper's by default"},
 };
 
+/* What people type for a flag's choices. */
+static const struct synonyms {
+    const char *flag, *choice, *words;
+} synonyms[] = {
+    {"--precision", "mixed", "fp16, float16, half, 16"},
+    {"--precision", "fp32", "float32, float, tf32, 32, 32-true"},
+    {"--precision", "bf16", "bfloat16, bf16-true, 16-true"},
+    {"--precision", "autocast", "amp, bf16-mixed, fp16-mixed, 16-mixed"},
+    {"--optimizer", "adam",
+     "adamw, adamw_torch, adamw_torch_fused, fused_adam, nadam, radam, lamb"},
+    {"--optimizer", "momentum", "sgd_momentum, lion, muon, rmsprop, adagrad"},
+    {"--optimizer", "adam8bit",
+     "adamw8bit, adam_8bit, adamw_8bit, adamw_bnb_8bit, paged_adamw_8bit, 8bit"},
+    {"--quantize", "8bit", "8, int8, fp8"},
+    {"--quantize", "4bit", "4, int4, nf4, fp4"},
+    {"--lora-targets", "all", "all-linear"},
+    {"--recompute", "full", "checkpoint, checkpointing"},
+};
+
 void job_print_help(void) {
-    puts("usage: memshim plan [--config CONFIG.JSON] [--FLAG VALUE]... [--json]\n\n"
-         "Works out a training job's memory under each ZeRO stage, without running it.\n\n"
-         "  --config         a Hugging Face config.json; the other flags override it");
+    puts("usage: memshim plan [MODEL] [--FLAG VALUE]... [--inference] [--json]\n\n"
+         "Works out a job's memory, and what would be offloaded, without running it.\n\n"
+         "  MODEL, --config  a Hugging Face model's folder or config.json; flags override it\n"
+         "  --inference      generate, and do not train");
     for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++) {
         printf("  %-15s  %s%s%s\n", flag->name, flag->choices != NULL ? flag->choices : "",
                flag->choices != NULL ? "; " : "", flag->meaning);
@@ -68,6 +97,11 @@ static bool set_flag(struct job *job, const struct flag *flag, const char *text)
     struct size size = {0};
     if (flag->choices != NULL) {
         int choice = options_find_choice(flag->choices, text);
+        for (const struct synonyms *row = synonyms; row < synonyms + COUNT(synonyms); row++) {
+            if (strcmp(row->flag, flag->name) == 0 && options_find_choice(row->words, text) >= 0) {
+                choice = options_find_choice(flag->choices, row->choice);
+            }
+        }
         *field = (uint64_t)choice;
         return choice >= 0 ||
                (text_say("%s %s is not valid; expected %s", flag->name, text, flag->choices),
@@ -85,14 +119,21 @@ static bool set_flag(struct job *job, const struct flag *flag, const char *text)
 }
 
 static bool complete(struct job *job) {
+    if (job->parameters == 0 && job->layers != 0) {
+        snprintf(job->guess, sizeof job->guess,
+                 "each layer is taken to have 12 times the square of the width");
+    }
     if (job->layer_parameters == 0 && job->layers != 0) {
         job->layer_parameters =
             job->parameters != 0 ? job->parameters / job->layers : 12 * job->width * job->width;
     }
-    job->parameters = job->parameters != 0 ? job->parameters : job->layers * job->layer_parameters;
+    job->parameters = job->parameters != 0
+                          ? job->parameters
+                          : job->layers * job->layer_parameters + job->vocabulary * job->width;
     job->largest_layer = job->largest_layer != 0 ? job->largest_layer : job->layer_parameters;
     const char *problem =
-        job->parameters == 0 ? "plan needs --params, or --layers and --width, or --config"
+        job->parameters == 0
+            ? "plan needs --params, or --layers and --width, or a model's folder or config.json"
         : job->parameters > MOST_PARAMETERS ? "that model has more than 20 trillion parameters"
         : job->layers * job->layer_parameters > job->parameters
             ? "--params is less than the model's layers hold"
@@ -100,6 +141,14 @@ static bool complete(struct job *job) {
             ? "--sequence needs --layers and --width"
         : job->sequence != 0 && job->heads == 0 && job->recomputation == RECOMPUTE_NONE
             ? "--recompute none needs --heads"
+        : job->lora_rank != 0 && (job->layers == 0 || job->width == 0)
+            ? "--lora needs a model, or --layers and --width"
+        : job->lora_rank != 0 && job->is_inference
+            ? "--lora is for training, and not for --inference"
+        : job->quantization != QUANTIZE_NONE && job->lora_rank == 0 && !job->is_inference
+            ? "--quantize needs --lora or --inference, since quantised weights cannot be trained"
+        : job->count == COUNT_DEEPSPEED && (job->lora_rank != 0 || job->is_inference)
+            ? "--count deepspeed is only for training every weight"
         : job->count == COUNT_DEEPSPEED && job->largest_layer == 0
             ? "--count deepspeed needs --largest-layer or --layers"
         : job->count == COUNT_DEEPSPEED &&
@@ -114,11 +163,20 @@ static bool complete(struct job *job) {
 
 bool job_read_flags(struct job *job, char **arguments) {
     const char *config = NULL;
-    *job = (struct job){.gpus = 1, .batch = 1, .recomputation = RECOMPUTE_SELECTIVE};
+    *job = (struct job){
+        .gpus = 1, .batch = 1, .accumulation = 1, .recomputation = RECOMPUTE_SELECTIVE};
     for (; *arguments != NULL; arguments++) {
         char *name = *arguments;
         if (strcmp(name, "--json") == 0) {
             job->json = true;
+            continue;
+        }
+        if (strcmp(name, "--inference") == 0) {
+            job->is_inference = true;
+            continue;
+        }
+        if (name[0] != '-' && config == NULL) {
+            config = name;
             continue;
         }
         const char *value = flag_value(&arguments);
@@ -136,5 +194,10 @@ bool job_read_flags(struct job *job, char **arguments) {
             return false;
         }
     }
-    return (config == NULL || job_read_config(job, config)) && complete(job);
+    bool is_given = job->parameters != 0;
+    bool is_read = (config == NULL || job_read_model(job, config)) && complete(job);
+    if (is_given) {
+        job->guess[0] = '\0';
+    }
+    return is_read;
 }

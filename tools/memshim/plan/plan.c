@@ -45,7 +45,7 @@ static void write_layers(struct json *json, const struct plan *plan, const struc
     }
     json_close(json, ']');
     json_number_if(json, "checkpointed_activation_bytes", plan->checkpointed_bytes,
-                   job->sequence != 0);
+                   plan->segments != 0);
     json_number_if(json, "largest_batch", plan->largest_batch,
                    job->sequence != 0 && job->memory_bytes != 0);
 }
@@ -56,11 +56,20 @@ static void print_json(const struct plan *plan, const struct job *job) {
     json_open(&json, NULL, '{');
     json_number(&json, "schema_version", PLAN_SCHEMA_VERSION);
     json_number(&json, "parameters", job->parameters);
+    json_text(&json, "parameters_from",
+              job->is_counted         ? "weights"
+              : job->guess[0] != '\0' ? "guess"
+                                      : "sizes");
+    json_number(&json, "trained_parameters", needs_trained_parameters(job));
+    json_number_if(&json, "peak_bytes", plan->peak_bytes, job->sequence != 0);
+    json_number_if(&json, "offloaded_bytes", plan->offloaded_bytes, job->memory_bytes != 0);
+    json_number_if(&json, "host_bytes", plan->host_bytes, job->memory_bytes != 0);
     json_open(&json, "roles", '{');
     json_number(&json, "parameter_bytes", plan->state.parameter_bytes);
     json_number(&json, "gradient_bytes", plan->state.gradient_bytes);
     json_number(&json, "optimizer_bytes", plan->state.optimizer_bytes);
     json_number_if(&json, "activation_bytes", plan->activation_bytes, job->sequence != 0);
+    json_number_if(&json, "logit_bytes", plan->logit_bytes, plan->logit_bytes != 0);
     json_close(&json, '}');
     write_stages(&json, plan, job);
     write_layers(&json, plan, job);
@@ -99,23 +108,63 @@ static void print_stages(const struct plan *plan, const struct job *job) {
     }
 }
 
-static void print_text(const struct plan *plan, const struct job *job) {
-    printf("%.3g billion parameters on %" PRIu64 " GPU%s\n\n", (double)job->parameters / 1e9,
-           job->gpus, job->gpus > 1 ? "s" : "");
-    print_stages(plan, job);
+static void print_parts(const struct plan *plan, const struct job *job) {
+    const struct {
+        const char *name;
+        uint64_t bytes;
+    } parts[] = {{"parameters", plan->state.parameter_bytes},
+                 {"gradients", plan->state.gradient_bytes},
+                 {"optimizer state", plan->state.optimizer_bytes},
+                 {job->is_inference ? "KV cache" : "activations", plan->activation_bytes},
+                 {"logits", plan->logit_bytes},
+                 {"16-bit weight copies", job->sequence != 0 ? needs_weight_copies(job) : 0},
+                 {"peak, on each GPU", job->sequence != 0 ? plan->peak_bytes : 0}};
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        if (parts[i].bytes != 0) {
+            printf("  %-22s %12s\n", parts[i].name, text_size(parts[i].bytes).text);
+        }
+    }
     if (job->sequence == 0) {
-        puts("\nActivations are not counted; give --layers, --width and --sequence for them.");
-    } else {
-        printf("\nActivations add %s on each GPU, or %s if checkpointed in %" PRIu64 " segments.\n",
-               text_size(plan->activation_bytes).text, text_size(plan->checkpointed_bytes).text,
-               plan->segments);
+        printf("\nActivations are not counted; give %s--sequence for them.\n",
+               job->width == 0 ? "--layers, --width and " : "");
+    } else if (job->vocabulary == 0 && !job->has_shape) {
+        puts("\nLogits are not counted; give --vocabulary for them.");
     }
-    if (job->memory_bytes != 0 && plan->fitting_stage >= 0) {
-        printf("It fits in %s from stage %d.\n", text_size(job->memory_bytes).text,
-               plan->fitting_stage);
+    if (plan->segments != 0 && job->recomputation != RECOMPUTE_FULL) {
+        printf("\nCheckpointed in %" PRIu64 " segments, the activations take %s.\n", plan->segments,
+               text_size(plan->checkpointed_bytes).text);
     }
-    if (plan->fitting_gpus != 0) {
-        printf("The fewest GPUs on which it fits: %" PRIu64 ".\n", plan->fitting_gpus);
+}
+
+static void print_offload(const struct plan *plan, const struct job *job) {
+    if (plan->offloaded_bytes == 0) {
+        printf("\nOn a card of %s, memshim would offload nothing.\n",
+               text_size(job->memory_bytes).text);
+        return;
+    }
+    printf("\nOn a card of %s, memshim would offload %s %s, and need %s of host RAM.\n"
+           "By default it pins half of the RAM at most; MEMSHIM_HOST_LIMIT raises that.\n",
+           text_size(job->memory_bytes).text, job->sequence != 0 ? "about" : "at least",
+           text_size(plan->offloaded_bytes).text, text_size(plan->host_bytes).text);
+}
+
+static void print_text(const struct plan *plan, const struct job *job) {
+    printf("%.4g billion parameters on %" PRIu64 " GPU%s\n\n", (double)job->parameters / 1e9,
+           job->gpus, job->gpus > 1 ? "s" : "");
+    print_parts(plan, job);
+    if (job->memory_bytes != 0) {
+        print_offload(plan, job);
+    }
+    if (!job->is_inference && (job->gpus > 1 || job->count == COUNT_DEEPSPEED)) {
+        putchar('\n');
+        print_stages(plan, job);
+        if (job->memory_bytes != 0 && plan->fitting_stage >= 0) {
+            printf("It fits in %s from stage %d.\n", text_size(job->memory_bytes).text,
+                   plan->fitting_stage);
+        }
+    }
+    if (plan->fitting_gpus > 1 && !job->is_inference) {
+        printf("The fewest GPUs on which it fits, with ZeRO: %" PRIu64 ".\n", plan->fitting_gpus);
     }
     if (plan->largest_batch != 0) {
         printf("The largest batch that fits on each: %" PRIu64 ".\n", plan->largest_batch);
@@ -142,10 +191,15 @@ int command_plan(int count, char **arguments) {
         text_say("those sizes give over an exbibyte of activations");
         return EXIT_USAGE;
     }
+    if (job.guess[0] != '\0') {
+        text_say("the count of parameters is a guess: %s. Give the model's folder with its "
+                 "safetensors files, or --params",
+                 job.guess);
+    }
     (job.json ? print_json : print_text)(&plan, &job);
     if (job.memory_bytes != 0 && plan.fitting_stage < 0) {
         fflush(stdout);
-        text_say("it does not fit: at its best stage each GPU needs %s more than %s",
+        text_say("it does not fit without offload: at best each GPU needs %s more than %s",
                  text_size(plan.excess_bytes).text, text_size(job.memory_bytes).text);
         return EXIT_DOES_NOT_FIT;
     }

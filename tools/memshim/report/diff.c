@@ -10,17 +10,22 @@ enum { MOST_COMPARED = 64 };
 
 static const char help[] =
     "usage: memshim diff A B\n\n"
-    "Compares two reports: their settings, figures, call sites and advice.\n";
+    "Compares two reports: a step of each, their settings, memory, call sites and advice.\n";
 
 static const struct row {
     const char *label, *path;
     struct cell (*format)(double value);
 } rows[] = {
+    {"steady step", "steps.steady_seconds", cell_seconds},
+    {"speed of a large card", "steps.steady_speed", cell_percent},
+    {"traffic a step", "offload_cost.traffic_bytes_per_step", cell_size},
+    {"warm-up", "steps.warm_up_seconds", cell_seconds},
+    {"optimizer steps", "steps.optimizer_steps", cell_count},
+    {"steps", "steps.count", cell_count},
     {"device limit", "config.device_limit_bytes", cell_size},
     {"host limit", "config.host_limit_bytes", cell_size},
     {"page size", "config.page_size_bytes", cell_size},
     {"world size", "config.world_size", cell_count},
-    {"steps", "steps.count", cell_count},
     {"peak allocated", "stats.peak_allocated_bytes", cell_size},
     {"peak in tensors", "stats.peak_tensor_bytes", cell_size},
     {"peak on the device", "stats.peak_device_bytes", cell_size},
@@ -31,11 +36,6 @@ static const struct row {
     {"activations", "roles.activation_bytes", cell_size},
     {"temporaries", "roles.temporary_bytes", cell_size},
     {"idle cache", "roles.idle_cache_bytes", cell_size},
-    {"moved to the host", "stats.bytes_to_host", cell_size},
-    {"moved to the device", "stats.bytes_to_device", cell_size},
-    {"traffic a step", "offload_cost.traffic_bytes_per_step", cell_size},
-    {"stalled", "offload_cost.stalled_seconds", cell_seconds},
-    {"time lost to offload", "offload_cost.lost_share", cell_percent},
     {"out-of-memory errors", "stats.out_of_memory_errors", cell_count},
 };
 
@@ -123,7 +123,6 @@ static void print_diff(json_t *const reports[2]) {
                    : "");
     }
     printf("\n%34s%12s%13s\n", "A", "B", "change");
-    print_settings(reports);
     for (const struct row *row = rows; row < rows + COUNT(rows); row++) {
         double a = reader_number(reports[0], row->path);
         double b = reader_number(reports[1], row->path);
@@ -133,6 +132,7 @@ static void print_diff(json_t *const reports[2]) {
             putchar('\n');
         }
     }
+    print_settings(reports);
     print_sites(reports);
     print_advice(reports);
 }

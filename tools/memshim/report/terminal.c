@@ -55,6 +55,21 @@ static void print_ranks(const json_t *reports) {
     puts("\n\nThe rank with the highest peak:\n");
 }
 
+static void print_steps(const json_t *steps) {
+    bool by_optimizer = reader_number(steps, "optimizer_steps") > 0 &&
+                        reader_number(steps, "optimizer_steps") == reader_number(steps, "count");
+    printf("\n  steady step     %10s    speed       %10s of that on a large card\n",
+           cell_seconds(reader_number(steps, "steady_seconds")).text,
+           cell_percent(reader_number(steps, "steady_speed")).text);
+    printf("  %-15s %10s    warm-up     %10s", by_optimizer ? "optimizer steps" : "steps",
+           WHOLE(steps, "count"), cell_seconds(reader_number(steps, "warm_up_seconds")).text);
+    if (reader_number(steps, "warm_up_steps") > 0) {
+        printf(" to step %s, loading and pinning included", WHOLE(steps, "warm_up_steps"));
+    }
+    putchar('\n');
+    print_wrapped(2, TEXT(steps, "note"));
+}
+
 static void print_head(const json_t *report) {
     printf("%s: rank %s on %s, mode %s\n", TEXT(report, "file"), WHOLE(report, "config.rank"),
            TEXT(report, "config.card"), TEXT(report, "config.mode"));
@@ -64,9 +79,9 @@ static void print_head(const json_t *report) {
     if (json_is_string(reader_at(report, "config.observe_reason"))) {
         printf("It only observed, since %s.\n", TEXT(report, "config.observe_reason"));
     }
-    printf("\n  peak allocated  %10s    in tensors  %10s    steps  %s\n",
-           SIZE(report, "stats.peak_allocated_bytes"), SIZE(report, "stats.peak_tensor_bytes"),
-           WHOLE(report, "steps.count"));
+    print_steps(reader_at(report, "steps"));
+    printf("\n  peak allocated  %10s    in tensors  %10s\n",
+           SIZE(report, "stats.peak_allocated_bytes"), SIZE(report, "stats.peak_tensor_bytes"));
     printf("  on the device   %10s    its limit   %10s\n", SIZE(report, "stats.peak_device_bytes"),
            SIZE(report, "config.device_limit_bytes"));
     printf("  on the host     %10s    its limit   %10s\n", SIZE(report, "stats.peak_host_bytes"),
@@ -102,6 +117,19 @@ static void print_roles(const json_t *report) {
         }
     }
     print_wrapped(2, TEXT(roles, "note"));
+}
+
+static void print_modules(const json_t *modules) {
+    if (json_array_size(modules) > 0) {
+        printf("\n%12s%12s%12s%12s  %s\n", "parameters", "gradients", "optimizer", "activations",
+               "by module");
+    }
+    for (size_t i = 0; i < MIN(json_array_size(modules), SITES_SHOWN); i++) {
+        const json_t *module = json_array_get(modules, i);
+        printf("%12s%12s%12s%12s  %s\n", SIZE(module, "parameter_bytes"),
+               SIZE(module, "gradient_bytes"), SIZE(module, "optimizer_bytes"),
+               SIZE(module, "activation_bytes"), TEXT(module, "name"));
+    }
 }
 
 static void print_sites(const json_t *sites, const char *title, const char *field) {
@@ -145,12 +173,12 @@ static void print_cost(const json_t *report) {
            SIZE(report, "stats.bytes_to_host"), SIZE(report, "stats.bytes_to_device"),
            SIZE(report, "stats.bytes_not_copied"));
     if (json_is_object(cost)) {
-        printf("  The GPU stalled for %s of %s. The link ran at %s/s.\n",
+        printf("  With warm-up, the GPU stalled for %s of %s. Copies over PCIe ran at %s/s.\n",
                cell_seconds(reader_number(cost, "stalled_seconds")).text,
                cell_seconds(reader_number(cost, "span_seconds")).text,
                SIZE(cost, "link_bytes_per_second"));
         char sentence[sizeof(struct cell) + 16];
-        snprintf(sentence, sizeof sentence, "In all, %s.", TEXT(cost, "explanation"));
+        snprintf(sentence, sizeof sentence, "In short, %s.", TEXT(cost, "explanation"));
         print_wrapped(2, sentence);
     }
     size_t i = 0;
@@ -286,7 +314,9 @@ void terminal_print(const json_t *reports) {
         print_warnings(reader_at(report, "warnings"));
     }
     print_shortage(reader_at(fullest, "out_of_memory"));
+    print_advice(reader_at(fullest, "recommendations"));
     print_roles(fullest);
+    print_modules(reader_at(fullest, "modules"));
     print_sites(reader_at(fullest, "call_sites.by_peak"), "Call sites, by bytes at the peak",
                 "peak_bytes");
     print_sites(reader_at(fullest, "call_sites.by_moved"), "Call sites, by bytes moved",
@@ -294,8 +324,9 @@ void terminal_print(const json_t *reports) {
     print_sites(reader_at(fullest, "named_buffers"), "Named buffers", "bytes");
     print_cost(fullest);
     print_what_if(reader_at(fullest, "what_if"));
-    print_zero(reader_at(fullest, "zero"));
+    if (strcmp(TEXT(fullest, "roles.kind"), "inference") != 0) {
+        print_zero(reader_at(fullest, "zero"));
+    }
     print_layers(fullest);
     print_managers(fullest);
-    print_advice(reader_at(fullest, "recommendations"));
 }

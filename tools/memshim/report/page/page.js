@@ -44,20 +44,23 @@ function overTime(report, label, series, options) {
 }
 
 function figures(report) {
-  const { stats, offload_cost: cost } = report;
+  const { stats, steps, offload_cost: cost } = report;
+  const byOptimizer = known(steps?.optimizer_steps) && steps.optimizer_steps === steps.count;
   const shown = [
+    [seconds(steps?.steady_seconds), "a steady step"],
+    [percent(steps?.steady_speed), "of a large card's speed"],
+    [count(steps?.count), byOptimizer ? "optimizer steps" : "steps"],
+    [seconds(steps?.warm_up_seconds), "of warm-up"],
     [size(stats.peak_allocated_bytes), "peak allocated"],
     [size(stats.peak_tensor_bytes), "in tensors"],
     [size(stats.peak_device_bytes), "on the device"],
     [size(stats.peak_host_bytes), "on the host"],
-    [count(report.steps?.count), "steps"],
     [size(cost?.traffic_bytes_per_step), "over PCIe a step"],
-    [percent(cost?.lost_share), "of the time lost"],
   ].filter(([value]) => value !== "\u2013");
   const cells = shown.map(([value, name]) => element("div", {}, element("b", {}, value), name));
   const verdict = text(cost?.explanation);
   return section("figures", "", "wide", element("div", { class: "figures" }, cells),
-    paragraph(verdict && `In all, ${verdict}.`, "soft"));
+    paragraph(verdict && `In short, ${verdict}.`, "soft"), paragraph(text(steps?.note), "soft"));
 }
 
 function siteName(site) {
@@ -109,12 +112,20 @@ function roleTable({ roles }) {
     paragraph(text(roles?.note), "soft"));
 }
 
+function modules(report) {
+  const fields = ["parameter_bytes", "gradient_bytes", "optimizer_bytes", "activation_bytes"];
+  const rows = list(report.modules).slice(0, 12).map((one) =>
+    [element("code", {}, text(one.name)), ...fields.map((field) => size(one[field]))]);
+  return section("modules", "Memory by module", "",
+    table(["module", "parameters", "gradients", "optimizer", "activations"], rows));
+}
+
 function tiers(report) {
   const series = [
     { name: "device", colour: "#2f6db5", values: column(report, "device") },
     { name: "host", colour: "#e9a23b", values: column(report, "host") },
   ];
-  return section("by-tier", "Live memory over time, by tier", "",
+  return section("by-tier", "Memory over time, on the device and the host", "",
     overTime(report, "Memory by tier", series, { limit: report.config.device_limit_bytes }));
 }
 
@@ -133,11 +144,11 @@ function transfers(report) {
 function stalls(report) {
   const cost = report.offload_cost;
   const values = increments(column(report, "stalled_ns")).map((ns) => ns / 1e9);
-  const series = [{ name: "waiting for pages", colour: "#d1495b", values }];
+  const series = [{ name: "waiting for tensors", colour: "#d1495b", values }];
   const blockers = list(report.overlap?.blocked_by).slice(0, 5);
   return section("stalls", "Stalls", "", overTime(report, "Stalls", series, { format: seconds }),
-    cost && paragraph(`The GPU stalled for ${seconds(cost.stalled_seconds)} of ` +
-      `${seconds(cost.span_seconds)}. The link ran at ${size(cost.link_bytes_per_second)}/s.`, "soft"),
+    cost && paragraph(`With warm-up, the GPU stalled for ${seconds(cost.stalled_seconds)} of ` +
+      `${seconds(cost.span_seconds)}. Copies over PCIe ran at ${size(cost.link_bytes_per_second)}/s.`, "soft"),
     table(["no move could overlap", "launches"],
       blockers.map((one) => [element("code", {}, text(one.name)), count(one.launches)])));
 }
@@ -175,7 +186,8 @@ function zeroBars(world, whole) {
   ].filter(Boolean);
 }
 
-function zero({ zero: own }) {
+function zero({ zero: own, roles }) {
+  if (roles?.kind === "inference") return null;
   const worlds = [own, ...list(own?.other_world_sizes)].sort((a, b) => a.world_size - b.world_size);
   const many = worlds.at(-1);
   if (!known(own?.observed_stage) || !(many.world_size > 1)) return null;
@@ -252,7 +264,7 @@ function show(reports, report) {
   const { config, call_sites: callSites } = report;
   const sections = [
     ranks(reports, report), figures(report), warnings(report), shortage(report), roleChart(report),
-    advice(report), roleTable(report), tiers(report), transfers(report), stalls(report),
+    advice(report), roleTable(report), modules(report), tiers(report), transfers(report), stalls(report),
     section("sites-peak", "Call sites at the peak", "", sites(callSites?.by_peak, "peak_bytes", "held")),
     section("sites-moved", "Call sites by bytes moved", "", sites(callSites?.by_moved, "moved_bytes", "moved")),
     zero(report), plans(report), managers(report), names(report),

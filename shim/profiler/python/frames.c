@@ -1,41 +1,18 @@
-#include "shim/profiler/python.h"
+#include "shim/profiler/python/frames.h"
 #include "shim/profiler/exit.h"
+#include "shim/profiler/python/objects.h"
+#include "shim/profiler/python/survey.h"
 #include "shim/profiler/record.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { DEEPEST_FRAME = 96 };
+enum { DEEPEST_FRAME = 192, CACHE_KEY_LETTERS = 52 };
 
-/* All are in the stable ABI of Python 3.10. An object is only ever a pointer here. */
-#define PYTHON_FUNCTIONS(X)                                   \
-    X(int, Py_IsInitialized, (void))                          \
-    X(int, Py_AddPendingCall, (int (*call)(void *), void *))  \
-    X(int, Py_AtExit, (void (*call)(void)))                   \
-    X(void *, PyEval_GetFrame, (void))                        \
-    X(int, PyFrame_GetLineNumber, (void *frame))              \
-    X(void *, PyFrame_GetCode, (void *frame))                 \
-    X(void *, PyObject_GetAttrString, (void *, const char *)) \
-    X(int, PyObject_IsTrue, (void *object))                   \
-    X(void *, PyUnicode_EncodeFSDefault, (void *text))        \
-    X(char *, PyBytes_AsString, (void *bytes))                \
-    X(void, Py_IncRef, (void *object))                        \
-    X(void, Py_DecRef, (void *object))                        \
-    X(void, PyErr_Clear, (void))
-
-#define DECLARE(result, name, parameters) result(*name) parameters;
-static struct { PYTHON_FUNCTIONS(DECLARE) } python;
-
-static bool is_present, is_asked, has_answered;
+static bool is_present, is_asked, has_answered, has_ended;
 
 void python_start(void) {
-    bool has_all = true;
-#define FIND(result, name, parameters) \
-    has_all = has_all && (python.name = dlsym_real()(RTLD_DEFAULT, #name)) != NULL;
-    PYTHON_FUNCTIONS(FIND)
-    dlerror();
-    __atomic_store_n(&is_present, has_all, __ATOMIC_RELEASE);
+    __atomic_store_n(&is_present, objects_find_python(), __ATOMIC_RELEASE);
 }
 
 bool python_is_running(void) {
@@ -44,24 +21,15 @@ bool python_is_running(void) {
 
 /* The end of a long path says the most. */
 static void read_text(void *code, const char *attribute, char *out, size_t size) {
-    void *text = python.PyObject_GetAttrString(code, attribute);
-    void *bytes = text != NULL ? python.PyUnicode_EncodeFSDefault(text) : NULL;
-    const char *value = bytes != NULL ? python.PyBytes_AsString(bytes) : NULL;
-    if (value != NULL) {
-        snprintf(out, size, "%s", value + saturating_sub(strlen(value), size - 1));
-    } else {
-        python.PyErr_Clear();
-    }
-    python.Py_DecRef(bytes);
-    python.Py_DecRef(text);
+    const char *value = objects_text(objects_attribute(code, attribute));
+    snprintf(out, size, "%s", value + saturating_sub(strlen(value), size - 1));
 }
 
 static struct source_line read_line(void *frame) {
     struct source_line line = {.line = (uint32_t)MAX(python.PyFrame_GetLineNumber(frame), 0)};
-    void *code = python.PyFrame_GetCode(frame);
+    void *code = objects_attribute(frame, "f_code");
     read_text(code, "co_filename", line.file, sizeof line.file);
     read_text(code, "co_name", line.function, sizeof line.function);
-    python.Py_DecRef(code);
     return line;
 }
 
@@ -82,10 +50,42 @@ static uint32_t zero_stage_of(const struct source_line *line) {
            is_in(line, "/torch/distributed/optim/zero_redundancy_optimizer");
 }
 
+static enum trainer trainer_of(const struct source_line *line) {
+    return is_in(line, "/transformers/trainer.py") ? TRAINER_HUGGING_FACE
+           : is_in(line, "/pytorch_lightning/trainer/") ||
+                   is_in(line, "/lightning/pytorch/trainer/")
+               ? TRAINER_LIGHTNING
+           : is_in(line, "/deepspeed/runtime/engine.py") ? TRAINER_DEEPSPEED
+                                                         : TRAINER_NONE;
+}
+
+/* torch.compile's own files are named by a hash, wherever its cache is. */
+static bool is_generated(const struct source_line *line) {
+    const char *name = basename(line->file);
+    size_t letters = strspn(name, "abcdefghijklmnopqrstuvwxyz234567");
+    return (letters == CACHE_KEY_LETTERS && strcmp(name + letters, ".py") == 0) ||
+           is_in(line, "<eval_with_key>") || is_in(line, "-packages/triton/") ||
+           (line->file[0] == '<' && is_in(line, "codegen"));
+}
+
+/* Modules that the compiler calls while it traces are not the program's. Only frames whose
+ * variables never change are noted, since reading those keeps their values alive. */
+static void note_call(struct calls *calls, void *frame, const struct source_line *line) {
+    if (is_named(line, "_wrapped_call_impl") && is_in(line, "/torch/nn/modules/module.py")) {
+        calls->module_count += calls->module_count < COUNT(calls->modules);
+        calls->modules[calls->module_count - 1] = frame;
+    } else if (is_named(line, "wrapper") && is_in(line, "/torch/optim/optimizer.py")) {
+        calls->optimizer = calls->optimizer ?: frame;
+    } else if (is_in(line, "/torch/_dynamo/convert_frame.py")) {
+        *calls = (struct calls){0};
+    }
+}
+
 /* `is_innermost` is true until a frame that is more than a wrapper has been seen. */
 static void weigh(struct python_place *place, const struct source_line *line, bool *is_innermost) {
     bool is_installed = is_in(line, "-packages/");
-    bool is_standard = !is_installed && (is_in(line, "/lib/python3") || is_in(line, "<frozen "));
+    bool is_standard = is_generated(line) ||
+                       (!is_installed && (is_in(line, "/lib/python3") || is_in(line, "<frozen ")));
     bool is_own = !is_installed && !is_standard;
     if (place->line.file[0] == '\0' && !is_standard && !is_in(line, "-packages/torch/")) {
         place->line = *line;
@@ -102,11 +102,13 @@ static void weigh(struct python_place *place, const struct source_line *line, bo
         place->origin = ORIGIN_MODULE;
     }
     place->zero_stage = MAX(place->zero_stage, zero_stage_of(line));
+    place->trainer = MAX(place->trainer, trainer_of(line));
     *is_innermost = *is_innermost && is_named(line, "__torch_function__");
 }
 
 /* After Ctrl-C, Python ends by a signal that runs no destructor and no handler of ours. */
 static void report_at_end(void) {
+    has_ended = true;
     if (process_mode() != MODE_OFF) {
         exit_outdate_report();
         exit_refresh_report();
@@ -126,20 +128,21 @@ static int answer(void *unused) {
         has_answered = true;
         python.Py_AtExit(report_at_end);
     }
+    struct calls calls = {0};
+    objects_begin();
     void *frame = python.PyEval_GetFrame();
-    python.Py_IncRef(frame);
-    for (int depth = 0;
-         frame != NULL && python.PyObject_IsTrue(frame) == 1 && depth < DEEPEST_FRAME; depth++) {
+    for (int depth = 0; frame != NULL && depth < DEEPEST_FRAME; depth++) {
         struct source_line line = read_line(frame);
         weigh(&place, &line, &is_innermost);
-        void *back = python.PyObject_GetAttrString(frame, "f_back");
-        python.Py_DecRef(frame);
-        frame = back;
+        note_call(&calls, frame, &line);
+        frame = objects_attribute(frame, "f_back");
     }
-    if (frame == NULL) {
-        python.PyErr_Clear();
+    place.is_in_module = calls.module_count > 0;
+    /* The objects that are known were an earlier interpreter's. */
+    if (!has_ended) {
+        survey_calls(&calls, &place);
     }
-    python.Py_DecRef(frame);
+    objects_end();
     process_lock();
     profile_place_waiting(record_run()->profile, &place);
     process_unlock();

@@ -1,9 +1,9 @@
-/* The Python line of an allocation.
+/* What Python is doing when it allocates: its line, and the modules that it is in.
  *
  * A hook must never take the GIL, since the allocator's lock is held. So it leaves a pending call,
  * which the interpreter makes on its main thread as soon as that runs Python again. */
-#ifndef MEMSHIM_SHIM_PROFILER_PYTHON_H
-#define MEMSHIM_SHIM_PROFILER_PYTHON_H
+#ifndef MEMSHIM_SHIM_PROFILER_PYTHON_FRAMES_H
+#define MEMSHIM_SHIM_PROFILER_PYTHON_FRAMES_H
 
 #include <stdbool.h>
 

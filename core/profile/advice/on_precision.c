@@ -1,0 +1,158 @@
+/* Changes that keep fewer bits of something. */
+#include "core/profile/advice/adviser.h"
+
+static double share_of(double part, uint64_t whole) {
+    return whole > 0 ? part / (double)whole : 0;
+}
+
+static bool computes_wide(const struct adviser *adviser) {
+    const uint64_t *outputs = adviser->run->profile->matmul_bytes;
+    return outputs[true] > outputs[false];
+}
+
+/* The census, if the roles go by it; or NULL. */
+static const struct census *census_of(const struct adviser *adviser) {
+    const struct roles *roles = &adviser->run->profile->roles;
+    return roles->census.has_modules && !roles->is_sharded &&
+                   adviser->findings->roles.is_known[ROLE_TEMPORARY]
+               ? &roles->census
+               : NULL;
+}
+
+/* Autocast halves the activations at best, and adds a 16-bit copy of the weights. */
+void advise_on_precision(const struct adviser *adviser) {
+    static const char *const changes[TRAINERS] = {
+        [TRAINER_NONE] = "Run the forward pass under torch.autocast(\"cuda\", torch.bfloat16).",
+        [TRAINER_LIGHTNING] = "Pass precision=\"bf16-mixed\" to the Trainer.",
+        [TRAINER_HUGGING_FACE] = "Set bf16=True in TrainingArguments."};
+    const struct findings *findings = adviser->findings;
+    const uint64_t *outputs = adviser->run->profile->matmul_bytes;
+    const uint64_t *bytes = findings->roles.bytes;
+    bool trains = findings->roles.kind == JOB_TRAINING;
+    if (!computes_wide(adviser) || findings->roles.kind == JOB_UNKNOWN ||
+        !findings->roles.is_known[ROLE_TEMPORARY]) {
+        return;
+    }
+    uint64_t layer_bytes = findings->layers.activation_bytes ?: bytes[ROLE_ACTIVATION];
+    double shares[ROLES] = {
+        [ROLE_PARAMETER] = trains ? 0 : 0.5,
+        [ROLE_ACTIVATION] =
+            trains ? share_of((double)saturating_sub(layer_bytes, bytes[ROLE_PARAMETER]) / 2,
+                              bytes[ROLE_ACTIVATION])
+                   : 0.5};
+    struct advice *advice = adviser_add_saving(adviser, "precision", "Compute in 16 bits",
+                                               adviser_need_without(adviser, shares));
+    if (advice != NULL) {
+        EVIDENCE(advice,
+                 "%d%% of what matmuls write is 32-bit, with %s of parameters and "
+                 "%s of activations.",
+                 percent((double)outputs[true] / (double)(outputs[true] + outputs[false])),
+                 SIZE(bytes[ROLE_PARAMETER]), SIZE(bytes[ROLE_ACTIVATION]));
+        CHANGE(advice, "%s",
+               trains ? adviser_for_trainer(adviser, changes) : "model.to(torch.bfloat16)");
+    }
+}
+
+/* Gradients and 32-bit moments follow their weights. Activations are halved, or under autocast
+ * lose only its copies of the weights. */
+void advise_on_weights(const struct adviser *adviser) {
+    static const char *const changes[TRAINERS] = {
+        [TRAINER_NONE] = "Call model.to(torch.bfloat16) before making the optimizer.",
+        [TRAINER_LIGHTNING] = "Pass precision=\"bf16-true\" to the Trainer.",
+        [TRAINER_HUGGING_FACE] = "Pass dtype=torch.bfloat16 to from_pretrained, and set bf16=True "
+                                 "and not fp16 in TrainingArguments."};
+    const struct census *census = census_of(adviser);
+    const struct profile *profile = adviser->run->profile;
+    const uint64_t *bytes = adviser->findings->roles.bytes;
+    bool trains = adviser->findings->roles.kind == JOB_TRAINING;
+    /* DeepSpeed would add master weights, and in inference the advice on precision covers it. */
+    if (census == NULL || census->wide_bytes < bytes[ROLE_PARAMETER] / 2 ||
+        profile->trainer == TRAINER_DEEPSPEED || (!trains && computes_wide(adviser))) {
+        return;
+    }
+    double trained_share = share_of((double)census->wide_trained_bytes / 2, census->trained_bytes);
+    bool follows =
+        !census->has_master_weights && census->moments.bytes > 2 * census->moments.elements;
+    const struct snapshot *peak = &adviser->findings->peak;
+    double shares[ROLES] = {
+        [ROLE_PARAMETER] = share_of((double)census->wide_bytes / 2, bytes[ROLE_PARAMETER]),
+        [ROLE_GRADIENT] = trained_share,
+        [ROLE_OPTIMIZER] = follows ? trained_share : 0,
+        [ROLE_ACTIVATION] =
+            computes_wide(adviser)
+                ? 0.5
+                : share_of((double)profile->roles.weight_copies.most_bytes, bytes[ROLE_ACTIVATION]),
+        [ROLE_TEMPORARY] =
+            computes_wide(adviser) || peak->bytes[ROLE_ACTIVATION] < peak->bytes[ROLE_GRADIENT]
+                ? 0.5
+                : 0};
+    struct advice *advice =
+        adviser_add_saving(adviser, "weights_16bit", "Keep the weights in 16 bits",
+                           adviser_need_without(adviser, shares));
+    if (advice != NULL) {
+        EVIDENCE(advice, "%s of parameters are 32-bit.%s", SIZE(census->wide_bytes),
+                 trains && census->wide_trained_bytes > census->wide_bytes / 2
+                     ? " Their gradients and optimizer state halve with them. Small updates are "
+                       "rounded away in 16 bits, so compare the losses."
+                     : "");
+        CHANGE(advice, "%s",
+               trains ? adviser_for_trainer(adviser, changes) : "model.to(torch.bfloat16)");
+    }
+}
+
+/* These optimizers make no temporaries either. */
+void advise_on_state(const struct adviser *adviser) {
+    static const char *const changes[TRAINERS] = {
+        [TRAINER_NONE] = "Use bitsandbytes.optim.AdamW8bit, or its twin for your optimizer.",
+        [TRAINER_LIGHTNING] = "Return bitsandbytes.optim.AdamW8bit from configure_optimizers.",
+        [TRAINER_HUGGING_FACE] =
+            "Install bitsandbytes, and set optim=\"adamw_bnb_8bit\" in TrainingArguments."};
+    const struct census *census = census_of(adviser);
+    const struct snapshot *update = &adviser->run->profile->buffers.moments[MOMENT_FULLEST_UPDATE];
+    if (census == NULL || census->moments.bytes == 0 || census->has_master_weights) {
+        return;
+    }
+    double saved_bytes =
+        (double)census->moments.bytes - BYTES_IN_8_BITS * (double)census->moments.elements;
+    double shares[ROLES] = {
+        [ROLE_OPTIMIZER] = share_of(saved_bytes, adviser->findings->roles.bytes[ROLE_OPTIMIZER])};
+    uint64_t after_bytes = adviser_need_without(adviser, shares);
+    if (update->buffer_bytes == adviser->findings->peak.buffer_bytes) {
+        after_bytes = MIN(after_bytes,
+                          saturating_sub(adviser_need_when_fused(adviser), (uint64_t)saved_bytes));
+    }
+    struct advice *advice =
+        adviser_add_saving(adviser, "optimizer_8bit", "Use an 8-bit optimizer", after_bytes);
+    if (advice != NULL) {
+        EVIDENCE(advice, "The optimizer keeps %s, in %d bits a value.", SIZE(census->moments.bytes),
+                 (int)(8 * share_of((double)census->moments.bytes, census->moments.elements)));
+        CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
+    }
+}
+
+/* Each matrix has 16 bits again while it is used. */
+void advise_on_frozen_weights(const struct adviser *adviser) {
+    const struct census *census = census_of(adviser);
+    if (census == NULL) {
+        return;
+    }
+    struct tally matrices =
+        adviser->findings->roles.kind == JOB_TRAINING ? census->frozen_matrices : census->matrices;
+    double saved_bytes = (double)matrices.bytes - BYTES_IN_4_BITS * (double)matrices.elements -
+                         2 * (double)census->largest_matrix;
+    double shares[ROLES] = {
+        [ROLE_PARAMETER] = share_of(saved_bytes, adviser->findings->roles.bytes[ROLE_PARAMETER])};
+    struct advice *advice =
+        saved_bytes > 0 ? adviser_add_saving(adviser, "quantize", "Quantise the frozen weights",
+                                             adviser_need_without(adviser, shares))
+                        : NULL;
+    if (advice != NULL) {
+        EVIDENCE(advice,
+                 "%s of the layers' matrices are never updated. With 4 bits the model's "
+                 "outputs change a little.",
+                 SIZE(matrices.bytes));
+        CHANGE(advice, "Pass quantization_config=BitsAndBytesConfig(load_in_4bit=True, "
+                       "bnb_4bit_compute_dtype=torch.bfloat16) to from_pretrained, or replace each "
+                       "frozen nn.Linear with bitsandbytes.nn.Linear4bit.");
+    }
+}

@@ -1,0 +1,272 @@
+#include "shim/profiler/python/modules.h"
+#include "shim/process/hash.h"
+#include "shim/profiler/python/tensors.h"
+#include "shim/profiler/record.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEEPEST_MODULE = 32, RIVAL_DIVISOR = 4 };
+
+/* A module by its pointer, or a tensor by its address. */
+struct met {
+    const void *key;
+    struct whereabouts where;
+    void *parameter; /* if it is trained; borrowed for this census only */
+    UT_hash_handle hh;
+};
+
+/* Children in a row that may be the model's layers. */
+struct stack_of_layers {
+    const void *container;
+    size_t first, count;
+    uint64_t bytes;
+};
+
+struct position {
+    char name[GROUP_NAME_BYTES];
+    bool is_named; /* it is a child of a numbered module or below that, so the name grows no more */
+    struct whereabouts where;
+    int depth;
+};
+
+struct sighting {
+    void *object;
+    struct whereabouts where;
+    bool is_linear;
+    uint64_t new_bytes;
+};
+
+static struct met *met;
+static struct census *census;
+static struct stack_of_layers layers;
+static bool is_counting, has_passed_layers; /* the first walk only looks for the layers */
+
+bool modules_find(const void *key, struct whereabouts *where) {
+    struct met *found = NULL;
+    HASH_FIND_PTR(met, &key, found);
+    if (found != NULL) {
+        *where = found->where;
+    }
+    return found != NULL;
+}
+
+/* False if it has been met, as tied weights are, or if there is no memory. */
+static bool meet(const void *key, struct whereabouts where, void *parameter) {
+    struct met *entry = modules_find(key, &(struct whereabouts){0}) ? NULL : malloc(sizeof *entry);
+    if (entry == NULL) {
+        return false;
+    }
+    *entry = (struct met){.key = key, .where = where, .parameter = parameter};
+    HASH_ADD_PTR(met, key, entry);
+    if (entry->hh.tbl == NULL) {
+        free(entry);
+        return false;
+    }
+    return true;
+}
+
+static void forget_all(void) {
+    struct met *entry = met;
+    HASH_CLEAR(hh, met);
+    while (entry != NULL) {
+        struct met *next = entry->hh.next;
+        free(entry);
+        entry = next;
+    }
+}
+
+static void count_parameter(const struct tensor *tensor, const struct sighting *sighting,
+                            bool is_trained) {
+    uint64_t bytes = tensor->size_bytes;
+    uint16_t layer = sighting->where.layer;
+    if (sighting->where.group != 0) {
+        census->groups[sighting->where.group - 1].parameter_bytes += bytes;
+        census->groups[sighting->where.group - 1].gradient_bytes += is_trained ? bytes : 0;
+    }
+    *(layer != 0          ? &census->layer_bytes[layer - 1]
+      : has_passed_layers ? &census->bytes_after_layers
+                          : &census->bytes_before_layers) += bytes;
+    has_passed_layers |= layer != 0;
+    census->largest_bytes = MAX(census->largest_bytes, bytes);
+    census->trained_bytes += is_trained ? bytes : 0;
+    if (bytes >= sizeof(float) * tensor->elements) {
+        census->wide_bytes += bytes;
+        census->wide_trained_bytes += is_trained ? bytes : 0;
+    }
+    if (sighting->is_linear && layer != 0 && tensor->dimensions == 2 &&
+        bytes >= 2 * tensor->elements) {
+        census->matrices.bytes += bytes;
+        census->matrices.elements += tensor->elements;
+        census->frozen_matrices.bytes += is_trained ? 0 : bytes;
+        census->frozen_matrices.elements += is_trained ? 0 : tensor->elements;
+        census->largest_matrix = MAX(census->largest_matrix, tensor->elements);
+    }
+    record_holding(tensor->address, bytes, is_trained ? HOLDS_TRAINED_PARAMETER : HOLDS_PARAMETER);
+}
+
+static void see_parameter(const struct tensor *tensor, void *context) {
+    struct sighting *sighting = context;
+    bool is_trained = is_counting && tensors_needs_gradient(sighting->object);
+    if (meet((void *)tensor->address, sighting->where, is_trained ? sighting->object : NULL)) {
+        sighting->new_bytes += tensor->size_bytes;
+        if (is_counting) {
+            count_parameter(tensor, sighting, is_trained);
+        }
+    }
+}
+
+static uint64_t see_parameters(void *module, struct whereabouts where) {
+    static const char *const fields[] = {"_parameters", "_buffers"};
+    struct sighting sighting = {.where = where,
+                                .is_linear = strcmp(objects_class_name(module), "Linear") == 0};
+    for (size_t i = 0; i < COUNT(fields); i++) {
+        FOR_EACH_VALUE (parameter, objects_field(module, fields[i])) {
+            sighting.object = parameter;
+            tensors_visit(parameter, see_parameter, &sighting);
+        }
+    }
+    return sighting.new_bytes;
+}
+
+/* Once the table is full, a module joins its parent's group. */
+static uint16_t group_named(const char *name, uint16_t parent) {
+    size_t index = 0;
+    while (index < census->group_count && strcmp(census->groups[index].name, name) != 0) {
+        index++;
+    }
+    if (index == MODULE_GROUPS) {
+        return parent;
+    }
+    snprintf(census->groups[index].name, GROUP_NAME_BYTES, "%s", name);
+    census->group_count = MAX(census->group_count, index + 1);
+    return (uint16_t)(index + 1);
+}
+
+static struct position enter(const struct position *parent, const char *key) {
+    struct position child = *parent;
+    child.depth++;
+    if (is_counting && !parent->is_named && strcmp(key, "_orig_mod") != 0) {
+        size_t used = strlen(child.name);
+        bool is_number = isdigit((unsigned char)*key);
+        snprintf(child.name + used, sizeof child.name - used, "%s%s", used > 0 ? "." : "",
+                 is_number ? "*" : key);
+        child.is_named = !is_number && used > 0 && parent->name[used - 1] == '*';
+        child.where.group = group_named(child.name, parent->where.group);
+    }
+    return child;
+}
+
+/* The largest stack of layers in a module, and the largest that is apart from that one. */
+struct stacks {
+    struct stack_of_layers best;
+    uint64_t rival_bytes;
+};
+
+static void merge(struct stacks *into, struct stacks other) {
+    into->rival_bytes =
+        MAX(MAX(into->rival_bytes, other.rival_bytes), MIN(into->best.bytes, other.best.bytes));
+    into->best = other.best.bytes > into->best.bytes ? other.best : into->best;
+}
+
+/* A ModuleList's children make one row. A Sequential's do as far as they are of one class. Returns
+ * the bytes of the parameters that were new. */
+static uint64_t walk(void *module, const struct position *position, struct stacks *found) {
+    if (position->depth > DEEPEST_MODULE || !meet(module, position->where, NULL)) {
+        return 0;
+    }
+    uint64_t bytes = see_parameters(module, position->where);
+    void *children = objects_field(module, "_modules");
+    void *keys = objects_keys(children);
+    void *values = objects_values(children);
+    bool is_list = strcmp(objects_class_name(module), "ModuleList") == 0;
+    struct stack_of_layers row = {0};
+    struct stacks within_row = {0};
+    for (size_t i = 0; true; i++) {
+        void *child = objects_at(values, i);
+        const char *key = objects_text(objects_at(keys, i));
+        if (row.count > 0 &&
+            (!isdigit((unsigned char)*key) ||
+             (!is_list && objects_type(child) != objects_type(objects_at(values, i - 1))))) {
+            merge(found, row.count > 1 ? (struct stacks){row, 0} : within_row);
+            row.count = 0;
+        }
+        if (child == NULL) {
+            return bytes;
+        }
+        struct position inner = enter(position, key);
+        if (is_counting && module == layers.container && i - layers.first < layers.count) {
+            inner.where.layer = (uint16_t)(i - layers.first + 1);
+        }
+        struct stacks within = {0};
+        uint64_t child_bytes = walk(child, &inner, &within);
+        bytes += child_bytes;
+        if (isdigit((unsigned char)*key)) {
+            row = row.count > 0 ? row : (struct stack_of_layers){module, i, 0, 0};
+            row.count++;
+            row.bytes += child_bytes;
+            within_row = within;
+        } else {
+            merge(found, within);
+        }
+    }
+}
+
+/* The newest comes first, since it may hold the older ones. Only the largest goes without its
+ * class's name in front. */
+static uint64_t walk_roots(const struct acquaintances *roots, struct stacks *found) {
+    static size_t largest;
+    uint64_t total_bytes = 0;
+    uint64_t most_bytes = 0;
+    forget_all();
+    for (size_t i = roots->count; i-- > 0;) {
+        void *root = acquaintances_at(roots, i);
+        struct position position = {0};
+        if (root != NULL && is_counting && !modules_find(root, &position.where)) {
+            snprintf(position.name, sizeof position.name, "%s",
+                     i == largest ? "" : objects_class_name(root));
+            position.where.group = group_named(objects_class_name(root), 0);
+        }
+        uint64_t bytes = root != NULL ? walk(root, &position, found) : 0;
+        largest = !is_counting && bytes > most_bytes ? i : largest;
+        most_bytes = MAX(most_bytes, bytes);
+        total_bytes += bytes;
+    }
+    return total_bytes;
+}
+
+void modules_count(struct census *into, const struct acquaintances *roots) {
+    struct stacks found = {0};
+    census = into;
+    census_restart(census);
+    is_counting = has_passed_layers = false;
+    uint64_t total_bytes = walk_roots(roots, &found);
+    bool is_clear = found.best.bytes >= total_bytes / RIVAL_DIVISOR &&
+                    found.rival_bytes <= found.best.bytes / RIVAL_DIVISOR &&
+                    found.best.count <= MODEL_LAYERS && found.best.bytes > 0;
+    layers = is_clear ? found.best : (struct stack_of_layers){0};
+    census->has_modules = total_bytes > 0;
+    census->layer_count = layers.count;
+    is_counting = true;
+    walk_roots(roots, &found);
+}
+
+static void see_gradient(const struct tensor *tensor, void *has_any) {
+    *(bool *)has_any = true;
+    record_holding(tensor->address, tensor->size_bytes, HOLDS_GRADIENT);
+}
+
+bool modules_count_gradients(void) {
+    bool has_any = false;
+    for (const struct met *entry = met; entry != NULL; entry = entry->hh.next) {
+        tensors_visit(tensors_gradient(entry->parameter), see_gradient, &has_any);
+    }
+    return has_any;
+}
+
+bool modules_is_empty(void *module) {
+    return objects_at(objects_keys(objects_field(module, "_modules")), 0) == NULL &&
+           objects_at(objects_keys(objects_field(module, "_parameters")), 0) == NULL;
+}

@@ -1,0 +1,150 @@
+#include "shim/profiler/python/objects.h"
+#include "shim/lookup/driver.h"
+
+#include <dlfcn.h>
+
+/* Python's flags for the types that derive from these. */
+enum {
+    IS_LIST = 1 << 25,
+    IS_TUPLE = 1 << 26,
+    IS_TEXT = 1 << 28,
+    IS_DICTIONARY = 1 << 29,
+    IS_HEAP_TYPE = 1 << 9
+};
+
+struct python python;
+
+static void *kept, *none;
+
+bool objects_find_python(void) {
+    bool has_all = (none = dlsym_real()(RTLD_DEFAULT, "_Py_NoneStruct")) != NULL;
+#define FIND(result, name, parameters) \
+    has_all = has_all && (python.name = dlsym_real()(RTLD_DEFAULT, #name)) != NULL;
+    PYTHON_FUNCTIONS(FIND)
+    dlerror();
+    return has_all;
+}
+
+void objects_begin(void) {
+    kept = python.PyList_New(0);
+}
+
+void objects_end(void) {
+    python.PyErr_Clear();
+    python.Py_DecRef(kept);
+    kept = NULL;
+}
+
+static void *hold(void *borrowed) {
+    if (borrowed == NULL || kept == NULL || python.PyList_Append(kept, borrowed) != 0) {
+        python.PyErr_Clear();
+        return NULL;
+    }
+    return borrowed;
+}
+
+void *objects_keep(void *object) {
+    void *held = hold(object);
+    python.Py_DecRef(object);
+    return held != none ? held : NULL;
+}
+
+void *objects_type(void *object) {
+    return object != NULL ? objects_keep(python.PyObject_Type(object)) : NULL;
+}
+
+static unsigned long flags_of(void *object) {
+    void *type = objects_type(object);
+    return type != NULL ? python.PyType_GetFlags(type) : 0;
+}
+
+void *objects_attribute(void *object, const char *name) {
+    return object != NULL ? objects_keep(python.PyObject_GetAttrString(object, name)) : NULL;
+}
+
+void *objects_entry(void *dictionary, const char *key) {
+    return (flags_of(dictionary) & IS_DICTIONARY) != 0
+               ? hold(python.PyDict_GetItemString(dictionary, key))
+               : NULL;
+}
+
+void *objects_fields(void *object) {
+    return object != NULL ? objects_keep(python.PyObject_GenericGetDict(object, NULL)) : NULL;
+}
+
+void *objects_field(void *object, const char *name) {
+    return objects_entry(objects_fields(object), name);
+}
+
+void *objects_local(void *frame, const char *name) {
+    void *locals = objects_attribute(frame, "f_locals");
+    return locals != NULL ? objects_keep(python.PyMapping_GetItemString(locals, name)) : NULL;
+}
+
+void *objects_keys(void *dictionary) {
+    return (flags_of(dictionary) & IS_DICTIONARY) != 0
+               ? objects_keep(python.PyDict_Keys(dictionary))
+               : NULL;
+}
+
+/* A list of the program's own class might run its code when it is iterated. */
+void *objects_values(void *container) {
+    unsigned long flags = flags_of(container);
+    if ((flags & IS_DICTIONARY) != 0) {
+        return objects_keep(python.PyDict_Values(container));
+    }
+    return (flags & (IS_LIST | IS_TUPLE)) != 0 && (flags & IS_HEAP_TYPE) == 0
+               ? objects_keep(python.PySequence_List(container))
+               : NULL;
+}
+
+void *objects_at(void *list, size_t index) {
+    return list != NULL && (ssize_t)index < python.PyList_Size(list)
+               ? python.PyList_GetItem(list, (ssize_t)index)
+               : NULL;
+}
+
+const char *objects_text(void *text) {
+    void *bytes = (flags_of(text) & IS_TEXT) != 0
+                      ? objects_keep(python.PyUnicode_EncodeFSDefault(text))
+                      : NULL;
+    return bytes != NULL ? python.PyBytes_AsString(bytes) : "";
+}
+
+const char *objects_class_name(void *object) {
+    return objects_text(objects_attribute(objects_type(object), "__name__"));
+}
+
+void *acquaintances_at(const struct acquaintances *known, size_t index) {
+    return objects_keep(python.PyObject_CallFunctionObjArgs(known->references[index], NULL));
+}
+
+bool acquaintances_drop_dead(struct acquaintances *known) {
+    size_t count = 0;
+    for (size_t i = 0; i < known->count; i++) {
+        if (acquaintances_at(known, i) != NULL) {
+            known->references[count++] = known->references[i];
+        } else {
+            python.Py_DecRef(known->references[i]);
+        }
+    }
+    bool has_changed = count < known->count;
+    known->count = count;
+    return has_changed;
+}
+
+bool acquaintances_add(struct acquaintances *known, void *object) {
+    for (size_t i = 0; i < known->count; i++) {
+        if (acquaintances_at(known, i) == object) {
+            return false;
+        }
+    }
+    void *reference = object != NULL && known->count < COUNT(known->references)
+                          ? python.PyWeakref_NewRef(object, NULL)
+                          : NULL;
+    python.PyErr_Clear();
+    if (reference != NULL) {
+        known->references[known->count++] = reference;
+    }
+    return reference != NULL;
+}

@@ -1,0 +1,17 @@
+/* Learns from the PyTorch objects on the stack, under the terms of objects.h. */
+#ifndef MEMSHIM_SHIM_PROFILER_PYTHON_SURVEY_H
+#define MEMSHIM_SHIM_PROFILER_PYTHON_SURVEY_H
+
+#include "core/profile/allocations/sites.h"
+
+/* The frames of the calls in progress. Start with {0}. */
+struct calls {
+    size_t module_count;
+    void *modules[32]; /* the innermost first; the last is the outermost, if some do not fit */
+    void *optimizer;   /* in its step */
+};
+
+/* Takes a census if one is due, and fills in the place's whereabouts. */
+void survey_calls(const struct calls *calls, struct python_place *place);
+
+#endif

@@ -1,0 +1,65 @@
+#include "shim/profiler/step_marks.h"
+#include "shim/profiler/record.h"
+
+/* After the first steps, short ones share a mark, so that its cost does not show. */
+enum { LAUNCHES_A_MARK = 1024 };
+enum { NOTE_RULE, NOTE_STEPS, NOTE_MOVED, NOTE_IN_PLACE };
+
+/* Each GPU has a clock of its own. */
+static int first_device = NO_DEVICE, timed_device = NO_DEVICE;
+static struct step_count marked;
+static uint64_t marks, marked_launch;
+
+static void mark(int device, void *stream, struct step_count count) {
+    pager_read_timers(process.pager);
+    struct timed_span *span = pager_mark(process.pager, device, stream, SPAN_STEP);
+    if (span != NULL) {
+        struct pager_meters meters = pager_meters(process.pager);
+        span->notes[NOTE_RULE] = count.rule;
+        span->notes[NOTE_STEPS] = count.steps;
+        span->notes[NOTE_MOVED] = meters.moved_bytes[TIER_DEVICE] + meters.moved_bytes[TIER_HOST];
+        span->notes[NOTE_IN_PLACE] = meters.in_place_bytes;
+    }
+}
+
+void step_marks_launch(int device, void *stream) {
+    const struct profile *profile = record_run()->profile;
+    struct step_count count = profile_step_count(profile);
+    if (first_device == NO_DEVICE) {
+        first_device = device;
+        mark(device, stream, (struct step_count){0});
+    }
+    if (count.steps == 0 || (count.steps == marked.steps && count.rule == marked.rule)) {
+        return;
+    }
+    if (count.rule != marked.rule || timed_device == NO_DEVICE) {
+        timed_device = device;
+        marks = 0;
+    }
+    if (device != timed_device) {
+        return;
+    }
+    marked = count;
+    if (marks < KEPT_MARKS || profile->buffers.now.launch - marked_launch >= LAUNCHES_A_MARK) {
+        marks++;
+        marked_launch = profile->buffers.now.launch;
+        mark(device, stream, count);
+    }
+}
+
+/* Timed spans are read in order, so the stalls so far are those before the mark. */
+void step_marks_passed(int device, const struct timed_span *span, uint64_t start_ns,
+                       uint64_t duration_ns) {
+    (void)duration_ns;
+    struct step_times *times = &record_run()->step_times;
+    times->has_origin =
+        device == first_device && (times->has_origin || span->notes[NOTE_STEPS] == 0);
+    if (span->notes[NOTE_STEPS] == 0) {
+        times->origin_ns = start_ns;
+        return;
+    }
+    step_times_add(times, span->notes[NOTE_RULE],
+                   (struct step_mark){span->notes[NOTE_STEPS], start_ns,
+                                      pager_meters(process.pager).stalled_ns,
+                                      span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE]});
+}
