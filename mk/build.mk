@@ -10,9 +10,16 @@ $(BUILD)/setup.mk: scripts/setup.sh
 
 CFLAGS ?= -O2 -g
 SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+
+# With SYSROOT, as for the wheel, what is built runs on the glibc in that folder. Other libraries
+# are still this machine's.
+ifdef SYSROOT
+OLD_GLIBC = --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64 \
+    -idirafter /usr/include -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+endif
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR)$(CI),-Werror)
-COMPILE = $(CC) $(LANGUAGE) $(CFLAGS) $(SANITIZER_FLAGS) $(if $(CHECKED),-DMEMSHIM_CHECKED) -fPIC -fvisibility=hidden -MMD -MP
-LINK = $(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -pthread
+COMPILE = $(CC) $(OLD_GLIBC) $(LANGUAGE) $(CFLAGS) $(SANITIZER_FLAGS) $(if $(CHECKED),-DMEMSHIM_CHECKED) -fPIC -fvisibility=hidden -MMD -MP
+LINK = $(CC) $(OLD_GLIBC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -pthread
 LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic
 
 # With this macro cuda.h declares every symbol of the driver under its own name.
@@ -60,7 +67,7 @@ DOCTOR = $(addprefix $(BUILD)/doctor/,probe kernels.so kernels.ptx)
 PYTHON_MODULE = $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/python/memshim/*.py) tools/python/memshim/py.typed)
 
 # With STATIC=1, as for the wheel, what is built needs no library but glibc's.
-libraries = $(if $(STATIC),$(patsubst %,-l:lib%.a,$1),$(addprefix -l,$1))
+libraries = $(if $(STATIC),$(foreach name,$1,$(shell $(CC) -print-file-name=lib$(name).a)),$(addprefix -l,$1))
 
 product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
 
@@ -69,7 +76,7 @@ DEMANGLER = -l:libsupc++.a -Wl,--exclude-libs,libsupc++.a
 
 # The library is also a program, which is the probe's child. It is bound at once, so that the loader
 # never runs under its lock.
-LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) -print-file-name=Scrt1.o) -Wl,-z,now,-e,_start,--version-script=shim/exports.map $(DEMANGLER) -ldl
+LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) $(OLD_GLIBC) -print-file-name=Scrt1.o) -Wl,-z,now,-e,_start,--version-script=shim/exports.map $(DEMANGLER) -ldl
 
 $(BUILD)/libmemshim.so: $(call objects,shim core policies) shim/exports.map
 	@$(LINK_LIBRARY) -Wl,-z,nodelete,-soname,libmemshim.so
@@ -103,7 +110,7 @@ PLAIN_DRIVER = $(BUILD)/obj/libcuda.so
 LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
 
 $(PLAIN_DRIVER): $(call objects,tools/simgpu/driver)
-	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 -lzstd -llz4 -lm -ldl
+	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 $(call libraries,zstd lz4) -lm -ldl
 
 $(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o lookup/driver.o lookup/links.o process/host.o $(patsubst %,cuda/probe/%.o,probe trials child kept access)) $(BUILD)/obj/core/checks.o $(PLAIN_DRIVER)
 	@mkdir -p $(@D)

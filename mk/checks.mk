@@ -1,5 +1,5 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-real-driver test-page test-install gpu-check audit-kernels bench-analysis test-sanitizers soak mutants fuzz bench bench-policies bench-overhead lint format
+.PHONY: demo test test-torch test-real-driver test-page test-terminal test-install gpu-check audit-kernels bench-analysis test-sanitizers soak mutants fuzz bench bench-policies bench-overhead lint format
 
 EXAMPLES = $(addprefix $(BUILD)/examples/,trainer kernels.so kernels.ptx)
 
@@ -153,7 +153,7 @@ $(BUILD)/tests/escaping.so: tests/process/programs/escaping.cu
 LAUNCHED = $(abspath $(BUILD))/launched-kernels.txt
 
 test-torch: product $(BUILD)/tests/escaping.so ## Install PyTorch, and run it on simgpu
-	@scripts/setup.sh torch
+	@scripts/setup.sh frameworks
 	@rm -f $(LAUNCHED)
 	@TEST_BUILD=$(abspath $(BUILD)) SIMGPU_KERNELS=$(LAUNCHED) $(TORCH_PYTHON) -m pytest -q tests/torch
 
@@ -177,6 +177,10 @@ test-real-driver: product ## Compare lookups in NVIDIA's own libcuda, with and w
 test-page: product ## Install Chromium, and open the report's page in it
 	@scripts/setup.sh page
 	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/checks/bin/python -m pytest -q tests/page
+
+test-terminal: product $(BUILD)/tests/job ## Install tmux, and run memshim top in it
+	@scripts/setup.sh terminal
+	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/checks/bin/python -m pytest -q -rs tests/terminal
 
 test-install: all ## Install by make, from a wheel and from git, and run each outside the checkout
 	@scripts/setup.sh checks

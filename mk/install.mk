@@ -34,7 +34,8 @@ uninstall: ## Remove what install put there
 	    find "$$folder" -depth \( -path '*/__pycache__/*.pyc' -o -type d -empty \) -delete; done
 	@$(REFRESH_LOADER)
 
-wheel: ## Build a wheel in dist/
+wheel: ## Build a wheel in dist/, for glibc 2.28 or newer
 	@scripts/setup.sh checks
-	@$(CACHE)/checks/bin/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist .
+	@scripts/setup.sh glibc
+	@SYSROOT=$$(echo $(CACHE)/glibc/*/sysroot) $(CACHE)/checks/bin/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist .
 	@ls dist/*.whl

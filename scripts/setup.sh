@@ -7,7 +7,8 @@
 #   setup.sh frameworks     one on top of that, with packages that the other tests must not find
 #   setup.sh glibc          the oldest glibc that the wheel is for
 #   setup.sh driver         NVIDIA's libcuda, if there is micromamba to fetch it
-#   setup.sh page           a browser, a terminal, and a Python environment to drive them
+#   setup.sh page           a browser, and a Python environment to drive it
+#   setup.sh terminal       tmux, and the same environment
 #   setup.sh checks         that environment alone, which also builds and installs the wheel
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
@@ -130,6 +131,10 @@ driver)
     ;;
 page)
     need_program chromium chromium
+    install_missing
+    python_environment checks "$CHECK_PACKAGES"
+    ;;
+terminal)
     need_program tmux tmux
     install_missing
     python_environment checks "$CHECK_PACKAGES"
@@ -156,7 +161,7 @@ lint)
     python_environment lint "$LINT_PACKAGES"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, checks, mutants, fuzz or lint"
+    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, terminal, checks, mutants, fuzz or lint"
     exit 2
     ;;
 esac

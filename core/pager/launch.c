@@ -155,6 +155,9 @@ static bool claim_pages(const struct claims *claims, uint64_t seq) {
     return mapped;
 }
 
+/* Work that uses less than this on the host is over too soon to be worth two events. */
+#define TIMED_IN_PLACE_BYTES (4 * MIB)
+
 /* Times how long the work's stream stands idle from now on. Returns the timed span, or 0. */
 static uint64_t begin_stall(struct space *home, const struct launch *launch, bool may_stall) {
     return may_stall ? stopwatch_start(&home->migrator.stopwatch, launch->tracker->stream,
@@ -162,7 +165,7 @@ static uint64_t begin_stall(struct space *home, const struct launch *launch, boo
                      : 0;
 }
 
-static void end_stall(struct space *home, const struct launch *launch, uint64_t span) {
+static void end_span(struct space *home, const struct launch *launch, uint64_t span) {
     if (span != 0) {
         stopwatch_stop(&home->migrator.stopwatch, launch->tracker->stream, span);
     }
@@ -201,11 +204,17 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
     } else {
         wait_for_moves_unlocking(pager, &wait);
     }
+    uint64_t in_place_before = home != NULL ? home->in_place_bytes : 0;
     bool mapped = claim_pages(claims, pager->timeline.seq + 1);
     FOR_EACH_SPACE (space, pager) {
         mapped = mapped && (launch->bounded || space_map_all(space));
     }
-    end_stall(home, launch, span);
+    end_span(home, launch, span);
+    if (mapped && home != NULL && home->in_place_bytes - in_place_before >= TIMED_IN_PLACE_BYTES) {
+        launch->in_place_span =
+            stopwatch_start(&home->migrator.stopwatch, launch->tracker->stream, SPAN_IN_PLACE,
+                            home->in_place_bytes - in_place_before);
+    }
     return mapped;
 }
 
@@ -251,6 +260,7 @@ static void keep_pace_unlocking(struct pager *pager) {
 
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
+    end_span(pager->spaces[launch->device], launch, launch->in_place_span);
     timeline_end(&pager->timeline, launch->tracker, launch->scanned);
     if (launch->is_kernel && launch->thread != NULL) {
         lifetimes_launched(pager, launch->thread);
@@ -261,6 +271,6 @@ void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
         uint64_t span =
             begin_stall(home, launch, home != NULL && !migrator_is_idle(&home->migrator));
         keep_pace_unlocking(pager);
-        end_stall(home, launch, span);
+        end_span(home, launch, span);
     }
 }

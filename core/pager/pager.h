@@ -29,8 +29,9 @@ enum span_kind {
     SPAN_COPY_TO_HOST = TIER_HOST,
     SPAN_STALL,
     SPAN_UNBOUNDED_STALL,
-    SPAN_MARK, /* an instant, for the trace */
-    SPAN_STEP, /* one at the end of a step */
+    SPAN_MARK,     /* an instant, for the trace */
+    SPAN_STEP,     /* one at the end of a step */
+    SPAN_IN_PLACE, /* work that uses bytes on the host */
     SPAN_KINDS,
 };
 
@@ -158,8 +159,9 @@ struct launch {
     uint32_t signature; /* the same for the same kind of work */
     bool bounded;
     bool is_kernel;
-    bool scanned;         /* set by the announcement */
-    bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
+    bool scanned;           /* set by the announcement */
+    bool uses_lost_bytes;   /* of a freed tensor; set once its footprint has been read */
+    uint64_t in_place_span; /* the pager's own */
 };
 
 /* Returns whether the footprint is needed, which it is not while everything fits. */
@@ -320,9 +322,8 @@ struct span_totals {
 struct pager_meters {
     uint64_t live_bytes[TIERS]; /* in whole pages */
     uint64_t moved_bytes[TIERS], in_place_bytes;
-    uint64_t stalled_ns, unbounded_stalled_ns; /* the latter is part of the former */
-    uint64_t held_bytes, limit_bytes;          /* on the devices */
-    uint64_t span_ns;                          /* from each device's first move to its last */
+    uint64_t stalled_ns;
+    uint64_t span_ns; /* from each device's first move to its last */
 };
 
 struct pager_statistics {

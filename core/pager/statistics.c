@@ -81,10 +81,7 @@ struct pager_meters pager_meters(const struct pager *pager) {
         meters.moved_bytes[TIER_HOST] += space->migrator.toward[TIER_HOST].moved_bytes;
         meters.stalled_ns +=
             spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns;
-        meters.unbounded_stalled_ns += spans[SPAN_UNBOUNDED_STALL].duration_ns;
         meters.in_place_bytes += space->in_place_bytes;
-        meters.held_bytes += space_held_bytes(space);
-        meters.limit_bytes += pages->frames.tiers[TIER_DEVICE].budget->limit_bytes;
         meters.span_ns += span_ns(space);
     }
     return meters;

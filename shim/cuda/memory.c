@@ -3,6 +3,7 @@
 #include "shim/cuda/pools.h"
 #include "shim/cuda/thread.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
 
@@ -140,6 +141,7 @@ CUresult memory_allocate(struct memory_request request) {
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         exit_refresh_report();
     }
+    board_refresh();
     return result;
 }
 

@@ -2,6 +2,7 @@
 #include "core/kernels/names.h"
 #include "shim/cuda/replay.h"
 #include "shim/profiler/blockers.h"
+#include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
 #include "shim/profiler/step_marks.h"
@@ -110,6 +111,7 @@ void submission_finish(struct submission *submission) {
     }
     if (submission->checks_report) {
         exit_refresh_report();
+        board_refresh();
     }
 }
 

@@ -2,6 +2,7 @@
 #include "shim/cuda/keeper.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/thread.h"
+#include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
 
@@ -57,6 +58,7 @@ CUresult waiting_done(CUresult result) {
     }
     if (process_mode() != MODE_OFF) {
         exit_refresh_report();
+        board_refresh();
     }
     return result;
 }

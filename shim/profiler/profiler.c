@@ -2,6 +2,7 @@
 #include "core/profile/report/summary.h"
 #include "core/text.h"
 #include "shim/process/host.h"
+#include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/python/frames.h"
 #include "shim/profiler/record.h"
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define AUTOGRAD_THREAD "pt_autograd_"
@@ -29,7 +31,7 @@ static struct worker *own_worker(void) {
         prctl(PR_GET_NAME, name);
         own.id = ++count;
         own.runs_backward = strncmp(name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) == 0;
-        is_main_thread = gettid() == getpid();
+        is_main_thread = syscall(SYS_gettid) == getpid();
     }
     return &own;
 }
@@ -49,6 +51,7 @@ void profiler_start(void) {
     tracing_start();
     process_unlock();
     exit_arm();
+    board_start();
 }
 
 static void count_copy(uint64_t start, uint64_t end, enum tier toward) {

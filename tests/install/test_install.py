@@ -27,11 +27,34 @@ def run(*command, **variables):
     return done.stdout
 
 
+def copy_checkout(folder):
+    unwanted = shutil.ignore_patterns(".git", "build", "dist", "__pycache__", ".*_cache")
+    return shutil.copytree(ROOT, folder / "checkout", ignore=unwanted)
+
+
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    unwanted = shutil.ignore_patterns(".git", "build", "dist", "__pycache__", ".*_cache")
-    return shutil.copytree(ROOT, tmp_path / "checkout", ignore=unwanted)
+    return copy_checkout(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    checkout = copy_checkout(folder)
+    run("make", "-C", checkout, "wheel")
+    (path,) = (shutil.move(path, folder) for path in (checkout / "dist").iterdir())
+    shutil.rmtree(checkout)
+    return path
+
+
+@pytest.fixture
+def venv(wheel, tmp_path, monkeypatch):
+    """It has the wheel."""
+    monkeypatch.chdir(tmp_path)
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    run("pip", "install", "--no-index", wheel, PATH=str(tmp_path / "venv/bin"))
+    return tmp_path / "venv"
 
 
 def assert_works(prefix, **variables):
@@ -46,7 +69,7 @@ def assert_works(prefix, **variables):
     assert run(memshim, "path", **variables).strip() == str(prefix / "lib/libmemshim.so")
     version = json.loads(Path("r.json").read_text())["memshim_version"]
     assert run(memshim, "--version", **variables) == f"memshim {version}\n"
-    for command in ("run", "report", "diff", "plan", "doctor", "path", "options"):
+    for command in ("run", "top", "report", "diff", "plan", "doctor", "path", "options"):
         assert run(memshim, command, "--help", **variables).startswith(f"usage: memshim {command}")
 
 
@@ -85,13 +108,34 @@ def assert_pip_gave_all(venv):
     assert "site-packages" in module.parts and module.with_name("py.typed").exists()
 
 
-def test_the_wheel_needs_no_compiler_and_no_library_but_glibc(checkout, tmp_path):
-    run("make", "-C", checkout, "wheel")
-    (wheel,) = (shutil.move(path, tmp_path) for path in (checkout / "dist").iterdir())
-    shutil.rmtree(checkout)
-    venv = tmp_path / "venv"
-    run(sys.executable, "-m", "venv", venv)
-    run("pip", "install", "--no-index", wheel, PATH=str(venv / "bin"))
+def test_the_wheel_runs_in_a_root_that_holds_only_glibc_2_28(wheel, venv, tmp_path):
+    assert int(wheel.split("manylinux_2_")[1].split("_")[0]) <= 28
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode != 0:
+        pytest.skip("this machine allows no user namespace, in which to change the root")
+    root = tmp_path / "root"
+    (sysroot,) = Path(os.environ["CACHE"]).glob("glibc/*/sysroot")
+    shutil.copytree(sysroot / "lib64", root / "lib64", symlinks=True)
+    shutil.copytree(venv / "lib", root / "usr/lib", ignore=shutil.ignore_patterns("python3*"))
+    for folder in ("usr/bin", "proc", "dev", "tmp"):
+        (root / folder).mkdir(parents=True)
+    shutil.copy(venv / "bin/memshim", root / "usr/bin")
+    built = ["BUILD=" + str(root / "build"), f"SYSROOT={sysroot}", "STATIC=1"]
+    job = ["/build/examples/trainer", "/build/examples/kernels.so", *JOB[2:]]
+    run("make", "-C", ROOT, *built, *(f"{root}{path}" for path in job[:2]))
+    script = 'mount --rbind /proc "$0/proc" && mount --rbind /dev "$0/dev" && exec chroot "$0" "$@"'
+    inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, root]
+    assert "version 2.28" in run(*inside, "/lib64/libc.so.6")
+    memshim = [*inside, "/usr/bin/memshim"]
+    simulated = [*memshim, "run", "--simulate", "rtx4090"]
+    alone = run(*simulated, "--mode", "off", "--", *job)
+    assert run(*simulated, "--report", "/r.json", "--", *job, SIMGPU_MEMORY="64MiB") == alone
+    assert json.loads((root / "r.json").read_text())["stats"]["bytes_to_host"] > 0
+    assert "went to the host" in run(*memshim, "report", "/r.json")
+    assert "memshim can offload" in run(*memshim, "doctor", "--simulate", "h100")
+    assert "jobs" in json.loads(run(*memshim, "top", "--json"))
+
+
+def test_the_wheel_needs_no_compiler_and_no_library_but_glibc(venv):
     assert_pip_gave_all(venv)
     binaries = [venv / "bin/memshim", *venv.glob("lib/*.so"), *venv.glob("lib/memshim/*/*.so.1")]
     needed = {
@@ -104,6 +148,8 @@ def test_the_wheel_needs_no_compiler_and_no_library_but_glibc(checkout, tmp_path
     assert {name for name in needed if not name.startswith("ld-linux")} <= {
         "libc.so.6",
         "libm.so.6",
+        "libdl.so.2",
+        "libpthread.so.0",
     }
     run(venv / "bin/pip", "uninstall", "--yes", "memshim")
     assert [path for path in venv.rglob("*memshim*") if path.is_file()] == []

@@ -49,10 +49,10 @@ class Run:
 def simulate(tmp_path):
     """Runs Python under the shim on simgpu. Keyword arguments are environment variables."""
 
-    def run(*arguments, profile="rtx4090", **variables):
+    def run(*arguments, profile="rtx4090", python=sys.executable, **variables):
         command = [MEMSHIM, "run", "--simulate", profile, "--report", "report-%r.json", "--"]
         done = subprocess.run(
-            [*command, sys.executable, *map(str, arguments)],
+            [*command, python, *map(str, arguments)],
             cwd=tmp_path,
             env={
                 **os.environ,
@@ -65,5 +65,20 @@ def simulate(tmp_path):
             timeout=600,
         )
         return Run(done.returncode, done.stdout, done.stderr, tmp_path)
+
+    return run
+
+
+@pytest.fixture
+def train(simulate):
+    """Runs a job of trainers.py. Keyword arguments in capitals are environment variables, and the
+    rest are its settings."""
+
+    def run(job, **keywords):
+        variables = {name: value for name, value in keywords.items() if name.isupper()}
+        settings = [f"{name}={value!r}" for name, value in keywords.items() if name.islower()]
+        python = Path(sys.prefix).with_name("frameworks") / "bin/python"
+        script = Path(__file__).with_name("trainers.py")
+        return simulate(script, job, *settings, python=python, SIMGPU_DATA=0, **variables)
 
     return run

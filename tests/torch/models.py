@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.nn import functional as F
-from torch.utils.checkpoint import checkpoint_sequential
+from torch.utils.checkpoint import checkpoint
 
 WIDTH, LAYERS, SEQUENCE, VOCABULARY = 512, 6, 256, 4096
 
@@ -66,7 +66,9 @@ def build_optimizer(variant, parameters):
 
 
 def checkpointed(model, tokens):
-    x = checkpoint_sequential(model[1:-1], 3, model[0](tokens), use_reentrant=False)
+    x = model[0](tokens)
+    for block in model[1:-1]:
+        x = checkpoint(block, x, use_reentrant=False)
     return model[-1](x)
 
 

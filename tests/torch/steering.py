@@ -71,3 +71,20 @@ assert [buffer["name"] for buffer in report["named_buffers"]][:3] == [
     "checkpoint of layer 3",
 ]
 assert report["optimizations"]["latest"][-1]["trigger"] == "request"
+
+layers = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024) for _ in range(2))).cuda()
+before = memshim.statistics()
+memshim.offload_parameter("layers", layers)
+after = memshim.statistics()
+assert after.offloaded_parameters_count == before.offloaded_parameters_count + 4
+assert after.bytes_to_host >= before.bytes_to_host + 8 * MIB
+memshim.pin([layers[0], layers[1].parameters()])
+torch.cuda.synchronize()
+assert memshim.statistics().bytes_to_device >= after.bytes_to_device + 8 * MIB
+memshim.unpin(layers)
+memshim.name([first, second], "pair")
+with pytest.raises(memshim.NotManagedError):
+    memshim.prefetch(torch.nn.Linear(1, 1))
+memshim.write_report("now.json")
+names = {buffer["name"] for buffer in json.loads(Path("now.json").read_text())["named_buffers"]}
+assert {"layers.0.weight", "layers.1.bias", "pair.1"} <= names

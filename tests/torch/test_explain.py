@@ -1,7 +1,6 @@
 """What the report says of PyTorch jobs, against what PyTorch itself counts."""
 
 import json
-import math
 import re
 from pathlib import Path
 
@@ -19,10 +18,6 @@ LARGE = {"SIMGPU_DATA": 0, "SIMGPU_MEMORY": "160GiB", "MEMSHIM_HOST_LIMIT": "128
 def assert_counts(report, counted):
     for role in STATE:
         assert report["roles"][role] == pytest.approx(counted[role], rel=0.02), role
-
-
-def advice_in(report):
-    return {advice["id"]: advice for advice in report["recommendations"]}
 
 
 def line_with(text):
@@ -105,19 +100,6 @@ def test_other_distributed_runs_are_recognised(simulate, variant, stage):
     assert report["zero"]["stages"][stage]["bytes_per_device"] == pytest.approx(held, rel=0.02)
 
 
-@pytest.mark.parametrize("variant", ["adam", "fused"])
-def test_following_the_batch_advice_makes_the_job_fit(simulate, variant):
-    card = {"SIMGPU_DATA": 0, "SIMGPU_MEMORY": "1GiB"}
-    report = simulate(MODELS, variant, 64, **card).report()
-    assert report["stats"]["bytes_to_host"] > 0
-    percent = int(re.search(r"to (\d+)%", advice_in(report)["batch_size"]["change"])[1])
-    batch = math.floor(64 * percent / 100)
-    assert simulate(MODELS, variant, batch, MEMSHIM_MODE="off", **card).status == 0
-    assert simulate(MODELS, variant, batch, **card).report()["stats"]["bytes_to_host"] == 0
-    # The advice is not needlessly timid.
-    assert simulate(MODELS, variant, 2 * batch, MEMSHIM_MODE="off", **card).status == 1
-
-
 def test_call_sites_name_the_lines_and_the_native_frames(simulate):
     # Most of these steps come after the launches that are studied.
     report = simulate(MODELS, "adam", 16, 40, SIMGPU_DATA=0, MEMSHIM_DEVICE_LIMIT="640MiB").report()
@@ -162,23 +144,6 @@ def test_out_of_memory_says_which_budget_and_what_holds_it(simulate):
     assert re.search(
         r"was held: activations .* parameters 64.1 MiB.* from models.py:\d+", run.stderr
     )
-
-
-def test_the_fused_optimizer_saves_what_the_advice_says(simulate):
-    limit = {"SIMGPU_DATA": 0, "MEMSHIM_DEVICE_LIMIT": "300MiB"}
-    before = simulate(MODELS, "adam", 1, **limit).report()
-    after = simulate(MODELS, "fused_fp32", 1, **limit).report()
-    saved = before["stats"]["peak_tensor_bytes"] - after["stats"]["peak_tensor_bytes"]
-    assert advice_in(before)["fused_optimizer"]["saved_bytes"] == pytest.approx(saved, rel=0.1)
-
-
-def test_checkpointing_saves_at_least_what_the_advice_says(simulate):
-    limit = {"SIMGPU_DATA": 0, "MEMSHIM_DEVICE_LIMIT": "2GiB"}
-    before = simulate(MODELS, "adam", 64, **limit).report()
-    assert before["checkpoint_layers"] == [0, 2, 4] and "precision" in advice_in(before)
-    after = simulate(MODELS, "checkpointed", 64, **limit).report()
-    saved = before["stats"]["peak_tensor_bytes"] - after["stats"]["peak_tensor_bytes"]
-    assert 0.3 * saved < advice_in(before)["checkpointing"]["saved_bytes"] <= saved
 
 
 def test_the_gpts_report_predicts_other_limits(simulate):

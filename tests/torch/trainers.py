@@ -5,6 +5,7 @@ usage: trainers.py JOB [NAME=VALUE]...
 
 import ast
 import json
+import os
 import statistics
 import sys
 import time
@@ -26,6 +27,7 @@ SIZES = {
 settings = SimpleNamespace(
     steps=6, batch=4, accumulation=1, dtype="float32", stage=2, precision="32-true", arguments={}
 )
+settings.keeps_loss = False
 marks = []
 
 
@@ -57,6 +59,8 @@ def own_loop(model):
         for _ in range(settings.accumulation):
             loss = loss_of(model, torch.randint(1000, (settings.batch, SEQUENCE)).cuda())
             loss.backward()
+            if not settings.keeps_loss:
+                del loss
         optimizer.step()
         optimizer.zero_grad()
         mark()
@@ -166,7 +170,10 @@ def lightning():
 def deepspeed():
     import deepspeed
 
-    torch.distributed.init_process_group("gloo")
+    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
+    torch.distributed.init_process_group(
+        "gloo", store=torch.distributed.HashStore(), rank=0, world_size=1
+    )
     model = build()
     optimizer = torch.optim.AdamW(model.parameters())
     config = {

@@ -9,6 +9,7 @@ enum { EXIT_USAGE = 2, FLAG_BYTES = 64 };
 int command_run(int count, char **arguments);
 int command_report(int count, char **arguments);
 int command_diff(int count, char **arguments);
+int command_top(int count, char **arguments);
 int command_plan(int count, char **arguments);
 int command_doctor(int count, char **arguments);
 int command_vet(int count, char **arguments);

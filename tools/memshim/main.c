@@ -12,6 +12,7 @@ static const struct command {
     const char *meaning;
 } commands[] = {
     {"run", command_run, "run a program under the shim, on a real or a simulated GPU"},
+    {"top", command_top, "watch your running jobs"},
     {"report", command_report, "show a run's report, as text or as a page"},
     {"diff", command_diff, "compare two runs"},
     {"plan", command_plan,

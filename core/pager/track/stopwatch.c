@@ -3,6 +3,10 @@
 /* Timed spans are read in batches, when most have long ended. */
 enum { UNREAD_SPANS = STOPWATCH_SPANS / 4 };
 
+static bool is_instant(enum span_kind kind) {
+    return kind == SPAN_MARK || kind == SPAN_STEP;
+}
+
 static void destroy(const struct gpu *gpu, void **timer) {
     if (*timer != NULL) {
         gpu->destroy_fence(*timer);
@@ -31,7 +35,7 @@ uint64_t stopwatch_start(struct stopwatch *stopwatch, void *stream, enum span_ki
     }
     timing->span.kind = kind;
     timing->span.bytes = bytes;
-    timing->state = kind >= SPAN_MARK ? SPAN_STOPPED : SPAN_RUNNING;
+    timing->state = is_instant(kind) ? SPAN_STOPPED : SPAN_RUNNING;
     return ++stopwatch->started;
 }
 
@@ -59,7 +63,7 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
 
     uint64_t start_ns = (uint64_t)MAX(stopwatch->origin_ns, 0);
     uint64_t lasted_ns = (uint64_t)MAX(duration_ns, 0);
-    if (timing->span.kind < SPAN_MARK) {
+    if (!is_instant(timing->span.kind)) {
         stopwatch->first_ns = stopwatch->last_ns == 0 ? start_ns : stopwatch->first_ns;
         stopwatch->last_ns = MAX(stopwatch->last_ns, start_ns + lasted_ns);
     }
@@ -69,7 +73,7 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
     totals->duration_ns += lasted_ns;
     span_listener *listener =
         timing->span.kind == SPAN_STEP ? stopwatch->step_listener : stopwatch->listener;
-    if (listener != NULL) {
+    if (listener != NULL && timing->span.kind != SPAN_IN_PLACE) {
         listener(stopwatch->device, &timing->span, start_ns, lasted_ns);
     }
 }
@@ -82,7 +86,7 @@ void stopwatch_poll(struct stopwatch *stopwatch) {
         enum fence_state state =
             timing->state == SPAN_STOPPED
                 ? stopwatch->timeline->gpu->time_between(
-                      timing->timers[0], timing->timers[timing->span.kind < SPAN_MARK],
+                      timing->timers[0], timing->timers[!is_instant(timing->span.kind)],
                       &duration_ns)
             : timing->state == SPAN_RUNNING ? FENCE_PENDING
                                             : FENCE_BROKEN;

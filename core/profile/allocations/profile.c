@@ -49,7 +49,7 @@ static void end_backward(struct profile *profile) {
     struct roles *roles = &profile->roles;
     struct snapshot *moments = profile->buffers.moments;
     roles_end_backward(roles, &profile->buffers);
-    roles->is_in_forward = false;
+    roles->is_in_forward = profile->is_updating = false;
     profile->graph_launches_at_pass = profile->graph_launches;
     moments[MOMENT_LAST_BACKWARD] = profile_now(profile);
     if (has_grown(&profile->grown_gradient_bytes,
@@ -208,6 +208,8 @@ static void follow_repeats(struct profile *profile, uint64_t launch) {
         profile->step_search_at = MAX(2 * launch, FIRST_STEP_SEARCH);
         steps_summarize(&profile->steps, &count, &launches);
         profile->step_rule += launches != profile->step_launches;
+        profile->steps_ended =
+            launches != profile->step_launches ? saturating_sub(count, 1) : profile->steps_ended;
         profile->step_launches = launches;
     }
     if (profile->step_launches != 0 && launch >= profile->step_ends_at) {
@@ -241,6 +243,7 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
     if (profile->roles.passes == 0 && !profile->steps_are_marked) {
         follow_repeats(profile, launch);
     }
+    profile->is_updating &= signature == profile->signature;
     profile->signature = signature;
     return profile_is_studying(profile) ||
            (profile->roles.passes > profile->roles.passes_at_update &&
@@ -281,6 +284,7 @@ static void weigh_uses(struct profile *profile, const struct worker *worker, boo
         roles_see_launch(&profile->roles, &profile->buffers, uses) <= profile->grown_launch) {
         profile->study_until = profile->buffers.now.launch + QUIET_LAUNCHES;
     }
+    profile->is_updating |= profile->roles.updates > updates;
     if (profile->roles.updates > updates && !is_updater(profile)) {
         profile->updaters[profile->updater_count++ % UPDATERS] = profile->signature;
     }

@@ -65,6 +65,7 @@ struct profile {
     uint32_t signature;          /* of the latest launch */
     uint32_t updaters[UPDATERS]; /* signatures of launches that began an update */
     size_t updater_count;
+    bool is_updating; /* the launches since an update began have all been of one kind */
 
     struct buffer *waiting;
     size_t use_count, name_count;
@@ -116,7 +117,8 @@ struct step_count {
 /* In training they are the optimizer's, unless the program marks them. */
 static inline struct step_count profile_step_count(const struct profile *profile) {
     bool by_updates = !profile->steps_are_marked && profile->roles.updates > 0;
-    return (struct step_count){by_updates ? profile->roles.updates : profile->steps_ended,
+    return (struct step_count){by_updates ? profile->roles.updates - profile->is_updating
+                                          : profile->steps_ended,
                                2 * profile->step_rule + by_updates};
 }
 

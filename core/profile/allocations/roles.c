@@ -35,6 +35,33 @@ void roles_placed(struct buffers *buffers, struct buffer *buffer) {
     }
 }
 
+static bool goes_by_census(const struct roles *roles) {
+    return roles->census.has_modules && !roles->is_sharded;
+}
+
+static bool is_stray(const struct roles *roles, const struct buffer *buffer) {
+    for (size_t i = 0; i < MIN(roles->stray_count, STRAYS); i++) {
+        if (roles->strays[i] == buffer->context) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note_stray(struct roles *roles, const struct buffer *buffer) {
+    if (buffer->role == ROLE_GRADIENT && !is_stray(roles, buffer)) {
+        roles->strays[roles->stray_count++ % STRAYS] = buffer->context;
+    }
+}
+
+/* It dies before the update, and the rest are as much as all that is trained. */
+static bool was_no_gradient(const struct roles *roles, const struct buffers *buffers,
+                            const struct buffer *buffer) {
+    return buffer->role == ROLE_GRADIENT && !buffer->is_declared && goes_by_census(roles) &&
+           roles->passes > roles->passes_at_update && !roles->in_backward &&
+           buffers->now.bytes[ROLE_GRADIENT] >= roles->census.trained_bytes;
+}
+
 void roles_died(struct roles *roles, struct buffers *buffers, struct buffer *buffer,
                 bool by_backward) {
     if (buffer->prev != NULL) {
@@ -43,6 +70,10 @@ void roles_died(struct roles *roles, struct buffers *buffers, struct buffer *buf
     roles->backward_frees += by_backward;
     roles->weight_copies.bytes -= buffer->is_weight_copy ? buffer_bytes(buffer) : 0;
     roles->update_temporaries.bytes -= buffer->is_update_temporary ? buffer_bytes(buffer) : 0;
+    if (was_no_gradient(roles, buffers, buffer)) {
+        note_stray(roles, buffer);
+        buffers_set_role(buffers, buffer, ROLE_TEMPORARY);
+    }
     if (by_backward && (buffer->role != ROLE_GRADIENT || buffer->passes_seen == 0)) {
         bool was_saved = buffer->passes_seen > 0 && !buffer->born_in_backward;
         buffers_set_role(buffers, buffer, was_saved ? ROLE_ACTIVATION : ROLE_TEMPORARY);
@@ -81,10 +112,6 @@ static enum role lasting_role(const struct roles *roles, const struct buffer *bu
                                                                               : ROLE_OTHER;
 }
 
-static bool goes_by_census(const struct roles *roles) {
-    return roles->census.has_modules && !roles->is_sharded;
-}
-
 void roles_find_layers(const struct roles *roles, struct layer_list *list) {
     if (goes_by_census(roles)) {
         census_list_layers(&roles->census, list);
@@ -99,15 +126,6 @@ void roles_find_layers(const struct roles *roles, struct layer_list *list) {
     }
 }
 
-static bool is_stray(const struct roles *roles, const struct buffer *buffer) {
-    for (size_t i = 0; i < MIN(roles->stray_count, STRAYS); i++) {
-        if (roles->strays[i] == buffer->context) {
-            return true;
-        }
-    }
-    return false;
-}
-
 void roles_dismiss_others(struct roles *roles, struct buffers *buffers, enum role role) {
     roles->knows_state |= role == ROLE_OPTIMIZER;
     for (struct buffer *buffer = buffers_from(buffers, 0); buffer != NULL;
@@ -115,9 +133,7 @@ void roles_dismiss_others(struct roles *roles, struct buffers *buffers, enum rol
         if (buffer->role != role || buffer->is_declared) {
             continue;
         }
-        if (role == ROLE_GRADIENT && !is_stray(roles, buffer)) {
-            roles->strays[roles->stray_count++ % STRAYS] = buffer->context;
-        }
+        note_stray(roles, buffer);
         buffers_set_role(buffers, buffer, buffer->passes_seen < 2 ? ROLE_TEMPORARY : ROLE_OTHER);
     }
 }

@@ -172,35 +172,51 @@ static bool sees_steps(const struct profile *profile) {
     return profile->graph_launches == 0 || profile->graph_launches_at_pass > 0;
 }
 
-/* Marks and backward passes count steps exactly, whatever their launches. */
-static void find_steps(struct findings *findings, const struct run *run) {
+static void find_steady_step(struct findings *findings, const struct run *run) {
     const struct profile *profile = run->profile;
-    steps_summarize(findings->totals.has_managed ? findings->totals.busiest.steps
-                                                 : &run->profile->steps,
-                    &findings->steps, &findings->launches_per_step);
-    uint64_t updates = profile->roles.updates ?: profile->roles.passes;
     findings->optimizer_steps = sees_steps(profile) ? profile->roles.updates : 0;
     if (profile->steps_are_marked || sees_steps(profile) || profile->roles.passes == 0) {
         findings->steady = step_times_steady(&run->step_times);
     }
     findings->steps_note = steps_note(findings, run);
+}
+
+/* Marks and backward passes count steps exactly, whatever their launches. */
+static void count_steps(struct findings *findings, const struct run *run) {
+    const struct profile *profile = run->profile;
+    steps_summarize(findings->totals.has_managed ? findings->totals.busiest.steps
+                                                 : &run->profile->steps,
+                    &findings->steps, &findings->launches_per_step);
+    uint64_t updates = profile->roles.updates ?: profile->roles.passes;
     if (profile->steps_are_marked) {
         findings->steps = profile->steps_ended;
-    } else if (updates > 0 && (findings->steps == 0 || profile->graph_launches == 0)) {
+    } else if (updates > 0 && (findings->steps == 0 || sees_steps(profile))) {
         findings->steps = updates;
     }
 }
 
-const struct findings *findings_of(const struct run *run) {
+static struct findings *begin_findings(const struct run *run) {
     static struct findings findings; /* too large for a signal handler's stack */
     findings = (struct findings){.totals = run_totals(run),
                                  .peak = run->profile->buffers.moments[MOMENT_PEAK]};
     findings.need_bytes = findings.peak.buffer_bytes + findings.peak.bytes[ROLE_UNMANAGED];
-    find_steps(&findings, run);
+    find_steady_step(&findings, run);
     find_roles(&findings, run);
-    find_batch(&findings, run);
-    find_layers(&findings, run);
-    findings_add_sharding(&findings, run);
-    findings_add_cost(&findings);
     return &findings;
+}
+
+const struct findings *findings_in_brief(const struct run *run) {
+    struct findings *findings = begin_findings(run);
+    findings_add_cost(findings);
+    return findings;
+}
+
+const struct findings *findings_of(const struct run *run) {
+    struct findings *findings = begin_findings(run);
+    count_steps(findings, run);
+    find_batch(findings, run);
+    find_layers(findings, run);
+    findings_add_sharding(findings, run);
+    findings_add_cost(findings);
+    return findings;
 }

@@ -34,6 +34,9 @@ struct layer_findings {
 
 enum bottleneck { BOUND_BY_NOTHING, BOUND_BY_LINK, BOUND_BY_BURSTS, BOUND_BY_NO_OVERLAP };
 
+/* As in the report. The first is NULL. */
+extern const char *const bottleneck_keys[];
+
 struct offload_cost {
     bool is_timed;
     double link_bytes_per_ns;
@@ -66,6 +69,9 @@ struct findings {
 /* It allocates nothing, so it may run in a signal handler. The result is good until the next call.
  */
 const struct findings *findings_of(const struct run *run);
+
+/* Only the totals, the roles, the steady step and the cost, which are quick to find. */
+const struct findings *findings_in_brief(const struct run *run);
 
 /* Its last two parts. */
 void findings_add_sharding(struct findings *findings, const struct run *run);

@@ -27,9 +27,6 @@ static void write_advice(struct json *json, const struct run *run,
 }
 
 static void write_cost(struct json *json, const struct findings *findings) {
-    static const char *const causes[] = {[BOUND_BY_LINK] = "link",
-                                         [BOUND_BY_BURSTS] = "bursts",
-                                         [BOUND_BY_NO_OVERLAP] = "no_overlap"};
     const struct offload_cost *cost = &findings->cost;
     if (!cost->is_timed) {
         json_text(json, "offload_cost", NULL);
@@ -44,7 +41,7 @@ static void write_cost(struct json *json, const struct findings *findings) {
     json_number(json, "link_bytes_per_second", (uint64_t)(cost->link_bytes_per_ns * SECOND_NS));
     json_number_if(json, "traffic_bytes_per_step", cost->traffic_bytes, findings->steps > 0);
     json_bool(json, "pcie_bound", cost->bottleneck != BOUND_BY_NOTHING);
-    json_text(json, "cause", causes[cost->bottleneck]);
+    json_text(json, "cause", bottleneck_keys[cost->bottleneck]);
     json_text(json, "explanation", wording_cost(findings).text);
     json_close(json, '}');
 }

@@ -125,3 +125,16 @@ int main(int count, char **arguments) {
     }
     _exit(0);
 }
+
+#if !__GLIBC_PREREQ(2, 34)
+/* The older start-up code needs these, and glibc's own cannot be linked into a library. This
+ * one has no constructors, and the loader runs its destructors. */
+void run_constructors(void) __asm__("__libc_csu_init");
+void run_destructors(void) __asm__("__libc_csu_fini");
+
+void run_constructors(void) {
+}
+
+void run_destructors(void) {
+}
+#endif

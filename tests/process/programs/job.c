@@ -169,6 +169,15 @@ int main(int count, char **arguments) {
     if (strcmp(what, "_exit") == 0) {
         _exit(OWN_STATUS);
     }
+    if (strcmp(what, "forever") == 0) {
+        /* The child stands for a data loader's worker, and outlives the job. */
+        if (fork() == 0) {
+            _exit(getchar() == EOF);
+        }
+        for (;;) {
+            step();
+        }
+    }
     if (strcmp(what, "return") != 0) {
         signal_parent_soon(strcmp(what, "int") == 0    ? SIGINT
                            : strcmp(what, "kill") == 0 ? SIGKILL

@@ -7,7 +7,9 @@ from memshim._compute import ComputeState, compute_state, configure_compute, upd
 from memshim._explain import Advice, Statistics, advice, mark_step, name, statistics, write_report
 from memshim._model import Analysis, Partition, analyze_model
 from memshim._moves import (
+    Module,
     Tensor,
+    Tensors,
     create_checkpoint,
     offload_parameter,
     optimize,
@@ -39,12 +41,14 @@ __all__ = [
     "Error",
     "InactiveError",
     "InvalidError",
+    "Module",
     "NoMemoryError",
     "NotLoadedError",
     "NotManagedError",
     "Partition",
     "Statistics",
     "Tensor",
+    "Tensors",
     "advice",
     "analyze_model",
     "compute_state",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from memshim import _native
-from memshim._moves import Tensor, encode, extent
+from memshim._moves import Tensors, encode, extent, named
 
 Role = Literal["parameter", "gradient", "optimizer", "activation"]
 Priority = Literal["low", "medium", "high"]
@@ -54,12 +54,13 @@ class Advice:
     saved_seconds: float
 
 
-def name(tensor: Tensor, name: str, role: Role | None = None) -> None:
-    """Names the tensor in the report. A role replaces the inferred one."""
+def name(tensor: Tensors, name: str, role: Role | None = None) -> None:
+    """Names the tensors in the report. A role replaces the inferred one."""
     roles = (None, *get_args(Role))
     if role not in roles:
         raise _native.InvalidError(f"{role!r} is not a role; expected one of {roles}")
-    _native.call("name", extent(tensor)[0], encode(name), roles.index(role))
+    for label, each in named(tensor, name):
+        _native.call("name", extent(each)[0], encode(label), roles.index(role))
 
 
 def mark_step() -> None:
