@@ -154,7 +154,7 @@ const struct option_row option_rows[] = {
     {"TENSORS", parse_choice, FIELD(tensors), "on", "on, off",
      "Use PyTorch's tensor events, so that dead tensors are not copied."},
     {"OVERLAP", parse_choice, FIELD(overlap), "vetted", "vetted, off",
-     "Move pages while vetted kernels run. Off treats every kernel as unbounded."},
+     "Move pages while vetted kernels run. With off, every kernel waits for the moves."},
     {"VETTED", parse_text, FIELD(vetted), "",
      "kernel or functor names, separated by commas, or @ and a file of them",
      "More kernels that reach memory only through pointers in their parameters, as `memshim vet` "

@@ -52,7 +52,7 @@ static bool create_frame(int device, enum tier tier, uint64_t size_bytes,
     CUmemGenericAllocationHandle id = 0;
     CUresult result = REAL(cuMemCreate)(&id, size_bytes, &place->properties, 0);
     *handle = (struct frame_handle){id, place};
-    return check_device(device, result, "creating a device frame");
+    return check_device(device, result, "allocating device memory");
 }
 
 static bool is_on_device(struct frame_handle handle) {
@@ -78,7 +78,7 @@ static bool map(int device, uint64_t address, uint64_t size_bytes, struct frame_
                               size_bytes)) != CUDA_SUCCESS) {
         unmap(address, size_bytes);
     }
-    return is_on_device(handle) ? check_device(device, result, "mapping a device frame")
+    return is_on_device(handle) ? check_device(device, result, "mapping device memory")
                                 : check(result, "mapping a page");
 }
 

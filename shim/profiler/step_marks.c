@@ -1,8 +1,9 @@
 #include "shim/profiler/step_marks.h"
 #include "shim/profiler/record.h"
 
-/* After the first steps, short ones share a mark, so that its cost does not show. */
-enum { LAUNCHES_A_MARK = 1024 };
+/* Short steps share a mark, so that its cost does not show. The first ones share less, or if they
+ * are more than a stretch that repeats, not at all. */
+enum { LAUNCHES_A_MARK = 1024, LAUNCHES_AN_EARLY_MARK = 128 };
 enum { NOTE_RULE, NOTE_STEPS, NOTE_MOVED, NOTE_IN_PLACE };
 
 /* Each GPU has a clock of its own. */
@@ -40,7 +41,11 @@ void step_marks_launch(int device, void *stream) {
         return;
     }
     marked = count;
-    if (marks < KEPT_MARKS || profile->buffers.now.launch - marked_launch >= LAUNCHES_A_MARK) {
+    bool is_repeat = profile->roles.passes == 0 && !profile->steps_are_marked;
+    uint64_t spacing = marks >= KEPT_MARKS ? LAUNCHES_A_MARK
+                       : is_repeat         ? LAUNCHES_AN_EARLY_MARK
+                                           : 0;
+    if (profile->buffers.now.launch - marked_launch >= spacing) {
         marks++;
         marked_launch = profile->buffers.now.launch;
         mark(device, stream, count);

@@ -64,6 +64,15 @@ def test_it_draws_every_part(show):
     assert "MiB" in page.inner_text("#by-role .legend")
 
 
+def test_it_leads_with_the_steady_step_and_lists_the_modules(show):
+    report = sample()
+    report["steps"].update(steady_seconds=0.25, steady_speed=0.8, warm_up_seconds=3)
+    report["modules"] = [{"name": "model.layers.*.mlp", "parameter_bytes": 3 << 20}]
+    page = show(report)
+    assert page.locator("#figures b").all_inner_texts()[:2] == ["250.0 ms", "80%"]
+    assert "model.layers.*.mlp\t3.0 MiB" in page.inner_text("#modules")
+
+
 def test_the_zero_chart_follows_the_world_size(show):
     report = sample()
     page = show(report)

@@ -127,6 +127,36 @@ Test(plan, reads_a_config_with_the_numbers_that_only_python_writes) {
     cr_assert_eq(figure(NULL, "parameters"), 124439808);
 }
 
+#define LLAMA_1B                                                                               \
+    "echo "                                                                                    \
+    "'{\"model_type\":\"llama\",\"hidden_size\":2048,\"intermediate_size\":8192,\"num_hidden_" \
+    "layers\":16,"                                                                             \
+    "\"num_key_value_heads\":8,\"vocab_size\":128256,\"tie_word_embeddings\":true}' >config.json"
+
+Test(plan, counts_the_logits_and_says_what_would_be_offloaded) {
+    EXPECT_STATUS(LLAMA_1B "; memshim plan . --sequence 2048 --batch 8 --memory 24GiB --precision "
+                           "fp16 --optimizer AdamW --json >p.json",
+                  1);
+    cr_assert_eq(figure(NULL, "parameters"), 1235814400);
+    cr_assert_eq(figure("roles", "logit_bytes"), 12.0 * 8 * 2048 * 128256);
+    cr_assert_gt(figure(NULL, "offloaded_bytes"), figure(NULL, "peak_bytes") - 24 * GIB);
+    cr_assert_gt(figure(NULL, "host_bytes"), figure(NULL, "offloaded_bytes"));
+    cr_assert_eq(figure(NULL, "largest_batch"), 1);
+}
+
+Test(plan, counts_inference_adapters_and_fewer_bits) {
+    EXPECT_STATUS(LLAMA_1B, 0);
+    plan(". --inference --sequence 1000 --batch 3 --precision bf16");
+    cr_assert_eq(figure("roles", "parameter_bytes"), 2 * 1235814400.0);
+    cr_assert_eq(figure("roles", "gradient_bytes") + figure("roles", "optimizer_bytes"), 0);
+    cr_assert_eq(figure("roles", "activation_bytes"), 3.0 * 1000 * 16 * 2 * 512 * 2, "the cache");
+    plan(". --lora 8 --quantize nf4 --precision bf16");
+    cr_assert_eq(figure(NULL, "trained_parameters"), 8 * 16 * (2 * 2048 + 2048 + 512));
+    cr_assert_float_eq(figure("roles", "parameter_bytes"), 1.076e9, 1e6);
+    plan("--params 256e6 --precision fp32 --optimizer adamw_bnb_8bit");
+    cr_assert_eq(figure("roles", "optimizer_bytes"), 2 * 260e6);
+}
+
 Test(plan, bad_input_gets_one_line_with_the_cause) {
     static const char *const cases[][2] = {
         {"memshim plan", "needs --params"},
@@ -140,6 +170,11 @@ Test(plan, bad_input_gets_one_line_with_the_cause) {
         {"printf '{\"n_layer\": 1' >c.json; memshim plan --config c.json",
          "c.json is not whole JSON"},
         {"echo '[1]' >c.json; memshim plan --config c.json", "c.json is not a config.json"},
+        {"memshim plan --params 1B --quantize 4bit", "needs --lora or --inference"},
+        {"memshim plan --params 1B --lora 8", "--lora needs a model"},
+        {"mkdir empty; memshim plan empty", "empty has neither a config.json nor"},
+        {"echo version https >m.safetensors; memshim plan .",
+         "m.safetensors has no whole safetensors"},
         {"memshim plan --config /dev/zero", "/dev/zero: it is over 1 MiB"},
     };
     expect_usage_errors(cases, COUNT(cases));

@@ -219,7 +219,7 @@ Test(drivers, one_that_stops_giving_device_frames_is_named) {
     gpu_start(SMALL);
     simgpu_fail("cuMemCreate", 0, 1, CUDA_ERROR_NOT_PERMITTED);
     cr_assert(gpu_holds(gpu_filled(LIMIT, 1), LIMIT, 1));
-    expect_said("creating a device frame failed with CUDA_ERROR_NOT_PERMITTED");
+    expect_said("allocating device memory failed with CUDA_ERROR_NOT_PERMITTED");
 }
 
 Test(drivers, cuda_12_1) {

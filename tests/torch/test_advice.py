@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 MODELS = Path(__file__).with_name("models.py")
-HARDWARE = ["usage", "zero"]
 
 
 def advice_in(report):
@@ -23,7 +22,7 @@ def test_trainers_own_settings_save_what_was_promised(train):
     job = {"batch": 16, "steps": 3, "MEMSHIM_DEVICE_LIMIT": "2GiB"}
     before = train("trainer", arguments={"bf16": True}, **job).report()
     advice = advice_in(before)
-    assert list(advice)[-2:] == HARDWARE
+    assert list(advice)[-1] == "zero"
     for name, setting, arguments, dtype in [
         (
             "checkpointing",
@@ -41,7 +40,7 @@ def test_trainers_own_settings_save_what_was_promised(train):
     change = advice["batch_size"]["change"]
     percent = int(re.match(r"Cut per_device_train_batch_size to (\d+)%", change)[1])
     assert re.findall(r"\d+", change) == [str(percent)]
-    job["batch"] = job["batch"] * percent // 100
+    job.update(batch=job["batch"] * percent // 100, accumulation=math.ceil(100 / percent))
     assert_saves(before, "batch_size", train("trainer", arguments={"bf16": True}, **job).report())
 
 

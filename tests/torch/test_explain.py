@@ -129,6 +129,34 @@ def test_a_path_of_any_bytes_stays_text(simulate, tmp_path):
     assert site["python"]["file"].endswith('a"<b>\x1b\ufffd.py') and site["python"]["line"] == 2
 
 
+def test_reading_modules_runs_none_of_the_programs_code_and_keeps_nothing_alive(simulate):
+    program = """if True:
+    import gc, json, time, weakref, torch
+
+    class Spy(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), keywords=None):
+            calls.append(getattr(function, "__name__", ""))
+            return function(*arguments, **keywords or {})
+
+    calls = []
+    model = torch.nn.Sequential(*(torch.nn.Linear(512, 512) for _ in range(3))).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    with Spy():
+        for _ in range(3):
+            model(torch.ones(8, 512, device="cuda")).sum().backward()
+            optimizer.step()
+    peak, known = torch.cuda.max_memory_allocated(), [weakref.ref(model), weakref.ref(optimizer)]
+    del model, optimizer
+    gc.collect()
+    print(json.dumps([calls, peak, [each() is None for each in known]]))
+    time.sleep(0.1)
+    """
+    run = simulate("-W", "error::UserWarning", "-c", program)
+    assert run.report()["modules"][0]["parameter_bytes"] == 3 * 513 * 512 * 4
+    assert run.result() == simulate("-c", program, MEMSHIM_MODE="off").result()
+    assert run.result()[2] == [True, True]
+
+
 def test_ctrl_c_leaves_a_report(simulate):
     program = "import torch; x = torch.empty(1 << 20, device='cuda'); raise KeyboardInterrupt"
     assert simulate("-c", program).report(status=-2)["stats"]["peak_tensor_bytes"] == 4 << 20
@@ -147,13 +175,13 @@ def test_out_of_memory_says_which_budget_and_what_holds_it(simulate):
 
 
 def test_the_gpts_report_predicts_other_limits(simulate):
-    report = simulate(WORKLOADS, "gpt", MEMSHIM_DEVICE_LIMIT="60GiB", **LARGE).report()
+    report = simulate(WORKLOADS, "gpt", MEMSHIM_DEVICE_LIMIT="56GiB", **LARGE).report()
     assert report["offload_cost"]["pcie_bound"] and report["offload_cost"]["cause"] == "bursts"
     parts = report["partitions"]
     assert [part["first_layer"] for part in parts] == [0] + [
         p["last_layer"] + 1 for p in parts[:-1]
     ]
-    assert parts[-1]["last_layer"] == 23 and all(part["bytes"] <= 60 << 30 for part in parts)
+    assert parts[-1]["last_layer"] == 23 and all(part["bytes"] <= 56 << 30 for part in parts)
     row = report["what_if"][5]
     other = simulate(WORKLOADS, "gpt", MEMSHIM_DEVICE_LIMIT=row["device_limit_bytes"], **LARGE)
     traffic = other.report()["offload_cost"]["traffic_bytes_per_step"]

@@ -17,7 +17,7 @@ LAYERS, STEPS = 5, 6
         ("trainer", {"accumulation": 3, "arguments": {"fp16": True}}),
         ("experts", {"accumulation": 2, "steps": 12, "MEMSHIM_DEVICE_LIMIT": "768MiB"}),
         ("lora", {"keeps_loss": True}),
-        ("lora", {"MEMSHIM_DEVICE_LIMIT": "192MiB"}),
+        ("lora", {"steps": 16, "MEMSHIM_DEVICE_LIMIT": "192MiB"}),
         ("lightning", {"accumulation": 2, "precision": "bf16-mixed"}),
         ("deepspeed", {"accumulation": 2, "stage": 2}),
         ("deepspeed", {"stage": 1}),
@@ -32,6 +32,7 @@ def test_roles_layers_and_steps_are_pytorchs_own(train, job, settings):
     assert report["roles"]["passes_per_step"] == settings.get("accumulation", 1)
     assert report["steps"]["optimizer_steps"] == settings.get("steps", STEPS)
     assert report["steps"]["steady_seconds"] == pytest.approx(counted["step_seconds"], rel=0.05)
+    assert report["call_sites"]["by_peak"][0]["role"] != "other"
     (mlp,) = (module for module in report["modules"] if module["name"].endswith("layers.*.mlp"))
     assert mlp["parameter_bytes"] == counted["mlp_bytes"]
 

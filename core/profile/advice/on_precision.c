@@ -1,6 +1,11 @@
 /* Changes that keep fewer bits of something. */
 #include "core/profile/advice/adviser.h"
 
+/* Of a transformer layer's activations. It is less than half, since norms stay in 32 bits. */
+#define AUTOCAST_SHARE 0.4
+/* What stays so, in sizes of the layer's input: from 1 with one LayerNorm to 5 in Llama. */
+#define WIDE_INPUTS_A_LAYER 3
+
 static double share_of(double part, uint64_t whole) {
     return whole > 0 ? part / (double)whole : 0;
 }
@@ -19,7 +24,7 @@ static const struct census *census_of(const struct adviser *adviser) {
                : NULL;
 }
 
-/* Autocast halves the activations at best, and adds a 16-bit copy of the weights. */
+/* Autocast adds a 16-bit copy of the weights. */
 void advise_on_precision(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
         [TRAINER_NONE] = "Run the forward pass under torch.autocast(\"cuda\", torch.bfloat16).",
@@ -34,12 +39,13 @@ void advise_on_precision(const struct adviser *adviser) {
         return;
     }
     uint64_t layer_bytes = findings->layers.activation_bytes ?: bytes[ROLE_ACTIVATION];
-    double shares[ROLES] = {
-        [ROLE_PARAMETER] = trains ? 0 : 0.5,
-        [ROLE_ACTIVATION] =
-            trains ? share_of((double)saturating_sub(layer_bytes, bytes[ROLE_PARAMETER]) / 2,
-                              bytes[ROLE_ACTIVATION])
-                   : 0.5};
+    double shares[ROLES] = {[ROLE_PARAMETER] = trains ? 0 : 0.5,
+                            [ROLE_ACTIVATION] =
+                                trains ? share_of(MAX(AUTOCAST_SHARE * (double)layer_bytes -
+                                                          (double)bytes[ROLE_PARAMETER] / 2,
+                                                      0),
+                                                  bytes[ROLE_ACTIVATION])
+                                       : 0.5};
     struct advice *advice = adviser_add_saving(adviser, "precision", "Compute in 16 bits",
                                                adviser_need_without(adviser, shares));
     if (advice != NULL) {
@@ -54,7 +60,7 @@ void advise_on_precision(const struct adviser *adviser) {
 }
 
 /* Gradients and 32-bit moments follow their weights. Activations are halved, or under autocast
- * lose only its copies of the weights. */
+ * lose its copies of the weights and half of what it leaves in 32 bits. */
 void advise_on_weights(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
         [TRAINER_NONE] = "Call model.to(torch.bfloat16) before making the optimizer.",
@@ -74,14 +80,17 @@ void advise_on_weights(const struct adviser *adviser) {
     bool follows =
         !census->has_master_weights && census->moments.bytes > 2 * census->moments.elements;
     const struct snapshot *peak = &adviser->findings->peak;
+    const struct layer_findings *layers = &adviser->findings->layers;
+    double cast_bytes =
+        (double)profile->roles.weight_copies.most_bytes +
+        MIN(WIDE_INPUTS_A_LAYER * (double)layers->input_bytes, (double)layers->activation_bytes) /
+            2;
     double shares[ROLES] = {
         [ROLE_PARAMETER] = share_of((double)census->wide_bytes / 2, bytes[ROLE_PARAMETER]),
         [ROLE_GRADIENT] = trained_share,
         [ROLE_OPTIMIZER] = follows ? trained_share : 0,
         [ROLE_ACTIVATION] =
-            computes_wide(adviser)
-                ? 0.5
-                : share_of((double)profile->roles.weight_copies.most_bytes, bytes[ROLE_ACTIVATION]),
+            computes_wide(adviser) ? 0.5 : share_of(cast_bytes, bytes[ROLE_ACTIVATION]),
         [ROLE_TEMPORARY] =
             computes_wide(adviser) || peak->bytes[ROLE_ACTIVATION] < peak->bytes[ROLE_GRADIENT]
                 ? 0.5

@@ -14,13 +14,20 @@ void profile_declare(struct profile *profile, uint64_t address, enum role role) 
     if (buffer == NULL) {
         return;
     }
-    bool was_declared = buffer->is_declared;
+    struct site *site = buffer->site;
+    enum role site_role = site->role;
     buffer->is_declared = false;
     buffers_set_role(buffers, buffer, role);
     buffer->is_declared = true;
-    /* A workspace says nothing of the line that happened to need it first. */
-    if (role == ROLE_OTHER && !was_declared) {
-        buffer->site->largest_bytes = 0;
+    /* A workspace says nothing of the line that happened to need it. */
+    if (role == ROLE_OTHER && site == profile->displaced.site &&
+        buffer->born_tick == profile->displaced.tick) {
+        site->largest_bytes = profile->displaced.largest_bytes;
+        site->stack = profile->displaced.stack;
+        site->role = profile->displaced.role;
+        profile->displaced.site = NULL;
+    } else if (role == ROLE_OTHER && site->largest_bytes < buffer_bytes(buffer)) {
+        site->role = site_role;
     }
     bool is_first = profile->declared_roles == 0;
     profile->declared_roles |= role != ROLE_OTHER ? 1U << role : 0;

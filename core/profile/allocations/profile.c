@@ -152,6 +152,8 @@ void profile_born(struct profile *profile, const struct worker *worker, struct b
     struct site *site = birth.site;
     site->births++;
     if (birth.stack != NULL && birth.size_bytes > site->largest_bytes) {
+        profile->displaced = (__typeof__(profile->displaced)){
+            site, profile->buffers.now.tick + 1, site->largest_bytes, site->stack, site->role};
         site->largest_bytes = birth.size_bytes;
         site->stack = *birth.stack;
         site->role = buffer->role;
@@ -183,6 +185,7 @@ void profile_freed(struct profile *profile, const struct worker *worker, uint64_
 void profile_place_waiting(struct profile *profile, const struct python_place *place) {
     struct site *heirs[2];
     sites_resolve(&profile->sites, place, profile->buffers.moments[MOMENT_PEAK].tick, heirs);
+    profile->displaced.site = NULL;
     profile->zero_stage = MAX(profile->zero_stage, place->zero_stage);
     profile->trainer = MAX(profile->trainer, place->trainer);
     profile->roles.is_sharded = profile->zero_stage == 3;

@@ -67,6 +67,14 @@ struct profile {
     size_t updater_count;
     bool is_updating; /* the launches since an update began have all been of one kind */
 
+    /* What a site had of its largest buffer, before a larger one was born at this tick. */
+    struct {
+        struct site *site;
+        uint64_t tick, largest_bytes;
+        struct stack stack;
+        enum role role;
+    } displaced;
+
     struct buffer *waiting;
     size_t use_count, name_count;
     struct buffer *uses[PROFILE_USES];

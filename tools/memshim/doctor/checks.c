@@ -46,9 +46,9 @@ const struct doctor_check doctor_checks[] = {
      "Use MEMSHIM_POLICY=spill, under which no page moves, or another version of cuBLAS."},
     {"profiler", "a job under the library and a profiler", STAKE_LIMITS, true,
      "Profile with MEMSHIM_MODE=observe."},
-    {"rates", "measuring the link and the memory", STAKE_LIMITS, false, FREE_MEMORY},
+    {"rates", "measuring PCIe and the memory", STAKE_LIMITS, false, FREE_MEMORY},
     {"costs", "measuring the driver's calls", STAKE_LIMITS, false, FREE_MEMORY},
-    {"compute", "measuring a matrix product", STAKE_LIMITS, false, FREE_MEMORY},
+    {"compute", "measuring a matmul", STAKE_LIMITS, false, FREE_MEMORY},
 };
 
 const size_t doctor_check_count = COUNT(doctor_checks);
