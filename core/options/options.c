@@ -150,7 +150,8 @@ const struct option_row option_rows[] = {
      "importance x uses / (1 + age), or only what overflows."},
     {"PAGE_SIZE", parse_page_size, FIELD(page_size), "auto",
      "a power of two from 2MiB to 1GiB, or auto",
-     "The unit of movement. Auto is about a thousandth of the device limit, from 2 to 32 MiB."},
+     "The unit of movement. Auto is about a thousandth of the device limit, or twice that where "
+     "the driver is slow beside PCIe, from 2 to 32 MiB."},
     {"TENSORS", parse_choice, FIELD(tensors), "on", "on, off",
      "Use PyTorch's tensor events, so that dead tensors are not copied."},
     {"OVERLAP", parse_choice, FIELD(overlap), "vetted", "vetted, off",

@@ -8,13 +8,17 @@
 #define SMALLEST_PAGE_BYTES (2 * MIB)
 #define LARGEST_PAGE_BYTES (32 * MIB)
 
-enum { PAGES_WANTED = 1024 };
+enum { PAGES_WANTED = 1024, REMAPS_A_COPY = 4 };
 
 struct device devices[MAX_DEVICES];
 
-static uint64_t page_bytes_for(uint64_t limit_bytes, uint64_t granule_bytes) {
+/* Small pages move fewer bytes that are not needed. Half as many will do where their remaps would
+ * take long beside their copies. */
+static uint64_t page_bytes_for(uint64_t limit_bytes, uint64_t granule_bytes, uint64_t remap_bytes) {
     uint64_t page_bytes = SMALLEST_PAGE_BYTES;
-    while (page_bytes < LARGEST_PAGE_BYTES && 2 * page_bytes * PAGES_WANTED <= limit_bytes) {
+    while (page_bytes < LARGEST_PAGE_BYTES &&
+           (page_bytes < REMAPS_A_COPY * remap_bytes ? 1 : 2) * page_bytes * PAGES_WANTED <=
+               limit_bytes) {
         page_bytes *= 2;
     }
     return MAX(size_resolve(process.options.page_size, 0, page_bytes), granule_bytes);
@@ -47,7 +51,8 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
     struct budget limits = limits_first(card);
     uint64_t limit_bytes = limits.limit_bytes;
     /* The size is for good, and a neighbour may leave. */
-    uint64_t page_bytes = page_bytes_for(MAX(limit_bytes, limits.most_bytes / 2), granule_bytes);
+    uint64_t page_bytes = page_bytes_for(MAX(limit_bytes, limits.most_bytes / 2), granule_bytes,
+                                         verdict->remap_bytes);
     if (page_bytes > budget_most_bytes(&limits)) {
         text_say(
             "a page of %s does not fit in the device limit of %s; everything will be on the host",

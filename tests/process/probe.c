@@ -49,3 +49,17 @@ Test(probe, it_needs_no_child_signals_and_no_standard_input) {
     EXPECT_STATUS(OWN_CACHE "sim -- env --ignore-signal=CHLD $B/tests/job multiply <&-", 0);
     cr_assert_gt(reported("stats", "peak_host_bytes"), 0, "%s", output);
 }
+
+Test(probe, pages_are_larger_where_remaps_are_slow_beside_pcie) {
+    static const struct {
+        const char *figures;
+        uint64_t page_bytes;
+    } cases[] = {
+        {"copy_gbps=25", 16 * MIB}, {"copy_gbps=50", 32 * MIB}, {"unmap.device_us=400", 32 * MIB}};
+    for (size_t i = 0; i < 2 * COUNT(cases); i++) {
+        setenv("SIMGPU_FIGURES", cases[i / 2].figures, 1);
+        EXPECT_STATUS("sim --device-limit auto -- $B/tests/job", 7);
+        cr_assert_eq(json_integer_value(report_field("r.json", "config", "page_size_bytes")),
+                     cases[i / 2].page_bytes, "%s, run %zu", cases[i / 2].figures, i % 2);
+    }
+}

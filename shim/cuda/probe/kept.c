@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Goes up when a trial changes. */
-enum { TRIALS_VERSION = 1, LARGEST_FILE_BYTES = 1024 };
+enum { TRIALS_VERSION = 2, LARGEST_FILE_BYTES = 1024 };
 
 static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -54,19 +54,22 @@ static bool is_lasting(const struct trials *trials) {
            memchr(trials->outcomes, CUT_SHORT, TRIALS) == NULL && trials_next(trials) == TRIALS;
 }
 
-/* A line for each trial: its outcome's letter, and the driver's error. */
+/* A line for each trial: its outcome's letter, and the driver's error. Then one for remap_kib. */
 bool kept_read(const char *path, struct trials *trials) {
     static const char letters[] = {UNTRIED, PASSED, FAILED, CRASHED};
     struct trials read = *trials;
     FILE *file = fopen(path, "re");
     int count = 0;
-    for (char line[32]; file != NULL && count < TRIALS && fgets(line, sizeof line, file) != NULL &&
-                        memchr(letters, line[0], sizeof letters) != NULL;
+    char line[32];
+    for (; file != NULL && count < TRIALS && fgets(line, sizeof line, file) != NULL &&
+           memchr(letters, line[0], sizeof letters) != NULL;
          count++) {
         read.outcomes[count] = line[0];
         read.errors[count] = (CUresult)strtol(line + 1, NULL, 10);
     }
     if (file != NULL) {
+        read.remap_kib =
+            fgets(line, sizeof line, file) != NULL ? (uint32_t)strtoul(line, NULL, 10) : 0;
         fclose(file);
     }
     bool is_whole = count == TRIALS && is_lasting(&read);
@@ -93,6 +96,9 @@ bool kept_write(const char *path, const struct trials *trials) {
     FILE *file = fopen(temporary, "wxe");
     for (int trial = 0; file != NULL && trial < TRIALS; trial++) {
         fprintf(file, "%c %d\n", trials->outcomes[trial], trials->errors[trial]);
+    }
+    if (file != NULL) {
+        fprintf(file, "%" PRIu32 "\n", trials->remap_kib);
     }
     bool is_kept = file != NULL && fclose(file) == 0 && rename(temporary, path) == 0;
     if (file != NULL && !is_kept) {

@@ -2,6 +2,7 @@
  * child ends after its trials, and so frees nothing. */
 #include "shim/cuda/copy_kernel.h"
 #include "shim/cuda/probe/access.h"
+#include "shim/cuda/probe/pace.h"
 #include "shim/cuda/probe/trials.h"
 
 #include <dlfcn.h>
@@ -90,7 +91,13 @@ static CUresult run(int trial) {
         TRY(access_by_tma(page, page + SPAN));
         return expect(page + SPAN, word);
     }
-    return trial >= TRIAL_KERNEL ? copy_by_kernel(page, word) : CUDA_SUCCESS;
+    TRY(trial >= TRIAL_KERNEL ? copy_by_kernel(page, word) : CUDA_SUCCESS);
+    if (trial >= TRIAL_HOST && trials.remap_kib == 0) {
+        struct frame_place host = trials_place(&trials, trial, device);
+        struct frame_kind kind = trials_frames(&trials, device);
+        trials.remap_kib = pace_remap_kib(&kind.device, device, page, frame_granule_bytes(&host));
+    }
+    return CUDA_SUCCESS;
 }
 
 static void tell(int trial, enum outcome outcome) {

@@ -109,6 +109,7 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
             is_kept = kept_write(path, &trials);
         }
     }
-    *verdict = (struct probe_verdict){.frames = trials_frames(&trials, device)};
+    *verdict = (struct probe_verdict){.frames = trials_frames(&trials, device),
+                                      .remap_bytes = trials.remap_kib * KIB};
     judge(&trials, is_kept, verdict);
 }

@@ -37,6 +37,7 @@ struct trials {
     CUmemLocation hosts[MOST_HOST_PLACES];
     char outcomes[TRIALS];
     CUresult errors[TRIALS];
+    uint32_t remap_kib; /* what PCIe copies in the time of one remap; 0 if it is not known */
 };
 
 /* TRIALS if none is left. A start is not among them, since every child makes one. */

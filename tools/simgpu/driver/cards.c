@@ -13,10 +13,15 @@ CUuuid cards_uuid(int card) {
     for (int node = 0; node < config->node_count; node++) {
         conduct = conduct * 5 + config->nodes[node].conduct + 1;
     }
+    uint32_t figures = 0;
+    for (size_t at = offsetof(struct simgpu_profile, tflops); at < sizeof *config->profile; at++) {
+        figures = figures * 257 + ((const unsigned char *)config->profile)[at];
+    }
     return (CUuuid){{(char)card, (char)config->profile->major, (char)config->profile->minor,
                      (char)config->host_frames, (char)config->tma_reaches_host,
                      (char)config->optional_flags, (char)conduct, (char)(conduct >> 8),
-                     (char)(conduct >> 16), 0, 's', 'i', 'm', 'g', 'p', 'u'}};
+                     (char)(conduct >> 16), (char)figures, (char)(figures >> 8),
+                     (char)(figures >> 16), (char)(figures >> 24), 's', 'i', 'm'}};
 }
 
 static void spell_uuid(int card, char text[SIMGPU_UUID_BYTES]) {
