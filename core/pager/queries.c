@@ -119,7 +119,9 @@ bool pager_visit_mapped(const struct pager *pager, int device,
 }
 
 static const struct page *page_at(const struct pager *pager, uint64_t address) {
-    return pages_at(&space_at(pager, address)->pages, address);
+    const struct space *space = space_at(pager, address);
+    ASSERT(space != NULL);
+    return pages_at(&space->pages, address);
 }
 
 bool pager_is_on_host(const struct pager *pager, uint64_t address) {

@@ -8,9 +8,10 @@ import torch
 import transformers
 from conftest import MEMSHIM, ROOT
 
-CAUSAL = """llama mistral mixtral qwen2 qwen2_moe qwen3 qwen3_moe qwen3_next gemma gemma2 gemma3_text
-phi phi3 deepseek_v2 deepseek_v3 gpt2 gpt_neox gptj gpt_bigcode gpt_oss opt bloom falcon starcoder2
-olmo olmo2 olmo3 olmoe granite cohere cohere2 glm glm4 glm4_moe smollm3 stablelm llama4_text"""
+CAUSAL = """llama mistral mixtral qwen2 qwen2_moe qwen3 qwen3_moe qwen3_next gemma gemma2
+gemma3_text phi phi3 deepseek_v2 deepseek_v3 gpt2 gpt_neox gptj gpt_bigcode gpt_oss opt bloom falcon
+starcoder2 olmo olmo2 olmo3 olmoe granite cohere cohere2 glm glm4 glm4_moe smollm3 stablelm
+llama4_text"""
 WITH_IMAGES = """gemma3 llava llama4 mistral3 qwen2_vl qwen2_5_vl qwen3_vl qwen3_vl_moe qwen3_5
 qwen3_5_moe"""
 FAMILIES = {

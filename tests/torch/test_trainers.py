@@ -16,7 +16,7 @@ LAYERS, STEPS = 5, 6
     [
         ("trainer", {"accumulation": 3, "arguments": {"fp16": True}}),
         ("experts", {"accumulation": 2, "steps": 12, "MEMSHIM_DEVICE_LIMIT": "768MiB"}),
-        ("lora", {"keeps_loss": True}),
+        ("lora", {"keeps_loss": True, "looks_ahead": True}),
         ("lora", {"steps": 16, "MEMSHIM_DEVICE_LIMIT": "192MiB"}),
         ("lightning", {"accumulation": 2, "precision": "bf16-mixed"}),
         ("deepspeed", {"accumulation": 2, "stage": 2}),

@@ -4,6 +4,7 @@ usage: trainers.py JOB [NAME=VALUE]...
 """
 
 import ast
+import itertools
 import json
 import os
 import statistics
@@ -27,7 +28,7 @@ SIZES = {
 settings = SimpleNamespace(
     steps=6, batch=4, accumulation=1, dtype="float32", stage=2, precision="32-true", arguments={}
 )
-settings.keeps_loss = False
+settings.keeps_loss = settings.looks_ahead = False
 marks = []
 
 
@@ -61,6 +62,9 @@ def own_loop(model):
             loss.backward()
             if not settings.keeps_loss:
                 del loss
+        if settings.looks_ahead:
+            with torch.no_grad():
+                loss_of(model, torch.randint(1000, (1, SEQUENCE)).cuda())
         optimizer.step()
         optimizer.zero_grad()
         mark()
@@ -201,7 +205,7 @@ def count(model, optimizer):
     own = set(model.parameters())
     groups, state = (optimizer.param_groups, optimizer.state) if optimizer else ([], {})
     masters = [p for group in groups for p in group["params"] if p not in own]
-    times = [start.elapsed_time(end) / 1000 for start, end in zip(marks, marks[1:], strict=False)]
+    times = [start.elapsed_time(end) / 1000 for start, end in itertools.pairwise(marks)]
     return {
         "parameter_bytes": total(own),
         "gradient_bytes": total(p for p in own if p.requires_grad and optimizer),

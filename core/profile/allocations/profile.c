@@ -281,7 +281,8 @@ static void measure_elements(struct profile *profile, uint64_t address, uint64_t
 
 /* A new batch looks like a new weight, but was born after memory last grew. */
 static void weigh_uses(struct profile *profile, const struct worker *worker, bool is_kernel) {
-    struct launch_uses uses = {profile->uses, profile->use_count, is_kernel, worker->runs_backward};
+    struct launch_uses uses = {profile->uses, profile->use_count, is_kernel, worker->runs_backward,
+                               is_updater(profile)};
     uint64_t updates = profile->roles.updates;
     if (!profile_goes_by_declarations(profile) &&
         roles_see_launch(&profile->roles, &profile->buffers, uses) <= profile->grown_launch) {

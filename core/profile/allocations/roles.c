@@ -236,8 +236,9 @@ static bool feed_forward(struct roles *roles, struct buffers *buffers, struct bu
  */
 static bool is_update(const struct roles *roles, const struct buffers *buffers,
                       struct launch_uses uses) {
-    if (roles->in_backward || roles->is_in_forward ||
-        (buffers->now.bytes[ROLE_GRADIENT] == 0 && !roles->census.has_master_weights)) {
+    if (roles->in_backward || (roles->is_in_forward && !uses.is_updater) ||
+        (buffers->now.bytes[ROLE_GRADIENT] == 0 && !roles->knows_state &&
+         !roles->census.has_master_weights)) {
         return false;
     }
     for (size_t i = 0; i < uses.count; i++) {

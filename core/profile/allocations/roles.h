@@ -48,6 +48,7 @@ struct launch_uses {
     struct buffer **buffers; /* each once */
     size_t count;
     bool is_kernel, by_backward;
+    bool is_updater; /* its kind has begun an update before */
 };
 
 void roles_born(struct roles *roles, struct buffer *buffer);

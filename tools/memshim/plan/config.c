@@ -16,7 +16,7 @@ struct reader {
     const json_t *config;
     unsigned traits;
     double width, heads;
-    bool failed;
+    bool failed, is_quiet;
 };
 
 /* One part of one layer. */
@@ -50,7 +50,7 @@ static double bounded(struct reader *reader, const char *keys, double fallback, 
     if (found >= (fallback != 0) && found <= most && found == (double)(uint64_t)found) {
         return found;
     }
-    if (!reader->failed) {
+    if (!reader->failed && !reader->is_quiet) {
         text_say("%s: expected %.*s to be a whole number from 1 to %.0f, as in a transformer's "
                  "config.json; for another kind of model, give its folder or --params",
                  reader->path, (int)strcspn(keys, " "), keys, most);
@@ -199,8 +199,10 @@ static void add(struct part *sum, struct part part, double layers) {
 }
 
 /* The image encoder of a model that also reads text, with what joins the two. */
-static double count_vision(const struct reader *text_reader, const json_t *config) {
-    struct reader reader = {.path = text_reader->path, .config = config};
+static double count_vision(struct reader *text_reader, const json_t *config) {
+    struct reader reader = {.path = text_reader->path,
+                            .config = config,
+                            .is_quiet = text_reader->is_quiet || text_reader->failed};
     double width = number(&reader, "embed_dim hidden_size", 768);
     double inner = number(&reader, "intermediate_size", 4 * width);
     bool is_gated = strcmp(text(config, "hidden_act"), "silu") == 0 ||
@@ -209,9 +211,11 @@ static double count_vision(const struct reader *text_reader, const json_t *confi
         width * number(&reader, "spatial_merge_size", 1) * number(&reader, "spatial_merge_size", 1);
     double joints =
         1 + (double)json_array_size(json_object_get(config, "deepstack_visual_indexes"));
-    return number(&reader, "num_hidden_layers depth", 12) * width *
-               (4 * width + (2 + is_gated) * inner) +
-           joints * merged * (merged + text_reader->width);
+    double count = number(&reader, "num_hidden_layers depth", 12) * width *
+                       (4 * width + (2 + is_gated) * inner) +
+                   joints * merged * (merged + text_reader->width);
+    text_reader->failed |= reader.failed;
+    return count;
 }
 
 static double count_outside(struct reader *reader, const json_t *whole, double vocabulary) {
@@ -306,16 +310,20 @@ static unsigned find_traits(struct job *job, json_t *config, const json_t *whole
     return family->traits | (is_gated ? GATED : 0);
 }
 
-bool job_read_config(struct job *job, const char *path) {
+bool job_read_config(struct job *job, const char *path, bool is_needed) {
+    const struct job before = *job;
     json_t *whole = json_file_read(path, "config.json", MIB);
     if (whole == NULL) {
         return false;
     }
     json_t *nested = (json_t *)find(whole, "text_config llm_config language_config");
     json_t *config = json_is_object(nested) ? nested : whole;
-    struct reader reader = {
-        .path = path, .config = config, .traits = find_traits(job, config, whole)};
+    struct reader reader = {.path = path,
+                            .config = config,
+                            .traits = find_traits(job, config, whole),
+                            .is_quiet = !is_needed};
     bool is_read = count_parameters(job, &reader, whole);
     json_decref(whole);
-    return is_read;
+    *job = is_read ? *job : before;
+    return is_read || !is_needed;
 }

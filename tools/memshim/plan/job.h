@@ -49,7 +49,8 @@ struct job {
 bool job_read_flags(struct job *job, char **arguments);
 /* Fills in what the flags left out from a Hugging Face model's folder, config or weights. */
 bool job_read_model(struct job *job, const char *path);
-bool job_read_config(struct job *job, const char *path);
+/* Unless it `is_needed`, a config that is not a transformer's is passed over. */
+bool job_read_config(struct job *job, const char *path, bool is_needed);
 void job_print_help(void);
 
 #endif

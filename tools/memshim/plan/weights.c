@@ -142,21 +142,11 @@ static bool add_folder(struct count *count, const char *folder) {
     return is_read;
 }
 
-/* Weights are enough for a model whose config is not a transformer's. */
-static bool describes_transformer(const char *path) {
-    json_t *config = json_load_file(path, 0, NULL);
-    bool does = config == NULL || ((json_object_get(config, "vocab_size") != NULL &&
-                                    json_object_get(config, "state_size") == NULL) ||
-                                   json_object_get(config, "text_config") != NULL);
-    json_decref(config);
-    return does;
-}
-
 bool job_read_model(struct job *job, const char *path) {
     struct stat status;
     bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     if (!is_folder && !ends_with(path, WEIGHTS) && !ends_with(path, INDEX)) {
-        return job_read_config(job, path);
+        return job_read_config(job, path, true);
     }
     const char *slash = strrchr(path, '/');
     char folder[PATH_MAX];
@@ -179,8 +169,7 @@ bool job_read_model(struct job *job, const char *path) {
         return false;
     }
     bool is_given = job->parameters != 0;
-    if (has_config && (!has_count || describes_transformer(config.text)) &&
-        !job_read_config(job, config.text)) {
+    if (has_config && !job_read_config(job, config.text, !has_count)) {
         return false;
     }
     if (has_count && !is_given) {

@@ -10,7 +10,15 @@
 #define STALE_SECONDS 15
 #define TREND_SHARE 0.1
 
-enum { JOB_ROWS = 9, LABEL_COLUMNS = 9, FIGURE_COLUMNS = 26, TREND_STEPS = 4, PLAIN = 0, BOLD = 1 };
+enum {
+    JOB_ROWS = 9,
+    LABEL_COLUMNS = 9,
+    FIGURE_COLUMNS = 26,
+    TREND_STEPS = 4,
+    LEVELS = 8,
+    PLAIN = 0,
+    BOLD = 1
+};
 
 #define SIZE(object, path) cell_size(reader_number(object, path)).text
 
@@ -112,8 +120,8 @@ static double mean_of(const json_t *times, size_t first) {
 }
 
 static void put_trend(const json_t *times) {
-    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    static const char marks[COUNT(blocks)] = {'_', '.', ',', '-', '=', '+', '*', '#'};
+    static const char *const blocks[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char marks[LEVELS] = {'_', '.', ',', '-', '=', '+', '*', '#'};
     size_t count = json_array_size(times);
     if (count >= 2 * (size_t)TREND_STEPS) {
         double ratio =
@@ -130,9 +138,9 @@ static void put_trend(const json_t *times) {
     put(PLAIN, " ");
     size_t room = (size_t)MAX(view.columns - column, 0);
     for (size_t i = saturating_sub(count, room); i < count; i++) {
-        size_t level = (size_t)(MAX(json_number_value(json_array_get(times, i)), 0) / longest *
-                                    (COUNT(blocks) - 1) +
-                                0.5);
+        size_t level =
+            (size_t)(MAX(json_number_value(json_array_get(times, i)), 0) / longest * (LEVELS - 1) +
+                     0.5);
         if (view.has_unicode) {
             put(PLAIN, "%s", blocks[level]);
         } else {
