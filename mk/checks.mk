@@ -155,7 +155,7 @@ LAUNCHED = $(abspath $(BUILD))/launched-kernels.txt
 test-torch: product $(BUILD)/tests/escaping.so ## Install PyTorch, and run it on simgpu
 	@scripts/setup.sh frameworks
 	@rm -f $(LAUNCHED)
-	@TEST_BUILD=$(abspath $(BUILD)) SIMGPU_KERNELS=$(LAUNCHED) $(TORCH_PYTHON) -m pytest -q tests/torch
+	@TEST_BUILD=$(abspath $(BUILD)) SIMGPU_KERNELS=$(LAUNCHED) $(TORCH_PYTHON) -m pytest -q -n auto --maxprocesses 4 tests/torch
 
 VET_OBJECTS = $(filter-out %/command.o,$(call objects,tools/memshim/vet core/kernels)) $(BUILD)/obj/core/text.o
 

@@ -16,7 +16,7 @@ set -eu
 
 CUDA_PACKAGES="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
 CUDA_PACKAGES="$CUDA_PACKAGES nvidia-cublas==13.0.2.14 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88"
-TORCH_PACKAGES="torch==2.16.0 numpy pytest transformers accelerate peft diffusers jsonschema hatchling"
+TORCH_PACKAGES="torch==2.16.0 numpy pytest pytest-xdist transformers accelerate peft diffusers jsonschema hatchling"
 FRAMEWORK_PACKAGES="deepspeed lightning bitsandbytes"
 GLIBC_PACKAGE="sysroot_linux-$(uname -m | sed 's/x86_64/64/')=2.28"
 DRIVER_PACKAGE="cuda-compat=13.2"

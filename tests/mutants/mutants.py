@@ -318,8 +318,8 @@ MECHANISMS = [
         "keeping-pace-with-the-gpu",
         "speed",
         LAUNCH,
-        "keep_pace_unlocking(pager); end_stall",
-        "end_stall",
+        "keep_pace_unlocking(pager); end_span",
+        "end_span",
     ),
     Mutant(
         "no-scan-while-the-job-fits",
