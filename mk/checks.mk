@@ -136,7 +136,7 @@ test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run t
 	    TEST_TIME_LIMIT_S=300 $(BUILD)/tests/$$suite || exit 1; done
 	@echo "property:" && $(BUILD)/tests/property 1 $(if $(SANITIZE),15,70)
 	@echo "property, with faults:" && $(BUILD)/tests/property 1001 $(if $(SANITIZE),15,70) faults
-	@echo "sweep:" && $(BUILD)/tests/sweep
+	@echo "sweep:" && $(if $(findstring thread,$(SANITIZE)),echo "skipped: its program has one thread",$(BUILD)/tests/sweep)
 
 test-sanitizers: ## Run them under AddressSanitizer, UndefinedBehaviorSanitizer and ThreadSanitizer
 	@$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined
@@ -201,7 +201,9 @@ mutants: $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard a
 	@scripts/setup.sh mutants
 	@python3 -B tests/mutants/run.py $(BUILD) $(ONLY)
 
+# A kernel takes some twenty times as long to read as an option.
 FUZZ_RUNS ?= 300000
+FUZZ_KERNEL_RUNS = $$(($(FUZZ_RUNS) / 20))
 
 FUZZER = clang-14 $(LANGUAGE) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I.
 FUZZ_FLAGS = -seed=1 -close_fd_mask=2 -verbosity=0 -artifact_prefix=$(BUILD)/
@@ -215,8 +217,8 @@ fuzz: ## Fuzz the readers of options, cubins, PTX, names and machine code
 	@rm -rf $(BUILD)/seeds && cp -r tests/fuzz/seeds $(BUILD)/seeds
 	@$(NVCC) -cubin -lineinfo -arch=sm_86 -I. $(SIMGPU_API) -o $(BUILD)/seed.cubin tools/doctor/kernels.cu
 	@{ printf c; cat $(BUILD)/seed.cubin; } >$(BUILD)/seeds/cubin
-	@$(BUILD)/fuzz-kernels $(FUZZ_FLAGS) -runs=$(FUZZ_RUNS) -timeout=10 $(BUILD)/seeds
-	@echo "fuzz: $(FUZZ_RUNS) inputs for each, no failure"
+	@$(BUILD)/fuzz-kernels $(FUZZ_FLAGS) -runs=$(FUZZ_KERNEL_RUNS) -timeout=10 $(BUILD)/seeds
+	@echo "fuzz: $(FUZZ_RUNS) options and $(FUZZ_KERNEL_RUNS) kernels, no failure"
 
 bench: product ## Time PyTorch jobs against PCIe's bound and other ways to offload (modelled); ROWS=text picks some
 	@scripts/setup.sh torch
