@@ -155,8 +155,10 @@ static bool claim_pages(const struct claims *claims, uint64_t seq) {
     return mapped;
 }
 
-/* Work that uses less than this on the host is over too soon to be worth two events. */
+/* Work that uses less than this on the host is over too soon to be worth two events. Of the rest, a
+ * sample gives the rate. */
 #define TIMED_IN_PLACE_BYTES (4 * MIB)
+#define TIMED_IN_PLACE_EVERY 7
 
 /* Times how long the work's stream stands idle from now on. Returns the timed span, or 0. */
 static uint64_t begin_stall(struct space *home, const struct launch *launch, bool may_stall) {
@@ -210,7 +212,8 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
         mapped = mapped && (launch->bounded || space_map_all(space));
     }
     end_span(home, launch, span);
-    if (mapped && home != NULL && home->in_place_bytes - in_place_before >= TIMED_IN_PLACE_BYTES) {
+    if (mapped && home != NULL && home->in_place_bytes - in_place_before >= TIMED_IN_PLACE_BYTES &&
+        pager->pressured_launches % TIMED_IN_PLACE_EVERY == 0) {
         launch->in_place_span =
             stopwatch_start(&home->migrator.stopwatch, launch->tracker->stream, SPAN_IN_PLACE,
                             home->in_place_bytes - in_place_before);
