@@ -18,8 +18,7 @@ static bool computes_wide(const struct adviser *adviser) {
 /* The census, if the roles go by it; or NULL. */
 static const struct census *census_of(const struct adviser *adviser) {
     const struct roles *roles = &adviser->run->profile->roles;
-    return roles->census.has_modules && !roles->is_sharded &&
-                   adviser->findings->roles.is_known[ROLE_TEMPORARY]
+    return roles_go_by_census(roles) && adviser->findings->roles.is_known[ROLE_TEMPORARY]
                ? &roles->census
                : NULL;
 }

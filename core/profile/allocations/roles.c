@@ -35,10 +35,6 @@ void roles_placed(struct buffers *buffers, struct buffer *buffer) {
     }
 }
 
-static bool goes_by_census(const struct roles *roles) {
-    return roles->census.has_modules && !roles->is_sharded;
-}
-
 static bool is_stray(const struct roles *roles, const struct buffer *buffer) {
     for (size_t i = 0; i < MIN(roles->stray_count, STRAYS); i++) {
         if (roles->strays[i] == buffer->context) {
@@ -57,7 +53,7 @@ static void note_stray(struct roles *roles, const struct buffer *buffer) {
 /* It dies before the update, and the rest are as much as all that is trained. */
 static bool was_no_gradient(const struct roles *roles, const struct buffers *buffers,
                             const struct buffer *buffer) {
-    return buffer->role == ROLE_GRADIENT && !buffer->is_declared && goes_by_census(roles) &&
+    return buffer->role == ROLE_GRADIENT && !buffer->is_declared && roles_go_by_census(roles) &&
            roles->passes > roles->passes_at_update && !roles->in_backward &&
            buffers->now.bytes[ROLE_GRADIENT] >= roles->census.trained_bytes;
 }
@@ -113,7 +109,7 @@ static enum role lasting_role(const struct roles *roles, const struct buffer *bu
 }
 
 void roles_find_layers(const struct roles *roles, struct layer_list *list) {
-    if (goes_by_census(roles)) {
+    if (roles_go_by_census(roles)) {
         census_list_layers(&roles->census, list);
         for (size_t i = 0; i < list->count; i++) {
             list->layers[i].input_bytes = roles->layer_input_bytes[i];
@@ -140,7 +136,7 @@ void roles_dismiss_others(struct roles *roles, struct buffers *buffers, enum rol
 
 static void add_to_layer(struct roles *roles, const struct buffer *buffer) {
     struct layer_list *list = &roles->layers;
-    if (!goes_by_census(roles)) {
+    if (!roles_go_by_census(roles)) {
         model_add_activation(list, buffer->born_tick,
                              buffer->is_derived ? buffer_bytes(buffer) : 0);
     } else if (buffer->where.layer != 0 && buffer->where.layer <= list->count) {

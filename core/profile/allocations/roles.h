@@ -44,6 +44,10 @@ struct roles {
     size_t stray_count;
 };
 
+static inline bool roles_go_by_census(const struct roles *roles) {
+    return roles->census.has_modules && !roles->is_sharded;
+}
+
 struct launch_uses {
     struct buffer **buffers; /* each once */
     size_t count;

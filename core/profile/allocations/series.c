@@ -1,11 +1,19 @@
 #include "core/profile/allocations/series.h"
 
+#include <stdio.h>
+
 const char *const role_keys[ROLES] = {"parameter",  "gradient",  "optimizer",
                                       "activation", "temporary", "other",
                                       "idle_cache", "unmanaged", "unclassified"};
 const char *const role_words[ROLES] = {"parameters",  "gradients",   "optimizer state",
                                        "activations", "temporaries", "other buffers",
                                        "idle cache",  "unmanaged",   "unclassified"};
+
+struct role_field role_field(enum role role) {
+    struct role_field field;
+    snprintf(field.text, sizeof field.text, "%s_bytes", role_keys[role]);
+    return field;
+}
 
 void snapshot_correct(struct snapshot *snapshot, const struct correction *correction) {
     if (correction->born_tick <= snapshot->tick && snapshot->tick < correction->died_tick) {

@@ -26,6 +26,13 @@ enum role {
 extern const char *const role_keys[ROLES];
 extern const char *const role_words[ROLES];
 
+struct role_field {
+    char text[32];
+};
+
+/* Such as "parameter_bytes". Use it as `role_field(role).text` within one expression. */
+struct role_field role_field(enum role role);
+
 struct snapshot {
     uint64_t tick; /* 0 if it was never taken */
     uint64_t launch;

@@ -16,7 +16,7 @@ uint64_t findings_least_traffic(const struct findings *findings, const struct ru
     uint64_t again_bytes = saturating_sub(over_bytes, findings->roles.bytes[ROLE_OPTIMIZER]);
     const struct census *census = &run->profile->roles.census;
     uint64_t frozen_bytes =
-        census->has_modules && !run->profile->roles.is_sharded
+        roles_go_by_census(&run->profile->roles)
             ? saturating_sub(findings->roles.bytes[ROLE_PARAMETER], census->trained_bytes)
             : 0;
     /* Weights that are only read are not written back, so they cross once. */

@@ -1,16 +1,12 @@
 #include "core/profile/analysis/wording.h"
 #include "core/profile/report/sections.h"
 
-#include <stdio.h>
-
 enum { METER_COLUMNS = 5 };
 
 static void write_by_role(struct json *json, const struct findings *findings,
                           const uint64_t bytes[ROLES]) {
     for (enum role role = 0; role < ROLES; role++) {
-        char key[32];
-        snprintf(key, sizeof key, "%s_bytes", role_keys[role]);
-        json_number_if(json, key, bytes[role], findings->roles.is_known[role]);
+        json_number_if(json, role_field(role).text, bytes[role], findings->roles.is_known[role]);
     }
 }
 

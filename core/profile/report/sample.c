@@ -1,8 +1,6 @@
 #include "core/profile/report/sample.h"
 #include "core/profile/analysis/wording.h"
 
-#include <stdio.h>
-
 #define SECOND_NS 1e9
 
 struct offloaded {
@@ -28,10 +26,9 @@ static void write_side(struct json *json, const char *key, const struct findings
     json_number(json, "held_bytes", held_bytes);
     json_number_if(json, "limit_bytes", limit_bytes, limit_bytes > 0);
     for (enum role role = 0; role < ROLES; role++) {
-        char name[32];
-        snprintf(name, sizeof name, "%s_bytes", role_keys[role]);
         if (role != ROLE_TEMPORARY && role != ROLE_IDLE_CACHE) {
-            json_number_if(json, name, shown.bytes[role], findings->roles.is_known[role]);
+            json_number_if(json, role_field(role).text, shown.bytes[role],
+                           findings->roles.is_known[role]);
         }
     }
     json_close(json, '}');

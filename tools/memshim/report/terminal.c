@@ -89,9 +89,7 @@ static void print_head(const json_t *report) {
 }
 
 static double bytes_of_role(const json_t *object, enum role role) {
-    char key[32];
-    snprintf(key, sizeof key, "%s_bytes", role_keys[role]);
-    return reader_number(object, key);
+    return reader_number(object, role_field(role).text);
 }
 
 static void print_roles(const json_t *report) {

@@ -71,9 +71,7 @@ static void end_line(void) {
 }
 
 static double bytes_of(const json_t *side, const struct shown_role *shown) {
-    char key[32];
-    snprintf(key, sizeof key, "%s_bytes", role_keys[shown->role]);
-    return MAX(reader_number(side, key), 0);
+    return MAX(reader_number(side, role_field(shown->role).text), 0);
 }
 
 /* Dots are memory that is held and in no tensor. */
