@@ -78,6 +78,12 @@ def test_a_plain_loops_advice_saves_what_was_promised(simulate, name, variant, b
     assert_saves(before, name, simulate(MODELS, variant, batch, **card).report())
 
 
+def test_a_plain_loop_gets_checkpoint_segments_and_advice_on_precision(simulate):
+    report = simulate(MODELS, "adam", 64, SIMGPU_DATA=0, MEMSHIM_DEVICE_LIMIT="2GiB").report()
+    # A block keeps ten times its input, so six segments keep 10 + 6 inputs, and three 20 + 3.
+    assert report["checkpoint_layers"] == [0, 1, 2, 3, 4, 5] and "precision" in advice_in(report)
+
+
 def test_expandable_segments_save_what_was_promised(simulate):
     program = "import torch\nfor size in range(64, 128, 8): torch.zeros(size << 18, device='cuda')"
     before = simulate("-c", program, SIMGPU_DATA=0).report()
