@@ -69,3 +69,16 @@ Test(machine, it_holds_very_many_allocations) {
         OK(start == addresses[i] ? cuMemFree_v2(start) : CUDA_ERROR_NOT_FOUND);
     }
 }
+
+Test(machine, stream_ordered_memory_is_on_the_streams_device) {
+    CUcontext other = NULL;
+    CUdeviceptr address = 0;
+    int device = -1;
+    gpu_start("SIMGPU_DEVICES=2");
+    CUstream stream = gpu_stream();
+    OK(cuDevicePrimaryCtxRetain(&other, 1));
+    OK(cuCtxSetCurrent(other));
+    OK(cuMemAllocAsync(&address, MIB, stream));
+    OK(cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address));
+    cr_assert_eq(device, 0);
+}

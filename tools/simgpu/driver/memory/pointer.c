@@ -12,8 +12,11 @@ static unsigned memory_type(const struct mapping *mapping) {
     return on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
 }
 
+/* A pool's memory is on the pool's device, whichever context was current when it was allocated. */
 static int ordinal(const struct mapping *mapping) {
-    return mapping->context != NULL ? mapping->context->device : MAX(mapping->store->location, 0);
+    bool is_pools = mapping->kind == MAPPING_POOLED || mapping->kind == MAPPING_GRAPH;
+    return mapping->context != NULL && !is_pools ? mapping->context->device
+                                                 : MAX(mapping->store->location, 0);
 }
 
 #define ANSWER(type, expression)                         \
