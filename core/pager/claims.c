@@ -70,6 +70,19 @@ static void add_allocation(struct scan *scan, struct space *space, struct alloca
     }
 }
 
+/* Graphs that share a pool lay their tensors over one another, and programs hold those by address
+ * alone. So the extent at a pointer says nothing of how far the tensor behind the pointer reaches.
+ */
+static void add_graph_tensors(struct scan *scan, struct space *space, const struct extent *extent) {
+    struct allocation *allocation = extent->allocation;
+    if (extent->start < allocation->graphs_end && extent->end > allocation->graphs_start &&
+        allocation->graphs_scan_id != scan->id) {
+        allocation->graphs_scan_id = scan->id;
+        add_claim(scan, (struct claim){space, allocation->graphs_start, allocation->graphs_end,
+                                       .has_new = true});
+    }
+}
+
 /* An allocation larger than the device is some other allocator's arena. Only the page that
  * the pointer is in can be guessed to matter. An extent is claimed again only for a new way to
  * use it. */
@@ -116,6 +129,9 @@ static void add_ended(struct scan *scan, struct space *space, const struct touch
         add_claim(scan, deferred);
     }
     struct extent *extent = extents_find(&space->extents, last);
+    if (extent != NULL) {
+        add_graph_tensors(scan, space, extent);
+    }
     if (extent != NULL && is_buffer(extent)) {
         add_extent(scan, space, extent, (struct touch){last, .use = use, .is_end = true});
     }
@@ -134,6 +150,9 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
     struct extent *extent = extents_find(&space->extents, address);
     if (extent == NULL || extent->start == address) {
         add_ended(scan, space, touch);
+    }
+    if (extent != NULL) {
+        add_graph_tensors(scan, space, extent);
     }
     if (extent == NULL || (is_deferred && extent_is_dead(extent))) {
         return;

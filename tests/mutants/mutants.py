@@ -34,6 +34,13 @@ AGEING = "core/pager/migrate/ageing.c"
 
 GUARDS = [
     Mutant(
+        "graph-tensors-are-claimed-together",
+        "kept",
+        "core/pager/memory/extents.c",
+        "kind == EXTENT_TENSOR && extents->pages->timeline->captures > 0",
+        "false",
+    ),
+    Mutant(
         "work-keeps-pages-still", "budgets", PAGES, "timeline_is_past(pages->timeline, seq)", "true"
     ),
     Mutant(

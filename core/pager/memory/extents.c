@@ -86,6 +86,10 @@ bool extents_assign(struct extents *extents, uint64_t start, uint64_t end, enum 
                               .kind = kind,
                               .since_seq = extents->pages->timeline->seq};
     insert(extents, extent);
+    if (kind == EXTENT_TENSOR && extents->pages->timeline->captures > 0) {
+        allocation->graphs_start = MIN(allocation->graphs_start ?: start, start);
+        allocation->graphs_end = MAX(allocation->graphs_end, end);
+    }
     return true;
 }
 

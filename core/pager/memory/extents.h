@@ -22,6 +22,9 @@ struct allocation {
     struct allocation_owner owner;
     bool *pinned;     /* for each page that it overlaps; NULL until one is */
     uint64_t scan_id; /* the last footprint that took all of it */
+    /* The span of the tensors that were born in it during captures; both 0 if there were none. */
+    uint64_t graphs_start, graphs_end;
+    uint64_t graphs_scan_id; /* the last footprint that took that span */
     struct allocation *prev, *next;
 };
 
