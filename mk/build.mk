@@ -61,7 +61,8 @@ $(BUILD)/obj/%.o: %.c
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 DRIVER = $(BUILD)/simgpu/libcuda.so.1
-SIMGPU = $(DRIVER) $(addprefix $(BUILD)/simgpu/,libsimgpu_runtime.so libnvidia-ml.so.1 python/sitecustomize.py)
+SIMGPU = $(DRIVER) $(addprefix $(BUILD)/simgpu/,libsimgpu_runtime.so libnvidia-ml.so.1) \
+    $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/simgpu/python/*.py tools/simgpu/python/*/*.py))
 
 DOCTOR = $(addprefix $(BUILD)/doctor/,probe kernels.so kernels.ptx)
 PYTHON_MODULE = $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/python/memshim/*.py) tools/python/memshim/py.typed)

@@ -1,10 +1,16 @@
 # The demo, tests, benchmarks and linters.
-.PHONY: demo test test-torch test-real-driver test-page test-terminal test-install gpu-check audit-kernels bench-analysis test-sanitizers soak mutants fuzz bench bench-policies bench-overhead lint format
+.PHONY: demo demo-torch test test-torch test-real-driver test-page test-terminal test-install gpu-check audit-kernels bench-analysis test-sanitizers soak mutants fuzz bench bench-policies bench-overhead lint format
 
 EXAMPLES = $(addprefix $(BUILD)/examples/,trainer kernels.so kernels.ptx)
 
 demo: product $(EXAMPLES) ## Show a job running out of memory, then finishing under the shim
 	@examples/demo.sh $(BUILD)
+
+TORCH_PYTHON = $(CACHE)/torch/bin/python
+
+demo-torch: product ## Install PyTorch, and show the same with a pretrained GPT-2 and Hugging Face's Trainer
+	@scripts/setup.sh torch
+	@examples/demo-torch.sh $(BUILD) $(TORCH_PYTHON)
 
 # Test programs link the shim ahead of simgpu, which binds symbols as LD_PRELOAD would.
 SUPPORT = $(call objects,tests/support) $(BUILD)/tests/support/kernels.so $(DRIVER) $(PLAIN_DRIVER)
@@ -37,12 +43,23 @@ $(BUILD)/mutants/%/libmemshim.so: $(BUILD)/mutants/%/mutant.c $(filter-out %/che
 $(BUILD)/tests/property: $(call objects,tests/property) $(SUPPORT) $(CHECKED_SHIM)
 	@$(LINK) $(UNDER_CHECKED_SHIM)
 
-# The shim with rule 2 broken on purpose: pages move without waiting for the work that uses them.
-$(BUILD)/tests/broken/libmemshim.so: core/pager/memory/pages.c $(filter-out %/pages.o,$(call objects,shim core policies))
-	@mkdir -p $(@D)
-	@sed 's/timeline_is_past(pages->timeline, seq)/seq + 1/' $< >$(@D)/pages.c
-	@$(COMPILE) -I. -c -o $(@D)/pages.o $(@D)/pages.c
-	@$(LINK_LIBRARY) $(@D)/pages.o
+# Libraries that are broken on purpose, so that tests can show that simgpu notices. The arguments are
+# a name, a source file and a sed script. Each gets a memshim command that preloads it.
+define BROKEN_SHIM
+$(BUILD)/tests/$1/libmemshim.so: $2 $(filter-out %/$(2:.c=.o),$(call objects,shim core policies)) $(BUILD)/memshim
+	@mkdir -p $$(@D)
+	@sed '$3' $$< >$$(@D)/broken.c && ! cmp -s $$< $$(@D)/broken.c
+	@$$(COMPILE) -w $$(call flags_of,$$<) -c -o $$(@D)/broken.o $$(@D)/broken.c
+	@$$(LINK_LIBRARY) $$(@D)/broken.o
+	@cp $(BUILD)/memshim $$(@D) && ln -sfn ../../simgpu $$(@D)/simgpu
+endef
+
+# Pages move without waiting for the work that uses them, against rule 2.
+$(eval $(call BROKEN_SHIM,broken,core/pager/memory/pages.c,s/timeline_is_past(pages->timeline. seq)/seq + 1/))
+# The optimizer's tensors are taken to be read-only.
+$(eval $(call BROKEN_SHIM,drops_writes,shim/frameworks/tables.c,s/UPDATES/READS/; s/MAY_TOUCH/MAY_READ/))
+# A freed tensor has no grace, against rule 7.
+$(eval $(call BROKEN_SHIM,discards_at_once,core/pager/track/lifetimes.c,/lifetimes_defer_free(.* false)/d))
 
 $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/sweep/heap.o
 	@mkdir -p $(@D)
@@ -142,8 +159,6 @@ test-sanitizers: ## Run them under AddressSanitizer, UndefinedBehaviorSanitizer 
 	@$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined
 	@$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread
 
-TORCH_PYTHON = $(CACHE)/torch/bin/python
-
 # An extension with machine code for several cards. It finds the runtime in the process.
 $(BUILD)/tests/escaping.so: tests/process/programs/escaping.cu
 	@mkdir -p $(@D)
@@ -152,7 +167,7 @@ $(BUILD)/tests/escaping.so: tests/process/programs/escaping.cu
 
 LAUNCHED = $(abspath $(BUILD))/launched-kernels.txt
 
-test-torch: product $(BUILD)/tests/escaping.so ## Install PyTorch, and run it on simgpu
+test-torch: product $(addprefix $(BUILD)/tests/,escaping.so drops_writes/libmemshim.so discards_at_once/libmemshim.so) ## Install PyTorch, and run it on simgpu
 	@scripts/setup.sh frameworks
 	@rm -f $(LAUNCHED)
 	@TEST_BUILD=$(abspath $(BUILD)) SIMGPU_KERNELS=$(LAUNCHED) $(TORCH_PYTHON) -m pytest -q -n auto --maxprocesses 4 tests/torch

@@ -17,6 +17,9 @@ Test(command, bad_input_is_named_and_nothing_starts) {
         {"memshim run --simulate gtx -- touch ran", "expected one of rtx4090, h100"},
         {"SIMGPU_MEMORY=big memshim run --simulate h100 -- touch ran",
          "SIMGPU_MEMORY=big is not valid"},
+        {"memshim run --compute -- touch ran", "--compute needs a simulated GPU"},
+        {"SIMGPU_DATA=0 memshim run --simulate h100 --compute -- touch ran",
+         "SIMGPU_DATA=0 is not valid"},
         {"memshim run --", "run needs a command"},
         {"memshim walk", "'walk' is not a command"},
     };

@@ -159,6 +159,36 @@ Test(refusals, a_tensor_that_lost_its_contents_faults) {
     EXPECT(cuMemcpyDtoH_v2(&byte, base, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+/* The frame has the same tensor's bytes, as they were one write ago. */
+Test(refusals, a_tensor_that_lost_only_its_latest_write_faults) {
+    char byte = 0;
+    map_new(base, CU_MEM_LOCATION_TYPE_DEVICE);
+    CUmemGenericAllocationHandle older = map_new(base + PAGE, CU_MEM_LOCATION_TYPE_DEVICE);
+    simgpu_note_tensor(base, PAGE);
+    OK(cuMemsetD8_v2(base, 1, PAGE));
+    OK(cuMemcpyDtoD_v2(base + PAGE, base, PAGE));
+    OK(cuMemsetD8_v2(base + 4096, 1, 1));
+    OK(cuCtxSynchronize());
+    OK(cuMemUnmap(base, PAGE));
+    OK(cuMemMap(base, PAGE, 0, older, 0));
+    OK(cuMemSetAccess(base, PAGE, &read_write, 1));
+    OK(cuMemcpyDtoH_v2(&byte, base, 1));
+    EXPECT(cuMemcpyDtoH_v2(&byte, base + 4096, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+Test(refusals, two_pages_of_a_tensor_that_changed_places_fault) {
+    char byte = 0;
+    map_new(base, CU_MEM_LOCATION_TYPE_DEVICE);
+    CUmemGenericAllocationHandle second = map_new(base + PAGE, CU_MEM_LOCATION_TYPE_DEVICE);
+    simgpu_note_tensor(base, 2 * PAGE);
+    OK(cuMemsetD8_v2(base, 1, 2 * PAGE));
+    OK(cuCtxSynchronize());
+    OK(cuMemUnmap(base, PAGE));
+    OK(cuMemMap(base, PAGE, 0, second, 0));
+    OK(cuMemSetAccess(base, PAGE, &read_write, 1));
+    EXPECT(cuMemcpyDtoH_v2(&byte, base, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
 /* The copy runs after its source has become another tensor's. */
 static CUresult copy_too_late(CUdeviceptr target) {
     CUstream late = gpu_stream();

@@ -49,8 +49,8 @@ class Run:
 def simulate(tmp_path):
     """Runs Python under the shim on simgpu. Keyword arguments are environment variables."""
 
-    def run(*arguments, profile="rtx4090", python=sys.executable, **variables):
-        command = [MEMSHIM, "run", "--simulate", profile, "--report", "report-%r.json", "--"]
+    def run(*arguments, profile="rtx4090", python=sys.executable, memshim=MEMSHIM, **variables):
+        command = [memshim, "run", "--simulate", profile, "--report", "report-%r.json", "--"]
         done = subprocess.run(
             [*command, python, *map(str, arguments)],
             cwd=tmp_path,

@@ -187,6 +187,23 @@ def compiled():
     ballast.check()
 
 
+def reduce_overhead():
+    """Training, at several batch sizes. The graphs share a pool, and outputs are held by address."""
+    model = perceptron(16)
+    compiled = torch.compile(model, mode="reduce-overhead", dynamic=False)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for batch in [1024] * 3 + [128] * 3 + [1024, 128] * 2:
+        torch.compiler.cudagraph_mark_step_begin()
+        compiled(torch.randn(batch, WIDTH).cuda()).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    with torch.no_grad():
+        for batch in [2048] * 3 + [64] * 3 + [2048, 64] * 2:
+            torch.compiler.cudagraph_mark_step_begin()
+            compiled(torch.randn(batch, WIDTH).cuda()).mul_(2).cpu()
+    assert torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] == 0
+
+
 def hugging_face():
     from transformers import GPT2Config, GPT2LMHeadModel
 

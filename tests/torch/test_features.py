@@ -65,6 +65,12 @@ def test_compiled_kernels_are_bounded(simulate, tmp_path):
     assert report["overlap"]["blocked_by"] == []
 
 
+@pytest.mark.parametrize("allocator", ALLOCATORS[:2])
+def test_graphs_of_several_batch_sizes_share_a_pool(simulate, tmp_path, allocator):
+    variables = {"TORCHINDUCTOR_CACHE_DIR": tmp_path, "PYTORCH_ALLOC_CONF": allocator}
+    assert_offloaded(simulate(PROGRAMS, "reduce_overhead", **variables, **LIMITS).report())
+
+
 def test_each_rank_has_its_own_report(simulate):
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     run = simulate(*launcher, PROGRAMS, "distributed", SIMGPU_DEVICES=2, **LIMITS)

@@ -15,9 +15,10 @@
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static int print_help(void) {
-    puts("usage: memshim run [--simulate PROFILE] [--OPTION VALUE]... -- COMMAND...\n\n"
+    puts("usage: memshim run [--simulate PROFILE [--compute]] [--OPTION VALUE]... -- COMMAND...\n\n"
          "  --simulate PROFILE  use a simulated GPU: " SIMGPU_PROFILE_NAMES
-         ", or a file from `memshim doctor`\n\n"
+         ", or a file from `memshim doctor`\n"
+         "  --compute           with --simulate, compute PyTorch's real values on the CPU\n\n"
          "Each of these sets the variable of the same name; `memshim options` explains them.\n");
     for (size_t i = 0; i < option_row_count; i++) {
         char flag[FLAG_BYTES];
@@ -45,10 +46,14 @@ static bool set_flag(const char *flag, const char *value, const char **profile) 
 }
 
 /* Returns the command, or NULL after saying what is wrong. */
-static char **read_flags(char **arguments, const char **profile) {
+static char **read_flags(char **arguments, const char **profile, bool *computes) {
     for (; *arguments != NULL && arguments[0][0] == '-' && strcmp(*arguments, "--") != 0;
          arguments++) {
         char *flag = *arguments;
+        if (strcmp(flag, "--compute") == 0) {
+            *computes = true;
+            continue;
+        }
         const char *value = flag_value(&arguments);
         if (!set_flag(flag, value, profile)) {
             return NULL;
@@ -81,7 +86,15 @@ int command_run(int count, char **arguments) {
         return print_help();
     }
     const char *profile = NULL;
-    char **command = read_flags(arguments, &profile);
+    bool computes = false;
+    char **command = read_flags(arguments, &profile, &computes);
+    if (command != NULL && computes && profile == NULL) {
+        text_say("--compute needs a simulated GPU, as in: --simulate rtx4090 --compute");
+        return EXIT_USAGE;
+    }
+    if (computes) {
+        setenv("SIMGPU_COMPUTE", "1", 1);
+    }
     /* The user's own preloads stay in front. */
     if (command == NULL || options_read(&options, environ) > 0 ||
         !own_add_preload("libmemshim.so") ||
@@ -95,9 +108,10 @@ int command_run(int count, char **arguments) {
         return EXIT_USAGE;
     }
     if (profile != NULL && options.log != LOG_QUIET) {
-        text_say("simulating %s: times are modelled, GPU code is not executed, and PyTorch's cuDNN "
-                 "is off",
-                 profile);
+        const char *compute = getenv("SIMGPU_COMPUTE");
+        text_say("simulating %s: times are modelled, %s, and PyTorch's cuDNN is off", profile,
+                 compute != NULL && strcmp(compute, "1") == 0 ? "values are computed on the CPU"
+                                                              : "GPU code is not executed");
     }
     execvp(command[0], command);
     text_say("cannot run %s: %s", command[0], strerror(errno));

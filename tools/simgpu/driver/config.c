@@ -151,6 +151,10 @@ void config_read(struct config *config) {
     config->seed = read_number(config, "SIMGPU_SEED", 0, 0, UINT64_MAX);
     config->driver_version = (int)read_number(config, "SIMGPU_DRIVER", 13020, 12000, 13990);
     config->keeps_data = read_number(config, "SIMGPU_DATA", 1, 0, 1) == 1;
+    config->computes = read_number(config, "SIMGPU_COMPUTE", 0, 0, 1) == 1;
+    if (config->computes && !config->keeps_data) {
+        reject(config, "SIMGPU_DATA", "1, since --compute and SIMGPU_COMPUTE=1 need the contents");
+    }
     config->remap_drains = read_number(config, "SIMGPU_REMAP_DRAINS", 0, 0, 1) == 1;
     config->tma_reaches_host = read_number(config, "SIMGPU_HOST_TMA", 1, 0, 1) == 1;
     config->peers = read_number(config, "SIMGPU_PEERS", 1, 0, 1) == 1;

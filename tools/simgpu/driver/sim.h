@@ -57,6 +57,7 @@ struct config {
     unsigned start_ms;
     int driver_version;
     bool keeps_data;
+    bool computes;
     bool remap_drains;
     bool host_frames;
     bool tma_reaches_host;

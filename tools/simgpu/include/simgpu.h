@@ -48,6 +48,44 @@ bool simgpu_take_memory(int device, int64_t bytes);
 
 /* A tensor was allocated (positive size) or freed (negative size). */
 void simgpu_note_tensor(uint64_t address, int64_t size_bytes);
+/* The size to give for the free of a whole allocation. */
+enum { SIMGPU_ALLOCATION_FREED = -1 };
+
+/* A number that changes whenever work writes the tensor's byte at the address; 0 before that. */
+uint64_t simgpu_version(uint64_t address);
+
+/* With SIMGPU_COMPUTE=1, the framework brackets each operator with these, and computes its results.
+ *
+ *     begin; watch each input; launch the kernels; run; compute; store each output; end
+ *
+ * Operators may nest, but only one thread at a time may have any open. */
+
+enum simgpu_findings {
+    SIMGPU_LAUNCHED = 1,     /* the operator has kernels of its own, whose results are awaited */
+    SIMGPU_READ_MADE_UP = 2, /* an input was the result of an outer operator's kernel */
+    SIMGPU_FAULTED = 4,
+};
+
+/* The name must last until the end. */
+void simgpu_operator_begin(const char *name);
+/* The buffer gets the bytes of the range, as the operator's work first reads them. */
+void simgpu_operator_watch(uint64_t address, uint64_t size_bytes, void *buffer);
+/* Runs the work that has been submitted, and returns the findings so far. */
+unsigned simgpu_operator_run(void);
+/* Whether the work named every byte of a range that is watched. */
+bool simgpu_operator_saw(uint64_t address, uint64_t size_bytes);
+/* Whether the work may have written any byte of the range. */
+bool simgpu_operator_wrote(uint64_t address, uint64_t size_bytes);
+/* Sets the bytes of each buffer that the work did not name. */
+void simgpu_operator_fill_unseen(int byte);
+/* Gives values to those bytes of the range that the work may have written. */
+void simgpu_operator_store(uint64_t address, uint64_t size_bytes, const void *values);
+/* The same for the work of every open operator, for a count that the host is about to read. */
+void simgpu_operator_answer(uint64_t address, uint64_t size_bytes, const void *values);
+/* If it is not computed, what the work wrote is left to the outer operator. */
+void simgpu_operator_end(bool is_computed);
+/* Says so in one line, and ends the process. */
+void simgpu_cannot_compute(const char *what, const char *why);
 
 #pragma GCC visibility pop
 

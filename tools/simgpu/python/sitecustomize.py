@@ -1,7 +1,8 @@
-"""Turns cuDNN off in PyTorch, since simgpu has no stand-in for it.
+"""Prepares PyTorch for simgpu, just after it is imported.
 
-`memshim run --simulate` puts this folder on PYTHONPATH. The sitecustomize that it
-would hide, if there is one, still runs.
+cuDNN is turned off, since simgpu has no stand-in for it. With SIMGPU_COMPUTE=1, operators are made
+to compute real values. `memshim run --simulate` puts this folder on PYTHONPATH. The sitecustomize
+that it would hide, if there is one, still runs.
 """
 
 import importlib.machinery
@@ -9,25 +10,41 @@ import importlib.util
 import os
 import sys
 from collections.abc import Sequence
-from types import ModuleType
+from types import CodeType, ModuleType
 
 
-class CudnnSwitch:
-    """An import hook that acts once, just after torch has been imported."""
+class FrozenLoader(importlib.machinery.SourceFileLoader):
+    """Gives code the kind of file name that Python's own machinery has. Profilers then credit an
+    allocation to the program's line, and not to the wrapper around the operator."""
 
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.get_data(self.path), f"<frozen {fullname}>", "exec")
+
+
+def prepare(torch: ModuleType) -> None:
+    torch.backends.cudnn.enabled = False
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    if os.environ.get("SIMGPU_COMPUTE") == "1" and torch.version.cuda is not None:
+        importlib.import_module("simgpu_compute").install()
+
+
+class ImportHook:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == "torch" else None
-        if spec is not None and spec.loader is not None:
+        if name != "torch" and not name.startswith("simgpu_compute."):
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec is not None and spec.origin is not None and name != "torch":
+            spec.loader = FrozenLoader(name, spec.origin)
+        elif spec is not None and spec.loader is not None:
             execute = spec.loader.exec_module
 
-            def execute_then_switch(module: ModuleType) -> None:
+            def execute_then_prepare(module: ModuleType) -> None:
                 execute(module)
-                module.backends.cudnn.enabled = False
-                module.backends.cuda.enable_cudnn_sdp(False)
+                prepare(module)
 
-            spec.loader.exec_module = execute_then_switch  # type: ignore[method-assign]
+            spec.loader.exec_module = execute_then_prepare  # type: ignore[method-assign]
         return spec
 
 
@@ -39,5 +56,5 @@ def run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
-sys.meta_path.insert(0, CudnnSwitch())
+sys.meta_path.insert(0, ImportHook())
 run_hidden_sitecustomize()

@@ -186,3 +186,34 @@ cublasStatus_t cublasGemmStridedBatchedEx(GEMM_HEAD, const void *alpha, const vo
 
 TYPED_CALLS(S, float, CUDA_R_32F)
 TYPED_CALLS(D, double, CUDA_R_64F)
+
+/* PyTorch asks only for a result in device memory. */
+cublasStatus_t cublasDotEx(cublasHandle_t handle, int n, const void *x, cudaDataType x_type,
+                           int x_step, const void *y, cudaDataType y_type, int y_step, void *result,
+                           cudaDataType result_type, cudaDataType execution_type) {
+    (void)execution_type;
+    struct simgpu_gemm gemm = {.a = blas_matrix(x, x_type, CUBLAS_OP_N, x_step, 0),
+                               .b = blas_matrix(y, y_type, CUBLAS_OP_T, y_step, 0),
+                               .c = blas_matrix(result, result_type, CUBLAS_OP_N, 1, 0),
+                               .m = 1,
+                               .n = 1,
+                               .k = n,
+                               .batches = 1};
+    struct cublasContext with_host_scalars = *handle;
+    with_host_scalars.pointer_mode = CUBLAS_POINTER_MODE_HOST;
+    return handle->pointer_mode == CUBLAS_POINTER_MODE_DEVICE
+               ? multiply(&with_host_scalars, gemm, &(float){1}, &(float){0}, CUDA_R_32F)
+               : CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+cublasStatus_t cublasSdot_v2(cublasHandle_t handle, int n, const float *x, int x_step,
+                             const float *y, int y_step, float *result) {
+    return cublasDotEx(handle, n, x, CUDA_R_32F, x_step, y, CUDA_R_32F, y_step, result, CUDA_R_32F,
+                       CUDA_R_32F);
+}
+
+cublasStatus_t cublasDdot_v2(cublasHandle_t handle, int n, const double *x, int x_step,
+                             const double *y, int y_step, double *result) {
+    return cublasDotEx(handle, n, x, CUDA_R_64F, x_step, y, CUDA_R_64F, y_step, result, CUDA_R_64F,
+                       CUDA_R_64F);
+}

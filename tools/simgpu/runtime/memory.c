@@ -1,5 +1,6 @@
 /* Allocation, copies and pools. It also tells the driver where tensors are. */
 #include "runtime.h"
+#include "simgpu.h"
 
 #include <dlfcn.h>
 
@@ -60,13 +61,13 @@ cudaError_t cudaMallocAsync(void **address, size_t size, cudaStream_t stream) {
 }
 
 cudaError_t cudaFree(void *address) {
-    note_tensor(address, -1);
+    note_tensor(address, SIMGPU_ALLOCATION_FREED);
     return WITH_CONTEXT(address == NULL ? CUDA_SUCCESS
                                         : DRIVER_V2(cuMemFree)((CUdeviceptr)address));
 }
 
 cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) {
-    note_tensor(address, -1);
+    note_tensor(address, SIMGPU_ALLOCATION_FREED);
     return WITH_CONTEXT(DRIVER(cuMemFreeAsync)((CUdeviceptr)address, stream));
 }
 
@@ -99,10 +100,23 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
     return WITH_CONTEXT(DRIVER_V2(cuMemGetInfo)(free_bytes, total_bytes));
 }
 
+static void (*before_host_read)(const void *from, size_t size);
+
+/* With SIMGPU_COMPUTE=1, this is how an operator such as nonzero gets a count that its kernels
+ * would have computed. The listener is called outside the driver and any library that wraps the
+ * driver. */
+EXPORTED void simgpu_listen_for_host_reads(void (*listener)(const void *from, size_t size)) {
+    __atomic_store_n(&before_host_read, listener, __ATOMIC_RELEASE);
+}
+
 static CUresult copy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
                      cudaStream_t stream) {
     CUdeviceptr target = (CUdeviceptr)to;
     CUdeviceptr source = (CUdeviceptr)from;
+    __typeof__(before_host_read) listener = __atomic_load_n(&before_host_read, __ATOMIC_ACQUIRE);
+    if (listener != NULL && kind == cudaMemcpyDeviceToHost) {
+        listener(from, size);
+    }
     switch (kind) {
     case cudaMemcpyHostToDevice:
         return DRIVER_V2(cuMemcpyHtoDAsync)(target, from, size, stream);

@@ -1,9 +1,12 @@
-/* Which bytes a kernel that is not executed names, and which of them it can really use.
+/* Which bytes a kernel that is not executed names, and what it may do to them.
  *
- * It names all of every tensor that an aligned word of its parameters points into, and those are
- * checked. But PyTorch's parameter structs are mostly arrays with room for 25 dimensions, whose
- * unused part holds whatever was on the stack. So where the struct is known, only the words that
- * are pointers are charged. Tables of tensors are read as the kernels read them. */
+ * It names all of every tensor that an aligned word of its parameters points into. Unless the
+ * kernel is known here, it uses and writes them all. But PyTorch's parameter structs are mostly
+ * arrays with room for 25 dimensions, whose unused part holds whatever was on the stack. So where
+ * the struct is known, such stale words are checked but not charged, and inputs are not written.
+ * Tables of tensors are read as the kernels read them.
+ *
+ * tests/torch/test_schemas.py checks these beliefs against the schemas of PyTorch's operators. */
 #include "kernels/launch.h"
 
 enum { CHUNK_ELEMENTS = 65536 };
@@ -14,31 +17,61 @@ static uint64_t load(const char *bytes, size_t index, size_t size_bytes) {
     return value;
 }
 
-static void use_whole_tensor(struct uses *uses, uint64_t address, bool is_pointer) {
-    struct tensor *tensor = tensor_find(address);
+enum role {
+    ROLE_STALE,
+    ROLE_CAPTURED, /* in a closure or functor: seldom a pointer, but it may be written through */
+    ROLE_UNKNOWN,
+    ROLE_INPUT,
+    ROLE_OUTPUT,
+};
+
+/* A word that may be stale is not taken to name a freed tensor, whose memory may be gone. */
+static struct tensor *tensor_named(uint64_t word, enum role role) {
+    return role >= ROLE_INPUT     ? tensor_find_for_kernel(word)
+           : role == ROLE_UNKNOWN ? tensor_find_or_replayed(word)
+                                  : tensor_find(word);
+}
+
+static void use_whole_tensor(struct uses *uses, uint64_t address, enum role role) {
+    struct tensor *tensor = tensor_named(address, role);
+    bool is_charged = role >= ROLE_UNKNOWN;
+    enum effect effect = role == ROLE_STALE || role == ROLE_INPUT ? EFFECT_READS : EFFECT_MAY_WRITE;
     for (size_t i = 0; tensor != NULL && i < uses->count; i++) {
         struct use *earlier = &uses->items[i];
         if (earlier->tensor == tensor) {
             bool is_whole = earlier->start == tensor->start && earlier->end == tensor->end;
-            earlier->link_crossings |= is_pointer && is_whole;
+            earlier->link_crossings |= is_charged && is_whole;
+            earlier->effect = MAX(earlier->effect, effect);
             tensor_release(tensor);
             return;
         }
     }
     if (tensor != NULL) {
-        uses_add(uses, (struct use){tensor, tensor->start, tensor->end, is_pointer, false});
+        uses_add(uses, (struct use){tensor, tensor->start, tensor->end, is_charged, effect});
     }
 }
 
+/* The element's size is not in the table. It is charged as 2 or 4 bytes, by the room that the
+ * tensor has. Where there is room for wider elements, the rest is written but not charged. */
 static void use_elements(struct uses *uses, uint64_t address, uint64_t elements, uint64_t first,
                          uint64_t last) {
-    struct tensor *tensor = tensor_find(address);
+    enum { WIDEST_ELEMENT_BYTES = 16 };
+    struct tensor *tensor = tensor_find_for_kernel(address);
     if (tensor == NULL) {
         return;
     }
-    uint64_t element_bytes = (tensor->end - address) / MAX(elements, 1) >= 4 ? 4 : 2;
-    uint64_t end = MIN(address + MIN(last, elements) * element_bytes, tensor->end);
-    uses_add(uses, (struct use){tensor, MIN(address + first * element_bytes, end), end, 1, false});
+    uint64_t room_bytes = (tensor->end - address) / MAX(elements, 1);
+    uint64_t element_bytes = room_bytes >= 4 ? 4 : 2;
+    last = MIN(last, elements);
+    uint64_t end = MIN(address + last * element_bytes, tensor->end);
+    uint64_t start = MIN(address + first * element_bytes, end);
+    uses_add(uses, (struct use){tensor, start, end, 1, EFFECT_MAY_WRITE});
+    if (room_bytes >= 8) {
+        tensor_retain(tensor);
+        uses_add(uses,
+                 (struct use){tensor, end, address + last * MIN(room_bytes, WIDEST_ELEMENT_BYTES),
+                              0, EFFECT_MAY_WRITE});
+    }
 }
 
 /* The table is addresses[lists][slots], elements[slots], up to one more column,
@@ -81,19 +114,20 @@ static bool use_tensor_lists(struct uses *uses, const char *name, const char *ta
                          (load(block_chunk, end - 1, 4) + 1) * CHUNK_ELEMENTS);
         }
         if (strstr(name, "FusedOptimizerTensorListMetadata") != NULL && slot < slots) {
-            use_whole_tensor(uses, load(elements, slots + slot, 8), true);
+            use_whole_tensor(uses, load(elements, slots + slot, 8), ROLE_OUTPUT);
         }
     }
     return true;
 }
 
-/* The words of one parameter that are pointers. */
+/* One parameter, by words: stale ones, then `count` pointers, and then the rest. */
 struct words {
     size_t first, count;
+    enum role first_pointer, other_pointers, rest;
 };
 
-#define EVERY_WORD ((struct words){0, SIZE_MAX})
-#define NO_WORD ((struct words){0, 0})
+#define ALL_WORDS(role) ((struct words){.rest = (role)})
+#define POINTERS(first, count, role, rest) ((struct words){first, count, role, role, rest})
 
 /* An OffsetCalculator has a count, 25 divisors of 12 bytes, and 25 strides for each operand. */
 static size_t words_of_offsets(size_t operands) {
@@ -103,14 +137,26 @@ static size_t words_of_offsets(size_t operands) {
 /* The loops that take a closure have its offsets first, and then its operands' pointers. */
 static struct words in_closure(const char *name, size_t size_bytes) {
     if (size_bytes < 8 * (words_of_offsets(1) + 1)) {
-        return EVERY_WORD;
+        return ALL_WORDS(ROLE_UNKNOWN);
     }
     if (strstr(name, "18elementwise_kernel") != NULL) {
         size_t operands = MAX((size_bytes - 304) / 108, 1);
-        return (struct words){words_of_offsets(operands), operands};
+        return (struct words){words_of_offsets(operands), operands, ROLE_OUTPUT, ROLE_INPUT,
+                              ROLE_CAPTURED};
     }
     bool has_three = size_bytes > 8 * words_of_offsets(3);
-    return (struct words){words_of_offsets(has_three ? 3 : 2), SIZE_MAX};
+    size_t first = words_of_offsets(has_three ? 3 : 2);
+    /* Operators such as take and put have pointers between two calculators. */
+    bool is_plain = strstr(name, "gpu_index_kernel") || strstr(name, "scatter_gather");
+    return is_plain ? (struct words){.first = first, .rest = ROLE_UNKNOWN}
+                    : POINTERS(0, first, ROLE_CAPTURED, ROLE_UNKNOWN);
+}
+
+/* These loops take a length, a functor, and an array of pointers with the outputs first. */
+static struct words in_loop(const char *name, size_t index) {
+    enum role others = strstr(name, "for_multi_outputs") != NULL ? ROLE_OUTPUT : ROLE_INPUT;
+    return index == 2 ? (struct words){.count = SIZE_MAX, ROLE_OUTPUT, others}
+                      : ALL_WORDS(index == 1 ? ROLE_CAPTURED : ROLE_STALE);
 }
 
 static struct words pointers_in(const struct layout *layout, size_t index, const unsigned grid[3]) {
@@ -119,28 +165,39 @@ static struct words pointers_in(const struct layout *layout, size_t index, const
     size_t size_bytes = layout->parameters[index].size_bytes;
     if (strstr(name, "vectorized_elementwise_kernel") ||
         strstr(name, "unrolled_elementwise_kernel")) {
-        return index == 2 ? EVERY_WORD : NO_WORD;
+        return in_loop(name, index);
     }
     if (strstr(name, "18elementwise_kernel") || strstr(name, "index_elementwise_kernel") ||
         strstr(name, "scatter_gather_elementwise_kernel")) {
-        return index == 1 ? in_closure(name, size_bytes) : NO_WORD;
+        return index == 1 ? in_closure(name, size_bytes) : ALL_WORDS(ROLE_STALE);
     }
     if (strstr(name, "13reduce_kernel") && size_bytes >= 8 * words_of_offsets(3)) {
-        return (struct words){size_bytes / 8 - REDUCTION_TAIL_WORDS, REDUCTION_POINTERS};
+        return (struct words){size_bytes / 8 - REDUCTION_TAIL_WORDS, REDUCTION_POINTERS, ROLE_INPUT,
+                              ROLE_UNKNOWN, ROLE_STALE};
     }
     if (strstr(name, "CatArrayBatchedCopy")) {
-        return index < 2 ? EVERY_WORD : NO_WORD;
+        return ALL_WORDS(index == 0 ? ROLE_OUTPUT : index == 1 ? ROLE_INPUT : ROLE_STALE);
     }
     if (strstr(name, "lpnorm_cleanup") && index == 1) {
-        return (struct words){0, grid[0]};
+        return POINTERS(0, grid[0], ROLE_OUTPUT, ROLE_STALE);
     }
     if (strstr(name, "fmha_cutlass")) {
-        return (struct words){0, ATTENTION_POINTERS};
+        return POINTERS(0, ATTENTION_POINTERS, ROLE_UNKNOWN, ROLE_CAPTURED);
     }
+    bool gathers = strstr(name, "indexSelect") || strstr(name, "vectorized_gather_kernel");
+    enum role pointer = gathers && index > 0 ? ROLE_INPUT : ROLE_OUTPUT;
     /* A TensorInfo is a pointer, and then 25 sizes and strides of 4 or 8 bytes. */
-    return strstr(name, "TensorInfo") && (size_bytes == 216 || size_bytes == 416)
-               ? (struct words){0, 1}
-               : EVERY_WORD;
+    if (strstr(name, "TensorInfo") && (size_bytes == 216 || size_bytes == 416)) {
+        return POINTERS(0, 1, pointer, ROLE_STALE);
+    }
+    return ALL_WORDS(size_bytes == sizeof(void *) ? pointer : ROLE_UNKNOWN);
+}
+
+static enum role role_of(struct words words, size_t word) {
+    return word < words.first                  ? ROLE_STALE
+           : word - words.first >= words.count ? words.rest
+           : word == words.first               ? words.first_pointer
+                                               : words.other_pointers;
 }
 
 void foreign_find_uses(struct uses *uses, const struct layout *layout, const char *arguments,
@@ -159,8 +216,7 @@ void foreign_find_uses(struct uses *uses, const struct layout *layout, const cha
         count = concatenates && i == 1 ? MIN(count, grid[1]) : count;
         struct words pointers = pointers_in(layout, i, grid);
         for (size_t word = 0; word < count; word++) {
-            use_whole_tensor(uses, load(bytes, word, 8),
-                             word >= pointers.first && word - pointers.first < pointers.count);
+            use_whole_tensor(uses, load(bytes, word, 8), role_of(pointers, word));
         }
     }
 }

@@ -30,8 +30,8 @@ static void use_matrix(struct uses *uses, const struct simgpu_matrix *matrix, in
     if (exists(matrix) && rows > 0 && columns > 0) {
         uint64_t start = address_of(matrix, 0, 0, 0);
         uint64_t last = address_of(matrix, batches - 1, rows - 1, columns - 1);
-        uses_add(uses, (struct use){tensor_find(start), start, last + element_bytes(matrix->type),
-                                    crossings, false});
+        uses_add(uses, (struct use){tensor_find_for_kernel(start), start,
+                                    last + element_bytes(matrix->type), crossings, EFFECT_READS});
     }
 }
 
@@ -42,8 +42,8 @@ void gemm_find_uses(struct uses *uses, const void *arguments) {
     size_t inputs = uses->count;
     use_matrix(uses, &gemm->d, gemm->batches, gemm->m, gemm->n, 1);
     if (uses->count > inputs) {
-        uses->items[inputs].is_result =
-            gemm->beta == 0 || gemm->c.hidden_address != gemm->d.hidden_address;
+        bool accumulates = gemm->beta != 0 && gemm->c.hidden_address == gemm->d.hidden_address;
+        uses->items[inputs].effect = accumulates ? EFFECT_MAY_WRITE : EFFECT_REPLACES;
     }
     use_matrix(uses, &gemm->bias, 1, gemm->m, 1, 1);
     if (gemm->beta != 0 && gemm->c.hidden_address != gemm->d.hidden_address) {
@@ -52,7 +52,8 @@ void gemm_find_uses(struct uses *uses, const void *arguments) {
     /* The workspace must be there, but its traffic is not modelled. */
     uint64_t workspace = ~gemm->hidden_workspace;
     if (workspace != 0) {
-        uses_add(uses, (struct use){NULL, workspace, workspace + gemm->workspace_bytes, 0, false});
+        uses_add(uses,
+                 (struct use){NULL, workspace, workspace + gemm->workspace_bytes, 0, EFFECT_READS});
     }
 }
 
@@ -108,11 +109,12 @@ double gemm_flops(const void *arguments) {
     return 2.0 * (double)gemm->batches * (double)gemm->m * (double)gemm->n * (double)gemm->k;
 }
 
-bool gemm_run(struct simgpu_run *run, const void *arguments) {
+bool gemm_is_small(const void *arguments) {
+    return gemm_flops(arguments) <= (sim.config.keeps_data ? SMALL_FLOPS : SMALL_FLOPS / 1000);
+}
+
+void gemm_run(struct simgpu_run *run, const void *arguments) {
     const struct simgpu_gemm *gemm = arguments;
-    if (gemm_flops(gemm) > (sim.config.keeps_data ? SMALL_FLOPS : SMALL_FLOPS / 1000)) {
-        return false;
-    }
     for (int64_t batch = 0; batch < gemm->batches; batch++) {
         for (int64_t column = 0; column < gemm->n; column++) {
             for (int64_t row = 0; row < gemm->m; row++) {
@@ -122,5 +124,4 @@ bool gemm_run(struct simgpu_run *run, const void *arguments) {
             }
         }
     }
-    return true;
 }

@@ -1,6 +1,7 @@
 #include "kernels/launch.h"
 #include "kernels/ptx.h"
 #include "memory/trace.h"
+#include "work/operators.h"
 #include "work/stream.h"
 
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 struct kernel_op {
     struct op op;
     enum function_kind kind;
+    const char *name; /* good only until the kernel is submitted */
     const struct simgpu_kernel *host;
     struct ptx_kernel *ptx;
     struct shape shape;
@@ -44,9 +46,10 @@ static void open_window(struct simgpu_run *run, struct simgpu_window *window, ui
 /* Bytes that were never written are taken to be the kernel's output, and others to be read. */
 static unsigned touch_use(const struct use *use, struct toucher *toucher,
                           struct kernel_cost *cost) {
-    unsigned seen = tensor_read(toucher, use->tensor, use->start, use->end, true);
+    unsigned seen = tensor_read(toucher, use->tensor, use->start, use->end);
     launch_charge(toucher, use->start, use->end, use->link_crossings,
-                  use->is_result || seen & SAW_UNWRITTEN ? TO_HOST : TO_DEVICE, cost);
+                  use->effect == EFFECT_REPLACES || seen & SAW_UNWRITTEN ? TO_HOST : TO_DEVICE,
+                  cost);
     return seen;
 }
 
@@ -63,13 +66,28 @@ void launch_charge(struct toucher *toucher, uint64_t address, uint64_t end, unsi
     }
 }
 
-static void run_gemm(const struct kernel_op *op, struct host_run *host, bool knows_inputs) {
-    bool is_computed = gemm_run(&host->run, op->arguments) && knows_inputs;
+static void run_foreign(const struct kernel_op *op, struct toucher *toucher) {
     for (const struct use *use = op->uses.items; use < op->uses.items + op->uses.count; use++) {
-        if (use->is_result) {
-            tensor_wrote(host->toucher, use->tensor, use->start, use->end,
-                         is_computed ? WAS_COMPUTED : WAS_MADE_UP);
+        if (use->effect != EFFECT_READS) {
+            tensor_may_have_written(toucher, use->tensor, use->start, use->end);
         }
+    }
+}
+
+static void run_gemm(const struct kernel_op *op, struct host_run *host, bool knows_inputs) {
+    if (!op->op.is_uncomputed) {
+        gemm_run(&host->run, op->arguments);
+    }
+    for (const struct use *use = op->uses.items; use < op->uses.items + op->uses.count; use++) {
+        if (use->effect == EFFECT_READS) {
+            continue;
+        }
+        if (op->op.is_uncomputed && use->tensor != NULL) {
+            tensor_may_have_written(host->toucher, use->tensor, use->start, use->end);
+        }
+        bool is_computed = !op->op.is_uncomputed && (knows_inputs || sim.config.computes);
+        tensor_wrote(host->toucher, use->tensor, use->start, use->end,
+                     is_computed ? WAS_COMPUTED : WAS_MADE_UP);
     }
 }
 
@@ -82,10 +100,12 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
         return true;
     }
     for (size_t i = 0; i < op->uses.count && op->kind != FUNCTION_PTX; i++) {
-        knows_inputs &=
-            touch_use(&op->uses.items[i], toucher, &cost) == 0 || op->uses.items[i].is_result;
+        const struct use *use = &op->uses.items[i];
+        knows_inputs &= touch_use(use, toucher, &cost) == 0 || use->effect == EFFECT_REPLACES;
     }
-    if (op->kind == FUNCTION_GEMM) {
+    if (op->kind == FUNCTION_FOREIGN) {
+        run_foreign(op, toucher);
+    } else if (op->kind == FUNCTION_GEMM) {
         run_gemm(op, &host, knows_inputs);
     } else if (op->kind == FUNCTION_PTX) {
         ptx_run(op->ptx, &(struct ptx_launch){op->shape, op->arguments, &op->uses, &host.run,
@@ -124,6 +144,15 @@ static void free_uses(struct op *base) {
     ptx_release(((struct kernel_op *)base)->ptx);
 }
 
+static void note_submission(struct op *base, CUstream stream) {
+    struct kernel_op *op = (struct kernel_op *)base;
+    for (size_t i = 0; i < op->uses.count; i++) {
+        tensor_submitted(op->uses.items[i].effect != EFFECT_READS ? op->uses.items[i].tensor
+                                                                  : NULL);
+    }
+    operators_adopt(base, stream, op->name);
+}
+
 static CUresult find_packed_arguments(void **extra, size_t needed_bytes, const void **packed) {
     size_t size_bytes = 0;
     for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
@@ -139,8 +168,10 @@ static CUresult find_packed_arguments(void **extra, size_t needed_bytes, const v
 
 CUresult launch_create_op(struct op **created, CUfunction function, struct shape shape,
                           void **parameters, void **extra) {
-    static const struct op_type type = {
-        .run = run_kernel, .cloned = copy_uses, .destroyed = free_uses};
+    static const struct op_type type = {.run = run_kernel,
+                                        .cloned = copy_uses,
+                                        .destroyed = free_uses,
+                                        .submitted = note_submission};
     REQUIRE(function != NULL, CUDA_ERROR_INVALID_HANDLE);
     const struct layout *layout = function->layout;
     const unsigned *grid = shape.grid;
@@ -157,6 +188,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     TRY(module_load_function(function, context_current()));
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
     op->kind = function->kind;
+    op->name = layout->name;
     op->host = function->host;
     op->ptx = ptx_retain(function->ptx);
     op->shape = shape;
@@ -173,6 +205,10 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
         foreign_find_uses(&op->uses, layout, op->arguments, grid);
         op->flops = attention_flops(layout, op->arguments, grid);
     }
+    op->op.is_uncomputed =
+        op->kind == FUNCTION_FOREIGN ||
+        (op->kind == FUNCTION_GEMM && (operators_is_open() || !gemm_is_small(op->arguments)));
+    tensors_forget_just_freed();
     for (size_t i = 0; i < op->uses.count; i++) {
         trace_tensor("use", op->uses.items[i].link_crossings > 0 ? op->uses.items[i].tensor : NULL);
     }

@@ -7,12 +7,18 @@
 #include "work/engine.h"
 #include "work/queue.h"
 
+enum effect {
+    EFFECT_READS, /* or does not use the bytes at all */
+    EFFECT_MAY_WRITE,
+    EFFECT_REPLACES, /* a product writes all of the bytes, and reads none */
+};
+
 /* Bytes that a kernel names, and the tensor that held them at its launch, if any. */
 struct use {
     struct tensor *tensor;
     uint64_t start, end;
     unsigned link_crossings; /* how often they would cross PCIe; 0 if they are only checked */
-    bool is_result;          /* a product writes all of it, and reads none */
+    enum effect effect;
 };
 
 struct uses {
@@ -44,7 +50,8 @@ double attention_flops(const struct layout *layout, const char *arguments, const
 
 void gemm_find_uses(struct uses *uses, const void *arguments);
 double gemm_flops(const void *arguments);
-/* Multiplies if the product is small, and returns whether it did. */
-bool gemm_run(struct simgpu_run *run, const void *arguments);
+/* Only a small product is really multiplied. */
+bool gemm_is_small(const void *arguments);
+void gemm_run(struct simgpu_run *run, const void *arguments);
 
 #endif

@@ -168,8 +168,7 @@ static void settle(struct machine *machine, const struct instruction *at) {
     struct tensor *tensor = tensor_at(launch->named, start);
     launch_charge(launch->toucher, start, end, 1, reads ? TO_DEVICE : TO_HOST, launch->cost);
     if (reads) {
-        machine->saw_made_up |=
-            tensor_read(launch->toucher, tensor, start, end, false) & SAW_MADE_UP;
+        machine->saw_made_up |= tensor_read(launch->toucher, tensor, start, end) & SAW_MADE_UP;
         return;
     }
     if (machine->only_measures) {

@@ -1,4 +1,5 @@
 #include "memory/space.h"
+#include "memory/versions.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -27,6 +28,7 @@ void space_unreserve(uint64_t start, uint64_t size_bytes) {
     if (area != 0) {
         ranges_set(&areas, area, end, 0);
     }
+    versions_forget(start, start + size_bytes);
     munmap((void *)(area != 0 ? area : start), area != 0 ? end - area : size_bytes);
 }
 

@@ -35,6 +35,7 @@ struct toucher {
     CUcontext context;
     uint64_t serial;    /* when it was submitted */
     uint32_t copies_as; /* for a copy or memset, a bit for each device whose rights it has */
+    bool is_operators;  /* as in struct op */
     struct mapping **touched;
     size_t touched_count;
 };

@@ -1,4 +1,5 @@
 #include "memory/store.h"
+#include "work/operators.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -86,6 +87,7 @@ void store_release(struct store *store) {
         munmap(store->flat, store->size_bytes);
         close(store->shared_fd);
     }
+    operators_forget_store(store);
     free_chunks(store);
     ranges_clear(&store->stamps);
     free(store);
@@ -157,6 +159,29 @@ static char *byte_at(struct store *store, uint64_t offset) {
 
 static uint64_t rest_of_chunk(uint64_t offset, uint64_t limit_bytes) {
     return MIN(CHUNK_BYTES - offset % CHUNK_BYTES, limit_bytes);
+}
+
+void store_read(const struct store *store, uint64_t offset, char *bytes, uint64_t size_bytes) {
+    for (uint64_t end = offset + size_bytes, step = 0; offset < end;
+         offset += step, bytes += step) {
+        step = rest_of_chunk(offset, end - offset);
+        const char *chunk = store->chunks != NULL
+                                ? store->chunks[offset / CHUNK_BYTES]
+                                : store->flat + offset / CHUNK_BYTES * CHUNK_BYTES;
+        if (is_uniform(chunk)) {
+            memset(bytes, chunk == ZEROS ? 0 : GARBAGE, step);
+        } else {
+            memcpy(bytes, chunk + offset % CHUNK_BYTES, step);
+        }
+    }
+}
+
+void store_write(struct store *store, uint64_t offset, const char *bytes, uint64_t size_bytes) {
+    for (uint64_t end = offset + size_bytes, step = 0; offset < end;
+         offset += step, bytes += step) {
+        step = rest_of_chunk(offset, end - offset);
+        memcpy(byte_at(store, offset), bytes, step);
+    }
 }
 
 /* Gives part of one chunk the value that a uniform chunk of this kind has. */

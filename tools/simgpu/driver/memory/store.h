@@ -22,7 +22,7 @@ struct store {
     char **chunks;
     char *flat;           /* in place of chunks, for memory that the CPU or another process sees */
     int shared_fd;        /* -1 unless `flat` maps a file */
-    struct ranges stamps; /* which tensor's bytes each range holds */
+    struct ranges stamps; /* the version that each range holds (memory/versions.h) */
 };
 
 /* Charges `charged_bytes` to the location's card. */
@@ -39,6 +39,9 @@ CUresult store_import(struct store **imported, int fd);
 
 /* The byte at `offset`, and how many contiguous ones lie before and from it. */
 char *store_bytes(struct store *store, uint64_t offset, uint64_t *before, uint64_t *from);
+/* These two leave the stamps alone. */
+void store_read(const struct store *store, uint64_t offset, char *bytes, uint64_t size_bytes);
+void store_write(struct store *store, uint64_t offset, const char *bytes, uint64_t size_bytes);
 void store_fill(struct store *store, uint64_t offset, uint64_t size_bytes, uint32_t pattern);
 /* Turns the contents back into garbage. */
 void store_spoil(struct store *store);

@@ -1,16 +1,33 @@
 #include "memory/tensors.h"
 #include "memory/trace.h"
 #include "work/capture.h"
+#include "work/operators.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static struct ranges tensors; /* tagged with the tensor */
+/* Each is tagged with the tensor. `replayed` holds no reference, so a tensor leaves it when the
+ * last graph that names it is destroyed. */
+static struct ranges live, replayed, just_freed;
 
-struct tensor *tensor_find(uint64_t address) {
-    struct tensor *tensor = (struct tensor *)ranges_get(&tensors, address, NULL);
+static struct tensor *find_in(const struct ranges *tensors, uint64_t address) {
+    struct tensor *tensor = (struct tensor *)ranges_get(tensors, address, NULL);
     tensor_retain(tensor);
     return tensor;
+}
+
+struct tensor *tensor_find(uint64_t address) {
+    return find_in(&live, address);
+}
+
+struct tensor *tensor_find_or_replayed(uint64_t address) {
+    return tensor_find(address) ?: find_in(&replayed, address);
+}
+
+struct tensor *tensor_find_for_kernel(uint64_t address) {
+    const struct range *range = ranges_after(&just_freed, address);
+    return range != NULL && range->start == address ? find_in(&just_freed, address)
+                                                    : tensor_find_or_replayed(address);
 }
 
 void tensor_retain(struct tensor *tensor) {
@@ -19,97 +36,93 @@ void tensor_retain(struct tensor *tensor) {
     }
 }
 
+/* Takes the first tensor that overlaps the range out of the set, whole. NULL if there is none. */
+static struct tensor *take_overlapping(struct ranges *tensors, uint64_t start, uint64_t end) {
+    const struct range *range = ranges_after(tensors, start);
+    if (range == NULL || range->start >= end) {
+        return NULL;
+    }
+    struct tensor *tensor = (struct tensor *)range->tag;
+    ranges_set(tensors, tensor->start, tensor->end, 0);
+    return tensor;
+}
+
+static void forget_replayed(uint64_t start, uint64_t end) {
+    while (take_overlapping(&replayed, start, end) != NULL) {
+    }
+}
+
 void tensor_release(struct tensor *tensor) {
     if (tensor != NULL && --tensor->references == 0) {
+        if (ranges_get(&replayed, tensor->start, NULL) == (uint64_t)tensor) {
+            forget_replayed(tensor->start, tensor->end);
+        }
         ranges_clear(&tensor->written);
         free(tensor);
     }
+}
+
+void tensor_submitted(struct tensor *tensor) {
+    if (tensor != NULL && tensor->is_freed && tensor->was_captured) {
+        forget_replayed(tensor->start, tensor->end);
+        ranges_set(&replayed, tensor->start, tensor->end, (uint64_t)tensor);
+    }
+}
+
+static void forget_just_freed(uint64_t start, uint64_t end) {
+    for (struct tensor *old; (old = take_overlapping(&just_freed, start, end)) != NULL;) {
+        tensor_release(old);
+    }
+}
+
+void tensors_forget_just_freed(void) {
+    forget_just_freed(0, UINT64_MAX);
 }
 
 /* An allocation counts as one tensor until a tensor inside it is announced. */
 void simgpu_note_tensor(uint64_t address, int64_t size_bytes) {
     call_lock();
     uint64_t end = address + (uint64_t)llabs(size_bytes);
-    const struct range *range = NULL;
-    while ((range = ranges_after(&tensors, address)) != NULL && range->start < end) {
-        struct tensor *old = (struct tensor *)range->tag;
-        ranges_set(&tensors, old->start, old->end, 0);
+    if (size_bytes == SIMGPU_ALLOCATION_FREED) {
+        tensors_forget_just_freed();
+    }
+    forget_just_freed(address, end);
+    forget_replayed(address, end);
+    for (struct tensor *old; (old = take_overlapping(&live, address, end)) != NULL;) {
         old->is_freed = true;
         trace_tensor("free", old);
-        tensor_release(old);
+        if (size_bytes < SIMGPU_ALLOCATION_FREED && old->start == address && old->end == end) {
+            ranges_set(&just_freed, address, end, (uint64_t)old);
+        } else {
+            tensor_release(old);
+        }
     }
     if (size_bytes > 0) {
         struct tensor *tensor = sim_alloc(sizeof *tensor);
         *tensor = (struct tensor){.start = address,
                                   .end = end,
                                   .number = ++sim.serial,
-                                  .capture_id = capture_latest_id(),
+                                  .was_captured = capture_any_open(),
                                   .references = 1};
-        ranges_set(&tensors, address, end, (uint64_t)tensor);
+        ranges_set(&live, address, end, (uint64_t)tensor);
         trace_tensor("new", tensor);
     }
     call_unlock();
 }
 
-/* A capture's tensors take turns in the same bytes, and do so again at each replay. So they share
- * their stamps, which then tell one granule from another. */
-static uint64_t stamp_at(const struct tensor *tensor, uint64_t address, uint64_t *size_bytes) {
-    if (tensor->capture_id == 0) {
-        return tensor->number << 1;
-    }
-    *size_bytes = MIN(*size_bytes, GRANULE_BYTES - address % GRANULE_BYTES);
-    return (tensor->capture_id << 1) + (address / GRANULE_BYTES << 38);
-}
-
-enum action { CHECK, ZERO, STAMP_COMPUTED, STAMP_AS_MADE_UP, STAMP_COPIED };
-
-/* Returns whether it checked made-up bytes. */
-static bool apply(struct toucher *toucher, const struct tensor *tensor, uint64_t address,
-                  uint64_t end, enum action action) {
-    bool is_made_up = false;
-    for (uint64_t step = 0; address < end; address += step) {
-        struct mapping *mapping = space_touch(toucher, address);
-        if (mapping == NULL) {
-            break;
-        }
-        step = mapping_rest(mapping, address, end - address);
-        uint64_t stamp = stamp_at(tensor, address, &step);
-        uint64_t offset = address - mapping->start;
-        uint64_t stop = offset + step;
-        bool looks = action == CHECK || action == STAMP_COPIED;
-        uint64_t found = looks ? ranges_get(&mapping->store->stamps, offset, &stop) : 0;
-        step = stop - offset;
-        if (action == ZERO) {
-            store_fill(mapping->store, offset, step, 0);
-        }
-        if (action != CHECK) {
-            bool makes_up = action == ZERO || action == STAMP_AS_MADE_UP || found & STAMP_MADE_UP;
-            ranges_set(&mapping->store->stamps, offset, stop, stamp | makes_up);
-        } else if ((found & ~(uint64_t)STAMP_MADE_UP) != stamp) {
-            context_fault("a live tensor lost its contents", address);
-            break;
-        }
-        is_made_up |= found & STAMP_MADE_UP;
-    }
-    return is_made_up;
-}
-
-unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t start, uint64_t end,
-                     bool fills) {
+unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t start, uint64_t end) {
     if (tensor == NULL) {
         return 0;
     }
     unsigned seen = 0;
     end = MIN(end, tensor->end);
     for (uint64_t address = start, stop = end; address < end; address = stop, stop = end) {
-        if (ranges_get(&tensor->written, address, &stop) != 0) {
-            seen |= apply(toucher, tensor, address, stop, CHECK) ? SAW_MADE_UP : 0;
-            continue;
-        }
-        seen |= SAW_UNWRITTEN;
-        if (fills) {
-            apply(toucher, tensor, address, stop, ZERO);
-            ranges_set(&tensor->written, address, stop, 1);
+        bool is_written = ranges_get(&tensor->written, address, &stop) != 0;
+        seen |= !is_written                              ? SAW_UNWRITTEN
+                : versions_check(toucher, address, stop) ? SAW_MADE_UP
+                                                         : 0;
+        if (toucher->is_operators && sim.fault == CUDA_SUCCESS) {
+            operators_see(address, stop, is_written);
         }
     }
     return seen;
@@ -117,27 +130,44 @@ unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t st
 
 void tensor_wrote(struct toucher *toucher, struct tensor *tensor, uint64_t start, uint64_t end,
                   enum provenance provenance) {
-    static const enum action actions[] = {[WAS_COMPUTED] = STAMP_COMPUTED,
-                                          [WAS_MADE_UP] = STAMP_AS_MADE_UP,
-                                          [WAS_COPIED] = STAMP_COPIED};
-    if (tensor != NULL) {
-        apply(toucher, tensor, start, MIN(end, tensor->end), actions[provenance]);
-        ranges_set(&tensor->written, start, MIN(end, tensor->end), 1);
+    uint64_t address = start;
+    if (tensor != NULL && start < tensor->end) {
+        address = MIN(end, tensor->end);
+        versions_renew(toucher, start, address, provenance);
+        ranges_set(&tensor->written, start, address, 1);
+    }
+    for (uint64_t stop = end; address < end; address = stop, stop = end) {
+        if (versions_get(address, &stop) != 0) {
+            versions_renew(toucher, address, stop, provenance);
+        }
     }
 }
 
-void tensor_warn_if_made_up(const struct store *store, uint64_t offset, uint64_t size_bytes) {
-    static bool has_warned;
-    const struct range *range = NULL;
-    for (uint64_t at = offset; !has_warned && (range = ranges_after(&store->stamps, at)) != NULL &&
-                               range->start < offset + size_bytes;
-         at = range->end) {
-        has_warned = range->tag & STAMP_MADE_UP;
-        if (has_warned) {
-            fputs("simgpu: the program read a value that was never computed, since GPU code is not "
-                  "executed. Loops that depend on such values, as Hugging Face's generate does, "
-                  "may not end\n",
-                  stderr);
-        }
+/* Outside an operator nothing will supply the result. Most of what such a kernel names is really
+ * only read, so contents that were right are not called made up. */
+void tensor_may_have_written(struct toucher *toucher, struct tensor *tensor, uint64_t start,
+                             uint64_t end) {
+    for (uint64_t address = start, stop = end; address < end; address = stop, stop = end) {
+        bool is_written = ranges_get(&tensor->written, address, &stop) != 0;
+        tensor_wrote(toucher, tensor, address, stop,
+                     !is_written             ? WAS_ZEROED
+                     : toucher->is_operators ? WAS_MADE_UP
+                                             : WAS_KEPT);
     }
+}
+
+void tensor_check_host_read(const struct store *store, uint64_t offset, uint64_t size_bytes) {
+    static bool has_warned;
+    uint64_t end = offset + size_bytes;
+    if (has_warned || versions_find_made_up(store, offset, end) == end) {
+        return;
+    }
+    if (sim.config.computes) {
+        operators_refuse_host_read();
+    }
+    has_warned = true;
+    fputs("simgpu: the program read a value that was never computed, since GPU code is not "
+          "executed. Loops that depend on such values, as Hugging Face's generate does, may not "
+          "end. For PyTorch, --compute gives real values\n",
+          stderr);
 }

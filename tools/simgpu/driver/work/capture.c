@@ -30,10 +30,6 @@ bool capture_any_open(void) {
     return captures != NULL;
 }
 
-uint64_t capture_latest_id(void) {
-    return captures != NULL ? captures->id : 0;
-}
-
 uint64_t capture_id(CUstream stream) {
     return stream->capture != NULL ? stream->capture->id : 0;
 }

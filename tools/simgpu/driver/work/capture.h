@@ -5,8 +5,6 @@
 #include "work/queue.h"
 
 bool capture_any_open(void);
-/* Of the open capture that began last, or 0. */
-uint64_t capture_latest_id(void);
 /* Zero if the stream is not capturing. */
 uint64_t capture_id(CUstream stream);
 CUresult capture_add(CUstream stream, struct op *op);

@@ -1,6 +1,7 @@
 #include "work/graph.h"
 #include "kernels/launch.h"
 #include "memory/graph_memory.h"
+#include "work/operators.h"
 #include "work/stream.h"
 #include "work/transfer.h"
 #include "work/user_object.h"
@@ -279,6 +280,7 @@ static CUresult launch(CUgraphExec exec, CUstream handle) {
     TRY(stream_resolve(handle, &stream));
     REQUIRE(exec != NULL, CUDA_ERROR_INVALID_VALUE);
     CUgraph graph = exec->graph;
+    operators_check_graph(graph->ops, graph->count);
     TRY(graph_memory_admit(graph->ops, graph->count, exec->frees_first));
     sim_spend_us(sim.config.profile->launch_us);
     bool blocks = false;

@@ -139,7 +139,8 @@ static uint64_t run_head(CUstream stream, uint64_t limit_ns) {
             return later_ns;
         }
     }
-    struct toucher toucher = {.context = stream->context, .serial = op->serial};
+    struct toucher toucher = {
+        .context = stream->context, .serial = op->serial, .is_operators = op->is_operators};
     bool finished = op->type->run(op, &toucher, &time_ns);
     space_touched_until(&toucher, finished ? time_ns : 0);
     if (!finished) {

@@ -26,6 +26,8 @@ struct op {
     size_t size_bytes;
     uint64_t serial;
     uint64_t submitted_ns;
+    bool is_uncomputed; /* a kernel whose results simgpu makes up */
+    bool is_operators;  /* it was submitted inside an operator (work/operators.h) */
 };
 
 /* A point in a stream. */

@@ -2,6 +2,7 @@
 #include "memory/tensors.h"
 #include "memory/trace.h"
 #include "work/engine.h"
+#include "work/operators.h"
 #include "work/stream.h"
 
 struct transfer_op {
@@ -84,9 +85,10 @@ static void move_row(const struct transfer_op *op, struct toucher *toucher, uint
             store_fill(target, to_offset, step, op->drops_data ? 0 : transfer->pattern);
         } else if (target != NULL && source != NULL) {
             if (target->location == HOST && !target->is_frame) {
-                tensor_warn_if_made_up(source, from_offset, step);
+                tensor_check_host_read(source, from_offset, step);
             }
             store_copy(target, to_offset, source, from_offset, step);
+            operators_follow_copy(target, to_offset, source, from_offset, step);
         }
         if (source != NULL) {
             store_release(source);
@@ -125,13 +127,17 @@ static uint32_t rights_of(const struct side *side, CUcontext running) {
     return 1U << (side->context != NULL ? side->context : running)->device;
 }
 
+static bool goes_to_bare_frame(const struct transfer_op *op) {
+    const struct mapping *target = space_find(op->transfer.to.address);
+    return op->to_tensor == NULL && target != NULL && target->kind == MAPPING_VIRTUAL;
+}
+
 /* A copy cannot be cancelled, so a pager's may still be queued when its source has been freed and
  * used again. In a bare frame the stamps go along, and a loss shows if the frame is ever used. */
 static struct tensor *source_to_check(const struct transfer_op *op) {
-    const struct mapping *target = space_find(op->transfer.to.address);
-    bool to_bare_frame = op->to_tensor == NULL && target != NULL && target->kind == MAPPING_VIRTUAL;
-    return to_bare_frame && op->from_tensor != NULL && op->from_tensor->is_freed ? NULL
-                                                                                 : op->from_tensor;
+    return goes_to_bare_frame(op) && op->from_tensor != NULL && op->from_tensor->is_freed
+               ? NULL
+               : op->from_tensor;
 }
 
 static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
@@ -153,10 +159,10 @@ static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *tim
     for (uint64_t row = 0; row < rows_of(transfer); row++) {
         uint64_t target = row_address(transfer, &transfer->to, row);
         uint64_t source = row_address(transfer, &transfer->from, row);
-        tensor_read(toucher, source_to_check(op), source, source + transfer->width_bytes, false);
+        tensor_read(toucher, source_to_check(op), source, source + transfer->width_bytes);
         move_row(op, toucher, target, source);
         tensor_wrote(toucher, op->to_tensor, target, target + transfer->width_bytes,
-                     op->drops_data ? WAS_MADE_UP : WAS_COPIED);
+                     op->drops_data ? WAS_MADE_UP : WAS_KEPT);
     }
     *time_ns = time_transfer(transfer, toucher->context->device, to, from, *time_ns);
     return true;
@@ -191,8 +197,19 @@ static CUresult settle(const struct transfer *transfer, struct side *side) {
     return locate(transfer, side, &location);
 }
 
-static const struct op_type transfer_type = {
-    .run = run_transfer, .cloned = retain_tensors, .destroyed = release_tensors};
+/* A copy into a bare frame is a pager's, and no part of the operator that happens to be open. */
+static void note_submission(struct op *base, CUstream stream) {
+    struct transfer_op *op = (struct transfer_op *)base;
+    tensor_submitted(op->to_tensor);
+    if (!goes_to_bare_frame(op)) {
+        operators_adopt(base, stream, "a copy");
+    }
+}
+
+static const struct op_type transfer_type = {.run = run_transfer,
+                                             .cloned = retain_tensors,
+                                             .destroyed = release_tensors,
+                                             .submitted = note_submission};
 
 static CUresult create_op(struct op **created, struct transfer transfer, bool may_stage) {
     TRY(settle(&transfer, &transfer.to));
@@ -213,8 +230,8 @@ static CUresult create_op(struct op **created, struct transfer transfer, bool ma
     op->transfer = transfer;
     op->drops_data = drops_data;
     op->is_staged = stages;
-    op->to_tensor = tensor_find(transfer.to.address);
-    op->from_tensor = tensor_find(transfer.from.address);
+    op->to_tensor = tensor_find_or_replayed(transfer.to.address);
+    op->from_tensor = tensor_find_or_replayed(transfer.from.address);
     trace_tensor("use", op->to_tensor);
     trace_tensor("use", op->from_tensor);
     trace_run();

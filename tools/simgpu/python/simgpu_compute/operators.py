@@ -1,0 +1,197 @@
+"""One call of an operator: it launches its kernels, and its results are then computed on the CPU.
+
+A CUDA implementation may call other operators, and each of those is computed in turn. So it gets
+real values where it asks for a size or a maximum. An operator with no kernels of its own needs
+nothing more. One that cannot be computed alone is left to the operator that called it.
+"""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import driver, substitutes
+from .buffers import Buffers, is_on_card, leaves, mapped, same_bits, span
+
+# simgpu keeps one stack of open operators, so threads take turns.
+lock = threading.RLock()
+open_calls: list["Call"] = []
+
+# As bytes of any floating type this is a number of ordinary size, and as an index it is too large.
+UNSEEN_BYTE = 0x3F
+
+
+class UncomputableError(Exception):
+    pass
+
+
+class Call:
+    def __init__(self, operator: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self.operator = operator
+        self.arguments = arguments
+        self.keywords = keywords
+        self.named = dict(
+            zip((a.name for a in operator._schema.arguments), arguments, strict=False)
+        )
+        self.named |= keywords
+        self.tensors = list(filter(is_on_card, leaves(list(self.named.values()))))
+        self.buffers = Buffers()
+        self.seed = self.draw_seed() if torch.Tag.nondeterministic_seeded in operator.tags else 0
+        self.has_uncomputed_part = False
+
+    def draw_seed(self) -> int:
+        """Random values follow from the state of the CUDA generator, which the operator advances.
+        So checkpointing, and resuming from a saved state, draw the same values again."""
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+        if torch.cuda.is_current_stream_capturing():
+            return 0
+        device = self.tensors[0].device.index if self.tensors else torch.cuda.current_device()
+        generator = self.named.get("generator") or torch.cuda.default_generators[device]
+        state = f"{generator.initial_seed()} {generator.get_offset()}"
+        return int.from_bytes(hashlib.sha256(state.encode()).digest()[:4], "little")
+
+    def mutated(self) -> list[Tensor]:
+        names = [a.name for a in self.operator._schema.arguments if a.is_write]
+        return list(filter(is_on_card, leaves([self.named.get(name) for name in names])))
+
+    def compute(self, buffers: Buffers, results: Any) -> list[Tensor]:
+        """Leaves every output in the buffers, and returns the results that have values."""
+        arguments, keywords = mapped(buffers.on_cpu, (self.arguments, self.keywords))
+        if not torch._C._should_allow_numbers_as_tensors(self.operator._opname):
+            arguments = with_numbers_as_tensors(self.operator, arguments)
+        places = [buffers.on_cpu(tensor).data_ptr() for tensor in self.mutated()]
+        try:
+            values = substitutes.compute(self.operator, arguments, keywords, self.seed)
+        except NotImplementedError as error:
+            raise UncomputableError("PyTorch has no CPU implementation of it") from error
+        if places != [buffers.on_cpu(tensor).data_ptr() for tensor in self.mutated()]:
+            raise UncomputableError("on the CPU it gives an output another size")
+        pairs = zip(leaves(results), leaves(values), strict=False)
+        given = [(x, value) for x, value in pairs if isinstance(x, Tensor) and x.numel() > 0]
+        for result, value in given:
+            if value is substitutes.UNUSED:
+                continue
+            if value is None or value.numel() != result.numel():
+                raise UncomputableError("on the CPU it gives a result another size")
+            target = buffers.on_cpu(result)
+            if target.data_ptr() != value.data_ptr():
+                target.copy_(value.reshape(result.shape))
+        return [x for x, value in given if x.is_cuda and value is not substitutes.UNUSED]
+
+    def trial_with_other_unseen_bytes(self, results: Any) -> Buffers | None:
+        """An input that no kernel named has no known values. That is harmless if only its shape
+        matters, which is shown by getting the same outputs from two different fillings of it."""
+        inputs = [x for x in self.tensors if x.numel() > 0 and self.buffers.has(x)]
+        if all(driver.saw(*span(x)) for x in inputs):
+            return None
+        driver.fill_unseen(UNSEEN_BYTE)
+        trial = self.buffers.cloned()
+        driver.fill_unseen(0)
+        try:
+            self.compute(trial, results)
+        except (RuntimeError, IndexError) as error:
+            raise UncomputableError("its kernels do not name one of its inputs") from error
+        return trial
+
+    def finish(self, results: Any) -> None:
+        trial = self.trial_with_other_unseen_bytes(results)
+        mutated = [x for x in self.mutated() if x.numel() > 0]
+        unwritten = [(x, self.buffers.on_cpu(x).clone()) for x in mutated if not was_written(x)]
+        fresh = [x for x in filter(is_on_card, leaves(results)) if not self.buffers.has(x)]
+        valued = self.compute(self.buffers, results)
+        on_cpu = self.buffers.on_cpu
+        if any(not same_bits(on_cpu(x), before) for x, before in unwritten) or any(
+            not was_written(x) for x in valued if any(x is other for other in fresh)
+        ):
+            raise UncomputableError("its kernels are not known to write one of its outputs")
+        outputs = filter(was_written, valued + mutated)
+        if trial is not None and not all(same_bits(on_cpu(x), trial.on_cpu(x)) for x in outputs):
+            raise UncomputableError("its kernels do not name one of its inputs")
+        # Inputs are stored too, since batch norm changes its statistics and its schema is silent.
+        self.buffers.store(self.tensors + valued)
+
+    def settle(self, results: Any) -> bool:
+        """Returns whether what the operator's work wrote now has its real values."""
+        findings = driver.run()
+        if findings & driver.FAULTED or not (
+            findings & driver.LAUNCHED or self.has_uncomputed_part
+        ):
+            return False
+        try:
+            if findings & driver.READ_MADE_UP:
+                raise UncomputableError("one of its inputs was never computed")
+            with torch.no_grad(), torch.autocast("cpu", enabled=False):
+                self.finish(results)
+        except UncomputableError as reason:
+            if len(open_calls) == 1:
+                driver.cannot_compute(str(self.operator), str(reason))
+            open_calls[-2].has_uncomputed_part = True
+            return False
+        return True
+
+
+def was_written(tensor: Tensor) -> bool:
+    return bool(driver.wrote(*span(tensor)))
+
+
+def with_numbers_as_tensors(operator: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The 2 of `x * 2` reaches Python as a number, but the CUDA implementation needs a tensor. It
+    gets one of the type that the number would have been promoted to."""
+    other = next((x for x in arguments if isinstance(x, Tensor)), None)
+
+    def convert(parameter: Any, value: Any) -> Any:
+        if not isinstance(value, int | float | complex) or str(parameter.type) != "Tensor":
+            return value
+        widest = {float: torch.float64, complex: torch.complex128}.get(type(value))
+        exact = torch.tensor(value, dtype=widest, device="cpu")
+        return exact if other is None else exact.to(torch.result_type(other, value))
+
+    return tuple(map(convert, operator._schema.arguments, arguments))
+
+
+def wrap(operator: Any, implementation: Any) -> Callable[..., Any]:
+    """PyTorch asserts where an implementation passes on a Python number that it put on the card."""
+    name = str(operator).encode()
+
+    def run_operator(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        with lock, torch._C.DisableTorchFunction():
+            call = Call(operator, arguments, keywords)
+            is_computed = False
+            driver.begin(name)
+            open_calls.append(call)
+            try:
+                for tensor in call.tensors:
+                    call.buffers.watch(tensor)
+                arguments = with_numbers_as_tensors(operator, arguments)
+                results = implementation.call_boxed(keys, *arguments, **keywords)
+                is_computed = call.settle(results)
+            except RuntimeError as error:
+                if "tensor._is_zerotensor()" in str(error):
+                    driver.cannot_compute(str(operator), "give it the number as a tensor")
+                raise
+            finally:
+                open_calls.pop()
+                driver.end(is_computed)
+            return results
+
+    return run_operator
+
+
+def answer_host_read(address: int, size_bytes: int) -> None:
+    """An operator such as nonzero counts on the card, and reads the count to size its result."""
+    if not lock.acquire(blocking=False):
+        return  # The open operators are another thread's.
+    try:
+        for call in open_calls:
+            answer = substitutes.ANSWERS.get(call.operator._opname)
+            if answer is not None and size_bytes <= 8:
+                driver.run()
+                value = answer(*map(call.buffers.on_cpu, call.arguments))
+                driver.answer(address, size_bytes, value.to_bytes(size_bytes, sys.byteorder))
+                break
+    finally:
+        lock.release()

@@ -1,0 +1,191 @@
+"""How an operator is computed on the CPU.
+
+For nearly all, that is PyTorch's CPU implementation of the same operator. This file has the rest:
+those that exist only for CUDA, and those whose CPU form has other types or other side results.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from . import recurrent
+from .attention import Attention
+from .buffers import leaves, mapped
+
+aten = torch.ops.aten
+
+# Stands for a result that the CUDA implementation does not fill in, or that nothing reads.
+UNUSED = object()
+
+# For operators that read one number back from their kernels, what that number is.
+ANSWERS: dict[str, Callable[..., int]] = {
+    "equal": torch.equal,
+    "nonzero": lambda x: int(x.count_nonzero()),
+    "_unique": lambda x, *_: len(torch.unique(x)),
+    "_unique2": lambda x, *_: len(torch.unique(x)),
+    "unique_consecutive": lambda x, *_: len(torch.unique_consecutive(x)),
+}
+
+# On a GPU these take 16-bit floats, but compute in 32 bits and may return 32-bit results. On the
+# CPU they refuse that mixture of types, or are very slow. So they are given 32-bit inputs.
+WIDENED = (
+    *("mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "convolution", "_slow_conv", "slow_conv"),
+    *("native_layer_norm", "native_group_norm", "native_batch_norm", "_native_batch_norm"),
+    *("_fused_rms_norm", "_softmax", "_log_softmax", "_scaled_dot_product", "_thnn_fused"),
+)
+
+
+def flash_attention(
+    seed: int,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout: float = 0,
+    is_causal: bool = False,
+    returns_debug_mask: bool = False,
+    *,
+    scale: float | None = None,
+) -> tuple[Any, ...]:
+    if returns_debug_mask:
+        raise NotImplementedError
+    diagonal = key.shape[2] - query.shape[2] if is_causal else None
+    out, total = Attention(query, key, value, None, diagonal, dropout, seed, scale).forward()
+    state = torch.tensor([seed, 0]) if dropout > 0 else UNUSED
+    return out, total, None, None, None, None, state, UNUSED, UNUSED
+
+
+def flash_attention_backward(*arguments: Any, scale: float | None = None) -> tuple[Tensor, ...]:
+    gradient, query, key, value, out, total, _, _, _, _, dropout, is_causal, state, _ = arguments
+    diagonal = key.shape[2] - query.shape[2] if is_causal else None
+    seed = int(state[0]) if dropout > 0 else 0
+    attention = Attention(query, key, value, None, diagonal, dropout, seed, scale)
+    return attention.backward(gradient, out, total)
+
+
+def efficient_attention(
+    seed: int,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None,
+    returns_total: bool,
+    dropout: float = 0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+) -> tuple[Any, ...]:
+    diagonal = 0 if is_causal else None
+    out, total = Attention(query, key, value, bias, diagonal, dropout, seed, scale).forward()
+    padded = functional.pad(total, (0, -total.shape[-1] % 32))
+    return out, padded, torch.tensor(seed) if dropout > 0 else UNUSED, UNUSED
+
+
+def efficient_attention_backward(*arguments: Any, scale: float | None = None) -> tuple[Tensor, ...]:
+    gradient, query, key, value, bias, out, total, state, _, dropout, _, *is_causal = arguments
+    seed = int(state) if dropout > 0 else 0
+    diagonal = 0 if any(is_causal) else None
+    attention = Attention(query, key, value, bias, diagonal, dropout, seed, scale)
+    return attention.backward(gradient, out, total)
+
+
+def dropout(seed: int, x: Tensor, share: float, is_training: bool | None) -> tuple[Tensor, Tensor]:
+    generator = torch.Generator().manual_seed(seed)
+    is_kept = torch.rand(x.shape, generator=generator, dtype=torch.float32) >= share
+    return x * is_kept / (1 - share), is_kept
+
+
+def batch_norm(*arguments: Any) -> tuple[Tensor, ...]:
+    """Out of training, only the CUDA form returns the statistics that it used."""
+    *_, mean, variance, is_training, _, epsilon = arguments
+    results: tuple[Tensor, ...] = aten.native_batch_norm(*arguments)
+    return results if is_training else (results[0], mean, (variance + epsilon).rsqrt())
+
+
+def batch_norm_backward(*arguments: Any) -> Any:
+    """Out of training, only the CUDA form reads those statistics and not the running ones."""
+    gradient, x, weight, _, _, mean, scale, is_training, _, _ = arguments
+    if is_training or mean is None or mean.numel() == 0:
+        return aten.native_batch_norm_backward(*arguments[:-1], [True] * 3)
+    axes, shape = [0, *range(2, x.dim())], (-1, *[1] * (x.dim() - 2))
+    normal = (x - mean.view(shape)) * scale.view(shape)
+    factor = scale if weight is None else scale * weight
+    return gradient * factor.view(shape), (gradient * normal).sum(axes), gradient.sum(axes)
+
+
+def rms_norm_backward(
+    gradient: Tensor, x: Tensor, shape: list[int], scale: Tensor, weight: Tensor | None, _: object
+) -> tuple[Tensor, Tensor]:
+    axes = list(range(-len(shape), 0))
+    scale = scale.reshape(*x.shape[: -len(shape)], *[1] * len(shape))
+    normal, weighted = x * scale, gradient if weight is None else gradient * weight
+    of_input = scale * (weighted - normal * (weighted * normal).mean(axes, keepdim=True))
+    return of_input, (gradient * normal).reshape(-1, *shape).sum(0)
+
+
+SEEDED: dict[Any, Callable[..., Any]] = {
+    aten._scaled_dot_product_flash_attention.default: flash_attention,
+    aten._scaled_dot_product_efficient_attention.default: efficient_attention,
+    aten.native_dropout.default: dropout,
+}
+
+PLAIN: dict[Any, Callable[..., Any]] = {
+    aten._scaled_dot_product_flash_attention_backward.default: flash_attention_backward,
+    aten._scaled_dot_product_efficient_attention_backward.default: efficient_attention_backward,
+    aten.native_batch_norm.default: batch_norm,
+    aten.native_batch_norm_backward.default: batch_norm_backward,
+    aten._fused_rms_norm_backward.default: rms_norm_backward,
+    aten._thnn_fused_lstm_cell.default: recurrent.lstm_cell,
+    aten._thnn_fused_lstm_cell_backward_impl.default: recurrent.lstm_cell_backward,
+    aten._thnn_fused_gru_cell.default: recurrent.gru_cell,
+    aten._thnn_fused_gru_cell_backward.default: recurrent.gru_cell_backward,
+    aten._softmax.default: lambda x, axis, _: aten._softmax(x, axis, False),
+    aten._log_softmax.default: lambda x, axis, _: aten._log_softmax(x, axis, False),
+    aten.mm.dtype: lambda a, b, _: a @ b,
+    aten.bmm.dtype: lambda a, b, _: a @ b,
+    aten.histc.default: lambda x, *rest: aten.histc(
+        x if x.is_floating_point() else x.double(), *rest
+    ),
+    aten.log_sigmoid_backward.default: lambda gradient, x, _: gradient * (-x).sigmoid(),
+}
+
+
+def widened(value: Any) -> Any:
+    narrow = (torch.float16, torch.bfloat16)
+    if isinstance(value, Tensor):
+        return value.float() if value.dtype in narrow else value
+    return torch.float32 if isinstance(value, torch.dtype) and value in narrow else value
+
+
+def compute_as_given(operator: Any, arguments: Any, keywords: Any, seed: int) -> Any:
+    if operator in SEEDED:
+        return SEEDED[operator](seed, *arguments, **keywords)
+    for index, parameter in enumerate(operator._schema.arguments):
+        if parameter.name == "generator":
+            generator = torch.Generator().manual_seed(seed)
+            if index < len(arguments):
+                arguments = (*arguments[:index], generator, *arguments[index + 1 :])
+            else:
+                keywords = keywords | {"generator": generator}
+    return PLAIN.get(operator, operator)(*arguments, **keywords)
+
+
+def compute(operator: Any, arguments: Any, keywords: Any, seed: int) -> Any:
+    """The arguments are on the CPU. Those that the operator mutates are changed in place."""
+    if not operator._opname.startswith(WIDENED):
+        return compute_as_given(operator, arguments, keywords, seed)
+    given = (arguments, list(keywords.values()))
+    wide_arguments, wide_keywords = mapped(widened, (arguments, keywords))
+    results = compute_as_given(operator, wide_arguments, wide_keywords, seed)
+    may_mutate = operator._schema.is_mutable or "batch_norm" in operator._opname
+    wide = leaves((wide_arguments, list(wide_keywords.values())))
+    for narrow, changed in zip(leaves(given), wide, strict=True):
+        if (
+            may_mutate
+            and isinstance(narrow, Tensor)
+            and not torch.equal(narrow.float(), changed.float())
+        ):
+            narrow.copy_(changed)
+    return results
