@@ -3,9 +3,15 @@
 #ifndef MEMSHIM_CORE_GPU_H
 #define MEMSHIM_CORE_GPU_H
 
-#include "core/base.h"
+#include "core/digest.h"
 
 enum tier { TIER_DEVICE, TIER_HOST, TIERS };
+
+/* The pager's own streams: one for copies toward each tier, and one for its kernels. */
+enum lane { LANE_TO_DEVICE = TIER_DEVICE, LANE_TO_HOST = TIER_HOST, LANE_KERNELS, LANES };
+
+/* How many pages' digests may be under way at once on a device. */
+enum { DIGEST_SLOTS = 32 };
 
 enum fence_state { FENCE_PENDING, FENCE_PASSED, FENCE_BROKEN };
 
@@ -30,9 +36,15 @@ struct gpu {
     /* The device's limit now, which may follow what else is on the card. `wanted_bytes` is all that
      * the job is about to need, or 0. */
     uint64_t (*device_limit_bytes)(int device, uint64_t wanted_bytes);
-    /* The device's stream for copies toward a tier, or NULL. */
-    void *(*copy_stream)(int device, enum tier toward);
+    /* NULL if there is none now. */
+    void *(*lane_stream)(int device, enum lane lane);
     bool (*copy)(void *stream, uint64_t to, uint64_t from, uint64_t size_bytes);
+    /* Queues a digest of each piece of a page. They are at the address that it returns once a later
+     * fence has passed, and until the slot is used again. NULL on failure. */
+    const struct digest *(*digest)(void *stream, uint64_t address, uint64_t page_bytes,
+                                   unsigned slot);
+    /* Queues a fill of a frame with bytes that are NaN in every floating type. */
+    bool (*poison)(void *stream, enum tier tier, uint64_t address, uint64_t size_bytes);
     /* Creates the fence if it is NULL, and records it anew if not. */
     bool (*record_fence)(void *stream, void **fence);
     enum fence_state (*query_fence)(void *fence);

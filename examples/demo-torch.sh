@@ -6,7 +6,7 @@ set -eu
 build=$1
 python=$2
 memshim="$build/memshim"
-card=1GiB
+card=768MiB
 job="$python $(dirname "$0")/finetune.py $(dirname "$0")/../LICENSE"
 export MEMSHIM_REPORT="$build/demo-torch-report.json"
 export USE_HUB_KERNELS=0 TRANSFORMERS_VERBOSITY=error HF_HUB_DISABLE_PROGRESS_BARS=1

@@ -1,8 +1,8 @@
 """Fine-tunes a pretrained GPT-2 on a text file with Hugging Face's Trainer, and then writes with it.
 
-It knows nothing of memshim. Its tensors peak at about 2 GiB. To run it on half of that:
+It knows nothing of memshim. Its tensors peak at about 1.5 GiB. To run it on half of that:
 
-    memshim run --device-limit 1GiB -- python examples/finetune.py LICENSE
+    memshim run --device-limit 768MiB -- python examples/finetune.py LICENSE
 """
 
 import argparse

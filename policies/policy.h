@@ -22,7 +22,7 @@ struct page_facts {
     bool used_now;
     struct next_use next_use;
     float importance;  /* from 0 to 1 */
-    bool is_clean;     /* it can leave the device with little or nothing to copy */
+    bool is_clean;     /* it will probably leave the device with little or nothing to copy */
     uint64_t patience; /* how soon it will be needed anyway, by uses that were not foreseen; or 0 */
 };
 

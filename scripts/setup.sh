@@ -103,6 +103,7 @@ build)
     need_header jansson.h libjansson-dev
     need_header zstd.h libzstd-dev
     need_header lz4.h liblz4-dev
+    need_header xxhash.h libxxhash-dev
     need_program g++ g++
     install_missing
     cuda=$(find_cuda)

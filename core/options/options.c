@@ -154,6 +154,12 @@ const struct option_row option_rows[] = {
      "the driver is slow beside PCIe, from 2 to 32 MiB."},
     {"TENSORS", parse_choice, FIELD(tensors), "on", "on, off",
      "Use PyTorch's tensor events, so that dead tensors are not copied."},
+    {"CLEAN_PAGES", parse_choice, FIELD(clean_pages), "on", "on, off",
+     "Keep host copies of pages that seem to be only read, and copy back only the pieces whose "
+     "digests on the GPU have changed. With off, every eviction copies the whole page."},
+    {"VERIFY", parse_choice, FIELD(verify), "off", "on, off",
+     "Check on the GPU that no page is written while it moves and that each comes back as it left, "
+     "and fill discarded bytes with NaNs. It is meant for a job's first run on a card."},
     {"OVERLAP", parse_choice, FIELD(overlap), "vetted", "vetted, off",
      "Move pages while vetted kernels run. With off, every kernel waits for the moves."},
     {"VETTED", parse_text, FIELD(vetted), "",

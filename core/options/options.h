@@ -10,6 +10,8 @@
 /* Each enum follows the order of its option's choices. */
 enum { MODE_MANAGE, MODE_OBSERVE, MODE_OFF };
 enum { TENSORS_ON, TENSORS_OFF };
+enum { CLEAN_PAGES_ON, CLEAN_PAGES_OFF };
+enum { VERIFY_ON, VERIFY_OFF };
 enum { OVERLAP_VETTED, OVERLAP_OFF };
 enum { ADVERTISE_AUTO, ADVERTISE_DEVICE, ADVERTISE_COMBINED };
 enum { CGROUP_KEEP, CGROUP_IGNORE };
@@ -18,7 +20,7 @@ enum { LOG_SUMMARY, LOG_QUIET, LOG_DEBUG };
 enum { OPTION_TEXT_BYTES = 4096 };
 
 struct options {
-    int mode, policy, tensors, overlap, advertise, cgroup, log;
+    int mode, policy, tensors, clean_pages, verify, overlap, advertise, cgroup, log;
     struct size device_limit, headroom, host_limit, page_size;
     unsigned deadline_ms;
     char vetted[OPTION_TEXT_BYTES];

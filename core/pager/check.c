@@ -50,19 +50,18 @@ static void count_page(struct recount *recount, const struct pages *pages, const
     if (page_is_moving(page)) {
         ASSERT(timeline_allows_remap(pages->timeline) &&
                timeline_is_past(pages->timeline, page->busy_seq));
-        ASSERT(page->target->tier == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
-        recount->moving[page->target->tier]++;
+        ASSERT(page_heading(page) == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
+        recount->moving[page_heading(page)]++;
     }
     count_lists(recount, pages, page);
     bool is_promised = pages_is_promised(pages, page);
-    ASSERT(!is_promised || (!page->mapped && page->target == NULL));
+    ASSERT(!is_promised || !page->mapped);
     recount->promises += is_promised;
     count_frame(recount, is_promised ? NULL : page->frame, check);
     count_frame(recount, page->target, check);
     if (page->copy != NULL) {
         ASSERT(page->copy->keeper == &page->copy && page_is_on(page, TIER_DEVICE) &&
-               page->target == NULL && page->pins == 0 &&
-               pages->timeline->unbounded_seq <= pages->timeline->done_seq);
+               page->target == NULL && page->pins == 0 && page->copy->has_digests);
         recount->clean++;
     }
     bool is_live = page->frame != NULL && page_is_live(page);
@@ -152,8 +151,7 @@ static void check_frames(struct recount *recount, const struct space *space, uin
         ASSERT(recount->frames[tier] == frames->tiers[tier].count);
         ASSERT(recount->frames[tier] - in_use == frames->tiers[tier].idle_count);
         ASSERT(recount->moving[tier] == space->pages.moving[tier]);
-        recount->copies -=
-            (uint32_t)(space->migrator.toward[tier].started - space->migrator.toward[tier].ended);
+        recount->copies -= space->migrator.in_flight[tier];
     }
     ASSERT(recount->copies == 0 && recount->promises == frames->promises);
     ASSERT(recount->clean == frames->copy_count);

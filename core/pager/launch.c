@@ -1,5 +1,6 @@
 /* What happens around each launch, copy and memset. */
 #include "core/pager/migrate/fetch.h"
+#include "core/pager/migrate/poison.h"
 #include "core/pager/migrate/prefetch.h"
 #include "core/pager/track/lifetimes.h"
 #include "core/pager/track/revival.h"
@@ -24,8 +25,9 @@ bool pager_announce_launch(struct pager *pager, struct launch *launch) {
             pager_review_device_limit(pager, launch->device, 0);
             struct policy_view *view = &home->pages.view;
             pace_follow(&home->pace, &home->migrator.stopwatch, view->now, view->period,
-                        view->page_bytes);
+                        view->page_bytes, home->migrator.moved_bytes[TIER_DEVICE]);
             view->launches_a_copy = home->pace.launches_a_copy;
+            home->pages.cleanliness.link_load = home->pace.link_load;
         }
         if (home->pages.view.now % RETRY_REFUSED_FRAMES_LAUNCHES == 0) {
             frames_forget_refusals(&home->pages.frames);
@@ -123,7 +125,7 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
             FOR_EACH_PAGE (page, &claim->space->pages, claim->start, claim->end) {
                 while (page_is_moving(page)) {
                     waited = true;
-                    if (page->target->tier == TIER_HOST || !wait_unlocking(pager, wait)) {
+                    if (page_heading(page) == TIER_HOST || !wait_unlocking(pager, wait)) {
                         pages_give_up_move(&claim->space->pages, page);
                     }
                 }
@@ -132,21 +134,17 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
     }
 }
 
-/* Rules 1 and 7: maps what the work may touch, keeps it still, and counts it as written. */
+/* Rules 1 and 7: maps what the work may touch, keeps it still, and makes new tensors live. */
 static bool claim_pages(const struct claims *claims, uint64_t seq) {
     bool mapped = true;
     FOR_EACH_CLAIM (claim, claims) {
         struct space *space = claim->space;
         struct pages *pages = &space->pages;
-        bool may_write = claim->use.access != ACCESS_READ || claim->has_new || claim->is_first;
         if (claim->has_new) {
             extents_make_live(&space->extents, claim->start, claim->end);
         }
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
             mapped &= pages_claim(pages, page, seq, claim_is_used(claim));
-            if (may_write && page->copy != NULL) {
-                pages_dirty(pages, page, claim->start, claim->end);
-            }
             if (claim_is_used(claim) && page_is_on(page, TIER_HOST)) {
                 space->in_place_bytes += pages_overlap(pages, page, claim->start, claim->end);
             }
@@ -201,6 +199,9 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
         pager_poll(pager);
         start_fetches_unlocking(pager, claims, missing, &wait);
     }
+    if (pager->setup.verifies) {
+        poison_start_unlocking(pager, launch->bounded ? claims : NULL, &wait);
+    }
     if (launch->bounded) {
         finish_moves_unlocking(pager, claims, &wait);
     } else {
@@ -240,7 +241,6 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
     if (!launch->bounded || !launch->scanned) {
         FOR_EACH_SPACE (space, pager) {
             extents_make_all_live(&space->extents);
-            pages_drop_copies(&space->pages, UINT64_MAX);
         }
     }
     struct space *home = pager->spaces[launch->device];

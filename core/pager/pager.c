@@ -30,7 +30,7 @@ void pager_review_host_limit(struct pager *pager) {
 }
 
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
-                      const struct policy *policy) {
+                      const struct policy *policy, bool can_digest) {
     ASSERT_LOCKED();
     ASSERT(pager->spaces[device] == NULL);
     pager->device_budgets[device].limit_bytes = limits.limit_bytes;
@@ -39,6 +39,9 @@ bool pager_add_device(struct pager *pager, int device, struct budget limits, uin
         (struct space_setup){device, page_bytes, policy, &pager->device_budgets[device],
                              &pager->host_budget, &pager->timeline, pager->listeners});
     if (pager->spaces[device] != NULL) {
+        struct migrator *migrator = &pager->spaces[device]->migrator;
+        migrator->keeps_copies = can_digest && pager->setup.keeps_copies;
+        migrator->verifies = can_digest && pager->setup.verifies;
         pager->device_end = MAX(pager->device_end, device + 1);
     }
     return pager->spaces[device] != NULL;

@@ -21,7 +21,9 @@ struct tracker;      /* how far one of its streams has got */
 
 struct pager_setup {
     uint64_t deadline_ns;
-    bool overlaps; /* pages may move while bounded work runs */
+    bool overlaps;     /* pages may move while bounded work runs */
+    bool keeps_copies; /* of fetched pages, on the host */
+    bool verifies;
 };
 
 enum span_kind {
@@ -47,11 +49,29 @@ struct timed_span {
 typedef void span_listener(int device, const struct timed_span *span, uint64_t start_ns,
                            uint64_t duration_ns);
 
+enum mismatch_kind { MISMATCH_WRITTEN_IN_MOVE, MISMATCH_CAME_BACK_CHANGED };
+
+/* What verification found: the first piece of a page that was not as it should have been. */
+struct mismatch {
+    enum mismatch_kind kind;
+    uint64_t start, end;
+    uint64_t since_seq; /* only later work can have changed it */
+};
+
+/* What verification has done. */
+struct verified {
+    uint64_t moved_bytes;    /* that nothing wrote during their move */
+    uint64_t returned_bytes; /* that came back from the host as they had left */
+    uint64_t poisoned_bytes;
+};
+
 /* Who is told of the moves and the steps. With `on_span`, which may be NULL, every copy is timed.
  */
 struct listeners {
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
     span_listener *on_span, *on_step;
+    /* No page moves after this. */
+    void (*on_mismatch)(const struct mismatch *mismatch);
 };
 
 /* A process has one. It must be connected before a device or a stream is added. */
@@ -61,9 +81,10 @@ void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners 
 void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
 /* For when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
-/* With `most_bytes` among its limits, the limit follows the card. */
+/* With `most_bytes` among its limits, the limit follows the card. Unless the device `can_digest`,
+ * every eviction copies and nothing is verified. */
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
-                      const struct policy *policy);
+                      const struct policy *policy, bool can_digest);
 /* `wanted_bytes` is all that the job is about to need on it, or 0. */
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
 /* From now on pages stay where they are, and mapped. False if that was already so. */
@@ -336,6 +357,8 @@ struct pager_statistics {
     uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;
     uint64_t moved_bytes[TIERS], skipped_bytes, clean_bytes, in_place_bytes;
     uint64_t peak_copy_bytes; /* of clean pages, on the host */
+    uint64_t digested_bytes;
+    struct verified verified;
     uint64_t remaps, failed_remaps, given_up, hits, misses;
     uint64_t allocations_made, allocations_reusing, live_allocations, backed_bytes;
     uint64_t pressured_launches, unbounded_launches, deadlines_passed;

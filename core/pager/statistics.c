@@ -9,7 +9,7 @@ static uint64_t span_ns(const struct space *space) {
 
 static void add_moves(struct pager_statistics *totals, const struct space *space) {
     for (enum tier tier = 0; tier < TIERS; tier++) {
-        totals->moved_bytes[tier] += space->migrator.toward[tier].moved_bytes;
+        totals->moved_bytes[tier] += space->migrator.moved_bytes[tier];
     }
     for (enum span_kind kind = 0; kind < SPAN_KINDS; kind++) {
         const struct span_totals *spans = &space->migrator.stopwatch.totals[kind];
@@ -20,6 +20,10 @@ static void add_moves(struct pager_statistics *totals, const struct space *space
     totals->span_ns += span_ns(space);
     totals->skipped_bytes += space->migrator.skipped_bytes;
     totals->clean_bytes += space->migrator.clean_bytes;
+    totals->digested_bytes += space->migrator.digested_bytes;
+    totals->verified.moved_bytes += space->migrator.verified.moved_bytes;
+    totals->verified.returned_bytes += space->migrator.verified.returned_bytes;
+    totals->verified.poisoned_bytes += space->migrator.verified.poisoned_bytes;
     totals->peak_copy_bytes += space->pages.frames.most_copies * space->pages.view.page_bytes;
     totals->in_place_bytes += space->in_place_bytes;
     totals->remaps += space->pages.remaps;
@@ -77,8 +81,8 @@ struct pager_meters pager_meters(const struct pager *pager) {
         meters.live_bytes[TIER_DEVICE] +=
             (pages->view.live_pages - pages->live_on_host) * pages->view.page_bytes;
         meters.live_bytes[TIER_HOST] += pages->live_on_host * pages->view.page_bytes;
-        meters.moved_bytes[TIER_DEVICE] += space->migrator.toward[TIER_DEVICE].moved_bytes;
-        meters.moved_bytes[TIER_HOST] += space->migrator.toward[TIER_HOST].moved_bytes;
+        meters.moved_bytes[TIER_DEVICE] += space->migrator.moved_bytes[TIER_DEVICE];
+        meters.moved_bytes[TIER_HOST] += space->migrator.moved_bytes[TIER_HOST];
         meters.stalled_ns +=
             spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns;
         meters.in_place_bytes += space->in_place_bytes;

@@ -1,5 +1,6 @@
 #include "shim/cuda/backend.h"
 #include "core/text.h"
+#include "shim/cuda/copy_kernel.h"
 #include "shim/cuda/host_frames.h"
 #include "shim/cuda/limits.h"
 #include "shim/cuda/streams.h"
@@ -82,8 +83,8 @@ static bool map(int device, uint64_t address, uint64_t size_bytes, struct frame_
                                 : check(result, "mapping a page");
 }
 
-static void *copy_stream(int device, enum tier toward) {
-    struct stream **stream = &devices[device].copy_streams[toward];
+static void *lane_stream(int device, enum lane lane) {
+    struct stream **stream = &devices[device].lane_streams[lane];
     struct context *context = contexts_oldest(device);
     if (context == NULL || context->ending_thread != NULL) {
         return NULL;
@@ -101,6 +102,38 @@ static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) 
     bool queued =
         entry != ENTRY_FAILED &&
         check(REAL(cuMemcpyDtoDAsync_v2)(to, from, size_bytes, stream->handle), "copying a page");
+    contexts_leave(entry);
+    return queued;
+}
+
+static const struct digest *digest(void *handle, uint64_t address, uint64_t page_bytes,
+                                   unsigned slot) {
+    const struct stream *stream = handle;
+    enum entry entry = contexts_enter(stream->context->handle);
+    const struct digest *digests =
+        entry != ENTRY_FAILED
+            ? digester_queue(&stream->context->digester, stream->handle, address, page_bytes, slot)
+            : NULL;
+    contexts_leave(entry);
+    return digests;
+}
+
+/* All ones is a NaN in 64, 32, 16 and 8 bits. The driver's memset of a host frame may block. */
+static CUresult fill_with_nans(const struct stream *stream, enum tier tier, uint64_t address,
+                               uint64_t size_bytes) {
+    if (tier == TIER_DEVICE) {
+        return REAL(cuMemsetD32Async)(address, UINT32_MAX, size_bytes / 4, stream->handle);
+    }
+    CUfunction kernel = __atomic_load_n(&stream->context->copy_kernel, __ATOMIC_ACQUIRE);
+    struct kernel_copy fill = {{address, 0, 0}, {0}, size_bytes, 1, 1, UINT32_MAX};
+    return kernel != NULL ? copy_kernel_launch(kernel, fill, stream->handle) : CUDA_ERROR_NOT_FOUND;
+}
+
+static bool poison(void *handle, enum tier tier, uint64_t address, uint64_t size_bytes) {
+    const struct stream *stream = handle;
+    enum entry entry = contexts_enter(stream->context->handle);
+    bool queued = entry != ENTRY_FAILED &&
+                  check(fill_with_nans(stream, tier, address, size_bytes), "filling a frame");
     contexts_leave(entry);
     return queued;
 }
@@ -152,8 +185,10 @@ const struct gpu backend = {
     .unmap = unmap,
     .host_limit_bytes = host_frames_limit_bytes,
     .device_limit_bytes = limits_follow_card,
-    .copy_stream = copy_stream,
+    .lane_stream = lane_stream,
     .copy = copy,
+    .digest = digest,
+    .poison = poison,
     .record_fence = record_fence,
     .query_fence = query_fence,
     .destroy_fence = destroy_fence,

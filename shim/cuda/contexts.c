@@ -43,12 +43,18 @@ bool contexts_is_in_doubt(const struct context *context) {
 }
 
 /* The probe and the PTX compiler both call the loader. Loading a kernel may also wait for the
- * context's work, so it is done before there is any; if it fails, it is tried again when needed. */
+ * context's work, so it is done before there is any; if the copy kernel fails to load, it is tried
+ * again when needed. */
 static const struct probe_verdict *equip_unlocking(struct context *context) {
     process_unlock();
     const struct probe_verdict *verdict = process_manages() ? probe_device(context->device) : NULL;
     if (verdict != NULL && verdict->failure[0] == '\0') {
         copy_kernel_load(&context->copy_kernel);
+        bool has_use =
+            process.options.clean_pages == CLEAN_PAGES_ON || process.options.verify == VERIFY_ON;
+        if (has_use && verdict->can_digest && digest_kernel_key() != NULL) {
+            digest_kernel_load(&context->digester.kernel);
+        }
     }
     process_lock();
     return verdict;
@@ -68,6 +74,10 @@ static void meet_unlocking(CUcontext handle, int device) {
         }
         if (!devices[device].is_met) {
             devices_meet(device, verdict);
+        }
+        if (pager_manages(process.pager, device)) {
+            digester_prepare(&context->digester,
+                             pager_device_facts(process.pager, device).page_bytes);
         }
     }
 }

@@ -3,6 +3,7 @@
 #define MEMSHIM_SHIM_CUDA_CONTEXTS_H
 
 #include "shim/cuda/devices.h"
+#include "shim/cuda/digester.h"
 
 struct context {
     struct context *next;
@@ -10,6 +11,7 @@ struct context {
     int device;
     const void *ending_thread; /* while one is in the driver's call that may destroy it */
     CUfunction copy_kernel;    /* NULL until it is loaded */
+    struct digester digester;
     struct stream *legacy;
     struct stream *everything; /* stands for all its streams at once */
 };

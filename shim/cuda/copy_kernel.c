@@ -63,18 +63,22 @@ static const char text[] =
     "}\n";
 /* clang-format on */
 
-CUresult copy_kernel_load(CUfunction *kernel) {
+CUresult own_kernel_load(CUfunction *kernel, const char *ptx, const char *name) {
     CUmodule module = NULL;
     CUfunction function = NULL;
-    CUresult result = REAL(cuModuleLoadData)(&module, text);
+    CUresult result = REAL(cuModuleLoadData)(&module, ptx);
     if (result == CUDA_SUCCESS &&
-        (result = REAL(cuModuleGetFunction)(&function, module, "memshim_copy")) != CUDA_SUCCESS) {
+        (result = REAL(cuModuleGetFunction)(&function, module, name)) != CUDA_SUCCESS) {
         REAL(cuModuleUnload)(module);
     }
     if (result == CUDA_SUCCESS) {
         *kernel = function;
     }
     return result;
+}
+
+CUresult copy_kernel_load(CUfunction *kernel) {
+    return own_kernel_load(kernel, text, "memshim_copy");
 }
 
 static struct box_side advance(struct box_side side, uint64_t bytes, uint64_t rows,

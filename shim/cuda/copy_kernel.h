@@ -16,7 +16,9 @@ struct kernel_copy {
     uint32_t pattern; /* of a fill: what each aligned word becomes */
 };
 
-/* Into the current context. A load may wait for that context's work. */
+/* These load into the current context, and may wait for that context's work. The first is for any
+ * of memshim's own kernels. */
+CUresult own_kernel_load(CUfunction *kernel, const char *ptx, const char *name);
 CUresult copy_kernel_load(CUfunction *kernel);
 /* The kernel's context must be current. */
 CUresult copy_kernel_launch(CUfunction kernel, struct kernel_copy copy, CUstream stream);

@@ -60,8 +60,13 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
     }
     DEBUG("device %d: limit %s, pages of %s", device, text_size(limit_bytes).text,
           text_size(page_bytes).text);
+    if (!verdict->can_digest && process.options.verify == VERIFY_ON) {
+        text_say("the driver cannot run memshim's digest kernel on device %d, so MEMSHIM_VERIFY=on "
+                 "checks nothing there",
+                 device);
+    }
     return pager_add_device(process.pager, device, limits, page_bytes,
-                            policies[process.options.policy])
+                            policies[process.options.policy], verdict->can_digest)
                ? NULL
                : "there is no memory or address space for the page table";
 }

@@ -12,7 +12,7 @@ struct device {
     struct frame_kind frame_kind;
     size_t host_place; /* the one to ask first */
     uint32_t peers;    /* a bit for each other device that may reach its memory */
-    struct stream *copy_streams[TIERS];
+    struct stream *lane_streams[LANES];
 };
 
 extern struct device devices[MAX_DEVICES];

@@ -35,8 +35,8 @@ void ending_finish_unlocking(struct context *context, bool has_ended) {
     if (paused_copies[device] == context) {
         paused_copies[device] = NULL;
         pager_resume_copies(process.pager, device, has_ended);
-        for (enum tier tier = 0; has_ended && tier < TIERS; tier++) {
-            devices[device].copy_streams[tier] = NULL;
+        for (enum lane lane = 0; has_ended && lane < LANES; lane++) {
+            devices[device].lane_streams[lane] = NULL;
         }
     }
     streams_resume_context(context, has_ended);

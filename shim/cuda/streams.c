@@ -6,6 +6,10 @@
 
 enum { CONTEXT_EVENTS_SINCE = 12050 };
 
+/* The driver clamps it to the card's range. A digest then runs as soon as a block's place is free.
+ */
+enum { HIGHEST_PRIORITY = -1000 };
+
 static struct stream *all;
 static struct stream *by_handle;
 static size_t closed_count;
@@ -157,7 +161,8 @@ struct stream *streams_create(struct context *context) {
     CUstream handle = NULL;
     struct stream *stream = NULL;
     if (entry != ENTRY_FAILED &&
-        REAL(cuStreamCreate)(&handle, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
+        REAL(cuStreamCreateWithPriority)(&handle, CU_STREAM_NON_BLOCKING, HIGHEST_PRIORITY) ==
+            CUDA_SUCCESS &&
         (stream = add(handle, context, (struct stream_traits){0})) == NULL) {
         REAL(cuStreamDestroy_v2)(handle);
     }

@@ -29,7 +29,7 @@ struct stream *streams_take_unlocking(CUstream handle);
 void streams_let_go(struct stream *stream);
 /* What a call that needs the record, and got none, is to return. */
 CUresult streams_failure(CUstream handle);
-/* A stream for the shim's own copies. */
+/* A stream for the shim's own copies and kernels. */
 struct stream *streams_create(struct context *context);
 /* `flags` are for the event, if it has to be made. */
 bool streams_record(const struct stream *stream, CUevent *event, unsigned flags);

@@ -4,6 +4,7 @@
 #include "shim/profiler/blockers.h"
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
+#include "shim/profiler/mismatch.h"
 #include "shim/profiler/profiler.h"
 #include "shim/profiler/step_marks.h"
 #include "shim/profiler/tracing.h"
@@ -76,6 +77,9 @@ CUresult submission_start_unlocking(struct submission *submission) {
     if (runs_now(submission) && pager_begin_launch_unlocking(process.pager, &submission->launch,
                                                              &thread.footprint) != STATUS_OK) {
         submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (submission->launch.scanned && process.options.verify == VERIFY_ON) {
+        mismatch_note_work(submission->name);
     }
     if (submission->launch.uses_lost_bytes) {
         profiler_warn(

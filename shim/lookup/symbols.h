@@ -182,7 +182,7 @@
     X(cuFuncGetName) X(cuFuncGetParamInfo) \
     X(cuGetErrorName) X(cuKernelGetName) X(cuKernelGetParamInfo) \
     X(cuMemGetAllocationGranularity) X(cuMemImportFromShareableHandle) \
-    X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
+    X(cuMemHostAlloc) X(cuStreamCreateWithPriority) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
     X(cuDeviceGetCount) X(cuDeviceGetUuid_v2) X(cuGraphRetainUserObject) \
     X(cuStreamGetCaptureInfo_v2) X(cuUserObjectCreate) \
     X(cuDevicePrimaryCtxGetState) X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)

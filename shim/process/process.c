@@ -38,6 +38,8 @@ static void read_options(void) {
     process.pager = pager_start((struct pager_setup){
         .deadline_ns = options->deadline_ms * MILLISECOND_NS,
         .overlaps = options->overlap == OVERLAP_VETTED,
+        .keeps_copies = options->clean_pages == CLEAN_PAGES_ON,
+        .verifies = options->verify == VERIFY_ON,
     });
     process_set_mode(options->mode);
 }

@@ -4,6 +4,7 @@
 #include "shim/process/host.h"
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
+#include "shim/profiler/mismatch.h"
 #include "shim/profiler/python/frames.h"
 #include "shim/profiler/record.h"
 #include "shim/profiler/stacks.h"
@@ -60,7 +61,7 @@ static void count_copy(uint64_t start, uint64_t end, enum tier toward) {
 
 struct listeners profiler_listeners(void) {
     return (struct listeners){count_copy, tracing_is_on ? tracing_add_span : NULL,
-                              step_marks_passed};
+                              step_marks_passed, mismatch_explain};
 }
 
 void profiler_observe_only(const char *reason) {

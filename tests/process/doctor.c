@@ -102,8 +102,8 @@ Test(doctor, says_whether_a_profiler_calls_back_into_the_library) {
 /* simgpu's interpreter is no judge of what a driver would compile. */
 Test(doctor, nvidias_assembler_accepts_all_the_ptx_that_is_written_by_hand) {
     EXPECT_STATUS(
-        "LD_PRELOAD=$B/tests/ptx_saver.so " DOCTOR " >/dev/null && test $(ls *.ptx | wc -l) = 6 && "
-        "for f in *.ptx; do for card in 75 90; do grep -q \"sm_90\" $f && card=90; "
+        "LD_PRELOAD=$B/tests/ptx_saver.so " DOCTOR " >/dev/null && test $(ls *.ptx | wc -l) = 7 && "
+        "for f in *.ptx; do for card in 75 80 89 90 100 120; do grep -q \"sm_90\" $f && card=90; "
         "\"$TEST_CUDA_INCLUDE/../bin/ptxas\" -arch=sm_$card -o out $f || exit; done; done",
         0);
 }

@@ -77,7 +77,7 @@ static struct frame *create(struct frames *frames, enum tier tier) {
     return frame;
 }
 
-/* Clean copies count as in use while frames are changing hands, so that ageing spares them. */
+/* Host copies count as in use while frames are changing hands, so that ageing spares them. */
 static void note_use(struct frames *frames, enum tier tier, uint32_t more) {
     __typeof__(&frames->tiers[0]) pool = &frames->tiers[tier];
     uint32_t copies = tier == TIER_HOST ? frames->copy_count : 0;
@@ -118,6 +118,7 @@ static struct frame *take(struct frames *frames, enum tier tier) {
     if (frame == NULL && has_copies) {
         frame = frames->copies;
         frames_take_copy(frames, frame);
+        frame->has_digests = false;
     }
     return frame;
 }
@@ -159,9 +160,17 @@ void frames_give(struct frames *frames, struct frame *frame) {
         frames->tiers[TIER_HOST].budget->promised_bytes -= frames->frame_bytes;
         return;
     }
+    frame->has_digests = false;
     frame->next = frames->tiers[frame->tier].idle;
     frames->tiers[frame->tier].idle = frame;
     frames->tiers[frame->tier].idle_count++;
+}
+
+bool frames_make_room_for_digests(const struct frames *frames, struct frame *frame) {
+    if (frame->digests == NULL) {
+        frame->digests = malloc(frames->frame_bytes / DIGEST_PIECE_BYTES * sizeof *frame->digests);
+    }
+    return frame->digests != NULL;
 }
 
 static uint64_t staging_address(const struct frames *frames, const struct frame *frame) {
@@ -197,6 +206,7 @@ void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
         frames->tiers[tier].count--;
         frames->unpinned += tier == TIER_HOST;
         frames->tiers[tier].budget->used_bytes -= frames->frame_bytes;
+        free(frame->digests);
         frame->next = frames->blank;
         frames->blank = frame;
     }

@@ -3,8 +3,9 @@
  * A *promise* stands for a host frame that has not been made. It counts against the host's limit
  * like one, but pins nothing.
  *
- * An idle host frame may still hold a *clean copy* of a page that is on the device. It is taken for
- * something else only when no more can be made. */
+ * An idle host frame may still hold a *host copy* of a page that is on the device: the page's bytes
+ * as they were when it was fetched. It is taken for something else only when no more can be made.
+ */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 #define MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 
@@ -12,12 +13,14 @@
 #include "core/gpu.h"
 
 struct frame {
-    struct frame *prev, *next; /* prev only among the clean copies */
-    struct frame **keeper;     /* of a clean copy; it is cleared when the frame is taken */
+    struct frame *prev, *next; /* prev only among the host copies */
+    struct frame **keeper;     /* of a host copy; it is cleared when the frame is taken */
     struct frame_handle handle;
     enum tier tier;
     uint64_t seen_in_check;
-    bool staged; /* also mapped at an address of its own, for copies to reach it */
+    struct digest *digests; /* one for each piece of a host frame; NULL until they are needed */
+    bool has_digests;       /* those are of its bytes, or of the bytes being copied into it */
+    bool staged;            /* also mapped at an address of its own, for copies to reach it */
 };
 
 struct frames {
@@ -65,6 +68,8 @@ void frames_give(struct frames *frames, struct frame *frame);
 void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame **keeper);
 /* Takes that very frame again. */
 void frames_take_copy(struct frames *frames, struct frame *frame);
+/* Allocates the frame's `digests`, if it has none yet. */
+bool frames_make_room_for_digests(const struct frames *frames, struct frame *frame);
 /* The next two make remap calls. The address is 0 on failure. */
 uint64_t frames_stage(struct frames *frames, struct frame *frame);
 void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle);

@@ -74,6 +74,7 @@ static void tell_policy(struct pages *pages, struct page *page, bool used, bool 
         pages->policy->update(pages->policy_state, pages_number(pages, page), facts);
     }
     pages->live_on_host += (uint32_t)(place == PLACE_HOST) - (page->place == PLACE_HOST);
+    pages->cleanliness.most_on_host = MAX(pages->cleanliness.most_on_host, pages->live_on_host);
     page->place = place;
 }
 
@@ -86,19 +87,13 @@ static void drop_copy(struct pages *pages, struct page *page) {
     }
 }
 
-void pages_dirty(struct pages *pages, const struct page *shown, uint64_t start, uint64_t end) {
-    struct page *page = writable(shown);
-    uint64_t address = pages_address(pages, page);
-    uint32_t from = (uint32_t)saturating_sub(start, address);
-    uint32_t to = (uint32_t)MIN(end - address, pages->view.page_bytes);
-    bool was_clean = page_is_clean(page);
-    page->dirty_from = was_clean ? from : MIN(page->dirty_from, from);
-    page->dirty_to = was_clean ? to : MAX(page->dirty_to, to);
-    if (page->dirty_to - page->dirty_from > pages->view.page_bytes / 2) {
-        drop_copy(pages, page);
-    } else if (was_clean) {
-        tell_policy(pages, page, false, true);
-    }
+bool pages_wants_copy(struct pages *pages, const struct page *page) {
+    return page->pins == 0 && cleanliness_wants_copy(&writable(page)->cleanliness,
+                                                     &pages->cleanliness, pages->frames.copy_count);
+}
+
+void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean) {
+    cleanliness_learn(&writable(page)->cleanliness, &pages->cleanliness, was_clean);
 }
 
 uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq) {
@@ -106,7 +101,7 @@ uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq) {
     for (; pages->frames.copies != NULL; count++) {
         char *field = (char *)pages->frames.copies->keeper;
         struct page *page = (struct page *)(field - offsetof(struct page, copy));
-        if (page->fetched_seq > until_seq) {
+        if (page->moved_seq > until_seq) {
             break;
         }
         drop_copy(pages, page);
@@ -129,8 +124,8 @@ static void refile(struct pages *pages, struct page *page) {
                    !pages_is_promised(pages, page));
     pages->view.live_pages += (uint32_t)live - page->counted_live;
     page->counted_live = live;
-    /* Whoever holds a pinned page may write it unseen. */
-    if (!live || page->pins > 0) {
+    if (page->copy != NULL && (!live || page->pins > 0)) {
+        pages_note_comparison(pages, page, false);
         drop_copy(pages, page);
     }
     if (!live && page->holds == 0) {
@@ -232,7 +227,9 @@ void pages_renew(struct pages *pages, const struct page *shown) {
     }
 }
 
-static bool map_frame(struct pages *pages, struct page *page, const struct frame *frame) {
+static bool map_frame(struct pages *pages, struct page *page, struct frame *frame) {
+    /* Work may now write the frame in place. */
+    frame->has_digests = false;
     page->mapped = pages->frames.gpu->map(pages->frames.device, pages_address(pages, page),
                                           pages->view.page_bytes, frame->handle);
     pages->remaps += page->mapped;
@@ -302,8 +299,6 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
     bool done = !maps || map_frame(pages, page, frame);
     if (done) {
         if (keeps_copy) {
-            page->dirty_from = page->dirty_to = 0;
-            page->fetched_seq = pages->timeline->seq;
             frames_keep_copy(&pages->frames, page->frame, &page->copy);
         } else if (page->frame != NULL) {
             frames_give(&pages->frames, page->frame);
@@ -325,6 +320,14 @@ static bool is_still(const struct pages *pages, const struct page *page) {
     uint64_t unscanned_seq = is_vacant(page) ? 0 : timeline->unscanned_seq;
     return !timeline->blind && timeline->captures == 0 &&
            MAX(page->busy_seq, MAX(timeline->unbounded_seq, unscanned_seq)) <= timeline->done_seq;
+}
+
+void pages_unmap(struct pages *pages, const struct page *shown) {
+    struct page *page = writable(shown);
+    ASSERT(page_is_moving(page) && page->mapped && is_still(pages, page));
+    page->mapped = !pages->frames.gpu->unmap(pages_address(pages, page), pages->view.page_bytes);
+    pages->failed_remaps += page->mapped;
+    refile(pages, page);
 }
 
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps) {
@@ -357,29 +360,18 @@ static bool maps_at_once(const struct pages *pages, const struct frame *frame) {
             timeline->seq - timeline->unbounded_seq < UNBOUNDED_RECENTLY_LAUNCHES);
 }
 
-bool pages_revert(struct pages *pages, const struct page *shown) {
-    struct page *page = writable(shown);
-    struct frame *copy = page->copy;
-    ASSERT(page_is_clean(page) && is_still(pages, page) && page->pins == 0 && page->holds == 0);
-    frames_take_copy(&pages->frames, copy);
-    bool done = set_frame(pages, page, copy, maps_at_once(pages, copy), false);
-    if (!done) {
-        frames_give(&pages->frames, copy);
-    }
-    return done;
-}
-
 void pages_begin_move(struct pages *pages, const struct page *shown, struct frame *target) {
     struct page *page = writable(shown);
     if (page->copy != NULL) {
         ASSERT(page->copy == target);
         frames_take_copy(&pages->frames, target);
     }
-    ASSERT(page->target == NULL && target->tier != page->frame->tier);
+    ASSERT(page->target == NULL);
+    ASSERT(target->tier == page_heading(page) || pages_is_promised(pages, page));
     ASSERT(is_still(pages, page));
-    ASSERT(target->tier == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
+    ASSERT(page_heading(page) == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
     page->target = target;
-    pages->moving[target->tier]++;
+    pages->moving[page_heading(page)]++;
     refile(pages, page);
 }
 
@@ -387,23 +379,24 @@ void pages_give_up_move(struct pages *pages, const struct page *shown) {
     struct page *page = writable(shown);
     if (page_is_moving(page)) {
         page->gave_up = true;
-        pages->moving[page->target->tier]--;
+        pages->moving[page_heading(page)]--;
         pages->given_up++;
         refile(pages, page);
     }
 }
 
-void pages_end_move(struct pages *pages, const struct page *shown) {
+void pages_end_move(struct pages *pages, const struct page *shown, bool keeps_copy) {
     struct page *page = writable(shown);
     struct frame *target = page->target;
     bool remaps = page_is_moving(page);
     ASSERT(target != NULL);
-    ASSERT(!remaps || (is_still(pages, page) && (target->tier == TIER_DEVICE || page->pins == 0)));
-    pages->moving[target->tier] -= remaps;
+    ASSERT(!remaps ||
+           (is_still(pages, page) && (page_heading(page) == TIER_DEVICE || page->pins == 0)));
+    pages->moving[page_heading(page)] -= remaps;
+    page->moved_seq = remaps ? pages->timeline->seq : page->moved_seq;
     page->target = NULL;
     page->gave_up = false;
-    if (!remaps ||
-        !set_frame(pages, page, target, maps_at_once(pages, target), target->tier == TIER_DEVICE)) {
+    if (!remaps || !set_frame(pages, page, target, maps_at_once(pages, target), keeps_copy)) {
         frames_give(&pages->frames, target);
         refile(pages, page);
     }

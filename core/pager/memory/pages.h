@@ -1,9 +1,9 @@
 /* The page table of one device: what backs each page, and what is known of its bytes.
  *
  * A page in use always owns a frame. It is *live* if any of its bytes matter, and else
- * *discardable*: it changes frames without a copy. So does a *clean* page, which no work may have
- * written since it came from the host, and whose frame there is still to be had. If a small part
- * was written, only that is copied.
+ * *discardable*: it changes frames without a copy. A page on the device may keep the host frame
+ * that it came from as a *host copy*. It is *clean* if digests show that it still equals that copy,
+ * and only the pieces that differ are copied when it leaves.
  *
  * A page on the host is left unmapped, which saves the two slowest remap calls, until work that may
  * touch it is submitted. Until then a discardable one may have only the promise of a frame.
@@ -15,6 +15,7 @@
 
 #include "core/checks.h"
 #include "core/pager/memory/frames.h"
+#include "core/pager/track/cleanliness.h"
 #include "core/pager/track/surprises.h"
 #include "core/pager/track/timeline.h"
 #include "policies/policy.h"
@@ -30,16 +31,16 @@ enum page_list {
 
 struct page {
     struct frame *frame;
-    struct frame *target;          /* of a copy that is in flight */
-    struct frame *copy;            /* on the host, and up to date but for the dirty bytes */
-    uint32_t dirty_from, dirty_to; /* offsets; equal if it is clean */
+    struct frame *target; /* of a move that is in flight */
+    struct frame *copy;   /* on the host, with the bytes that the page was fetched with */
     uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
     uint64_t busy_seq;    /* the last bounded work that may touch it */
     uint64_t free_seq;    /* freed bytes stay live until this work is done */
-    uint64_t fetched_seq; /* the work so far, when it last came to the device */
+    uint64_t moved_seq;   /* the work so far, when its last move ended */
     uint64_t lost_seq;    /* the work so far, when it last changed frames without a copy */
     struct next_use next_use;
     struct surprises surprises;
+    struct cleanliness cleanliness;
     uint32_t allocations, deferred_frees, pins, holds, hints;
     float importance; /* if it has hints */
     bool mapped;
@@ -70,6 +71,7 @@ struct pages {
     const struct page *table;
     uint32_t high_water; /* no page from here on was ever used */
     uint32_t backed, live_on_host;
+    struct cleanliness_totals cleanliness;
     bool keeps_all;         /* nothing is discardable any more */
     uint32_t moving[TIERS]; /* toward each, and not given up */
     struct page *lists[PAGE_LISTS];
@@ -137,8 +139,9 @@ static inline bool page_is_moving(const struct page *page) {
     return page->target != NULL && !page->gave_up;
 }
 
-static inline bool page_is_clean(const struct page *page) {
-    return page->copy != NULL && page->dirty_from == page->dirty_to;
+/* The way that a move of the page goes. Giving a promised page any frame counts as a fetch. */
+static inline enum tier page_heading(const struct page *page) {
+    return page->frame->tier == TIER_HOST ? TIER_DEVICE : TIER_HOST;
 }
 
 static inline bool pages_is_promised(const struct pages *pages, const struct page *page) {
@@ -174,25 +177,28 @@ void pages_renew(struct pages *pages, const struct page *page);
 void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use,
                 uint64_t used_bytes);
 bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, bool was_held);
-/* For work that may write the range, if the page has a copy. */
-void pages_dirty(struct pages *pages, const struct page *page, uint64_t start, uint64_t end);
+
+/* Its host copy. The first is asked once for each fetch, and the second is told after each
+ * comparison with the copy. */
+bool pages_wants_copy(struct pages *pages, const struct page *page);
+void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean);
 /* Of the pages that were fetched by then. Returns how many. */
 uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq);
 
 /* Its frame. These make remap calls, and one that fails leaves the page with its old frame. */
 bool pages_map(struct pages *pages, const struct page *page);
+/* For a moving page. It is mapped again if the move is given up and work may touch it. */
+void pages_unmap(struct pages *pages, const struct page *page);
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps);
 bool pages_unback(struct pages *pages, const struct page *page);
 /* A page with nothing to copy takes another frame, or a promise. */
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame);
 
-/* A clean page goes back to its frame on the host. */
-bool pages_revert(struct pages *pages, const struct page *page);
-
-/* A live page's move: it begins as its copy is queued, and ends when that is done. Giving up
- * does nothing to a page that is not moving. The target of a page with a copy must be that. */
+/* A page's move: it begins as its first stage is queued, and ends when the last is done. Giving up
+ * does nothing to a page that is not moving. The target of a page with a copy must be that. A fetch
+ * that `keeps_copy` must have left the new frame's digests with the old one. */
 void pages_begin_move(struct pages *pages, const struct page *page, struct frame *target);
 void pages_give_up_move(struct pages *pages, const struct page *page);
-void pages_end_move(struct pages *pages, const struct page *page);
+void pages_end_move(struct pages *pages, const struct page *page, bool keeps_copy);
 
 #endif

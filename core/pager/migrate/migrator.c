@@ -1,74 +1,78 @@
 #include "core/pager/migrate/migrator.h"
+#include "core/pager/migrate/stages.h"
 
-/* Enough copies are timed to know PCIe's rate. */
-enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 128 };
-
-static uint64_t in_flight(const struct move_queue *queue) {
-    return queue->started - queue->ended;
+static uint32_t queued_on(const struct migrator *migrator, enum lane lane) {
+    return (uint32_t)(migrator->lanes[lane].queued - migrator->lanes[lane].finished);
 }
 
 /* Each move in flight ties up a second frame, which a small space can ill spare. */
 bool migrator_has_room(const struct migrator *migrator, enum tier toward) {
-    return in_flight(&migrator->toward[toward]) <
-           MIN(MIGRATOR_DEPTH, 2 + migrator->pages->view.capacity / 64);
+    uint32_t depth = MIN(MIGRATOR_DEPTH, 2 + migrator->pages->view.capacity / 64);
+    return queued_on(migrator, (enum lane)toward) < depth &&
+           migrator->in_flight[toward] < 2 * depth;
 }
 
 bool migrator_is_idle(const struct migrator *migrator) {
-    return in_flight(&migrator->toward[TIER_DEVICE]) + in_flight(&migrator->toward[TIER_HOST]) == 0;
+    return migrator->started == migrator->ended;
 }
 
-static bool queue_copy(struct migrator *migrator, struct move_queue *queue, uint64_t to,
-                       uint64_t from, uint64_t size_bytes) {
-    enum tier toward = (enum tier)(queue - migrator->toward);
-    bool is_timed = queue->started < FIRST_TIMED || queue->started % THEN_TIMED_EVERY == 0 ||
-                    migrator->stopwatch.listener != NULL;
-    uint64_t span = is_timed ? stopwatch_start(&migrator->stopwatch, queue->tracker.stream,
-                                               (enum span_kind)toward, size_bytes)
-                             : 0;
-    bool queued = migrator->pages->frames.gpu->copy(queue->tracker.stream, to, from, size_bytes);
-    stopwatch_stop(&migrator->stopwatch, queued ? queue->tracker.stream : NULL, span);
-    return queued;
+uint32_t migrator_not_copying(const struct migrator *migrator, enum tier toward) {
+    return migrator->in_flight[toward] - queued_on(migrator, (enum lane)toward);
 }
 
-static bool start_copy(struct migrator *migrator, const struct page *page, struct frame *target) {
-    struct pages *pages = migrator->pages;
-    const struct gpu *gpu = pages->frames.gpu;
-    struct move_queue *queue = &migrator->toward[target->tier];
-    void *stream = gpu->copy_stream(pages->frames.device, target->tier);
-    if (stream == NULL) {
+static bool start_move(struct migrator *migrator, const struct page *page, struct frame *target) {
+    enum tier toward = page_heading(page);
+    if (!migrator_has_room(migrator, toward)) {
         return false;
     }
-    queue->tracker.stream = stream;
-    uint64_t to = frames_stage(&pages->frames, target);
-    uint64_t address = pages_address(pages, page);
-    uint64_t from = page->mapped ? address : frames_stage(&pages->frames, page->frame);
-    uint64_t offset = page->copy != NULL ? page->dirty_from : 0;
-    uint64_t size_bytes = page->copy != NULL ? page->dirty_to - offset : pages->view.page_bytes;
-    if (to == 0 || from == 0 || !migrator_has_room(migrator, target->tier) ||
-        !queue_copy(migrator, queue, to + offset, from + offset, size_bytes)) {
+    struct move *move = migrator->moves;
+    while (move->page != NULL) {
+        move++;
+    }
+    *move = (struct move){.page = page,
+                          .number = migrator->started,
+                          .since_seq = migrator->pages->timeline->done_seq,
+                          .toward = toward};
+    if (!stages_begin(migrator, move, target)) {
+        move->page = NULL;
         return false;
     }
-    migrator->on_copy(address + offset, address + offset + size_bytes, target->tier);
-    queue->moves[queue->started++ % MIGRATOR_DEPTH] = page;
-    queue->moved_bytes += size_bytes;
-    migrator->clean_bytes += pages->view.page_bytes - size_bytes;
-    tracker_add_work(&queue->tracker, queue->started);
-    tracker_fence(&queue->tracker, gpu, true);
-    pages_begin_move(pages, page, target);
+    migrator->started++;
+    migrator->in_flight[toward]++;
     return true;
+}
+
+/* The target is a frame that was taken for this move, or NULL if there was none. */
+static bool start_move_into(struct migrator *migrator, const struct page *page,
+                            struct frame *target) {
+    bool has_started = target != NULL && start_move(migrator, page, target);
+    if (target != NULL && !has_started) {
+        frames_give(&migrator->pages->frames, target);
+    }
+    return has_started;
+}
+
+/* The same, for a page with nothing to copy. */
+static bool swap_into(struct pages *pages, const struct page *page, struct frame *target) {
+    bool done = target != NULL && pages_swap_frame(pages, page, target);
+    if (target != NULL && !done) {
+        frames_give(&pages->frames, target);
+    }
+    return done;
 }
 
 bool migrator_discard(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
-    if (page->allocations == 0) {
-        return pages_unback(pages, page);
-    }
-    struct frame *promise = frames_promise(&pages->frames);
-    bool done = promise != NULL && pages_swap_frame(pages, page, promise);
-    if (promise != NULL && !done) {
-        frames_give(&pages->frames, promise);
-    }
-    return done;
+    return page->allocations == 0 ? pages_unback(pages, page)
+                                  : swap_into(pages, page, frames_promise(&pages->frames));
+}
+
+bool migrator_wants_poison(const struct migrator *migrator, const struct page *page) {
+    return migrator->verifies && pages_is_promised(migrator->pages, page) && page->lost_seq != 0;
+}
+
+bool migrator_poison(struct migrator *migrator, const struct page *page, enum tier tier) {
+    return start_move_into(migrator, page, frames_take(&migrator->pages->frames, tier));
 }
 
 /* A frame that holds only dead bytes is taken before more memory is pinned. */
@@ -83,61 +87,78 @@ static struct frame *take_host_frame(struct migrator *migrator) {
     return frames_take(&pages->frames, TIER_HOST);
 }
 
+static bool has_bytes_to_keep(const struct pages *pages, const struct page *page) {
+    return page_is_live(page) && !pages_is_promised(pages, page);
+}
+
+bool migrator_fetch_takes_move(const struct migrator *migrator, const struct page *page) {
+    return page_is_live(page) || migrator->verifies;
+}
+
+static bool start_without_copy(struct migrator *migrator, const struct page *page) {
+    struct pages *pages = migrator->pages;
+    if (page_is_on(page, TIER_DEVICE)) {
+        return swap_into(pages, page, frames_promise(&pages->frames));
+    }
+    if (migrator->verifies && page->allocations > 0 && !pages_is_promised(pages, page)) {
+        migrator_discard(migrator, page);
+    }
+    return (migrator_wants_poison(migrator, page) &&
+            migrator_poison(migrator, page, TIER_DEVICE)) ||
+           swap_into(pages, page, frames_take(&pages->frames, TIER_DEVICE));
+}
+
 bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
-    if (page_is_clean(page)) {
-        bool done = pages_revert(pages, page);
-        migrator->clean_bytes += done ? pages->view.page_bytes : 0;
-        return done;
-    }
     if (page->copy != NULL) {
-        return start_copy(migrator, page, page->copy);
+        return start_move(migrator, page, page->copy);
     }
-    bool copies = page_is_live(page) && !pages_is_promised(pages, page);
-    struct frame *target = page_is_on(page, TIER_HOST) ? frames_take(&pages->frames, TIER_DEVICE)
-                           : copies                    ? take_host_frame(migrator)
-                                                       : frames_promise(&pages->frames);
-    if (target == NULL) {
-        return false;
+    if (has_bytes_to_keep(pages, page)) {
+        return start_move_into(migrator, page,
+                               page_is_on(page, TIER_HOST)
+                                   ? frames_take(&pages->frames, TIER_DEVICE)
+                                   : take_host_frame(migrator));
     }
-    if (copies ? start_copy(migrator, page, target) : pages_swap_frame(pages, page, target)) {
-        migrator->skipped_bytes += copies ? 0 : pages->view.page_bytes;
-        return true;
-    }
-    frames_give(&pages->frames, target);
-    return false;
+    bool has_started = start_without_copy(migrator, page);
+    migrator->skipped_bytes += has_started ? pages->view.page_bytes : 0;
+    return has_started;
 }
 
 void migrator_poll(struct migrator *migrator) {
     const struct gpu *gpu = migrator->pages->frames.gpu;
     migrator->broken = false;
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        struct move_queue *queue = &migrator->toward[tier];
+    for (enum lane lane = 0; lane < LANES; lane++) {
+        struct lane_queue *queue = &migrator->lanes[lane];
         tracker_fence(&queue->tracker, gpu, true);
         migrator->broken |= !tracker_poll(&queue->tracker, gpu);
-        while (in_flight(queue) > 0 && queue->ended + 1 < tracker_pending_seq(&queue->tracker)) {
-            pages_end_move(migrator->pages, queue->moves[queue->ended++ % MIGRATOR_DEPTH]);
+        while (queue->finished < queue->queued &&
+               queue->finished + 1 < tracker_pending_seq(&queue->tracker)) {
+            struct move *move = queue->moves[queue->finished++ % MOST_MOVES];
+            if (!page_is_moving(move->page) || !stages_advance(migrator, move)) {
+                pages_end_move(migrator->pages, move->page,
+                               move->toward == TIER_DEVICE && move->uses_copy);
+                migrator->in_flight[move->toward]--;
+                migrator->ended++;
+                move->page = NULL;
+            }
         }
     }
 }
 
-bool migrator_is_active_before(const struct migrator *migrator, const uint64_t started[TIERS]) {
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        const struct move_queue *queue = &migrator->toward[tier];
-        for (uint64_t number = queue->ended; number < started[tier]; number++) {
-            if (page_is_moving(queue->moves[number % MIGRATOR_DEPTH])) {
-                return true;
-            }
+bool migrator_is_active_before(const struct migrator *migrator, uint64_t started) {
+    for (size_t i = 0; i < MOST_MOVES && !migrator_is_idle(migrator); i++) {
+        const struct move *move = &migrator->moves[i];
+        if (move->page != NULL && move->number < started && page_is_moving(move->page)) {
+            return true;
         }
     }
     return false;
 }
 
 void migrator_give_up_all(struct migrator *migrator) {
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        struct move_queue *queue = &migrator->toward[tier];
-        for (uint64_t number = queue->ended; number < queue->started; number++) {
-            pages_give_up_move(migrator->pages, queue->moves[number % MIGRATOR_DEPTH]);
+    for (size_t i = 0; i < MOST_MOVES && !migrator_is_idle(migrator); i++) {
+        if (migrator->moves[i].page != NULL) {
+            pages_give_up_move(migrator->pages, migrator->moves[i].page);
         }
     }
 }

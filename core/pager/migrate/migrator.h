@@ -1,41 +1,83 @@
 /* Moves pages between the tiers: a copy into a spare frame, then a remap.
  *
- * It never waits. A move that is given up skips its remap; its copy runs on, so both frames
- * stay as they are until that ends. */
+ * A move goes through stages (stages.c), each of which is queued on one of three streams, the
+ * *lanes*. Digests have a lane of their own, since they wait for a multiprocessor and must not hold
+ * up the copies meanwhile.
+ *
+ * It never waits. A move that is given up skips its later stages and its remap. What it has queued
+ * runs on, so both frames stay as they are until that ends. */
 #ifndef MEMSHIM_CORE_PAGER_MIGRATE_MIGRATOR_H
 #define MEMSHIM_CORE_PAGER_MIGRATE_MIGRATOR_H
 
 #include "core/pager/memory/pages.h"
 #include "core/pager/track/stopwatch.h"
 
-enum { MIGRATOR_DEPTH = 8, SPARE_FRAMES = 2 * MIGRATOR_DEPTH };
+/* Each direction may have so many copies queued, and as many moves again in other stages. */
+enum {
+    MIGRATOR_DEPTH = DIGEST_SLOTS / 4,
+    MOST_MOVES = DIGEST_SLOTS,
+    SPARE_FRAMES = 2 * MIGRATOR_DEPTH
+};
+
+enum stage {
+    STAGE_DIGEST_BEFORE, /* of a device page that is about to leave */
+    STAGE_COPY,
+    STAGE_DIGEST_ARRIVED, /* of the device frame that a page was copied into */
+    STAGE_DIGEST_AFTER,   /* of the frame that it was copied from; only for verification */
+    STAGE_POISON,         /* of the frame that a discarded page is getting; the same */
+};
+
+struct move {
+    const struct page *page; /* NULL while the record is free */
+    uint64_t number;
+    uint64_t since_seq; /* the program's work that was done when the move began */
+    enum tier toward;
+    enum stage stage;
+    bool uses_copy;               /* an eviction has a host copy to update, or a fetch keeps one */
+    const struct digest *digests; /* where those of this stage appear */
+};
 
 struct migrator {
     struct pages *pages;
-    struct move_queue {
+    struct lane_queue {
         struct tracker tracker;
-        uint64_t started, ended; /* move number n is work n + 1 in the tracker */
-        uint64_t moved_bytes;
-        const struct page *moves[MIGRATOR_DEPTH];
-    } toward[TIERS];
+        uint64_t queued, finished; /* stages; number n is work n + 1 in the tracker */
+        struct move *moves[MOST_MOVES];
+    } lanes[LANES];
+    struct move moves[MOST_MOVES];
+    uint64_t started, ended;     /* moves */
+    uint32_t in_flight[TIERS];   /* moves toward each tier */
+    bool keeps_copies, verifies; /* both need the digest kernel */
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
     struct stopwatch stopwatch;
+    uint64_t moved_bytes[TIERS];
     uint64_t skipped_bytes; /* not copied, since the page was discardable */
-    uint64_t clean_bytes;   /* or since it was clean */
-    bool broken;            /* the last poll met an error */
+    uint64_t clean_bytes;   /* or since they equalled its host copy */
+    uint64_t digested_bytes;
+    struct verified verified;
+    struct mismatch mismatch; /* the first; its `end` is 0 until then */
+    bool broken;              /* the last poll met an error */
 };
 
 bool migrator_has_room(const struct migrator *migrator, enum tier toward);
 bool migrator_is_idle(const struct migrator *migrator);
-/* The page must be free to move. Takes a frame of the other tier; a discardable or clean page is
- * done at once. */
+/* Moves toward the tier that are in some stage other than their copy. */
+uint32_t migrator_not_copying(const struct migrator *migrator, enum tier toward);
+/* Whether fetching the page would take a move, and not only a remap. */
+bool migrator_fetch_takes_move(const struct migrator *migrator, const struct page *page);
+/* The page must be free to move. Takes a frame of the other tier. A discardable page is done at
+ * once, unless it is to be poisoned. */
 bool migrator_start(struct migrator *migrator, const struct page *page);
 /* A discardable page that is free to move gives up its frame, for a promise if it needs one. */
 bool migrator_discard(struct migrator *migrator, const struct page *page);
-/* Ends the moves whose copies are done. */
+/* Whether verification wants a frame full of NaNs for a page whose bytes have been discarded. */
+bool migrator_wants_poison(const struct migrator *migrator, const struct page *page);
+/* Starts giving such a page that frame, on the tier. The page must be free to move. */
+bool migrator_poison(struct migrator *migrator, const struct page *page, enum tier tier);
+/* Takes each move whose stage is done to its next stage, or ends it. */
 void migrator_poll(struct migrator *migrator);
-/* Whether a move that is not given up has a number below its queue's in `started`. */
-bool migrator_is_active_before(const struct migrator *migrator, const uint64_t started[TIERS]);
+/* Whether a move that is not given up has a number below `started`. */
+bool migrator_is_active_before(const struct migrator *migrator, uint64_t started);
 void migrator_give_up_all(struct migrator *migrator);
 
 #endif

@@ -7,7 +7,8 @@
 static bool has_room_ahead(const struct space *space, enum tier toward) {
     const struct pages *pages = &space->pages;
     return migrator_has_room(&space->migrator, toward) &&
-           pages->moving[toward] < MAX(2, AHEAD_BYTES >> pages->shift);
+           pages->moving[toward] <
+               MAX(2, AHEAD_BYTES >> pages->shift) + migrator_not_copying(&space->migrator, toward);
 }
 
 void prefetch_move_ahead(struct space *space, uint32_t spared_frames) {

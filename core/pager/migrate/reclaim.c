@@ -49,7 +49,8 @@ static bool evict_for(struct space *space, uint32_t needed) {
 
 enum progress reclaim_fetch(struct space *space, const struct page *page, uint32_t needed) {
     bool ready = pages_may_move(&space->pages, page) &&
-                 (!page_is_live(page) || migrator_has_room(&space->migrator, TIER_DEVICE));
+                 (!migrator_fetch_takes_move(&space->migrator, page) ||
+                  migrator_has_room(&space->migrator, TIER_DEVICE));
     /* A second try, since the driver may refuse a frame that the budget allows. */
     for (int tries = 0; ready && tries < 2 && reclaim_one_frame(space); tries++) {
         if (migrator_start(&space->migrator, page)) {

@@ -8,6 +8,7 @@ enum { FEWEST_IDLE_POLLS = 64 };
 
 struct tally {
     uint64_t started, ended; /* moves */
+    uint64_t stages_finished;
     bool broken;
 };
 
@@ -16,15 +17,19 @@ void pager_poll(struct pager *pager) {
     timeline_poll(&pager->timeline);
     FOR_EACH_SPACE (space, pager) {
         migrator_poll(&space->migrator);
+        if (space->migrator.mismatch.end != 0 && pager_go_blind(pager)) {
+            pager->listeners.on_mismatch(&space->migrator.mismatch);
+        }
     }
 }
 
 static struct tally tally_of(const struct pager *pager) {
     struct tally tally = {.broken = pager->timeline.broken};
     FOR_EACH_SPACE (space, pager) {
-        for (enum tier tier = 0; tier < TIERS; tier++) {
-            tally.started += space->migrator.toward[tier].started;
-            tally.ended += space->migrator.toward[tier].ended;
+        tally.started += space->migrator.started;
+        tally.ended += space->migrator.ended;
+        for (enum lane lane = 0; lane < LANES; lane++) {
+            tally.stages_finished += space->migrator.lanes[lane].finished;
         }
         tally.broken |= space->migrator.broken;
     }
@@ -79,7 +84,7 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
     uint64_t progress = progress_of(pager, wait, after);
     wait->moves_seen = after.started;
     wait->errors += after.broken;
-    wait->changed = progress != wait->progress || after.ended != before.ended ||
+    wait->changed = progress != wait->progress || after.stages_finished != before.stages_finished ||
                     done_seq != timeline->done_seq || seq != timeline->seq;
     wait->idle_polls++;
     if (progress != wait->progress) {
@@ -103,11 +108,9 @@ bool wait_until_mappable_unlocking(struct pager *pager, struct wait *wait) {
 }
 
 void wait_for_moves_unlocking(struct pager *pager, struct wait *wait) {
-    uint64_t started[MAX_DEVICES][TIERS] = {0};
+    uint64_t started[MAX_DEVICES] = {0};
     FOR_EACH_SPACE (space, pager) {
-        for (enum tier tier = 0; tier < TIERS; tier++) {
-            started[space->pages.frames.device][tier] = space->migrator.toward[tier].started;
-        }
+        started[space->pages.frames.device] = space->migrator.started;
     }
     FOR_EACH_SPACE (space, pager) {
         while (migrator_is_active_before(&space->migrator, started[space->pages.frames.device]) &&

@@ -3,7 +3,7 @@
 enum { FEWEST_LAUNCHES = 256 };
 
 void pace_follow(struct pace *pace, const struct stopwatch *stopwatch, uint64_t launch,
-                 uint32_t period, uint64_t page_bytes) {
+                 uint32_t period, uint64_t page_bytes, uint64_t fetched_bytes) {
     if (period == 0 || launch - pace->launch < MAX(period, FEWEST_LAUNCHES)) {
         return;
     }
@@ -17,7 +17,10 @@ void pace_follow(struct pace *pace, const struct stopwatch *stopwatch, uint64_t 
                          (double)bytes * (double)page_bytes;
         pace->launches_a_copy =
             (float)(copy_ns * (double)(launch - pace->launch) / (double)(busy_ns - pace->busy_ns));
+        double fetches = (double)(fetched_bytes - pace->fetched_bytes) / (double)page_bytes;
+        pace->link_load = (float)(copy_ns * fetches / (double)(busy_ns - pace->busy_ns));
     }
     pace->launch = launch;
     pace->busy_ns = busy_ns;
+    pace->fetched_bytes = fetched_bytes;
 }

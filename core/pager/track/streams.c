@@ -45,8 +45,9 @@ void pager_pause_copies(struct pager *pager, int device) {
     struct space *space = pager->spaces[device];
     if (space != NULL) {
         migrator_give_up_all(&space->migrator);
-        tracker_pause(&space->migrator.toward[TIER_DEVICE].tracker, pager->timeline.gpu);
-        tracker_pause(&space->migrator.toward[TIER_HOST].tracker, pager->timeline.gpu);
+        for (enum lane lane = 0; lane < LANES; lane++) {
+            tracker_pause(&space->migrator.lanes[lane].tracker, pager->timeline.gpu);
+        }
     }
 }
 
@@ -54,8 +55,9 @@ void pager_resume_copies(struct pager *pager, int device, bool has_ended) {
     ASSERT_LOCKED();
     struct space *space = pager->spaces[device];
     if (space != NULL) {
-        tracker_resume(&space->migrator.toward[TIER_DEVICE].tracker, has_ended);
-        tracker_resume(&space->migrator.toward[TIER_HOST].tracker, has_ended);
+        for (enum lane lane = 0; lane < LANES; lane++) {
+            tracker_resume(&space->migrator.lanes[lane].tracker, has_ended);
+        }
         migrator_poll(&space->migrator);
     }
 }

@@ -33,7 +33,21 @@ enum warning {
     WARNING_PASSED_THROUGH,
     WARNING_SHARED_CARD,
     WARNING_REGISTRATION,
+    WARNING_MISMATCH,
     WARNINGS,
+};
+
+enum { MISMATCH_KERNELS = 8 };
+
+/* What MEMSHIM_VERIFY=on found, in the program's terms. */
+struct explained_mismatch {
+    struct mismatch found;               /* its `end` is 0 if there was none */
+    uint64_t tensor_start, tensor_bytes; /* both 0 if no tensor or allocation is there now */
+    const struct site *site;             /* that allocated the tensor, or NULL */
+    enum role role;
+    /* The kernels that ran meanwhile, the latest first, up to a NULL name. */
+    const char *names[MISMATCH_KERNELS];
+    struct short_name shown[MISMATCH_KERNELS];
 };
 
 /* The latest allocation that was refused. */
@@ -63,6 +77,7 @@ struct run {
     char warnings[WARNINGS][WARNING_BYTES];
     uint64_t out_of_memory_errors;
     struct shortage shortage;
+    struct explained_mismatch mismatch;
     struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */
     struct step_times step_times;
     struct compute compute;

@@ -1,6 +1,7 @@
 #include "core/profile/analysis/wording.h"
 #include "core/text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -122,6 +123,30 @@ struct sentence wording_steps(const struct findings *findings) {
         append(&sentence, "; warm-up took %s, to step %ju of %ju",
                text_time((double)steady->warm_up_ns).text, (uintmax_t)steady->warm_up_steps,
                (uintmax_t)findings->steps);
+    }
+    return sentence;
+}
+
+struct sentence wording_mismatch(const struct explained_mismatch *mismatch) {
+    struct sentence sentence = {""};
+    append(&sentence, "verification failed: memory at %#" PRIx64 " %s", mismatch->found.start,
+           mismatch->found.kind == MISMATCH_WRITTEN_IN_MOVE
+               ? "was written while its page was moving"
+               : "came back from the host with other bytes than it left with");
+    if (mismatch->tensor_bytes > 0) {
+        append(&sentence, ". It is in the %s tensor or buffer at %#" PRIx64 " (%s",
+               text_size(mismatch->tensor_bytes).text, mismatch->tensor_start,
+               role_words[mismatch->role]);
+        const struct source_line *line =
+            mismatch->site != NULL ? &mismatch->site->place.line : NULL;
+        if (line != NULL && line->file[0] != '\0') {
+            append(&sentence, ", from %.60s:%u", basename(line->file), line->line);
+        }
+        append(&sentence, ")");
+    }
+    append(&sentence, ". Kernels that ran meanwhile: %s", mismatch->names[0] == NULL ? "none" : "");
+    for (size_t i = 0; i < MISMATCH_KERNELS && mismatch->names[i] != NULL; i++) {
+        append(&sentence, "%s%.60s", i > 0 ? ", " : "", mismatch->shown[i].text);
     }
     return sentence;
 }

@@ -18,5 +18,7 @@ struct sentence wording_roles(const struct snapshot *snapshot, const struct find
 struct sentence wording_steps(const struct findings *findings);
 /* What offload cost, and whether and why the job is bound by PCIe. */
 struct sentence wording_cost(const struct findings *findings);
+/* What verification found, in which tensor, and beside which kernels. */
+struct sentence wording_mismatch(const struct explained_mismatch *mismatch);
 
 #endif

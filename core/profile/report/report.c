@@ -15,6 +15,7 @@ static void write_config(struct json *json, const struct run *run,
     json_text(json, "observe_reason", run->observe_reason);
     write_choice(json, "policy", run, "POLICY");
     write_choice(json, "tensors", run, "TENSORS");
+    write_choice(json, "clean_pages", run, "CLEAN_PAGES");
     write_choice(json, "overlap", run, "OVERLAP");
     write_choice(json, "advertise", run, "ADVERTISE");
     json_number_if(json, "device_limit_bytes", totals->busiest.limit_bytes, totals->has_managed);
@@ -44,6 +45,7 @@ static void write_stats(struct json *json, const struct run *run,
     json_number(json, "bytes_not_copied", totals->skipped_bytes);
     json_number(json, "bytes_evicted_clean", totals->clean_bytes);
     json_number(json, "peak_clean_copy_bytes", totals->peak_copy_bytes);
+    json_number(json, "bytes_digested", totals->digested_bytes);
     json_number_if(json, "bytes_used_in_place", totals->in_place_bytes,
                    totals->pressured_launches > 0 || totals->host.peak_bytes == 0);
     json_number(json, "remaps", totals->remaps);
@@ -132,9 +134,42 @@ static void write_overlap(struct json *json, const struct run *run,
     json_close(json, '}');
 }
 
+static void write_mismatch(struct json *json, const struct explained_mismatch *mismatch) {
+    static const char *const kinds[] = {"written_during_move", "came_back_changed"};
+    json_open(json, "mismatch", '{');
+    json_text(json, "kind", kinds[mismatch->found.kind]);
+    json_number(json, "address", mismatch->found.start);
+    json_number_if(json, "tensor_address", mismatch->tensor_start, mismatch->tensor_bytes > 0);
+    json_number_if(json, "tensor_bytes", mismatch->tensor_bytes, mismatch->tensor_bytes > 0);
+    json_open(json, "kernels", '[');
+    for (size_t i = 0; i < MISMATCH_KERNELS && mismatch->names[i] != NULL; i++) {
+        json_text(json, NULL, mismatch->names[i]);
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void write_verification(struct json *json, const struct run *run,
+                               const struct verified *verified) {
+    if (run->options->verify != VERIFY_ON) {
+        json_text(json, "verification", NULL);
+        return;
+    }
+    json_open(json, "verification", '{');
+    json_number(json, "bytes_checked_in_moves", verified->moved_bytes);
+    json_number(json, "bytes_checked_on_return", verified->returned_bytes);
+    json_number(json, "bytes_filled_with_nan", verified->poisoned_bytes);
+    if (run->mismatch.found.end != 0) {
+        write_mismatch(json, &run->mismatch);
+    } else {
+        json_text(json, "mismatch", NULL);
+    }
+    json_close(json, '}');
+}
+
 static void write_warnings(struct json *json, const struct run *run) {
     static const char *const ids[WARNINGS] = {"freed_tensor", "unseen_calls", "passed_through",
-                                              "shared_card", "registration"};
+                                              "shared_card",  "registration", "mismatch"};
     json_open(json, "warnings", '[');
     for (enum warning warning = 0; warning < WARNINGS; warning++) {
         if (run->warnings[warning][0] != '\0') {
@@ -180,6 +215,7 @@ void report_write_json(struct json *json, const struct run *run, name_frames *na
     write_warnings(json, run);
     write_config(json, run, &findings->totals);
     write_stats(json, run, &findings->totals);
+    write_verification(json, run, &findings->totals.verified);
     write_savings(json, report_savings(run, findings));
     write_cache(json, &findings->totals);
     write_optimizations(json, findings->totals.trims);

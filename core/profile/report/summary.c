@@ -16,6 +16,20 @@ void summary_say_shortage(const struct run *run) {
     }
 }
 
+static void say_verification(const struct run *run, const struct pager_statistics *totals) {
+    if (run->mismatch.found.end != 0) {
+        text_say("%s", run->warnings[WARNING_MISMATCH]);
+        return;
+    }
+    uint64_t moved_bytes =
+        totals->moved_bytes[TIER_HOST] + totals->moved_bytes[TIER_DEVICE] + totals->clean_bytes;
+    text_say("verified %s of the %s that changed sides, and none was written during its move; %s "
+             "came back from the host as it had left; %s of discarded memory was filled with NaNs",
+             text_size(totals->verified.moved_bytes).text, text_size(moved_bytes).text,
+             text_size(totals->verified.returned_bytes).text,
+             text_size(totals->verified.poisoned_bytes).text);
+}
+
 void summary_say(const struct run *run, const char *path) {
     const struct findings *findings = findings_of(run);
     const struct pager_statistics totals = findings->totals;
@@ -35,6 +49,9 @@ void summary_say(const struct run *run, const char *path) {
                  text_size(totals.moved_bytes[TIER_HOST]).text,
                  text_size(totals.moved_bytes[TIER_DEVICE]).text,
                  text_size(totals.skipped_bytes).text);
+    }
+    if (run->options->verify == VERIFY_ON) {
+        say_verification(run, &totals);
     }
     if (findings->cost.is_timed) {
         text_say("%s", wording_cost(findings).text);

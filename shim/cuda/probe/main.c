@@ -2,6 +2,7 @@
  * child ends after its trials, and so frees nothing. */
 #include "shim/cuda/copy_kernel.h"
 #include "shim/cuda/probe/access.h"
+#include "shim/cuda/probe/digests.h"
 #include "shim/cuda/probe/pace.h"
 #include "shim/cuda/probe/trials.h"
 
@@ -80,11 +81,14 @@ static CUresult copy_by_kernel(CUdeviceptr page, uint32_t word) {
 static CUresult run(int trial) {
     const uint32_t word = 0x6d656d00 + (uint32_t)trial;
     CUdeviceptr page = 0;
-    TRY(map_frame(&page, trial == TRIAL_KERNEL
+    TRY(map_frame(&page, trial == TRIAL_KERNEL || trial == TRIAL_DIGEST
                              ? trials_first_passed(&trials, TRIAL_DEVICE, DEVICE_TRIES)
                          : trial == TRIAL_TMA
                              ? trials_first_passed(&trials, TRIAL_HOST, TRIAL_TMA - TRIAL_HOST)
                              : trial));
+    if (trial == TRIAL_DIGEST) {
+        return digests_try(page);
+    }
     TRY(fill(page, word));
     TRY(expect(page, word));
     if (trial == TRIAL_TMA) {

@@ -110,6 +110,7 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
         }
     }
     *verdict = (struct probe_verdict){.frames = trials_frames(&trials, device),
-                                      .remap_bytes = trials.remap_kib * KIB};
+                                      .remap_bytes = trials.remap_kib * KIB,
+                                      .can_digest = trials.outcomes[TRIAL_DIGEST] == PASSED};
     judge(&trials, is_kept, verdict);
 }

@@ -25,8 +25,9 @@ static bool is_due(const struct trials *trials, int trial) {
     if (trial == TRIAL_KERNEL) {
         return has_device;
     }
-    if (trial == TRIAL_TMA) {
-        return trials->has_tma && any_passed(trials, TRIAL_HOST, TRIAL_TMA - TRIAL_HOST);
+    if (trial >= TRIAL_TMA) {
+        return (trial != TRIAL_TMA || trials->has_tma) &&
+               any_passed(trials, TRIAL_HOST, TRIAL_TMA - TRIAL_HOST);
     }
     return trials->outcomes[TRIAL_KERNEL] == PASSED &&
            (uint32_t)(trial - TRIAL_HOST) / HOST_TRIES < trials->host_count &&

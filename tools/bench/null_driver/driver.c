@@ -54,6 +54,8 @@ GIVES(cuCtxGetCurrent, (CUcontext * context), *context = (CUcontext)&object)
 GIVES(cuCtxGetDevice, (CUdevice * device), *device = 0)
 GIVES(cuStreamGetCtx, (UNUSED CUstream stream, CUcontext *context), *context = (CUcontext)&object)
 GIVES(cuStreamCreate, (CUstream * stream, UNUSED unsigned flags), *stream = (CUstream)&object)
+GIVES(cuStreamCreateWithPriority, (CUstream * stream, UNUSED unsigned flags, UNUSED int priority),
+      *stream = (CUstream)&object)
 GIVES(cuEventCreate, (CUevent * event, UNUSED unsigned flags), *event = (CUevent)&object)
 GIVES(cuEventElapsedTime, (float *milliseconds, UNUSED CUevent start, UNUSED CUevent end),
       *milliseconds = 0)

@@ -91,13 +91,25 @@ static void run_gemm(const struct kernel_op *op, struct host_run *host, bool kno
     }
 }
 
+/* On each device, a kernel that waits for the host and has every multiprocessor meanwhile. */
+static const struct kernel_op *occupiers[MAX_DEVICES];
+
+static bool fills_card(struct shape shape) {
+    return (double)shape.grid[0] * shape.grid[1] * shape.grid[2] >=
+           sim.config.profile->multiprocessors;
+}
+
 static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
     struct kernel_op *op = (struct kernel_op *)base;
     struct host_run host = {.run.open_window = open_window, .toucher = toucher};
     struct kernel_cost cost = {.flops = op->flops};
     bool knows_inputs = true;
+    const struct kernel_op **occupier = &occupiers[toucher->context->device];
     if (sim.fault != CUDA_SUCCESS) {
         return true;
+    }
+    if (*occupier != NULL && *occupier != op) {
+        return false;
     }
     for (size_t i = 0; i < op->uses.count && op->kind != FUNCTION_PTX; i++) {
         const struct use *use = &op->uses.items[i];
@@ -110,8 +122,11 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
     } else if (op->kind == FUNCTION_PTX) {
         ptx_run(op->ptx, &(struct ptx_launch){op->shape, op->arguments, &op->uses, &host.run,
                                               toucher, &cost});
+    } else if (op->kind == FUNCTION_DIGEST) {
+        digest_answer(toucher, op->arguments, op->shape.grid, &cost);
     } else if (op->kind == FUNCTION_HOST) {
         op->host->run(&host.run, op->arguments);
+        *occupier = host.run.waiting && fills_card(op->shape) ? op : NULL;
         if (host.run.waiting) {
             return false;
         }
@@ -150,7 +165,9 @@ static void note_submission(struct op *base, CUstream stream) {
         tensor_submitted(op->uses.items[i].effect != EFFECT_READS ? op->uses.items[i].tensor
                                                                   : NULL);
     }
-    operators_adopt(base, stream, op->name);
+    if (op->kind != FUNCTION_DIGEST) {
+        operators_adopt(base, stream, op->name);
+    }
 }
 
 static CUresult find_packed_arguments(void **extra, size_t needed_bytes, const void **packed) {
@@ -187,7 +204,8 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     }
     TRY(module_load_function(function, context_current()));
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
-    op->kind = function->kind;
+    bool is_digest = function->kind == FUNCTION_PTX && digest_is_answered(layout->name, grid);
+    op->kind = is_digest ? FUNCTION_DIGEST : function->kind;
     op->name = layout->name;
     op->host = function->host;
     op->ptx = ptx_retain(function->ptx);
@@ -201,7 +219,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     if (op->kind == FUNCTION_GEMM) {
         gemm_find_uses(&op->uses, op->arguments);
         op->flops = gemm_flops(op->arguments);
-    } else if (op->kind != FUNCTION_HOST) {
+    } else if (op->kind == FUNCTION_FOREIGN || op->kind == FUNCTION_PTX) {
         foreign_find_uses(&op->uses, layout, op->arguments, grid);
         op->flops = attention_flops(layout, op->arguments, grid);
     }

@@ -10,6 +10,7 @@ enum function_kind {
     FUNCTION_FOREIGN, /* GPU code, which is only timed */
     FUNCTION_GEMM,
     FUNCTION_PTX,
+    FUNCTION_DIGEST, /* one launch of a PTX kernel that kernels/digest.c answers for */
 };
 
 /* Both a CUfunction and a CUkernel. A launch takes either; other calls take one. */

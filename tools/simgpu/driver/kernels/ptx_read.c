@@ -13,7 +13,8 @@ struct reader {
     bool failed;
 };
 
-/* By how they start. Loads land at once, so barriers and fences have nothing to do. */
+/* By how they start. Loads land at once and threads run in step, so barriers and fences have
+ * nothing to do. */
 static const struct {
     const char *start;
     enum opcode opcode;
@@ -34,8 +35,8 @@ static const struct {
     {"setp.lt.and.u", IS_BELOW_AND_NOT},
     {"setp.ge.u", IS_NOT_BELOW},
     {"ld.param.u", LOAD_PARAMETER},
-    {"ld.shared.u", LOAD_SHARED},
-    {"st.shared.u", STORE_SHARED},
+    {"ld.shared.", LOAD_SHARED},
+    {"st.shared.", STORE_SHARED},
     {"ld.global.", LOAD},
     {"st.global.", STORE},
     {"cp.async.bulk.tensor.1d.shared::cluster.global.", TMA_LOAD},
@@ -47,6 +48,7 @@ static const struct {
     {"mbarrier.test_wait.", SET_TRUE},
     {"mbarrier.", NOTHING},
     {"fence.", NOTHING},
+    {"bar.sync", NOTHING},
     {"cp.async.bulk.commit_group", NOTHING},
     {"cp.async.bulk.wait_group", NOTHING},
     {"bra", BRANCH},

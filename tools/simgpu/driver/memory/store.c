@@ -161,6 +161,14 @@ static uint64_t rest_of_chunk(uint64_t offset, uint64_t limit_bytes) {
     return MIN(CHUNK_BYTES - offset % CHUNK_BYTES, limit_bytes);
 }
 
+int store_uniform_byte(const struct store *store, uint64_t offset, uint64_t size_bytes) {
+    if (store->chunks == NULL || rest_of_chunk(offset, size_bytes) < size_bytes) {
+        return -1;
+    }
+    const char *chunk = store->chunks[offset / CHUNK_BYTES];
+    return !is_uniform(chunk) ? -1 : chunk == ZEROS ? 0 : GARBAGE;
+}
+
 void store_read(const struct store *store, uint64_t offset, char *bytes, uint64_t size_bytes) {
     for (uint64_t end = offset + size_bytes, step = 0; offset < end;
          offset += step, bytes += step) {

@@ -39,6 +39,8 @@ CUresult store_import(struct store **imported, int fd);
 
 /* The byte at `offset`, and how many contiguous ones lie before and from it. */
 char *store_bytes(struct store *store, uint64_t offset, uint64_t *before, uint64_t *from);
+/* The value of every byte of the range, if that is known without looking at them; else -1. */
+int store_uniform_byte(const struct store *store, uint64_t offset, uint64_t size_bytes);
 /* These two leave the stamps alone. */
 void store_read(const struct store *store, uint64_t offset, char *bytes, uint64_t size_bytes);
 void store_write(struct store *store, uint64_t offset, const char *bytes, uint64_t size_bytes);

@@ -1,0 +1,13 @@
+/* With MEMSHIM_VERIFY=on, work that reads discarded bytes is to find NaNs, and not another page's
+ * plausible values. A page that is fetched gets them on the way. This is for the pages that a
+ * launch may touch but does not fetch, which would otherwise be mapped to any free frame. */
+#ifndef MEMSHIM_CORE_PAGER_MIGRATE_POISON_H
+#define MEMSHIM_CORE_PAGER_MIGRATE_POISON_H
+
+#include "core/pager/claims.h"
+#include "core/pager/migrate/waiting.h"
+
+/* Starts moves, which the caller waits for. NULL claims stand for unbounded work. */
+void poison_start_unlocking(struct pager *pager, const struct claims *claims, struct wait *wait);
+
+#endif

@@ -1,0 +1,37 @@
+#include "core/pager/track/cleanliness.h"
+
+enum {
+    /* Copies pin at most this part of the overflow again. Pages that keep theirs are evicted first,
+     * so the same ones come and go. Without a bound, all of a frozen model would end up with one.
+     */
+    OVERFLOW_DIVISOR = 3,
+    /* Pages that have never been found clean may try this many copies, and two more for each page
+     * that has. A job that writes all that it fetches then pins next to nothing for them. */
+    TRIAL_COPIES = 8,
+    /* Exponential back-off: after n wasted copies a page lets 2^n - 1 fetches pass. */
+    MOST_WASTED = 5,
+};
+
+/* Below this load, copies to the host hide behind the computation, and skipping them saves no time.
+ */
+#define BUSY_LINK_LOAD 0.5F
+
+bool cleanliness_wants_copy(struct cleanliness *page, const struct cleanliness_totals *totals,
+                            uint32_t copies) {
+    if (totals->link_load > 0 && totals->link_load < BUSY_LINK_LOAD) {
+        return false;
+    }
+    if (page->skipped < (1U << page->wasted) - 1) {
+        page->skipped++;
+        return false;
+    }
+    return copies < TRIAL_COPIES + totals->most_on_host / OVERFLOW_DIVISOR &&
+           (page->was_clean || copies < TRIAL_COPIES + 2 * totals->clean_pages);
+}
+
+void cleanliness_learn(struct cleanliness *page, struct cleanliness_totals *totals,
+                       bool was_clean) {
+    totals->clean_pages += (uint32_t)was_clean - page->was_clean;
+    *page = (struct cleanliness){.was_clean = was_clean,
+                                 .wasted = was_clean ? 0 : MIN(page->wasted + 1, MOST_WASTED)};
+}

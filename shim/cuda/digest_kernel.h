@@ -1,0 +1,32 @@
+/* A kernel that digests memory, a piece at a time, at the speed of device memory.
+ *
+ * The digest is NH, the universal hash of UMAC (Black, Halevi, Krawczyk, Krovetz and Rogaway,
+ * 1999). Each 32-bit word is added to the key's word for its position, pairs of these are
+ * multiplied, and the 64-bit products are summed. Four such sums use the key at four offsets. Over
+ * the choice of the key, two different pieces have the same digest with a probability of at most
+ * 2^-128. */
+#ifndef MEMSHIM_SHIM_CUDA_DIGEST_KERNEL_H
+#define MEMSHIM_SHIM_CUDA_DIGEST_KERNEL_H
+
+#include "core/digest.h"
+#include "shim/lookup/driver.h"
+
+/* The key's offset from one sum to the next. */
+enum { DIGEST_KEY_SHIFT_WORDS = 1024 };
+
+struct digest_key {
+    uint32_t words[DIGEST_PIECE_BYTES / 4 + 3 * DIGEST_KEY_SHIFT_WORDS];
+};
+
+/* Random, and the same for the life of the process. NULL if the system has no random bytes. */
+const struct digest_key *digest_kernel_key(void);
+/* Into the current context. A load may wait for that context's work. */
+CUresult digest_kernel_load(CUfunction *kernel);
+/* `key` is a copy of the key on the device, and `digests` gets one digest for each piece. The
+ * kernel's context must be current. */
+CUresult digest_kernel_launch(CUfunction kernel, uint64_t address, uint64_t size_bytes,
+                              uint64_t key, uint64_t digests, CUstream stream);
+/* What the kernel must give for one piece, computed on the CPU. */
+struct digest digest_kernel_expected(const struct digest_key *key, const uint32_t *piece);
+
+#endif

@@ -1,0 +1,23 @@
+/* What one context needs to digest pages: the kernel, its key on the device, and pinned memory that
+ * the kernel writes its digests to. The driver frees all of it with the context. */
+#ifndef MEMSHIM_SHIM_CUDA_DIGESTER_H
+#define MEMSHIM_SHIM_CUDA_DIGESTER_H
+
+#include "shim/cuda/digest_kernel.h"
+
+/* Start with {0}, and load the kernel into it. */
+struct digester {
+    CUfunction kernel;
+    CUdeviceptr key;
+    struct digester_memory *pinned; /* NULL unless it is ready */
+    bool has_sent_key;
+};
+
+/* Allocating may wait for the context's work, so this is done before there is any. The context is
+ * current. */
+void digester_prepare(struct digester *digester, uint64_t page_bytes);
+/* As `digest` in core/gpu.h. The stream must be the same each time, and its context current. */
+const struct digest *digester_queue(struct digester *digester, CUstream stream, uint64_t address,
+                                    uint64_t page_bytes, unsigned slot);
+
+#endif
