@@ -50,7 +50,6 @@ struct touch {
     struct use use;
     uint8_t trust;  /* an enum trust; a range needs none */
     bool is_inside; /* it is known not to be the end of the tensor before */
-    bool is_end;    /* it stands for such an end */
     bool is_stale;  /* it lies in a part of a struct that has no pointers */
 };
 

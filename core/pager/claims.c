@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { WAY_USED = 1, WAY_WRITTEN = 2 };
-
 struct scan {
     struct claims *claims;
     const struct pager *pager;
@@ -40,12 +38,7 @@ static void add_within(struct scan *scan, struct space *space, struct extent *ex
         !extent_is_dead(extent)) {
         history_add_use(space->history, &extent->usage, touch->slot);
     }
-    /* Whatever is known of a kernel, the first that is given a tensor's pointer may fill it. */
-    bool is_first = touch->size_bytes == 0 && !touch->is_end && !extent->was_named;
-    extent->was_named |=
-        scan->runs_now && touch->size_bytes == 0 && touch->part_to == 0 && touch->use.passes > 0;
     add_claim(scan, (struct claim){.space = space,
-                                   .is_first = is_first,
                                    .start = start,
                                    .end = end,
                                    .use = touch->use,
@@ -84,15 +77,14 @@ static void add_graph_tensors(struct scan *scan, struct space *space, const stru
 }
 
 /* An allocation larger than the device is some other allocator's arena. Only the page that
- * the pointer is in can be guessed to matter. An extent is claimed again only for a new way to
- * use it. */
+ * the pointer is in can be guessed to matter. A footprint claims an extent a second time
+ * only if the first claim kept it still and did not use it. */
 static void add_extent(struct scan *scan, struct space *space, struct extent *extent,
                        struct touch touch) {
     const struct policy_view *view = &space->pages.view;
     bool is_used = touch.use.passes > 0;
     /* How much of it is read again and again is not known. */
     touch.use.passes = is_used;
-    uint8_t ways = (is_used ? WAY_USED : 0) | (touch.use.access != ACCESS_READ ? WAY_WRITTEN : 0);
     if (is_used && extent->kind == EXTENT_PLAIN &&
         extent->end - extent->start > view->capacity * view->page_bytes) {
         add_allocation(scan, space, extent->allocation);
@@ -103,8 +95,8 @@ static void add_extent(struct scan *scan, struct space *space, struct extent *ex
         uint64_t start = MIN(touch.start + (uint64_t)(touch.part_from * bytes), extent->end - 1);
         uint64_t end = MIN(touch.start + (uint64_t)(touch.part_to * bytes) + 1, extent->end);
         add_within(scan, space, extent, start, MAX(end, start + 1), &touch);
-    } else if (extent->scan_id != scan->id || (ways & ~extent->scan_ways) != 0) {
-        extent->scan_ways = ways | (extent->scan_id == scan->id ? extent->scan_ways : 0);
+    } else if (extent->scan_id != scan->id || (is_used && !extent->is_used_in_scan)) {
+        extent->is_used_in_scan = is_used;
         extent->scan_id = scan->id;
         add_within(scan, space, extent, extent->start, extent->end, &touch);
     }
@@ -122,8 +114,7 @@ static void add_ended(struct scan *scan, struct space *space, const struct touch
     if (touch->is_inside || !pages_contain(&space->pages, last)) {
         return;
     }
-    struct use use = touch->use.access == ACCESS_READ ? MAY_READ : MAY_TOUCH;
-    struct claim deferred = {.space = space, .start = last, .end = last + 1, .use = use};
+    struct claim deferred = {.space = space, .start = last, .end = last + 1, .use = MAY_TOUCH};
     if (pages_at(&space->pages, last)->deferred_frees > 0 &&
         lifetimes_find_deferred_frees(scan->pager, last, &deferred.start, &deferred.end)) {
         add_claim(scan, deferred);
@@ -133,14 +124,13 @@ static void add_ended(struct scan *scan, struct space *space, const struct touch
         add_graph_tensors(scan, space, extent);
     }
     if (extent != NULL && is_buffer(extent)) {
-        add_extent(scan, space, extent, (struct touch){last, .use = use, .is_end = true});
+        add_extent(scan, space, extent, (struct touch){last, .use = MAY_TOUCH});
     }
 }
 
 static void add_pointer(struct scan *scan, struct space *space, const struct touch *touch) {
     uint64_t address = touch->start;
-    struct use unsure = touch->use.access == ACCESS_READ ? MAY_READ : MAY_TOUCH;
-    struct claim deferred = {space, address, address + 1, .use = unsure};
+    struct claim deferred = {space, address, address + 1, .use = MAY_TOUCH};
     bool is_deferred =
         pages_at(&space->pages, address)->deferred_frees > 0 &&
         lifetimes_find_deferred_frees(scan->pager, address, &deferred.start, &deferred.end);
@@ -163,7 +153,7 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
     } else if (extent_is_dead(extent) && (allocation->is_sparse || touch->is_stale)) {
         /* A reservation is many allocations, and may hold all there is. So the pointer is taken to
          * be stale. */
-        add_claim(scan, (struct claim){space, address, address + 1, .use = unsure});
+        add_claim(scan, (struct claim){space, address, address + 1, .use = MAY_TOUCH});
     } else {
         add_allocation(scan, space, allocation);
     }

@@ -10,7 +10,6 @@ struct claim {
     uint64_t start, end;
     struct use use;
     bool has_new;  /* it may hold tensors that this work makes live */
-    bool is_first; /* no launch has been given a pointer to the tensor before */
     bool is_whole; /* `next_use` stands for all of it */
     struct next_use next_use;
 };

@@ -138,13 +138,12 @@ static bool claim_pages(const struct claims *claims, uint64_t seq) {
     FOR_EACH_CLAIM (claim, claims) {
         struct space *space = claim->space;
         struct pages *pages = &space->pages;
-        bool may_write = claim->use.access != ACCESS_READ || claim->has_new || claim->is_first;
         if (claim->has_new) {
             extents_make_live(&space->extents, claim->start, claim->end);
         }
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
             mapped &= pages_claim(pages, page, seq, claim_is_used(claim));
-            if (may_write && page->copy != NULL) {
+            if (page->copy != NULL) {
                 pages_dirty(pages, page, claim->start, claim->end);
             }
             if (claim_is_used(claim) && page_is_on(page, TIER_HOST)) {

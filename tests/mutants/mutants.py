@@ -484,7 +484,7 @@ MECHANISMS = [
         "(source->is_tensor && !is_input)",
         "false",
     ),
-    Mutant("a-write-dirties-the-page", "clean", LAUNCH, "may_write && page->copy != NULL", "false"),
+    Mutant("a-write-dirties-the-page", "clean", LAUNCH, "page->copy != NULL", "false"),
     Mutant(
         "unbounded-work-dirties-every-page",
         "clean",
@@ -492,7 +492,6 @@ MECHANISMS = [
         "pages_drop_copies(&space->pages, UINT64_MAX);",
         "",
     ),
-    Mutant("a-first-use-may-write", "clean", LAUNCH, " || claim->is_first", ""),
     Mutant("a-pin-dirties-the-page", "clean", PAGES, "!live || page->pins > 0", "!live"),
     Mutant(
         "the-dirty-part-grows-down",

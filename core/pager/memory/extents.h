@@ -40,10 +40,9 @@ struct extent {
     struct allocation *allocation;
     enum extent_kind kind;
     bool is_live; /* a plain or tensor extent that is not live is new: no work has written it */
-    bool was_named;
-    uint64_t since_seq; /* the work so far, when it became what it is */
-    uint64_t scan_id;
-    uint8_t scan_ways; /* how that footprint uses it */
+    uint64_t since_seq;   /* the work so far, when it became what it is */
+    uint64_t scan_id;     /* the last footprint that took all of it */
+    bool is_used_in_scan; /* that footprint uses it, and does not only keep it still */
     struct usage usage;
     struct extent *prev, *next; /* among the new extents */
 };
