@@ -36,39 +36,27 @@ static int add_matrix(struct library_call *call, const void *address, cublasLtMa
 }
 
 static void add_named_operands(struct library_call *call, cublasLtMatmulDesc_t product) {
-    /* Some epilogues write the bias, as its gradient. */
-    static const struct {
-        cublasLtMatmulDescAttributes_t name;
-        bool is_input;
-    } attributes[] = {
-        {CUBLASLT_MATMUL_DESC_BIAS_POINTER, false},
-        {CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, false},
-        {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, true},
-        {CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, true},
-        {CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, true},
-        {CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, true},
-        {CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, false},
-        {CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, false},
-        {CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER, false},
-        {CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER, false},
+    static const cublasLtMatmulDescAttributes_t attributes[] = {
+        CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
+        CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_C_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER,
+        CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER,
     };
     _Static_assert(COUNT(attributes) + 7 <= MOST_OPERANDS,
                    "room for these and the call's own seven");
     __typeof__(&cublasLtMatmulDescGetAttribute) get = REAL_BLAS(cublasLtMatmulDescGetAttribute);
     call->bounded &= get != NULL && product != NULL;
-    uint32_t epilogue = 0;
-    bool adds_bias =
-        get != NULL && product != NULL &&
-        get(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue, &(size_t){0}) ==
-            CUBLAS_STATUS_SUCCESS &&
-        (epilogue == CUBLASLT_EPILOGUE_BIAS || epilogue == CUBLASLT_EPILOGUE_RELU_BIAS ||
-         epilogue == CUBLASLT_EPILOGUE_GELU_BIAS);
     for (size_t i = 0; get != NULL && product != NULL && i < COUNT(attributes); i++) {
         void *address = NULL;
         size_t written = 0;
-        get(product, attributes[i].name, &address, sizeof address, &written);
-        library_call_add(call, address, 0,
-                         attributes[i].is_input || (i == 0 && adds_bias) ? READS : UPDATES);
+        get(product, attributes[i], &address, sizeof address, &written);
+        library_call_add(call, address, 0, UPDATES);
     }
 }
 

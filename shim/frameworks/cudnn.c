@@ -1,14 +1,10 @@
 /* cuDNN's backend API, by which PyTorch runs convolutions and attention. An execution's variant
  * pack has a pointer to each of its tensors, and its workspace. */
-#include "core/kernels/verdict.h"
 #include "core/text.h"
 #include "shim/frameworks/cudnn_api.h"
 #include "shim/frameworks/cudnn_packs.h"
-#include "shim/frameworks/cudnn_roles.h"
 #include "shim/frameworks/library_call.h"
 #include "shim/process/process.h"
-
-#include <inttypes.h>
 
 #define REAL_DNN(symbol) REAL_IN("libcudnn", symbol)
 #define CALL_REAL(symbol, ...)                                           \
@@ -22,7 +18,6 @@ enum { EXECUTION_SIGNATURE = 0x6f00, SLOT_OF_TENSORS = SLOT_OF_OPERANDS - MOST_O
 static void forget(const void *descriptor) {
     if (process_mode() != MODE_OFF) {
         process_lock();
-        cudnn_roles_forget(descriptor);
         cudnn_packs_forget(descriptor);
         process_unlock();
     }
@@ -41,64 +36,33 @@ int cudnnBackendDestroyDescriptor(void *descriptor) {
     return CALL_REAL(cudnnBackendDestroyDescriptor, descriptor);
 }
 
-static bool is_input(int name) {
-#define IS_NAME(attribute, number) name == (number) ||
-    return CUDNN_INPUTS(IS_NAME) false;
-}
-
 int cudnnBackendSetAttribute(void *descriptor, int name, int type, int64_t count,
                              const void *elements) {
     int status = CALL_REAL(cudnnBackendSetAttribute, descriptor, name, type, count, elements);
-    bool is_id = name == CUDNN_ATTR_TENSOR_UNIQUE_ID;
     if (status == CUDNN_STATUS_SUCCESS && elements != NULL && process_mode() != MODE_OFF) {
         process_lock();
         cudnn_packs_note(descriptor, name, count, elements);
-        for (int64_t i = 0; i < count && (is_id || type == CUDNN_TYPE_BACKEND_DESCRIPTOR); i++) {
-            if (is_id) {
-                cudnn_roles_name_tensor(descriptor, ((const int64_t *)elements)[i]);
-            } else {
-                cudnn_roles_inherit(descriptor, ((void *const *)elements)[i], is_input(name));
-            }
-        }
         process_unlock();
     }
     return status;
 }
 
-/* It is how heuristics fill in their configurations. */
-int cudnnBackendGetAttribute(void *descriptor, int name, int type, int64_t most, int64_t *count,
-                             void *elements) {
-    int status = CALL_REAL(cudnnBackendGetAttribute, descriptor, name, type, most, count, elements);
-    if (status == CUDNN_STATUS_SUCCESS && elements != NULL &&
-        type == CUDNN_TYPE_BACKEND_DESCRIPTOR && process_mode() != MODE_OFF) {
-        process_lock();
-        for (int64_t i = 0; i < (count != NULL ? MIN(most, *count) : most); i++) {
-            cudnn_roles_inherit(((void *const *)elements)[i], descriptor, false);
-        }
-        process_unlock();
-    }
-    return status;
-}
-
-static void describe(struct library_call *call, const void *plan, void *descriptor) {
+static void describe(struct library_call *call, void *descriptor) {
     void *workspace = NULL;
     bool has_workspace =
         CALL_REAL(cudnnBackendGetAttribute, descriptor, CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
                   CUDNN_TYPE_VOID_PTR, 1, &(int64_t){0}, &workspace) == CUDNN_STATUS_SUCCESS;
-    uint64_t written = 0;
     process_lock();
     const struct cudnn_pack *pack = cudnn_packs_find(descriptor);
     call->bounded = pack != NULL && has_workspace;
     for (int64_t i = 0; pack != NULL && i < pack->pointer_count; i++) {
-        bool only_reads = cudnn_roles_only_reads(plan, pack->ids[i]);
-        library_call_add(call, pack->pointers[i], 0, only_reads ? READS_REPEATEDLY : UPDATES);
-        written |= only_reads ? 0 : word_bit((uint64_t)i);
+        library_call_add(call, pack->pointers[i], 0, UPDATES);
     }
     process_unlock();
-    call->signature = (uint32_t)hash_mix(call->signature + call->count, written);
+    call->signature = (uint32_t)hash_mix(call->signature, call->count);
     library_call_add(call, workspace, 0, UPDATES);
-    DEBUG("cuDNN runs %s with %zu tensors, of which it may write %#" PRIx64 ", and workspace %p",
-          call->bounded ? "bounded" : "unbounded", call->count - 1, written,
+    DEBUG("cuDNN runs %s with %zu tensors and workspace %p",
+          call->bounded ? "bounded" : "unbounded", call->count - 1,
           call->operands[call->count - 1].address);
 }
 
@@ -108,7 +72,7 @@ int cudnnBackendExecute(void *handle, void *plan, void *variant_pack) {
     library_call_start(&call, EXECUTION_SIGNATURE, SLOT_OF_TENSORS);
     if (process_mode() != MODE_OFF && variant_pack != NULL && thread.call == NULL &&
         !library_holds_code("libcudnn", __builtin_return_address(0))) {
-        describe(&call, plan, variant_pack);
+        describe(&call, variant_pack);
     }
     return WITHIN(&call, CALL_REAL(cudnnBackendExecute, handle, plan, variant_pack));
 }

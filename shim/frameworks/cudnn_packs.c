@@ -52,7 +52,9 @@ void cudnn_packs_note(const void *descriptor, int name, int64_t count, const voi
         return;
     }
     *known = count;
-    memcpy(is_ids ? (void *)pack->ids : pack->pointers, elements, (size_t)count * sizeof(int64_t));
+    if (is_pointers) {
+        memcpy(pack->pointers, elements, (size_t)count * sizeof *pack->pointers);
+    }
 }
 
 void cudnn_packs_forget(const void *descriptor) {

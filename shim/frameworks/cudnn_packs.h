@@ -10,7 +10,6 @@ enum { MOST_PACK_TENSORS = MOST_OPERANDS - 1 };
 
 struct cudnn_pack {
     int64_t id_count, pointer_count; /* 0 until they are set */
-    int64_t ids[MOST_PACK_TENSORS];
     const void *pointers[MOST_PACK_TENSORS];
 };
 

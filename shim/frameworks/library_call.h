@@ -37,7 +37,8 @@ static inline void library_call_add(struct library_call *call, const void *addre
 
 void library_call_add_footprint(const struct library_call *call, struct footprint *footprint);
 /* The kernel's parameters, from touch `first` on, may show the operands again. Those words are
- * taken out, or every input would count as written. */
+ * taken out, since each could be the end of the tensor before, and would keep that tensor mapped
+ * and still. */
 void library_call_drop_known(const struct library_call *call, struct footprint *footprint,
                              size_t first);
 

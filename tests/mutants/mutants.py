@@ -477,13 +477,6 @@ MECHANISMS = [
         "",
     ),
     Mutant("a-pack-in-doubt-is-unbounded", "cudnn", CUDNN, "pack != NULL && has_workspace", "true"),
-    Mutant(
-        "cudnn-may-write-its-outputs",
-        "cudnn",
-        "shim/frameworks/cudnn_roles.c",
-        "(source->is_tensor && !is_input)",
-        "false",
-    ),
     Mutant("a-write-dirties-the-page", "clean", LAUNCH, "page->copy != NULL", "false"),
     Mutant(
         "unbounded-work-dirties-every-page",
@@ -538,7 +531,7 @@ MECHANISMS = [
         "true",
     ),
     Mutant(
-        "a-library-kernel-does-not-dirty-its-inputs",
+        "an-operand-does-not-hold-the-tensor-before",
         "cudnn",
         "shim/hooks/launch.c",
         "library_call_drop_known(call_around, &thread.footprint, first);",

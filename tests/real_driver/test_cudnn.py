@@ -29,12 +29,8 @@ print(api.cudnnBackendExecute(None, None, pack), api.cudnnBackendDestroyDescript
 def test_the_numbers_are_those_of_the_header():
     ours = (ROOT / "shim/frameworks/cudnn_api.h").read_text()
     numbers = dict(re.findall(r"(CUDNN_\w+) = (\d+)", ours))
-    numbers |= {
-        f"CUDNN_ATTR_OPERATION_{name}": number
-        for name, number in re.findall(r"X\((\w+), (\d+)\)", ours)
-    }
     theirs = dict(re.findall(r"(CUDNN_\w+)\b[^=,;]*= *(\d+),", header()))
-    assert len(numbers) > 30
+    assert len(numbers) >= 7
     assert {name: theirs.get(name) for name in numbers} == numbers
 
 
@@ -59,5 +55,5 @@ def test_a_real_variant_pack_is_read(tmp_path):
     )
     assert alone.returncode == 0, alone.stderr
     assert (shimmed.returncode, shimmed.stdout) == (0, alone.stdout)
-    said = "cuDNN runs bounded with 3 tensors, of which it may write 0x7, and workspace 0x7000\n"
+    said = "cuDNN runs bounded with 3 tensors and workspace 0x7000\n"
     assert shimmed.stderr.count(said) == 1

@@ -1,7 +1,6 @@
-/* cuDNN's backend API, as far as float convolutions with a 1x1 filter go, forward and back to the
- * data. Those are matmuls over channels, whose kernel shows no address in its parameters. A
- * descriptor is a list of attributes. PyTorch needs much more of cuDNN, so it is still told not to
- * use it. */
+/* cuDNN's backend API, as far as forward float convolutions with a 1x1 filter go. Those are matmuls
+ * over channels, whose kernel shows no address in its parameters. A descriptor is a list of
+ * attributes. PyTorch needs much more of cuDNN, so it is still told not to use it. */
 #include "blas.h"
 
 #include <stdlib.h>
@@ -10,16 +9,11 @@
 enum { SUCCESS, BAD_PARAM = 2000, NOT_SUPPORTED = 3000, EXECUTION_FAILED = 5000 };
 enum { TYPE_BACKEND_DESCRIPTOR = 15 };
 enum {
-    HEURISTICS_GRAPH = 201,
-    HEURISTICS_RESULTS = 202,
     CONFIG_ENGINE = 300,
     PLAN_CONFIG = 401,
     FORWARD_W = 703,
     FORWARD_X = 704,
     FORWARD_Y = 705,
-    BACKWARD_W = 709,
-    BACKWARD_DX = 710,
-    BACKWARD_DY = 711,
     GRAPH_OPERATIONS = 801,
     TENSOR_DIMENSIONS = 902,
     TENSOR_STRIDES = 903,
@@ -40,7 +34,6 @@ struct attribute {
 struct descriptor {
     bool is_final;
     struct attribute attributes[MOST_ATTRIBUTES];
-    const struct descriptor *graph; /* of a configuration that heuristics gave */
 };
 
 static const struct attribute *find(const struct descriptor *descriptor, int name) {
@@ -94,18 +87,12 @@ EXPORTED int cudnnBackendSetAttribute(struct descriptor *descriptor, int name, i
 EXPORTED int cudnnBackendGetAttribute(const struct descriptor *descriptor, int name, int type,
                                       int64_t most, int64_t *count, void *elements) {
     const struct attribute *attribute = find(descriptor, name);
-    if (!descriptor->is_final || count == NULL || most < 1 ||
-        (type == TYPE_BACKEND_DESCRIPTOR && name != HEURISTICS_RESULTS)) {
+    if (!descriptor->is_final || count == NULL || most < 1 || type == TYPE_BACKEND_DESCRIPTOR) {
         return BAD_PARAM;
     }
     /* As in NVIDIA's version 9. */
     if (name == PACK_IDS || name == PACK_POINTERS) {
         return NOT_SUPPORTED;
-    }
-    if (name == HEURISTICS_RESULTS) {
-        (*(struct descriptor **)elements)->graph = part(descriptor, HEURISTICS_GRAPH);
-        *count = 1;
-        return SUCCESS;
     }
     *count = attribute->count < most ? attribute->count : most;
     memcpy(elements, attribute->elements, (size_t)*count * sizeof *attribute->elements);
@@ -133,14 +120,11 @@ EXPORTED int cudnnBackendExecute(void *handle, const struct descriptor *plan,
                                  const struct descriptor *pack) {
     (void)handle;
     const struct descriptor *config = part(plan, PLAN_CONFIG);
-    const struct descriptor *graph = config != NULL && config->graph != NULL
-                                         ? config->graph
-                                         : part(part(config, CONFIG_ENGINE), ENGINE_GRAPH);
+    const struct descriptor *graph = part(part(config, CONFIG_ENGINE), ENGINE_GRAPH);
     const struct descriptor *operation = part(graph, GRAPH_OPERATIONS);
-    bool is_forward = part(operation, FORWARD_W) != NULL;
-    const struct descriptor *filter = part(operation, is_forward ? FORWARD_W : BACKWARD_W);
-    const struct descriptor *from = part(operation, is_forward ? FORWARD_X : BACKWARD_DY);
-    const struct descriptor *to = part(operation, is_forward ? FORWARD_Y : BACKWARD_DX);
+    const struct descriptor *filter = part(operation, FORWARD_W);
+    const struct descriptor *from = part(operation, FORWARD_X);
+    const struct descriptor *to = part(operation, FORWARD_Y);
     const int64_t *shape = find(filter, TENSOR_DIMENSIONS)->elements;
     const int64_t *image = find(from, TENSOR_DIMENSIONS)->elements;
     if (!pack->is_final || find(graph, GRAPH_OPERATIONS)->count != 1 || shape[2] * shape[3] != 1) {
@@ -149,18 +133,17 @@ EXPORTED int cudnnBackendExecute(void *handle, const struct descriptor *plan,
     struct simgpu_matrix weights = matrix_of(pack, filter, 0);
     int64_t workspace = find(pack, PACK_WORKSPACE)->elements[0];
     struct simgpu_gemm gemm = {
-        .a = is_forward ? (struct simgpu_matrix){weights.hidden_address, weights.column_stride,
-                                                 weights.row_stride, 0, CUDA_R_32F}
-                        : weights,
+        .a = (struct simgpu_matrix){weights.hidden_address, weights.column_stride,
+                                    weights.row_stride, 0, CUDA_R_32F},
         .b = matrix_of(pack, from, 3),
         .c = matrix_of(pack, to, 3),
         .d = matrix_of(pack, to, 3),
         .bias = blas_matrix(NULL, CUDA_R_32F, CUBLAS_OP_N, 0, 0),
         .hidden_workspace = ~(uint64_t)workspace,
         .workspace_bytes = workspace != 0 ? WORKSPACE_BYTES : 0,
-        .m = shape[!is_forward],
+        .m = shape[0],
         .n = image[0] * image[2] * image[3],
-        .k = shape[is_forward],
+        .k = shape[1],
         .batches = 1,
     };
     return blas_launch(gemm, &(float){1}, &(float){0}, CUDA_R_32F, NULL) == CUBLAS_STATUS_SUCCESS
