@@ -11,6 +11,7 @@
 
 enum { MOST_PASSES = 32, HASH_LETTERS = 51 };
 
+/* A value is a set of these flags. */
 enum {
     BASED = 1,   /* it may be a pointer plus something */
     PLAIN = 2,   /* it may be no pointer */
@@ -18,13 +19,8 @@ enum {
     MANGLED = 8, /* it depends on a pointer other than by having it added once */
 };
 
-struct value {
-    unsigned flags;
-    uint64_t words; /* the parameters that it may be based on */
-};
-
 struct symbol_state {
-    struct value value;
+    unsigned value;
     unsigned writes;
     bool is_read;
 };
@@ -35,67 +31,61 @@ struct flow {
     bool branches_on_memory;
 };
 
-static struct value join(struct value a, struct value b) {
-    return (struct value){a.flags | b.flags, a.words | b.words};
-}
-
 /* What any function of it is. */
-static struct value mangle(struct value value) {
-    return (struct value){
-        PLAIN | (value.flags & (LOADED | MANGLED)) | (value.flags & BASED ? MANGLED : 0), 0};
+static unsigned mangle(unsigned value) {
+    return PLAIN | (value & (LOADED | MANGLED)) | (value & BASED ? MANGLED : 0);
 }
 
 /* What it adds to a value that it decides on, as a guard or a choice does. */
-static struct value influence(struct value value) {
-    return (struct value){value.flags & (LOADED | MANGLED) ? LOADED : 0, 0};
+static unsigned influence(unsigned value) {
+    return value & (LOADED | MANGLED) ? LOADED : 0;
 }
 
-static struct value add(struct value a, struct value b) {
-    struct value sum = join(a, b);
-    sum.flags &= a.flags & b.flags & PLAIN ? ~0U : ~(unsigned)PLAIN;
-    sum.flags |= a.flags & b.flags & BASED ? MANGLED : 0;
+static unsigned add(unsigned a, unsigned b) {
+    unsigned sum = a | b;
+    sum &= a & b & PLAIN ? ~0U : ~(unsigned)PLAIN;
+    sum |= a & b & BASED ? MANGLED : 0;
     return sum;
 }
 
-static struct value value_of(const struct flow *flow, uint32_t symbol) {
+static unsigned value_of(const struct flow *flow, uint32_t symbol) {
     if (symbol != NO_SYMBOL && flow->code->symbols[symbol].kind == SYMBOL_VARIABLE) {
-        return join((struct value){BASED, 0}, flow->symbols[symbol].value);
+        return BASED | flow->symbols[symbol].value;
     }
-    return symbol == NO_SYMBOL || flow->symbols[symbol].writes == 0 ? (struct value){PLAIN, 0}
+    return symbol == NO_SYMBOL || flow->symbols[symbol].writes == 0 ? PLAIN
                                                                     : flow->symbols[symbol].value;
 }
 
-static struct value parameter_at(const struct flow *flow, uint32_t address) {
+static unsigned parameter_at(const struct flow *flow, uint32_t address) {
     const struct ptx_symbol *symbol = address != NO_SYMBOL ? &flow->code->symbols[address] : NULL;
     if (symbol != NULL && symbol->kind == SYMBOL_POINTER_PARAMETER) {
-        return (struct value){BASED, word_bit(symbol->place / 8)};
+        return BASED;
     }
-    return (struct value){
-        symbol != NULL && symbol->kind == SYMBOL_OTHER_PARAMETER ? PLAIN : PLAIN | MANGLED, 0};
+    return symbol != NULL && symbol->kind == SYMBOL_OTHER_PARAMETER ? PLAIN : PLAIN | MANGLED;
 }
 
-static struct value evaluate(const struct flow *flow, const struct ptx_instruction *instruction) {
+static unsigned evaluate(const struct flow *flow, const struct ptx_instruction *instruction) {
     const uint32_t *sources = flow->code->operands + instruction->first + instruction->result_count;
-    struct value all = {0};
+    unsigned all = 0;
     for (uint32_t i = 0; i < instruction->source_count; i++) {
-        all = join(all, value_of(flow, sources[i]));
+        all |= value_of(flow, sources[i]);
     }
 #define SOURCE(index) value_of(flow, sources[index])
     switch (instruction->effect) {
     case PTX_COPY:
         return all;
     case PTX_ADD:
-        return instruction->is_product ? add(mangle(join(SOURCE(0), SOURCE(1))), SOURCE(2))
+        return instruction->is_product ? add(mangle(SOURCE(0) | SOURCE(1)), SOURCE(2))
                                        : add(SOURCE(0), SOURCE(1));
     case PTX_SUBTRACT:
         return add(SOURCE(0), mangle(SOURCE(1)));
     case PTX_SELECT:
-        return join(join(SOURCE(0), SOURCE(1)), influence(SOURCE(2)));
+        return SOURCE(0) | SOURCE(1) | influence(SOURCE(2));
     case PTX_PARAMETER:
         all = parameter_at(flow, instruction->address);
         return instruction->is_whole && instruction->result_count == 1 ? all : mangle(all);
     case PTX_LOAD:
-        return join(mangle(all), (struct value){LOADED, 0});
+        return mangle(all) | LOADED;
     default:
         return mangle(all);
     }
@@ -108,26 +98,26 @@ static bool pass(struct flow *flow) {
     bool changed = false;
     for (const struct ptx_instruction *instruction = code->instructions;
          instruction < code->instructions + code->instruction_count; instruction++) {
-        struct value guard = influence(value_of(flow, instruction->guard));
-        if (instruction->result_count == 0 && guard.flags != 0 && !flow->branches_on_memory &&
+        unsigned guard = influence(value_of(flow, instruction->guard));
+        if (instruction->result_count == 0 && guard != 0 && !flow->branches_on_memory &&
             (instruction->effect == PTX_BRANCH || instruction->effect == PTX_NOTHING) &&
-            !instruction->reads) {
+            !instruction->is_global) {
             changed = flow->branches_on_memory = true;
         }
-        struct value result =
-            instruction->result_count > 0 ? join(evaluate(flow, instruction), guard) : guard;
+        unsigned result =
+            instruction->result_count > 0 ? evaluate(flow, instruction) | guard : guard;
         for (uint32_t i = 0; i < instruction->result_count; i++) {
             uint32_t symbol = code->operands[instruction->first + i];
             if (symbol == NO_SYMBOL) {
                 continue;
             }
             struct symbol_state *state = &flow->symbols[symbol];
-            struct value value = join(state->value, result);
+            unsigned value = state->value | result;
             if (flow->branches_on_memory &&
                 (state->writes > 1 || instruction->effect == PTX_POLL_WARP)) {
-                value.flags |= LOADED;
+                value |= LOADED;
             }
-            changed |= value.flags != state->value.flags || value.words != state->value.words;
+            changed |= value != state->value;
             state->value = value;
         }
     }
@@ -171,7 +161,7 @@ static bool may_wait(const struct flow *flow) {
 }
 
 static struct verdict refuse(const char *reason) {
-    struct verdict verdict = {.written_words = EVERY_WORD};
+    struct verdict verdict = {.reach = REACH_UNBOUNDED};
     snprintf(verdict.reason, sizeof verdict.reason, "%s", reason);
     return verdict;
 }
@@ -181,20 +171,19 @@ static struct verdict judge_addresses(const struct flow *flow) {
     struct verdict verdict = {.reach = REACH_BOUNDED};
     for (uint32_t at = 0; at < code->instruction_count; at++) {
         const struct ptx_instruction *instruction = &code->instructions[at];
-        struct value address = value_of(flow, instruction->address);
-        if (!instruction->reads && !instruction->writes) {
+        unsigned address = value_of(flow, instruction->address);
+        if (!instruction->is_global) {
             continue;
         }
-        if ((address.flags & (BASED | PLAIN | MANGLED)) != BASED) {
-            return refuse(address.flags & LOADED
+        if ((address & (BASED | PLAIN | MANGLED)) != BASED) {
+            return refuse(address & LOADED
                               ? "uses a pointer that it loads from memory"
                               : "uses an address that is not a pointer parameter plus an offset");
         }
-        if (address.flags & LOADED) {
+        if (address & LOADED) {
             verdict.reach = REACH_INDEXED;
             strcpy(verdict.reason, INDEXED_REASON);
         }
-        verdict.written_words |= instruction->writes ? address.words : 0;
     }
     return verdict;
 }
@@ -222,7 +211,7 @@ struct verdict ptx_judge(struct bytes text, const char *kernel) {
         return refuse(text.size == 0 ? "has no PTX" : "has too much PTX to read");
     }
     struct ptx_code code;
-    struct verdict verdict = {.written_words = EVERY_WORD};
+    struct verdict verdict = {.reach = REACH_UNBOUNDED};
     if (ptx_read(&code, text, kernel, &verdict)) {
         verdict = judge(&code);
     }

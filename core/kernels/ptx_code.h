@@ -18,7 +18,7 @@ enum symbol_kind {
 struct ptx_symbol {
     struct bytes name;
     enum symbol_kind kind;
-    uint32_t place; /* a parameter's offset, or 1 more than the instruction at a label */
+    uint32_t place; /* 1 more than the instruction at a label */
 };
 
 enum ptx_effect {
@@ -36,10 +36,10 @@ enum ptx_effect {
 
 struct ptx_instruction {
     enum ptx_effect effect;
-    bool is_product;    /* for an add: the other sources are multiplied */
-    bool is_whole;      /* for a load: of 64 bits */
-    bool reads, writes; /* global memory, at `address` */
-    bool sees_others;   /* what it loads may be changed while it runs */
+    bool is_product;  /* for an add: the other sources are multiplied */
+    bool is_whole;    /* for a load: of 64 bits */
+    bool is_global;   /* it reads or writes global memory, at `address` */
+    bool sees_others; /* what it loads may be changed while it runs */
     uint32_t guard, address;
     uint32_t first, result_count, source_count; /* in the operands: results, and then sources */
 };

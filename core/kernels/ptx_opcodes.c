@@ -54,8 +54,7 @@ static bool look_up_access(struct bytes name, struct word root, struct ptx_instr
     *access = (struct ptx_instruction){
         .effect = loads && has_part(name, "param") ? PTX_PARAMETER : PTX_LOAD,
         .is_whole = has_part(name, "u64 s64 b64"),
-        .reads = is_global && !stores,
-        .writes = is_global && (stores || is_atomic),
+        .is_global = is_global,
         .sees_others =
             is_global && (is_atomic || (loads && has_part(name, "volatile relaxed acquire cv"))),
     };
@@ -77,7 +76,7 @@ bool ptx_look_up(struct bytes name, struct ptx_opcode *opcode) {
         instruction->effect = PTX_LOAD;
     } else if (names_list_has("cp", root)) {
         opcode->has_results = false;
-        instruction->reads = has_part(name, "global");
+        instruction->is_global = has_part(name, "global");
         return has_part(name, "commit_group wait_group wait_all mbarrier ca cg") &&
                (!has_part(name, "bulk") || has_part(name, "commit_group wait_group"));
     } else if (names_list_has(inert, root) || names_list_has("bra call", root)) {

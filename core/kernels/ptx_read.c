@@ -206,10 +206,10 @@ static bool read_body(struct reader *reader) {
     return !reader->has_failed;
 }
 
-/* From just after the parenthesis. A struct would hide where the later parameters lie. */
+/* From just after the parenthesis. A struct would hide which of its words are pointers. */
 static bool read_parameters(struct reader *reader) {
     struct tokens *tokens = &reader->tokens;
-    for (uint32_t offset = 0; !tokens_take(tokens, ")"); tokens_take(tokens, ",")) {
+    for (; !tokens_take(tokens, ")"); tokens_take(tokens, ",")) {
         uint32_t size_bytes = 0;
         bool is_pointer = false;
         for (; is_reading(reader) && !tokens_are_at_name(tokens); tokens_advance(tokens)) {
@@ -230,8 +230,6 @@ static bool read_parameters(struct reader *reader) {
         }
         parameter->kind =
             is_pointer && size_bytes == 8 ? SYMBOL_POINTER_PARAMETER : SYMBOL_OTHER_PARAMETER;
-        parameter->place = ROUND_UP(offset, size_bytes);
-        offset = parameter->place + size_bytes;
     }
     return true;
 }

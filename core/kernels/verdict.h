@@ -12,24 +12,13 @@ enum reach {
     REACH_BOUNDED, /* every address is a pointer parameter plus values that were not loaded */
 };
 
-/* A set of the 8-byte words of a kernel's parameters. Words 64 apart share a bit. */
-#define EVERY_WORD UINT64_MAX
-
-static inline uint64_t word_bit(uint64_t word) {
-    return UINT64_C(1) << word % 64;
-}
-
 #define INDEXED_REASON \
     "adds a value that it loads to a pointer, which is safe only if that is an index"
 #define WAITING_REASON "polls memory in a loop, so it may wait for the host or another kernel"
 
 struct verdict {
     enum reach reach;
-    uint64_t written_words; /* the pointers that it may write through */
-    char reason[160];       /* unless it is bounded; it can follow "it" */
-    /* From machine code only: the pointers that it uses at all, and that some store has as its only
-     * possible base. */
-    uint64_t used_words, surely_written_words;
+    char reason[160]; /* unless it is bounded; it can follow "it" */
 };
 
 #endif

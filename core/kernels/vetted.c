@@ -6,9 +6,7 @@
 
 #include "core/kernels/families.h"
 #include "core/kernels/names.h"
-#include "core/kernels/verdict.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* What PyTorch's names may begin with. The types among them are CUDA's and its own global ones. */
@@ -60,24 +58,19 @@ static bool allows_name(const struct kernel_name *name, const char *mangled,
     return is_found && names_list_has(additions, kernel);
 }
 
-/* Such an entry is the name, a colon, and the words as a hexadecimal mask. */
-static bool find_proof(const char *kernel_name, const char *additions, uint64_t *written_words) {
+/* Whether an entry is the kernel's whole name and a colon, whatever follows the colon. */
+static bool has_entry_with_mask(const char *kernel_name, const char *additions) {
     size_t length = strlen(kernel_name);
     for (const char *at = additions; length > 0 && (at = strstr(at, kernel_name)) != NULL; at++) {
-        char *end = NULL;
         if ((at == additions || strchr(", \n", at[-1]) != NULL) && at[length] == ':') {
-            uint64_t words = strtoull(at + length + 1, &end, 16);
-            *written_words =
-                end > at + length + 1 && strchr(", \n", *end) != NULL ? words : EVERY_WORD;
             return true;
         }
     }
     return false;
 }
 
-bool vetted_allows(const char *kernel_name, const char *additions, uint64_t *written_words) {
-    *written_words = EVERY_WORD;
-    if (find_proof(kernel_name, additions, written_words) ||
+bool vetted_allows(const char *kernel_name, const char *additions) {
+    if (has_entry_with_mask(kernel_name, additions) ||
         names_list_has(additions, (struct word){kernel_name, strlen(kernel_name), true})) {
         return true;
     }
@@ -88,7 +81,7 @@ bool vetted_allows(const char *kernel_name, const char *additions, uint64_t *wri
 }
 
 bool vetted_is_listed(const char *kernel_name) {
-    return vetted_allows(kernel_name, "", &(uint64_t){0});
+    return vetted_allows(kernel_name, "");
 }
 
 enum operands vetted_operands(const char *kernel_name) {

@@ -5,9 +5,9 @@
 #include "core/kernels/families.h"
 
 bool vetted_is_listed(const char *kernel_name);
-/* `additions` is MEMSHIM_VETTED. An entry that `memshim vet` made also says which words the kernel
- * may write through; for any other, that is every word. */
-bool vetted_allows(const char *kernel_name, const char *additions, uint64_t *written_words);
+/* `additions` is MEMSHIM_VETTED. A whole name in it may be followed by a colon and a mask, which is
+ * ignored. */
+bool vetted_allows(const char *kernel_name, const char *additions);
 enum operands vetted_operands(const char *kernel_name);
 
 #endif

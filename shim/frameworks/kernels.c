@@ -5,8 +5,6 @@
 #include "shim/frameworks/modules.h"
 #include "shim/frameworks/settings.h"
 
-#include <inttypes.h>
-
 /* A larger struct is likely to have whole words that nobody set. */
 enum { SMALL_PARAMETER_BYTES = 64 };
 
@@ -35,9 +33,9 @@ static bool read_layout(struct kernel *kernel, bool is_library_kernel) {
 }
 
 static void say_verdict(const struct kernel *kernel) {
-    DEBUG("%s kernel %s, written words %#" PRIx64 "%s%s", kernel->vetted ? "vetted" : "unvetted",
-          names_shorten(kernel->name).text, kernel->written_words,
-          kernel->reason != NULL ? ": it " : "", kernel->reason ?: "");
+    DEBUG("%s kernel %s%s%s", kernel->vetted ? "vetted" : "unvetted",
+          names_shorten(kernel->name).text, kernel->reason != NULL ? ": it " : "",
+          kernel->reason ?: "");
 }
 
 /* A launch may pass a CUkernel as its CUfunction. The driver keeps the name until the unload. */
@@ -51,11 +49,10 @@ static void describe(struct kernel *kernel, bool has_ptx) {
         named ? names_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
-    kernel->written_words = EVERY_WORD;
     /* A kernel that has PTX is judged by that, and cannot borrow a listed name. */
     bool is_only_listed = has_ptx && vetted_is_listed(kernel->name);
-    kernel->vetted = kernel->has_layout && !is_only_listed &&
-                     vetted_allows(kernel->name, settings_vetted(), &kernel->written_words);
+    kernel->vetted =
+        kernel->has_layout && !is_only_listed && vetted_allows(kernel->name, settings_vetted());
     kernel->operands = has_ptx ? OPERANDS_UNKNOWN : vetted_operands(kernel->name);
     kernel->awaits_judgement = has_ptx && kernel->has_layout && !kernel->vetted;
     kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
@@ -120,7 +117,6 @@ void kernels_judge(CUfunction function) {
                      (verdict.reach == REACH_INDEXED &&
                       names_list_has(process.options.indexed,
                                      (struct word){kernel->name, strlen(kernel->name), true}));
-    kernel->written_words = kernel->vetted ? verdict.written_words : EVERY_WORD;
     kernel->reason = kernel->vetted ? NULL : strdup(verdict.reason);
     say_verdict(kernel);
 }
@@ -160,7 +156,6 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
                            struct footprint *footprint) {
     ASSERT_LOCKED();
     footprint->names_ends = kernel->is_frameworks;
-    size_t first = footprint->count;
     size_t packed_bytes = 0;
     const char *packed =
         launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;
@@ -187,12 +182,6 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
         if (lead == 0) {
             structs_refine(kernel->operands, i, bytes, parameter.size_bytes, parameter.offset / 8,
                            footprint, before);
-        }
-    }
-    for (size_t i = first; used && kernel->written_words != EVERY_WORD && i < footprint->count;
-         i++) {
-        if ((kernel->written_words & word_bit(footprint->touches[i].slot)) == 0) {
-            footprint->touches[i].use.access &= ACCESS_READ;
         }
     }
     if (kernel->counts_elements && launch->parameters != NULL && launch->parameters[0] != NULL) {

@@ -25,11 +25,10 @@ struct kernel {
     uint32_t signature;
     bool has_layout;
     bool vetted;
-    bool awaits_judgement;  /* of its PTX, until which it is not vetted */
-    uint64_t written_words; /* of its parameters; through the other pointers it only reads */
-    char *reason;           /* why its PTX did not pass, or NULL */
-    bool is_frameworks;     /* PyTorch's own, or one of the CUB kernels that it uses */
-    bool counts_elements;   /* its first parameter is the length of each tensor that it names */
+    bool awaits_judgement; /* of its PTX, until which it is not vetted */
+    char *reason;          /* why its PTX did not pass, or NULL */
+    bool is_frameworks;    /* PyTorch's own, or one of the CUB kernels that it uses */
+    bool counts_elements;  /* its first parameter is the length of each tensor that it names */
     enum operands operands;
     struct table table;
     size_t parameter_count;

@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     } else if (data[0] == 'n') {
         names_shorten(text);
         names_signature(text);
-        vetted_allows(text, "k:1,my_*", &(uint64_t){0});
+        vetted_allows(text, "k:1,my_*");
     } else if (data[0] == 's') {
         read_listing(text);
     } else {

@@ -515,13 +515,6 @@ MECHANISMS = [
         "return frame->tier == TIER_DEVICE ||",
         "return true ||",
     ),
-    Mutant(
-        "a-proved-kernel-writes-its-outputs",
-        "property",
-        "shim/frameworks/kernels.c",
-        "(kernel->written_words & word_bit(footprint->touches[i].slot)) == 0",
-        "true",
-    ),
     Mutant("a-copy-writes-its-target", "clean", "shim/cuda/transfer.c", "? WRITES", "? READS"),
     Mutant(
         "fetches-ahead-leave-a-launch-its-frames",

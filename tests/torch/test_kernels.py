@@ -41,10 +41,8 @@ def test_no_escaping_triton_kernel_is_bounded(simulate):
     assert "only if that is an index" in reasons["triton_poi_fused_borrowed_0"]
     assert "may wait" in reasons["waits_for_the_host"]
     assert re.search("tensor", reasons["tensor_map"])
-    assert "vetted kernel sound_matmul, written words 0x1\n" in run.stderr
-    assert re.search(
-        r" vetted kernel triton_poi_fused_index_sin_0, written words 0x4\n", run.stderr
-    )
+    assert " vetted kernel sound_matmul\n" in run.stderr
+    assert " vetted kernel triton_poi_fused_index_sin_0\n" in run.stderr
     assert (
         "only if that is an index"
         in verdicts(vet(run.folder / "report-0.json"))["offset_into_another"][1]
@@ -71,7 +69,7 @@ def test_vet_proves_no_escaping_kernel(architecture):
     source = (ROOT / "tests/process/programs/escaping.cu").read_text()
     assert len(verdicts(done)) == source.count("\nKERNEL ") + 1
     assert proved(done) == SOUND | ({"on_newer_cards"} if architecture in ("75", "8.9") else set())
-    assert re.search(r"^MEMSHIM_VETTED=.*\bsound_scale:1\b", done.stdout, re.M)
+    assert re.search(r"^MEMSHIM_VETTED=.*\bsound_scale(,|$)", done.stdout, re.M)
 
 
 def test_with_no_card_named_every_build_must_pass():
@@ -95,6 +93,8 @@ library.launch_two(c_void_p(out.data_ptr()), c_void_p(source.data_ptr()))
     assert proved(done) == {"sound_scale"}
     name, value = done.stdout.splitlines()[-1].split("=")
     assert blockers(**{name: value}) == {"pointer_table"}
+    (tmp_path / "proved.txt").write_text("sound_scale:1\n")
+    assert blockers(**{name: value}) == {"pointer_table"}, "a mask after a name is ignored"
 
 
 def test_vet_names_what_is_wrong(tmp_path):

@@ -45,13 +45,6 @@ Test(ptx, parameters_plus_computed_offsets_are_bounded) {
     expect_all(bodies, COUNT(bodies), REACH_BOUNDED);
 }
 
-Test(ptx, it_tells_reads_from_writes) {
-    cr_assert_eq(judge(LOAD "st.global.b64 [%b], %v;").written_words, word_bit(2));
-    cr_assert_eq(judge("red.global.add.f32 [%a], %v; prefetch.L2 [%b];").written_words,
-                 word_bit(0));
-    cr_assert_eq(judge(LOAD).written_words, 0);
-}
-
 Test(ptx, what_comes_from_memory_by_any_way_makes_an_index) {
     static const char *const bodies[] = {
         LOAD "add.s64 %p, %b, %v;" STORE,

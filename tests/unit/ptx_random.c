@@ -111,8 +111,7 @@ static void make(struct step *steps, char *text, uint64_t *state) {
 }
 
 struct trace {
-    uint64_t written_words;
-    bool has_escaped;
+    bool has_escaped, has_stored;
 };
 
 static void note_access(struct trace *trace, uint64_t address, bool writes) {
@@ -120,7 +119,7 @@ static void note_access(struct trace *trace, uint64_t address, bool writes) {
     uint64_t distance = address - 16 * tensor * SPACING;
     trace->has_escaped |=
         tensor < 1 || tensor > POINTERS || MIN(distance, -distance) >= SPACING / 4;
-    trace->written_words |= writes ? word_bit(tensor - 1) : 0;
+    trace->has_stored |= writes;
 }
 
 static uint64_t compute(struct step s, uint64_t a, uint64_t b, bool predicate) {
@@ -186,7 +185,7 @@ static struct trace run(const struct step *steps, uint64_t state) {
     return trace;
 }
 
-Test(ptx_random, a_bounded_program_stays_in_its_tensors_and_writes_only_where_it_says) {
+Test(ptx_random, a_bounded_program_stays_in_its_tensors) {
     unsigned bounded = 0;
     unsigned escaped = 0;
     for (uint64_t seed = 1; seed <= PROGRAMS; seed++) {
@@ -195,15 +194,16 @@ Test(ptx_random, a_bounded_program_stays_in_its_tensors_and_writes_only_where_it
         uint64_t state = seed;
         make(steps, text, &state);
         struct verdict verdict = ptx_judge((struct bytes){text, strlen(text)}, "k");
+        bool has_stored = false;
         for (unsigned i = 0; i < RUNS; i++) {
             struct trace trace = run(steps, state + i);
             escaped += trace.has_escaped;
-            if (verdict.reach == REACH_BOUNDED &&
-                (trace.has_escaped || (trace.written_words & ~verdict.written_words) != 0)) {
+            has_stored |= trace.has_stored;
+            if (verdict.reach == REACH_BOUNDED && trace.has_escaped) {
                 cr_assert_fail("seed %" PRIu64 ":\n%s", seed, text);
             }
         }
-        bounded += verdict.reach == REACH_BOUNDED && verdict.written_words != 0;
+        bounded += verdict.reach == REACH_BOUNDED && has_stored;
     }
     cr_assert(bounded > PROGRAMS / 10 && escaped > PROGRAMS * RUNS / 20, "%u bounded, %u escaped",
               bounded, escaped);

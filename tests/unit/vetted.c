@@ -1,6 +1,5 @@
 #include "core/kernels/vetted.h"
 #include "core/kernels/names.h"
-#include "core/kernels/verdict.h"
 #include "shim/frameworks/tables.h"
 #include "tests/support/kernels.h"
 
@@ -8,73 +7,72 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool allows(const char *name, const char *additions) {
-    return vetted_allows(name, additions, &(uint64_t){0});
-}
-
 Test(vetted, a_template_is_vetted_only_with_known_functors) {
-    cr_assert(allows(VETTED_MIX, ""));
-    cr_assert_not(allows(DISGUISED_CHASE, ""));
+    cr_assert(vetted_allows(VETTED_MIX, ""));
+    cr_assert_not(vetted_allows(DISGUISED_CHASE, ""));
     /* A known wrapper around an unknown functor, and a lambda of an unknown function. */
-    cr_assert_not(allows(
+    cr_assert_not(vetted_allows(
         "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_13BinaryFunctorIfff4EvilEEEEviT0_",
         ""));
-    cr_assert_not(
-        allows("_ZN2at6native29vectorized_elementwise_kernelILi4EZ5my_opvEUlfE_EEviT0_", ""));
+    cr_assert_not(vetted_allows(
+        "_ZN2at6native29vectorized_elementwise_kernelILi4EZ5my_opvEUlfE_EEviT0_", ""));
 }
 
 Test(vetted, enumeration_literals_are_not_taken_for_names) {
-    cr_assert(allows("_ZN2at6native51_GLOBAL__N__99dedba0_18_ForeachReduceOp_cu_b83ec48c25multi_"
-                     "tensor_apply_kernelINS1_18TensorListMetadataILi1EEENS0_13LpNormFunctorIf"
-                     "LNS0_8NormTypeE0EN3c104HalfELi1ELi1ELi0EEEJPfPKlEEEvT_T0_DpT1_",
-                     ""));
+    cr_assert(
+        vetted_allows("_ZN2at6native51_GLOBAL__N__99dedba0_18_ForeachReduceOp_cu_b83ec48c25multi_"
+                      "tensor_apply_kernelINS1_18TensorListMetadataILi1EEENS0_13LpNormFunctorIf"
+                      "LNS0_8NormTypeE0EN3c104HalfELi1ELi1ELi0EEEJPfPKlEEEvT_T0_DpT1_",
+                      ""));
 }
 
 Test(vetted, the_same_name_in_another_namespace_is_not) {
-    cr_assert(allows("_ZN2at6native13im2col_kernelIfEEvl", ""));
-    cr_assert_not(allows("_ZN5other13im2col_kernelIfEEvl", ""));
-    cr_assert_not(allows("im2col_kernel", ""));
+    cr_assert(vetted_allows("_ZN2at6native13im2col_kernelIfEEvl", ""));
+    cr_assert_not(vetted_allows("_ZN5other13im2col_kernelIfEEvl", ""));
+    cr_assert_not(vetted_allows("im2col_kernel", ""));
 }
 
 Test(vetted, users_add_kernels_prefixes_and_functors) {
-    cr_assert_not(allows("triton_poi_fused_add_0", "triton"));
-    cr_assert(allows("triton_poi_fused_add_0", "other, triton_poi_*"));
-    cr_assert(allows(DISGUISED_CHASE, "my_ext,Chase"));
-    cr_assert(allows(DISGUISED_CHASE, DISGUISED_CHASE));
-    cr_assert_not(allows("anything", "*"));
+    cr_assert_not(vetted_allows("triton_poi_fused_add_0", "triton"));
+    cr_assert(vetted_allows("triton_poi_fused_add_0", "other, triton_poi_*"));
+    cr_assert(vetted_allows(DISGUISED_CHASE, "my_ext,Chase"));
+    cr_assert(vetted_allows(DISGUISED_CHASE, DISGUISED_CHASE));
+    cr_assert_not(vetted_allows("anything", "*"));
 }
 
 Test(vetted, broken_names_are_not) {
-    cr_assert_not(allows("", ""));
-    cr_assert_not(allows("_Z", ""));
-    cr_assert_not(allows("_ZN2at99999999999999999999999", ""));
+    cr_assert_not(vetted_allows("", ""));
+    cr_assert_not(vetted_allows("_Z", ""));
+    cr_assert_not(vetted_allows("_ZN2at99999999999999999999999", ""));
 }
 
 #define ELEMENTWISE "_ZN2at6native29vectorized_elementwise_kernelILi4E"
 
 Test(vetted, lambdas_may_have_any_number) {
-    cr_assert(allows(ELEMENTWISE "ZZNS0_15neg_kernel_cudaEvENKUlvE10_clEvEUlfE_EEviT0_", ""));
+    cr_assert(
+        vetted_allows(ELEMENTWISE "ZZNS0_15neg_kernel_cudaEvENKUlvE10_clEvEUlfE_EEviT0_", ""));
 }
 
 Test(vetted, look_alikes_from_other_libraries_are_not) {
-    cr_assert(allows(ELEMENTWISE "NS0_10MulFunctorIfEEEEviT0_", ""));
-    cr_assert_not(allows(ELEMENTWISE "10MulFunctorIfEEEviT0_", ""));
-    cr_assert_not(allows(ELEMENTWISE "N12_GLOBAL__N_110MulFunctorIfEEEEviT0_", ""));
-    cr_assert_not(allows(ELEMENTWISE "N6native10MulFunctorIfEEEEviT0_", ""));
-    cr_assert(
-        allows("_Z39fmha_cutlassF_f16_aligned_64x64_rf_sm80N22PyTorchMemEffAttention6ParamsE", ""));
-    cr_assert_not(allows("_Z39fmha_cutlassF_f16_aligned_64x64_rf_sm80Pf", ""));
-    cr_assert_not(allows("fmha_cutlassF_mine", ""));
-    cr_assert_not(allows("_Z20softmax_warp_forwardPf", ""));
-    cr_assert_not(allows("_ZN2at6native13im2col_kernel4mineEPf", ""));
+    cr_assert(vetted_allows(ELEMENTWISE "NS0_10MulFunctorIfEEEEviT0_", ""));
+    cr_assert_not(vetted_allows(ELEMENTWISE "10MulFunctorIfEEEviT0_", ""));
+    cr_assert_not(vetted_allows(ELEMENTWISE "N12_GLOBAL__N_110MulFunctorIfEEEEviT0_", ""));
+    cr_assert_not(vetted_allows(ELEMENTWISE "N6native10MulFunctorIfEEEEviT0_", ""));
+    cr_assert(vetted_allows(
+        "_Z39fmha_cutlassF_f16_aligned_64x64_rf_sm80N22PyTorchMemEffAttention6ParamsE", ""));
+    cr_assert_not(vetted_allows("_Z39fmha_cutlassF_f16_aligned_64x64_rf_sm80Pf", ""));
+    cr_assert_not(vetted_allows("fmha_cutlassF_mine", ""));
+    cr_assert_not(vetted_allows("_Z20softmax_warp_forwardPf", ""));
+    cr_assert_not(vetted_allows("_ZN2at6native13im2col_kernel4mineEPf", ""));
 }
 
-Test(vetted, a_proof_says_which_words_are_written) {
-    uint64_t words = 0;
-    cr_assert(vetted_allows("scale", "rescale:1\nscale:6,other", &words) && words == 6);
-    cr_assert(vetted_allows("scale", "scale", &words) && words == EVERY_WORD);
-    cr_assert(vetted_allows("scale", "scale:", &words) && words == EVERY_WORD);
-    cr_assert_not(allows("scale", "rescale:1"));
+Test(vetted, a_mask_after_a_name_is_ignored) {
+    cr_assert(vetted_allows("scale", "rescale:1\nscale:6,other"));
+    cr_assert(vetted_allows("scale", "other,scale:0"));
+    cr_assert(vetted_allows("scale", "scale:"));
+    cr_assert(vetted_allows(DISGUISED_CHASE, DISGUISED_CHASE ":ffffffffffffffff\n"));
+    cr_assert_not(vetted_allows("scale", "scaled:1"));
+    cr_assert_not(vetted_allows("scale", "rescale:1"));
 }
 
 Test(names, are_shortened_for_people) {

@@ -5,9 +5,9 @@
 #include <string.h>
 
 /* The faults that can be excused, by words from their reasons. */
-enum { NO_BASE = 1, UNSCALED = 2, LOADED = 4, CALL = 8, WRITES_INPUT = 16 };
+enum { NO_BASE = 1, UNSCALED = 2, LOADED = 4, CALL = 8 };
 static const char *const faults[] = {"not a pointer parameter", "without scaling",
-                                     "pointer that it loads", "calls code", "writes an input"};
+                                     "pointer that it loads", "calls code"};
 
 static const struct {
     const char *kernels;
@@ -40,8 +40,6 @@ static const struct {
     {"fmha_cutlass* flash_fwd_* flash_bwd_*", NO_BASE | UNSCALED | LOADED | CALL, NULL,
      "Attention adds sequence offsets that it loads, under tests of null pointers, and spills its "
      "tiles' pointers to the stack. A build for another card only calls printf."},
-    {"elementwise_kernel", WRITES_INPUT, "_amp_non_finite_check_and_unscale_cuda_",
-     "It sets a flag through its functor, whose words the shim takes to be written."},
 };
 
 static bool has_word(const struct kernel_name *name, const char *end, const char *list) {

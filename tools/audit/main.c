@@ -7,7 +7,6 @@
 #include "tools/audit/exceptions.h"
 #include "tools/memshim/vet/audit.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,31 +28,6 @@ static bool add_names(struct audit *audit, const char *path) {
     return fclose(file) == 0;
 }
 
-static uint64_t after(uint64_t words, unsigned distance) {
-    return words << distance | words >> (64 - distance);
-}
-
-/* The shim takes the first of a reduction's tensors to be only read, and all but the first of the
- * other kinds'. Where the analysis lost track of which word is which, there is nothing to compare.
- */
-static void check_writes(struct finding *finding) {
-    struct verdict *verdict = &finding->verdict;
-    enum operands operands = vetted_operands(finding->name);
-    uint64_t used = verdict->used_words;
-    uint64_t inputs =
-        operands == OPERANDS_OUTPUT_FIRST                                  ? ~word_bit(0)
-        : operands == OPERANDS_IN_ARRAY || operands == OPERANDS_IN_CLOSURE ? after(used, 1)
-        : operands == OPERANDS_IN_REDUCTION ? ~(after(used, 1) | after(used, 2) | after(used, 3))
-                                            : 0;
-    if (verdict->reach != REACH_UNBOUNDED && verdict->used_words != EVERY_WORD &&
-        (verdict->surely_written_words & inputs) != 0) {
-        verdict->reach = REACH_UNBOUNDED;
-        snprintf(verdict->reason, sizeof verdict->reason,
-                 "writes an input: words %#" PRIx64 " of %#" PRIx64, verdict->surely_written_words,
-                 verdict->used_words);
-    }
-}
-
 int main(int count, char **arguments) {
     if (count < 3 || count > 4) {
         fputs("usage: audit ARCHITECTURE LIBRARY [NAMES]\n", stderr);
@@ -66,7 +40,6 @@ int main(int count, char **arguments) {
     size_t totals[REACH_BOUNDED + 1] = {0};
     size_t excused = 0;
     for (struct finding *finding = audit.findings; finding != NULL; finding = finding->hh.next) {
-        check_writes(finding);
         bool escapes = finding->architecture != 0 && finding->verdict.reach == REACH_UNBOUNDED;
         bool is_excused = escapes && exceptions_excuse(finding->name, finding->verdict.reason);
         excused += is_excused;

@@ -31,12 +31,10 @@ struct finding *audit_finding(struct audit *audit, const char *name) {
 
 static void conclude(struct finding *finding, struct sass_code *code, struct sass_target target) {
     struct verdict verdict = sass_judge(code, target);
-    uint64_t written_words = verdict.written_words | finding->verdict.written_words;
     if (finding->architecture == 0 || verdict.reach < finding->verdict.reach) {
         finding->verdict = verdict;
         finding->architecture = MAX(target.architecture, 1);
     }
-    finding->verdict.written_words = written_words;
     finding->may_wait |= sass_may_wait(code);
 }
 

@@ -8,7 +8,6 @@
 #include "tools/memshim/vet/audit.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -150,7 +149,7 @@ static void write_entries(FILE *file, const struct audit *audit, const char *bet
     for (const struct finding *finding = audit->findings; finding != NULL;
          finding = finding->hh.next) {
         if (is_proved(finding)) {
-            fprintf(file, "%s%s:%" PRIx64, before, finding->name, finding->verdict.written_words);
+            fprintf(file, "%s%s", before, finding->name);
             before = between;
         }
     }
@@ -197,7 +196,7 @@ static int vet(struct audit *audit) {
          finding = finding->hh.next) {
         explain(finding);
         proved += is_proved(finding);
-        setting_bytes += is_proved(finding) ? strlen(finding->name) + 18 : 0;
+        setting_bytes += is_proved(finding) ? strlen(finding->name) + 1 : 0;
     }
     if (audit->findings == NULL) {
         puts(job.has_report ? "No kernel is left to vet."

@@ -148,7 +148,7 @@ static size_t count_stack_words(const struct sass_code *code) {
 struct verdict sass_judge(const struct sass_code *code, struct sass_target target) {
     if (code->count == 0 || target.architecture < OLDEST_ARCHITECTURE ||
         target.architecture > NEWEST_ARCHITECTURE) {
-        return (struct verdict){REACH_UNBOUNDED, EVERY_WORD,
+        return (struct verdict){REACH_UNBOUNDED,
                                 .reason = "has no machine code that is understood"};
     }
     struct walk walk = {code,
@@ -169,11 +169,6 @@ struct verdict sass_judge(const struct sass_code *code, struct sass_target targe
                 run_block(&walk, block);
             }
         }
-    }
-    machine->is_settled = machine->verdict.reach != REACH_UNBOUNDED;
-    for (struct block *block = walk.blocks; machine->is_settled && block != NULL;
-         block = block->hh.next) {
-        run_block(&walk, block);
     }
     struct block *block = walk.blocks;
     HASH_CLEAR(hh, walk.blocks);

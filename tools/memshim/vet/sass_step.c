@@ -216,11 +216,6 @@ static void judge_address(struct machine *machine, const struct operand *address
         machine->verdict.reach = REACH_INDEXED;
         strcpy(machine->verdict.reason, INDEXED_REASON);
     }
-    machine->verdict.used_words |= words;
-    if (writes && machine->is_settled && __builtin_popcountll(words) == 1) {
-        machine->verdict.surely_written_words |= words;
-    }
-    machine->verdict.written_words |= writes ? words : 0;
 }
 
 /* Of two addresses, the global one is the second. */

@@ -27,7 +27,6 @@ struct machine {
     size_t cell_count;
     const struct sass_instruction *now;
     struct verdict verdict;
-    bool is_settled; /* every path has been followed */
 };
 
 static inline struct value cell_value(const struct cell *cell) {

@@ -20,6 +20,13 @@ enum {
     TAINTS = IS_LOADED | IS_INDEX,
 };
 
+/* A set of the 8-byte words of a kernel's parameters. Words 64 apart share a bit. */
+#define EVERY_WORD UINT64_MAX
+
+static inline uint64_t word_bit(uint64_t word) {
+    return UINT64_C(1) << word % 64;
+}
+
 /* {0} is zero. A pointer that may be null stays a pointer, since nothing uses a null one. */
 struct value {
     uint64_t low_words, high_words; /* the parameters whose low or high half was added */
