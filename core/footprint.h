@@ -1,34 +1,27 @@
 /* The bytes that one launch may touch, as plain data. The pager and the profile each read it.
  *
- * It must never be too small, since it is what keeps pages still, nor call bytes only read that may
- * be written, since they would be lost. `passes` only guides fetches, so
+ * It must never be too small, since it is what keeps pages still. `passes` only guides fetches, so
  * being wrong about that costs time. */
 #ifndef MEMSHIM_CORE_FOOTPRINT_H
 #define MEMSHIM_CORE_FOOTPRINT_H
 
 #include "core/base.h"
 
-enum access {
-    ACCESS_MAY_TOUCH = 0, /* not thought to be used, but may be read or written */
-    ACCESS_READ = 1,
-    ACCESS_WRITE = 2,
-    ACCESS_READ_WRITE = ACCESS_READ | ACCESS_WRITE,
-};
-
 struct use {
-    uint8_t access; /* an enum access */
-    uint8_t
-        passes; /* how often the bytes would cross PCIe from the host; 0 if not worth fetching */
+    /* How often the bytes would cross PCIe from the host; 0 if they are not worth fetching. */
+    uint8_t passes;
+    /* The range is the target of a copy or a memset, so the work does not need its old bytes. */
+    bool overwrites;
 };
 
-#define MAY_TOUCH ((struct use){ACCESS_MAY_TOUCH, 0})
-#define MAY_READ ((struct use){ACCESS_READ, 0})
-#define READS_OUT ((struct use){ACCESS_READ, 0}) /* to the host, which is no reason to fetch */
-#define READS ((struct use){ACCESS_READ, 1})
-#define READS_REPEATEDLY ((struct use){ACCESS_READ, 4}) /* a matmul's input; 4 is an assumption */
-#define WRITES ((struct use){ACCESS_WRITE, 1})
-#define UPDATES ((struct use){ACCESS_READ_WRITE, 1})
-#define UPDATES_REPEATEDLY ((struct use){ACCESS_READ_WRITE, 4})
+/* The bytes are kept mapped and still, and are not fetched. */
+#define MAY_TOUCH ((struct use){.passes = 0})
+/* A copy to the host is no reason to fetch its source. */
+#define COPIES_OUT ((struct use){.passes = 0})
+#define USES ((struct use){.passes = 1})
+/* A matmul reads its inputs many times; 4 is an assumption. */
+#define USES_REPEATEDLY ((struct use){.passes = 4})
+#define OVERWRITES ((struct use){.passes = 1, .overwrites = true})
 
 /* A slot names a pointer's position in the launch, the same from step to step. A matmul's
  * operands take those from here on. The first is the weight, in a row-major framework. */

@@ -148,10 +148,10 @@ const size_t family_count = COUNT(families);
 
 const char *const families_by_operands[OPERANDS_KINDS] = {
     [OPERANDS_UNKNOWN] = "",
-    [OPERANDS_IN_ARRAY] = "vectorized_elementwise_kernel unrolled_elementwise_kernel",
+    [OPERANDS_PLAIN] =
+        "vectorized_elementwise_kernel unrolled_elementwise_kernel CatArrayBatchedCopy* "
+        "vectorized_gather_kernel indexSelectSmallIndex indexSelectLargeIndex",
     [OPERANDS_IN_CLOSURE] = "elementwise_kernel",
     [OPERANDS_IN_REDUCTION] = "reduce_kernel",
-    [OPERANDS_OUTPUT_FIRST] =
-        "CatArrayBatchedCopy* vectorized_gather_kernel indexSelectSmallIndex indexSelectLargeIndex",
     [OPERANDS_IN_TABLE] = "multi_tensor_apply_kernel",
 };

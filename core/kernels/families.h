@@ -21,10 +21,9 @@ extern const size_t family_count;
  */
 enum operands {
     OPERANDS_UNKNOWN,
-    OPERANDS_IN_ARRAY,   /* the third parameter, with the only output first */
-    OPERANDS_IN_CLOSURE, /* such an array, within the second */
+    OPERANDS_PLAIN,      /* no part of its parameters is known to be stale */
+    OPERANDS_IN_CLOSURE, /* in the second parameter, after the offsets */
     OPERANDS_IN_REDUCTION,
-    OPERANDS_OUTPUT_FIRST, /* it writes only through the first word of its parameters */
     OPERANDS_IN_TABLE,
     OPERANDS_KINDS,
 };

@@ -106,6 +106,6 @@ void replay_add_footprint(const void *handle, struct footprint *footprint) {
     for (size_t i = 0; record != NULL && i < record->count; i++) {
         const struct captured_range *range = &record->ranges[i];
         footprint_add(footprint, (struct touch){range->start, range->end - range->start,
-                                                .slot = (uint16_t)i, .use = UPDATES_REPEATEDLY});
+                                                .slot = (uint16_t)i, .use = USES_REPEATEDLY});
     }
 }

@@ -12,9 +12,9 @@ static void add_footprint(const struct transfer *transfer, size_t index) {
         uint64_t start = 0;
         uint64_t end = 0;
         box_extent(transfer, side, &start, &end);
-        struct use use = side == SIDE_WRITTEN                                ? WRITES
-                         : transfer->box.dstMemoryType != CU_MEMORYTYPE_HOST ? READS
-                                                                             : READS_OUT;
+        struct use use = side == SIDE_WRITTEN                                ? OVERWRITES
+                         : transfer->box.dstMemoryType != CU_MEMORYTYPE_HOST ? USES
+                                                                             : COPIES_OUT;
         if (end != start) {
             footprint_add(&thread.footprint,
                           (struct touch){start, end - start, .slot = (uint16_t)(2 * index + side),

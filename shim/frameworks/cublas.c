@@ -106,17 +106,17 @@ static void describe(struct library_call *call, const struct product *product) {
         return;
     }
     add_matrix(call, product->a, product->op_a == CUBLAS_OP_N, product->m, product->k,
-               product->batches, READS_REPEATEDLY);
+               product->batches, USES_REPEATEDLY);
     add_matrix(call, product->b, product->op_b == CUBLAS_OP_N, product->k, product->n,
-               product->batches, READS_REPEATEDLY);
-    add_matrix(call, product->c, true, product->m, product->n, product->batches, UPDATES);
+               product->batches, USES_REPEATEDLY);
+    add_matrix(call, product->c, true, product->m, product->n, product->batches, USES);
     library_call_add(call, product->alpha, 0, MAY_TOUCH);
     library_call_add(call, product->beta, 0, MAY_TOUCH);
     process_lock();
     const struct workspace *workspace = NULL;
     LL_SEARCH_SCALAR(workspaces, workspace, handle, product->handle);
     if (workspace != NULL) {
-        library_call_add(call, workspace->address, workspace->size_bytes, UPDATES);
+        library_call_add(call, workspace->address, workspace->size_bytes, USES);
     }
     cublas_count_output(call, product->c.type);
     call->bounded = !lost_a_workspace;

@@ -56,7 +56,7 @@ static void add_named_operands(struct library_call *call, cublasLtMatmulDesc_t p
         void *address = NULL;
         size_t written = 0;
         get(product, attributes[i], &address, sizeof address, &written);
-        library_call_add(call, address, 0, UPDATES);
+        library_call_add(call, address, 0, USES);
     }
 }
 
@@ -74,11 +74,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
     if (process_mode() != MODE_OFF) {
         call.bounded =
             thread.call == NULL && !library_holds_code("libcublas", __builtin_return_address(0));
-        add_matrix(&call, a, a_layout, READS_REPEATEDLY);
-        add_matrix(&call, b, b_layout, READS_REPEATEDLY);
-        int type = add_matrix(&call, d, d_layout, UPDATES);
-        add_matrix(&call, c != d ? c : NULL, c_layout, READS);
-        library_call_add(&call, workspace, workspace_bytes, UPDATES);
+        add_matrix(&call, a, a_layout, USES_REPEATEDLY);
+        add_matrix(&call, b, b_layout, USES_REPEATEDLY);
+        int type = add_matrix(&call, d, d_layout, USES);
+        add_matrix(&call, c != d ? c : NULL, c_layout, USES);
+        library_call_add(&call, workspace, workspace_bytes, USES);
         library_call_add(&call, alpha, 0, MAY_TOUCH);
         library_call_add(&call, beta, 0, MAY_TOUCH);
         add_named_operands(&call, product);

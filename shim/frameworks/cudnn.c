@@ -56,11 +56,11 @@ static void describe(struct library_call *call, void *descriptor) {
     const struct cudnn_pack *pack = cudnn_packs_find(descriptor);
     call->bounded = pack != NULL && has_workspace;
     for (int64_t i = 0; pack != NULL && i < pack->pointer_count; i++) {
-        library_call_add(call, pack->pointers[i], 0, UPDATES);
+        library_call_add(call, pack->pointers[i], 0, USES);
     }
     process_unlock();
     call->signature = (uint32_t)hash_mix(call->signature, call->count);
-    library_call_add(call, workspace, 0, UPDATES);
+    library_call_add(call, workspace, 0, USES);
     DEBUG("cuDNN runs %s with %zu tensors and workspace %p",
           call->bounded ? "bounded" : "unbounded", call->count - 1,
           call->operands[call->count - 1].address);

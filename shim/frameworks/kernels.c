@@ -176,7 +176,7 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
                                  (unsigned[]){launch->grid_x, launch->grid_y}, footprint);
         } else if (parameter.size_bytes >= lead + 8) {
             footprint_add_words(footprint, bytes + lead, (parameter.size_bytes - lead) / 8,
-                                (parameter.offset + lead) / 8, used ? UPDATES : MAY_TOUCH,
+                                (parameter.offset + lead) / 8, used ? USES : MAY_TOUCH,
                                 used ? trust_in(kernel, parameter) : TRUST_NONE);
         }
         if (lead == 0) {

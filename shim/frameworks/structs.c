@@ -15,11 +15,6 @@ struct divider {
  * pointer to its input, and seven more words. */
 enum { REDUCTION_TAIL_BYTES = 64 };
 
-/* By word: [0, stale) has no pointers, and [inputs, end) only those that are read. */
-struct layout {
-    size_t stale, inputs, end;
-};
-
 /* A divider's other two numbers follow from its divisor, so nothing else looks like one. */
 static bool are_offsets(const char *bytes) {
     uint32_t dimensions = 0;
@@ -46,39 +41,36 @@ static bool are_pointers(const char *bytes, size_t count) {
     return true;
 }
 
-/* The offsets, a pointer for each operand with the output first, and a small functor. */
-static struct layout of_closure(const char *bytes, size_t size_bytes) {
+/* The offsets, a pointer for each operand, and a small functor. */
+static size_t stale_in_closure(const char *bytes, size_t size_bytes) {
     size_t each_bytes = OFFSETS_BYTES(1) - OFFSETS_BYTES(0) + sizeof(void *);
     size_t operands = saturating_sub(size_bytes, OFFSETS_BYTES(0)) / each_bytes;
     size_t first = ROUND_UP(OFFSETS_BYTES(operands), 8) / 8;
     bool fits = operands > 0 && 8 * (first + operands) <= size_bytes && are_offsets(bytes) &&
                 are_pointers(bytes + 8 * first, operands);
-    return fits ? (struct layout){first, first + 1, first + operands} : (struct layout){0};
+    return fits ? first : 0;
 }
 
 /* Its functor comes before the offsets, but those on the list have no pointers. */
-static struct layout of_reduction(const char *bytes, size_t size_bytes) {
+static size_t stale_in_reduction(const char *bytes, size_t size_bytes) {
     size_t offsets_bytes = OFFSETS_BYTES(1) + OFFSETS_BYTES(2);
     size_t tail = saturating_sub(size_bytes, REDUCTION_TAIL_BYTES);
     bool fits = tail >= offsets_bytes + 4 && are_pointers(bytes + tail, 2) &&
                 (are_offsets(bytes + tail - offsets_bytes) ||
                  are_offsets(bytes + tail - offsets_bytes - 4));
-    return fits ? (struct layout){tail / 8, tail / 8, tail / 8 + 1} : (struct layout){0};
+    return fits ? tail / 8 : 0;
 }
 
-static struct layout layout_of(enum operands operands, size_t index, const char *bytes,
-                               size_t size_bytes) {
+/* Returns how many words at the start of the parameter hold no pointers. */
+static size_t count_stale_words(enum operands operands, size_t index, const char *bytes,
+                                size_t size_bytes) {
     switch (operands) {
-    case OPERANDS_IN_ARRAY:
-        return (struct layout){0, 1, index == 2 ? size_bytes / 8 : 0};
     case OPERANDS_IN_CLOSURE:
-        return index == 1 ? of_closure(bytes, size_bytes) : (struct layout){0};
+        return index == 1 ? stale_in_closure(bytes, size_bytes) : 0;
     case OPERANDS_IN_REDUCTION:
-        return of_reduction(bytes, size_bytes);
-    case OPERANDS_OUTPUT_FIRST:
-        return (struct layout){0, index == 0, SIZE_MAX};
+        return stale_in_reduction(bytes, size_bytes);
     default:
-        return (struct layout){0};
+        return 0;
     }
 }
 
@@ -87,18 +79,16 @@ void structs_refine(enum operands operands, size_t index, const char *bytes, siz
     if (operands == OPERANDS_UNKNOWN || first == footprint->count) {
         return;
     }
-    struct layout layout = layout_of(operands, index, bytes, size_bytes);
+    size_t stale_words = count_stale_words(operands, index, bytes, size_bytes);
     for (size_t i = first; i < footprint->count; i++) {
         struct touch *touch = &footprint->touches[i];
         size_t word = touch->slot - first_slot;
         touch->is_inside = true;
-        if (word < layout.stale) {
+        if (word < stale_words) {
             touch->is_stale = true;
-            touch->use = MAY_READ;
+            touch->use = MAY_TOUCH;
         } else if (operands == OPERANDS_IN_TABLE) {
             touch->is_stale = touch->use.passes == 0;
-        } else if (word >= layout.inputs && word < layout.end) {
-            touch->use.access = ACCESS_READ;
         }
     }
 }

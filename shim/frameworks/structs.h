@@ -1,10 +1,9 @@
-/* Which words of the parameters of PyTorch's commonest kernels are inputs, and which are no
- * pointers.
+/* Which words of the parameters of PyTorch's commonest kernels are not pointers.
  *
  * Their structs are mostly arrays with room for 25 dimensions, whose unused part holds whatever was
- * on the stack. Taken for pointers, those words would fetch tensors and make clean pages dirty.
- * They are still kept mapped and still. A struct that does not look as expected is left as it was
- * found. */
+ * on the stack. Taken for pointers, those words would fetch tensors that the kernel does not use.
+ * Those tensors are still kept mapped and still. A struct that does not look as expected is left as
+ * it was found. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_STRUCTS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_STRUCTS_H
 

@@ -100,7 +100,7 @@ void tables_add_footprint(const struct table *table, const char *bytes, size_t s
                 .start = word_at(bytes, index),
                 .elements = table->block_slots_offset != 0 ? word_at(bytes, counts + slot) : 0,
                 .slot = (uint16_t)(first_slot + index),
-                .use = UPDATES,
+                .use = USES,
                 .trust = TRUST_TENSOR_START,
             };
             find_part(table, bytes, grid[0], slot == 0, slot + 1 == used, &touch);

@@ -374,7 +374,7 @@ MECHANISMS = [
         "trim_look(pager, launch);",
         "",
     ),
-    Mutant("reading-out-does-not-fetch", "speed", "shim/cuda/transfer.c", ": READS_OUT", ": READS"),
+    Mutant("reading-out-does-not-fetch", "speed", "shim/cuda/transfer.c", ": COPIES_OUT", ": USES"),
     Mutant(
         "a-replay-fetches",
         "graphs",
@@ -473,7 +473,7 @@ MECHANISMS = [
         "cudnn-holds-its-workspace",
         "cudnn",
         CUDNN,
-        "library_call_add(call, workspace, 0, UPDATES);",
+        "library_call_add(call, workspace, 0, USES);",
         "",
     ),
     Mutant("a-pack-in-doubt-is-unbounded", "cudnn", CUDNN, "pack != NULL && has_workspace", "true"),
@@ -515,7 +515,13 @@ MECHANISMS = [
         "return frame->tier == TIER_DEVICE ||",
         "return true ||",
     ),
-    Mutant("a-copy-writes-its-target", "clean", "shim/cuda/transfer.c", "? WRITES", "? READS"),
+    Mutant(
+        "overwriting-lost-bytes-is-no-loss",
+        "late_pointers",
+        "core/pager/track/revival.c",
+        " || touch->use.overwrites",
+        "",
+    ),
     Mutant(
         "fetches-ahead-leave-a-launch-its-frames",
         "property",

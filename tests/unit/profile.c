@@ -39,7 +39,7 @@ static void launch(struct worker *worker, uint64_t a, uint64_t b, uint64_t c) {
         series_close(&profile.buffers.series, (struct meters){0}, &now);
     }
     if (profile_begin_launch(&profile, worker, worker->id)) {
-        struct touch touches[] = {{a, .use = UPDATES}, {b, .use = UPDATES}, {c, .use = UPDATES}};
+        struct touch touches[] = {{a, .use = USES}, {b, .use = USES}, {c, .use = USES}};
         profile_study_launch(&profile, worker, &(struct footprint){.touches = touches, .count = 3},
                              true);
     }
@@ -134,9 +134,9 @@ static void copy_to(struct touch touch) {
 Test(profile, the_allocators_rounding_is_taken_out_of_a_tensor) {
     uint64_t tensor = make(&program, 4 * MIB);
     profile_declare(&profile, tensor, ROLE_PARAMETER);
-    copy_to((struct touch){tensor, MIB, .use = WRITES});
+    copy_to((struct touch){tensor, MIB, .use = OVERWRITES});
     cr_assert_eq(profile.buffers.now.bytes[ROLE_PARAMETER], 4 * MIB);
-    copy_to((struct touch){tensor, .elements = 3 * MIB / 4, .use = WRITES});
+    copy_to((struct touch){tensor, .elements = 3 * MIB / 4, .use = OVERWRITES});
     cr_assert_eq(profile.buffers.moments[MOMENT_PEAK].bytes[ROLE_PARAMETER], 3 * MIB);
     profile_freed(&profile, &program, tensor);
     cr_assert_eq(profile.buffers.now.bytes[ROLE_PARAMETER] | profile.buffers.now.bytes[ROLE_OTHER],

@@ -26,17 +26,19 @@ struct reduction {
     uint64_t source, results[2], scratch[3], index, flags;
 };
 
-/* A letter for each pointer in turn: stale, read or written. */
+/* A letter for each pointer in turn: s if it is stale, and u if it is used. */
 static const char *uses_in(enum operands operands, size_t index, const void *bytes,
                            size_t size_bytes) {
     static char letters[16];
     struct footprint footprint = {.low = ADDRESS(0), .high = ADDRESS(100)};
-    footprint_add_words(&footprint, bytes, size_bytes / 8, 5, UPDATES, TRUST_NONE);
+    footprint_add_words(&footprint, bytes, size_bytes / 8, 5, USES, TRUST_NONE);
     structs_refine(operands, index, bytes, size_bytes, 5, &footprint, 0);
     memset(letters, 0, sizeof letters);
     for (size_t i = 0; i < footprint.count; i++) {
-        struct use use = footprint.touches[i].use;
-        letters[i] = "wrs"[(use.access == ACCESS_READ) + (use.passes == 0)];
+        const struct touch *touch = &footprint.touches[i];
+        cr_assert_eq(touch->is_stale, touch->use.passes == 0);
+        cr_assert_eq(touch->is_inside, operands != OPERANDS_UNKNOWN);
+        letters[i] = touch->is_stale ? 's' : 'u';
     }
     footprint_destroy(&footprint);
     return letters;
@@ -54,12 +56,13 @@ static struct closure closure(void) {
     return made;
 }
 
-Test(structs, a_closure_writes_its_first_operand_and_what_its_functor_holds) {
+Test(structs, a_closure_uses_its_operands_and_what_its_functor_holds) {
     struct closure sound = closure();
-    cr_assert_str_eq(uses_in(OPERANDS_IN_CLOSURE, 1, &sound, sizeof sound), "sswrrw");
+    cr_assert_str_eq(uses_in(OPERANDS_IN_CLOSURE, 1, &sound, sizeof sound), "ssuuuu");
+    cr_assert_str_eq(uses_in(OPERANDS_IN_CLOSURE, 0, &sound, sizeof sound), "uuuuuu");
 }
 
-Test(structs, one_that_does_not_look_right_may_write_through_every_word) {
+Test(structs, one_that_does_not_look_right_uses_every_word) {
     struct closure odd[] = {closure(), closure(), closure(), closure()};
     odd[0].offsets.dividers[0][1]++;
     odd[1].offsets.dimensions = 0;
@@ -67,26 +70,23 @@ Test(structs, one_that_does_not_look_right_may_write_through_every_word) {
     odd[3].data[1] = 4;
     for (size_t i = 0; i < COUNT(odd); i++) {
         cr_assert_str_eq(uses_in(OPERANDS_IN_CLOSURE, 1, &odd[i], sizeof odd[i]),
-                         i < 3 ? "wwwwww" : "wwwww");
+                         i < 3 ? "uuuuuu" : "uuuuu");
     }
 }
 
-Test(structs, a_reduction_reads_its_source) {
+Test(structs, a_reduction_has_no_pointers_before_its_source) {
     struct reduction sum = {.input = {1, {{1, 1, 0}}, {{0}}},
                             .source = ADDRESS(1),
                             .results = {ADDRESS(2)},
                             .scratch = {0, ADDRESS(3)}};
     leave_stale(&sum, 100);
-    cr_assert_str_eq(uses_in(OPERANDS_IN_REDUCTION, 0, &sum, sizeof sum), "srww");
+    cr_assert_str_eq(uses_in(OPERANDS_IN_REDUCTION, 0, &sum, sizeof sum), "suuu");
     sum.input.dividers[0][0] = 3;
-    cr_assert_str_eq(uses_in(OPERANDS_IN_REDUCTION, 0, &sum, sizeof sum), "wwww");
+    cr_assert_str_eq(uses_in(OPERANDS_IN_REDUCTION, 0, &sum, sizeof sum), "uuuu");
 }
 
-Test(structs, only_the_third_parameter_is_an_array_of_operands) {
-    uint64_t words[] = {ADDRESS(1), ADDRESS(2)};
-    cr_assert_str_eq(uses_in(OPERANDS_IN_ARRAY, 2, words, sizeof words), "wr");
-    cr_assert_str_eq(uses_in(OPERANDS_IN_ARRAY, 1, words, sizeof words), "ww");
-    cr_assert_str_eq(uses_in(OPERANDS_OUTPUT_FIRST, 0, words, sizeof words), "wr");
-    cr_assert_str_eq(uses_in(OPERANDS_OUTPUT_FIRST, 1, words, sizeof words), "rr");
-    cr_assert_str_eq(uses_in(OPERANDS_UNKNOWN, 2, words, sizeof words), "ww");
+Test(structs, other_kernels_use_every_word) {
+    struct closure sound = closure();
+    cr_assert_str_eq(uses_in(OPERANDS_PLAIN, 1, &sound, sizeof sound), "uuuuuu");
+    cr_assert_str_eq(uses_in(OPERANDS_UNKNOWN, 1, &sound, sizeof sound), "uuuuuu");
 }

@@ -33,7 +33,7 @@ static bool restore_range(struct space *space, struct extent *first, const struc
             is_whole &= extents_restore(&space->extents, extent) || extent != first;
         }
     }
-    return is_whole || (touch->use.access & ACCESS_READ) == 0;
+    return is_whole || touch->use.overwrites;
 }
 
 static bool revive(struct pager *pager, struct thread_state *thread, struct space *space,
