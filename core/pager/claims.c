@@ -77,8 +77,8 @@ static void add_graph_tensors(struct scan *scan, struct space *space, const stru
 }
 
 /* An allocation larger than the device is some other allocator's arena. Only the page that
- * the pointer is in can be guessed to matter. A footprint claims an extent a second time
- * only if the first claim kept it still and did not use it. */
+ * the pointer is in can be guessed to matter. A footprint claims an extent a second time only if
+ * the first claim kept it still and did not use it. */
 static void add_extent(struct scan *scan, struct space *space, struct extent *extent,
                        struct touch touch) {
     const struct policy_view *view = &space->pages.view;

@@ -89,9 +89,10 @@ Test(cudnn, an_address_that_the_kernel_shows_does_not_hold_the_tensor_before) {
     CUdeviceptr x = gpu_filled(PAGE, ONE);
     cr_assert_eq(x, neighbour + PAGE);
     CUdeviceptr y = gpu_filled(PAGE, 0);
-    OK(cuMemFree_v2(push_everything_out()));
+    push_everything_out();
     execute(plan_convolution(), x, y, 3);
+    OK(cuCtxSynchronize());
     uint64_t unmaps = simgpu_stats().unmaps;
     cr_assert_eq(link_bytes_to_use(neighbour, PAGE), PAGE);
-    cr_assert_eq(simgpu_stats().unmaps, unmaps);
+    cr_assert_eq(simgpu_stats().unmaps - unmaps, 1, "only the page that made room was unmapped");
 }
