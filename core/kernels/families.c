@@ -149,8 +149,8 @@ const size_t family_count = COUNT(families);
 const char *const families_by_operands[OPERANDS_KINDS] = {
     [OPERANDS_UNKNOWN] = "",
     [OPERANDS_PLAIN] =
-        "vectorized_elementwise_kernel unrolled_elementwise_kernel CatArrayBatchedCopy* "
-        "vectorized_gather_kernel indexSelectSmallIndex indexSelectLargeIndex",
+        ("vectorized_elementwise_kernel unrolled_elementwise_kernel CatArrayBatchedCopy* "
+         "vectorized_gather_kernel indexSelectSmallIndex indexSelectLargeIndex"),
     [OPERANDS_IN_CLOSURE] = "elementwise_kernel",
     [OPERANDS_IN_REDUCTION] = "reduce_kernel",
     [OPERANDS_IN_TABLE] = "multi_tensor_apply_kernel",
