@@ -92,7 +92,8 @@ def trainer(runner: Runner) -> None:
     kernels = runner.build / "examples" / ("kernels.so" if runner.profile else "kernels.ptx")
     command: Command = [runner.build / "examples/trainer", kernels, "128", "6"]
     alone = runner.under_shim(["--mode=off"], command, 30)
-    done = runner.under_shim(["--device-limit=64MiB"], command, 60) if alone.passed else alone
+    flags = ["--device-limit=64MiB", "--verify=on"]
+    done = runner.under_shim(flags, command, 60) if alone.passed else alone
     name = "C trainer at twice its limit"
     if not done.passed:
         runner.add_failure(name, done)
@@ -100,5 +101,7 @@ def trainer(runner: Runner) -> None:
         runner.add(name, "FAILED", "its losses differ from those without the shim", done)
     elif runner.report()["stats"]["bytes_to_host"] == 0:
         runner.add(name, "FAILED", "nothing was offloaded", done)
+    elif failure := runner.verification_failure():
+        runner.add(name, "FAILED", failure, done)
     else:
-        runner.add(name, "passed", "losses equal, bit for bit")
+        runner.add(name, "passed", "losses equal, bit for bit; moves verified")

@@ -113,6 +113,14 @@ class Runner:
         path = self.folder / "report.json"
         return json.loads(path.read_text()) if path.exists() else None
 
+    def verification_failure(self) -> str:
+        """Why the latest run's MEMSHIM_VERIFY=on does not vouch for it; empty if it does."""
+        report = self.report()
+        found = [warning["text"] for warning in report["warnings"] if warning["id"] == "mismatch"]
+        if found:
+            return str(found[0])
+        return "" if report["verification"]["bytes_checked_in_moves"] else "nothing was verified"
+
     def add(self, name: str, outcome: str, detail: str = "", done: Done | None = None) -> None:
         keeps_output = done and outcome in ("FAILED", "not tried")
         output = (done.stdout + done.stderr)[-KEPT_OUTPUT:] if done and keeps_output else ""

@@ -83,20 +83,26 @@ class Training:
         if alone is None:
             return
         limit = int(alone["peak_tensor_bytes"] / RATIO)
-        done = self.run(job, [f"--device-limit={limit}", *POLICIES[policy]])
+        # The transformer's rows compare speeds, and so run as a user's long job would.
+        verifies = job != "transformer"
+        flags = [f"--device-limit={limit}", *POLICIES[policy], *["--verify=on"] * verifies]
+        done = self.run(job, flags)
         report = runner.report()
         if not done.passed:
             runner.add_failure(name, done)
             return
-        parts = ("stats", "offload_cost", "overlap", "roles")
+        parts = ("stats", "offload_cost", "overlap", "roles", "verification")
         kept = runner.training
         kept = kept if job == "transformer" else kept.setdefault("jobs", {}).setdefault(job, {})
         kept |= {"batch": self.batch, "device_limit_bytes": limit, "without the shim": alone}
         kept[policy] = done.result | {part: report[part] for part in parts if report}
         speed = f"{alone['step_ms'] / done.result['step_ms']:.0%} of full speed"
+        speed += ", with moves verified" * verifies
         if report is None or report["stats"]["peak_host_bytes"] == 0:
             reason = next((s for s in done.stderr.splitlines() if "only observing" in s), "")
             outcome, detail = "FAILED", f"nothing was offloaded. {reason}".strip()
+        elif verifies and (failure := runner.verification_failure()):
+            outcome, detail = "FAILED", failure
         elif runner.profile:
             outcome, detail = "needs a GPU", f"{speed}, modelled; simgpu computes no losses"
         else:
