@@ -11,7 +11,14 @@ enum tier { TIER_DEVICE, TIER_HOST, TIERS };
 enum lane { LANE_TO_DEVICE = TIER_DEVICE, LANE_TO_HOST = TIER_HOST, LANE_KERNELS, LANES };
 
 /* How many pages' digests may be under way at once on a device. */
-enum { DIGEST_SLOTS = 32 };
+enum { DIGEST_SLOTS = 128 };
+
+/* One page's part in a launch of the digest kernel. */
+struct digest_job {
+    uint64_t address;
+    unsigned slot; /* that gets the digests of its pieces */
+    bool poisons;  /* the page is not digested, but filled with bytes that are NaN in every type */
+};
 
 enum fence_state { FENCE_PENDING, FENCE_PASSED, FENCE_BROKEN };
 
@@ -39,12 +46,10 @@ struct gpu {
     /* NULL if there is none now. */
     void *(*lane_stream)(int device, enum lane lane);
     bool (*copy)(void *stream, uint64_t to, uint64_t from, uint64_t size_bytes);
-    /* Queues a digest of each piece of a page. They are at the address that it returns once a later
-     * fence has passed, and until the slot is used again. NULL on failure. */
-    const struct digest *(*digest)(void *stream, uint64_t address, uint64_t page_bytes,
-                                   unsigned slot);
-    /* Queues a fill of a frame with bytes that are NaN in every floating type. */
-    bool (*poison)(void *stream, enum tier tier, uint64_t address, uint64_t size_bytes);
+    /* Queues one launch for all the pages. Returns the first slot, or NULL on failure. A slot has
+     * its digests once a later fence has passed, and until it is used again. */
+    const struct digest *(*digest)(void *stream, const struct digest_job *jobs, size_t count,
+                                   uint64_t page_bytes);
     /* Creates the fence if it is NULL, and records it anew if not. */
     bool (*record_fence)(void *stream, void **fence);
     enum fence_state (*query_fence)(void *fence);

@@ -61,7 +61,7 @@ static void count_page(struct recount *recount, const struct pages *pages, const
     count_frame(recount, page->target, check);
     if (page->copy != NULL) {
         ASSERT(page->copy->keeper == &page->copy && page_is_on(page, TIER_DEVICE) &&
-               page->target == NULL && page->pins == 0 && page->copy->has_digests);
+               page->target == NULL && page->pins == 0 && page->copy->digests != NULL);
         recount->clean++;
     }
     bool is_live = page->frame != NULL && page_is_live(page);

@@ -1,6 +1,5 @@
 #include "shim/cuda/backend.h"
 #include "core/text.h"
-#include "shim/cuda/copy_kernel.h"
 #include "shim/cuda/host_frames.h"
 #include "shim/cuda/limits.h"
 #include "shim/cuda/streams.h"
@@ -106,36 +105,16 @@ static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) 
     return queued;
 }
 
-static const struct digest *digest(void *handle, uint64_t address, uint64_t page_bytes,
-                                   unsigned slot) {
+static const struct digest *digest(void *handle, const struct digest_job *jobs, size_t count,
+                                   uint64_t page_bytes) {
     const struct stream *stream = handle;
     enum entry entry = contexts_enter(stream->context->handle);
     const struct digest *digests =
         entry != ENTRY_FAILED
-            ? digester_queue(&stream->context->digester, stream->handle, address, page_bytes, slot)
+            ? digester_queue(&stream->context->digester, stream->handle, jobs, count, page_bytes)
             : NULL;
     contexts_leave(entry);
     return digests;
-}
-
-/* All ones is a NaN in 64, 32, 16 and 8 bits. The driver's memset of a host frame may block. */
-static CUresult fill_with_nans(const struct stream *stream, enum tier tier, uint64_t address,
-                               uint64_t size_bytes) {
-    if (tier == TIER_DEVICE) {
-        return REAL(cuMemsetD32Async)(address, UINT32_MAX, size_bytes / 4, stream->handle);
-    }
-    CUfunction kernel = __atomic_load_n(&stream->context->copy_kernel, __ATOMIC_ACQUIRE);
-    struct kernel_copy fill = {{address, 0, 0}, {0}, size_bytes, 1, 1, UINT32_MAX};
-    return kernel != NULL ? copy_kernel_launch(kernel, fill, stream->handle) : CUDA_ERROR_NOT_FOUND;
-}
-
-static bool poison(void *handle, enum tier tier, uint64_t address, uint64_t size_bytes) {
-    const struct stream *stream = handle;
-    enum entry entry = contexts_enter(stream->context->handle);
-    bool queued = entry != ENTRY_FAILED &&
-                  check(fill_with_nans(stream, tier, address, size_bytes), "filling a frame");
-    contexts_leave(entry);
-    return queued;
 }
 
 static bool record(void *stream, void **fence, unsigned flags) {
@@ -188,7 +167,6 @@ const struct gpu backend = {
     .lane_stream = lane_stream,
     .copy = copy,
     .digest = digest,
-    .poison = poison,
     .record_fence = record_fence,
     .query_fence = query_fence,
     .destroy_fence = destroy_fence,

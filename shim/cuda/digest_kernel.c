@@ -7,7 +7,7 @@
 enum { BLOCK_THREADS = 256 };
 
 _Static_assert(DIGEST_PIECE_BYTES == 65536 && DIGEST_KEY_SHIFT_WORDS == 4 * BLOCK_THREADS &&
-                   sizeof(struct digest) == 32,
+                   sizeof(struct digest) == 32 && DIGEST_SLOTS == 128,
                "the kernel's text has these numbers");
 
 #define QUAD(name) "{%" name "0, %" name "1, %" name "2, %" name "3}"
@@ -29,30 +29,39 @@ _Static_assert(DIGEST_PIECE_BYTES == 65536 && DIGEST_KEY_SHIFT_WORDS == 4 * BLOC
 
 /* A block takes one piece, in 16 rounds of 16 bytes a thread. The key's offset is one round, so
  * each round loads only the last sum's part of the key, and passes the others down. The threads'
- * sums are then added in a tree, in shared memory. */
+ * sums are then added in a tree, in shared memory.
+ *
+ * A job is a page's address and where its digests go. With 0 for those, the page is filled with
+ * ones, which are a NaN in 64, 32, 16 and 8 bits. */
 /* clang-format off */
 static const char text[] =
     ".version 6.0\n"
     ".target sm_50\n"
     ".address_size 64\n"
-    ".visible .entry memshim_digest(.param .u64 data, .param .u64 key, .param .u64 digests) {\n"
+    ".visible .entry memshim_digest(.param .align 8 .b8 jobs[2048], .param .u64 key) {\n"
     "    .shared .align 16 .b8 partial[8192];\n"
-    "    .reg .b32 %thread, %piece, %round, %left, %right, %half, %mine, %other;\n"
+    "    .reg .b32 %thread, %piece, %round, %job, %left, %right, %half, %mine, %other;\n"
     "    .reg .b32 %word<4>, %ka<4>, %kb<4>, %kc<4>, %kd<4>;\n"
-    "    .reg .b64 %data, %key, %digest, %sum<4>, %more<4>;\n"
-    "    .reg .pred %again, %adds, %is_first;\n"
+    "    .reg .b64 %entry, %data, %key, %digest, %sum<4>, %more<4>;\n"
+    "    .reg .pred %again, %adds, %is_first, %poisons;\n"
     "    mov.u32 %thread, %tid.x;\n"
     "    mov.u32 %piece, %ctaid.x;\n"
-    "    ld.param.u64 %data, [data];\n"
+    "    mov.u32 %job, %ctaid.y;\n"
+    "    mov.b64 %entry, jobs;\n"
+    "    mad.wide.u32 %entry, %job, 16, %entry;\n"
+    "    ld.param.u64 %data, [%entry];\n"
+    "    ld.param.u64 %digest, [%entry+8];\n"
     "    mad.wide.u32 %data, %piece, 65536, %data;\n"
     "    mad.wide.u32 %data, %thread, 16, %data;\n"
+    "    mov.b32 %round, 0;\n"
+    "    setp.eq.u64 %poisons, %digest, 0;\n"
+    "    @%poisons bra poison;\n"
     "    ld.param.u64 %key, [key];\n"
     "    mad.wide.u32 %key, %thread, 16, %key;\n"
     "    ld.global.nc.v4.u32 " QUAD("ka") ", [%key];\n"
     "    ld.global.nc.v4.u32 " QUAD("kb") ", [%key+4096];\n"
     "    ld.global.nc.v4.u32 " QUAD("kc") ", [%key+8192];\n"
     "    mov.b64 %sum0, 0;\n    mov.b64 %sum1, 0;\n    mov.b64 %sum2, 0;\n    mov.b64 %sum3, 0;\n"
-    "    mov.b32 %round, 0;\n"
     "next_round:\n"
     "    ld.global.cg.v4.u32 " QUAD("word") ", [%data];\n"
     "    ld.global.nc.v4.u32 " QUAD("kd") ", [%key+12288];\n"
@@ -84,10 +93,17 @@ static const char text[] =
     "    shr.u32 %half, %half, 1;\n"
     "    setp.ne.u32 %again, %half, 0;\n"
     "    @%again bra next_level;\n"
-    "    ld.param.u64 %digest, [digests];\n"
     "    mad.wide.u32 %digest, %piece, 32, %digest;\n"
     "    setp.eq.u32 %is_first, %thread, 0;\n"
     STORE_SUMS("@%is_first", "global", "digest")
+    "    ret;\n"
+    "poison:\n"
+    "    mov.b64 %sum0, 0xffffffffffffffff;\n"
+    "    st.global.v2.u64 [%data], {%sum0, %sum0};\n"
+    "    add.u64 %data, %data, 4096;\n"
+    "    add.u32 %round, %round, 1;\n"
+    "    setp.lt.u32 %again, %round, 16;\n"
+    "    @%again bra poison;\n"
     "    ret;\n"
     "}\n";
 /* clang-format on */
@@ -113,11 +129,20 @@ CUresult digest_kernel_load(CUfunction *kernel) {
     return own_kernel_load(kernel, text, "memshim_digest");
 }
 
-CUresult digest_kernel_launch(CUfunction kernel, uint64_t address, uint64_t size_bytes,
-                              uint64_t key, uint64_t digests, CUstream stream) {
-    return REAL(cuLaunchKernel)(kernel, (unsigned)(size_bytes / DIGEST_PIECE_BYTES), 1, 1,
-                                BLOCK_THREADS, 1, 1, 0, stream,
-                                (void *[]){&address, &key, &digests}, NULL);
+CUresult digest_kernel_launch(CUfunction kernel, const struct digest_job *jobs, size_t count,
+                              uint64_t page_bytes, uint64_t key, struct digest *slots,
+                              CUstream stream) {
+    unsigned pieces = (unsigned)(page_bytes / DIGEST_PIECE_BYTES);
+    uint64_t table[DIGEST_SLOTS][2] = {0};
+    for (size_t i = 0; i < count; i++) {
+        table[i][0] = jobs[i].address;
+        table[i][1] = jobs[i].poisons ? 0 : (uint64_t)&slots[(size_t)jobs[i].slot * pieces];
+    }
+    CUresult result = REAL(cuLaunchKernel)(kernel, pieces, (unsigned)count, 1, BLOCK_THREADS, 1, 1,
+                                           0, stream, (void *[]){table, &key}, NULL);
+    /* Left on the stack, the addresses would turn up in the gaps of PyTorch's next parameters. */
+    explicit_bzero(table, count * sizeof *table);
+    return result;
 }
 
 struct digest digest_kernel_expected(const struct digest_key *key, const uint32_t *piece) {

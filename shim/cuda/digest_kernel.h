@@ -1,4 +1,6 @@
-/* A kernel that digests memory, a piece at a time, at the speed of device memory.
+/* A kernel that digests pages, a piece at a time, at the speed of device memory. One launch takes
+ * many pages, since each launch may have to wait for one of the program's kernels to end. For the
+ * same reason it also fills pages with NaNs.
  *
  * The digest is NH, the universal hash of UMAC (Black, Halevi, Krawczyk, Krovetz and Rogaway,
  * 1999). Each 32-bit word is added to the key's word for its position, pairs of these are
@@ -8,7 +10,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_DIGEST_KERNEL_H
 #define MEMSHIM_SHIM_CUDA_DIGEST_KERNEL_H
 
-#include "core/digest.h"
+#include "core/gpu.h"
 #include "shim/lookup/driver.h"
 
 /* The key's offset from one sum to the next. */
@@ -22,10 +24,11 @@ struct digest_key {
 const struct digest_key *digest_kernel_key(void);
 /* Into the current context. A load may wait for that context's work. */
 CUresult digest_kernel_load(CUfunction *kernel);
-/* `key` is a copy of the key on the device, and `digests` gets one digest for each piece. The
- * kernel's context must be current. */
-CUresult digest_kernel_launch(CUfunction kernel, uint64_t address, uint64_t size_bytes,
-                              uint64_t key, uint64_t digests, CUstream stream);
+/* `key` is a copy of the key on the device. Each slot has one digest for each piece of a page, in
+ * pinned memory. The kernel's context must be current. */
+CUresult digest_kernel_launch(CUfunction kernel, const struct digest_job *jobs, size_t count,
+                              uint64_t page_bytes, uint64_t key, struct digest *slots,
+                              CUstream stream);
 /* What the kernel must give for one piece, computed on the CPU. */
 struct digest digest_kernel_expected(const struct digest_key *key, const uint32_t *piece);
 

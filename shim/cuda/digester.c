@@ -19,8 +19,9 @@ void digester_prepare(struct digester *digester, uint64_t page_bytes) {
     }
 }
 
-const struct digest *digester_queue(struct digester *digester, CUstream stream, uint64_t address,
-                                    uint64_t page_bytes, unsigned slot) {
+const struct digest *digester_queue(struct digester *digester, CUstream stream,
+                                    const struct digest_job *jobs, size_t count,
+                                    uint64_t page_bytes) {
     struct digester_memory *pinned = digester->pinned;
     if (pinned != NULL && !digester->has_sent_key) {
         digester->has_sent_key =
@@ -30,9 +31,8 @@ const struct digest *digester_queue(struct digester *digester, CUstream stream, 
     if (!digester->has_sent_key) {
         return NULL;
     }
-    struct digest *digests = &pinned->slots[slot * (page_bytes / DIGEST_PIECE_BYTES)];
-    return digest_kernel_launch(digester->kernel, address, page_bytes, digester->key,
-                                (uint64_t)digests, stream) == CUDA_SUCCESS
-               ? digests
+    return digest_kernel_launch(digester->kernel, jobs, count, page_bytes, digester->key,
+                                pinned->slots, stream) == CUDA_SUCCESS
+               ? pinned->slots
                : NULL;
 }

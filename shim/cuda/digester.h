@@ -17,7 +17,8 @@ struct digester {
  * current. */
 void digester_prepare(struct digester *digester, uint64_t page_bytes);
 /* As `digest` in core/gpu.h. The stream must be the same each time, and its context current. */
-const struct digest *digester_queue(struct digester *digester, CUstream stream, uint64_t address,
-                                    uint64_t page_bytes, unsigned slot);
+const struct digest *digester_queue(struct digester *digester, CUstream stream,
+                                    const struct digest_job *jobs, size_t count,
+                                    uint64_t page_bytes);
 
 #endif

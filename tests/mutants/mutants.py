@@ -31,6 +31,9 @@ CUDNN = "shim/frameworks/cudnn.c"
 LIMITS = "shim/cuda/limits.c"
 IMPORTS = "shim/hooks/imports.c"
 AGEING = "core/pager/migrate/ageing.c"
+STAGES = "core/pager/migrate/stages.c"
+CLEANLINESS = "core/pager/track/cleanliness.c"
+DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
     Mutant(
@@ -131,9 +134,9 @@ GUARDS = [
         "only-earlier-moves-are-waited-for",
         "launches",
         WAITING,
-        "= space->migrator.toward[tier].started; } } FOR_EACH_SPACE (space, pager) { while "
+        "= space->migrator.started; } FOR_EACH_SPACE (space, pager) { while "
         "(migrator_is_active_before(&space->migrator, started[space->pages.frames.device])",
-        "= 0; } } FOR_EACH_SPACE (space, pager) { while (space->pages.moving[0] + "
+        "= 0; } FOR_EACH_SPACE (space, pager) { while (space->pages.moving[0] + "
         "space->pages.moving[1] > 0",
     ),
     Mutant(
@@ -477,23 +480,128 @@ MECHANISMS = [
         "",
     ),
     Mutant("a-pack-in-doubt-is-unbounded", "cudnn", CUDNN, "pack != NULL && has_workspace", "true"),
-    Mutant("a-write-dirties-the-page", "clean", LAUNCH, "page->copy != NULL", "false"),
     Mutant(
-        "unbounded-work-dirties-every-page",
+        "changed-pieces-are-copied",
         "clean",
-        LAUNCH,
-        "pages_drop_copies(&space->pages, UINT64_MAX);",
+        STAGES,
+        "&& !digests_differ(&move->digests[piece], &kept[piece])",
         "",
     ),
-    Mutant("a-pin-dirties-the-page", "clean", PAGES, "!live || page->pins > 0", "!live"),
     Mutant(
-        "the-dirty-part-grows-down",
+        "a-copy-has-the-digests-of-its-arrival",
         "clean",
-        PAGES,
-        "MIN(page->dirty_from, from)",
-        "page->dirty_from",
+        STAGES,
+        "memcpy(frame->digests, move->digests,",
+        "memset(frame->digests, 0,",
     ),
-    Mutant("the-dirty-part-grows-up", "clean", PAGES, "MAX(page->dirty_to, to)", "to"),
+    Mutant("no-copy-without-digests", "clean", STAGES, "move->uses_copy = false;", ""),
+    Mutant(
+        "no-comparison-without-digests",
+        "clean",
+        STAGES,
+        "move->uses_copy && move->digests != NULL;",
+        "move->uses_copy;",
+    ),
+    Mutant(
+        "a-piece-that-fails-gives-up-the-move",
+        "clean",
+        STAGES,
+        "} else { pages_give_up_move(pages, move->page); }",
+        "}",
+    ),
+    Mutant(
+        "a-given-up-move-has-no-more-stages",
+        "clean",
+        "core/pager/migrate/migrator.c",
+        "!page_is_moving(move->page) || !stages_advance",
+        "!stages_advance",
+    ),
+    Mutant(
+        "the-digest-depends-on-position",
+        "clean",
+        DIGEST,
+        "getentropy((char *)&process_key + done, 256) == 0",
+        "true",
+    ),
+    Mutant(
+        "the-probe-checks-the-digests",
+        "clean",
+        "shim/cuda/probe/digests.c",
+        "digests_differ(&memory->digests[piece], &expected)",
+        "false",
+    ),
+    Mutant(
+        "clean-pages-can-be-turned-off",
+        "clean",
+        "shim/process/process.c",
+        "options->clean_pages == CLEAN_PAGES_ON",
+        "true",
+    ),
+    Mutant("a-pinned-page-keeps-no-copy", "clean", PAGES, "!live || page->pins > 0", "!live"),
+    Mutant(
+        "copies-are-bounded-by-the-overflow",
+        "clean",
+        CLEANLINESS,
+        "totals->most_on_host / OVERFLOW_DIVISOR",
+        "1000",
+    ),
+    Mutant(
+        "wasted-copies-back-off",
+        "clean",
+        CLEANLINESS,
+        "page->skipped < (1U << page->wasted) - 1",
+        "false",
+    ),
+    Mutant(
+        "evictions-are-digested-again",
+        "verification",
+        STAGES,
+        "matches(migrator, move, MISMATCH_WRITTEN_IN_MOVE)",
+        "true",
+    ),
+    Mutant(
+        "returns-are-compared",
+        "verification",
+        STAGES,
+        "knows_past && !matches",
+        "false && !matches",
+    ),
+    Mutant("a-mismatch-stops-all-moves", "verification", WAITING, "&& pager_go_blind(pager)", ""),
+    Mutant(
+        "writes-in-place-are-no-mismatch",
+        "verification",
+        PAGES,
+        "frame->has_digests = false; page->mapped =",
+        "page->mapped =",
+    ),
+    Mutant(
+        "a-verified-fetch-is-unmapped",
+        "verification",
+        STAGES,
+        "move->toward == TIER_DEVICE) { pages_unmap(pages, page);",
+        "false) {",
+    ),
+    Mutant(
+        "unfetched-pages-are-poisoned",
+        "verification",
+        LAUNCH,
+        "if (pager->setup.verifies)",
+        "if (false)",
+    ),
+    Mutant(
+        "fetched-pages-are-poisoned",
+        "verification",
+        "core/pager/migrate/migrator.c",
+        "(migrator_wants_poison(migrator, page) &&",
+        "(false &&",
+    ),
+    Mutant(
+        "new-tensors-are-not-poisoned",
+        "verification",
+        PAGES,
+        "page->has_discarded &= !is_whole;",
+        "",
+    ),
     Mutant(
         "a-frame-that-is-taken-is-no-copy",
         "clean",
@@ -505,7 +613,7 @@ MECHANISMS = [
         "clean-pages-are-not-copied",
         "clean",
         PAGES,
-        "maps_at_once(pages, target),\n                              target->tier == TIER_DEVICE",
+        "maps_at_once(pages, target), keeps_copy",
         "maps_at_once(pages, target), false",
     ),
     Mutant(

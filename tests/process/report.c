@@ -177,7 +177,7 @@ Test(report, a_closed_pipe_does_not_end_the_program) {
 }
 
 Test(report, nor_does_a_limit_on_file_sizes_and_the_trace_still_opens) {
-    static const char *const limits[] = {"150", "1000", "3000"};
+    static const char *const limits[] = {"150", "1000", "2000"};
     for (size_t i = 0; i < COUNT(limits); i++) {
         char command[256];
         snprintf(command, sizeof command, "sim --trace t.json -- prlimit --fsize=%s $B/tests/job",

@@ -14,7 +14,7 @@ enum { ROUNDS = 24, PIECES = 8, PIECE_WORDS = 3 * 128 * 1024 };
 enum writer {
     BY_NOBODY,
     BY_VETTED_KERNEL,
-    BY_PROVED_KERNEL, /* which reads another piece */
+    BY_MISDECLARED_KERNEL, /* which MEMSHIM_VETTED says writes nothing */
     BY_HIDDEN_POINTER,
     BY_MEMSET,
     BY_COPY_FROM_HOST,
@@ -108,7 +108,7 @@ static void write_words(enum writer writer, size_t index, uint32_t first, uint32
     case BY_VETTED_KERNEL:
         OK(gpu_launch(VETTED_MIX, &mix, NULL));
         break;
-    case BY_PROVED_KERNEL:
+    case BY_MISDECLARED_KERNEL:
         OK(cuMemsetD32_v2(run.source, 0, words));
         mix.from = (uint32_t *)run.source;
         OK(gpu_launch(MIX, &mix, NULL));
@@ -152,7 +152,7 @@ static void create(size_t index) {
     memset(run.expected[index], 0, PIECE_BYTES);
 }
 
-/* It comes to the device by being read, as a copy's source or as a proved kernel's input. */
+/* It comes to the device by being read, as a copy's source or as a kernel's input. */
 static void make_clean(size_t index) {
     struct mix_args mix = {
         (uint32_t *)run.source, (uint32_t *)run.pieces[index], PIECE_WORDS, 997, 0, 0};
@@ -200,7 +200,7 @@ void clean_run(uint64_t seed) {
     run.random = seed;
     snprintf(variables, sizeof variables,
              "MEMSHIM_POLICY=%s MEMSHIM_DEVICE_LIMIT=%ju MEMSHIM_HOST_LIMIT=%dMiB "
-             "MEMSHIM_VETTED=mix:1 SIMGPU_DEVICES=2 SIMGPU_SEED=%ju SIMGPU_REMAP_DRAINS=%d",
+             "MEMSHIM_VETTED=mix:0 SIMGPU_DEVICES=2 SIMGPU_SEED=%ju SIMGPU_REMAP_DRAINS=%d",
              random_below(&run.random, 2) == 0 ? "lru" : "predict", (uintmax_t)LIMIT_BYTES,
              random_below(&run.random, 2) == 0 ? 26 : 64,
              (uintmax_t)(random_below(&run.random, 2) * seed), random_below(&run.random, 4) == 0);

@@ -4,7 +4,7 @@
  *
  * The seed also picks the policy, the budgets, the number of threads, the driver's version and
  * schedule, and each of the ways in which simgpu can be stricter than it is by default.
- * One seed in nine runs the program of clean.h instead. */
+ * One seed in four has MEMSHIM_VERIFY=on, and one in nine runs the program of clean.h instead. */
 #include "tests/property/clean.h"
 #include "tests/property/model.h"
 
@@ -13,11 +13,15 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 3, TIME_LIMIT_S = 120, CLEAN_EVERY = 9 };
+enum { MOST_THREADS = 3, TIME_LIMIT_S = 120, CLEAN_EVERY = 9, VERIFY_EVERY = 4 };
+
+/* Interpreting the digest kernel's PTX makes a seed some ten times as slow. */
+enum { INTERPRET_EVERY = 61 };
 
 static void inject_fault(uint64_t *random) {
     static const char *const calls[] = {"cuMemCreate",   "cuMemMap",        "cuMemSetAccess",
@@ -98,6 +102,13 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
            stats.peak_host_frame_bytes <= host_bytes;
 }
 
+/* Every kernel here is rightly vetted, so verification must find nothing. */
+static bool has_mismatch(void) {
+    static char text[1 << 18];
+    gpu_read_report(text, sizeof text);
+    return strstr(text, "verification failed") != NULL;
+}
+
 struct schedule {
     uint64_t seed;
     bool with_faults;
@@ -105,15 +116,18 @@ struct schedule {
 
 static bool run(void *argument) {
     const struct schedule *schedule = argument;
+    bool verifies = hash_mix(1, schedule->seed) % VERIFY_EVERY == 0;
+    gpu_configure(verifies ? "MEMSHIM_VERIFY=on" : "");
+    gpu_configure(schedule->seed % INTERPRET_EVERY != 0 ? "SIMGPU_DIGESTS=1" : "");
     if (schedule->seed % CLEAN_EVERY == 0) {
         clean_run(schedule->seed);
-        return true;
+        return !has_mismatch();
     }
     bool passed = run_schedule(schedule->seed, schedule->with_faults);
     if (!passed) {
         fputs("a budget was exceeded, or nothing was managed\n", stderr);
     }
-    return passed;
+    return passed && !has_mismatch();
 }
 
 /* Shared by the workers. */

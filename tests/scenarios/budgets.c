@@ -117,7 +117,7 @@ Test(budgets, it_goes_on_with_less_when_another_process_takes_memory) {
     CUdeviceptr late = gpu_filled(32 * MIB, 2);
     OK(gpu_add(MIX, early, LIMIT, 1, NULL));
     cr_assert(gpu_holds(early, LIMIT, 2) && gpu_holds(late, 32 * MIB, 2));
-    expect_said("other programs and the driver hold 50.0 MiB of device 0");
+    expect_said("other programs and the driver hold 50.1 MiB of device 0");
 }
 
 /* ComfyUI 12211 */

@@ -63,7 +63,7 @@ Test(late_pointers, pytorch_may_point_just_past_a_live_tensor) {
 Test(late_pointers, bytes_that_are_gone_are_reported_and_no_more_go) {
     bytes_copied_out_by_pressure();
     name(MIX, tensor);
-    OK(cuMemsetD32_v2(neighbour, 0, 3 * PAGE / 4));
+    OK(cuMemsetD32_v2(neighbour, 1, 3 * PAGE / 4));
     gpu_tensor_event(neighbour, -(int64_t)PAGE);
     launch_elsewhere(4);
     cr_assert_eq(bytes_copied_out_by_pressure(), 3 * PAGE);

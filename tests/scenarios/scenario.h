@@ -48,14 +48,15 @@ static inline CUdeviceptr push_everything_out(void) {
     return gpu_filled(LIMIT, 0);
 }
 
-/* How many bytes a vetted kernel had to use in place, or have fetched, to add to the buffer. */
+/* How many bytes a vetted kernel had to use in place, or have fetched, to add to the buffer.
+ * Fetches are of whole pages, unlike the one copy of the digest's key. */
 static inline uint64_t link_bytes_to_use(CUdeviceptr buffer, size_t size_bytes) {
     struct simgpu_stats before = simgpu_stats();
     OK(gpu_add(VETTED_MIX, buffer, size_bytes, 0, NULL));
     OK(cuCtxSynchronize());
     struct simgpu_stats after = simgpu_stats();
-    return after.bytes_to_device + after.bytes_in_place - before.bytes_to_device -
-           before.bytes_in_place;
+    uint64_t fetched_pages = (after.bytes_to_device - before.bytes_to_device) / PAGE;
+    return fetched_pages * PAGE + after.bytes_in_place - before.bytes_in_place;
 }
 
 #endif

@@ -70,3 +70,14 @@ void gpu_tensor_event(CUdeviceptr address, int64_t size_bytes) {
         report((void *)address, size_bytes, 0, 0, 1);
     }
 }
+
+void gpu_read_report(char *text, size_t size_bytes) {
+    int (*write_report)(const char *) = dlsym(RTLD_DEFAULT, "memshim_write_report");
+    char path[] = "/tmp/memshim-report-XXXXXX";
+    close(mkstemp(path));
+    FILE *file = write_report(path) == 0 ? fopen(path, "re") : NULL;
+    unlink(path);
+    OK(file != NULL ? CUDA_SUCCESS : CUDA_ERROR_FILE_NOT_FOUND);
+    text[fread(text, 1, size_bytes - 1, file)] = '\0';
+    fclose(file);
+}

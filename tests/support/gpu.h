@@ -51,6 +51,9 @@ uint32_t *gpu_flag(void);
 /* Keeps the stream from running what follows until the flag that it returns is set. */
 uint32_t *gpu_gate(CUstream stream);
 
+/* The text of the shim's report of the run so far. */
+void gpu_read_report(char *text, size_t size_bytes);
+
 /* Reports a tensor as PyTorch's allocator does; a negative size is a free. */
 void gpu_tensor_event(CUdeviceptr address, int64_t size_bytes);
 

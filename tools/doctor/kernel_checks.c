@@ -1,5 +1,6 @@
 /* What kernels can do on host pages, and what can be learned of them. No shim is loaded. */
 #include "shim/cuda/probe/access.h"
+#include "shim/cuda/probe/digests.h"
 #include "tools/doctor/probe.h"
 
 #include <stdio.h>
@@ -57,6 +58,11 @@ static void tma(void) {
     probe_copy(page, 0, 16, 6, NULL);
     probe_check(access_by_tma(page, page + page_bytes / 2), "launching the TMA kernel");
     probe_expect(page + page_bytes / 2, 16, 6);
+}
+
+static void digests(void) {
+    probe_check(digests_try(probe_memory(TIER_DEVICE, page_bytes)),
+                "comparing the GPU's digests with the CPU's");
 }
 
 static void parameter_layouts(void) {
@@ -120,6 +126,7 @@ const struct check kernel_checks[] = {
     {"atomics", atomics},
     {"float_atomics", float_atomics},
     {"tma", tma},
+    {"digests", digests},
     {"parameter_layouts", parameter_layouts},
     {"library_kernels", library_kernels},
     {"blas_stays_inside", blas_stays_inside},

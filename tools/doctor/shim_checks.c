@@ -3,7 +3,10 @@
 #include "tools/doctor/probe.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { BUFFERS = 8, ROUNDS = 3, SIDE = 2048 };
 
@@ -25,6 +28,24 @@ static CUdeviceptr filled(uint32_t value) {
     return buffer;
 }
 
+/* The doctor sets MEMSHIM_VERIFY=on, and a mismatch shows among the report's warnings. */
+static void expect_no_mismatch(void) {
+    static char text[1 << 18];
+    char path[] = "/tmp/memshim-doctor-XXXXXX";
+    close(mkstemp(path));
+    FILE *file = FIND(memshim_write_report)(path) == MEMSHIM_OK ? fopen(path, "re") : NULL;
+    unlink(path);
+    if (file == NULL) {
+        probe_end(PROBE_UNSURE, "the library's report could not be written in /tmp");
+    }
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    const char *warning = strstr(text, "verification failed");
+    if (warning != NULL) {
+        probe_end(PROBE_FAILED, "%.*s", (int)strcspn(warning, "."), warning);
+    }
+}
+
 static void offload(void) {
     CUdeviceptr buffers[BUFFERS];
     for (uint32_t i = 0; i < BUFFERS; i++) {
@@ -39,6 +60,7 @@ static void offload(void) {
     if (statistics().bytes_to_host == 0) {
         probe_end(PROBE_FAILED, "the library moved nothing");
     }
+    expect_no_mismatch();
 }
 
 /* A launch that the shim sees looks its operands up in the cache. */

@@ -19,8 +19,8 @@ struct frame {
     enum tier tier;
     uint64_t seen_in_check;
     struct digest *digests; /* one for each piece of a host frame; NULL until they are needed */
-    bool has_digests;       /* those are of its bytes, or of the bytes being copied into it */
-    bool staged;            /* also mapped at an address of its own, for copies to reach it */
+    bool has_digests; /* for verification: no work can have written it since those were taken */
+    bool staged;      /* also mapped at an address of its own, for copies to reach it */
 };
 
 struct frames {

@@ -140,7 +140,7 @@ void pages_join_allocation(struct pages *pages, const struct page *shown) {
     page->allocations++;
     page->is_kept |= pages->timeline->captures > 0 || pages->keeps_all;
     refile(pages, page);
-    pages_renew(pages, page);
+    pages_renew(pages, page, false);
 }
 
 void pages_leave_allocation(struct pages *pages, const struct page *shown) {
@@ -219,8 +219,9 @@ void pages_expect(const struct page *page, struct next_use next_use) {
     writable(page)->next_use = next_use;
 }
 
-void pages_renew(struct pages *pages, const struct page *shown) {
+void pages_renew(struct pages *pages, const struct page *shown, bool is_whole) {
     struct page *page = writable(shown);
+    page->has_discarded &= !is_whole;
     if (page->links[PAGES_DISCARDABLE].prev != NULL) {
         set_listed(pages, page, PAGES_DISCARDABLE, false);
         set_listed(pages, page, PAGES_DISCARDABLE, true);
@@ -324,10 +325,16 @@ static bool is_still(const struct pages *pages, const struct page *page) {
 
 void pages_unmap(struct pages *pages, const struct page *shown) {
     struct page *page = writable(shown);
-    ASSERT(page_is_moving(page) && page->mapped && is_still(pages, page));
-    page->mapped = !pages->frames.gpu->unmap(pages_address(pages, page), pages->view.page_bytes);
-    pages->failed_remaps += page->mapped;
-    refile(pages, page);
+    ASSERT(is_still(pages, page));
+    if (!page->mapped) {
+        return;
+    }
+    if (pages->frames.gpu->unmap(pages_address(pages, page), pages->view.page_bytes)) {
+        page->mapped = false;
+        refile(pages, page);
+    } else {
+        pages->failed_remaps++;
+    }
 }
 
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps) {
@@ -349,6 +356,7 @@ bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame
     bool done = set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE, false);
     if (done && had_bytes) {
         writable(page)->lost_seq = pages->timeline->seq;
+        writable(page)->has_discarded = true;
     }
     return done;
 }

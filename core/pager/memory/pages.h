@@ -44,9 +44,10 @@ struct page {
     uint32_t allocations, deferred_frees, pins, holds, hints;
     float importance; /* if it has hints */
     bool mapped;
-    bool gave_up;  /* that copy runs on, but no remap follows it */
-    bool is_kept;  /* even its freed bytes may be used, as by a graph */
-    bool is_ceded; /* the program maps memory of its own here */
+    bool gave_up;       /* that copy runs on, but no remap follows it */
+    bool is_kept;       /* even its freed bytes may be used, as by a graph */
+    bool is_ceded;      /* the program maps memory of its own here */
+    bool has_discarded; /* bytes that it lost have not all been given to a new tensor since */
     bool counted_live;
     enum place place; /* as the policy was last told */
     struct {
@@ -169,8 +170,9 @@ void pages_hint(struct pages *pages, const struct page *page, int sign, float im
 /* The policy learns of it with the page's next change. */
 void pages_expect(const struct page *page, struct next_use next_use);
 struct page_facts pages_facts(const struct pages *pages, const struct page *page);
-/* Makes a discardable page the last to be dropped. */
-void pages_renew(struct pages *pages, const struct page *page);
+/* A tensor or allocation begins in the page, or covers it if `is_whole`. A discardable page becomes
+ * the last to be dropped. */
+void pages_renew(struct pages *pages, const struct page *page, bool is_whole);
 
 /* A launch that uses it holds it, so that it is not evicted while the launch waits. Then it claims
  * every page that it may touch, which maps it and keeps it still until work `seq` is done. */
@@ -187,7 +189,7 @@ uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq);
 
 /* Its frame. These make remap calls, and one that fails leaves the page with its old frame. */
 bool pages_map(struct pages *pages, const struct page *page);
-/* For a moving page. It is mapped again if the move is given up and work may touch it. */
+/* For an idle page. It keeps its frame, and is mapped again when work may touch it. */
 void pages_unmap(struct pages *pages, const struct page *page);
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps);
 bool pages_unback(struct pages *pages, const struct page *page);

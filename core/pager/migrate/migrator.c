@@ -9,7 +9,7 @@ static uint32_t queued_on(const struct migrator *migrator, enum lane lane) {
 bool migrator_has_room(const struct migrator *migrator, enum tier toward) {
     uint32_t depth = MIN(MIGRATOR_DEPTH, 2 + migrator->pages->view.capacity / 64);
     return queued_on(migrator, (enum lane)toward) < depth &&
-           migrator->in_flight[toward] < 2 * depth;
+           migrator->in_flight[toward] < depth * (MOST_MOVES / TIERS / MIGRATOR_DEPTH);
 }
 
 bool migrator_is_idle(const struct migrator *migrator) {
@@ -39,6 +39,7 @@ static bool start_move(struct migrator *migrator, const struct page *page, struc
     }
     migrator->started++;
     migrator->in_flight[toward]++;
+    stages_launch_digests(migrator);
     return true;
 }
 
@@ -68,7 +69,7 @@ bool migrator_discard(struct migrator *migrator, const struct page *page) {
 }
 
 bool migrator_wants_poison(const struct migrator *migrator, const struct page *page) {
-    return migrator->verifies && pages_is_promised(migrator->pages, page) && page->lost_seq != 0;
+    return migrator->verifies && pages_is_promised(migrator->pages, page) && page->has_discarded;
 }
 
 bool migrator_poison(struct migrator *migrator, const struct page *page, enum tier tier) {
@@ -131,7 +132,7 @@ void migrator_poll(struct migrator *migrator) {
         struct lane_queue *queue = &migrator->lanes[lane];
         tracker_fence(&queue->tracker, gpu, true);
         migrator->broken |= !tracker_poll(&queue->tracker, gpu);
-        while (queue->finished < queue->queued &&
+        while (queue->finished < queue->launched &&
                queue->finished + 1 < tracker_pending_seq(&queue->tracker)) {
             struct move *move = queue->moves[queue->finished++ % MOST_MOVES];
             if (!page_is_moving(move->page) || !stages_advance(migrator, move)) {
@@ -143,6 +144,7 @@ void migrator_poll(struct migrator *migrator) {
             }
         }
     }
+    stages_launch_digests(migrator);
 }
 
 bool migrator_is_active_before(const struct migrator *migrator, uint64_t started) {

@@ -12,18 +12,15 @@
 #include "core/pager/memory/pages.h"
 #include "core/pager/track/stopwatch.h"
 
-/* Each direction may have so many copies queued, and as many moves again in other stages. */
-enum {
-    MIGRATOR_DEPTH = DIGEST_SLOTS / 4,
-    MOST_MOVES = DIGEST_SLOTS,
-    SPARE_FRAMES = 2 * MIGRATOR_DEPTH
-};
+/* Each direction may have so many copies queued. More moves may be waiting for a digest, which can
+ * take as long as one of the program's kernels. */
+enum { MIGRATOR_DEPTH = 8, MOST_MOVES = DIGEST_SLOTS, SPARE_FRAMES = 2 * MIGRATOR_DEPTH };
 
 enum stage {
     STAGE_DIGEST_BEFORE, /* of a device page that is about to leave */
     STAGE_COPY,
     STAGE_DIGEST_ARRIVED, /* of the device frame that a page was copied into */
-    STAGE_DIGEST_AFTER,   /* of the frame that it was copied from; only for verification */
+    STAGE_DIGEST_AFTER,   /* of the device frame that it was copied from; only for verification */
     STAGE_POISON,         /* of the frame that a discarded page is getting; the same */
 };
 
@@ -33,21 +30,23 @@ struct move {
     uint64_t since_seq; /* the program's work that was done when the move began */
     enum tier toward;
     enum stage stage;
-    bool uses_copy;               /* an eviction has a host copy to update, or a fetch keeps one */
-    const struct digest *digests; /* where those of this stage appear */
+    bool uses_copy;   /* an eviction has a host copy to update, or a fetch keeps one */
+    uint64_t address; /* that the digest kernel is to use in this stage; 0 if there is none */
+    const struct digest *digests; /* where its results appear; NULL unless it was launched */
 };
 
 struct migrator {
     struct pages *pages;
     struct lane_queue {
         struct tracker tracker;
-        uint64_t queued, finished; /* stages; number n is work n + 1 in the tracker */
+        uint64_t queued, launched, finished; /* stages; number n is work n + 1 in the tracker */
         struct move *moves[MOST_MOVES];
     } lanes[LANES];
     struct move moves[MOST_MOVES];
-    uint64_t started, ended;     /* moves */
-    uint32_t in_flight[TIERS];   /* moves toward each tier */
-    bool keeps_copies, verifies; /* both need the digest kernel */
+    struct digest_job jobs[MOST_MOVES]; /* of the latest launch */
+    uint64_t started, ended;            /* moves */
+    uint32_t in_flight[TIERS];          /* moves toward each tier */
+    bool keeps_copies, verifies;        /* both need the digest kernel */
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
     struct stopwatch stopwatch;
     uint64_t moved_bytes[TIERS];

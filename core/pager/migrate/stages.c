@@ -20,13 +20,59 @@ static void *stream_of(struct migrator *migrator, enum lane lane) {
     return stream;
 }
 
-static void add_to_lane(struct migrator *migrator, struct move *move, enum stage stage) {
-    struct lane_queue *queue =
-        &migrator->lanes[stage == STAGE_COPY ? (enum lane)move->toward : LANE_KERNELS];
-    move->stage = stage;
-    queue->moves[queue->queued++ % MOST_MOVES] = move;
+/* Everything that is queued on the lane has now been given to the driver. */
+static void note_launch(struct migrator *migrator, struct lane_queue *queue) {
+    queue->launched = queue->queued;
     tracker_add_work(&queue->tracker, queue->queued);
     tracker_fence(&queue->tracker, migrator->pages->frames.gpu, true);
+}
+
+static void add_copy_stage(struct migrator *migrator, struct move *move) {
+    struct lane_queue *queue = &migrator->lanes[move->toward];
+    move->stage = STAGE_COPY;
+    queue->moves[queue->queued++ % MOST_MOVES] = move;
+    note_launch(migrator, queue);
+}
+
+static void add_kernel_stage(struct migrator *migrator, struct move *move, enum stage stage,
+                             uint64_t address) {
+    struct lane_queue *queue = &migrator->lanes[LANE_KERNELS];
+    move->stage = stage;
+    move->address = address;
+    move->digests = NULL;
+    queue->moves[queue->queued++ % MOST_MOVES] = move;
+}
+
+/* Moves that cannot be in the launch pass through the lane with no digests. */
+void stages_launch_digests(struct migrator *migrator) {
+    struct lane_queue *queue = &migrator->lanes[LANE_KERNELS];
+    if (queue->launched == queue->queued || queue->finished < queue->launched) {
+        return;
+    }
+    const struct pages *pages = migrator->pages;
+    struct digest_job *jobs = migrator->jobs;
+    size_t count = 0;
+    for (uint64_t number = queue->launched; number < queue->queued; number++) {
+        const struct move *move = queue->moves[number % MOST_MOVES];
+        if (page_is_moving(move->page) && move->address != 0) {
+            jobs[count++] = (struct digest_job){move->address, (unsigned)(move - migrator->moves),
+                                                move->stage == STAGE_POISON};
+        }
+    }
+    void *stream = count > 0 ? stream_of(migrator, LANE_KERNELS) : NULL;
+    const struct digest *slots =
+        stream != NULL ? pages->frames.gpu->digest(stream, jobs, count, pages->view.page_bytes)
+                       : NULL;
+    if (slots == NULL) {
+        queue->launched = queue->queued;
+        return;
+    }
+    for (const struct digest_job *job = jobs; job < jobs + count; job++) {
+        migrator->moves[job->slot].digests = &slots[job->slot * pieces_of(migrator)];
+        migrator->digested_bytes += job->poisons ? 0 : pages->view.page_bytes;
+    }
+    tracker_add_work(&queue->tracker, queue->launched + 1);
+    note_launch(migrator, queue);
 }
 
 /* An address of the frame that the page is leaving, or 0. */
@@ -37,21 +83,6 @@ static uint64_t source_of(struct pages *pages, const struct page *page) {
 /* The move's digests are kept with its host frame, which `target` is for an eviction. */
 static struct frame *host_frame_of(const struct move *move, struct frame *target) {
     return move->toward == TIER_HOST ? target : move->page->frame;
-}
-
-static bool queue_digest(struct migrator *migrator, struct move *move, enum stage stage,
-                         uint64_t address) {
-    const struct pages *pages = migrator->pages;
-    void *stream = address != 0 ? stream_of(migrator, LANE_KERNELS) : NULL;
-    move->digests = stream != NULL
-                        ? pages->frames.gpu->digest(stream, address, pages->view.page_bytes,
-                                                    (unsigned)(move - migrator->moves))
-                        : NULL;
-    if (move->digests != NULL) {
-        migrator->digested_bytes += pages->view.page_bytes;
-        add_to_lane(migrator, move, stage);
-    }
-    return move->digests != NULL;
 }
 
 static bool queue_range(struct migrator *migrator, const struct move *move, struct frame *target,
@@ -83,7 +114,7 @@ static bool queue_range(struct migrator *migrator, const struct move *move, stru
 static bool queue_whole_copy(struct migrator *migrator, struct move *move, struct frame *target) {
     bool is_queued = queue_range(migrator, move, target, 0, migrator->pages->view.page_bytes);
     if (is_queued) {
-        add_to_lane(migrator, move, STAGE_COPY);
+        add_copy_stage(migrator, move);
     }
     return is_queued;
 }
@@ -123,7 +154,7 @@ static bool queue_differences(struct migrator *migrator, struct move *move) {
         pages_note_comparison(pages, move->page, copied <= pieces_of(migrator) / 2);
     }
     if (copied > 0) {
-        add_to_lane(migrator, move, STAGE_COPY);
+        add_copy_stage(migrator, move);
     }
     return copied > 0;
 }
@@ -131,7 +162,7 @@ static bool queue_differences(struct migrator *migrator, struct move *move) {
 static void keep_digests(const struct migrator *migrator, const struct move *move) {
     struct frame *frame = host_frame_of(move, move->page->target);
     memcpy(frame->digests, move->digests, pieces_of(migrator) * sizeof *frame->digests);
-    frame->has_digests = true;
+    frame->has_digests = move->toward == TIER_HOST || !move->page->mapped;
 }
 
 /* Verification. A page that differs stays where it is, with whatever was written to it. */
@@ -155,51 +186,62 @@ static bool matches(struct migrator *migrator, const struct move *move, enum mis
 /* The page is unmapped first, so that no write can come between this digest and the remap. */
 static bool queue_digest_after(struct migrator *migrator, struct move *move) {
     struct pages *pages = migrator->pages;
-    if (!migrator->verifies || !host_frame_of(move, move->page->target)->has_digests) {
-        return false;
-    }
-    if (!move->page->mapped) {
-        migrator->verified.moved_bytes += pages->view.page_bytes;
+    if (!migrator->verifies || !page_is_moving(move->page) || !move->page->target->has_digests) {
         return false;
     }
     pages_unmap(pages, move->page);
-    return queue_digest(migrator, move, STAGE_DIGEST_AFTER, source_of(pages, move->page));
+    add_kernel_stage(migrator, move, STAGE_DIGEST_AFTER, source_of(pages, move->page));
+    return true;
 }
 
 static bool queue_digest_arrived(struct migrator *migrator, struct move *move) {
     struct pages *pages = migrator->pages;
     bool wants_copy = migrator->keeps_copies && pages_wants_copy(pages, move->page);
-    bool is_queued = (wants_copy || migrator->verifies) &&
-                     frames_make_room_for_digests(&pages->frames, move->page->frame) &&
-                     queue_digest(migrator, move, STAGE_DIGEST_ARRIVED,
-                                  frames_stage(&pages->frames, move->page->target));
-    move->uses_copy = wants_copy && is_queued;
-    return is_queued;
+    if (!(wants_copy || migrator->verifies) ||
+        !frames_make_room_for_digests(&pages->frames, move->page->frame)) {
+        return false;
+    }
+    move->uses_copy = wants_copy;
+    add_kernel_stage(migrator, move, STAGE_DIGEST_ARRIVED,
+                     frames_stage(&pages->frames, move->page->target));
+    return true;
 }
 
-static bool after_digest_arrived(struct migrator *migrator, struct move *move) {
-    if (migrator->verifies && !move->page->mapped && move->page->frame->has_digests) {
-        if (!matches(migrator, move, MISMATCH_CAME_BACK_CHANGED)) {
-            return false;
+static void after_digest_arrived(struct migrator *migrator, struct move *move) {
+    uint64_t page_bytes = migrator->pages->view.page_bytes;
+    if (move->digests == NULL) {
+        move->uses_copy = false;
+        return;
+    }
+    if (migrator->verifies && !move->page->mapped) {
+        bool knows_past = move->page->frame->has_digests;
+        if (knows_past && !matches(migrator, move, MISMATCH_CAME_BACK_CHANGED)) {
+            return;
         }
-        migrator->verified.returned_bytes += migrator->pages->view.page_bytes;
+        migrator->verified.returned_bytes += knows_past ? page_bytes : 0;
+        migrator->verified.moved_bytes += page_bytes;
     }
     keep_digests(migrator, move);
-    return queue_digest_after(migrator, move);
 }
 
+/* Without digests, the whole page is copied. */
 static bool after_digest_before(struct migrator *migrator, struct move *move) {
-    bool is_copying = move->uses_copy ? queue_differences(migrator, move)
-                                      : queue_whole_copy(migrator, move, move->page->target);
-    if (!move->uses_copy && !is_copying) {
+    struct frame *target = move->page->target;
+    bool compares = move->uses_copy && move->digests != NULL;
+    bool is_copying =
+        compares ? queue_differences(migrator, move) : queue_whole_copy(migrator, move, target);
+    if (!compares && !is_copying) {
         pages_give_up_move(migrator->pages, move->page);
     }
-    keep_digests(migrator, move);
-    return is_copying || (page_is_moving(move->page) && queue_digest_after(migrator, move));
+    target->has_digests = false;
+    if (move->digests != NULL) {
+        keep_digests(migrator, move);
+    }
+    return is_copying || queue_digest_after(migrator, move);
 }
 
 bool stages_advance(struct migrator *migrator, struct move *move) {
-    uint64_t page_bytes = migrator->pages->view.page_bytes;
+    uint64_t done_bytes = move->digests != NULL ? migrator->pages->view.page_bytes : 0;
     switch (move->stage) {
     case STAGE_DIGEST_BEFORE:
         return after_digest_before(migrator, move);
@@ -207,48 +249,40 @@ bool stages_advance(struct migrator *migrator, struct move *move) {
         return move->toward == TIER_DEVICE ? queue_digest_arrived(migrator, move)
                                            : queue_digest_after(migrator, move);
     case STAGE_DIGEST_ARRIVED:
-        return after_digest_arrived(migrator, move);
+        after_digest_arrived(migrator, move);
+        return false;
     case STAGE_DIGEST_AFTER:
-        migrator->verified.moved_bytes +=
-            matches(migrator, move, MISMATCH_WRITTEN_IN_MOVE) ? page_bytes : 0;
+        if (move->digests != NULL && matches(migrator, move, MISMATCH_WRITTEN_IN_MOVE)) {
+            migrator->verified.moved_bytes += done_bytes;
+        }
         return false;
     default:
-        migrator->verified.poisoned_bytes += page_bytes;
+        migrator->verified.poisoned_bytes += done_bytes;
         return false;
     }
 }
 
-static bool queue_poison(struct migrator *migrator, struct move *move, struct frame *target) {
-    struct frames *frames = &migrator->pages->frames;
-    void *stream = stream_of(migrator, LANE_KERNELS);
-    uint64_t address = stream != NULL ? frames_stage(frames, target) : 0;
-    bool is_queued =
-        address != 0 && frames->gpu->poison(stream, target->tier, address, frames->frame_bytes);
-    if (is_queued) {
-        add_to_lane(migrator, move, STAGE_POISON);
-    }
-    return is_queued;
-}
-
-/* If the digest cannot be queued, the whole page is copied. */
-static bool begin_eviction(struct migrator *migrator, struct move *move, struct frame *target) {
+static bool queue_first_stage(struct migrator *migrator, struct move *move, struct frame *target) {
     struct pages *pages = migrator->pages;
-    move->uses_copy = move->page->copy != NULL;
-    if ((move->uses_copy || migrator->verifies) &&
-        frames_make_room_for_digests(&pages->frames, target) &&
-        queue_digest(migrator, move, STAGE_DIGEST_BEFORE, source_of(pages, move->page))) {
+    const struct page *page = move->page;
+    if (pages_is_promised(pages, page)) {
+        add_kernel_stage(migrator, move, STAGE_POISON, frames_stage(&pages->frames, target));
         return true;
     }
-    bool is_queued = queue_whole_copy(migrator, move, target);
-    target->has_digests &= !is_queued;
-    return is_queued;
+    move->uses_copy = page->copy != NULL;
+    if (move->toward == TIER_HOST && (move->uses_copy || migrator->verifies) &&
+        frames_make_room_for_digests(&pages->frames, target)) {
+        add_kernel_stage(migrator, move, STAGE_DIGEST_BEFORE, source_of(pages, page));
+        return true;
+    }
+    if (migrator->verifies && move->toward == TIER_DEVICE) {
+        pages_unmap(pages, page);
+    }
+    return queue_whole_copy(migrator, move, target);
 }
 
 bool stages_begin(struct migrator *migrator, struct move *move, struct frame *target) {
-    bool is_queued = pages_is_promised(migrator->pages, move->page)
-                         ? queue_poison(migrator, move, target)
-                     : move->toward == TIER_HOST ? begin_eviction(migrator, move, target)
-                                                 : queue_whole_copy(migrator, move, target);
+    bool is_queued = queue_first_stage(migrator, move, target);
     if (is_queued) {
         pages_begin_move(migrator->pages, move->page, target);
     }

@@ -6,19 +6,21 @@
  *
  * So no piece goes uncopied unless the GPU has found it unchanged since it was fetched.
  *
- * With MEMSHIM_VERIFY=on every move has that digest. A page that work could reach during the move
- * is then unmapped, and the frame that it is leaving is digested too. The two differ only if
- * something wrote the page meanwhile. A page that stayed unmapped on the host must also come back
- * with the digests that it left with. */
+ * With MEMSHIM_VERIFY=on every move has that digest. An evicted page is unmapped after its copy and
+ * digested again, and the two digests differ only if something wrote it meanwhile. A second digest
+ * of a host frame would have to cross PCIe, so a fetched page is unmapped before its copy, and a
+ * write to it faults. A page that was never mapped on the host must come back as it left. */
 #ifndef MEMSHIM_CORE_PAGER_MIGRATE_STAGES_H
 #define MEMSHIM_CORE_PAGER_MIGRATE_STAGES_H
 
 #include "core/pager/migrate/migrator.h"
 
-/* Queues the first stage and begins the page's move. If it cannot, nothing has changed. */
+/* Queues the first stage and begins the page's move. If it cannot, the page keeps its frame. */
 bool stages_begin(struct migrator *migrator, struct move *move, struct frame *target);
 /* The move's stage is done, and it has not been given up. Returns whether another stage is queued.
  * If none is, the move is complete or has now been given up. */
 bool stages_advance(struct migrator *migrator, struct move *move);
+/* Launches one kernel for all the moves that wait for it, unless the last launch is unfinished. */
+void stages_launch_digests(struct migrator *migrator);
 
 #endif

@@ -83,7 +83,8 @@ void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes)
         space->tensor_bytes += size_bytes;
         space->most_tensor_bytes = MAX(space->most_tensor_bytes, space->tensor_bytes);
         FOR_EACH_PAGE (page, &space->pages, start, start + size_bytes) {
-            pages_renew(&space->pages, page);
+            uint64_t bytes = pages_overlap(&space->pages, page, start, start + size_bytes);
+            pages_renew(&space->pages, page, bytes == space->pages.view.page_bytes);
         }
     }
 }

@@ -18,8 +18,8 @@ static CUresult run_kernel(CUdeviceptr page, const struct digest_key *key,
     result = result ?: REAL(cuMemcpyHtoD_v2)(device_key, key, sizeof *key);
     result = result ?: REAL(cuMemcpyHtoD_v2)(page, memory->words, sizeof memory->words);
     result = result
-                 ?: digest_kernel_launch(kernel, page, sizeof memory->words, device_key,
-                                         (uint64_t)memory->digests, NULL);
+                 ?: digest_kernel_launch(kernel, &(struct digest_job){.address = page}, 1,
+                                         sizeof memory->words, device_key, memory->digests, NULL);
     return result ?: REAL(cuCtxSynchronize)();
 }
 

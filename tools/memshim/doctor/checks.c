@@ -12,6 +12,8 @@ const struct doctor_check doctor_checks[] = {
      "Use MEMSHIM_MODE=observe on this machine: kernels that add atomically could go wrong."},
     {"float_atomics", "float, half and bf16 atomics on host pages", STAKE_OFFLOAD, false,
      "Use MEMSHIM_MODE=observe on this machine: backward passes could go wrong."},
+    {"digests", "the kernel that digests pages", STAKE_LIMITS, false,
+     "Try a newer driver. Until then every eviction copies, and MEMSHIM_VERIFY=on checks nothing."},
     {"copies_across_pages", "one copy across pages on the same side", STAKE_OFFLOAD, false,
      "Use MEMSHIM_MODE=observe until a newer driver passes: large copies would fail."},
     {"copies_across_tiers", "one copy across device and host pages", STAKE_NONE, false, NULL},

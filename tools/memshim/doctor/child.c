@@ -30,7 +30,8 @@ static void become_probe(const char *probe, const char *check, bool under_shim, 
         {"MEMSHIM_DEVICE_LIMIT", "32MiB"}, {"MEMSHIM_HOST_LIMIT", "auto"},
         {"MEMSHIM_PAGE_SIZE", "auto"},     {"MEMSHIM_POLICY", "predict"},
         {"MEMSHIM_REPORT", "off"},         {"MEMSHIM_TRACE", "off"},
-        {"MEMSHIM_DEADLINE_MS", ""},       {"MEMSHIM_LOG", "quiet"}};
+        {"MEMSHIM_DEADLINE_MS", ""},       {"MEMSHIM_LOG", "quiet"},
+        {"MEMSHIM_VERIFY", "on"},          {"MEMSHIM_CLEAN_PAGES", "on"}};
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(output, STDOUT_FILENO);

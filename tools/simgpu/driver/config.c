@@ -155,6 +155,7 @@ void config_read(struct config *config) {
     if (config->computes && !config->keeps_data) {
         reject(config, "SIMGPU_DATA", "1, since --compute and SIMGPU_COMPUTE=1 need the contents");
     }
+    config->digests = read_number(config, "SIMGPU_DIGESTS", DIGESTS_RUN, 0, DIGESTS_ALL_ANSWERED);
     config->remap_drains = read_number(config, "SIMGPU_REMAP_DRAINS", 0, 0, 1) == 1;
     config->tma_reaches_host = read_number(config, "SIMGPU_HOST_TMA", 1, 0, 1) == 1;
     config->peers = read_number(config, "SIMGPU_PEERS", 1, 0, 1) == 1;

@@ -56,6 +56,7 @@ struct config {
     struct host_node nodes[MAX_NODES];
     unsigned start_ms;
     int driver_version;
+    enum { DIGESTS_RUN, DIGESTS_ANSWERED, DIGESTS_ALL_ANSWERED } digests;
     bool keeps_data;
     bool computes;
     bool remap_drains;
@@ -90,6 +91,7 @@ struct sim {
     uint64_t node_used_bytes[MAX_NODES];
     CUresult fault;
     uint64_t serial; /* orders submissions and unmaps */
+    bool flips_next_move;
     bool initialized;
     bool forked;
 };

@@ -43,6 +43,9 @@ void simgpu_fail(const char *call, uint64_t skip, uint64_t count, int error);
 /* The name of the call that last failed so; empty if none has. */
 const char *simgpu_failed_call(void);
 
+/* The next copy across PCIe into a frame gets one bit wrong, as faulty hardware might. */
+void simgpu_flip_bit_in_next_move(void);
+
 /* Another process takes `bytes` of a card, or gives them back if negative. */
 bool simgpu_take_memory(int device, int64_t bytes);
 

@@ -1,23 +1,20 @@
-/* Answers for a pager's digest kernel, where its PTX cannot be run or would not tell the truth.
- *
- * The kernel is known by its name. Its first parameter is the memory and its third the results:
- * each block digests 64 KiB into 32 bytes. Interpreting it is slow, and a kernel that is not
- * executed changes a tensor's version but not its contents. So the PTX runs only on a small page,
- * in a process that keeps contents and has written no tensor. Elsewhere the answer is a hash of the
- * piece's versions and of such contents as are kept, which changes whenever the real one could. */
-#include "kernels/launch.h"
+#include "kernels/digest.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define PIECE_BYTES (64 * KIB)
 
-enum { RESULT_BYTES = 32 };
+enum { RESULT_BYTES = 32, REMEMBERED_PIECES = 4096 };
 
-bool digest_is_answered(const char *name, const unsigned grid[3]) {
-    uint64_t small_bytes = sim.config.keeps_data ? GRANULE_BYTES : LARGE_BYTES;
-    return strcmp(name, "memshim_digest") == 0 &&
-           (grid[0] * PIECE_BYTES > small_bytes || versions_newest() != 0);
+bool digest_is_kernel(const char *name) {
+    return strcmp(name, "memshim_digest") == 0;
+}
+
+static bool is_interpreted(uint64_t page_bytes) {
+    bool runs_on_pages = sim.config.digests == DIGESTS_RUN && sim.config.keeps_data;
+    return sim.config.digests != DIGESTS_ALL_ANSWERED && versions_newest() == 0 &&
+           page_bytes <= (runs_on_pages ? GRANULE_BYTES : LARGE_BYTES);
 }
 
 /* Nearly all of a large job's pieces are all zeros or all garbage. */
@@ -55,21 +52,64 @@ static uint64_t hash_piece(struct store *store, uint64_t offset) {
     return hash;
 }
 
-/* The results are a two-thousandth of the bytes, and their time on PCIe is not modelled. */
-void digest_answer(struct toucher *toucher, const char *arguments, const unsigned grid[3],
-                   struct kernel_cost *cost) {
-    uint64_t parameters[3];
-    memcpy(parameters, arguments, sizeof parameters);
-    uint64_t start = parameters[0];
-    launch_charge(toucher, start, start + grid[0] * PIECE_BYTES, 1, TO_DEVICE, cost);
-    for (uint64_t piece = 0; piece < grid[0] && sim.fault == CUDA_SUCCESS; piece++) {
-        const struct mapping *memory = space_find(start + piece * PIECE_BYTES);
-        uint64_t result = parameters[2] + piece * RESULT_BYTES;
-        const struct mapping *results = space_touch(toucher, result);
-        uint64_t answer[RESULT_BYTES / 8] = {
-            hash_piece(memory->store, start + piece * PIECE_BYTES - memory->start)};
-        if (results != NULL) {
-            store_write(results->store, result - results->start, (char *)answer, sizeof answer);
+/* A process has one key, so the PTX is run only once on the same bytes. Tests fill whole buffers
+ * with one value. */
+static void digest_piece(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                         uint64_t block, uint64_t address, uint64_t result) {
+    static struct remembered {
+        uint64_t hash;
+        char digest[RESULT_BYTES];
+    } remembered[REMEMBERED_PIECES];
+    const struct mapping *memory = space_find(address);
+    const struct mapping *results = space_touch(launch->toucher, result);
+    if (results == NULL) {
+        return;
+    }
+    uint64_t answer[RESULT_BYTES / 8] = {hash_piece(memory->store, address - memory->start)};
+    struct remembered *known = &remembered[answer[0] % REMEMBERED_PIECES];
+    bool interprets = is_interpreted(launch->shape.grid[0] * PIECE_BYTES);
+    if (interprets && known->hash != answer[0]) {
+        ptx_run_block(kernel, launch, block);
+        store_read(results->store, result - results->start, known->digest, RESULT_BYTES);
+        known->hash = answer[0];
+    }
+    store_write(results->store, result - results->start,
+                interprets ? known->digest : (char *)answer, RESULT_BYTES);
+}
+
+static void fill_piece(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                       uint64_t block, uint64_t address) {
+    const struct mapping *memory = space_find(address);
+    if (is_interpreted(launch->shape.grid[0] * PIECE_BYTES)) {
+        ptx_run_block(kernel, launch, block);
+    } else {
+        store_fill(memory->store, address - memory->start, PIECE_BYTES,
+                   sim.config.keeps_data ? UINT32_MAX : 0);
+    }
+}
+
+/* Only the pages are charged. The key stays in the cache, and the results are a two-thousandth of
+ * the bytes. */
+void digest_run(const struct ptx_kernel *kernel, struct ptx_launch launch) {
+    struct kernel_cost *cost = launch.cost;
+    struct kernel_cost uncharged = {0};
+    uint64_t pieces = launch.shape.grid[0];
+    launch.cost = &uncharged;
+    for (size_t row = 0; row < launch.shape.grid[1]; row++) {
+        struct {
+            uint64_t page, results;
+        } job;
+        memcpy(&job, launch.arguments + row * sizeof job, sizeof job);
+        launch_charge(launch.toucher, job.page, job.page + pieces * PIECE_BYTES, 1,
+                      job.results != 0 ? TO_DEVICE : TO_HOST, cost);
+        for (uint64_t piece = 0; piece < pieces && sim.fault == CUDA_SUCCESS; piece++) {
+            uint64_t address = job.page + piece * PIECE_BYTES;
+            if (job.results != 0) {
+                digest_piece(kernel, &launch, row * pieces + piece, address,
+                             job.results + piece * RESULT_BYTES);
+            } else {
+                fill_piece(kernel, &launch, row * pieces + piece, address);
+            }
         }
     }
 }

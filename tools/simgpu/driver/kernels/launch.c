@@ -1,4 +1,5 @@
 #include "kernels/launch.h"
+#include "kernels/digest.h"
 #include "kernels/ptx.h"
 #include "memory/trace.h"
 #include "work/operators.h"
@@ -123,7 +124,8 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
         ptx_run(op->ptx, &(struct ptx_launch){op->shape, op->arguments, &op->uses, &host.run,
                                               toucher, &cost});
     } else if (op->kind == FUNCTION_DIGEST) {
-        digest_answer(toucher, op->arguments, op->shape.grid, &cost);
+        digest_run(op->ptx, (struct ptx_launch){op->shape, op->arguments, &op->uses, &host.run,
+                                                toucher, &cost});
     } else if (op->kind == FUNCTION_HOST) {
         op->host->run(&host.run, op->arguments);
         *occupier = host.run.waiting && fills_card(op->shape) ? op : NULL;
@@ -204,7 +206,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     }
     TRY(module_load_function(function, context_current()));
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
-    bool is_digest = function->kind == FUNCTION_PTX && digest_is_answered(layout->name, grid);
+    bool is_digest = function->kind == FUNCTION_PTX && digest_is_kernel(layout->name);
     op->kind = is_digest ? FUNCTION_DIGEST : function->kind;
     op->name = layout->name;
     op->host = function->host;

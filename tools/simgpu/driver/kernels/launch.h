@@ -48,11 +48,6 @@ void foreign_find_uses(struct uses *uses, const struct layout *layout, const cha
 /* Those of an attention kernel of PyTorch's, and 0 for any other. */
 double attention_flops(const struct layout *layout, const char *arguments, const unsigned grid[3]);
 
-/* Whether this is a digest kernel that is answered for, and not interpreted. */
-bool digest_is_answered(const char *name, const unsigned grid[3]);
-void digest_answer(struct toucher *toucher, const char *arguments, const unsigned grid[3],
-                   struct kernel_cost *cost);
-
 void gemm_find_uses(struct uses *uses, const void *arguments);
 double gemm_flops(const void *arguments);
 /* Only a small product is really multiplied. */

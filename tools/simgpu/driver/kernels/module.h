@@ -10,7 +10,7 @@ enum function_kind {
     FUNCTION_FOREIGN, /* GPU code, which is only timed */
     FUNCTION_GEMM,
     FUNCTION_PTX,
-    FUNCTION_DIGEST, /* one launch of a PTX kernel that kernels/digest.c answers for */
+    FUNCTION_DIGEST, /* a launch of the PTX kernel that kernels/digest.c knows */
 };
 
 /* Both a CUfunction and a CUkernel. A launch takes either; other calls take one. */

@@ -25,5 +25,8 @@ struct ptx_kernel *ptx_retain(struct ptx_kernel *kernel);
 void ptx_release(struct ptx_kernel *kernel);
 
 void ptx_run(const struct ptx_kernel *kernel, const struct ptx_launch *launch);
+/* Runs one block, by its number in the grid. */
+void ptx_run_block(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                   uint64_t block);
 
 #endif

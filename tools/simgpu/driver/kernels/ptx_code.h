@@ -5,7 +5,7 @@
 
 #include "kernels/ptx.h"
 
-enum { MOST_REGISTERS = 96, MOST_INSTRUCTIONS = 96, MOST_OPERANDS = 5, SHARED_BYTES = 8192 };
+enum { MOST_REGISTERS = 96, MOST_INSTRUCTIONS = 128, MOST_OPERANDS = 5, SHARED_BYTES = 8192 };
 
 /* The first registers. Each of the last three is x, y and z. */
 enum {

@@ -343,24 +343,34 @@ static void number_threads(struct machine *machine, const unsigned block[3]) {
     }
 }
 
-/* A launch that keeps no contents runs its first and last blocks, and is taken to reach all that
- * lies between what they do. */
-void ptx_run(const struct ptx_kernel *kernel, const struct ptx_launch *launch) {
+static void run_blocks(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                       uint64_t first, uint64_t end, bool only_measures) {
     static struct machine machine;
-    const unsigned *grid = launch->shape.grid;
-    uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
     machine.kernel = kernel;
     machine.launch = launch;
-    machine.only_measures = !sim.config.keeps_data && blocks > LARGE_BLOCKS;
+    machine.only_measures = only_measures;
     machine.saw_made_up = false;
     machine.registers[ALWAYS][0] = 1;
     number_threads(&machine, launch->shape.block);
-    for (uint64_t block = 0; block < blocks && sim.fault == CUDA_SUCCESS;
-         block += machine.only_measures ? blocks - 1 : 1) {
+    for (uint64_t block = first; block < end && sim.fault == CUDA_SUCCESS;
+         block += only_measures ? end - 1 : 1) {
         run_block(&machine, block);
     }
     for (size_t number = 0; number < kernel->count; number++) {
         settle(&machine, &kernel->code[number]);
     }
     machine.launch = NULL;
+}
+
+/* A launch that keeps no contents runs its first and last blocks, and is taken to reach all that
+ * lies between what they do. */
+void ptx_run(const struct ptx_kernel *kernel, const struct ptx_launch *launch) {
+    const unsigned *grid = launch->shape.grid;
+    uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
+    run_blocks(kernel, launch, 0, blocks, !sim.config.keeps_data && blocks > LARGE_BLOCKS);
+}
+
+void ptx_run_block(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                   uint64_t block) {
+    run_blocks(kernel, launch, block, block + 1, false);
 }

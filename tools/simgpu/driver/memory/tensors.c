@@ -114,13 +114,16 @@ unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t st
     if (tensor == NULL) {
         return 0;
     }
+    /* A capture's tensors take turns in the same bytes at each replay. Any other has lost its bytes
+     * once they are written through another tensor. */
+    uint64_t newest_allowed = tensor->was_captured ? UINT64_MAX : tensor->newest_version;
     unsigned seen = 0;
     end = MIN(end, tensor->end);
     for (uint64_t address = start, stop = end; address < end; address = stop, stop = end) {
         bool is_written = ranges_get(&tensor->written, address, &stop) != 0;
-        seen |= !is_written                              ? SAW_UNWRITTEN
-                : versions_check(toucher, address, stop) ? SAW_MADE_UP
-                                                         : 0;
+        seen |= !is_written                                              ? SAW_UNWRITTEN
+                : versions_check(toucher, address, stop, newest_allowed) ? SAW_MADE_UP
+                                                                         : 0;
         if (toucher->is_operators && sim.fault == CUDA_SUCCESS) {
             operators_see(address, stop, is_written);
         }
@@ -135,6 +138,7 @@ void tensor_wrote(struct toucher *toucher, struct tensor *tensor, uint64_t start
         address = MIN(end, tensor->end);
         versions_renew(toucher, start, address, provenance);
         ranges_set(&tensor->written, start, address, 1);
+        tensor->newest_version = versions_newest();
     }
     for (uint64_t stop = end; address < end; address = stop, stop = end) {
         if (versions_get(address, &stop) != 0) {

@@ -9,6 +9,7 @@ struct tensor {
     uint64_t start;
     uint64_t end;
     uint64_t number;
+    uint64_t newest_version; /* of those that were written through it */
     unsigned references;
     bool is_freed;
     bool was_captured; /* it was born during a stream capture */

@@ -41,7 +41,8 @@ static struct piece first_piece(struct toucher *toucher, uint64_t address, uint6
     return (struct piece){mapping->store, offset, stop - offset, stamp};
 }
 
-bool versions_check(struct toucher *toucher, uint64_t start, uint64_t end) {
+bool versions_check(struct toucher *toucher, uint64_t start, uint64_t end,
+                    uint64_t newest_allowed) {
     bool is_made_up = false;
     for (uint64_t address = start; address < end;) {
         uint64_t stop = end;
@@ -50,7 +51,7 @@ bool versions_check(struct toucher *toucher, uint64_t start, uint64_t end) {
         if (piece.store == NULL) {
             break;
         }
-        if (stamp_version(piece.stamp) != version) {
+        if (stamp_version(piece.stamp) != version || version > newest_allowed) {
             context_fault("a live tensor lost its contents, or its latest write", address);
             break;
         }

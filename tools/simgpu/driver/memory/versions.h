@@ -26,8 +26,9 @@ uint64_t versions_newest(void);
 /* For addresses that are given back. */
 void versions_forget(uint64_t start, uint64_t end);
 
-/* Faults unless the range holds its latest versions. Returns whether any of it is made up. */
-bool versions_check(struct toucher *toucher, uint64_t start, uint64_t end);
+/* Faults unless the range holds its latest versions, and none of those is after `newest_allowed`.
+ * Returns whether any of it is made up. */
+bool versions_check(struct toucher *toucher, uint64_t start, uint64_t end, uint64_t newest_allowed);
 
 enum provenance {
     WAS_COMPUTED,

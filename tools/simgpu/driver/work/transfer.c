@@ -140,6 +140,17 @@ static struct tensor *source_to_check(const struct transfer_op *op) {
                : op->from_tensor;
 }
 
+void simgpu_flip_bit_in_next_move(void) {
+    call_lock();
+    sim.flips_next_move = true;
+    call_unlock();
+}
+
+static void flip_first_bit(uint64_t address) {
+    const struct mapping *mapping = space_find(address);
+    *store_bytes(mapping->store, address - mapping->start, &(uint64_t){0}, &(uint64_t){0}) ^= 1;
+}
+
 static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
     struct transfer_op *op = (struct transfer_op *)base;
     struct transfer *transfer = &op->transfer;
@@ -163,6 +174,10 @@ static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *tim
         move_row(op, toucher, target, source);
         tensor_wrote(toucher, op->to_tensor, target, target + transfer->width_bytes,
                      op->drops_data ? WAS_MADE_UP : WAS_KEPT);
+    }
+    if (sim.flips_next_move && from != to && goes_to_bare_frame(op)) {
+        sim.flips_next_move = false;
+        flip_first_bit(transfer->to.address);
     }
     *time_ns = time_transfer(transfer, toucher->context->device, to, from, *time_ns);
     return true;
