@@ -135,3 +135,29 @@ Test(launches, the_first_eviction_does_not_need_the_loader) {
     cr_assert_gt(simgpu_stats().bytes_to_host, 0);
     cr_assert(gpu_holds(buffers[0], LIMIT, 1));
 }
+
+static CUdeviceptr frozen, cached;
+
+static memshim_status offload_frozen(void) {
+    return memshim_create_checkpoint(0, &(memshim_buffer){(void *)frozen, 2 * PAGE}, 1);
+}
+
+/* The pointer is in no tensor, so the allocation is mapped and none of it is fetched. */
+static void touch_cached(void) {
+    OK(gpu_add(VETTED_MIX, cached + PAGE, 4, 1, NULL));
+}
+
+Test(host_copies, an_eviction_into_one_leaves_promised_pages_their_frames) {
+    script_start("MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=4MiB MEMSHIM_POLICY=lru");
+    frozen = gpu_filled(2 * PAGE, 7);
+    cr_assert_eq(offload_frozen(), MEMSHIM_OK);
+    OK(gpu_add(VETTED_MIX, frozen, 4, 0, NULL));
+    gpu_tensor_event(gpu_filled(2 * PAGE, 1), 512);
+    cached = gpu_alloc(2 * PAGE);
+    gpu_tensor_event(cached, 512);
+    OK(cuCtxSynchronize());
+    script_at(IN_A_WAIT, 1, touch_cached);
+    offload_frozen();
+    script_end();
+    cr_assert_leq(simgpu_stats().host_frame_bytes, 2 * PAGE);
+}

@@ -128,3 +128,13 @@ Test(verification, a_page_that_is_all_a_new_tensors_is_not_filled) {
     OK(cuMemsetD32_v2(buffer, 3, PAGE / 4));
     cr_assert_eq(reported_number("bytes_filled_with_nan"), filled_bytes);
 }
+
+/* A verified eviction starts with a digest, so it has begun by the time that its copy fails. */
+Test(verification, a_launch_stops_evicting_when_every_copy_fails) {
+    start(VERIFIED);
+    push_everything_out();
+    OK(cuCtxSynchronize());
+    simgpu_fail("cuMemcpyDtoDAsync_v2", 0, 20000, CUDA_ERROR_UNKNOWN);
+    OK(gpu_add(VETTED_MIX, buffer, PAGE, 1, NULL));
+    cr_assert_lt(simgpu_stats().injected_failures, 100);
+}

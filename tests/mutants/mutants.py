@@ -37,6 +37,20 @@ DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
     Mutant(
+        "a-failed-move-is-an-error",
+        "verification",
+        "core/pager/migrate/migrator.c",
+        "was_moving && page->frame == old_frame",
+        "false",
+    ),
+    Mutant(
+        "promises-outrank-host-copies",
+        "host_copies",
+        "core/pager/migrate/migrator.c",
+        "frames_available(&pages->frames, TIER_HOST) > 0",
+        "true",
+    ),
+    Mutant(
         "graph-tensors-are-claimed-together",
         "kept",
         "core/pager/memory/extents.c",

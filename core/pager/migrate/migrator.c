@@ -112,7 +112,9 @@ static bool start_without_copy(struct migrator *migrator, const struct page *pag
 bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
     if (page->copy != NULL) {
-        return start_move(migrator, page, page->copy);
+        /* A host copy counts as an idle frame, and those may all be promised to other pages. */
+        return frames_available(&pages->frames, TIER_HOST) > 0 &&
+               start_move(migrator, page, page->copy);
     }
     if (has_bytes_to_keep(pages, page)) {
         return start_move_into(migrator, page,
@@ -125,6 +127,22 @@ bool migrator_start(struct migrator *migrator, const struct page *page) {
     return has_started;
 }
 
+/* A move that fails counts as an error, or a thread that waits for its frame would start one such
+ * move after another for ever. */
+static void advance(struct migrator *migrator, struct move *move) {
+    const struct page *page = move->page;
+    const struct frame *old_frame = page->frame;
+    bool was_moving = page_is_moving(page);
+    if (was_moving && stages_advance(migrator, move)) {
+        return;
+    }
+    pages_end_move(migrator->pages, page, move->toward == TIER_DEVICE && move->uses_copy);
+    migrator->broken |= was_moving && page->frame == old_frame;
+    migrator->in_flight[move->toward]--;
+    migrator->ended++;
+    move->page = NULL;
+}
+
 void migrator_poll(struct migrator *migrator) {
     const struct gpu *gpu = migrator->pages->frames.gpu;
     migrator->broken = false;
@@ -134,14 +152,7 @@ void migrator_poll(struct migrator *migrator) {
         migrator->broken |= !tracker_poll(&queue->tracker, gpu);
         while (queue->finished < queue->launched &&
                queue->finished + 1 < tracker_pending_seq(&queue->tracker)) {
-            struct move *move = queue->moves[queue->finished++ % MOST_MOVES];
-            if (!page_is_moving(move->page) || !stages_advance(migrator, move)) {
-                pages_end_move(migrator->pages, move->page,
-                               move->toward == TIER_DEVICE && move->uses_copy);
-                migrator->in_flight[move->toward]--;
-                migrator->ended++;
-                move->page = NULL;
-            }
+            advance(migrator, queue->moves[queue->finished++ % MOST_MOVES]);
         }
     }
     stages_launch_digests(migrator);

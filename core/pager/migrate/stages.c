@@ -119,8 +119,8 @@ static bool queue_whole_copy(struct migrator *migrator, struct move *move, struc
     return is_queued;
 }
 
-/* The first piece from `piece` on whose digest differs from the kept one, or the count of pieces.
- */
+/* Returns the first piece, from `piece` on, whose digest differs from the kept one. If none does,
+ * it returns the number of pieces. */
 static size_t next_difference(const struct migrator *migrator, const struct move *move,
                               const struct digest *kept, size_t piece) {
     while (piece < pieces_of(migrator) && !digests_differ(&move->digests[piece], &kept[piece])) {

@@ -1,8 +1,8 @@
 /* The stages of one move. The page is idle from the first to the remap.
  *
  *     fetch      copy, and then digest the new frame if the host frame is kept as a copy
- *     eviction   with a host copy, digest the page and copy the pieces that differ; else copy it
- * all
+ *     eviction   with a host copy, digest the page and copy the pieces that differ;
+ *                without one, copy the whole page
  *
  * So no piece goes uncopied unless the GPU has found it unchanged since it was fetched.
  *

@@ -1,9 +1,9 @@
 #include "core/pager/track/cleanliness.h"
 
 enum {
-    /* Copies pin at most this part of the overflow again. Pages that keep theirs are evicted first,
-     * so the same ones come and go. Without a bound, all of a frozen model would end up with one.
-     */
+    /* Host copies may pin this fraction of the overflow, on top of the overflow itself. Pages that
+     * keep their copies are evicted first, so the same ones come and go. Without a bound, every
+     * page of a frozen model would end up with one. */
     OVERFLOW_DIVISOR = 3,
     /* Pages that have never been found clean may try this many copies, and two more for each page
      * that has. A job that writes all that it fetches then pins next to nothing for them. */
@@ -12,8 +12,8 @@ enum {
     MOST_WASTED = 5,
 };
 
-/* Below this load, copies to the host hide behind the computation, and skipping them saves no time.
- */
+/* While PCIe is busy for less than this share of the time, copies to the host hide behind the
+ * computation, and skipping them saves no time. */
 #define BUSY_LINK_LOAD 0.5F
 
 bool cleanliness_wants_copy(struct cleanliness *page, const struct cleanliness_totals *totals,
