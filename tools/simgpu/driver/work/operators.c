@@ -7,8 +7,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* One of an operator's tensors, and the caller's buffer for what the operator's work reads of it.
- */
+/* One of an operator's tensors. The bytes that its kernels read are copied to `buffer`. */
 struct watch {
     uint64_t start, end;
     char *buffer;
