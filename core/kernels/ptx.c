@@ -138,10 +138,20 @@ static void count_uses(const struct flow *flow) {
     }
 }
 
-/* Whether it heeds, in a loop, a value that someone else may change. Going backward, `loop_start`
- * is the earliest place that a later branch goes to. */
+static bool has_fence(const struct ptx_code *code) {
+    bool found = false;
+    for (uint32_t at = 0; at < code->instruction_count; at++) {
+        found |= code->instructions[at].is_fence;
+    }
+    return found;
+}
+
+/* Whether it heeds, in a loop, a value that someone else may change. Loads that only bypass L1 are
+ * also used for streaming, so those count only in a kernel that branches on what it loads. Going
+ * backward, `loop_start` is the earliest place that a later branch goes to. */
 static bool may_wait(const struct flow *flow) {
     const struct ptx_code *code = flow->code;
+    bool is_fenced = has_fence(code);
     uint32_t loop_start = UINT32_MAX;
     for (uint32_t at = code->instruction_count; at-- > 0;) {
         const struct ptx_instruction *instruction = &code->instructions[at];
@@ -150,8 +160,11 @@ static bool may_wait(const struct flow *flow) {
             bool has_label = instruction->source_count == 1 && operands[0] != NO_SYMBOL;
             loop_start = MIN(loop_start, has_label ? code->symbols[operands[0]].place : 0);
         }
+        bool polls =
+            instruction->sees_others || (instruction->is_global && flow->branches_on_memory &&
+                                         (instruction->skips_cache || is_fenced));
         for (uint32_t i = 0; i < instruction->result_count; i++) {
-            if (instruction->sees_others && loop_start <= at + 1 && operands[i] != NO_SYMBOL &&
+            if (polls && loop_start <= at + 1 && operands[i] != NO_SYMBOL &&
                 flow->symbols[operands[i]].is_read) {
                 return true;
             }

@@ -39,7 +39,9 @@ struct ptx_instruction {
     bool is_product;  /* for an add: the other sources are multiplied */
     bool is_whole;    /* for a load: of 64 bits */
     bool is_global;   /* it reads or writes global memory, at `address` */
-    bool sees_others; /* what it loads may be changed while it runs */
+    bool sees_others; /* it is made for loading what others change while the kernel runs */
+    bool skips_cache; /* a load that bypasses L1, and so would see such a change too */
+    bool is_fence;    /* after which any load would */
     uint32_t guard, address;
     uint32_t first, result_count, source_count; /* in the operands: results, and then sources */
 };

@@ -57,6 +57,8 @@ static bool look_up_access(struct bytes name, struct word root, struct ptx_instr
         .is_global = is_global,
         .sees_others =
             is_global && (is_atomic || (loads && has_part(name, "volatile relaxed acquire cv"))),
+        .skips_cache = has_part(name, "cg cs lu") ||
+                       memmem(name.start, name.size, "no_allocate", strlen("no_allocate")) != NULL,
     };
     return (loads || is_atomic || stores || names_list_has("prefetch", root)) &&
            !has_part(name, "mmio async bulk tensormap");
@@ -82,6 +84,7 @@ bool ptx_look_up(struct bytes name, struct ptx_opcode *opcode) {
     } else if (names_list_has(inert, root) || names_list_has("bra call", root)) {
         opcode->has_results = false;
         opcode->is_call = names_list_has("call", root);
+        instruction->is_fence = names_list_has("membar fence", root);
         instruction->effect = names_list_has("bra", root) ? PTX_BRANCH : PTX_NOTHING;
     } else {
         return look_up_access(name, root, instruction);

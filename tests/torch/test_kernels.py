@@ -40,6 +40,7 @@ def test_no_escaping_triton_kernel_is_bounded(simulate):
     assert "pointer that it loads" in reasons["pointer_table"]
     assert "only if that is an index" in reasons["triton_poi_fused_borrowed_0"]
     assert "may wait" in reasons["waits_for_the_host"]
+    assert "may wait" in reasons["waits_past_the_cache"]
     assert re.search("tensor", reasons["tensor_map"])
     assert " vetted kernel sound_matmul\n" in run.stderr
     assert " vetted kernel triton_poi_fused_index_sin_0\n" in run.stderr

@@ -78,6 +78,13 @@ def waits_for_the_host(out, source):
     tl.store(out, 0)
 
 
+@triton.jit
+def waits_past_the_cache(out, source):
+    while tl.load(source, cache_modifier=".cg") == 0:
+        pass
+    tl.store(out, 0)
+
+
 def main():
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda"))
     out = torch.zeros(128 << 20, device="cuda")
