@@ -173,7 +173,8 @@ const struct option_row option_rows[] = {
      "How long to wait without progress before a move is given up."},
     {"ADVERTISE", parse_choice, FIELD(advertise), "auto", "auto, device, combined",
      "The memory size that the program is told: the device limit, or both limits. Auto is "
-     "the device limit, except that PyTorch's allocators get what they need to go beyond it."},
+     "what the driver says, or the device limit if you set that or the headroom; either way, "
+     "PyTorch's allocators get what they need to go beyond it."},
     {"REPORT", parse_report, FIELD(report), USUAL_REPORT,
      "a path, in which %p is the pid, %r the rank and %% a percent sign, on, or off",
      "Where the JSON report goes."},

@@ -7,7 +7,7 @@
 
 /* A context alone takes less of its card than the first fraction. The second is the part of an
  * automatic headroom that is kept even from a job that would fit in it. */
-enum { NEIGHBOUR_DIVISOR = 8, KEPT_HEADROOM_DIVISOR = 8 };
+enum { NEIGHBOUR_DIVISOR = 8, KEPT_HEADROOM_DIVISOR = 32 };
 
 static struct {
     bool is_counted_in;
@@ -133,15 +133,10 @@ bool limits_blame_neighbours(int device) {
     return bytes > 0;
 }
 
-/* PyTorch's stream-ordered allocator asserts that what it holds and what is free are within the
- * total, so for such a program alone the total rises once it holds more. */
-struct card_memory limits_advertise(int device, struct card_memory card) {
-    ASSERT_LOCKED();
+/* For a user who has set a limit or a headroom, or has asked for other figures than the card's. */
+static struct card_memory figures_of_limits(int device, struct card_memory card) {
     bool is_managed = pager_manages(process.pager, device);
     bool is_combined = process.options.advertise == ADVERTISE_COMBINED;
-    if (!is_managed && devices[device].is_met) {
-        return card;
-    }
     uint64_t host_bytes = is_combined ? pager_host_budget(process.pager).limit_bytes : 0;
     if (limits[device].advertised_bytes == 0) {
         struct card_memory empty = {card.total_bytes, card.total_bytes};
@@ -157,6 +152,28 @@ struct card_memory limits_advertise(int device, struct card_memory card) {
                           (is_combined ? facts.host_capacity_bytes : 0);
     }
     told.free_bytes = saturating_sub(MIN(told.free_bytes, told.total_bytes), facts.allocated_bytes);
+    return told;
+}
+
+/* What the driver would say if it had served the program's allocations itself. */
+static struct card_memory figures_of_card(int device, struct card_memory card) {
+    struct device_facts facts = pager_device_facts(process.pager, device);
+    uint64_t room_bytes = MIN(card.free_bytes + facts.held_bytes, card.total_bytes);
+    return (struct card_memory){saturating_sub(room_bytes, facts.allocated_bytes),
+                                card.total_bytes};
+}
+
+/* PyTorch's stream-ordered allocator asserts that what it holds and what is free are within the
+ * total, so for such a program alone the total rises once it holds more. */
+struct card_memory limits_advertise(int device, struct card_memory card) {
+    ASSERT_LOCKED();
+    if (!pager_manages(process.pager, device) && devices[device].is_met) {
+        return card;
+    }
+    bool is_default = process.options.advertise == ADVERTISE_AUTO && is_automatic() &&
+                      process.options.headroom.kind == SIZE_AUTO;
+    struct card_memory told =
+        is_default ? figures_of_card(device, card) : figures_of_limits(device, card);
     if (process.options.advertise == ADVERTISE_AUTO) {
         told.total_bytes = MAX(told.total_bytes, pools_used_bytes(device));
     }
