@@ -1,5 +1,12 @@
 #include "shim/cuda/frame_kind.h"
 
+#include <unistd.h>
+
+/* cuMemSetAccess has been seen to answer CUDA_ERROR_NOT_READY while other threads use the card, and
+ * to succeed when it is asked again. A page cannot be used without it, so it is retried with
+ * exponential back-off for about a minute. */
+enum { FIRST_PAUSE_US = 10, LONGEST_PAUSE_US = 10000, MOST_RETRIES = 6000 };
+
 uint64_t frame_granule_bytes(const struct frame_place *place) {
     size_t granule = 0;
     return REAL(cuMemGetAllocationGranularity)(&granule, &place->properties,
@@ -30,5 +37,12 @@ CUresult frame_grant(const struct frame_place *place, uint32_t devices, uint64_t
         grants[count++] =
             (CUmemAccessDesc){place->properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     }
-    return REAL(cuMemSetAccess)(address, size_bytes, grants, count);
+    CUresult result = REAL(cuMemSetAccess)(address, size_bytes, grants, count);
+    unsigned pause_us = FIRST_PAUSE_US;
+    for (int retries = 0; result == CUDA_ERROR_NOT_READY && retries < MOST_RETRIES; retries++) {
+        usleep(pause_us);
+        pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US);
+        result = REAL(cuMemSetAccess)(address, size_bytes, grants, count);
+    }
+    return result;
 }

@@ -35,12 +35,25 @@ RUNS_EARLY dlsym_function *dlsym_real(void) {
     return real;
 }
 
-/* The handle is kept, so that the library stays loaded under the pointers taken from it. */
+/* The handle is never closed, so that the library stays loaded under the pointers taken from it.
+ * The driver's is remembered, since hundreds of its symbols are looked up, and tools that intercept
+ * dlopen make each call slow. */
+static void *find_loaded(const char *library) {
+    static void *driver;
+    bool is_driver = strcmp(library, "libcuda.so.1") == 0;
+    void *handle = is_driver ? __atomic_load_n(&driver, __ATOMIC_RELAXED) : NULL;
+    handle = handle ?: dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    if (is_driver && handle != NULL) {
+        __atomic_store_n(&driver, handle, __ATOMIC_RELAXED);
+    }
+    return handle;
+}
+
 void *driver_find_next(const char *symbol, const char *library) {
     ASSERT_UNLOCKED();
     void *function = dlsym_real()(RTLD_NEXT, symbol);
     if (function == NULL) {
-        void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+        void *handle = find_loaded(library);
         function = handle != NULL ? dlsym_real()(handle, symbol) : NULL;
         dlerror();
     }
