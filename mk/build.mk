@@ -113,7 +113,7 @@ LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
 $(PLAIN_DRIVER): $(call objects,tools/simgpu/driver)
 	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 $(call libraries,zstd lz4) -lm -ldl
 
-$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o cuda/digest_kernel.o lookup/driver.o lookup/links.o process/host.o $(patsubst %,cuda/probe/%.o,probe trials child kept access digests)) $(BUILD)/obj/core/checks.o $(PLAIN_DRIVER)
+$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o cuda/digest_kernel.o lookup/driver.o lookup/links.o process/host.o process/hidden_child.o $(patsubst %,cuda/probe/%.o,probe trials child kept access digests)) $(BUILD)/obj/core/checks.o $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(LINK) $(LINK_DRIVER) -ldl
 

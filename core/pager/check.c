@@ -112,6 +112,11 @@ static void check_allocation(const struct space *space, const struct allocation 
         at = extent->end;
     }
     ASSERT(at == allocation->end);
+    if (allocation->is_lent) {
+        FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
+            ASSERT(page->pins > 0 && page_is_on(page, TIER_DEVICE) && page->mapped);
+        }
+    }
     if (allocation->pinned != NULL) {
         FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
             ASSERT(!allocation->pinned[page - pages_at(&space->pages, allocation->start)] ||

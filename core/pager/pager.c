@@ -59,15 +59,22 @@ void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_
     }
 }
 
+void pager_suspend_moves(struct pager *pager, bool is_suspended) {
+    ASSERT_LOCKED();
+    bool was_blind = pager->timeline.blind;
+    pager->timeline.blind = is_suspended || pager->is_blind_for_good;
+    FOR_EACH_SPACE (space, pager) {
+        if (is_suspended && !was_blind) {
+            migrator_give_up_all(&space->migrator);
+            space_map_all(space);
+        }
+    }
+}
+
 bool pager_go_blind(struct pager *pager) {
     ASSERT_LOCKED();
-    if (pager->timeline.blind) {
-        return false;
-    }
-    pager->timeline.blind = true;
-    FOR_EACH_SPACE (space, pager) {
-        migrator_give_up_all(&space->migrator);
-        space_map_all(space);
-    }
-    return true;
+    bool is_news = !pager->is_blind_for_good;
+    pager->is_blind_for_good = true;
+    pager_suspend_moves(pager, true);
+    return is_news;
 }

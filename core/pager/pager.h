@@ -89,6 +89,8 @@ bool pager_add_device(struct pager *pager, int device, struct budget limits, uin
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
 /* From now on pages stay where they are, and mapped. False if that was already so. */
 bool pager_go_blind(struct pager *pager);
+/* The same, but only for as long as it is not known whether work can be submitted unseen. */
+void pager_suspend_moves(struct pager *pager, bool is_suspended);
 
 /* Threads and streams */
 
@@ -139,13 +141,14 @@ struct allocation_facts {
     uint64_t end; /* a little past its size; in a reservation, the highest that was ever backed */
     struct allocation_owner owner;
     bool is_sparse;
-    bool is_pinned; /* for good, at the address that was asked about */
+    bool is_pinned; /* for good or on loan, at the address that was asked about */
 };
 
 enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
                                      uint64_t *address);
 /* With a tracker it is a stream-ordered free. A reservation must have nothing backed.
- * `was_asked_for` says that the framework is emptying its cache because it was refused. */
+ * `was_asked_for` says that memshim is having the framework empty its cache. The tensors that were
+ * there then keep their grace. */
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
                 const struct tracker *tracker, bool was_asked_for);
 /* These give memory to a range of a reservation, or take it back. */
@@ -156,8 +159,12 @@ void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_as
  * only pager_find_reservation knows of it. False if some of it has memory from the pager. */
 bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded);
 
-/* Whether the framework had better drop its cache of freed tensors before so much is allocated. */
-bool pager_prefers_empty_cache_unlocking(struct pager *pager, int device, uint64_t size_bytes);
+/* Whether the framework had better drop its cache of freed tensors, if so much is allocated. */
+bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes);
+/* The framework waits for the GPU as it drops its cache. False if that wait might never end, or
+ * would ruin a capture. */
+bool pager_wait_for_cache_drop_unlocking(struct pager *pager);
+void pager_cache_was_dropped(struct pager *pager);
 
 void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
 /* Without a thread state there can be no grace, so the bytes stay live. */
@@ -211,8 +218,8 @@ bool pager_drive(struct pager *pager);
 /* Drives while there is something to move and `is_pending` holds; with NULL, while the work
  * submitted so far is unfinished. */
 void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing), void *thing);
-/* A thread has waited for the GPU, after so many launches of the program. */
-void pager_waited(struct pager *pager, uint64_t launch);
+/* A thread has waited for the GPU. */
+void pager_waited(struct pager *pager);
 /* Puts a mark on the stream, for the caller to fill in. NULL if it cannot. */
 struct timed_span *pager_mark(struct pager *pager, int device, void *stream, enum span_kind kind);
 /* Reads the timed spans that have ended. */
@@ -239,6 +246,9 @@ void pager_end_context_wait(struct pager *pager);
 /* Rule 5: brings the range to the device for as long as it is allocated, whatever its tensors do.
  */
 enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end);
+/* Rule 5 for the whole allocation that starts here, until the loan is ended. Loans do not nest. */
+enum status pager_lend_unlocking(struct pager *pager, uint64_t start);
+void pager_end_loan(struct pager *pager, uint64_t start);
 /* Such a pin, like an importance, ends when any of its bytes are freed. */
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 void pager_unpin(struct pager *pager, uint64_t start, uint64_t end);
@@ -257,20 +267,25 @@ void pager_charge(struct pager *pager, int device, int64_t size_bytes);
 void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes);
 /* Gives the driver up to so many device frames, and returns how many it got. */
 uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t frames);
-/* Gives the system what is no longer needed. */
-enum tidying {
-    TIDY,
-    TIDY_AND_FETCH, /* first what is on the host, if everything fits on the device again */
-    TIDY_FOR_GOOD,  /* even pinned memory that would be kept for a while */
-};
-void pager_tidy_unlocking(struct pager *pager, int device, enum tidying tidying);
 /* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back.
  */
 void pager_forget_pool_frees(struct pager *pager);
-/* Unpins the host memory that has not been needed for a while. Call it about once a second. */
-void pager_age_unlocking(struct pager *pager);
+
+/* Giving idle memory back (migrate/decay.c). `launch` is how many the program has made. */
+
+enum decay_cause {
+    DECAY_AFTER_FREE, /* it also fetches what is on the host, if everything fits again */
+    DECAY_FOR_GOOD,   /* it also unpins memory that would be kept for a while */
+};
+
+/* Releases what has been idle for long enough. Call it once a second. */
+void pager_decay_unlocking(struct pager *pager, uint64_t launch);
+/* Releases what the program has just freed, without waiting for it to age. */
+void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause cause);
 /* Releases all that is idle now, and returns how many bytes that was. */
 uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
+/* Unpins all that it can, since the program needs pinned memory. Returns whether there was any. */
+bool pager_yield_host_unlocking(struct pager *pager);
 
 /* Where things are */
 
@@ -316,7 +331,7 @@ bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_ha
 
 /* Statistics */
 
-/* When idle memory is given back unasked. */
+/* From these shares on, the report calls the device full, or its memory fragmented. */
 #define HIGH_USAGE 0.9
 #define HIGH_FRAGMENTATION 0.4
 

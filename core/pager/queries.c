@@ -55,7 +55,8 @@ static bool describe(const struct pager *pager, const struct allocation *allocat
             .end = allocation->end,
             .owner = allocation->owner,
             .is_sparse = allocation->is_sparse,
-            .is_pinned = space_is_pinned(space, allocation, address, address + 1),
+            .is_pinned =
+                allocation->is_lent || space_is_pinned(space, allocation, address, address + 1),
         };
     }
     return allocation != NULL;

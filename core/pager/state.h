@@ -15,13 +15,14 @@ struct pager {
     struct budget host_budget;
     struct thread_state *threads;
     unsigned context_waits;
+    bool is_blind_for_good;
     uint64_t scan_id, last_tracker_id, checks;
     uint64_t stuck_seq; /* work that already outlasted a deadline */
     uint64_t deadlines_passed;
     uint64_t pressured_launches, unbounded_launches;
-    uint64_t linger_ns;            /* how long idle host frames are kept; at first, not at all */
-    uint64_t aged_at_ns, aged_seq; /* when they were last looked at, and the work so far then */
-    uint64_t trims_at;             /* a launch */
+    uint32_t host_delay_s;  /* how long idle host frames are kept; at first, not at all */
+    uint32_t bounded_for_s; /* how long it is since work that may touch any page was submitted */
+    uint64_t decayed_seq;   /* that work, as of the last second */
     struct trim_log trims;
 };
 

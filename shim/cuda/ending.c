@@ -2,7 +2,6 @@
 #include "shim/cuda/bounce.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/thread.h"
-#include "shim/profiler/profiler.h"
 
 /* The device's copies stay paused until the context that they are in has gone, or stayed. */
 static const struct context *paused_copies[MAX_DEVICES];
@@ -41,11 +40,11 @@ void ending_finish_unlocking(struct context *context, bool has_ended) {
     }
     streams_resume_context(context, has_ended);
     if (has_ended) {
-        pager_waited(process.pager, profiler_launches());
+        pager_waited(process.pager);
         memory_forget_context(context);
         bounce_forget_context(context);
         contexts_remove(context);
         pager_forget_pool_frees(process.pager);
-        pager_tidy_unlocking(process.pager, device, TIDY_FOR_GOOD);
+        pager_decay_now_unlocking(process.pager, device, DECAY_FOR_GOOD);
     }
 }

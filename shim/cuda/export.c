@@ -1,4 +1,5 @@
 #include "shim/cuda/export.h"
+#include "shim/cuda/loans.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,10 +13,11 @@
 #include <unistd.h>
 
 /* A full table drops the client that has been silent longest. */
-enum { TIMEOUT_S = 20, MOST_CLIENTS = 64, RETRY_MS = 20 };
+enum { TIMEOUT_S = 20, MOST_CLIENTS = 64, RETRY_MS = 20, RETURN_MS = 100 };
 
 struct client {
     int connection;
+    pid_t pid;
     bool has_ticket;
     bool must_retry; /* there was no descriptor for its next page */
     uint32_t pages_sent;
@@ -42,12 +44,11 @@ static struct sockaddr_un address_of(uint64_t socket_id) {
     return address;
 }
 
-static bool trusts(int connection) {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
+static bool trusts(int connection, struct ucred *peer) {
+    socklen_t size = sizeof *peer;
     struct timeval timeout = {.tv_sec = TIMEOUT_S};
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == geteuid() &&
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0 &&
+           peer->uid == geteuid() &&
            setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
            setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0;
 }
@@ -110,7 +111,15 @@ static bool attend(const struct server *server, struct client *client) {
         if (received != sizeof client->ticket || client->ticket.secret != server->keys.secret) {
             return received < 0 && errno == EAGAIN;
         }
+        if (client->ticket.is_returned) {
+            loans_close(client->pid, &client->ticket);
+            return false;
+        }
+        if (!loans_open(client->pid, &client->ticket)) {
+            return false;
+        }
         client->has_ticket = true;
+        client->heard_ns = process_now_ns();
     }
     for (int fd = -1; client->pages_sent < client->ticket.page_count &&
                       export_page(&client->ticket, client->pages_sent, &fd);
@@ -146,7 +155,8 @@ static bool admit(struct server *server) {
     if (connection < 0) {
         return errno != EBADF && errno != EINVAL && errno != ENOTSOCK;
     }
-    if (!trusts(connection)) {
+    struct ucred peer;
+    if (!trusts(connection, &peer)) {
         close(connection);
         return true;
     }
@@ -154,7 +164,7 @@ static bool admit(struct server *server) {
         dismiss_most_silent(server);
     }
     server->clients[server->client_count++] =
-        (struct client){.connection = connection, .heard_ns = process_now_ns()};
+        (struct client){.connection = connection, .pid = peer.pid, .heard_ns = process_now_ns()};
     return true;
 }
 
@@ -169,23 +179,25 @@ static bool wait_for_news(const struct server *server) {
             (struct pollfd){client->connection, client->has_ticket ? POLLOUT : POLLIN, 0};
         must_retry |= client->must_retry;
     }
-    if (must_retry ||
-        poll(sockets, 1 + server->client_count, server->client_count > 0 ? 1000 : -1) < 0) {
+    if (must_retry || poll(sockets, 1 + server->client_count, 1000) < 0) {
         poll(NULL, 0, RETRY_MS);
     }
     return (sockets[0].revents & POLLHUP) != 0;
 }
 
-/* It never blocks on one client, so that none can hold up another. */
+/* It never waits for a client, so that none can hold up another. */
 static void *serve(void *argument) {
     struct server *server = argument;
-    while (!wait_for_news(server) && admit(server)) {
+    while (!wait_for_news(server) && admit(server) && !threads_are_all_ours()) {
         for (size_t i = server->client_count; i-- > 0;) {
             struct client *client = &server->clients[i];
             if (!attend(server, client) ||
                 process_now_ns() - client->heard_ns > 1000 * MILLISECOND_NS * TIMEOUT_S) {
                 dismiss(server, client);
             }
+        }
+        if (server == __atomic_load_n(&serving, __ATOMIC_ACQUIRE)) {
+            loans_close_for_the_dead();
         }
     }
     return NULL;
@@ -200,7 +212,7 @@ static bool start_server(struct server *server, pthread_t *running) {
     bool started = server->listener >= 0 &&
                    bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
                    listen(server->listener, SOMAXCONN) == 0 &&
-                   process_start_thread(running, serve, server);
+                   threads_start(running, serve, server);
     if (!started && server->listener >= 0) {
         close(server->listener);
     }
@@ -249,7 +261,7 @@ int export_connect(const struct ticket *ticket) {
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (connection >= 0 &&
         (connect(connection, (struct sockaddr *)&address, sizeof address) != 0 ||
-         !trusts(connection) ||
+         !trusts(connection, &(struct ucred){0}) ||
          send(connection, ticket, sizeof *ticket, MSG_NOSIGNAL) != sizeof *ticket)) {
         close(connection);
         return -1;
@@ -269,4 +281,14 @@ int export_receive_page(int connection) {
         memcpy(&fd, CMSG_DATA(header), sizeof fd);
     }
     return fd;
+}
+
+/* It waits until the exporter hangs up, so that the memory can move by the time that it returns. */
+void export_return(struct ticket ticket) {
+    ticket.is_returned = true;
+    int connection = export_connect(&ticket);
+    if (connection >= 0) {
+        poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, RETURN_MS);
+        close(connection);
+    }
 }

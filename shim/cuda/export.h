@@ -1,8 +1,8 @@
 /* Legacy IPC, which the driver cannot do for mapped memory.
  *
  * The handle names a socket of the exporting process. An importer, which must also run under the
- * shim, connects and is sent one file descriptor for each page of the allocation. Each end checks
- * that the other is the same user. */
+ * shim, connects and is sent one file descriptor for each page of the allocation. It connects again
+ * to say that it has closed the handle. Each end checks that the other is the same user. */
 #ifndef MEMSHIM_SHIM_CUDA_EXPORT_H
 #define MEMSHIM_SHIM_CUDA_EXPORT_H
 
@@ -18,16 +18,19 @@ struct ticket {
     uint64_t allocation_id;
     uint64_t page_bytes;
     uint32_t page_count;
+    uint32_t is_returned; /* set by an importer that has unmapped the allocation */
 };
 
 _Static_assert(sizeof(struct ticket) <= sizeof(CUipcMemHandle), "a ticket travels as a handle");
 
-/* Call it without the lock. The allocation is pinned. Starts the thread that answers importers. */
+/* Call it without the lock. The allocation is on loan. Starts the thread that answers importers. */
 bool export_issue(const struct allocation_facts *allocation, uint64_t page_bytes,
                   struct ticket *ticket);
 
 /* For the importer. Each returns a descriptor, or -1. */
 int export_connect(const struct ticket *ticket);
 int export_receive_page(int connection);
+/* Tells the exporter that the importer has unmapped it. */
+void export_return(struct ticket ticket);
 
 #endif

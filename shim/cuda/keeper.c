@@ -1,30 +1,31 @@
 #include "shim/cuda/keeper.h"
 
 #include "shim/process/process.h"
+#include "shim/profiler/profiler.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool is_started, is_stopped, is_ageing;
+static bool is_started, is_stopped, is_decaying;
 
 static void *keep(void *unused) {
-    for (;;) {
+    while (!threads_are_all_ours()) {
         sleep(1);
-        __atomic_store_n(&is_ageing, true, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&is_decaying, true, __ATOMIC_SEQ_CST);
         if (__atomic_load_n(&is_stopped, __ATOMIC_SEQ_CST)) {
             break;
         }
         process_lock();
-        pager_age_unlocking(process.pager);
+        pager_decay_unlocking(process.pager, profiler_launches());
         process_unlock();
-        __atomic_store_n(&is_ageing, false, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&is_decaying, false, __ATOMIC_SEQ_CST);
     }
-    __atomic_store_n(&is_ageing, false, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&is_decaying, false, __ATOMIC_SEQ_CST);
     return unused;
 }
 
 static bool is_out_of_driver(void) {
-    return !__atomic_load_n(&is_ageing, __ATOMIC_SEQ_CST);
+    return !__atomic_load_n(&is_decaying, __ATOMIC_SEQ_CST);
 }
 
 /* It was registered after the driver's own, so it runs first, and sees the thread out of the
@@ -42,7 +43,7 @@ void keeper_start(void) {
         __atomic_exchange_n(&is_started, true, __ATOMIC_RELAXED)) {
         return;
     }
-    if (atexit(stop) == 0 && process_start_thread(&running, keep, NULL)) {
+    if (atexit(stop) == 0 && threads_start(&running, keep, NULL)) {
         pthread_detach(running);
     }
 }

@@ -1,9 +1,9 @@
-/* The thread that gives idle pinned memory back, even if the program has stopped calling the
- * driver. It exists only in a process that has pinned some. */
+/* The thread that gives idle memory back once a second, even if the program has stopped calling the
+ * driver. It starts with the first allocation that the pager serves. */
 #ifndef MEMSHIM_SHIM_CUDA_KEEPER_H
 #define MEMSHIM_SHIM_CUDA_KEEPER_H
 
-/* Call it without the lock, as often as is handy. */
+/* Starts the thread unless it is running. Call it without the lock. */
 void keeper_start(void);
 
 #endif

@@ -1,23 +1,47 @@
 #include "shim/cuda/memory.h"
+#include "shim/cuda/keeper.h"
 #include "shim/cuda/limits.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/thread.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/lookup/links.h"
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
+
+#include <string.h>
 
 struct placement {
     struct stream *stream; /* taken, for a stream-ordered allocation */
     struct context *context;
     int device;
     struct pool *pool;
-    bool is_paged; /* or else it is to be passed through */
+    bool is_librarys; /* see keeps_its_own_memory */
+    bool is_paged;    /* or else it is to be passed through */
     CUresult failure;
 };
 
-static struct placement place_unlocking(const struct memory_request *request) {
-    struct placement placement = {.device = NO_DEVICE};
+/* Rule 5: NCCL shares its buffers, and those of cuBLAS and cuDNN are in no call's arguments. They
+ * link the runtime statically, so they are the direct callers. A profiler may use its own memory
+ * unseen. */
+static bool keeps_its_own_memory(const void *caller) {
+    static const char *const prefixes[] = {"libnccl", "libcublas", "libcudnn", "libnvshmem",
+                                           "libcupti"};
+    struct library library = links_library_of(caller);
+    bool keeps = thread.call != NULL;
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
+        keeps |= strncmp(library.name, prefixes[i], strlen(prefixes[i])) == 0;
+    }
+    return keeps;
+}
+
+static struct placement place_unlocking(const struct memory_request *request, bool is_librarys) {
+    struct placement placement = {.device = NO_DEVICE, .is_librarys = is_librarys};
+    if (request->graph_node != NULL) {
+        placement.device = request->graph_node->id;
+        limits_count_in(placement.device);
+        return placement;
+    }
     if (request->stream == NULL) {
         placement.context = contexts_current_unlocking();
     } else if ((placement.stream = streams_take_unlocking(request->stream)) != NULL) {
@@ -35,29 +59,20 @@ static struct placement place_unlocking(const struct memory_request *request) {
     }
     bool is_capturing = false;
     placement.is_paged = pager_manages(process.pager, placement.device) && process_is_managing() &&
-                         !request->passes_through && thread.submissions == 0 &&
+                         !is_librarys && thread.submissions == 0 &&
                          streams_is_capturing(request->stream, &is_capturing) == CUDA_SUCCESS &&
                          !is_capturing;
     return placement;
 }
 
-static CUresult ask_driver(const struct memory_request *request) {
-    if (request->stream == NULL) {
-        return REAL(cuMemAlloc_v2)(request->address, request->size_bytes);
-    }
-    return request->pool == NULL
-               ? REAL(cuMemAllocAsync)(request->address, request->size_bytes, request->stream)
-               : REAL(cuMemAllocFromPoolAsync)(request->address, request->size_bytes, request->pool,
-                                               request->stream);
-}
-
 static const char *reason_for(const struct memory_request *request,
                               const struct placement *placement) {
     return placement->is_paged ? "it was allocated while work that may touch anything was running"
-           : request->passes_through || thread.submissions > 0
+           : placement->is_librarys || thread.submissions > 0
                ? "NCCL, cuBLAS, cuDNN or a profiler allocated it for itself"
-           : placement->pool != NULL ? "it belongs to a CUDA graph"
-                                     : "it comes from a pool that is capped or can be shared";
+           : placement->pool != NULL || request->graph_node != NULL
+               ? "it belongs to a CUDA graph"
+               : "it comes from a pool that is capped or can be shared";
 }
 
 /* Inside a submission of its own thread, making room would wait for that very work. */
@@ -67,7 +82,7 @@ static CUresult pass_through_unlocking(const struct memory_request *request,
         pager_make_room_unlocking(process.pager, placement->device, request->size_bytes);
     }
     process_unlock();
-    CUresult result = WITH_MEMORY_GIVEN_BACK(ask_driver(request));
+    CUresult result = WITH_MEMORY_GIVEN_BACK(request->ask_driver(request));
     process_lock();
     if (result == CUDA_SUCCESS) {
         unmanaged_add(*request->address, request->size_bytes, placement->device,
@@ -121,8 +136,7 @@ static CUresult allocate_unlocking(struct memory_request request, struct placeme
         profiler_refusal(status == STATUS_BLOCKED ? SPENT_DEVICE
                                                   : memory_budget_spent(placement.device),
                          request.size_bytes);
-    } else if (result == CUDA_SUCCESS && !request.passes_through) {
-        thread.latest_allocation = *request.address;
+    } else if (result == CUDA_SUCCESS && !placement.is_librarys) {
         profiler_allocated_unlocking(*request.address, request.size_bytes);
     }
     return result;
@@ -130,14 +144,18 @@ static CUresult allocate_unlocking(struct memory_request request, struct placeme
 
 CUresult memory_allocate(struct memory_request request) {
     if (process_mode() == MODE_OFF || request.address == NULL || request.size_bytes == 0) {
-        return ask_driver(&request);
+        return request.ask_driver(&request);
     }
+    bool is_librarys = keeps_its_own_memory(request.caller);
     process_lock();
-    struct placement placement = place_unlocking(&request);
+    struct placement placement = place_unlocking(&request, is_librarys);
     CUresult result = placement.failure != CUDA_SUCCESS ? placement.failure
                                                         : allocate_unlocking(request, placement);
     streams_let_go(placement.stream);
     process_unlock();
+    if (placement.is_paged) {
+        keeper_start();
+    }
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         exit_refresh_report();
     }

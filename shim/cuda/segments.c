@@ -160,7 +160,7 @@ CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes) {
         forget_mapping(record);
     }
     if (!thread.drops_cache) {
-        pager_tidy_unlocking(process.pager, device, TIDY);
+        pager_decay_now_unlocking(process.pager, device, DECAY_AFTER_FREE);
     }
     return CUDA_SUCCESS;
 }

@@ -91,3 +91,13 @@ bool unmanaged_give_back(unsigned attempt) {
     process_unlock();
     return given > 0;
 }
+
+bool unmanaged_yield_host(void) {
+    if (!process_manages()) {
+        return false;
+    }
+    process_lock();
+    bool has_yielded = pager_yield_host_unlocking(process.pager);
+    process_unlock();
+    return has_yielded;
+}

@@ -1,5 +1,5 @@
 /* Memory that is passed through to the driver. It is counted, and charged to its device's
- * budget, but never moved. Every function but the last needs the lock. */
+ * budget, but never moved. Every function but the last two needs the lock. */
 #ifndef MEMSHIM_SHIM_CUDA_UNMANAGED_H
 #define MEMSHIM_SHIM_CUDA_UNMANAGED_H
 
@@ -25,6 +25,16 @@ bool unmanaged_give_back(unsigned attempt);
             outcome = (call);                                                                  \
         }                                                                                      \
         outcome;                                                                               \
+    })
+
+/* The system would pin no more for the program: unpins what is idle. Takes the lock itself. */
+bool unmanaged_yield_host(void);
+
+/* Evaluates a driver call that pins memory, and again if it ran out and some could be unpinned. */
+#define WITH_HOST_MEMORY_YIELDED(call)                                                   \
+    ({                                                                                   \
+        CUresult outcome = (call);                                                       \
+        outcome == CUDA_ERROR_OUT_OF_MEMORY &&unmanaged_yield_host() ? (call) : outcome; \
     })
 
 #endif

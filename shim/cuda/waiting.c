@@ -1,10 +1,8 @@
 #include "shim/cuda/waiting.h"
-#include "shim/cuda/keeper.h"
 #include "shim/cuda/pools.h"
 #include "shim/cuda/thread.h"
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
-#include "shim/profiler/profiler.h"
 
 static bool stream_is_pending(void *stream) {
     return REAL(cuStreamQuery)(stream) == CUDA_ERROR_NOT_READY;
@@ -49,12 +47,8 @@ CUresult waiting_done(CUresult result) {
         if (!pools_keep_memory()) {
             pager_forget_pool_frees(process.pager);
         }
-        pager_waited(process.pager, profiler_launches());
-        bool has_pinned = pager_host_budget(process.pager).used_bytes > 0;
+        pager_waited(process.pager);
         process_unlock();
-        if (has_pinned) {
-            keeper_start();
-        }
     }
     if (process_mode() != MODE_OFF) {
         exit_refresh_report();

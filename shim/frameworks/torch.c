@@ -16,9 +16,7 @@ enum { DEVICE_TYPE_CUDA = 1 };
 
 static void note_tensor(uint64_t address, int64_t size_bytes, size_t reserved_bytes, int device) {
     bool steers = process_manages() && process.options.tensors == TENSORS_ON;
-    if (steers && size_bytes > 0) {
-        torch_cache_tensor_born(address);
-    }
+    torch_cache_tensor_born();
     process_lock();
     if (steers && size_bytes > 0) {
         pager_tensor_born(process.pager, address, (uint64_t)size_bytes);

@@ -3,7 +3,7 @@
 #include "core/text.h"
 #include "shim/cuda/contexts.h"
 #include "shim/cuda/segments.h"
-#include "shim/cuda/thread.h"
+#include "shim/frameworks/torch_flush.h"
 #include "shim/lookup/links.h"
 #include "shim/profiler/stacks.h"
 
@@ -13,87 +13,90 @@
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
 
-enum { CALLER_FRAMES = 12, CACHING_SITES = 4, POOL_MAKERS = 4 };
+#define ALLOCATOR_LIBRARY "libc10_cuda"
 
-static bool has_tensors, has_pools;
-static const void *caching_sites[CACHING_SITES];
-static uint64_t reservation_bytes; /* of the latest */
-/* Where this thread's latest allocation came from, until its next tensor. */
-static _Thread_local const void *latest_site __attribute__((tls_model("initial-exec")));
+enum { CALLER_FRAMES = 14 };
 
-bool torch_cache_is_caller(const void *code) {
-    return driver_is_in_library(code, "libc10_cuda");
-}
+static bool has_tensors, has_segments;
 
-static const void *find_site(void) {
-    struct stack stack;
-    stacks_capture(&stack);
-    for (size_t i = 0; i < MIN(stack.count, CALLER_FRAMES); i++) {
-        if (torch_cache_is_caller(stack.frames[i])) {
-            return stack.frames[i];
-        }
-    }
-    return NULL;
-}
-
-/* Its place in the table, or the first that is free. */
-static const void **place_of(const void *site) {
-    const void **place = caching_sites;
-    while (place < caching_sites + CACHING_SITES - 1 && LOAD(*place) != NULL &&
-           LOAD(*place) != site) {
-        place++;
-    }
-    return place;
-}
-
-void torch_cache_tensor_born(uint64_t address) {
-    if (latest_site != NULL && address == thread.latest_allocation) {
-        STORE(*place_of(latest_site), latest_site);
-    }
-    latest_site = NULL;
-    thread.drops_cache = false;
+void torch_cache_tensor_born(void) {
     if (!LOAD(has_tensors)) {
         STORE(has_tensors, true);
     }
 }
 
-static bool refuses(int device, uint64_t size_bytes) {
-    if (thread.drops_cache || thread.submissions > 0 || LOAD(has_pools)) {
-        return false;
+bool torch_cache_is_caller(const void *code) {
+    return driver_is_in_library(code, ALLOCATOR_LIBRARY);
+}
+
+/* The allocator calls through the runtime. */
+static bool is_on_stack(void) {
+    struct stack stack;
+    stacks_capture(&stack);
+    for (size_t i = 0; i < MIN(stack.count, CALLER_FRAMES); i++) {
+        if (torch_cache_is_caller(stack.frames[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* With NO_DEVICE, the allocation is on that of the current context. */
+static void consider_drop(int device, uint64_t size_bytes) {
+    if (thread.awaits_drop || thread.submissions > 0) {
+        return;
     }
     process_lock();
     const struct context *context = contexts_current_unlocking();
     device = device == NO_DEVICE && context != NULL ? context->device : device;
-    thread.drops_cache = pager_manages(process.pager, device) &&
-                         pager_prefers_empty_cache_unlocking(
-                             process.pager, device, size_bytes + segments_unmapped_bytes(device));
+    thread.awaits_drop = pager_manages(process.pager, device) &&
+                         pager_prefers_empty_cache(process.pager, device,
+                                                   size_bytes + segments_unmapped_bytes(device));
     process_unlock();
-    if (thread.drops_cache) {
-        DEBUG("refusing %s, so that PyTorch empties its cache", text_size(size_bytes).text);
-    }
-    return thread.drops_cache;
 }
 
-bool torch_cache_refuses(uint64_t size_bytes) {
-    if (!LOAD(has_tensors) || !process_manages()) {
-        return false;
+void torch_cache_before_allocation(uint64_t size_bytes) {
+    if (process_manages() && LOAD(has_tensors) && is_on_stack()) {
+        consider_drop(NO_DEVICE, size_bytes);
     }
-    latest_site = find_site();
-    return latest_site != NULL && LOAD(*place_of(latest_site)) == latest_site &&
-           refuses(NO_DEVICE, size_bytes);
 }
 
-/* PyTorch makes all of a tensor's handles before it maps any. A tensor that outgrows its segment
- * crashes some releases, since no card would give so many. */
-bool torch_cache_refuses_handle(int device, uint64_t size_bytes) {
+void torch_cache_before_handle(int device, uint64_t size_bytes) {
+    consider_drop(device, size_bytes);
+}
+
+/* A thread that has the GIL tries again before its next work. */
+void torch_cache_drop(void) {
+    if (!process_manages() || thread.submissions > 0 || torch_flush_would_wait_for_caller()) {
+        return;
+    }
+    thread.awaits_drop = false;
     process_lock();
-    bool outgrows = segments_unmapped_bytes(device) + size_bytes >= LOAD(reservation_bytes);
+    bool is_safe = pager_wait_for_cache_drop_unlocking(process.pager);
     process_unlock();
-    return outgrows || refuses(device, size_bytes);
+    if (is_safe && torch_flush()) {
+        DEBUG("PyTorch has emptied its cache");
+        process_lock();
+        pager_cache_was_dropped(process.pager);
+        process_unlock();
+    }
 }
 
 void torch_cache_reserved(uint64_t size_bytes) {
-    STORE(reservation_bytes, size_bytes);
+    thread.new_segment_bytes = size_bytes;
+    STORE(has_segments, true);
+}
+
+/* PyTorch reserves a new segment for a tensor that fits in no other, and makes all of the tensor's
+ * handles before it maps any. It does not check that the tensor fits the new one, since no card
+ * would give so many handles, and some releases crash if it gets them. Such a tensor cannot be
+ * served, so it fails as it would on the card. */
+bool torch_cache_outgrows_segment(int device, uint64_t size_bytes) {
+    process_lock();
+    bool outgrows = thread.new_segment_bytes > 0 &&
+                    segments_unmapped_bytes(device) + size_bytes > thread.new_segment_bytes;
+    process_unlock();
+    return outgrows;
 }
 
 static int (*real_get_properties)(struct cudaDeviceProp *properties, int device);
@@ -103,7 +106,7 @@ static int (*real_get_properties)(struct cudaDeviceProp *properties, int device)
  * the first segment, and is tried again in a second. */
 static int get_properties(struct cudaDeviceProp *properties, int device) {
     int result = LOAD(real_get_properties)(properties, device);
-    if (result == 0 && LOAD(reservation_bytes) > 0 && process.options.advertise == ADVERTISE_AUTO &&
+    if (result == 0 && LOAD(has_segments) && process.options.advertise == ADVERTISE_AUTO &&
         process_manages()) {
         process_lock();
         properties->totalGlobalMem += pager_host_budget(process.pager).limit_bytes;
@@ -112,68 +115,17 @@ static int get_properties(struct cudaDeviceProp *properties, int device) {
     return result;
 }
 
-/* A maker takes at most six words, and may return an id of two. */
-struct pool_id {
-    uint64_t words[2];
-};
-typedef struct pool_id pool_maker(long a, long b, long c, long d, long e, long f);
-
-static pool_maker *real_makers[POOL_MAKERS];
-
-#define DEFINE_MAKER(number)                                                                   \
-    static struct pool_id make_pool_##number(long a, long b, long c, long d, long e, long f) { \
-        STORE(has_pools, true);                                                                \
-        return LOAD(real_makers[number])(a, b, c, d, e, f);                                    \
-    }
-
-DEFINE_MAKER(0)
-DEFINE_MAKER(1)
-DEFINE_MAKER(2)
-DEFINE_MAKER(3)
-
-static bool is_properties(const char *symbol) {
+bool torch_cache_watches(const char *symbol) {
     return strncmp(symbol, "cudaGetDeviceProperties", strlen("cudaGetDeviceProperties")) == 0;
 }
 
-/* MemPool's constructors and graph_pool_handle, which have been in both namespaces. */
-bool torch_cache_watches(const char *symbol) {
-    bool is_cuda = strncmp(symbol, "_ZN2at4cuda", strlen("_ZN2at4cuda")) == 0 ||
-                   strncmp(symbol, "_ZN3c104cuda", strlen("_ZN3c104cuda")) == 0;
-    return is_properties(symbol) || (is_cuda && (strstr(symbol, "cuda7MemPoolC") != NULL ||
-                                                 strstr(symbol, "17graph_pool_handle") != NULL));
+bool torch_cache_watches_in(const char *library) {
+    return strncmp(library, ALLOCATOR_LIBRARY, strlen(ALLOCATOR_LIBRARY)) == 0;
 }
 
-/* libtorch_cuda makes a pool for each capture, during which nothing is refused anyway. */
-bool torch_cache_watches_in(const char *library, const char *symbol) {
-    return is_properties(symbol) ? strncmp(library, "libc10_cuda", strlen("libc10_cuda")) == 0
-                                 : strncmp(library, "libtorch_cuda", strlen("libtorch_cuda")) != 0;
-}
-
-static bool intercept_maker(void **slot, void *target) {
-    static pool_maker *const makers[POOL_MAKERS] = {make_pool_0, make_pool_1, make_pool_2,
-                                                    make_pool_3};
-    for (size_t i = 0; i < POOL_MAKERS; i++) {
-        pool_maker *held = NULL;
-        if (target == makers[i]) {
-            return true;
-        }
-        if (__atomic_compare_exchange_n(&real_makers[i], &held, target, false, __ATOMIC_ACQ_REL,
-                                        __ATOMIC_ACQUIRE) ||
-            held == target) {
-            return links_redirect(slot, makers[i]);
-        }
-    }
-    return false;
-}
-
-void torch_cache_intercept(const char *symbol, void **slot, void *target) {
-    if (target == NULL || target == get_properties) {
-        return;
-    }
-    if (is_properties(symbol)) {
+void torch_cache_intercept(void **slot, void *target) {
+    if (target != NULL && target != get_properties) {
         STORE(real_get_properties, target);
         links_redirect(slot, get_properties);
-    } else if (!intercept_maker(slot, target)) {
-        STORE(has_pools, true);
     }
 }

@@ -9,46 +9,49 @@
 
 enum { PITCH_ALIGNMENT = 512 };
 
-/* Rule 5: NCCL shares its buffers, and those of cuBLAS and cuDNN are in no call's arguments. They
- * link the runtime statically, so they are the direct callers. A profiler may use its own unseen.
- */
-static bool keeps_its_own_memory(const void *caller) {
-    return thread.call != NULL || driver_is_in_library(caller, "libnccl") ||
-           driver_is_in_library(caller, "libcublas") || driver_is_in_library(caller, "libcudnn") ||
-           driver_is_in_library(caller, "libnvshmem") || driver_is_in_library(caller, "libcupti");
+#define ALLOCATE(...) \
+    allocate((struct memory_request){.caller = __builtin_return_address(0), __VA_ARGS__})
+
+static CUresult allocate(struct memory_request request) {
+    imports_check();
+    if (request.stream == NULL) {
+        torch_cache_before_allocation(request.size_bytes);
+    }
+    return memory_allocate(request);
+}
+
+static CUresult ask_plain(const struct memory_request *request) {
+    return REAL(cuMemAlloc_v2)(request->address, request->size_bytes);
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {
-    imports_check();
-    if (torch_cache_refuses(size_bytes)) {
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    return memory_allocate((struct memory_request){
-        address, size_bytes, .passes_through = keeps_its_own_memory(__builtin_return_address(0))});
+    return ALLOCATE(.address = address, .size_bytes = size_bytes, .ask_driver = ask_plain);
 }
 
+struct pitched {
+    size_t *pitch;
+    size_t width_bytes, height;
+    unsigned element_bytes;
+};
+
+static CUresult ask_pitched(const struct memory_request *request) {
+    const struct pitched *shape = request->arguments;
+    return REAL(cuMemAllocPitch_v2)(request->address, shape->pitch, shape->width_bytes,
+                                    shape->height, shape->element_bytes);
+}
+
+/* Bad arguments go to the driver, for its own error. */
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_bytes, size_t height,
                             unsigned element_bytes) {
     size_t row_bytes = ROUND_UP(width_bytes, PITCH_ALIGNMENT);
     size_t size_bytes = 0;
-    bool plain = pitch != NULL &&
-                 (element_bytes == 4 || element_bytes == 8 || element_bytes == 16) &&
-                 !__builtin_mul_overflow(row_bytes, height, &size_bytes) && size_bytes > 0;
-    if (plain && process_manages()) {
-        *pitch = row_bytes;
-        imports_check();
-        return memory_allocate(
-            (struct memory_request){.address = address, .size_bytes = size_bytes});
+    if (pitch == NULL || (element_bytes != 4 && element_bytes != 8 && element_bytes != 16) ||
+        __builtin_mul_overflow(row_bytes, height, &size_bytes) || size_bytes == 0) {
+        return REAL(cuMemAllocPitch_v2)(address, pitch, width_bytes, height, element_bytes);
     }
-    CUresult result = REAL(cuMemAllocPitch_v2)(address, pitch, width_bytes, height, element_bytes);
-    if (result == CUDA_SUCCESS && plain && process_mode() != MODE_OFF) {
-        process_lock();
-        unmanaged_add(*address, *pitch * height, NO_DEVICE, contexts_current_unlocking(),
-                      "memshim only observes");
-        profiler_allocated_unlocking(*address, *pitch * height);
-        process_unlock();
-    }
-    return result;
+    *pitch = row_bytes;
+    return ALLOCATE(.address = address, .size_bytes = size_bytes, .ask_driver = ask_pitched,
+                    .arguments = &(struct pitched){pitch, width_bytes, height, element_bytes});
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned flags) {
@@ -62,19 +65,25 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned fla
     return result;
 }
 
+static CUresult ask_in_order(const struct memory_request *request) {
+    return request->pool == NULL
+               ? REAL(cuMemAllocAsync)(request->address, request->size_bytes, request->stream)
+               : REAL(cuMemAllocFromPoolAsync)(request->address, request->size_bytes, request->pool,
+                                               request->stream);
+}
+
 HOOK_TWINS(cuMemAllocAsync, _ptsz, (CUdeviceptr * address, size_t size_bytes, CUstream stream),
-           process_mode() == MODE_OFF ? real(address, size_bytes, stream)
-                                      : memory_allocate((struct memory_request){
-                                            address, size_bytes, thread.call != NULL,
-                                            stream_or_default(stream, per_thread), NULL}))
+           process_mode() == MODE_OFF
+               ? real(address, size_bytes, stream)
+               : ALLOCATE(.address = address, .size_bytes = size_bytes, .ask_driver = ask_in_order,
+                          .stream = stream_or_default(stream, per_thread)))
 
 HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz,
            (CUdeviceptr * address, size_t size_bytes, CUmemoryPool pool, CUstream stream),
            process_mode() == MODE_OFF || pool == NULL
                ? real(address, size_bytes, pool, stream)
-               : memory_allocate((struct memory_request){address, size_bytes, thread.call != NULL,
-                                                         stream_or_default(stream, per_thread),
-                                                         pool}))
+               : ALLOCATE(.address = address, .size_bytes = size_bytes, .ask_driver = ask_in_order,
+                          .stream = stream_or_default(stream, per_thread), .pool = pool))
 
 static bool find_start(CUdeviceptr address, struct allocation_facts *allocation) {
     return pager_find_allocation(process.pager, address, allocation) &&
@@ -108,7 +117,7 @@ static CUresult free_now_unlocking(CUdeviceptr address) {
     if (result == CUDA_SUCCESS && find_start(address, &found) && found.id == asked.id) {
         memory_free(&found, NULL);
         if (!thread.drops_cache) {
-            pager_tidy_unlocking(process.pager, found.device, TIDY_AND_FETCH);
+            pager_decay_now_unlocking(process.pager, found.device, DECAY_AFTER_FREE);
         }
     }
     return result;

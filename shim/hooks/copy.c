@@ -1,5 +1,6 @@
 /* Hooks on copies and memsets, each restated as a transfer. */
 #include "shim/cuda/transfer.h"
+#include "shim/frameworks/torch_cache.h"
 #include "shim/hooks/imports.h"
 #include "shim/hooks/sharing.h"
 
@@ -9,7 +10,7 @@
 #define LIST(...) __VA_ARGS__
 
 #define ONE_TRANSFER(original, description, on_stream, is_synchronous)                      \
-    (imports_check_under_pressure(),                                                        \
+    (imports_check_under_pressure(), torch_cache_before_work(),                             \
      TRANSFER(original, .get = transfer_itself, .source = (struct transfer[]){description}, \
               .count = 1, .stream = stream_or_default(on_stream, per_thread),               \
               .synchronous = (is_synchronous)))

@@ -1,8 +1,8 @@
-/* The hook on dlsym, through which runtimes and libraries find the driver.
+/* The hooks on dlsym, through which runtimes and libraries find the driver, and on dlopen.
  *
- * glibc resolves RTLD_NEXT and RTLD_DEFAULT from the caller's return address. So the exported
- * dlsym is a few instructions that ask `dlsym_route` and then jump, rather than call, to the
- * real one for every name that is not ours. */
+ * glibc resolves RTLD_NEXT, RTLD_DEFAULT and a library's search path from the caller's return
+ * address. So each exported function is a few instructions that ask a C function for a route, and
+ * then jump, rather than call, to the real one. */
 #include "shim/hooks/imports.h"
 #include "shim/hooks/nvml.h"
 #include "shim/hooks/wrappers.h"
@@ -14,49 +14,52 @@
 /* Returned in two registers. With `forward` set, `answer` is not used. */
 struct route {
     void *answer;
-    dlsym_function *forward;
+    void *forward;
 };
 
 #if defined(__x86_64__)
-__asm__(".text\n.globl dlsym\n.type dlsym, @function\n"
-        "dlsym:\n"
-        "    .cfi_startproc\n"
-        "    endbr64\n"
-        "    mov (%rsp), %rdx\n"
-        "    sub $24, %rsp\n"
-        "    .cfi_adjust_cfa_offset 24\n"
-        "    mov %rdi, (%rsp)\n"
-        "    mov %rsi, 8(%rsp)\n"
-        "    call dlsym_route\n"
-        "    mov (%rsp), %rdi\n"
-        "    mov 8(%rsp), %rsi\n"
-        "    add $24, %rsp\n"
-        "    .cfi_adjust_cfa_offset -24\n"
-        "    test %rdx, %rdx\n"
-        "    jz 1f\n"
-        "    jmp *%rdx\n"
-        "1:  ret\n"
-        "    .cfi_endproc\n"
-        ".size dlsym, .-dlsym\n");
+#define TRAMPOLINE(name)                                                     \
+    __asm__(".text\n.globl " name "\n.type " name ", @function\n" name ":\n" \
+            "    .cfi_startproc\n"                                           \
+            "    endbr64\n"                                                  \
+            "    mov (%rsp), %rdx\n"                                         \
+            "    sub $24, %rsp\n"                                            \
+            "    .cfi_adjust_cfa_offset 24\n"                                \
+            "    mov %rdi, (%rsp)\n"                                         \
+            "    mov %rsi, 8(%rsp)\n"                                        \
+            "    call " name "_route\n"                                      \
+            "    mov (%rsp), %rdi\n"                                         \
+            "    mov 8(%rsp), %rsi\n"                                        \
+            "    add $24, %rsp\n"                                            \
+            "    .cfi_adjust_cfa_offset -24\n"                               \
+            "    test %rdx, %rdx\n"                                          \
+            "    jz 1f\n"                                                    \
+            "    jmp *%rdx\n"                                                \
+            "1:  ret\n"                                                      \
+            "    .cfi_endproc\n"                                             \
+            ".size " name ", .-" name "\n")
 #elif defined(__aarch64__)
-__asm__(".text\n.globl dlsym\n.type dlsym, %function\n"
-        "dlsym:\n"
-        "    hint 34\n"
-        "    stp x29, x30, [sp, -32]!\n"
-        "    stp x0, x1, [sp, 16]\n"
-        "    mov x2, x30\n"
-        "    bl dlsym_route\n"
-        "    mov x16, x1\n"
-        "    cbz x16, 1f\n"
-        "    ldp x0, x1, [sp, 16]\n"
-        "    ldp x29, x30, [sp], 32\n"
-        "    br x16\n"
-        "1:  ldp x29, x30, [sp], 32\n"
-        "    ret\n"
-        ".size dlsym, .-dlsym\n");
+#define TRAMPOLINE(name)                                                     \
+    __asm__(".text\n.globl " name "\n.type " name ", %function\n" name ":\n" \
+            "    hint 34\n"                                                  \
+            "    stp x29, x30, [sp, -32]!\n"                                 \
+            "    stp x0, x1, [sp, 16]\n"                                     \
+            "    mov x2, x30\n"                                              \
+            "    bl " name "_route\n"                                        \
+            "    mov x16, x1\n"                                              \
+            "    cbz x16, 1f\n"                                              \
+            "    ldp x0, x1, [sp, 16]\n"                                     \
+            "    ldp x29, x30, [sp], 32\n"                                   \
+            "    br x16\n"                                                   \
+            "1:  ldp x29, x30, [sp], 32\n"                                   \
+            "    ret\n"                                                      \
+            ".size " name ", .-" name "\n")
 #else
 #error "memshim supports x86-64 and aarch64"
 #endif
+
+TRAMPOLINE("dlsym");
+TRAMPOLINE("dlopen");
 
 static size_t order_of(const void *address) {
     return links_library_of(address).order;
@@ -89,10 +92,30 @@ static struct route route_name(void *handle, const char *name, const void *calle
     return (struct route){.answer = wrapper};
 }
 
+/* These may hold the driver's locks when they call the loader, so a call to the driver from there
+ * could deadlock. */
+static bool is_inside_driver(const void *caller) {
+    return driver_is_in_library(caller, "libcuda.so") ||
+           driver_is_in_library(caller, "libnvidia-") || driver_is_in_library(caller, "libcupti");
+}
+
+RUNS_EARLY __attribute__((used)) struct route dlopen_route(const char *path, int flags,
+                                                           const void *caller) {
+    static void *kept;
+    void *real = __atomic_load_n(&kept, __ATOMIC_RELAXED) ?: dlsym_real()(RTLD_NEXT, "dlopen");
+    __atomic_store_n(&kept, real, __ATOMIC_RELAXED);
+    if ((flags & RTLD_DEEPBIND) != 0 && path != NULL && !lock_is_held &&
+        !is_inside_driver(caller)) {
+        imports_expect_library();
+    }
+    return (struct route){.forward = real};
+}
+
 /* A lookup is how a program comes to call a library that it has just loaded. */
 RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const char *name,
                                                           const void *caller) {
-    if (__atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE) && !lock_is_held) {
+    if (__atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE) && !lock_is_held &&
+        !is_inside_driver(caller)) {
         imports_check();
     }
     if (name != NULL &&

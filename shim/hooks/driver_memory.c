@@ -1,5 +1,5 @@
-/* Hooks on calls for which the driver itself needs device memory, which the pager may be holding.
- */
+/* Hooks on calls for which the driver needs device memory or pinned memory, which the pager may be
+ * holding. */
 #include "shim/cuda/unmanaged.h"
 
 #define RETRIED(symbol, parameters, arguments)                 \
@@ -11,3 +11,15 @@ RETRIED(cuKernelGetFunction, (CUfunction * function, CUkernel kernel), (function
 RETRIED(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value))
 RETRIED(cuArrayCreate_v2, (CUarray * array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape))
 RETRIED(cuArray3DCreate_v2, (CUarray * array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape))
+
+CUresult cuMemHostAlloc(void **address, size_t size_bytes, unsigned flags) {
+    return WITH_HOST_MEMORY_YIELDED(REAL(cuMemHostAlloc)(address, size_bytes, flags));
+}
+
+CUresult cuMemAllocHost_v2(void **address, size_t size_bytes) {
+    return WITH_HOST_MEMORY_YIELDED(REAL(cuMemAllocHost_v2)(address, size_bytes));
+}
+
+CUresult cuMemHostRegister_v2(void *address, size_t size_bytes, unsigned flags) {
+    return WITH_HOST_MEMORY_YIELDED(REAL(cuMemHostRegister_v2)(address, size_bytes, flags));
+}

@@ -1,8 +1,8 @@
-/* Hooks on stream capture (rule 4), on replay, and on building graphs by hand (rule 7). */
+/* Hooks on stream capture (rule 4), and on replay. */
 #include "shim/cuda/replay.h"
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
-#include "shim/hooks/sharing.h"
+#include "shim/frameworks/torch_cache.h"
 
 /* Takes the stream's record, if memory is managed. */
 static CUresult before_begin(CUstream handle, struct stream **stream) {
@@ -119,6 +119,7 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
         return real(exec, stream);
     }
     struct submission submission;
+    torch_cache_before_work();
     process_lock();
     submission_open_unlocking(&submission, stream);
     if (submission_announce(&submission, (struct work_kind){.signature = submission_signature(name),
@@ -138,77 +139,3 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
 /* The driver finds the memory for a graph's allocation nodes at its launch. */
 HOOK_TWINS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
            WITH_MEMORY_GIVEN_BACK(launch_graph(real, exec, stream_or_default(stream, per_thread))))
-
-static CUresult keep_freed_bytes(void) {
-    if (process_manages()) {
-        process_lock();
-        pager_keep_for_graphs(process.pager);
-        process_unlock();
-    }
-    return CUDA_SUCCESS;
-}
-
-/* A node is one handle to the program and cannot be cut up, so its memory stays on the device. */
-static CUresult pin(CUdeviceptr address) {
-    bool ours = false;
-    return sharing_pin(address, REST_OF_ALLOCATION, &ours);
-}
-
-static CUresult pin_copy(const CUDA_MEMCPY3D *copy) {
-    CUresult result = copy != NULL && copy->srcMemoryType != CU_MEMORYTYPE_HOST
-                          ? pin(copy->srcDevice)
-                          : CUDA_SUCCESS;
-    return result == CUDA_SUCCESS && copy != NULL && copy->dstMemoryType != CU_MEMORYTYPE_HOST
-               ? pin(copy->dstDevice)
-               : result;
-}
-
-static CUresult pin_fill(const CUDA_MEMSET_NODE_PARAMS *fill) {
-    return fill != NULL ? pin(fill->dst) : CUDA_SUCCESS;
-}
-
-static CUresult prepare_node(const CUgraphNodeParams *node) {
-    if (node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-        return pin_copy(&node->memcpy.copyParams);
-    }
-    return node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMSET ? pin(node->memset.dst)
-                                                                   : keep_freed_bytes();
-}
-
-#define NODE_HOOK(symbol, parameters, arguments, preparation)            \
-    CUresult symbol parameters {                                         \
-        CUresult result = preparation;                                   \
-        return result != CUDA_SUCCESS ? result : REAL(symbol) arguments; \
-    }
-#define NEW_NODE CUgraphNode *node, CUgraph graph, const CUgraphNode *after
-#define EXEC_NODE CUgraphExec exec, CUgraphNode node
-
-#define KERNEL_NODE_HOOKS(revision, type)                                                   \
-    NODE_HOOK(cuGraphAddKernelNode##revision, (NEW_NODE, size_t count, const type *kernel), \
-              (node, graph, after, count, kernel), keep_freed_bytes())                      \
-    NODE_HOOK(cuGraphKernelNodeSetParams##revision, (CUgraphNode node, const type *kernel), \
-              (node, kernel), keep_freed_bytes())                                           \
-    NODE_HOOK(cuGraphExecKernelNodeSetParams##revision, (EXEC_NODE, const type *kernel),    \
-              (exec, node, kernel), keep_freed_bytes())
-#define TRANSFER_NODE_HOOKS(kind, type, prepare)                                                  \
-    NODE_HOOK(cuGraphAdd##kind##Node,                                                             \
-              (NEW_NODE, size_t count, const type *what, CUcontext context),                      \
-              (node, graph, after, count, what, context), prepare(what))                          \
-    NODE_HOOK(cuGraph##kind##NodeSetParams, (CUgraphNode node, const type *what), (node, what),   \
-              prepare(what))                                                                      \
-    NODE_HOOK(cuGraphExec##kind##NodeSetParams, (EXEC_NODE, const type *what, CUcontext context), \
-              (exec, node, what, context), prepare(what))
-
-KERNEL_NODE_HOOKS(, CUDA_KERNEL_NODE_PARAMS_v1)
-KERNEL_NODE_HOOKS(_v2, CUDA_KERNEL_NODE_PARAMS)
-TRANSFER_NODE_HOOKS(Memcpy, CUDA_MEMCPY3D, pin_copy)
-TRANSFER_NODE_HOOKS(Memset, CUDA_MEMSET_NODE_PARAMS, pin_fill)
-NODE_HOOK(cuGraphAddNode, (NEW_NODE, size_t count, CUgraphNodeParams *what),
-          (node, graph, after, count, what), prepare_node(what))
-NODE_HOOK(cuGraphAddNode_v2,
-          (NEW_NODE, const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *what),
-          (node, graph, after, edges, count, what), prepare_node(what))
-NODE_HOOK(cuGraphNodeSetParams, (CUgraphNode node, CUgraphNodeParams *what), (node, what),
-          prepare_node(what))
-NODE_HOOK(cuGraphExecNodeSetParams, (EXEC_NODE, CUgraphNodeParams *what), (exec, node, what),
-          prepare_node(what))

@@ -37,6 +37,58 @@ static bool knows_front;
 static pthread_mutex_t cursor_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link_cursor cursor;
 
+/* The load for which moves are suspended. It is changed only under the lock. */
+static struct expected_load {
+    uint64_t since_ns;           /* 0 if there is none */
+    const struct thread *thread; /* NULL if several threads are loading */
+} expected;
+
+/* A thread gets from the hook on dlopen into the loader well within this time. */
+#define REACHES_LOADER_NS (1000 * MILLISECOND_NS)
+
+void imports_expect_library(void) {
+    if (process.driver_version == 0 || lock_is_held || !process_manages()) {
+        return;
+    }
+    int saved_errno = errno;
+    process_lock();
+    expected.thread = expected.since_ns == 0 || expected.thread == &thread ? &thread : NULL;
+    __atomic_store_n(&expected.since_ns, process_now_ns(), __ATOMIC_RELAXED);
+    pager_suspend_moves(process.pager, true);
+    process_unlock();
+    thread.is_under_pressure = true; /* so that its next work checks the library */
+    errno = saved_errno;
+}
+
+/* Returns the expected load's `since_ns` if its library is now in memory, or has failed to load;
+ * else 0. Nothing tells when dlopen returns. But the thread that called it can be here only after
+ * that, or in a constructor. Any other thread waits for the loader's lock. */
+static uint64_t finished_load(void) {
+    if (__atomic_load_n(&expected.since_ns, __ATOMIC_RELAXED) == 0) {
+        return 0;
+    }
+    process_lock();
+    struct expected_load load = expected;
+    process_unlock();
+    if (load.thread == &thread) {
+        return load.since_ns;
+    }
+    if (process_now_ns() - load.since_ns < REACHES_LOADER_NS) {
+        return 0;
+    }
+    links_hold("");
+    return load.since_ns;
+}
+
+static void resume_after(uint64_t since_ns) {
+    process_lock();
+    if (expected.since_ns == since_ns) {
+        __atomic_store_n(&expected.since_ns, 0, __ATOMIC_RELAXED);
+        pager_suspend_moves(process.pager, false);
+    }
+    process_unlock();
+}
+
 static void go_blind(const char *library, const char *deed, const char *detail) {
     process_lock();
     pager_go_blind(process.pager);
@@ -115,7 +167,7 @@ static bool is_suspect(const struct import *import) {
     void *front = front_of(import->name);
     bool is_lookup = strcmp(import->name, "dlsym") == 0;
     if (!is_lookup && !wrappers_is_driver_name(import->name)) {
-        return torch_cache_watches_in(library, import->name);
+        return torch_cache_watches_in(library);
     }
     if (strncmp(library, "libcuda.so", strlen("libcuda.so")) == 0 ||
         strncmp(library, "libnvidia-", strlen("libnvidia-")) == 0) {
@@ -153,7 +205,7 @@ static void settle(const struct suspect *suspect, void *library) {
     void *target = suspect->is_lazy ? dlsym_real()(library, suspect->name) : *suspect->slot;
     void *front = front_of(suspect->name);
     if (torch_cache_watches(suspect->name)) {
-        torch_cache_intercept(suspect->name, suspect->slot, target);
+        torch_cache_intercept(suspect->slot, target);
     } else if (front == NULL && driver_is_in_library(target, "libcuda.so")) {
         go_blind(suspect->path, "links to ", suspect->name);
     } else if (front != NULL && (driver_is_in_library(target, "libcuda.so") ||
@@ -183,6 +235,7 @@ void imports_check(void) {
     if (!__atomic_load_n(&knows_front, __ATOMIC_ACQUIRE)) {
         learn_front();
     }
+    uint64_t load_since_ns = finished_load();
     struct search search = {0};
     struct link_cursor from = exchange_cursor(NULL);
     struct link_cursor to = links_visit_new(from, is_wanted, collect, &search);
@@ -198,6 +251,9 @@ void imports_check(void) {
     }
     if (!search.is_incomplete && memcmp(&from, &to, sizeof to) != 0) {
         exchange_cursor(&to);
+    }
+    if (load_since_ns != 0 && !search.is_incomplete && to.loads != 0) {
+        resume_after(load_since_ns);
     }
     is_checking = false;
     errno = saved_errno;

@@ -4,7 +4,10 @@
  * it has not yet done so, it is bound to the hooks instead, and all is well. If it has, its slots
  * are pointed at the hooks, but it may have kept the driver's addresses. The same doubt hangs over
  * a link to an entry point that the shim has never heard of, and over a preload in front that
- * finds the driver by means of its own. Then pages stop moving for good, and the user is told. */
+ * finds the driver by means of its own. Then pages stop moving for good, and the user is told.
+ *
+ * Such a library can be called before it could be examined, even from its constructor. So all pages
+ * are mapped and kept still from just before it is loaded until it has been examined. */
 #ifndef MEMSHIM_SHIM_HOOKS_IMPORTS_H
 #define MEMSHIM_SHIM_HOOKS_IMPORTS_H
 
@@ -12,6 +15,9 @@
 
 /* Looks through the libraries loaded since the last call. Call it without the lock. */
 void imports_check(void);
+
+/* The calling thread is about to load a library with RTLD_DEEPBIND. */
+void imports_expect_library(void);
 
 /* For work that may start moves, since a library's constructor is enough to put it to use. */
 static inline void imports_check_under_pressure(void) {

@@ -36,7 +36,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     }
     CUresult result = allocation.owner.context == NULL ? CUDA_ERROR_INVALID_VALUE
                       : !can_export                    ? CUDA_ERROR_NOT_SUPPORTED
-                                    : sharing_pin(allocation.start, allocation.size_bytes, &ours);
+                                                       : sharing_lend(&allocation);
     struct ticket ticket;
     if (result == CUDA_SUCCESS && !export_issue(&allocation, page_bytes, &ticket)) {
         result = CUDA_ERROR_OPERATING_SYSTEM;
@@ -187,6 +187,10 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
     }
     /* An unmap does not wait for the work that uses the memory. */
     CUresult result = REAL(cuCtxSynchronize)();
+    struct ticket ticket = import->ticket;
     unmap_import(import);
+    if (result == CUDA_SUCCESS) {
+        export_return(ticket);
+    }
     return result;
 }

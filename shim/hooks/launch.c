@@ -3,6 +3,7 @@
 #include "shim/cuda/unmanaged.h"
 #include "shim/frameworks/kernels.h"
 #include "shim/frameworks/library_call.h"
+#include "shim/frameworks/torch_cache.h"
 #include "shim/hooks/imports.h"
 
 /* A new kernel may come from a new library. */
@@ -28,6 +29,7 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
         return CUDA_SUCCESS;
     }
     imports_check_under_pressure();
+    torch_cache_before_work();
     process_lock();
     submission_open_unlocking(submission, stream);
     const struct kernel *kernel = find_kernel_unlocking(launch->function);

@@ -99,7 +99,7 @@ CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t keep_bytes) {
         const struct pool *pool = served_pool(handle);
         if (pool != NULL) {
             pager_forget_pool_frees(process.pager);
-            pager_tidy_unlocking(process.pager, pool->device, TIDY_AND_FETCH);
+            pager_decay_now_unlocking(process.pager, pool->device, DECAY_AFTER_FREE);
         }
         process_unlock();
     }

@@ -21,6 +21,10 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     if (!process_manages()) {
         return REAL(cuMemGetInfo_v2)(free_bytes, total_bytes);
     }
+    /* memshim takes a little of the card when it first meets a context, so that comes first. */
+    process_lock();
+    contexts_current_unlocking();
+    process_unlock();
     struct card_memory card = {0};
     CUresult result = REAL(cuMemGetInfo_v2)(&card.free_bytes, &card.total_bytes);
     process_lock();

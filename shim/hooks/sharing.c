@@ -1,4 +1,4 @@
-/* Hooks through which someone else comes to hold memory. Under rule 5 it then never moves. */
+/* Hooks through which someone else comes to hold memory. Under rule 5 it then stays put. */
 #include "shim/hooks/sharing.h"
 #include "core/text.h"
 #include "shim/cuda/handles.h"
@@ -23,14 +23,14 @@ bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t add
     return address < *end;
 }
 
-static CUresult pin_unlocking(int device, uint64_t start, uint64_t end, bool is_exact) {
-    if (pager_pin_for_good_unlocking(process.pager, start, end) == STATUS_OK) {
+static CUresult explain(enum status status, int device, uint64_t size_bytes, bool is_exact) {
+    if (status == STATUS_OK) {
         return CUDA_SUCCESS;
     }
     profiler_warn(WARNING_REGISTRATION,
                   "%s that is registered or shared has to stay on the device, and could not be "
                   "brought within the limit of %s%s",
-                  text_size(end - start).text,
+                  text_size(size_bytes).text,
                   text_size(pager_device_facts(process.pager, device).budget.limit_bytes).text,
                   is_exact ? ""
                            : "; that is its whole allocation, since memshim cannot tell how much "
@@ -55,8 +55,21 @@ CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours) {
         result = CUDA_ERROR_INVALID_VALUE;
     }
     if (*ours && result == CUDA_SUCCESS) {
-        result = pin_unlocking(allocation.device, start, end, end - start < allocation.size_bytes);
+        result = explain(pager_pin_for_good_unlocking(process.pager, start, end), allocation.device,
+                         end - start, end - start < allocation.size_bytes);
     }
+    process_unlock();
+    return result;
+}
+
+CUresult sharing_lend(const struct allocation_facts *allocation) {
+    process_lock();
+    struct allocation_facts now;
+    CUresult result =
+        pager_find_allocation(process.pager, allocation->start, &now) && now.id == allocation->id
+            ? explain(pager_lend_unlocking(process.pager, now.start), now.device, now.size_bytes,
+                      false)
+            : CUDA_ERROR_INVALID_VALUE;
     process_unlock();
     return result;
 }

@@ -1,6 +1,7 @@
 /* Hooks on the program's own virtual memory calls. Those of PyTorch's expandable allocator are
  * served by the pager; all others are passed through and counted. */
 #include "shim/cuda/handles.h"
+#include "shim/cuda/keeper.h"
 #include "shim/cuda/limits.h"
 #include "shim/cuda/segments.h"
 #include "shim/cuda/unmanaged.h"
@@ -49,12 +50,14 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
     if (served) {
         __atomic_store_n(&has_served, true, __ATOMIC_RELEASE);
         torch_cache_reserved(size_bytes);
+        keeper_start();
     }
     return served ? CUDA_SUCCESS
                   : REAL(cuMemAddressReserve)(address, size_bytes, alignment, hint, flags);
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
+    thread.new_segment_bytes = 0;
     bool ours =
         serves_segments() &&
         WITH_LOCK(pager_find_reservation(process.pager, address, &(struct allocation_facts){0}));
@@ -64,15 +67,20 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
                      const CUmemAllocationProp *properties, unsigned long long flags) {
+    if (properties != NULL && properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
+        return WITH_HOST_MEMORY_YIELDED(REAL(cuMemCreate)(handle, size_bytes, properties, flags));
+    }
     if (process_mode() == MODE_OFF || handle == NULL || properties == NULL ||
-        properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
         (unsigned)properties->location.id >= MAX_DEVICES) {
         return REAL(cuMemCreate)(handle, size_bytes, properties, flags);
     }
     bool is_virtual =
         serves_segments() && size_bytes > 0 && torch_cache_is_caller(__builtin_return_address(0));
-    if (is_virtual && torch_cache_refuses_handle(properties->location.id, size_bytes)) {
+    if (is_virtual && torch_cache_outgrows_segment(properties->location.id, size_bytes)) {
         return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (is_virtual) {
+        torch_cache_before_handle(properties->location.id, size_bytes);
     }
     process_lock();
     contexts_current_unlocking();
@@ -131,6 +139,7 @@ static CUresult map_by_driver(CUdeviceptr address, size_t size_bytes, size_t off
 CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
     if (segment_device(address) != NO_DEVICE) {
+        thread.new_segment_bytes = 0;
         process_lock();
         struct virtual_handle *record = segments_find(handle);
         bool is_ceded =

@@ -136,6 +136,8 @@
     ONE(X, cuGraphAddKernelNode, _v2, 12000) \
     ONE(X, cuGraphAddMemcpyNode, , 10000) \
     ONE(X, cuGraphAddMemsetNode, , 10000) \
+    ONE(X, cuGraphAddMemAllocNode, , 11040) \
+    ONE(X, cuGraphAddMemFreeNode, , 11040) \
     ONE(X, cuGraphAddNode, , 12020) \
     ONE(X, cuGraphAddNode, _v2, 12030) \
     ONE(X, cuGraphKernelNodeSetParams, , 10000) \
@@ -158,6 +160,10 @@
     ONE(X, cuCtxSetLimit, , 3010) \
     ONE(X, cuArrayCreate, _v2, 3020) \
     ONE(X, cuArray3DCreate, _v2, 3020) \
+    /* Calls that pin memory for the program */ \
+    ONE(X, cuMemHostAlloc, , 2020) \
+    ONE(X, cuMemAllocHost, _v2, 3020) \
+    ONE(X, cuMemHostRegister, _v2, 6050) \
     /* Streams and contexts */ \
     ONE(X, cuStreamDestroy, , 2000) \
     ONE(X, cuStreamDestroy, _v2, 4000) \
@@ -182,7 +188,7 @@
     X(cuFuncGetName) X(cuFuncGetParamInfo) \
     X(cuGetErrorName) X(cuKernelGetName) X(cuKernelGetParamInfo) \
     X(cuMemGetAllocationGranularity) X(cuMemImportFromShareableHandle) \
-    X(cuMemHostAlloc) X(cuStreamCreateWithPriority) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
+    X(cuStreamCreateWithPriority) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
     X(cuDeviceGetCount) X(cuDeviceGetUuid_v2) X(cuGraphRetainUserObject) \
     X(cuStreamGetCaptureInfo_v2) X(cuUserObjectCreate) \
     X(cuDevicePrimaryCtxGetState) X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)

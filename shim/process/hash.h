@@ -18,4 +18,16 @@
     } while (0)
 #include <uthash.h>
 
+/* Empties a table whose entries came from malloc, and frees them. */
+#define HASH_FREE_ALL(table)                         \
+    do {                                             \
+        __typeof__(table) entry = (table);           \
+        HASH_CLEAR(hh, table);                       \
+        while (entry != NULL) {                      \
+            __typeof__(table) next = entry->hh.next; \
+            free(entry);                             \
+            entry = next;                            \
+        }                                            \
+    } while (0)
+
 #endif

@@ -1,7 +1,6 @@
 #include "shim/process/process.h"
 #include "core/text.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,16 +19,6 @@ int process_reenter(void) {
 
 void process_set_mode(int mode) {
     __atomic_store_n(&process.mode, mode, __ATOMIC_RELEASE);
-}
-
-bool process_start_thread(pthread_t *running, void *(*body)(void *), void *argument) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    bool started = pthread_create(running, NULL, body, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
 }
 
 static void read_options(void) {

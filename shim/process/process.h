@@ -8,8 +8,7 @@
 #include "core/pager/pager.h"
 #include "shim/lookup/driver.h"
 #include "shim/process/lock.h"
-
-#include <pthread.h>
+#include "shim/process/threads.h"
 
 struct process {
     struct options options;
@@ -45,8 +44,6 @@ static inline bool process_manages(void) {
 }
 
 void process_set_mode(int mode);
-/* Call it without the lock. The thread takes no signals, which are the program's. */
-bool process_start_thread(pthread_t *running, void *(*body)(void *), void *argument);
 
 #define DEBUG(...)                              \
     do {                                        \

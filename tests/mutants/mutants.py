@@ -30,7 +30,8 @@ TORCH_CACHE = "shim/frameworks/torch_cache.c"
 CUDNN = "shim/frameworks/cudnn.c"
 LIMITS = "shim/cuda/limits.c"
 IMPORTS = "shim/hooks/imports.c"
-AGEING = "core/pager/migrate/ageing.c"
+DECAY = "core/pager/migrate/decay.c"
+LOANS = "shim/cuda/loans.c"
 STAGES = "core/pager/migrate/stages.c"
 CLEANLINESS = "core/pager/track/cleanliness.c"
 DIGEST = "shim/cuda/digest_kernel.c"
@@ -267,28 +268,72 @@ GUARDS = [
         "true",
     ),
     Mutant(
-        "the-second-try-is-granted", "torch_cache", TORCH_CACHE, "if (thread.drops_cache ||", "if ("
+        "no-drop-during-a-capture", "torch_cache", CACHE, "&& pager->timeline.captures == 0", ""
     ),
     Mutant(
-        "only-the-caching-allocator-is-refused",
+        "no-drop-under-the-callers-gil",
         "torch_cache",
         TORCH_CACHE,
-        "LOAD(*place_of(latest_site)) == latest_site &&",
+        "|| torch_flush_would_wait_for_caller()",
         "",
     ),
-    Mutant("pools-are-never-refused", "torch_cache", TORCH_CACHE, "|| LOAD(has_pools)", ""),
     Mutant(
-        "captures-are-never-refused", "torch_cache", CACHE, "|| pager->timeline.captures > 0", ""
+        "a-late-drop-is-abandoned",
+        "torch_cache",
+        "shim/frameworks/torch_flush.c",
+        "&request->is_abandoned, true,",
+        "&request->is_abandoned, false,",
     ),
     Mutant(
-        "a-refusal-keeps-the-grace",
+        "a-drop-keeps-the-grace",
         "torch_cache",
         "core/pager/memory/allocate.c",
-        "was_asked_for && space->keeps_grace",
+        "tracker == NULL && was_asked_for",
         "false",
     ),
     Mutant(
-        "no-tensor-outgrows-its-segment", "segments", TORCH_CACHE, "return outgrows ||", "return"
+        "no-tensor-outgrows-its-segment",
+        "segments",
+        TORCH_CACHE,
+        "return outgrows;",
+        "return false;",
+    ),
+    Mutant(
+        "set-access-is-retried",
+        "harm",
+        "shim/cuda/frame_kind.c",
+        "retries < MOST_RETRIES",
+        "false",
+    ),
+    Mutant(
+        "the-probe-is-hidden",
+        "harm",
+        "shim/process/hidden_child.c",
+        "CLONE_VM | CLONE_FILES",
+        "CLONE_VM | CLONE_FILES | SIGCHLD",
+    ),
+    Mutant("a-loan-waits-for-the-last-importer", "ipc_server", LOANS, "other == NULL &&", ""),
+    Mutant("a-loan-ends-with-a-death", "ipc_server", LOANS, "&& has_ended(importer)", "&& false"),
+    Mutant(
+        "pages-are-mapped-before-a-deep-load",
+        "plugins",
+        IMPORTS,
+        "pager_suspend_moves(process.pager, true);",
+        "",
+    ),
+    Mutant(
+        "moves-resume-after-a-deep-load",
+        "plugins",
+        IMPORTS,
+        "pager_suspend_moves(process.pager, false);",
+        "",
+    ),
+    Mutant(
+        "pinned-memory-yields",
+        "host_memory",
+        DECAY,
+        "if (pager->host_budget.used_bytes == 0)",
+        "if (true)",
     ),
     Mutant(
         "a-promise-is-covered",
@@ -380,16 +425,16 @@ MECHANISMS = [
     Mutant(
         "pages-come-home-when-the-job-fits",
         "budgets",
-        "core/pager/migrate/room.c",
-        "fetch_all_unlocking(pager, space);",
-        "",
+        DECAY,
+        "unpins && cause == DECAY_AFTER_FREE",
+        "false",
     ),
     Mutant(
-        "idle-memory-is-trimmed",
+        "idle-device-memory-decays",
         "optimiser",
-        "core/pager/migrate/driving.c",
-        "trim_look(pager, launch);",
-        "",
+        DECAY,
+        "DEVICE_DELAY_S = 4",
+        "DEVICE_DELAY_S = 400",
     ),
     Mutant("reading-out-does-not-fetch", "speed", "shim/cuda/transfer.c", ": COPIES_OUT", ": USES"),
     Mutant(
@@ -403,8 +448,8 @@ MECHANISMS = [
         "the-cache-is-dropped",
         "torch_cache",
         CACHE,
-        "return wanted > capacity &&",
-        "return false &&",
+        "return wanted > capacity && cached",
+        "return false && cached",
     ),
     Mutant(
         "frames-outlast-a-dropped-cache",
@@ -430,19 +475,19 @@ MECHANISMS = [
     Mutant(
         "pinned-memory-lingers",
         "host_memory",
-        AGEING,
-        "return pager->linger_ns > 0;",
-        "return false;",
+        DECAY,
+        "return pager->host_delay_s;",
+        "return 0;",
     ),
     Mutant(
-        "pinned-memory-goes-in-time", "host_memory", "shim/cuda/waiting.c", "keeper_start();", ""
+        "pinned-memory-goes-in-time", "host_memory", "shim/cuda/memory.c", "keeper_start();", ""
     ),
     Mutant(
         "stale-pages-are-unpinned",
         "host_memory",
-        AGEING,
-        "unneeded += discard_stale(pager, space);",
-        "",
+        DECAY,
+        "pager->bounded_for_s >= host_age",
+        "false",
     ),
     Mutant(
         "the-limit-grows",
@@ -527,8 +572,8 @@ MECHANISMS = [
         "a-given-up-move-has-no-more-stages",
         "clean",
         "core/pager/migrate/migrator.c",
-        "!page_is_moving(move->page) || !stages_advance",
-        "!stages_advance",
+        "was_moving && stages_advance",
+        "stages_advance",
     ),
     Mutant(
         "the-digest-depends-on-position",

@@ -108,10 +108,11 @@ Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
     /* From 2.38 on, the headers themselves redirect strtol and its kin to newer symbols. */
     cr_assert_leq(strverscmp(output, strverscmp(floor, "glibc 2.38") < 0 ? "2.34\n" : "2.38\n"), 0,
                   "needs %s", output);
-    EXPECT_STATUS("nm -D --defined-only $B/libmemshim.so | grep -vE ' "
-                  "(cu[A-Z]|cublas|cudnnBackend|nvmlDeviceGetMemoryInfo|memshim_|dlsym$|_[eE]xit$|_"
-                  "ZN3c1027report)'",
-                  1);
+    EXPECT_STATUS(
+        "nm -D --defined-only $B/libmemshim.so | grep -vE ' "
+        "(cu[A-Z]|cublas|cudnnBackend|nvmlDeviceGetMemoryInfo|memshim_|dlsym$|dlopen$|_[eE]xit$|_"
+        "ZN3c1027report)'",
+        1);
 }
 
 Test(command, every_entry_point_in_cuda_h_is_hooked_or_known_to_be_harmless) {
@@ -148,6 +149,13 @@ Test(command, nccls_buffers_and_those_registered_with_it_never_move) {
     cr_assert_eq(json_integer_value(report_field("r.json", "stats", "peak_unmanaged_bytes")),
                  4 * MIB);
     cr_assert_eq(json_integer_value(report_field("r.json", "stats", "peak_device_bytes")), 8 * MIB);
+}
+
+Test(command, memshims_threads_do_not_keep_the_process_alive) {
+#if defined(__SANITIZE_THREAD__)
+    cr_skip_test("ThreadSanitizer's own thread does");
+#endif
+    EXPECT_STATUS("sim -- timeout -s KILL 60 $B/tests/job pthread_exit", 0);
 }
 
 /* torch_memory_saver 36 */

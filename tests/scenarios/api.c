@@ -2,6 +2,8 @@
 #include "shim/memshim.h"
 #include "tests/scenarios/scenario.h"
 
+#include <unistd.h>
+
 #include <math.h>
 #include <string.h>
 
@@ -232,28 +234,29 @@ Test(api, a_model_is_split_evenly_and_one_that_cannot_fit_says_by_how_much) {
     FAILS(memshim_analyze_model(&model, &analysis), MEMSHIM_INVALID, "too large");
 }
 
-enum { STEPS = 34000 }; /* over two of the optimiser's intervals */
-
-static void run_steps(CUdeviceptr buffer, size_t scratch_bytes) {
-    for (int i = 0; i < STEPS; i++) {
+/* Runs steps for so long, or until the device holds no more than `bytes`. Returns how many. */
+static uint32_t run_steps(CUdeviceptr buffer, size_t scratch_bytes, int tenths, uint64_t bytes) {
+    uint32_t steps = 0;
+    for (; tenths > 0 && simgpu_stats().device_frame_bytes > bytes; tenths--, steps++) {
         CUdeviceptr scratch = 0;
         OK(cuMemAllocAsync(&scratch, scratch_bytes, NULL));
         OK(gpu_add(VETTED_MIX, buffer, 64, 1, NULL));
         OK(cuMemFreeAsync(scratch, NULL));
         OK(cuCtxSynchronize());
+        usleep(100000);
     }
+    return steps;
 }
 
 Test(optimiser, releases_what_stays_idle_and_keeps_what_each_step_needs) {
     gpu_start("MEMSHIM_DEVICE_LIMIT=64MiB");
     CUdeviceptr buffer = gpu_filled(PAGE, 0);
-    run_steps(buffer, 16 * PAGE);
-    cr_assert_eq(simgpu_stats().device_frame_bytes, 17 * PAGE);
-    cr_assert_eq(simgpu_stats().unmaps, 0);
-    run_steps(buffer, PAGE);
+    uint32_t steps = run_steps(buffer, 16 * PAGE, 1, 0);
+    steps += run_steps(buffer, PAGE, 400, 2 * PAGE);
     cr_assert_eq(simgpu_stats().device_frame_bytes, 2 * PAGE);
+    cr_assert_eq(simgpu_stats().unmaps, 15);
     uint64_t released_bytes = 0;
     DONE(memshim_optimize(&released_bytes));
     cr_assert(released_bytes == PAGE && simgpu_stats().device_frame_bytes == PAGE);
-    cr_assert(gpu_holds(buffer, 64, 2 * STEPS));
+    cr_assert(gpu_holds(buffer, 64, steps));
 }

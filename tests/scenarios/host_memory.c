@@ -94,3 +94,27 @@ Test(host_memory, a_cache_that_is_not_used_is_unpinned_in_time) {
     OK(cuMemsetD32_v2(dead, 3, 64 * PAGE / 4));
     cr_assert(gpu_holds(dead, 64 * PAGE, 3));
 }
+
+Test(host_memory, what_is_idle_yields_to_the_programs_own) {
+    gpu_start(ROOMY);
+    gpu_churn(4 * LIMIT);
+    gpu_churn(4 * LIMIT);
+    cr_assert_geq(pinned_bytes(), 3 * LIMIT);
+    simgpu_fail("cuMemHostAlloc", 0, 1, CUDA_ERROR_OUT_OF_MEMORY);
+    OK(cuMemHostAlloc(&(void *){NULL}, LIMIT, 0));
+    cr_assert_eq(pinned_bytes(), 0);
+    simgpu_fail("cuMemHostAlloc", 0, 1, CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT(cuMemHostAlloc(&(void *){NULL}, LIMIT, 0), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+Test(device_memory, goes_back_in_time_although_a_page_is_on_the_host) {
+    gpu_start(ROOMY);
+    CUdeviceptr kept = gpu_filled(PAGE, 5);
+    gpu_churn(4 * LIMIT);
+    gpu_churn(4 * LIMIT);
+    for (int tenths = 0; tenths < 400 && simgpu_stats().device_frame_bytes > PAGE; tenths++) {
+        usleep(100000);
+    }
+    cr_assert_leq(simgpu_stats().device_frame_bytes, PAGE);
+    cr_assert(gpu_holds(kept, PAGE, 5));
+}

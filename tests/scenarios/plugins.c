@@ -3,6 +3,9 @@
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static CUdeviceptr buffer;
 
@@ -53,5 +56,35 @@ Test(plugins, one_that_is_not_bound_yet_is_bound_to_the_shim) {
 
 Test(plugins, rtld_next_does_not_lead_past_the_shim) {
     cr_assert(still_pages_after("tests/finding_plugin.so", RTLD_NOW, RTLD_NEXT));
+    expect_said(NULL);
+}
+
+static void load_one_that_fills_at_once(const char *path, int flags) {
+    char address[32];
+    snprintf(address, sizeof address, "%llu", buffer);
+    setenv("PLUGIN_FILLS", address, 1);
+    cr_assert_not_null(dlopen(build_path(path), flags));
+    cr_assert(gpu_holds(buffer, 2 * LIMIT, 5));
+    expect_said("plugin.so is bound past memshim");
+}
+
+Test(plugins, one_that_calls_the_driver_from_its_constructor_finds_every_page_mapped) {
+    load_one_that_fills_at_once("tests/plugin.so", RTLD_NOW | RTLD_DEEPBIND);
+}
+
+Test(plugins, so_does_one_that_binds_itself_there) {
+    load_one_that_fills_at_once("tests/finding_plugin.so", RTLD_LAZY | RTLD_DEEPBIND);
+}
+
+static void *load_nothing(void *unused) {
+    return dlopen("no-such-library.so", RTLD_NOW | RTLD_DEEPBIND) ?: unused;
+}
+
+Test(plugins, a_load_that_fails_in_another_thread_stops_moves_only_for_a_moment) {
+    pthread_t loader;
+    pthread_create(&loader, NULL, load_nothing, NULL);
+    pthread_join(loader, NULL);
+    usleep(1100000);
+    cr_assert(still_pages_after("tests/plugin.so", RTLD_NOW, NULL));
     expect_said(NULL);
 }

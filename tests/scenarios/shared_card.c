@@ -59,7 +59,7 @@ Test(shared_card, a_job_that_fits_loses_nothing_to_a_neighbour) {
     start_beside(0);
     CUdeviceptr buffer = gpu_filled(108 * MIB, 1);
     cr_assert(simgpu_take_memory(0, 16 * MIB));
-    cr_assert_eq(free_bytes(), 0);
+    cr_assert_lt(free_bytes(), 4 * MIB);
     cr_assert_eq(link_bytes_to_use(buffer, 108 * MIB), 0);
     cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 0);
     expect_said(NULL);

@@ -2,87 +2,135 @@
 #include "tests/process/programs/c10_cuda.h"
 #include "tests/scenarios/scenario.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #define SEGMENT (2 * PAGE)
 
-struct pool_id graph_pool_handle(void) {
-    return (struct pool_id){{0, 42}};
+static CUdeviceptr cached;
+static int times_emptied;
+
+static void empty_cache(void) {
+    __atomic_add_fetch(&times_emptied, 1, __ATOMIC_RELAXED);
+    if (cached != 0) {
+        OK(cuMemFree_v2(cached));
+    }
 }
 
-static CUdeviceptr tensor_of(size_t size_bytes) {
+static void start_python(void) {
+    gpu_start(SMALL "MEMSHIM_DEADLINE_MS=100");
+    torch_empty_cache = empty_cache;
+}
+
+static CUdeviceptr new_tensor(size_t size_bytes) {
     CUdeviceptr address = 0;
     OK(torch_allocate(&address, size_bytes));
     gpu_tensor_event(address, (int64_t)size_bytes);
+    return address;
+}
+
+static CUdeviceptr tensor_of(size_t size_bytes) {
+    CUdeviceptr address = new_tensor(size_bytes);
     OK(cuMemsetD8_v2(address, 1, size_bytes));
     return address;
 }
 
 /* The device is full, and half of it is cache. */
-static CUdeviceptr fill_with_cache(void) {
+static void fill_with_cache(void) {
     tensor_of(SEGMENT);
-    CUdeviceptr cached = tensor_of(SEGMENT);
+    cached = tensor_of(SEGMENT);
     gpu_tensor_event(cached, -(int64_t)SEGMENT);
-    return cached;
+    times_emptied = 0;
 }
 
-Test(torch_cache, is_dropped_before_anything_is_pinned) {
-    cr_redirect_stderr();
-    gpu_start(SMALL "MEMSHIM_LOG=summary");
-    CUdeviceptr cached = fill_with_cache();
-    EXPECT(torch_allocate(&(CUdeviceptr){0}, SEGMENT), CUDA_ERROR_OUT_OF_MEMORY);
-    OK(cuMemFree_v2(cached));
-    tensor_of(SEGMENT);
+TestSuite(torch_cache, .init = start_python);
+
+Test(torch_cache, is_dropped_before_anything_is_pinned_even_by_a_kernel_that_is_not_vetted) {
+    fill_with_cache();
+    CUdeviceptr tensor = new_tensor(SEGMENT);
+    OK(gpu_add(MIX, tensor, 4, 1, NULL));
+    cr_assert_eq(times_emptied, 1);
     cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 0);
-    cr_assert_eq(simgpu_stats().unmaps, 0, "its frames were kept for the second try");
-    expect_said(NULL);
 }
 
-Test(torch_cache, the_second_try_is_never_refused) {
-    gpu_start(SMALL);
+Test(torch_cache, the_job_then_fits_again) {
     fill_with_cache();
-    EXPECT(torch_allocate(&(CUdeviceptr){0}, SEGMENT), CUDA_ERROR_OUT_OF_MEMORY);
+    CUdeviceptr tensor = new_tensor(SEGMENT);
+    launch_elsewhere(1);
+    uint64_t unmaps = simgpu_stats().unmaps;
+    OK(cuMemsetD8_v2(tensor, 1, SEGMENT));
+    cr_assert_eq(simgpu_stats().unmaps, unmaps, "it got its frames as the cache went");
+}
+
+Test(torch_cache, only_as_many_frames_are_taken_from_it_as_are_needed) {
+    fill_with_cache();
+    tensor_of(PAGE);
+    cr_assert_eq(simgpu_stats().device_frame_bytes, LIMIT);
+}
+
+Test(torch_cache, without_python_it_stays_and_pins_nothing) {
+    torch_empty_cache = NULL;
+    fill_with_cache();
+    cr_assert(gpu_holds(tensor_of(SEGMENT), SEGMENT, 0x01010101));
+    cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 0);
+}
+
+Test(torch_cache, a_launch_that_holds_the_gil_leaves_it_to_the_next) {
+    fill_with_cache();
+    torch_hold_gil(true);
     tensor_of(SEGMENT);
+    torch_hold_gil(false);
+    launch_elsewhere(1);
+    cr_assert_eq(times_emptied, 1);
 }
 
-Test(torch_cache, nor_is_a_caller_that_would_not_try_again) {
-    gpu_start(SMALL);
-    fill_with_cache();
-    OK(torch_allocate_uncached(&(CUdeviceptr){0}, LIMIT));
-    gpu_alloc(LIMIT);
+static pthread_barrier_t turn;
+
+static void *hold_gil_for_a_turn(void *unused) {
+    torch_hold_gil(true);
+    pthread_barrier_wait(&turn);
+    pthread_barrier_wait(&turn);
+    torch_hold_gil(false);
+    return unused;
 }
 
-/* PyTorch 159674 */
-Test(torch_cache, nor_a_program_with_pools_of_its_own) {
-    gpu_start(SMALL);
-    cr_assert_eq(torch_make_pool(), 42);
+Test(torch_cache, a_launch_waits_for_the_gil_only_until_the_deadline) {
+    pthread_t holder;
     fill_with_cache();
+    pthread_barrier_init(&turn, NULL, 2);
+    pthread_create(&holder, NULL, hold_gil_for_a_turn, NULL);
+    pthread_barrier_wait(&turn);
     tensor_of(SEGMENT);
+    pthread_barrier_wait(&turn);
+    pthread_join(holder, NULL);
+    usleep(100000);
+    cr_assert_eq(__atomic_load_n(&times_emptied, __ATOMIC_RELAXED), 0, "and then it is too late");
 }
 
-Test(torch_cache, nor_a_capture) {
-    gpu_start(SMALL);
+Test(torch_cache, is_not_dropped_during_a_capture) {
     fill_with_cache();
     CUstream stream = gpu_stream();
-    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    OK(torch_allocate(&(CUdeviceptr){0}, SEGMENT));
+    CUdeviceptr tensor = new_tensor(SEGMENT);
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(gpu_add(MIX, tensor, 4, 1, stream));
     OK(cuStreamEndCapture(stream, &(CUgraph){NULL}));
+    cr_assert_eq(times_emptied, 0);
 }
 
-Test(torch_cache, nor_a_job_with_nothing_to_drop) {
-    gpu_start(SMALL);
+Test(torch_cache, nor_in_a_job_with_nothing_to_drop) {
     for (int i = 0; i < 6; i++) {
         tensor_of(SEGMENT);
     }
+    cr_assert_eq(times_emptied, 0);
 }
 
 Test(torch_cache, a_job_that_overflows_drops_it_too_but_keeps_its_grace) {
-    gpu_start(SMALL);
     uint32_t *read = gpu_flag();
     tensor_of(2 * LIMIT);
-    CUdeviceptr cached = tensor_of(LIMIT);
+    cached = tensor_of(LIMIT);
     gpu_tensor_event(cached, -(int64_t)LIMIT);
-    EXPECT(torch_allocate(&(CUdeviceptr){0}, 2 * LIMIT), CUDA_ERROR_OUT_OF_MEMORY);
-    OK(cuMemFree_v2(cached));
     OK(cuMemsetD8_v2(tensor_of(2 * LIMIT), 2, 2 * LIMIT));
+    cr_assert_eq(times_emptied, 1);
     OK(gpu_launch(MIX, &(struct mix_args){read, (uint32_t *)cached, 1, 1, 0, 0}, NULL));
     launch_elsewhere(4);
     OK(cuCtxSynchronize());
@@ -125,8 +173,15 @@ Test(segments, no_tensor_outgrows_its_segment) {
     gpu_start(SMALL);
     CUmemGenericAllocationHandle handle = 0;
     reserve(2 * PAGE);
-    OK(torch_create(&handle, PAGE));
+    OK(torch_create(&handle, 2 * PAGE));
     EXPECT(torch_create(&handle, PAGE), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+Test(segments, a_small_one_does_not_bound_the_tensors_of_another) {
+    gpu_start(SMALL);
+    CUdeviceptr large = reserve(8 * PAGE);
+    map(reserve(2 * PAGE), PAGE);
+    map(large, 4 * PAGE);
 }
 
 Test(segments, one_that_is_imported_is_left_to_the_driver) {

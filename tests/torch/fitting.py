@@ -1,4 +1,8 @@
-"""Jobs that fit their card, drawn from a seed. The last line is JSON, with the modelled time."""
+"""Jobs that fit their card, drawn from a seed.
+
+The last line is JSON, with the modelled time and the CPU's. The other lines and the exit status
+must not depend on memshim.
+"""
 
 import json
 import random
@@ -17,6 +21,63 @@ def lengths(kind, draw, steps, longest):
     if kind == "bucketed":
         return [longest * draw.randint(1, 4) // 4 for _ in range(steps)]
     return [draw.randint(longest // 4, longest) for _ in range(steps)]
+
+
+def graph():
+    rows = torch.zeros(64, 64, **LIKE)
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured, pool=torch.cuda.graph_pool_handle()):
+        doubled = rows * 2
+    captured.replay()
+    return captured, doubled
+
+
+def pool():
+    if torch.cuda.get_allocator_backend() != "native":
+        return None
+    with torch.cuda.use_mem_pool(own := torch.cuda.MemPool()):
+        return own, torch.zeros(64 << 20, **LIKE)
+
+
+def many_modules():
+    with torch.device("cuda"):
+        experts = nn.ModuleList(nn.Sequential(nn.LayerNorm(8), nn.ReLU()) for _ in range(2000))
+    experts.forward = experts[0]
+    optimizer = torch.optim.AdamW(experts.parameters())
+    for _ in range(30):
+        experts(torch.zeros(4, 8, device="cuda")).sum().backward()
+        optimizer.step()
+    return experts
+
+
+def subclasses():
+    class Talkative(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            print("asked for", function.__name__)
+            return super().__torch_function__(function, types, args, kwargs)
+
+        def __getattr__(self, name):
+            print("asked for", name)
+            raise AttributeError(name)
+
+    model = nn.Sequential(nn.Linear(8, 8, **LIKE))
+    model.register_buffer("full", torch.zeros(8, **LIKE).as_subclass(Talkative))
+    model.register_buffer("empty", torch.zeros(0, **LIKE).as_subclass(Talkative))
+    model(torch.zeros(4, 8, **LIKE))
+    return model
+
+
+def sizing_itself():
+    """It takes nearly all that is free, as an inference server does for its cache."""
+    free, total = torch.cuda.mem_get_info()
+    print("the card has", total, "and nearly all is free:", free > total - (1 << 30))
+    torch.zeros(free - (256 << 20), dtype=torch.uint8, device="cuda")
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()
+
+
+HABITS = [sizing_itself, graph, pool, many_modules, subclasses]
 
 
 def training(kind, draw):
@@ -61,16 +122,22 @@ def decoding(draw):
 def main(kind, seed):
     draw = random.Random(seed)
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    began = time.process_time()
     start.record()
+    # Neighbouring seeds between them have every habit.
+    chosen = {seed % len(HABITS), random.Random(-seed).randrange(len(HABITS))}
+    kept = [HABITS[index]() for index in sorted(chosen)]
     if kind == "decoding":
         decoding(draw)
     else:
         training(kind, draw)
     end.record()
     end.synchronize()
-    print(json.dumps({"ms": start.elapsed_time(end), "peak": torch.cuda.max_memory_allocated()}))
+    print("habits:", len(kept), "peak:", torch.cuda.max_memory_allocated() >> 30)
+    print(json.dumps({"ms": start.elapsed_time(end), "cpu_s": time.process_time() - began}))
     time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 
 
 if __name__ == "__main__":
     main(sys.argv[1], int(sys.argv[2]))
+    sys.exit(int(sys.argv[2]) % 2)

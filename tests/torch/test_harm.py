@@ -1,6 +1,7 @@
 """Rule 9: jobs that fit, and PyTorch's cache. Times are simgpu's modelled ones."""
 
 import itertools
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -26,8 +27,14 @@ def test_a_job_that_fits_is_as_fast_and_pins_nothing(simulate, seed, job):
 
     with ThreadPoolExecutor() as pool:
         alone, managed = pool.map(run, ["off", "manage"])
-    report = managed.report()
-    assert alone.result()["ms"] / managed.result()["ms"] >= 0.99
+    report = managed.report(status=seed % 2)
+    assert managed.status == alone.status
+    (*expected, without), (*output, under) = (run.stdout.splitlines() for run in (alone, managed))
+    without, under = json.loads(without), json.loads(under)
+    assert output == expected
+    assert without["ms"] / under["ms"] >= 0.99
+    # This is a guard against a cost that grows with the job. `make bench-overhead` measures it.
+    assert under["cpu_s"] < 2 * without["cpu_s"] + 2
     assert report["stats"]["peak_host_bytes"] == 0
     assert report["warnings"] == []
     assert "out of memory" not in managed.stderr
@@ -48,22 +55,67 @@ for _ in range(32):
     with torch.cuda.stream(torch.cuda.Stream()):
         kept += [torch.zeros(16, device="cuda"), torch.zeros(4 << 20, device="cuda")]
 assert any(segment["is_expandable"] for segment in torch.cuda.memory_snapshot())
-assert torch.cuda.mem_get_info()[1] < 1 << 30
+assert torch.cuda.mem_get_info()[1] == 1 << 30
 """
     stats = simulate("-c", program, **SMALL_CARD).report()["stats"]
     assert stats["peak_unmanaged_bytes"] == 0
     assert stats["peak_host_bytes"] > 2 << 30
 
 
-def test_a_program_with_a_pool_of_its_own_is_never_refused(simulate):
-    program = """import torch
+@pytest.mark.parametrize(
+    "program",
+    [
+        """with torch.cuda.use_mem_pool(pool := torch.cuda.MemPool()):
+    torch.zeros(800 << 20, dtype=torch.uint8, device="cuda")""",
+        """torch._C._cuda_beginAllocateCurrentThreadToPool(0, torch.cuda.graph_pool_handle())
+torch.zeros(800 << 20, dtype=torch.uint8, device="cuda")""",
+        """torch._C._accelerator_setAllocatorSettings("expandable_segments:True")
+kept = [torch.empty(64 << 20, dtype=torch.uint8, device="cuda")]
+torch._C._accelerator_setAllocatorSettings(
+    "expandable_segments:True,expandable_segments_reserve:256M")
+with torch.cuda.stream(torch.cuda.Stream()):
+    kept.append(torch.empty(64 << 20, dtype=torch.uint8, device="cuda"))
+torch.zeros(800 << 20, dtype=torch.uint8, device="cuda")""",
+    ],
+    ids=["MemPool", "graph pool", "small segment"],
+)
+def test_no_allocation_is_refused_while_there_is_room(simulate, program):
+    program = f"""import torch
 for size in 100, 200, 300:
     torch.zeros(size << 20, dtype=torch.uint8, device="cuda")
-with torch.cuda.use_mem_pool(pool := torch.cuda.MemPool()):
-    torch.zeros(800 << 20, dtype=torch.uint8, device="cuda")
+{program}
 assert torch.cuda.memory_stats()["num_alloc_retries"] == 0
 """
-    assert simulate("-c", program, **SMALL_CARD).report()["stats"]["peak_host_bytes"] > 0
+    assert simulate("-c", program, **SMALL_CARD).report()["stats"]["out_of_memory_errors"] == 0
+
+
+def test_a_cache_of_changing_shapes_pins_nothing_beside_a_pool_and_unvetted_kernels(simulate):
+    variables = {"SIMGPU_DATA": 0, "MEMSHIM_OVERLAP": "off"}
+    assert simulate(FITTING, "growing", 2, **variables).report()["stats"]["peak_host_bytes"] == 0
+
+
+def test_reading_the_modules_leaves_the_program_alone(simulate):
+    run = simulate(Path(__file__).with_name("touchy.py"), SIMGPU_DATA=0)
+    report = run.report()
+    assert {module["name"] for module in report["modules"]} >= {"*"}
+    assert report["modules_note"] is None
+
+
+def test_the_report_says_when_there_was_no_time_to_read_the_modules(simulate):
+    program = """import time, torch
+from torch import nn
+def train(count):
+    with torch.device("cuda"):
+        model = nn.ModuleList([nn.Linear(8, 8), *(nn.ReLU() for _ in range(count))])
+    model.forward = model[0]
+    model(torch.zeros(4 + count, 8, device="cuda")).sum().backward()
+    torch.optim.AdamW(model.parameters()).step()
+    model(torch.zeros(5 + count, 8, device="cuda"))
+    return model
+kept = [train(30_000 + extra) for extra in range(6)]
+time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
+"""
+    assert "1% of the job's time" in simulate("-c", program, SIMGPU_DATA=0).report()["modules_note"]
 
 
 def test_emptying_the_cache_in_each_step_does_not_pin_again(simulate):

@@ -138,7 +138,7 @@ enum status pager_allocate_unlocking(struct pager *pager, struct allocation_requ
         status = try_allocate_unlocking(pager, space, request, &wait, address);
     }
     if (status == STATUS_NO_MEMORY) {
-        pager_tidy_unlocking(pager, request.device, TIDY_FOR_GOOD);
+        pager_decay_now_unlocking(pager, request.device, DECAY_FOR_GOOD);
     }
     return status;
 }
@@ -163,7 +163,7 @@ enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t e
 void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
-    if (!was_asked_for || !space->keeps_grace) {
+    if (!was_asked_for) {
         lifetimes_forget(pager, start, end);
     }
     space_unback(space, start, end);
@@ -179,7 +179,7 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
     if (!allocation->is_sparse) {
         history_add_death(space->history, &extents_find(&space->extents, allocation->start)->usage);
     }
-    if (tracker == NULL && was_asked_for && space->keeps_grace) {
+    if (tracker == NULL && was_asked_for) {
         space_free(space, allocation, IN_GRACE);
         return;
     }

@@ -1,6 +1,8 @@
 /* Rule 9. PyTorch keeps the memory of freed tensors until an allocation fails, so a pager that
- * never failed one would fill the host with dead bytes. This decides when a failure is due. */
+ * never fails one would fill the host with dead bytes. This decides when the framework should be
+ * made to empty that cache, and gives the frames that come free to the pages that wait for them. */
 #include "core/pager/migrate/waiting.h"
+#include "core/pager/track/lifetimes.h"
 
 #include <utlist.h>
 
@@ -29,11 +31,18 @@ static uint64_t cached_bytes(const struct space *space) {
     return bytes;
 }
 
-/* While the job fits, the failure is one that the card itself would have given. After that it is
- * memshim's own doing, so it must not end a freed tensor's grace, nor make the framework wait for
- * work that may never finish. */
-bool pager_prefers_empty_cache_unlocking(struct pager *pager, int device, uint64_t size_bytes) {
-    ASSERT_LOCKED();
+/* Without memshim the card would be full now, and the framework would free its cache at once. So
+ * no correct program has a use for the tensors that were there. */
+static void end_grace_of_cache(struct pager *pager, const struct space *space) {
+    const struct allocation *allocation = NULL;
+    DL_FOREACH (space->allocations, allocation) {
+        if (cached_bytes_in(space, allocation) > 0) {
+            lifetimes_forget(pager, allocation->start, allocation->end);
+        }
+    }
+}
+
+static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
     struct space *space = pager->spaces[device];
     const struct pages *pages = &space->pages;
     const struct frames *frames = &pages->frames;
@@ -47,17 +56,66 @@ bool pager_prefers_empty_cache_unlocking(struct pager *pager, int device, uint64
     pager_review_device_limit(pager, device,
                               pager->charged_bytes[device] + (wanted << pages->shift));
     uint64_t capacity = frames_capacity(frames, TIER_DEVICE);
-    space->keeps_grace =
-        space_overflows(space) && wanted <= capacity + frames_capacity(frames, TIER_HOST);
-    if (!space->keeps_grace) {
+    if (!space_overflows(space)) {
         return wanted > capacity && cached_bytes(space) > 0;
     }
     uint64_t needed =
         MAX(space->most_tensor_bytes, space->tensor_bytes + size_bytes) >> pages->shift;
-    if (wanted <= capacity + frames->tiers[TIER_HOST].count ||
-        wanted <= needed + saturating_sub(needed, capacity) / OVERFLOW_DIVISOR) {
-        return false;
+    return wanted > capacity + frames->tiers[TIER_HOST].count &&
+           wanted > needed + saturating_sub(needed, capacity) / OVERFLOW_DIVISOR &&
+           cached_bytes(space) >> pages->shift > capacity / WORTHWHILE_DIVISOR;
+}
+
+bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[device];
+    bool is_due = is_drop_due(pager, device, size_bytes);
+    if (is_due && !space_overflows(space)) {
+        end_grace_of_cache(pager, space);
     }
-    return cached_bytes(space) >> pages->shift > capacity / WORTHWHILE_DIVISOR &&
-           wait_until_mappable_unlocking(pager, &(struct wait){0});
+    space->awaits_drop |= is_due;
+    return is_due;
+}
+
+bool pager_wait_for_cache_drop_unlocking(struct pager *pager) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        space->awaits_drop = false;
+    }
+    return wait_until_mappable_unlocking(pager, &(struct wait){0}) && pager->timeline.captures == 0;
+}
+
+/* Vacant pages give up only as many frames as are needed, since the next allocations will use the
+ * same addresses again. */
+static void redeem_promises(struct space *space) {
+    struct pages *pages = &space->pages;
+    const struct page *page = NULL;
+    const struct page *next = NULL;
+    DL_FOREACH_SAFE2 (pages->lists[PAGES_ON_HOST], page, next, links[PAGES_ON_HOST].next) {
+        if (page->links[PAGES_VACANT].prev != NULL && page->holds == 0 && page->pins == 0 &&
+            pages_may_move(pages, page)) {
+            pages_unback(pages, page);
+        }
+    }
+    uint32_t available = frames_available(&pages->frames, TIER_DEVICE);
+    space_reclaim_vacant(space, (uint32_t)saturating_sub(pages->frames.promises, available),
+                         NO_RANGE);
+    DL_FOREACH_SAFE2 (pages->lists[PAGES_ON_HOST], page, next, links[PAGES_ON_HOST].next) {
+        if (frames_available(&pages->frames, TIER_DEVICE) > 0 && pages_is_promised(pages, page) &&
+            page->target == NULL) {
+            pages_map(pages, page);
+        }
+    }
+}
+
+/* A job that has pinned memory overflows anyway, and its launches fetch what they need. */
+void pager_cache_was_dropped(struct pager *pager) {
+    ASSERT_LOCKED();
+    pager_poll(pager);
+    FOR_EACH_SPACE (space, pager) {
+        if (space->pages.frames.tiers[TIER_HOST].count == 0 &&
+            timeline_allows_remap(&pager->timeline)) {
+            redeem_promises(space);
+        }
+    }
 }

@@ -77,13 +77,6 @@ static struct frame *create(struct frames *frames, enum tier tier) {
     return frame;
 }
 
-/* Host copies count as in use while frames are changing hands, so that ageing spares them. */
-static void note_use(struct frames *frames, enum tier tier, uint32_t more) {
-    __typeof__(&frames->tiers[0]) pool = &frames->tiers[tier];
-    uint32_t copies = tier == TIER_HOST ? frames->copy_count : 0;
-    pool->most_in_use = MAX(pool->most_in_use, pool->count - pool->idle_count + copies + more);
-}
-
 void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame **keeper) {
     frame->keeper = keeper;
     *keeper = frame;
@@ -91,7 +84,6 @@ void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame *
     frames->tiers[TIER_HOST].idle_count++;
     frames->copy_count++;
     frames->most_copies = MAX(frames->most_copies, frames->copy_count);
-    note_use(frames, TIER_HOST, 0);
 }
 
 void frames_take_copy(struct frames *frames, struct frame *frame) {
@@ -104,7 +96,6 @@ void frames_take_copy(struct frames *frames, struct frame *frame) {
 
 static struct frame *take(struct frames *frames, enum tier tier) {
     struct frame *frame = frames->tiers[tier].idle;
-    note_use(frames, tier, 1);
     if (frame != NULL) {
         frames->tiers[tier].idle = frame->next;
         frames->tiers[tier].idle_count--;
@@ -161,6 +152,7 @@ void frames_give(struct frames *frames, struct frame *frame) {
         return;
     }
     frame->has_digests = false;
+    frame->idle_since = frames->now;
     frame->next = frames->tiers[frame->tier].idle;
     frames->tiers[frame->tier].idle = frame;
     frames->tiers[frame->tier].idle_count++;
@@ -186,6 +178,26 @@ uint64_t frames_stage(struct frames *frames, struct frame *frame) {
     return frame->staged ? address : 0;
 }
 
+/* Releases the idle frame that `*link` points to, and unlinks it. */
+static bool release(struct frames *frames, struct frame **link) {
+    struct frame *frame = *link;
+    if (frame->staged) {
+        frame->staged = !frames->gpu->unmap(staging_address(frames, frame), frames->frame_bytes);
+    }
+    if (frame->staged || !frames->gpu->release_frame(frame->handle)) {
+        return false;
+    }
+    *link = frame->next;
+    frames->tiers[frame->tier].idle_count--;
+    frames->tiers[frame->tier].count--;
+    frames->unpinned += frame->tier == TIER_HOST;
+    frames->tiers[frame->tier].budget->used_bytes -= frames->frame_bytes;
+    free(frame->digests);
+    frame->next = frames->blank;
+    frames->blank = frame;
+    return true;
+}
+
 void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
     while (frames->tiers[tier].idle_count > keep_idle) {
         if (frames->tiers[tier].idle == NULL) {
@@ -193,21 +205,19 @@ void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
             frames_take_copy(frames, copy);
             frames_give(frames, copy);
         }
-        struct frame *frame = frames->tiers[tier].idle;
-        if (frame->staged) {
-            frame->staged =
-                !frames->gpu->unmap(staging_address(frames, frame), frames->frame_bytes);
-        }
-        if (frame->staged || !frames->gpu->release_frame(frame->handle)) {
+        if (!release(frames, &frames->tiers[tier].idle)) {
             return;
         }
-        frames->tiers[tier].idle = frame->next;
-        frames->tiers[tier].idle_count--;
-        frames->tiers[tier].count--;
-        frames->unpinned += tier == TIER_HOST;
-        frames->tiers[tier].budget->used_bytes -= frames->frame_bytes;
-        free(frame->digests);
-        frame->next = frames->blank;
-        frames->blank = frame;
+    }
+}
+
+void frames_release_old(struct frames *frames, enum tier tier, uint32_t age, uint32_t keep_idle) {
+    struct frame **link = &frames->tiers[tier].idle;
+    while (*link != NULL && frames->tiers[tier].idle_count > keep_idle) {
+        if (!frames_is_old(frames, (*link)->idle_since, age)) {
+            link = &(*link)->next;
+        } else if (!release(frames, link)) {
+            return;
+        }
     }
 }

@@ -17,6 +17,7 @@ struct frame {
     struct frame **keeper;     /* of a host copy; it is cleared when the frame is taken */
     struct frame_handle handle;
     enum tier tier;
+    uint32_t idle_since; /* while it is in the pool */
     uint64_t seen_in_check;
     struct digest *digests; /* one for each piece of a host frame; NULL until they are needed */
     bool has_digests; /* for verification: no work can have written it since those were taken */
@@ -33,6 +34,7 @@ struct frames {
     struct frame *blank;
     struct frame promise; /* every page that has one shares this record */
     uint32_t promises;
+    uint32_t now;         /* in seconds, as counted by the calls to pager_decay_unlocking */
     struct frame *copies; /* counted as idle, but not in that list; oldest first */
     uint32_t copy_count, most_copies;
     uint32_t unpinned, pinned_again; /* host frames that were released, and then made once more */
@@ -40,8 +42,7 @@ struct frames {
         struct budget *budget; /* the host's is shared by every device */
         struct frame *idle;
         uint32_t count, idle_count;
-        uint32_t most_in_use; /* since the last look for something to trim */
-        uint32_t ceiling;     /* where the driver last refused one; UINT32_MAX if it has not */
+        uint32_t ceiling; /* where the driver last refused one; UINT32_MAX if it has not */
     } tiers[TIERS];
 };
 
@@ -70,10 +71,17 @@ void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame *
 void frames_take_copy(struct frames *frames, struct frame *frame);
 /* Allocates the frame's `digests`, if it has none yet. */
 bool frames_make_room_for_digests(const struct frames *frames, struct frame *frame);
-/* The next two make remap calls. The address is 0 on failure. */
+/* The next three make remap calls. The address is 0 on failure. */
 uint64_t frames_stage(struct frames *frames, struct frame *frame);
 void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle);
+/* Releases the frames that have been idle for `age` seconds, as long as more than `keep_idle` are
+ * left. It leaves host copies alone. */
+void frames_release_old(struct frames *frames, enum tier tier, uint32_t age, uint32_t keep_idle);
 /* Lets the next take ask the driver again. */
 void frames_forget_refusals(struct frames *frames);
+
+static inline bool frames_is_old(const struct frames *frames, uint32_t idle_since, uint32_t age) {
+    return frames->now - idle_since >= age;
+}
 
 #endif

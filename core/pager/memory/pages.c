@@ -40,6 +40,9 @@ static void set_listed(struct pages *pages, struct page *page, enum page_list li
     if (listed && page->links[list].prev == NULL) {
         DL_APPEND2(pages->lists[list], page, links[list].prev, links[list].next);
         pages->counts[list]++;
+        if (list == PAGES_VACANT || list == PAGES_LENDING) {
+            page->idle_since = pages->frames.now;
+        }
     } else if (!listed && page->links[list].prev != NULL) {
         DL_DELETE2(pages->lists[list], page, links[list].prev, links[list].next);
         page->links[list].prev = NULL;
@@ -96,17 +99,16 @@ void pages_note_comparison(struct pages *pages, const struct page *page, bool wa
     cleanliness_learn(&writable(page)->cleanliness, &pages->cleanliness, was_clean);
 }
 
-uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq) {
-    uint32_t count = 0;
-    for (; pages->frames.copies != NULL; count++) {
-        char *field = (char *)pages->frames.copies->keeper;
-        struct page *page = (struct page *)(field - offsetof(struct page, copy));
-        if (page->moved_seq > until_seq) {
-            break;
+void pages_drop_copies(struct pages *pages, uint32_t age) {
+    while (pages->frames.copies != NULL) {
+        struct frame *copy = pages->frames.copies;
+        struct page *page = (struct page *)((char *)copy->keeper - offsetof(struct page, copy));
+        if (!frames_is_old(&pages->frames, page->idle_since, age)) {
+            return;
         }
         drop_copy(pages, page);
+        copy->idle_since = page->idle_since;
     }
-    return count;
 }
 
 /* Brings the lists and the policy up to date after a change to the page. */
@@ -301,6 +303,7 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
     if (done) {
         if (keeps_copy) {
             frames_keep_copy(&pages->frames, page->frame, &page->copy);
+            page->idle_since = pages->frames.now;
         } else if (page->frame != NULL) {
             frames_give(&pages->frames, page->frame);
         }

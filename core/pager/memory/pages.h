@@ -38,6 +38,7 @@ struct page {
     uint64_t free_seq;    /* freed bytes stay live until this work is done */
     uint64_t moved_seq;   /* the work so far, when its last move ended */
     uint64_t lost_seq;    /* the work so far, when it last changed frames without a copy */
+    uint32_t idle_since;  /* when it became vacant or began to lend, or got its host copy */
     struct next_use next_use;
     struct surprises surprises;
     struct cleanliness cleanliness;
@@ -184,8 +185,8 @@ bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, boo
  * comparison with the copy. */
 bool pages_wants_copy(struct pages *pages, const struct page *page);
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean);
-/* Of the pages that were fetched by then. Returns how many. */
-uint32_t pages_drop_copies(struct pages *pages, uint64_t until_seq);
+/* Returns to the pool the host copies that have been kept for `age` seconds. */
+void pages_drop_copies(struct pages *pages, uint32_t age);
 
 /* Its frame. These make remap calls, and one that fails leaves the page with its old frame. */
 bool pages_map(struct pages *pages, const struct page *page);

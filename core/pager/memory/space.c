@@ -181,8 +181,9 @@ static bool back_page(struct pages *pages, const struct page *page, uint32_t cac
 
 static bool back_range(struct space *space, uint64_t start, uint64_t end) {
     struct pages *pages = &space->pages;
-    uint64_t cached_bytes =
-        space->tensor_bytes > 0 ? saturating_sub(space->allocated_bytes, space->tensor_bytes) : 0;
+    uint64_t cached_bytes = space->tensor_bytes > 0 || space->awaits_drop
+                                ? saturating_sub(space->allocated_bytes, space->tensor_bytes)
+                                : 0;
     uint64_t needed = 0;
     FOR_EACH_PAGE (page, pages, start, end) {
         needed += page->frame == NULL;
@@ -234,8 +235,6 @@ bool space_back(struct space *space, struct allocation *allocation, uint64_t sta
     space->allocations_reusing += pages->backed == backed_before;
     space->newly_backed_bytes += (pages->backed - backed_before) * pages->view.page_bytes;
     space->most_backed = MAX(space->most_backed, pages->backed);
-    space->most_pages_in_use =
-        MAX(space->most_pages_in_use, pages->backed - pages->counts[PAGES_VACANT]);
     return true;
 }
 
@@ -293,7 +292,17 @@ bool space_is_pinned(const struct space *space, const struct allocation *allocat
     return true;
 }
 
+void space_set_lent(struct space *space, struct allocation *allocation, bool is_lent) {
+    if (allocation->is_lent != is_lent) {
+        allocation->is_lent = is_lent;
+        FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
+            pages_pin(&space->pages, page, is_lent ? 1 : -1);
+        }
+    }
+}
+
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner) {
+    space_set_lent(space, allocation, false);
     extents_remove_allocation(&space->extents, allocation);
     if (allocation->pinned != NULL) {
         FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {

@@ -34,16 +34,16 @@ struct space {
     struct allocation *allocations;
     struct block *graced; /* not yet back in the arena */
     bool has_reservations;
-    bool keeps_grace; /* the latest refusal was the pager's own choice */
+    bool awaits_drop; /* the framework is to empty its cache before the next launch */
     uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
     uint64_t in_place_bytes;
     uint64_t allocations_made, allocations_reusing; /* the latter needed no new frame */
     uint64_t newly_backed_bytes;
     uint64_t tensor_bytes;
-    uint64_t most_tensor_bytes; /* this and the next since host memory was last aged */
-    uint32_t most_backed;
-    uint32_t most_pages_in_use; /* since the last look for something to trim */
+    uint64_t most_tensor_bytes; /* in the last few seconds */
+    uint32_t most_backed;       /* in the last second */
+    uint32_t crowded_at;        /* the last second in which it did not fit with room to spare */
 };
 
 struct space *space_create(struct space_setup setup);
@@ -82,6 +82,8 @@ void space_unback(struct space *space, uint64_t start, uint64_t end);
 bool space_pin(struct space *space, struct allocation *allocation, uint64_t start, uint64_t end);
 bool space_is_pinned(const struct space *space, const struct allocation *allocation, uint64_t start,
                      uint64_t end);
+/* Adds or removes the pins of an allocation that is shared with other processes. */
+void space_set_lent(struct space *space, struct allocation *allocation, bool is_lent);
 /* The addresses pass to `owner` until the work queued so far is done. ANYBODY means that they were
  * never used. A sparse allocation must have nothing backed. */
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner);

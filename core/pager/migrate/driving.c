@@ -1,7 +1,6 @@
 /* Keeps pages moving while the program waits for the GPU, or polls it. */
 #include "core/pager/migrate/prefetch.h"
 #include "core/pager/migrate/reclaim.h"
-#include "core/pager/migrate/trim.h"
 #include "core/pager/migrate/waiting.h"
 #include "core/pager/track/lifetimes.h"
 
@@ -34,7 +33,7 @@ void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing),
     }
 }
 
-void pager_waited(struct pager *pager, uint64_t launch) {
+void pager_waited(struct pager *pager) {
     ASSERT_LOCKED();
     lifetimes_waited(pager);
     FOR_EACH_SPACE (space, pager) {
@@ -47,5 +46,4 @@ void pager_waited(struct pager *pager, uint64_t launch) {
             reclaim_shed(space);
         }
     }
-    trim_look(pager, launch);
 }

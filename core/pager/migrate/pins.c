@@ -39,6 +39,28 @@ enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, ui
     return is_pinned ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
+enum status pager_lend_unlocking(struct pager *pager, uint64_t start) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    uint64_t end = allocation_at(pager, start)->end;
+    count_pins(space, start, end, 1);
+    struct allocation *allocation = bring_home_unlocking(pager, space, start, end);
+    if (allocation != NULL) {
+        space_set_lent(space, allocation, true);
+    }
+    count_pins(space, start, end, -1);
+    return allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+/* Another process may have written a tensor that no work of this one has named yet. */
+void pager_end_loan(struct pager *pager, uint64_t start) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    struct allocation *allocation = allocation_at(pager, start);
+    extents_make_live(&space->extents, allocation->start, allocation->end);
+    space_set_lent(space, allocation, false);
+}
+
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);

@@ -1,7 +1,6 @@
 /* Giving device memory up, to the driver or to memory that is passed through. */
-#include "core/pager/migrate/ageing.h"
-#include "core/pager/migrate/fetch.h"
 #include "core/pager/migrate/reclaim.h"
+#include "core/pager/migrate/waiting.h"
 #include "core/pager/track/lifetimes.h"
 
 /* Waits until the space is within its device budget, which the caller has lowered. */
@@ -54,26 +53,4 @@ uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t fra
 void pager_forget_pool_frees(struct pager *pager) {
     ASSERT_LOCKED();
     lifetimes_forget_unallocated(pager);
-}
-
-void pager_tidy_unlocking(struct pager *pager, int device, enum tidying tidying) {
-    ASSERT_LOCKED();
-    struct space *space = pager->spaces[device];
-    if (space == NULL) {
-        return;
-    }
-    pager_poll(pager);
-    space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
-    if (tidying == TIDY_AND_FETCH && !ageing_lingers(pager)) {
-        fetch_all_unlocking(pager, space);
-    }
-    if (timeline_allows_remap(&pager->timeline)) {
-        if (tidying == TIDY_FOR_GOOD || !ageing_lingers(pager)) {
-            frames_trim(&space->pages.frames, TIER_HOST,
-                        space_spare_frames(space) + space->pages.frames.promises);
-        }
-        if (!space_overflows(space)) {
-            frames_trim(&space->pages.frames, TIER_DEVICE, 0);
-        }
-    }
 }

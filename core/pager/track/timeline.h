@@ -14,7 +14,7 @@ struct timeline {
     uint64_t unbounded_seq; /* the last work that may touch anything, or never end */
     uint64_t unscanned_seq; /* the last work whose footprint was not taken */
     unsigned captures;      /* open stream captures */
-    bool blind;             /* work may be submitted unseen, so no page may ever move */
+    bool blind;             /* work may be submitted unseen, so no page may move */
     bool broken;            /* the last poll met an error */
     struct tracker *busy;
     struct tracker *last;

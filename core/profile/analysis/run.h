@@ -72,8 +72,10 @@ struct run {
     /* Sums over the devices in use, in any mode: the limits, and what auto would make them. */
     uint64_t limit_bytes, largest_limit_bytes;
     struct budget allocated, unmanaged, tensors; /* only their use and peak count */
-    uint64_t elsewhere_bytes; /* of a card, that other programs held when it was last short */
-    bool has_segments;        /* PyTorch's expandable ones */
+    uint64_t elsewhere_bytes;   /* of a card, that other programs held when it was last short */
+    bool has_uncounted_modules; /* a census was due, and there was no time for it */
+    bool has_too_many_models;
+    bool has_segments; /* PyTorch's expandable ones */
     char warnings[WARNINGS][WARNING_BYTES];
     uint64_t out_of_memory_errors;
     struct shortage shortage;

@@ -110,6 +110,19 @@ static void write_module(struct json *json, const struct roles *roles, size_t in
     json_close(json, '}');
 }
 
+static const char *modules_note(const struct run *run) {
+    if (run->has_uncounted_modules) {
+        return "A model or an optimizer came or went after the modules were last read, and reading "
+               "them again would have taken over 1% of the job's time. That change is left out of "
+               "the modules, and the roles of its tensors are inferred from their use.";
+    }
+    return run->has_too_many_models ? "The job calls more than 32 modules that are not inside "
+                                      "another. The later ones are "
+                                      "left out of the modules, and the roles of their tensors are "
+                                      "inferred from their use."
+                                    : NULL;
+}
+
 /* The largest first. */
 static void write_modules(struct json *json, const struct roles *roles,
                           const struct findings *findings) {
@@ -208,6 +221,7 @@ void sections_write_memory(struct json *json, const struct run *run,
     write_roles(json, run, findings);
     write_shortage(json, run, findings, namer);
     write_modules(json, &run->profile->roles, findings);
+    json_text(json, "modules_note", modules_note(run));
     write_sites(json, run, findings, namer);
     write_names(json, run, findings);
     write_timeline(json, run, findings);

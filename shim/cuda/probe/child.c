@@ -1,4 +1,5 @@
 #include "shim/cuda/probe/child.h"
+#include "shim/process/hidden_child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,7 @@
 #include <unistd.h>
 
 /* Without persistence mode, starting CUDA on a machine with many cards takes tens of seconds. */
-enum { START_TRIALS = 6, REAP_POLL_MS = 1 };
+enum { START_TRIALS = 6 };
 
 /* A program that was started through the loader has no AT_BASE. */
 void child_find_files(struct child_setup *setup) {
@@ -70,8 +71,8 @@ static char **environment_for(const struct child_setup *setup) {
     return variables;
 }
 
-/* In a process group of its own, so that Ctrl-C is not taken for a crash. Returns 0 on failure. */
-static pid_t spawn(const struct child_setup *setup, int channel) {
+/* In a process group of its own, so that Ctrl-C is not taken for a crash. NULL on failure. */
+static struct hidden_child *spawn(const struct child_setup *setup, int channel) {
     char *const arguments[] = {(char *)setup->loader, (char *)setup->library, (char *)setup->driver,
                                NULL};
     char **variables = environment_for(setup);
@@ -83,14 +84,18 @@ static pid_t spawn(const struct child_setup *setup, int channel) {
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     }
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    pid_t child = 0;
-    bool started = variables != NULL && posix_spawn(&child, setup->loader, &actions, &attributes,
-                                                    arguments, variables) == 0;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    struct hidden_child *child =
+        variables != NULL
+            ? hidden_child_spawn(setup->loader, &actions, &attributes, arguments, variables)
+            : NULL;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     free(variables);
-    return started ? child : 0;
+    return child;
 }
 
 static int64_t now_ms(void) {
@@ -116,14 +121,10 @@ static bool listen_to(int channel, unsigned trial_ms, struct trials *trials) {
     return false;
 }
 
-/* A child that is stuck in the driver may not even die. One that the program has reaped gives no
- * status. Until it is gone it holds its context, which an exclusive card has only one of. */
-static bool reap_crashed(pid_t child, unsigned patience_ms) {
-    int status = 0;
-    for (int64_t end_ms = now_ms() + patience_ms;
-         waitpid(child, &status, WNOHANG) == 0 && now_ms() < end_ms;) {
-        poll(NULL, 0, REAP_POLL_MS);
-    }
+/* A child that is stuck in the driver may not even die. Until it is gone it holds its context,
+ * which an exclusive card has only one of. */
+static bool reap_crashed(struct hidden_child *child, unsigned patience_ms) {
+    int status = hidden_child_reap(child, patience_ms);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL ||
            signal == SIGFPE;
@@ -135,14 +136,15 @@ void child_run(const struct child_setup *setup, struct trials *trials) {
     trials->outcomes[TRIAL_START] = RUNNING;
     trials->errors[TRIAL_START] = CUDA_SUCCESS;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-        pid_t child = send(ends[0], trials, sizeof *trials, MSG_NOSIGNAL) == sizeof *trials
-                          ? spawn(setup, ends[1])
-                          : 0;
+        struct hidden_child *child =
+            send(ends[0], trials, sizeof *trials, MSG_NOSIGNAL) == sizeof *trials
+                ? spawn(setup, ends[1])
+                : NULL;
         close(ends[1]);
-        if (child != 0 && !listen_to(ends[0], setup->trial_ms, trials)) {
-            kill(child, SIGKILL);
+        if (child != NULL && !listen_to(ends[0], setup->trial_ms, trials)) {
+            hidden_child_kill(child);
         }
-        has_crashed = child != 0 && reap_crashed(child, setup->trial_ms);
+        has_crashed = child != NULL && reap_crashed(child, setup->trial_ms);
         close(ends[0]);
     }
     char *running = memchr(trials->outcomes, RUNNING, TRIALS);

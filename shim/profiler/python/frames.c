@@ -12,6 +12,7 @@ enum { DEEPEST_FRAME = 192, CACHE_KEY_LETTERS = 52 };
 static bool is_present, is_asked, has_answered, has_ended;
 
 void python_start(void) {
+    survey_start();
     __atomic_store_n(&is_present, objects_find_python(), __ATOMIC_RELEASE);
 }
 
@@ -27,7 +28,7 @@ static void read_text(void *code, const char *attribute, char *out, size_t size)
 
 static struct source_line read_line(void *frame) {
     struct source_line line = {.line = (uint32_t)MAX(python.PyFrame_GetLineNumber(frame), 0)};
-    void *code = objects_attribute(frame, "f_code");
+    void *code = objects_keep(python.PyFrame_GetCode(frame)); /* f_code would run audit hooks */
     read_text(code, "co_filename", line.file, sizeof line.file);
     read_text(code, "co_name", line.function, sizeof line.function);
     return line;
@@ -115,7 +116,7 @@ static void report_at_end(void) {
     }
 }
 
-/* Reading frames may collect garbage, which frees tensors, so it is done without the lock. */
+/* Python calls this on its main thread, between two bytecodes. */
 static int answer(void *unused) {
     (void)unused;
     struct python_place place = {0};

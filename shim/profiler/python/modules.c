@@ -18,6 +18,16 @@ struct met {
     UT_hash_handle hh;
 };
 
+/* What has been read of a module, so that the second walk need not read it again. Each is a list.
+ */
+struct module {
+    void *object;
+    void *tensors[2]; /* its parameters, and its buffers */
+    void *keys, *children;
+    bool is_linear, is_list;
+    UT_hash_handle hh;
+};
+
 /* Children in a row that may be the model's layers. */
 struct stack_of_layers {
     const void *container;
@@ -40,6 +50,7 @@ struct sighting {
 };
 
 static struct met *met;
+static struct module *known;
 static struct census *census;
 static struct stack_of_layers layers;
 static bool is_counting, has_passed_layers; /* the first walk only looks for the layers */
@@ -68,14 +79,28 @@ static bool meet(const void *key, struct whereabouts where, void *parameter) {
     return true;
 }
 
-static void forget_all(void) {
-    struct met *entry = met;
-    HASH_CLEAR(hh, met);
-    while (entry != NULL) {
-        struct met *next = entry->hh.next;
-        free(entry);
-        entry = next;
+static struct module *read_module(void *object) {
+    struct module *module = NULL;
+    HASH_FIND_PTR(known, &object, module);
+    if (module != NULL || (module = calloc(1, sizeof *module)) == NULL) {
+        return module;
     }
+    void *fields = objects_fields(object);
+    void *children = objects_entry(fields, "_modules");
+    const char *class_name = objects_class_name(object);
+    *module = (struct module){object,
+                              {objects_values(objects_entry(fields, "_parameters")),
+                               objects_values(objects_entry(fields, "_buffers"))},
+                              objects_keys(children),
+                              objects_values(children),
+                              .is_linear = strcmp(class_name, "Linear") == 0,
+                              .is_list = strcmp(class_name, "ModuleList") == 0};
+    HASH_ADD_PTR(known, object, module);
+    if (module->hh.tbl == NULL) {
+        free(module);
+        return NULL;
+    }
+    return module;
 }
 
 static void count_parameter(const struct tensor *tensor, const struct sighting *sighting,
@@ -118,14 +143,11 @@ static void see_parameter(const struct tensor *tensor, void *context) {
     }
 }
 
-static uint64_t see_parameters(void *module, struct whereabouts where) {
-    static const char *const fields[] = {"_parameters", "_buffers"};
-    struct sighting sighting = {.where = where,
-                                .is_linear = strcmp(objects_class_name(module), "Linear") == 0};
-    for (size_t i = 0; i < COUNT(fields); i++) {
-        FOR_EACH_VALUE (parameter, objects_field(module, fields[i])) {
-            sighting.object = parameter;
-            tensors_visit(parameter, see_parameter, &sighting);
+static uint64_t see_parameters(const struct module *module, struct whereabouts where) {
+    struct sighting sighting = {.where = where, .is_linear = module->is_linear};
+    for (size_t i = 0; i < COUNT(module->tensors); i++) {
+        for (size_t j = 0; (sighting.object = objects_at(module->tensors[i], j)) != NULL; j++) {
+            tensors_visit(sighting.object, see_parameter, &sighting);
         }
     }
     return sighting.new_bytes;
@@ -174,22 +196,23 @@ static void merge(struct stacks *into, struct stacks other) {
 /* A ModuleList's children make one row. A Sequential's do as far as they are of one class. Returns
  * the bytes of the parameters that were new. */
 static uint64_t walk(void *module, const struct position *position, struct stacks *found) {
-    if (position->depth > DEEPEST_MODULE || !meet(module, position->where, NULL)) {
+    const struct module *read =
+        position->depth <= DEEPEST_MODULE && meet(module, position->where, NULL)
+            ? read_module(module)
+            : NULL;
+    if (read == NULL) {
         return 0;
     }
-    uint64_t bytes = see_parameters(module, position->where);
-    void *children = objects_field(module, "_modules");
-    void *keys = objects_keys(children);
-    void *values = objects_values(children);
-    bool is_list = strcmp(objects_class_name(module), "ModuleList") == 0;
+    uint64_t bytes = see_parameters(read, position->where);
+    void *values = read->children;
     struct stack_of_layers row = {0};
     struct stacks within_row = {0};
     for (size_t i = 0; true; i++) {
         void *child = objects_at(values, i);
-        const char *key = objects_text(objects_at(keys, i));
+        const char *key = objects_text(objects_at(read->keys, i));
         if (row.count > 0 &&
             (!isdigit((unsigned char)*key) ||
-             (!is_list && objects_type(child) != objects_type(objects_at(values, i - 1))))) {
+             (!read->is_list && objects_type(child) != objects_type(objects_at(values, i - 1))))) {
             merge(found, row.count > 1 ? (struct stacks){row, 0} : within_row);
             row.count = 0;
         }
@@ -220,7 +243,7 @@ static uint64_t walk_roots(const struct acquaintances *roots, struct stacks *fou
     static size_t largest;
     uint64_t total_bytes = 0;
     uint64_t most_bytes = 0;
-    forget_all();
+    HASH_FREE_ALL(met);
     for (size_t i = roots->count; i-- > 0;) {
         void *root = acquaintances_at(roots, i);
         struct position position = {0};
@@ -251,6 +274,7 @@ void modules_count(struct census *into, const struct acquaintances *roots) {
     census->layer_count = layers.count;
     is_counting = true;
     walk_roots(roots, &found);
+    HASH_FREE_ALL(known);
 }
 
 static void see_gradient(const struct tensor *tensor, void *has_any) {

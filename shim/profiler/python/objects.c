@@ -12,12 +12,25 @@ enum {
     IS_HEAP_TYPE = 1 << 9
 };
 
+/* Py_tp_descr_get, a descriptor's __get__ */
+enum { SLOT_GET = 54 };
+
 struct python python;
 
-static void *kept, *none;
+static void *none, *type_of_types, *type_of_members;
+
+/* What lasts from objects_begin to objects_end. */
+static struct {
+    void *kept; /* a list of every reference that has been handed out */
+    void *exception[3];
+    bool collected_garbage;
+    void *of_classes; /* type.__dict__, whose descriptors read a class past its metaclass */
+} reading;
 
 bool objects_find_python(void) {
-    bool has_all = (none = dlsym_real()(RTLD_DEFAULT, "_Py_NoneStruct")) != NULL;
+    bool has_all = (none = dlsym_real()(RTLD_DEFAULT, "_Py_NoneStruct")) != NULL &&
+                   (type_of_types = dlsym_real()(RTLD_DEFAULT, "PyType_Type")) != NULL &&
+                   (type_of_members = dlsym_real()(RTLD_DEFAULT, "PyMemberDescr_Type")) != NULL;
 #define FIND(result, name, parameters) \
     has_all = has_all && (python.name = dlsym_real()(RTLD_DEFAULT, #name)) != NULL;
     PYTHON_FUNCTIONS(FIND)
@@ -26,17 +39,24 @@ bool objects_find_python(void) {
 }
 
 void objects_begin(void) {
-    kept = python.PyList_New(0);
+    python.PyErr_Fetch(&reading.exception[0], &reading.exception[1], &reading.exception[2]);
+    reading.collected_garbage = python.PyGC_Disable() != 0;
+    reading.kept = python.PyList_New(0);
+    reading.of_classes = objects_attribute(type_of_types, "__dict__");
 }
 
 void objects_end(void) {
-    python.PyErr_Clear();
-    python.Py_DecRef(kept);
-    kept = NULL;
+    python.Py_DecRef(reading.kept);
+    reading.kept = NULL;
+    if (reading.collected_garbage) {
+        python.PyGC_Enable();
+    }
+    python.PyErr_Restore(reading.exception[0], reading.exception[1], reading.exception[2]);
 }
 
 static void *hold(void *borrowed) {
-    if (borrowed == NULL || kept == NULL || python.PyList_Append(kept, borrowed) != 0) {
+    if (borrowed == NULL || reading.kept == NULL ||
+        python.PyList_Append(reading.kept, borrowed) != 0) {
         python.PyErr_Clear();
         return NULL;
     }
@@ -49,8 +69,11 @@ void *objects_keep(void *object) {
     return held != none ? held : NULL;
 }
 
+/* The object keeps its class alive. */
 void *objects_type(void *object) {
-    return object != NULL ? objects_keep(python.PyObject_Type(object)) : NULL;
+    void *type = object != NULL ? python.PyObject_Type(object) : NULL;
+    python.Py_DecRef(type);
+    return type;
 }
 
 static unsigned long flags_of(void *object) {
@@ -76,9 +99,39 @@ void *objects_field(void *object, const char *name) {
     return objects_entry(objects_fields(object), name);
 }
 
+void *objects_get(void *descriptor, void *object) {
+    void *(*get)(void *, void *, void *) =
+        descriptor != NULL && object != NULL
+            ? python.PyType_GetSlot(objects_type(descriptor), SLOT_GET)
+            : NULL;
+    return get != NULL ? objects_keep(get(descriptor, object, objects_type(object))) : NULL;
+}
+
+static void *item_of(void *mapping, const char *key) {
+    return mapping != NULL ? objects_keep(python.PyMapping_GetItemString(mapping, key)) : NULL;
+}
+
+static void *of_class(void *type, const char *name) {
+    return objects_get(item_of(reading.of_classes, name), type);
+}
+
+void *objects_inherited(void *object, const char *name) {
+    FOR_EACH_VALUE (type, of_class(objects_type(object), "__mro__")) {
+        void *found = item_of(of_class(type, "__dict__"), name);
+        if (found != NULL) {
+            return found;
+        }
+    }
+    return NULL;
+}
+
+void *objects_slot(void *object, const char *name) {
+    void *descriptor = objects_inherited(object, name);
+    return objects_type(descriptor) == type_of_members ? objects_get(descriptor, object) : NULL;
+}
+
 void *objects_local(void *frame, const char *name) {
-    void *locals = objects_attribute(frame, "f_locals");
-    return locals != NULL ? objects_keep(python.PyMapping_GetItemString(locals, name)) : NULL;
+    return item_of(objects_attribute(frame, "f_locals"), name);
 }
 
 void *objects_keys(void *dictionary) {
@@ -112,7 +165,7 @@ const char *objects_text(void *text) {
 }
 
 const char *objects_class_name(void *object) {
-    return objects_text(objects_attribute(objects_type(object), "__name__"));
+    return objects_text(of_class(objects_type(object), "__name__"));
 }
 
 void *acquaintances_at(const struct acquaintances *known, size_t index) {

@@ -1,8 +1,11 @@
 /* Reads Python's objects through its stable ABI, on the main thread and with the GIL.
  *
- * Nothing here runs the program's code or changes its objects. Every function bears NULL and gives
- * NULL or 0 for it, and for any error. What it returns is borrowed until objects_end. Any of them
- * may collect garbage, which frees tensors, so none is called with the lock. */
+ * Nothing here runs the program's code or changes its objects. So an attribute of the program's own
+ * objects is never looked up in the usual way, which could call a property or __getattr__, and the
+ * garbage collector is off meanwhile, so that no finaliser runs.
+ *
+ * Every function accepts NULL, and returns NULL or 0 for it and for any error. What it returns is
+ * borrowed until objects_end. Call them without the lock. */
 #ifndef MEMSHIM_SHIM_PROFILER_PYTHON_OBJECTS_H
 #define MEMSHIM_SHIM_PROFILER_PYTHON_OBJECTS_H
 
@@ -17,6 +20,12 @@
     X(int, Py_AtExit, (void (*call)(void)))                     \
     X(void *, PyEval_GetFrame, (void))                          \
     X(int, PyFrame_GetLineNumber, (void *frame))                \
+    X(void *, PyFrame_GetCode, (void *frame))                   \
+    X(int, PyGC_Disable, (void))                                \
+    X(int, PyGC_Enable, (void))                                 \
+    X(void *, PyType_GetSlot, (void *type, int slot))           \
+    X(void, PyErr_Fetch, (void **, void **, void **))           \
+    X(void, PyErr_Restore, (void *, void *, void *))            \
     X(void *, PyImport_GetModuleDict, (void))                   \
     X(void *, PyObject_GetAttrString, (void *, const char *))   \
     X(void *, PyObject_GenericGetDict, (void *, void *))        \
@@ -52,16 +61,24 @@ extern struct python python;
 /* Returns whether the process has all of those. It takes the loader's lock. */
 bool objects_find_python(void);
 
+/* An exception that is set at the beginning is set again at the end. */
 void objects_begin(void);
 void objects_end(void);
 
 /* Takes over a new reference. */
 void *objects_keep(void *object);
+/* Only for objects whose class is Python's or PyTorch's own, such as frames and code. */
 void *objects_attribute(void *object, const char *name);
 /* The object's own __dict__, and an entry of that. */
 void *objects_fields(void *object);
 void *objects_field(void *object, const char *name);
 void *objects_entry(void *dictionary, const char *key);
+/* An entry of the first class in the object's method resolution order that has it. */
+void *objects_inherited(void *object, const char *name);
+/* A member that its class lists in __slots__. */
+void *objects_slot(void *object, const char *name);
+/* Calls a descriptor that is written in C. */
+void *objects_get(void *descriptor, void *object);
 void *objects_local(void *frame, const char *name);
 void *objects_type(void *object);
 /* A list of a dictionary's keys; and of its values, or of a plain list's or tuple's items. */

@@ -3,13 +3,33 @@
 #include "shim/profiler/python/tensors.h"
 #include "shim/profiler/record.h"
 
-/* A program that makes new modules all the time must not pay for a census each time. */
-enum { MOST_CENSUSES = 256, SMALLEST_MOMENT = 4096 };
+enum { SMALLEST_MOMENT = 4096 };
+
+/* A census takes time in proportion to the model. Those that the first optimizer step needs are
+ * always taken. All others together may take a hundredth of the job's time, and until that step has
+ * ended, a little more. */
+enum { TIME_DIVISOR = 100 };
+#define FIRST_STEP_NS (500 * MILLISECOND_NS)
 
 static struct acquaintances roots, optimizers;
 static struct census census;
-static unsigned censuses;
 static bool was_in_step;
+
+static struct {
+    uint64_t start_ns, spent_ns;
+    uint64_t latest_ns; /* that the latest census took; 0 before the first */
+    bool has_stepped;
+    bool is_owed; /* a model or an optimizer has come or gone since the latest census */
+} pace;
+
+void survey_start(void) {
+    pace.start_ns = process_now_ns();
+}
+
+static bool can_afford_census(void) {
+    return pace.spent_ns + pace.latest_ns <= (process_now_ns() - pace.start_ns) / TIME_DIVISOR +
+                                                 (pace.has_stepped ? 0 : FIRST_STEP_NS);
+}
 
 struct owner {
     struct whereabouts where;
@@ -71,7 +91,7 @@ static void count_optimizer(void *optimizer) {
 
 /* Gradients are whole as a step begins, and the optimizer's state once it has ended. */
 static void take_census(bool step_begins, bool step_has_ended) {
-    censuses++;
+    uint64_t start_ns = process_now_ns();
     modules_count(&census, &roots);
     bool has_gradients = step_begins && modules_count_gradients();
     for (size_t i = 0; i < optimizers.count; i++) {
@@ -80,6 +100,9 @@ static void take_census(bool step_begins, bool step_has_ended) {
     process_lock();
     profile_take_census(record_run()->profile, &census, has_gradients, step_has_ended);
     process_unlock();
+    pace.latest_ns = process_now_ns() - start_ns;
+    pace.spent_ns += pace.latest_ns;
+    pace.is_owed = false;
 }
 
 /* A layer's input is what it is first given. */
@@ -97,6 +120,24 @@ static void locate(const struct calls *calls, struct python_place *place) {
                           ?: objects_entry(objects_local(layer_call, "kwargs"), "hidden_states"));
 }
 
+/* Returns whether the outermost module or the optimizer is new, or a known one has died. */
+static bool meet_callers(const struct calls *calls, bool step_begins, bool *is_too_many) {
+    bool has_news = acquaintances_drop_dead(&roots);
+    if (step_begins) {
+        acquaintances_drop_dead(&optimizers);
+        has_news |= acquaintances_add(&optimizers, objects_local(calls->optimizer, "self"));
+    }
+    void *root = calls->module_count > 0
+                     ? objects_local(calls->modules[calls->module_count - 1], "self")
+                     : NULL;
+    if (root != NULL && (has_news || !modules_find(root, &(struct whereabouts){0})) &&
+        !modules_is_empty(root)) {
+        *is_too_many = roots.count == COUNT(roots.references) && !has_news;
+        has_news |= acquaintances_add(&roots, root);
+    }
+    return has_news;
+}
+
 void survey_calls(const struct calls *calls, struct python_place *place) {
     bool step_begins = calls->optimizer != NULL && !was_in_step;
     bool step_has_ended = calls->optimizer == NULL && was_in_step;
@@ -104,24 +145,23 @@ void survey_calls(const struct calls *calls, struct python_place *place) {
     if ((calls->module_count == 0 && !step_begins && !step_has_ended) || !tensors_begin()) {
         return;
     }
+    bool is_too_many = false;
+    pace.is_owed |= meet_callers(calls, step_begins, &is_too_many);
     process_lock();
-    bool is_due = (step_begins || step_has_ended) && profile_is_studying(record_run()->profile);
+    bool is_at_step = (step_begins || step_has_ended) && profile_is_studying(record_run()->profile);
     process_unlock();
-    if (step_begins) {
-        acquaintances_drop_dead(&optimizers);
-        is_due |= acquaintances_add(&optimizers, objects_local(calls->optimizer, "self"));
-    }
-    is_due |= acquaintances_drop_dead(&roots);
-    void *root = calls->module_count > 0
-                     ? objects_local(calls->modules[calls->module_count - 1], "self")
-                     : NULL;
-    if (root != NULL && (is_due || !modules_find(root, &(struct whereabouts){0})) &&
-        !modules_is_empty(root)) {
-        is_due |= acquaintances_add(&roots, root);
-    }
-    if (is_due && censuses < MOST_CENSUSES) {
+    bool is_needed = pace.latest_ns == 0 || (is_at_step && !pace.has_stepped);
+    if ((pace.is_owed || is_at_step) && (is_needed || can_afford_census())) {
         take_census(step_begins, step_has_ended);
     }
+    if (step_has_ended && !pace.has_stepped) {
+        pace.has_stepped = true;
+        pace.spent_ns = 0;
+    }
+    process_lock();
+    record_run()->has_uncounted_modules = pace.is_owed;
+    record_run()->has_too_many_models |= is_too_many;
+    process_unlock();
     locate(calls, place);
     tensors_end();
 }

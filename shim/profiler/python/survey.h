@@ -11,6 +11,8 @@ struct calls {
     void *optimizer;   /* in its step */
 };
 
+/* The job's time counts from here. */
+void survey_start(void);
 /* Takes a census if one is due, and fills in the place's whereabouts. */
 void survey_calls(const struct calls *calls, struct python_place *place);
 

@@ -1,83 +1,197 @@
 #include "shim/profiler/python/tensors.h"
+#include "shim/process/hash.h"
 #include "shim/profiler/python/objects.h"
+
+#include <stdlib.h>
 
 /* As an optimizer's state is a dictionary of dictionaries, of lists or of wrappers. */
 enum { DEEPEST_NESTING = 4 };
 
-static void *base, *guard;
+/* An object that has been read, and the tensors that were found in it; or a class of tensors. */
+struct seen {
+    const void *object;
+    size_t first, count; /* in `found` */
+    bool dispatches;     /* the class has a __torch_dispatch__ of its own */
+    UT_hash_handle hh;
+};
+
+static struct seen *objects, *classes;
+static struct {
+    struct tensor *items;
+    size_t count, room;
+} found;
+
+/* PyTorch's own functions and descriptors, which no subclass can override. */
+static struct {
+    void *base, *guard, *no_dispatch, *data_address;
+    void *data_ptr, *storage_offset, *is_cuda, *nbytes, *itemsize, *ndim;
+    void *requires_grad, *is_leaf, *grad;
+} torch;
+
+static void *call(void *function, void *argument) {
+    return function != NULL
+               ? objects_keep(python.PyObject_CallFunctionObjArgs(function, argument, NULL))
+               : NULL;
+}
 
 bool tensors_begin(void) {
     void *core = objects_entry(python.PyImport_GetModuleDict(), "torch._C");
-    void *disabler = objects_field(core, "DisableTorchFunction");
-    base = objects_field(core, "TensorBase") ?: objects_field(core, "_TensorBase");
-    guard = base != NULL && disabler != NULL
-                ? objects_keep(python.PyObject_CallFunctionObjArgs(disabler, NULL))
-                : NULL;
-    void *enter = objects_attribute(guard, "__enter__");
-    if (enter != NULL) {
-        objects_keep(python.PyObject_CallFunctionObjArgs(enter, NULL));
-    }
+    torch.base = objects_field(core, "TensorBase") ?: objects_field(core, "_TensorBase");
+    torch.no_dispatch = objects_field(core, "_disabled_torch_dispatch_impl");
+    torch.data_address = objects_field(core, "_data_address");
+#define FIND(name) torch.name = objects_attribute(torch.base, #name)
+    FIND(data_ptr);
+    FIND(storage_offset);
+    FIND(is_cuda);
+    FIND(nbytes);
+    FIND(itemsize);
+    FIND(ndim);
+    FIND(requires_grad);
+    FIND(is_leaf);
+    FIND(grad);
+    torch.guard =
+        torch.base != NULL ? call(objects_field(core, "DisableTorchFunction"), NULL) : NULL;
+    void *enter = objects_attribute(torch.guard, "__enter__");
+    call(enter, NULL);
     return enter != NULL;
 }
 
 void tensors_end(void) {
-    void *leave = python.PyObject_GetAttrString(guard, "__exit__");
-    if (leave != NULL) {
-        objects_keep(python.PyObject_CallFunctionObjArgs(leave, NULL));
-    }
+    void *leave = python.PyObject_GetAttrString(torch.guard, "__exit__");
+    call(leave, NULL);
     objects_keep(leave);
+    HASH_FREE_ALL(objects);
+    HASH_FREE_ALL(classes);
+    free(found.items);
+    found = (__typeof__(found)){0};
 }
 
 static bool is_tensor(void *object) {
     void *type = objects_type(object);
-    return type != NULL && python.PyType_IsSubtype(type, base) != 0;
+    return type != NULL && python.PyType_IsSubtype(type, torch.base) != 0;
 }
 
-/* Both go through the base class, past whatever a subclass overrides. */
-static uint64_t number(void *tensor, const char *method) {
-    void *function = objects_attribute(base, method);
-    void *result = function != NULL
-                       ? objects_keep(python.PyObject_CallFunctionObjArgs(function, tensor, NULL))
-                       : NULL;
-    uint64_t value = result != NULL ? python.PyLong_AsUnsignedLongLong(result) : 0;
+static uint64_t number(void *integer) {
+    uint64_t value = integer != NULL ? python.PyLong_AsUnsignedLongLong(integer) : 0;
     value = python.PyErr_Occurred() == NULL ? value : 0;
     python.PyErr_Clear();
     return value;
 }
 
-static void *property(void *tensor, const char *name) {
-    void *get = objects_attribute(objects_attribute(base, name), "__get__");
-    return get != NULL && is_tensor(tensor)
-               ? objects_keep(python.PyObject_CallFunctionObjArgs(get, tensor, NULL))
-               : NULL;
-}
-
-static bool is_so(void *tensor, const char *name) {
-    void *value = property(tensor, name);
+static bool is_so(void *descriptor, void *object) {
+    void *value = is_tensor(object) ? objects_get(descriptor, object) : NULL;
     return value != NULL && python.PyObject_IsTrue(value) == 1;
 }
 
-/* A wrapper, such as a quantised tensor, has no bytes of its own. */
+/* NULL if there is no memory. */
+static struct seen *see(struct seen **table, const void *object, bool *is_new) {
+    struct seen *entry = NULL;
+    HASH_FIND_PTR(*table, &object, entry);
+    *is_new = entry == NULL && (entry = calloc(1, sizeof *entry)) != NULL;
+    if (*is_new) {
+        entry->object = object;
+        HASH_ADD_PTR(*table, object, entry);
+        if (entry->hh.tbl == NULL) {
+            free(entry);
+            return NULL;
+        }
+    }
+    return entry;
+}
+
+/* PyTorch may pass even a question about such a tensor's size or device to the program's code. */
+static bool dispatches(void *tensor) {
+    bool is_new = false;
+    struct seen *class = see(&classes, objects_type(tensor), &is_new);
+    if (class != NULL && is_new) {
+        void *method = objects_inherited(tensor, "__torch_dispatch__");
+        class->dispatches = method != NULL && method != torch.no_dispatch;
+    }
+    return class == NULL || class->dispatches;
+}
+
+/* data_ptr would give a copy-on-write tensor its own memory. Releases that have such tensors also
+ * have _data_address. Returns false for an empty tensor. */
+static bool read_plain(void *object) {
+    uint64_t element_bytes = number(objects_get(torch.itemsize, object));
+    uint64_t start = number(call(torch.data_address ?: torch.data_ptr, object));
+    uint64_t size_bytes = start != 0 ? number(objects_get(torch.nbytes, object)) : 0;
+    if (size_bytes == 0 || element_bytes == 0) {
+        return false;
+    }
+    if (torch.data_address != NULL) {
+        start += element_bytes * number(call(torch.storage_offset, object));
+    }
+    if (found.count == found.room) {
+        struct tensor *items = realloc(found.items, (2 * found.room + 64) * sizeof *items);
+        if (items == NULL) {
+            return true;
+        }
+        found.items = items;
+        found.room = 2 * found.room + 64;
+    }
+    found.items[found.count++] = (struct tensor){start, size_bytes, size_bytes / element_bytes,
+                                                 number(objects_get(torch.ndim, object))};
+    return true;
+}
+
+static struct seen *read_object(void *object, int depth);
+
+/* A wrapper, such as a quantised tensor, has no bytes of its own. DeepSpeed leaves a parameter
+ * empty, and keeps its shard in a field. */
+static void read_tensor(void *object, int depth) {
+    bool is_wrapper = dispatches(object);
+    if (!is_wrapper && (!is_so(torch.is_cuda, object) || read_plain(object))) {
+        return;
+    }
+    void *local =
+        is_wrapper ? objects_slot(object, "_local_tensor") ?: objects_field(object, "_local_tensor")
+                   : NULL;
+    if (local != NULL) {
+        read_object(local, depth + 1);
+        return;
+    }
+    FOR_EACH_VALUE (value, objects_fields(object)) {
+        if (is_wrapper || is_tensor(value)) {
+            read_object(value, depth + 1);
+        }
+    }
+}
+
+/* A wrapper that refers to something that has already been read does not count it again. */
+static struct seen *read_object(void *object, int depth) {
+    bool is_new = false;
+    struct seen *entry =
+        object != NULL && depth <= DEEPEST_NESTING ? see(&objects, object, &is_new) : NULL;
+    if (entry == NULL || !is_new) {
+        return entry;
+    }
+    entry->first = found.count;
+    if (is_tensor(object)) {
+        read_tensor(object, depth);
+    } else {
+        FOR_EACH_VALUE (value, object) {
+            read_object(value, depth + 1);
+        }
+    }
+    entry->count = found.count - entry->first;
+    return entry;
+}
+
 static void visit_within(void *object, int depth, visit_tensor *visit, void *context) {
     if (is_tensor(object)) {
-        if (!is_so(object, "is_cuda")) {
-            return;
+        const struct seen *entry = read_object(object, 0);
+        for (size_t i = 0; entry != NULL && i < entry->count; i++) {
+            visit(&found.items[entry->first + i], context);
         }
-        struct tensor tensor = {number(object, "data_ptr"), 0, number(object, "numel"),
-                                number(object, "dim")};
-        tensor.size_bytes = tensor.elements * number(object, "element_size");
-        if (tensor.address != 0) {
-            visit(&tensor, context);
-            return;
-        }
-        void *local = objects_attribute(object, "_local_tensor");
-        if (local != NULL && depth < DEEPEST_NESTING) {
-            visit_within(local, depth + 1, visit, context);
-            return;
-        }
-        object = objects_fields(object);
+        return;
     }
-    FOR_EACH_VALUE (value, depth < DEEPEST_NESTING ? object : NULL) {
+    void *values = depth < DEEPEST_NESTING ? objects_values(object) : NULL;
+    bool is_new = depth == 0;
+    if (values != NULL && depth > 0) {
+        see(&objects, object, &is_new);
+    }
+    FOR_EACH_VALUE (value, is_new ? values : NULL) {
         visit_within(value, depth + 1, visit, context);
     }
 }
@@ -97,10 +211,10 @@ uint64_t tensors_bytes(void *object) {
 }
 
 bool tensors_needs_gradient(void *object) {
-    return is_so(object, "requires_grad");
+    return is_so(torch.requires_grad, object);
 }
 
 /* PyTorch warns if any other tensor is asked. */
 void *tensors_gradient(void *object) {
-    return is_so(object, "is_leaf") ? property(object, "grad") : NULL;
+    return is_so(torch.is_leaf, object) ? objects_get(torch.grad, object) : NULL;
 }

@@ -15,7 +15,8 @@ typedef void visit_tensor(const struct tensor *tensor, void *context);
 bool tensors_begin(void);
 void tensors_end(void);
 
-/* Visits the GPU tensors that are the object, or that it wraps or contains. */
+/* Visits the GPU tensors that are the object, or that it wraps or contains. An object is read once
+ * between tensors_begin and tensors_end. The visitor must not call this function. */
 void tensors_visit(void *object, visit_tensor *visit, void *context);
 uint64_t tensors_bytes(void *object);
 bool tensors_needs_gradient(void *object);

@@ -4,6 +4,7 @@
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -144,6 +145,12 @@ int main(int count, char **arguments) {
     const char *what = count > 1 ? arguments[1] : "return";
     if (strncmp(what, "share", 5) == 0) {
         return share(strcmp(what, "share-with-nobody") == 0);
+    }
+    if (strcmp(what, "pthread_exit") == 0) {
+        gpu_start("");
+        gpu_filled(2 * BYTES, 0);
+        OK(cuIpcGetMemHandle(&(CUipcMemHandle){{0}}, gpu_filled(BYTES / 4, 0)));
+        pthread_exit(NULL);
     }
     if (strcmp(what, "nccl") == 0) {
         return use_nccl();

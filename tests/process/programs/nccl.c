@@ -1,9 +1,14 @@
 /* Built as libnccl.so.2: it stands for a library that allocates buffers which others will hold. */
 #include "tests/support/gpu.h"
 
+/* It takes each route to an allocation, and returns the plain one. */
 __attribute__((visibility("default"))) CUdeviceptr allocate_channel(size_t size_bytes) {
     CUdeviceptr address = 0;
-    return cuMemAlloc_v2(&address, size_bytes) == CUDA_SUCCESS ? address : 0;
+    size_t pitch = 0;
+    bool has_all = cuMemAllocAsync(&address, size_bytes / 4, NULL) == CUDA_SUCCESS &&
+                   cuMemAllocPitch_v2(&address, &pitch, size_bytes / 8, 2, 4) == CUDA_SUCCESS &&
+                   cuMemAlloc_v2(&address, size_bytes / 2) == CUDA_SUCCESS;
+    return has_all ? address : 0;
 }
 
 __attribute__((visibility("default"))) bool register_buffer(CUdeviceptr address) {

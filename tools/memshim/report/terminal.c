@@ -315,6 +315,7 @@ void terminal_print(const json_t *reports) {
     print_advice(reader_at(fullest, "recommendations"));
     print_roles(fullest);
     print_modules(reader_at(fullest, "modules"));
+    print_wrapped(2, TEXT(fullest, "modules_note"));
     print_sites(reader_at(fullest, "call_sites.by_peak"), "Call sites, by bytes at the peak",
                 "peak_bytes");
     print_sites(reader_at(fullest, "call_sites.by_moved"), "Call sites, by bytes moved",

@@ -116,7 +116,7 @@ function modules(report) {
   const fields = ["parameter_bytes", "gradient_bytes", "optimizer_bytes", "activation_bytes"];
   const rows = list(report.modules).slice(0, 12).map((one) =>
     [element("code", {}, text(one.name)), ...fields.map((field) => size(one[field]))]);
-  return section("modules", "Memory by module", "",
+  return section("modules", "Memory by module", text(report.modules_note),
     table(["module", "parameters", "gradients", "optimizer", "activations"], rows));
 }
 

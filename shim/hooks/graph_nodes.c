@@ -1,0 +1,162 @@
+/* Hooks on building and editing graphs by hand (rule 7). */
+#include "shim/cuda/memory.h"
+#include "shim/cuda/unmanaged.h"
+#include "shim/hooks/sharing.h"
+
+static CUresult keep_freed_bytes(void) {
+    if (process_manages()) {
+        process_lock();
+        pager_keep_for_graphs(process.pager);
+        process_unlock();
+    }
+    return CUDA_SUCCESS;
+}
+
+/* A node is one handle to the program and cannot be cut up, so its memory stays on the device. */
+static CUresult pin(CUdeviceptr address) {
+    bool ours = false;
+    return sharing_pin(address, REST_OF_ALLOCATION, &ours);
+}
+
+static CUresult pin_copy(const CUDA_MEMCPY3D *copy) {
+    CUresult result = copy != NULL && copy->srcMemoryType != CU_MEMORYTYPE_HOST
+                          ? pin(copy->srcDevice)
+                          : CUDA_SUCCESS;
+    return result == CUDA_SUCCESS && copy != NULL && copy->dstMemoryType != CU_MEMORYTYPE_HOST
+               ? pin(copy->dstDevice)
+               : result;
+}
+
+static CUresult pin_fill(const CUDA_MEMSET_NODE_PARAMS *fill) {
+    return fill != NULL ? pin(fill->dst) : CUDA_SUCCESS;
+}
+
+static CUresult prepare_node(const CUgraphNodeParams *node) {
+    if (node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        return pin_copy(&node->memcpy.copyParams);
+    }
+    return node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMSET ? pin(node->memset.dst)
+                                                                   : keep_freed_bytes();
+}
+
+#define NODE_HOOK(symbol, parameters, arguments, preparation)            \
+    CUresult symbol parameters {                                         \
+        CUresult result = preparation;                                   \
+        return result != CUDA_SUCCESS ? result : REAL(symbol) arguments; \
+    }
+#define NEW_NODE CUgraphNode *node, CUgraph graph, const CUgraphNode *after
+#define EXEC_NODE CUgraphExec exec, CUgraphNode node
+
+#define KERNEL_NODE_HOOKS(revision, type)                                                   \
+    NODE_HOOK(cuGraphAddKernelNode##revision, (NEW_NODE, size_t count, const type *kernel), \
+              (node, graph, after, count, kernel), keep_freed_bytes())                      \
+    NODE_HOOK(cuGraphKernelNodeSetParams##revision, (CUgraphNode node, const type *kernel), \
+              (node, kernel), keep_freed_bytes())                                           \
+    NODE_HOOK(cuGraphExecKernelNodeSetParams##revision, (EXEC_NODE, const type *kernel),    \
+              (exec, node, kernel), keep_freed_bytes())
+#define TRANSFER_NODE_HOOKS(kind, type, prepare)                                                  \
+    NODE_HOOK(cuGraphAdd##kind##Node,                                                             \
+              (NEW_NODE, size_t count, const type *what, CUcontext context),                      \
+              (node, graph, after, count, what, context), prepare(what))                          \
+    NODE_HOOK(cuGraph##kind##NodeSetParams, (CUgraphNode node, const type *what), (node, what),   \
+              prepare(what))                                                                      \
+    NODE_HOOK(cuGraphExec##kind##NodeSetParams, (EXEC_NODE, const type *what, CUcontext context), \
+              (exec, node, what, context), prepare(what))
+
+KERNEL_NODE_HOOKS(, CUDA_KERNEL_NODE_PARAMS_v1)
+KERNEL_NODE_HOOKS(_v2, CUDA_KERNEL_NODE_PARAMS)
+TRANSFER_NODE_HOOKS(Memcpy, CUDA_MEMCPY3D, pin_copy)
+TRANSFER_NODE_HOOKS(Memset, CUDA_MEMSET_NODE_PARAMS, pin_fill)
+NODE_HOOK(cuGraphNodeSetParams, (CUgraphNode node, CUgraphNodeParams *what), (node, what),
+          prepare_node(what))
+NODE_HOOK(cuGraphExecNodeSetParams, (EXEC_NODE, CUgraphNodeParams *what), (exec, node, what),
+          prepare_node(what))
+
+/* The arguments of the calls that can add a node for an allocation. */
+struct new_node {
+    CUgraphNode *node;
+    CUgraph graph;
+    const CUgraphNode *after;
+    size_t count;
+    void *what;
+    const CUgraphEdgeData *edges;
+};
+
+static CUresult ask_allocation_node(const struct memory_request *request) {
+    const struct new_node *new = request->arguments;
+    return REAL(cuGraphAddMemAllocNode)(new->node, new->graph, new->after, new->count, new->what);
+}
+
+static CUresult ask_node(const struct memory_request *request) {
+    const struct new_node *new = request->arguments;
+    return REAL(cuGraphAddNode)(new->node, new->graph, new->after, new->count, new->what);
+}
+
+static CUresult ask_node_v2(const struct memory_request *request) {
+    const struct new_node *new = request->arguments;
+    return REAL(cuGraphAddNode_v2)(new->node, new->graph, new->after, new->edges, new->count,
+                                   new->what);
+}
+
+/* As with a captured cuMemAllocAsync, the memory is the graph's. It is passed through, and counted
+ * until it is freed by a node or a call. */
+static CUresult allocate(struct memory_request request) {
+    return request.graph_node->type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                   (unsigned)request.graph_node->id < MAX_DEVICES
+               ? memory_allocate(request)
+               : request.ask_driver(&request);
+}
+
+static CUresult count_free(CUresult result, CUdeviceptr address) {
+    if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {
+        process_lock();
+        unmanaged_remove(address);
+        process_unlock();
+    }
+    return result;
+}
+
+CUresult cuGraphAddMemAllocNode(NEW_NODE, size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *what) {
+    if (what == NULL) {
+        return REAL(cuGraphAddMemAllocNode)(node, graph, after, count, what);
+    }
+    return allocate((struct memory_request){
+        &what->dptr, what->bytesize, __builtin_return_address(0), ask_allocation_node,
+        &(struct new_node){node, graph, after, count, what, NULL},
+        .graph_node = &what->poolProps.location});
+}
+
+CUresult cuGraphAddMemFreeNode(NEW_NODE, size_t count, CUdeviceptr address) {
+    return count_free(REAL(cuGraphAddMemFreeNode)(node, graph, after, count, address), address);
+}
+
+static CUresult add_node(struct memory_request request, CUgraphNodeParams *what) {
+    if (what != NULL && what->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+        request.address = &what->alloc.dptr;
+        request.size_bytes = what->alloc.bytesize;
+        request.graph_node = &what->alloc.poolProps.location;
+        return allocate(request);
+    }
+    if (what != NULL && what->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+        return count_free(request.ask_driver(&request), what->free.dptr);
+    }
+    CUresult result = prepare_node(what);
+    return result != CUDA_SUCCESS ? result : request.ask_driver(&request);
+}
+
+CUresult cuGraphAddNode(NEW_NODE, size_t count, CUgraphNodeParams *what) {
+    return add_node(
+        (struct memory_request){.caller = __builtin_return_address(0),
+                                ask_node,
+                                &(struct new_node){node, graph, after, count, what, NULL}},
+        what);
+}
+
+CUresult cuGraphAddNode_v2(NEW_NODE, const CUgraphEdgeData *edges, size_t count,
+                           CUgraphNodeParams *what) {
+    return add_node(
+        (struct memory_request){.caller = __builtin_return_address(0),
+                                ask_node_v2,
+                                &(struct new_node){node, graph, after, count, what, edges}},
+        what);
+}

@@ -1,0 +1,104 @@
+#include "shim/process/hidden_child.h"
+#include "core/base.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { POLL_MS = 1 };
+
+struct hidden_child {
+    const char *path;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+    char *const *arguments, *const *variables;
+    pid_t supervisor, pid;
+    int status;
+    bool has_spawned, has_ended; /* the first is set whether or not the spawn worked */
+    _Alignas(16) char stack[256 * KIB];
+};
+
+/* glibc's other name for clone. ThreadSanitizer takes a call of the usual one for a fork. */
+int plain_clone(int (*body)(void *), void *stack, int flags, void *argument,
+                ...) __asm__("__clone");
+
+/* It shares the memory and the thread-local storage of the thread that cloned it. That thread
+ * stands still until `has_spawned`, and after that the supervisor makes only raw system calls. */
+__attribute__((no_sanitize("address", "thread"))) static int supervise(void *argument) {
+    struct hidden_child *child = argument;
+    pid_t pid = 0;
+    syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    syscall(SYS_rt_sigaction, SIGCHLD, &(uint64_t[4]){0}, NULL, sizeof(uint64_t));
+    if (posix_spawn(&pid, child->path, child->actions, child->attributes, child->arguments,
+                    child->variables) != 0) {
+        pid = 0;
+    }
+    child->pid = pid;
+    __atomic_store_n(&child->has_spawned, true, __ATOMIC_RELEASE);
+    if (pid != 0) {
+        /* The pid is not free for another process until the flag has been set. */
+        syscall(SYS_waitid, P_PID, pid, &(siginfo_t){0}, WEXITED | WNOWAIT, NULL);
+        __atomic_store_n(&child->has_ended, true, __ATOMIC_RELEASE);
+        syscall(SYS_wait4, pid, &child->status, 0, NULL);
+    }
+    return 0;
+}
+
+static bool is_reaped(const struct hidden_child *child) {
+    return syscall(SYS_wait4, child->supervisor, NULL, WNOHANG | __WCLONE, NULL) != 0;
+}
+
+struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file_actions_t *actions,
+                                        const posix_spawnattr_t *attributes,
+                                        char *const arguments[], char *const variables[]) {
+    struct hidden_child *child = calloc(1, sizeof *child);
+    if (child == NULL) {
+        return NULL;
+    }
+    child->path = path;
+    child->actions = actions;
+    child->attributes = attributes;
+    child->arguments = arguments;
+    child->variables = variables;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    child->supervisor =
+        plain_clone(supervise, child->stack + sizeof child->stack, CLONE_VM | CLONE_FILES, child);
+    bool is_gone = child->supervisor < 0;
+    while (!is_gone && !__atomic_load_n(&child->has_spawned, __ATOMIC_ACQUIRE)) {
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = MILLISECOND_NS / 10}, NULL);
+        is_gone = is_reaped(child);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (child->pid == 0) {
+        hidden_child_reap(child, is_gone ? 0 : UINT32_MAX);
+        return NULL;
+    }
+    return child;
+}
+
+void hidden_child_kill(const struct hidden_child *child) {
+    if (!__atomic_load_n(&child->has_ended, __ATOMIC_ACQUIRE)) {
+        kill(child->pid, SIGKILL);
+    }
+}
+
+/* A supervisor that is still waiting runs on the record's stack, so that record is never freed. */
+int hidden_child_reap(struct hidden_child *child, unsigned patience_ms) {
+    for (unsigned waited_ms = 0; child->supervisor > 0 && !is_reaped(child); waited_ms += POLL_MS) {
+        if (waited_ms >= patience_ms) {
+            return 0;
+        }
+        poll(NULL, 0, POLL_MS);
+    }
+    int status = child->status;
+    free(child);
+    return status;
+}

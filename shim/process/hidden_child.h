@@ -1,0 +1,24 @@
+/* A child process that the program cannot see: it sends no SIGCHLD, and wait() does not find it.
+ *
+ * Only a process that was cloned with no exit signal is hidden so, and exec undoes that. So such a
+ * clone, the *supervisor*, spawns the real child and waits for it. An orphan would not do, since it
+ * is given back to a program that is process 1 of a container. */
+#ifndef MEMSHIM_SHIM_PROCESS_HIDDEN_CHILD_H
+#define MEMSHIM_SHIM_PROCESS_HIDDEN_CHILD_H
+
+#include <spawn.h>
+#include <stdbool.h>
+
+struct hidden_child;
+
+/* The arguments are those of posix_spawn. The child starts with every signal blocked, unless the
+ * attributes set a mask. NULL on failure. */
+struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file_actions_t *actions,
+                                        const posix_spawnattr_t *attributes,
+                                        char *const arguments[], char *const variables[]);
+void hidden_child_kill(const struct hidden_child *child);
+/* Waits so long for its end, and frees the record. Returns its wait status, or 0 if it has not
+ * ended. */
+int hidden_child_reap(struct hidden_child *child, unsigned patience_ms);
+
+#endif

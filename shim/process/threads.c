@@ -1,0 +1,64 @@
+#include "shim/process/threads.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In /proc/self/stat, the number of threads comes so many fields after the main thread's state. */
+enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
+
+struct start {
+    void *(*body)(void *);
+    void *argument;
+};
+
+static unsigned own_count;
+
+static void *run(void *argument) {
+    struct start start = *(struct start *)argument;
+    free(argument);
+    __atomic_add_fetch(&own_count, 1, __ATOMIC_SEQ_CST);
+    void *result = start.body(start.argument);
+    __atomic_sub_fetch(&own_count, 1, __ATOMIC_SEQ_CST);
+    return result;
+}
+
+bool threads_start(pthread_t *running, void *(*body)(void *), void *argument) {
+    struct start *start = malloc(sizeof *start);
+    if (start == NULL) {
+        return false;
+    }
+    *start = (struct start){body, argument};
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    bool started = pthread_create(running, NULL, run, start) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!started) {
+        free(start);
+    }
+    return started;
+}
+
+/* A main thread that has ended is a zombie, and is still counted. */
+bool threads_are_all_ours(void) {
+    char text[1024] = "";
+    int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    const char *name_end = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(file);
+    if (name_end == NULL || strncmp(name_end, ") Z", 3) != 0) {
+        return false;
+    }
+    const char *field = name_end + 1;
+    for (int i = 0; i < FIELDS_FROM_STATE_TO_THREADS && field != NULL; i++) {
+        field = strchr(field + 1, ' ');
+    }
+    return field != NULL &&
+           strtoul(field, NULL, 10) <= 1 + __atomic_load_n(&own_count, __ATOMIC_SEQ_CST);
+}
