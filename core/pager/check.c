@@ -27,7 +27,8 @@ static void count_frame(struct recount *recount, struct frame *frame, uint64_t c
 
 static void count_lists(struct recount *recount, const struct pages *pages,
                         const struct page *page) {
-    bool is_vacant = page->frame != NULL && page->allocations + page->deferred_frees == 0;
+    bool is_vacant =
+        page->frame != NULL && page->allocations + page->deferred_frees == 0 && !page->is_orphaned;
     const bool belongs[PAGE_LISTS] = {
         [PAGES_DISCARDABLE] =
             page_is_on(page, TIER_DEVICE) && !page_is_live(page) && page->holds == 0,

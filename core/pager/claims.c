@@ -53,6 +53,13 @@ static void add_range(struct scan *scan, struct space *space, const struct touch
         uint64_t end =
             touch->start + MIN(touch->size_bytes, extent->allocation->end - touch->start);
         add_within(scan, space, extent, touch->start, end, touch);
+        return;
+    }
+    /* Its allocation has gone, but the tensor may still have its grace. */
+    struct claim deferred = {space, touch->start, touch->start + 1, .use = MAY_TOUCH};
+    if (pages_at(&space->pages, touch->start)->deferred_frees > 0 &&
+        lifetimes_find_deferred_frees(scan->pager, touch->start, &deferred.start, &deferred.end)) {
+        add_claim(scan, deferred);
     }
 }
 

@@ -246,8 +246,9 @@ void pager_end_context_wait(struct pager *pager);
 /* Rule 5: brings the range to the device for as long as it is allocated, whatever its tensors do.
  */
 enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end);
-/* Rule 5 for the whole allocation that starts here, until the loan is ended. Loans do not nest. */
-enum status pager_lend_unlocking(struct pager *pager, uint64_t start);
+/* Rule 5 for the whole allocation that starts here, until the loan is ended. Loans do not nest.
+ * One that `awaits_borrower` cannot be ended until it has been made again without that. */
+enum status pager_lend_unlocking(struct pager *pager, uint64_t start, bool awaits_borrower);
 void pager_end_loan(struct pager *pager, uint64_t start);
 /* Such a pin, like an importance, ends when any of its bytes are freed. */
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end);
@@ -309,6 +310,8 @@ bool pager_find_allocation(const struct pager *pager, uint64_t address,
                            struct allocation_facts *facts);
 /* False unless the framework has reported one there. */
 bool pager_find_tensor(const struct pager *pager, uint64_t address, uint64_t *start, uint64_t *end);
+/* Whether the range lies in a freed tensor whose bytes are still kept (rule 7). */
+bool pager_is_in_grace(const struct pager *pager, uint64_t start, uint64_t end);
 /* It also finds the parts that were never backed. */
 bool pager_find_reservation(const struct pager *pager, uint64_t address,
                             struct allocation_facts *facts);

@@ -1,5 +1,6 @@
 /* Where things are. */
 #include "core/pager/state.h"
+#include "core/pager/track/lifetimes.h"
 
 #include <utlist.h>
 
@@ -79,6 +80,13 @@ bool pager_find_tensor(const struct pager *pager, uint64_t address, uint64_t *st
     *start = extent->start;
     *end = extent->end;
     return true;
+}
+
+bool pager_is_in_grace(const struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    uint64_t first = start;
+    uint64_t last = start;
+    return lifetimes_find_deferred_frees(pager, start, &first, &last) && end <= last;
 }
 
 bool pager_find_reservation(const struct pager *pager, uint64_t address,

@@ -38,7 +38,7 @@ bool loans_open(pid_t importer, const struct ticket *ticket) {
     *loan = (struct loan){loans, importer, ticket->start, ticket->allocation_id};
     process_lock();
     bool is_lent =
-        is_allocated(loan) && pager_lend_unlocking(process.pager, loan->start) == STATUS_OK;
+        is_allocated(loan) && pager_lend_unlocking(process.pager, loan->start, false) == STATUS_OK;
     process_unlock();
     if (is_lent) {
         loans = loan;

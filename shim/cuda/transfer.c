@@ -31,9 +31,13 @@ static bool is_in_bounds(const struct transfer *transfer) {
         uint64_t end = 0;
         box_extent(transfer, side, &start, &end);
         struct allocation_facts allocation;
-        if (end != start && pager_device_at(process.pager, start) != NO_DEVICE &&
-            (!pager_find_allocation(process.pager, start, &allocation) || end < start ||
-             end > allocation.start + allocation.size_bytes)) {
+        if (end == start || pager_device_at(process.pager, start) == NO_DEVICE) {
+            continue;
+        }
+        bool is_inside = pager_find_allocation(process.pager, start, &allocation)
+                             ? end <= allocation.start + allocation.size_bytes
+                             : pager_is_in_grace(process.pager, start, end);
+        if (end < start || !is_inside) {
             return false;
         }
     }

@@ -8,6 +8,7 @@ struct record {
     uint64_t size_bytes;
     int device;
     const struct context *context;
+    CUgraph graph; /* that has its allocation node, and has not been instantiated */
     UT_hash_handle hh;
 };
 
@@ -74,6 +75,29 @@ void unmanaged_forget_context(const struct context *context) {
     HASH_ITER (hh, records, record, next) {
         if (record->context == context) {
             unmanaged_remove(record->key);
+        }
+    }
+}
+
+void unmanaged_set_graph(uint64_t key, CUgraph graph) {
+    ASSERT_LOCKED();
+    struct record *record = NULL;
+    HASH_FIND(hh, records, &key, sizeof key, record);
+    if (record != NULL) {
+        record->graph = graph;
+    }
+}
+
+void unmanaged_leave_graph(CUgraph graph, bool can_run) {
+    ASSERT_LOCKED();
+    struct record *record = NULL;
+    struct record *next = NULL;
+    HASH_ITER (hh, records, record, next) {
+        if (graph != NULL && record->graph == graph) {
+            record->graph = NULL;
+            if (!can_run) {
+                unmanaged_remove(record->key);
+            }
         }
     }
 }

@@ -11,6 +11,9 @@ void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct c
                    const char *reason);
 void unmanaged_remove(uint64_t key);
 void unmanaged_forget_context(const struct context *context);
+/* An allocation node's memory stops counting if its graph is destroyed before it could ever run. */
+void unmanaged_set_graph(uint64_t key, CUgraph graph);
+void unmanaged_leave_graph(CUgraph graph, bool can_run);
 
 /* The driver ran out of memory for itself: gives it some of ours. Call it with 0, 1, 2...
  * while it returns true and the call goes on failing. Takes the lock itself. */

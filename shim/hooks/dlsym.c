@@ -114,8 +114,8 @@ RUNS_EARLY __attribute__((used)) struct route dlopen_route(const char *path, int
 /* A lookup is how a program comes to call a library that it has just loaded. */
 RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const char *name,
                                                           const void *caller) {
-    if (__atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE) && !lock_is_held &&
-        !is_inside_driver(caller)) {
+    if (handle != RTLD_NEXT && __atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE) &&
+        !lock_is_held && !is_inside_driver(caller)) {
         imports_check();
     }
     if (name != NULL &&

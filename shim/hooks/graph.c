@@ -77,6 +77,7 @@ static CUresult pass_on_uses(CUresult result, const void *to, const void *from) 
     if (result == CUDA_SUCCESS && process_manages()) {
         process_lock();
         replay_copy(to, from);
+        unmanaged_leave_graph((CUgraph)(from ?: to), from != NULL);
         process_unlock();
     }
     return result;

@@ -101,10 +101,17 @@ static CUresult ask_node_v2(const struct memory_request *request) {
 /* As with a captured cuMemAllocAsync, the memory is the graph's. It is passed through, and counted
  * until it is freed by a node or a call. */
 static CUresult allocate(struct memory_request request) {
-    return request.graph_node->type == CU_MEM_LOCATION_TYPE_DEVICE &&
-                   (unsigned)request.graph_node->id < MAX_DEVICES
-               ? memory_allocate(request)
-               : request.ask_driver(&request);
+    if (process_mode() == MODE_OFF || request.graph_node->type != CU_MEM_LOCATION_TYPE_DEVICE ||
+        (unsigned)request.graph_node->id >= MAX_DEVICES) {
+        return request.ask_driver(&request);
+    }
+    CUresult result = memory_allocate(request);
+    if (result == CUDA_SUCCESS) {
+        process_lock();
+        unmanaged_set_graph(*request.address, ((const struct new_node *)request.arguments)->graph);
+        process_unlock();
+    }
+    return result;
 }
 
 static CUresult count_free(CUresult result, CUdeviceptr address) {

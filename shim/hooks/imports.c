@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +44,7 @@ static struct expected_load {
     const struct thread *thread; /* NULL if several threads are loading */
 } expected;
 
-/* A thread gets from the hook on dlopen into the loader well within this time. */
+/* The loader has put a library on its list well within this time from the hook on dlopen. */
 #define REACHES_LOADER_NS (1000 * MILLISECOND_NS)
 
 void imports_expect_library(void) {
@@ -62,7 +63,8 @@ void imports_expect_library(void) {
 
 /* Returns the expected load's `since_ns` if its library is now in memory, or has failed to load;
  * else 0. Nothing tells when dlopen returns. But the thread that called it can be here only after
- * that, or in a constructor. Any other thread waits for the loader's lock. */
+ * that, or in a constructor. Any other thread goes by the time. It must not wait for the loader's
+ * lock, since a constructor may be waiting for it. */
 static uint64_t finished_load(void) {
     if (__atomic_load_n(&expected.since_ns, __ATOMIC_RELAXED) == 0) {
         return 0;
@@ -70,14 +72,9 @@ static uint64_t finished_load(void) {
     process_lock();
     struct expected_load load = expected;
     process_unlock();
-    if (load.thread == &thread) {
-        return load.since_ns;
-    }
-    if (process_now_ns() - load.since_ns < REACHES_LOADER_NS) {
-        return 0;
-    }
-    links_hold("");
-    return load.since_ns;
+    return load.thread == &thread || process_now_ns() - load.since_ns >= REACHES_LOADER_NS
+               ? load.since_ns
+               : 0;
 }
 
 static void resume_after(uint64_t since_ns) {
@@ -257,6 +254,18 @@ void imports_check(void) {
     }
     is_checking = false;
     errno = saved_errno;
+}
+
+void imports_await_library(void) {
+    uint64_t start_ns = 0;
+    while (__atomic_load_n(&expected.since_ns, __ATOMIC_RELAXED) != 0) {
+        start_ns = start_ns ?: process_now_ns();
+        imports_check();
+        if (process_now_ns() - start_ns > 2 * REACHES_LOADER_NS) {
+            return;
+        }
+        poll(NULL, 0, 1);
+    }
 }
 
 /* If every call went round the shim, this is the first chance to say so. */

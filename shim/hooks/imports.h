@@ -18,6 +18,8 @@ void imports_check(void);
 
 /* The calling thread is about to load a library with RTLD_DEEPBIND. */
 void imports_expect_library(void);
+/* For a call that needs pages to move: waits a moment for that library to be examined. */
+void imports_await_library(void);
 
 /* For work that may start moves, since a library's constructor is enough to put it to use. */
 static inline void imports_check_under_pressure(void) {

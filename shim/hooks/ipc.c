@@ -143,7 +143,11 @@ static CUresult open_ticket(CUdeviceptr *address, const CUipcMemHandle *handle) 
     *import = wanted;
     CUresult result = map_import(import);
     if (result != CUDA_SUCCESS) {
+        bool was_lent = import->mapped_pages > 0;
         unmap_import(import);
+        if (was_lent) {
+            export_return(wanted.ticket);
+        }
         return result;
     }
     *address = address_of(import);

@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "shim/cuda/handles.h"
 #include "shim/cuda/segments.h"
+#include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 
 /* Legacy IPC, and libraries that cache registrations, take a buffer to be its whole allocation. So
@@ -43,6 +44,7 @@ CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours) {
     if (!process_manages()) {
         return CUDA_SUCCESS;
     }
+    imports_await_library();
     process_lock();
     struct allocation_facts allocation;
     uint64_t start = address;
@@ -63,12 +65,13 @@ CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours) {
 }
 
 CUresult sharing_lend(const struct allocation_facts *allocation) {
+    imports_await_library();
     process_lock();
     struct allocation_facts now;
     CUresult result =
         pager_find_allocation(process.pager, allocation->start, &now) && now.id == allocation->id
-            ? explain(pager_lend_unlocking(process.pager, now.start), now.device, now.size_bytes,
-                      false)
+            ? explain(pager_lend_unlocking(process.pager, now.start, true), now.device,
+                      now.size_bytes, false)
             : CUDA_ERROR_INVALID_VALUE;
     process_unlock();
     return result;

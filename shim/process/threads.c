@@ -1,4 +1,5 @@
 #include "shim/process/threads.h"
+#include "core/base.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -43,9 +44,14 @@ bool threads_start(pthread_t *running, void *(*body)(void *), void *argument) {
     return started;
 }
 
-/* A main thread that has ended is a zombie, and is still counted. */
+/* A main thread that has ended is a zombie, which is still counted and has no executable. The link
+ * is tried first, since an open would take a descriptor that the program may be counting on. */
 bool threads_are_all_ours(void) {
     char text[1024] = "";
+    if (readlink("/proc/self/exe", text, 1) > 0) {
+        return false;
+    }
+    unsigned count_before = __atomic_load_n(&own_count, __ATOMIC_SEQ_CST);
     int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
     if (file < 0) {
         return false;
@@ -59,6 +65,6 @@ bool threads_are_all_ours(void) {
     for (int i = 0; i < FIELDS_FROM_STATE_TO_THREADS && field != NULL; i++) {
         field = strchr(field + 1, ' ');
     }
-    return field != NULL &&
-           strtoul(field, NULL, 10) <= 1 + __atomic_load_n(&own_count, __ATOMIC_SEQ_CST);
+    unsigned count_after = __atomic_load_n(&own_count, __ATOMIC_SEQ_CST);
+    return field != NULL && strtoul(field, NULL, 10) <= 1 + MIN(count_before, count_after);
 }

@@ -292,6 +292,21 @@ GUARDS = [
         "false",
     ),
     Mutant(
+        "a-drop-spares-what-graphs-use",
+        "torch_cache",
+        "core/pager/memory/allocate.c",
+        "pages_orphan(&space->pages, page, true);",
+        "",
+    ),
+    Mutant("only-a-full-card-ends-the-grace", "torch_cache", CACHE, "is_limit_the_cards &&", ""),
+    Mutant(
+        "a-loan-awaits-its-borrower",
+        "ipc_server",
+        PINS,
+        "allocation->awaits_borrower = awaits_borrower;",
+        "",
+    ),
+    Mutant(
         "no-tensor-outgrows-its-segment",
         "segments",
         TORCH_CACHE,

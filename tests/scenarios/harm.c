@@ -1,6 +1,7 @@
 /* A program that works without memshim is neither failed nor disturbed by it. */
 #include "tests/scenarios/scenario.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -63,4 +64,29 @@ Test(harm, a_graphs_allocation_node_is_counted_until_it_is_freed) {
     cr_assert_eq(free_bytes(), 2 * PAGE);
     OK(cuGraphAddMemFreeNode(&(CUgraphNode){NULL}, graph, &node, 1, what.dptr));
     cr_assert_eq(free_bytes(), LIMIT);
+}
+
+Test(harm, a_destroyed_graph_that_never_ran_holds_no_memory) {
+    gpu_start(SMALL);
+    CUgraph graph = NULL;
+    CUDA_MEM_ALLOC_NODE_PARAMS what = {.bytesize = LIMIT};
+    what.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    what.poolProps.location = DEVICE_FRAME.location;
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemAllocNode(&(CUgraphNode){NULL}, graph, NULL, 0, &what));
+    OK(cuGraphDestroy(graph));
+    gpu_filled(PAGE, 1);
+    cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 0, "a job of one page went to the host");
+}
+
+Test(harm, a_buffer_can_be_shared_after_a_deep_load_that_failed) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    cr_skip_test("the sanitizers refuse RTLD_DEEPBIND");
+#endif
+    gpu_start(SMALL "MEMSHIM_POLICY=lru");
+    CUdeviceptr buffer = gpu_filled(PAGE, 5);
+    push_everything_out();
+    OK(cuCtxSynchronize());
+    cr_assert_null(dlopen("no-such-library.so", RTLD_NOW | RTLD_DEEPBIND));
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, buffer));
 }

@@ -118,3 +118,19 @@ Test(device_memory, goes_back_in_time_although_a_page_is_on_the_host) {
     cr_assert_leq(simgpu_stats().device_frame_bytes, PAGE);
     cr_assert(gpu_holds(kept, PAGE, 5));
 }
+
+Test(host_memory, launches_still_work_after_pinned_memory_was_yielded) {
+    gpu_start(SMALL "MEMSHIM_POLICY=lru");
+    CUdeviceptr live = gpu_filled(LIMIT, 1);
+    CUdeviceptr dead = gpu_alloc(4 * LIMIT);
+    gpu_tensor_event(dead, 4 * LIMIT);
+    gpu_tensor_event(dead, -(int64_t)(4 * LIMIT));
+    launch_elsewhere(4);
+    OK(gpu_add(MIX, live, LIMIT, 1, NULL));
+    OK(cuCtxSynchronize());
+    /* The system has no more to pin: the program's call fails, and so will memshim's. */
+    simgpu_fail("cuMemHostAlloc", 0, 1, CUDA_ERROR_OUT_OF_MEMORY);
+    cuMemHostAlloc(&(void *){NULL}, 4 * LIMIT, 0);
+    simgpu_fail("cuMemCreate", 0, UINT32_MAX, CUDA_ERROR_OUT_OF_MEMORY);
+    OK(gpu_add(MIX, live, LIMIT, 1, NULL));
+}

@@ -117,3 +117,10 @@ Test(ipc_server, it_stays_for_the_last_importer_and_may_move_once_that_has_died)
     close(to_child);
     cr_assert(comes_to_leave_the_device(exported));
 }
+
+Test(ipc_server, it_stays_for_a_handle_that_has_not_been_opened_yet) {
+    CUdeviceptr shared = open_handle();
+    OK(cuIpcGetMemHandle(&handle, exported));
+    OK(cuIpcCloseMemHandle(shared));
+    cr_assert_not(can_leave_the_device(exported));
+}

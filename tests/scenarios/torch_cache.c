@@ -7,13 +7,16 @@
 
 #define SEGMENT (2 * PAGE)
 
-static CUdeviceptr cached;
+static CUdeviceptr cached, temporary;
 static int times_emptied;
 
 static void empty_cache(void) {
     __atomic_add_fetch(&times_emptied, 1, __ATOMIC_RELAXED);
     if (cached != 0) {
         OK(cuMemFree_v2(cached));
+    }
+    if (temporary != 0) {
+        OK(cuMemFree_v2(temporary));
     }
 }
 
@@ -40,6 +43,7 @@ static void fill_with_cache(void) {
     tensor_of(SEGMENT);
     cached = tensor_of(SEGMENT);
     gpu_tensor_event(cached, -(int64_t)SEGMENT);
+    launch_elsewhere(4);
     times_emptied = 0;
 }
 
@@ -136,6 +140,69 @@ Test(torch_cache, a_job_that_overflows_drops_it_too_but_keeps_its_grace) {
     OK(cuCtxSynchronize());
     cr_assert_eq(*read, 0x01010101);
     cr_assert_eq(gpu_alloc(LIMIT), cached, "and then its addresses are used again");
+}
+
+static CUdeviceptr cache(CUdeviceptr tensor, size_t size_bytes) {
+    gpu_tensor_event(tensor, -(int64_t)size_bytes);
+    return cached = tensor;
+}
+
+/* void *workspace = at::empty(...).data_ptr(); cudaMemsetAsync(workspace, ...); */
+Test(torch_cache, a_memset_of_a_temporary_survives_the_drop) {
+    fill_with_cache();
+    temporary = new_tensor(SEGMENT);
+    gpu_tensor_event(temporary, -(int64_t)SEGMENT);
+    OK(cuMemsetD8Async(temporary, 2, SEGMENT, NULL));
+    cr_assert(times_emptied == 1 && gpu_holds(temporary, SEGMENT, 0x02020202));
+}
+
+Test(torch_cache, a_copy_from_a_tensor_in_its_grace_survives_the_drop) {
+    tensor_of(2 * LIMIT);
+    CUdeviceptr source = cache(tensor_of(LIMIT), LIMIT);
+    CUdeviceptr result = new_tensor(2 * LIMIT);
+    OK(cuMemcpyDtoDAsync_v2(result, source, LIMIT, NULL));
+    cr_assert(gpu_holds(result, LIMIT, 0x01010101));
+}
+
+Test(torch_cache, the_drop_spares_what_a_graph_uses) {
+    CUstream stream = gpu_stream();
+    CUgraph graph = NULL;
+    CUgraphExec exec = NULL;
+    uint32_t *read = gpu_flag();
+    tensor_of(2 * LIMIT);
+    CUdeviceptr input = tensor_of(LIMIT);
+    OK(cuCtxSynchronize());
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(gpu_launch(MIX, &(struct mix_args){read, (uint32_t *)input, 1, 1, 0, 0}, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    cache(input, LIMIT);
+    launch_elsewhere(4);
+    tensor_of(3 * LIMIT);
+    OK(cuCtxSynchronize());
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuCtxSynchronize());
+    cr_assert_eq(*read, 0x01010101);
+}
+
+Test(torch_cache, a_limit_below_the_card_does_not_end_the_grace) {
+    uint32_t *read = gpu_flag();
+    tensor_of(SEGMENT);
+    CUdeviceptr source = cache(tensor_of(SEGMENT), SEGMENT);
+    OK(cuCtxSynchronize());
+    new_tensor(SEGMENT);
+    OK(gpu_launch(MIX, &(struct mix_args){read, (uint32_t *)source, 1, 1, 0, 0}, NULL));
+    OK(cuCtxSynchronize());
+    cr_assert_eq(*read, 0x01010101);
+}
+
+Test(full_card, ends_the_grace_of_the_cache_as_it_would_without_memshim) {
+    gpu_start("SIMGPU_MEMORY=64MiB");
+    torch_empty_cache = empty_cache;
+    cache(tensor_of(32 * MIB), 32 * MIB);
+    tensor_of(40 * MIB);
+    cr_assert_eq(times_emptied, 1);
+    cr_assert_eq(simgpu_stats().peak_host_frame_bytes, 0);
 }
 
 static void map(CUdeviceptr address, size_t size_bytes) {

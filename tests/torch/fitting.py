@@ -42,7 +42,7 @@ def pool():
 def many_modules():
     with torch.device("cuda"):
         experts = nn.ModuleList(nn.Sequential(nn.LayerNorm(8), nn.ReLU()) for _ in range(2000))
-    experts.forward = experts[0]
+    experts.forward = experts[0].forward
     optimizer = torch.optim.AdamW(experts.parameters())
     for _ in range(30):
         experts(torch.zeros(4, 8, device="cuda")).sum().backward()
@@ -123,10 +123,10 @@ def main(kind, seed):
     draw = random.Random(seed)
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     began = time.process_time()
-    start.record()
     # Neighbouring seeds between them have every habit.
     chosen = {seed % len(HABITS), random.Random(-seed).randrange(len(HABITS))}
     kept = [HABITS[index]() for index in sorted(chosen)]
+    start.record()
     if kind == "decoding":
         decoding(draw)
     else:

@@ -188,7 +188,7 @@ def compiled():
 
 
 def reduce_overhead():
-    """Training, at several batch sizes. The graphs share a pool, and outputs are held by address."""
+    """Training at several batch sizes. The graphs share a pool, and hold outputs by address."""
     model = perceptron(16)
     compiled = torch.compile(model, mode="reduce-overhead", dynamic=False)
     optimizer = torch.optim.AdamW(model.parameters())

@@ -107,7 +107,7 @@ from torch import nn
 def train(count):
     with torch.device("cuda"):
         model = nn.ModuleList([nn.Linear(8, 8), *(nn.ReLU() for _ in range(count))])
-    model.forward = model[0]
+    model.forward = model[0].forward
     model(torch.zeros(4 + count, 8, device="cuda")).sum().backward()
     torch.optim.AdamW(model.parameters()).step()
     model(torch.zeros(5 + count, 8, device="cuda"))

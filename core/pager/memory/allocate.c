@@ -108,6 +108,7 @@ static void gather_frames_unlocking(struct pager *pager, struct space *asking, s
     lifetimes_forget_unallocated(pager);
     pager_poll(pager);
     FOR_EACH_SPACE (space, pager) {
+        space_forget_orphans(space);
         while ((!migrator_is_idle(&space->migrator) ||
                 (pager->timeline.done_seq < seq &&
                  (space->pages.counts[PAGES_VACANT] > 0 || space->arena.owned != NULL))) &&
@@ -160,10 +161,21 @@ enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t e
     return status;
 }
 
+/* Rule 7. The program has not freed this memory, so its graphs may go on using it. */
+static void keep_for_graphs(struct space *space, uint64_t start, uint64_t end) {
+    if (!space->is_drop_the_cards && start < end) {
+        FOR_EACH_PAGE (page, &space->pages, start, end) {
+            pages_orphan(&space->pages, page, true);
+        }
+    }
+}
+
 void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
-    if (!was_asked_for) {
+    if (was_asked_for) {
+        keep_for_graphs(space, start, end);
+    } else {
         lifetimes_forget(pager, start, end);
     }
     space_unback(space, start, end);
@@ -180,6 +192,7 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
         history_add_death(space->history, &extents_find(&space->extents, allocation->start)->usage);
     }
     if (tracker == NULL && was_asked_for) {
+        keep_for_graphs(space, allocation->start, allocation->end);
         space_free(space, allocation, IN_GRACE);
         return;
     }

@@ -50,7 +50,8 @@ static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
     /* One more, since it may begin and end inside pages. */
     uint64_t wanted = pages->backed - pages->counts[PAGES_VACANT] + 1 +
                       (ROUND_UP(size_bytes, pages->view.page_bytes) >> pages->shift);
-    if (wanted <= frames->tiers[TIER_DEVICE].count || pager->timeline.captures > 0) {
+    if (wanted <= frames->tiers[TIER_DEVICE].count || pager->timeline.captures > 0 ||
+        pages->keeps_all) {
         return false;
     }
     pager_review_device_limit(pager, device,
@@ -70,7 +71,11 @@ bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_by
     ASSERT_LOCKED();
     struct space *space = pager->spaces[device];
     bool is_due = is_drop_due(pager, device, size_bytes);
-    if (is_due && !space_overflows(space)) {
+    if (is_due) {
+        bool is_limit_the_cards = pager->device_budgets[device].most_bytes > 0;
+        space->is_drop_the_cards = is_limit_the_cards && !space_overflows(space);
+    }
+    if (is_due && space->is_drop_the_cards) {
         end_grace_of_cache(pager, space);
     }
     space->awaits_drop |= is_due;

@@ -20,9 +20,10 @@ struct allocation {
     uint64_t id;
     uint64_t born_ns;
     struct allocation_owner owner;
-    bool *pinned;     /* for each page that it overlaps; NULL until one is */
-    bool is_lent;     /* to other processes, for which all of its pages have a pin */
-    uint64_t scan_id; /* the last footprint that took all of it */
+    bool *pinned;         /* for each page that it overlaps; NULL until one is */
+    bool awaits_borrower; /* a handle to it has been made since the last one was opened */
+    bool is_lent;         /* to other processes, for which all of its pages have a pin */
+    uint64_t scan_id;     /* the last footprint that took all of it */
     /* The span of the tensors that were born in it during captures; both 0 if there were none. */
     uint64_t graphs_start, graphs_end;
     uint64_t graphs_scan_id; /* the last footprint that took that span */

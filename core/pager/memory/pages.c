@@ -10,7 +10,7 @@ enum { UNBOUNDED_RECENTLY_LAUNCHES = 16384 };
 
 /* Work that was submitted after it became so has no business there, even if it was not scanned. */
 static bool is_vacant(const struct page *page) {
-    return page->allocations == 0 && page->deferred_frees == 0;
+    return page->allocations == 0 && page->deferred_frees == 0 && !page->is_orphaned;
 }
 
 bool pages_may_move(const struct pages *pages, const struct page *page) {
@@ -191,6 +191,14 @@ void pages_keep_allocated(struct pages *pages) {
             page->is_kept = true;
             refile(pages, page);
         }
+    }
+}
+
+void pages_orphan(struct pages *pages, const struct page *page, bool is_orphaned) {
+    if (page->is_orphaned != is_orphaned && (page->is_kept || !is_orphaned)) {
+        writable(page)->is_orphaned = is_orphaned;
+        writable(page)->free_seq = pages->timeline->seq;
+        refile(pages, writable(page));
     }
 }
 

@@ -47,6 +47,7 @@ struct page {
     bool mapped;
     bool gave_up;       /* that copy runs on, but no remap follows it */
     bool is_kept;       /* even its freed bytes may be used, as by a graph */
+    bool is_orphaned;   /* it was kept when memshim had its allocation freed, and so still is */
     bool is_ceded;      /* the program maps memory of its own here */
     bool has_discarded; /* bytes that it lost have not all been given to a new tensor since */
     bool counted_live;
@@ -130,7 +131,7 @@ static inline uint64_t pages_overlap(const struct pages *pages, const struct pag
 }
 
 static inline bool page_is_live(const struct page *page) {
-    return page->live_bytes > 0 || page->is_kept || page->pins > 0;
+    return page->live_bytes > 0 || page->is_kept || page->is_orphaned || page->pins > 0;
 }
 
 static inline bool page_is_on(const struct page *page, enum tier tier) {
@@ -163,6 +164,8 @@ void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign)
 void pages_add_deferred_free(struct pages *pages, uint64_t start, uint64_t end, int sign);
 /* Rule 7: any byte that is allocated now may be used, freed or not. */
 void pages_keep_allocated(struct pages *pages);
+/* Only a page that is kept becomes an orphan. */
+void pages_orphan(struct pages *pages, const struct page *page, bool is_orphaned);
 void pages_cede(const struct page *page, bool is_ceded);
 
 /* Where it ought to be. A pin gives up an eviction. */

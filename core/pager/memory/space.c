@@ -325,6 +325,13 @@ void space_free(struct space *space, struct allocation *allocation, uint64_t own
     free(allocation);
 }
 
+void space_forget_orphans(struct space *space) {
+    struct pages *pages = &space->pages;
+    for (const struct page *page = pages->table; page < pages->table + pages->high_water; page++) {
+        pages_orphan(pages, page, false);
+    }
+}
+
 void space_open_graced(struct space *space) {
     struct block *block = NULL;
     struct block *next = NULL;
@@ -332,7 +339,7 @@ void space_open_graced(struct space *space) {
         bool is_in_grace = false;
         uint64_t free_seq = 0;
         FOR_EACH_PAGE (page, &space->pages, block->start, block->end) {
-            is_in_grace |= page->deferred_frees > 0;
+            is_in_grace |= page->deferred_frees > 0 || page->is_orphaned;
             free_seq = MAX(free_seq, page->free_seq);
         }
         if (!is_in_grace) {

@@ -34,7 +34,8 @@ struct space {
     struct allocation *allocations;
     struct block *graced; /* not yet back in the arena */
     bool has_reservations;
-    bool awaits_drop; /* the framework is to empty its cache before the next launch */
+    bool is_drop_the_cards; /* a full card would have caused the latest drop of the cache too */
+    bool awaits_drop;       /* the framework is to empty its cache before the next launch */
     uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
     uint64_t in_place_bytes;
@@ -87,6 +88,8 @@ void space_set_lent(struct space *space, struct allocation *allocation, bool is_
 /* The addresses pass to `owner` until the work queued so far is done. ANYBODY means that they were
  * never used. A sparse allocation must have nothing backed. */
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner);
+/* For when the framework would have emptied its cache without memshim too. */
+void space_forget_orphans(struct space *space);
 /* Gives the arena the IN_GRACE addresses that no longer are. */
 void space_open_graced(struct space *space);
 /* Takes the frames from at most so many vacant pages, if no work can touch them. Those of `spared`,

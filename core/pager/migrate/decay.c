@@ -143,6 +143,9 @@ void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause
         return;
     }
     bool unpins = cause == DECAY_FOR_GOOD || host_delay(pager) == 0;
+    if (cause == DECAY_FOR_GOOD && space->allocations == NULL) {
+        space_forget_orphans(space);
+    }
     pager_poll(pager);
     discard_pages(space, PAGES_VACANT, (uint32_t[]){0, 0});
     if (unpins && cause == DECAY_AFTER_FREE) {
@@ -161,6 +164,7 @@ static void wait_for_queued_work_unlocking(struct pager *pager) {
     pager_poll(pager);
     while (pager->timeline.done_seq < seq && wait_unlocking(pager, &wait)) {
     }
+    wait_for_moves_unlocking(pager, &wait);
 }
 
 uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
@@ -175,6 +179,8 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
     return bytes;
 }
 
+/* Pages that are still allocated keep their frames, and so do promises. Otherwise a later launch
+ * could fail for want of one, and a program cannot recover from that. */
 bool pager_yield_host_unlocking(struct pager *pager) {
     ASSERT_LOCKED();
     if (pager->host_budget.used_bytes == 0) {
@@ -183,7 +189,8 @@ bool pager_yield_host_unlocking(struct pager *pager) {
     wait_for_queued_work_unlocking(pager);
     uint64_t before = pager->host_budget.used_bytes;
     FOR_EACH_SPACE (space, pager) {
-        release(pager, space, (struct ages){.vacant = {NEVER, 0}, .frames = {NEVER, 0}});
+        release(pager, space,
+                (struct ages){{NEVER, 0}, {NEVER, 0}, NEVER, space->pages.frames.promises});
     }
     return pager->host_budget.used_bytes < before;
 }

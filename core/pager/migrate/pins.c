@@ -39,7 +39,7 @@ enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, ui
     return is_pinned ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-enum status pager_lend_unlocking(struct pager *pager, uint64_t start) {
+enum status pager_lend_unlocking(struct pager *pager, uint64_t start, bool awaits_borrower) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
     uint64_t end = allocation_at(pager, start)->end;
@@ -47,6 +47,7 @@ enum status pager_lend_unlocking(struct pager *pager, uint64_t start) {
     struct allocation *allocation = bring_home_unlocking(pager, space, start, end);
     if (allocation != NULL) {
         space_set_lent(space, allocation, true);
+        allocation->awaits_borrower = awaits_borrower;
     }
     count_pins(space, start, end, -1);
     return allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
@@ -58,7 +59,7 @@ void pager_end_loan(struct pager *pager, uint64_t start) {
     struct space *space = space_at(pager, start);
     struct allocation *allocation = allocation_at(pager, start);
     extents_make_live(&space->extents, allocation->start, allocation->end);
-    space_set_lent(space, allocation, false);
+    space_set_lent(space, allocation, allocation->awaits_borrower);
 }
 
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end) {

@@ -228,7 +228,10 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     op->op.is_uncomputed =
         op->kind == FUNCTION_FOREIGN ||
         (op->kind == FUNCTION_GEMM && (operators_is_open() || !gemm_is_small(op->arguments)));
-    tensors_forget_just_freed();
+    /* A pager's digest is not the launch for which the program took a pointer. */
+    if (!digest_is_kernel(layout->name)) {
+        tensors_forget_just_freed();
+    }
     for (size_t i = 0; i < op->uses.count; i++) {
         trace_tensor("use", op->uses.items[i].link_crossings > 0 ? op->uses.items[i].tensor : NULL);
     }

@@ -9,6 +9,8 @@
 /* Each is tagged with the tensor. `replayed` holds no reference, so a tensor leaves it when the
  * last graph that names it is destroyed. */
 static struct ranges live, replayed, just_freed;
+/* The addresses at which a capture has made tensors. */
+static struct ranges of_graphs;
 
 static struct tensor *find_in(const struct ranges *tensors, uint64_t address) {
     struct tensor *tensor = (struct tensor *)ranges_get(tensors, address, NULL);
@@ -105,6 +107,9 @@ void simgpu_note_tensor(uint64_t address, int64_t size_bytes) {
                                   .was_captured = capture_any_open(),
                                   .references = 1};
         ranges_set(&live, address, end, (uint64_t)tensor);
+        if (tensor->was_captured) {
+            ranges_set(&of_graphs, address, end, 1);
+        }
         trace_tensor("new", tensor);
     }
     call_unlock();
@@ -114,9 +119,11 @@ unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t st
     if (tensor == NULL) {
         return 0;
     }
-    /* A capture's tensors take turns in the same bytes at each replay. Any other has lost its bytes
-     * once they are written through another tensor. */
-    uint64_t newest_allowed = tensor->was_captured ? UINT64_MAX : tensor->newest_version;
+    /* A capture's tensors take turns in the same bytes at each replay, and PyTorch announces them
+     * again, outside any capture, when it restores a pool's state. Any other tensor has lost its
+     * bytes once they are written through another. */
+    uint64_t newest_allowed =
+        ranges_get(&of_graphs, tensor->start, NULL) != 0 ? UINT64_MAX : tensor->newest_version;
     unsigned seen = 0;
     end = MIN(end, tensor->end);
     for (uint64_t address = start, stop = end; address < end; address = stop, stop = end) {
