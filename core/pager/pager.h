@@ -164,7 +164,8 @@ bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_by
 /* The framework waits for the GPU as it drops its cache. False if that wait might never end, or
  * would ruin a capture. */
 bool pager_wait_for_cache_drop_unlocking(struct pager *pager);
-void pager_cache_was_dropped(struct pager *pager);
+/* Call it whether or not the cache could be dropped. */
+void pager_end_cache_drop(struct pager *pager);
 
 void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
 /* Without a thread state there can be no grace, so the bytes stay live. */
@@ -297,7 +298,7 @@ struct device_facts {
     uint64_t allocated_bytes;
     uint64_t host_capacity_bytes;
     uint64_t unused_bytes; /* of whole pages that both tiers could still back */
-    bool overflows;        /* some of it is on the host */
+    bool overflows;        /* some of it is on the host, and not only until a cache is dropped */
     bool host_was_refused; /* by the driver, below the limit */
 };
 

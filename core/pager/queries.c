@@ -26,7 +26,7 @@ struct device_facts pager_device_facts(const struct pager *pager, int device) {
         .host_capacity_bytes = host_frames * pages->view.page_bytes,
         .unused_bytes = saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT]) *
                         pages->view.page_bytes,
-        .overflows = space_overflows(space),
+        .overflows = space_overflows(space) && !space_may_fit_after_drop(space),
         .host_was_refused = pages->frames.tiers[TIER_HOST].ceiling != UINT32_MAX,
     };
 }

@@ -76,10 +76,10 @@ void torch_cache_drop(void) {
     process_unlock();
     if (is_safe && torch_flush()) {
         DEBUG("PyTorch has emptied its cache");
-        process_lock();
-        pager_cache_was_dropped(process.pager);
-        process_unlock();
     }
+    process_lock();
+    pager_end_cache_drop(process.pager);
+    process_unlock();
 }
 
 void torch_cache_reserved(uint64_t size_bytes) {

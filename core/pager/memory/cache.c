@@ -84,29 +84,27 @@ bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_by
 
 bool pager_wait_for_cache_drop_unlocking(struct pager *pager) {
     ASSERT_LOCKED();
-    FOR_EACH_SPACE (space, pager) {
-        space->awaits_drop = false;
-    }
     return wait_until_mappable_unlocking(pager, &(struct wait){0}) && pager->timeline.captures == 0;
 }
 
-/* Vacant pages give up only as many frames as are needed, since the next allocations will use the
- * same addresses again. */
+/* Vacant pages give up only as many frames as are needed, from the highest address down, since the
+ * next allocations will use the lowest addresses again. */
 static void redeem_promises(struct space *space) {
     struct pages *pages = &space->pages;
+    struct frames *frames = &pages->frames;
     const struct page *page = NULL;
     const struct page *next = NULL;
-    DL_FOREACH_SAFE2 (pages->lists[PAGES_ON_HOST], page, next, links[PAGES_ON_HOST].next) {
-        if (page->links[PAGES_VACANT].prev != NULL && page->holds == 0 && page->pins == 0 &&
-            pages_may_move(pages, page)) {
+    for (uint32_t number = pages->high_water; number-- > 0;) {
+        page = &pages->table[number];
+        bool is_wanted = pages_is_promised(pages, page) ||
+                         frames_available(frames, TIER_DEVICE) < frames->promises;
+        if (is_wanted && page->links[PAGES_VACANT].prev != NULL && page->holds == 0 &&
+            page->pins == 0 && pages_may_move(pages, page)) {
             pages_unback(pages, page);
         }
     }
-    uint32_t available = frames_available(&pages->frames, TIER_DEVICE);
-    space_reclaim_vacant(space, (uint32_t)saturating_sub(pages->frames.promises, available),
-                         NO_RANGE);
     DL_FOREACH_SAFE2 (pages->lists[PAGES_ON_HOST], page, next, links[PAGES_ON_HOST].next) {
-        if (frames_available(&pages->frames, TIER_DEVICE) > 0 && pages_is_promised(pages, page) &&
+        if (frames_available(frames, TIER_DEVICE) > 0 && pages_is_promised(pages, page) &&
             page->target == NULL) {
             pages_map(pages, page);
         }
@@ -114,13 +112,13 @@ static void redeem_promises(struct space *space) {
 }
 
 /* A job that has pinned memory overflows anyway, and its launches fetch what they need. */
-void pager_cache_was_dropped(struct pager *pager) {
+void pager_end_cache_drop(struct pager *pager) {
     ASSERT_LOCKED();
     pager_poll(pager);
     FOR_EACH_SPACE (space, pager) {
-        if (space->pages.frames.tiers[TIER_HOST].count == 0 &&
-            timeline_allows_remap(&pager->timeline)) {
+        if (space_may_fit_after_drop(space) && timeline_allows_remap(&pager->timeline)) {
             redeem_promises(space);
         }
+        space->awaits_drop = false;
     }
 }

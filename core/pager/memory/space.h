@@ -61,6 +61,11 @@ static inline bool space_overflows(const struct space *space) {
     return space->pages.counts[PAGES_ON_HOST] > 0;
 }
 
+/* Whether it has pinned nothing, and is about to get the frames of the framework's cache. */
+static inline bool space_may_fit_after_drop(const struct space *space) {
+    return space->awaits_drop && space->pages.frames.tiers[TIER_HOST].count == 0;
+}
+
 /* Idle host frames that its moves will need again. */
 static inline uint32_t space_spare_frames(const struct space *space) {
     return space_overflows(space) ? SPARE_FRAMES : 0;
