@@ -26,7 +26,9 @@ def lengths(kind, draw, steps, longest):
 def graph():
     rows = torch.zeros(64, 64, **LIKE)
     captured = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(captured, pool=torch.cuda.graph_pool_handle()):
+    handle = torch.cuda.graph_pool_handle()
+    # In any other mode, simgpu refuses to reserve an expandable segment.
+    with torch.cuda.graph(captured, pool=handle, capture_error_mode="relaxed"):
         doubled = rows * 2
     captured.replay()
     return captured, doubled
@@ -133,7 +135,7 @@ def main(kind, seed):
         training(kind, draw)
     end.record()
     end.synchronize()
-    print("habits:", len(kept), "peak:", torch.cuda.max_memory_allocated() >> 30)
+    print("habits:", len(kept))
     print(json.dumps({"ms": start.elapsed_time(end), "cpu_s": time.process_time() - began}))
     time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 

@@ -204,6 +204,16 @@ def reduce_overhead():
     assert torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] == 0
 
 
+def two_graphs():
+    """Each graph's input is made outside its capture, and freed, so the two share their bytes."""
+    compiled = torch.compile(lambda x: x.sin() + 1, mode="reduce-overhead", dynamic=False)
+    large, small = (torch.zeros(size << 20, device="cuda") for size in (16, 1))
+    for rows in [large] * 3 + [small] * 3 + [large, small] * 2:
+        torch.compiler.cudagraph_mark_step_begin()
+        compiled(rows).mul_(2)
+    torch.cuda.synchronize()
+
+
 def hugging_face():
     from transformers import GPT2Config, GPT2LMHeadModel
 

@@ -71,6 +71,11 @@ def test_graphs_of_several_batch_sizes_share_a_pool(simulate, tmp_path, allocato
     assert_offloaded(simulate(PROGRAMS, "reduce_overhead", **variables, **LIMITS).report())
 
 
+def test_simgpu_sees_no_lost_write_in_two_graphs_without_memshim(simulate):
+    run = simulate(PROGRAMS, "two_graphs", MEMSHIM_MODE="off", SIMGPU_DATA=0)
+    assert run.status == 0, run.stderr
+
+
 def test_each_rank_has_its_own_report(simulate):
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     run = simulate(*launcher, PROGRAMS, "distributed", SIMGPU_DEVICES=2, **LIMITS)

@@ -81,8 +81,7 @@ def waits_for_the_host(out, source):
 @triton.jit
 def waits_past_the_cache(out, source):
     while tl.load(source, cache_modifier=".cg") == 0:
-        pass
-    tl.store(out, 0)
+        tl.store(out, 0)
 
 
 def main():

@@ -9,12 +9,21 @@
 /* Each is tagged with the tensor. `replayed` holds no reference, so a tensor leaves it when the
  * last graph that names it is destroyed. */
 static struct ranges live, replayed, just_freed;
-/* The addresses at which a capture has made tensors. */
+/* The addresses at which a capture has made or named tensors. */
 static struct ranges of_graphs;
+
+/* A graph goes on using the tensor's address after the tensor has been freed. */
+static void give_to_graphs(struct tensor *tensor) {
+    tensor->was_captured = true;
+    ranges_set(&of_graphs, tensor->start, tensor->end, 1);
+}
 
 static struct tensor *find_in(const struct ranges *tensors, uint64_t address) {
     struct tensor *tensor = (struct tensor *)ranges_get(tensors, address, NULL);
     tensor_retain(tensor);
+    if (tensor != NULL && capture_any_open()) {
+        give_to_graphs(tensor);
+    }
     return tensor;
 }
 
@@ -101,14 +110,11 @@ void simgpu_note_tensor(uint64_t address, int64_t size_bytes) {
     }
     if (size_bytes > 0) {
         struct tensor *tensor = sim_alloc(sizeof *tensor);
-        *tensor = (struct tensor){.start = address,
-                                  .end = end,
-                                  .number = ++sim.serial,
-                                  .was_captured = capture_any_open(),
-                                  .references = 1};
+        *tensor =
+            (struct tensor){.start = address, .end = end, .number = ++sim.serial, .references = 1};
         ranges_set(&live, address, end, (uint64_t)tensor);
-        if (tensor->was_captured) {
-            ranges_set(&of_graphs, address, end, 1);
+        if (capture_any_open()) {
+            give_to_graphs(tensor);
         }
         trace_tensor("new", tensor);
     }

@@ -12,7 +12,7 @@ struct tensor {
     uint64_t newest_version; /* of those that were written through it */
     unsigned references;
     bool is_freed;
-    bool was_captured; /* it was born during a stream capture */
+    bool was_captured; /* it was born or named during a stream capture */
     struct ranges written;
 };
 
