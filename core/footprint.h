@@ -1,20 +1,21 @@
 /* The bytes that one launch may touch, as plain data. The pager and the profile each read it.
  *
- * It must never be too small, since it is what keeps pages still. `passes` only guides fetches, so
- * being wrong about that costs time. */
+ * A footprint must never be too small, since it is all that stops pages from moving under the
+ * launch. `passes` only guides fetches, so a wrong value costs only time. */
 #ifndef MEMSHIM_CORE_FOOTPRINT_H
 #define MEMSHIM_CORE_FOOTPRINT_H
 
 #include "core/base.h"
 
 struct use {
-    /* How often the bytes would cross PCIe from the host; 0 if they are not worth fetching. */
+    /* How many times the bytes would cross PCIe if they stayed on the host, or 0 if they are
+     * not worth fetching. */
     uint8_t passes;
     /* The range is the target of a copy or a memset, so the work does not need its old bytes. */
     bool overwrites;
 };
 
-/* The bytes are kept mapped and still, and are not fetched. */
+/* The bytes stay mapped and do not move while the work runs, but they are not fetched. */
 #define MAY_TOUCH ((struct use){.passes = 0})
 /* A copy to the host is no reason to fetch its source. */
 #define COPIES_OUT ((struct use){.passes = 0})

@@ -16,8 +16,8 @@ enum { DIGEST_SLOTS = 128 };
 /* One page's part in a launch of the digest kernel. */
 struct digest_job {
     uint64_t address;
-    unsigned slot; /* that gets the digests of its pieces */
-    bool poisons;  /* the page is not digested, but filled with bytes that are NaN in every type */
+    unsigned slot; /* where the digests of the page's pieces go */
+    bool poisons;  /* fill the page with NaNs instead of digesting it */
 };
 
 enum fence_state { FENCE_PENDING, FENCE_PASSED, FENCE_BROKEN };
@@ -43,11 +43,12 @@ struct gpu {
     /* The device's limit now, which may follow what else is on the card. `wanted_bytes` is all that
      * the job is about to need, or 0. */
     uint64_t (*device_limit_bytes)(int device, uint64_t wanted_bytes);
-    /* NULL if there is none now. */
+    /* Returns the lane's stream, or NULL if the device has no usable context now. */
     void *(*lane_stream)(int device, enum lane lane);
     bool (*copy)(void *stream, uint64_t to, uint64_t from, uint64_t size_bytes);
-    /* Queues one launch for all the pages. Returns the first slot, or NULL on failure. A slot has
-     * its digests once a later fence has passed, and until it is used again. */
+    /* Queues one launch of the digest kernel for all the jobs. Returns the array of slots, or
+     * NULL on failure. A slot's digests are valid from when a later fence passes until the
+     * slot is reused. */
     const struct digest *(*digest)(void *stream, const struct digest_job *jobs, size_t count,
                                    uint64_t page_bytes);
     /* Creates the fence if it is NULL, and records it anew if not. */

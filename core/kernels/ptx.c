@@ -11,7 +11,7 @@
 
 enum { MOST_PASSES = 32, HASH_LETTERS = 51 };
 
-/* A value is a set of these flags. */
+/* The analysis describes what a register may hold by a set of these flags. */
 enum {
     BASED = 1,   /* it may be a pointer plus something */
     PLAIN = 2,   /* it may be no pointer */
@@ -146,9 +146,10 @@ static bool has_fence(const struct ptx_code *code) {
     return found;
 }
 
-/* Whether it heeds, in a loop, a value that someone else may change. Loads that only bypass L1 are
- * also used for streaming, so those count only in a kernel that branches on what it loads. Going
- * backward, `loop_start` is the earliest place that a later branch goes to. */
+/* Returns whether the kernel may poll memory: whether a loop uses a value that another thread may
+ * change. Loads that only bypass L1 are also used for streaming, so they count only in a kernel
+ * that branches on what it loads. So do plain loads in a kernel that has a fence. The scan goes
+ * backward, and `loop_start` is the earliest target of any later branch. */
 static bool may_wait(const struct flow *flow) {
     const struct ptx_code *code = flow->code;
     bool is_fenced = has_fence(code);

@@ -40,8 +40,8 @@ struct ptx_instruction {
     bool is_whole;    /* for a load: of 64 bits */
     bool is_global;   /* it reads or writes global memory, at `address` */
     bool sees_others; /* it is made for loading what others change while the kernel runs */
-    bool skips_cache; /* a load that bypasses L1, and so would see such a change too */
-    bool is_fence;    /* after which any load would */
+    bool skips_cache; /* a load that bypasses L1, and so sees other threads' writes */
+    bool is_fence;    /* a fence, after which any load may see other threads' writes */
     uint32_t guard, address;
     uint32_t first, result_count, source_count; /* in the operands: results, and then sources */
 };

@@ -206,7 +206,8 @@ static bool read_body(struct reader *reader) {
     return !reader->has_failed;
 }
 
-/* From just after the parenthesis. A struct would hide which of its words are pointers. */
+/* Reads the parameter list, from just after its opening parenthesis. Struct parameters are not
+ * accepted, since PTX does not show which of their words are pointers. */
 static bool read_parameters(struct reader *reader) {
     struct tokens *tokens = &reader->tokens;
     for (; !tokens_take(tokens, ")"); tokens_take(tokens, ",")) {

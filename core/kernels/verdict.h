@@ -18,7 +18,8 @@ enum reach {
 
 struct verdict {
     enum reach reach;
-    char reason[160]; /* unless it is bounded; it can follow "it" */
+    /* Why the kernel is not bounded, as the rest of a sentence that begins with "it". */
+    char reason[160];
 };
 
 #endif

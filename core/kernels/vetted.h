@@ -5,8 +5,8 @@
 #include "core/kernels/families.h"
 
 bool vetted_is_listed(const char *kernel_name);
-/* `additions` is MEMSHIM_VETTED. A whole name in it may be followed by a colon and a mask, which is
- * ignored. */
+/* `additions` is the value of MEMSHIM_VETTED. A whole kernel name in that list may be followed by a
+ * colon and a mask. The mask is ignored. */
 bool vetted_allows(const char *kernel_name, const char *additions);
 enum operands vetted_operands(const char *kernel_name);
 

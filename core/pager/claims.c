@@ -55,7 +55,7 @@ static void add_range(struct scan *scan, struct space *space, const struct touch
         add_within(scan, space, extent, touch->start, end, touch);
         return;
     }
-    /* Its allocation has gone, but the tensor may still have its grace. */
+    /* The allocation has been freed, but the tensor may still be in its grace period. */
     struct claim deferred = {space, touch->start, touch->start + 1, .use = MAY_TOUCH};
     if (pages_at(&space->pages, touch->start)->deferred_frees > 0 &&
         lifetimes_find_deferred_frees(scan->pager, touch->start, &deferred.start, &deferred.end)) {
@@ -70,9 +70,9 @@ static void add_allocation(struct scan *scan, struct space *space, struct alloca
     }
 }
 
-/* Graphs that share a pool lay their tensors over one another, and programs hold those by address
- * alone. So the extent at a pointer says nothing of how far the tensor behind the pointer reaches.
- */
+/* Graphs that share a pool have tensors that overlap, and programs refer to those tensors by
+ * address alone. So the extent at a pointer does not tell how far the tensor reaches, and the
+ * pointer claims all the tensors that captures made in its allocation. */
 static void add_graph_tensors(struct scan *scan, struct space *space, const struct extent *extent) {
     struct allocation *allocation = extent->allocation;
     if (extent->start < allocation->graphs_end && extent->end > allocation->graphs_start &&
@@ -83,9 +83,9 @@ static void add_graph_tensors(struct scan *scan, struct space *space, const stru
     }
 }
 
-/* An allocation larger than the device is some other allocator's arena. Only the page that
- * the pointer is in can be guessed to matter. A footprint claims an extent a second time only if
- * the first claim kept it still and did not use it. */
+/* An allocation larger than the device is some other allocator's arena, so only the page that the
+ * pointer is in is assumed to be used. A footprint claims an extent a second time only if the first
+ * claim was MAY_TOUCH and the second really uses the extent. */
 static void add_extent(struct scan *scan, struct space *space, struct extent *extent,
                        struct touch touch) {
     const struct policy_view *view = &space->pages.view;

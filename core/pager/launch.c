@@ -134,7 +134,8 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
     }
 }
 
-/* Rules 1 and 7: maps what the work may touch, keeps it still, and makes new tensors live. */
+/* Rules 1 and 7: maps the pages that the work may touch, stops them from moving until the work is
+ * done, and makes new tensors live. */
 static bool claim_pages(const struct claims *claims, uint64_t seq) {
     bool mapped = true;
     FOR_EACH_CLAIM (claim, claims) {

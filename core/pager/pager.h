@@ -65,12 +65,12 @@ struct verified {
     uint64_t poisoned_bytes;
 };
 
-/* Who is told of the moves and the steps. With `on_span`, which may be NULL, every copy is timed.
- */
+/* Callbacks for moves, steps and mismatches. `on_span` may be NULL. If it is set, every copy is
+ * timed, and not only a sample. */
 struct listeners {
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
     span_listener *on_span, *on_step;
-    /* No page moves after this. */
+    /* Called when verification finds a mismatch. No page moves afterward. */
     void (*on_mismatch)(const struct mismatch *mismatch);
 };
 
@@ -81,15 +81,16 @@ void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners 
 void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
 /* For when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
-/* With `most_bytes` among its limits, the limit follows the card. Unless the device `can_digest`,
- * every eviction copies and nothing is verified. */
+/* If `limits.most_bytes` is set, the limit follows the card's free memory. Without `can_digest`,
+ * every eviction copies the whole page and nothing is verified. */
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
                       const struct policy *policy, bool can_digest);
 /* `wanted_bytes` is all that the job is about to need on it, or 0. */
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
 /* From now on pages stay where they are, and mapped. False if that was already so. */
 bool pager_go_blind(struct pager *pager);
-/* The same, but only for as long as it is not known whether work can be submitted unseen. */
+/* Like pager_go_blind, but reversible. Moves are suspended while it is not yet known whether a
+ * library can submit work that memshim does not see. */
 void pager_suspend_moves(struct pager *pager, bool is_suspended);
 
 /* Threads and streams */
@@ -141,14 +142,15 @@ struct allocation_facts {
     uint64_t end; /* a little past its size; in a reservation, the highest that was ever backed */
     struct allocation_owner owner;
     bool is_sparse;
-    bool is_pinned; /* for good or on loan, at the address that was asked about */
+    /* The address that was asked about is locked on the device, permanently or for IPC. */
+    bool is_pinned;
 };
 
 enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
                                      uint64_t *address);
-/* With a tracker it is a stream-ordered free. A reservation must have nothing backed.
- * `was_asked_for` says that memshim is having the framework empty its cache. The tensors that were
- * there then keep their grace. */
+/* With a tracker, the free is stream-ordered. A reservation must have nothing backed.
+ * `was_asked_for` says that memshim is making the framework empty its cache. The tensors that were
+ * freed in the allocation then keep their grace period. */
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
                 const struct tracker *tracker, bool was_asked_for);
 /* These give memory to a range of a reservation, or take it back. */
@@ -159,12 +161,14 @@ void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_as
  * only pager_find_reservation knows of it. False if some of it has memory from the pager. */
 bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded);
 
-/* Whether the framework had better drop its cache of freed tensors, if so much is allocated. */
+/* Returns whether the framework should empty its cache of freed tensors, given that `size_bytes`
+ * more is about to be allocated. */
 bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes);
-/* The framework waits for the GPU as it drops its cache. False if that wait might never end, or
- * would ruin a capture. */
+/* The framework synchronises with the GPU when it empties its cache, so this function waits first.
+ * Returns false if the framework's wait might never end, or would invalidate a capture. */
 bool pager_wait_for_cache_drop_unlocking(struct pager *pager);
-/* Call it whether or not the cache could be dropped. */
+/* Gives the frames that came free to the pages that wait for them. Call it even if the cache could
+ * not be emptied. */
 void pager_end_cache_drop(struct pager *pager);
 
 void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
@@ -247,8 +251,9 @@ void pager_end_context_wait(struct pager *pager);
 /* Rule 5: brings the range to the device for as long as it is allocated, whatever its tensors do.
  */
 enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end);
-/* Rule 5 for the whole allocation that starts here, until the loan is ended. Loans do not nest.
- * One that `awaits_borrower` cannot be ended until it has been made again without that. */
+/* Rule 5: locks the whole allocation at `start` on the device until pager_end_loan. Loans do not
+ * nest. After a call with `awaits_borrower`, pager_end_loan leaves the allocation locked until this
+ * function has been called again without that flag. */
 enum status pager_lend_unlocking(struct pager *pager, uint64_t start, bool awaits_borrower);
 void pager_end_loan(struct pager *pager, uint64_t start);
 /* Such a pin, like an importance, ends when any of its bytes are freed. */
@@ -276,8 +281,8 @@ void pager_forget_pool_frees(struct pager *pager);
 /* Giving idle memory back (migrate/decay.c). `launch` is how many the program has made. */
 
 enum decay_cause {
-    DECAY_AFTER_FREE, /* it also fetches what is on the host, if everything fits again */
-    DECAY_FOR_GOOD,   /* it also unpins memory that would be kept for a while */
+    DECAY_AFTER_FREE, /* also fetches the pages on the host, if everything fits again */
+    DECAY_FOR_GOOD,   /* also unpins memory that would otherwise be kept for a while */
 };
 
 /* Releases what has been idle for long enough. Call it once a second. */
@@ -286,7 +291,8 @@ void pager_decay_unlocking(struct pager *pager, uint64_t launch);
 void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause cause);
 /* Releases all that is idle now, and returns how many bytes that was. */
 uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
-/* Unpins all that it can, since the program needs pinned memory. Returns whether there was any. */
+/* Unpins all the idle host memory that it can, because the program needs pinned memory of its own.
+ * Returns whether any was unpinned. */
 bool pager_yield_host_unlocking(struct pager *pager);
 
 /* Where things are */
@@ -298,7 +304,8 @@ struct device_facts {
     uint64_t allocated_bytes;
     uint64_t host_capacity_bytes;
     uint64_t unused_bytes; /* of whole pages that both tiers could still back */
-    bool overflows;        /* some of it is on the host, and not only until a cache is dropped */
+    /* Some pages are on the host, and emptying the framework's cache will not change that. */
+    bool overflows;
     bool host_was_refused; /* by the driver, below the limit */
 };
 
@@ -335,7 +342,7 @@ bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_ha
 
 /* Statistics */
 
-/* From these shares on, the report calls the device full, or its memory fragmented. */
+/* Above these shares, the report calls the device full, or its memory fragmented. */
 #define HIGH_USAGE 0.9
 #define HIGH_FRAGMENTATION 0.4
 

@@ -21,8 +21,8 @@ struct pager {
     uint64_t deadlines_passed;
     uint64_t pressured_launches, unbounded_launches;
     uint32_t host_delay_s;  /* how long idle host frames are kept; at first, not at all */
-    uint32_t bounded_for_s; /* how long it is since work that may touch any page was submitted */
-    uint64_t decayed_seq;   /* that work, as of the last second */
+    uint32_t bounded_for_s; /* seconds since unbounded or unscanned work was last submitted */
+    uint64_t decayed_seq;   /* the latest such work, as of the last pager_decay_unlocking */
     struct trim_log trims;
 };
 

@@ -42,9 +42,9 @@ bool contexts_is_in_doubt(const struct context *context) {
     return context->ending_thread != NULL && context->ending_thread != &thread;
 }
 
-/* The probe and the PTX compiler both call the loader. Loading a kernel may also wait for the
- * context's work, so it is done before there is any; if the copy kernel fails to load, it is tried
- * again when needed. */
+/* This gives up the lock, since the probe and the PTX compiler both call the loader. Loading a
+ * kernel may wait for the context's work, so the kernels are loaded before there is any work. If
+ * the copy kernel fails to load, it is tried again when it is needed. */
 static const struct probe_verdict *equip_unlocking(struct context *context) {
     process_unlock();
     const struct probe_verdict *verdict = process_manages() ? probe_device(context->device) : NULL;

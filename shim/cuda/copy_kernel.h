@@ -16,8 +16,8 @@ struct kernel_copy {
     uint32_t pattern; /* of a fill: what each aligned word becomes */
 };
 
-/* These load into the current context, and may wait for that context's work. The first is for any
- * of memshim's own kernels. */
+/* Both functions load a kernel into the current context, and may wait for that context's work.
+ * own_kernel_load takes the PTX of any of memshim's own kernels. */
 CUresult own_kernel_load(CUfunction *kernel, const char *ptx, const char *name);
 CUresult copy_kernel_load(CUfunction *kernel);
 /* The kernel's context must be current. */

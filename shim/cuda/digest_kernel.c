@@ -27,12 +27,13 @@ _Static_assert(DIGEST_PIECE_BYTES == 65536 && DIGEST_KEY_SHIFT_WORDS == 4 * BLOC
     "    " guard " st." space ".v2.u64 [%" address "], {%sum0, %sum1};\n" \
     "    " guard " st." space ".v2.u64 [%" address "+16], {%sum2, %sum3};\n"
 
-/* A block takes one piece, in 16 rounds of 16 bytes a thread. The key's offset is one round, so
- * each round loads only the last sum's part of the key, and passes the others down. The threads'
- * sums are then added in a tree, in shared memory.
+/* A block digests one piece, in 16 rounds of 16 bytes a thread. Each sum's key is one round ahead
+ * of the previous sum's. So a round loads key words only for the last sum, and each other sum
+ * reuses the words that the next sum had in the round before. The threads' sums are then added by a
+ * tree reduction in shared memory.
  *
- * A job is a page's address and where its digests go. With 0 for those, the page is filled with
- * ones, which are a NaN in 64, 32, 16 and 8 bits. */
+ * A job is a page's address and the address for its digests. If the second address is 0, the page
+ * is filled with one bits, which are a NaN in 64, 32, 16 and 8 bits. */
 /* clang-format off */
 static const char text[] =
     ".version 6.0\n"
@@ -140,7 +141,8 @@ CUresult digest_kernel_launch(CUfunction kernel, const struct digest_job *jobs, 
     }
     CUresult result = REAL(cuLaunchKernel)(kernel, pieces, (unsigned)count, 1, BLOCK_THREADS, 1, 1,
                                            0, stream, (void *[]){table, &key}, NULL);
-    /* Left on the stack, the addresses would turn up in the gaps of PyTorch's next parameters. */
+    /* If the addresses were left on the stack, they could turn up in the uninitialised parts of
+     * PyTorch's next kernel parameters, and be taken for pointers. */
     explicit_bzero(table, count * sizeof *table);
     return result;
 }

@@ -9,12 +9,12 @@
 struct digester {
     CUfunction kernel;
     CUdeviceptr key;
-    struct digester_memory *pinned; /* NULL unless it is ready */
+    struct digester_memory *pinned; /* NULL until digester_prepare has succeeded */
     bool has_sent_key;
 };
 
-/* Allocating may wait for the context's work, so this is done before there is any. The context is
- * current. */
+/* Allocates the key and the slots. Allocating may wait for the context's work, so call this before
+ * there is any work. The context must be current. */
 void digester_prepare(struct digester *digester, uint64_t page_bytes);
 /* As `digest` in core/gpu.h. The stream must be the same each time, and its context current. */
 const struct digest *digester_queue(struct digester *digester, CUstream stream,

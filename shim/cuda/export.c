@@ -283,7 +283,8 @@ int export_receive_page(int connection) {
     return fd;
 }
 
-/* It waits until the exporter hangs up, so that the memory can move by the time that it returns. */
+/* Waits up to RETURN_MS for the exporter to hang up, so that the exporter has usually unlocked the
+ * memory by the time that this returns. */
 void export_return(struct ticket ticket) {
     ticket.is_returned = true;
     int connection = export_connect(&ticket);

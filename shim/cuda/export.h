@@ -23,14 +23,15 @@ struct ticket {
 
 _Static_assert(sizeof(struct ticket) <= sizeof(CUipcMemHandle), "a ticket travels as a handle");
 
-/* Call it without the lock. The allocation is on loan. Starts the thread that answers importers. */
+/* Makes a ticket, and starts the thread that answers importers. The allocation must already be
+ * locked on the device by sharing_lend. Call it without the lock. */
 bool export_issue(const struct allocation_facts *allocation, uint64_t page_bytes,
                   struct ticket *ticket);
 
 /* For the importer. Each returns a descriptor, or -1. */
 int export_connect(const struct ticket *ticket);
 int export_receive_page(int connection);
-/* Tells the exporter that the importer has unmapped it. */
+/* Tells the exporter that the importer has unmapped the allocation. */
 void export_return(struct ticket ticket);
 
 #endif

@@ -133,7 +133,8 @@ bool limits_blame_neighbours(int device) {
     return bytes > 0;
 }
 
-/* For a user who has set a limit or a headroom, or has asked for other figures than the card's. */
+/* The free and total memory to report if the user has set a device limit, a headroom, or a value of
+ * MEMSHIM_ADVERTISE other than auto. */
 static struct card_memory figures_of_limits(int device, struct card_memory card) {
     bool is_managed = pager_manages(process.pager, device);
     bool is_combined = process.options.advertise == ADVERTISE_COMBINED;

@@ -72,8 +72,9 @@ void loans_close(pid_t importer, const struct ticket *ticket) {
     }
 }
 
-/* A closed socket would not do, since a dying process may close it before the driver has stopped
- * its kernels. A pidfd also tells of a process that has ended and has not been reaped. */
+/* A closed socket does not prove that the importer is done, since a dying process may close it
+ * before the driver has stopped its kernels. Unlike kill, a pidfd also detects a process that has
+ * ended and has not been reaped. */
 static bool has_ended(pid_t pid) {
     int pidfd = (int)syscall(PIDFD_OPEN, pid, 0);
     if (pidfd < 0) {

@@ -10,8 +10,8 @@
 
 #include <sys/types.h>
 
-/* The pid is 0 if the importer is in another PID namespace. Its death then goes unseen. False if
- * the allocation has been freed, or cannot be brought to the device. */
+/* `importer` is 0 for a process in another PID namespace, whose death then goes unseen. Returns
+ * false if the allocation has been freed, or cannot be brought to the device. */
 bool loans_open(pid_t importer, const struct ticket *ticket);
 void loans_close(pid_t importer, const struct ticket *ticket);
 void loans_close_for_the_dead(void);

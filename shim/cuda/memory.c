@@ -21,9 +21,10 @@ struct placement {
     CUresult failure;
 };
 
-/* Rule 5: NCCL shares its buffers, and those of cuBLAS and cuDNN are in no call's arguments. They
- * link the runtime statically, so they are the direct callers. A profiler may use its own memory
- * unseen. */
+/* Rule 5: returns whether the caller is a library whose allocations must be passed through. NCCL
+ * shares its buffers, the internal buffers of cuBLAS and cuDNN appear in no call's arguments, and a
+ * profiler may use its own memory unseen. These libraries link the runtime statically, so they call
+ * the driver directly. */
 static bool keeps_its_own_memory(const void *caller) {
     static const char *const prefixes[] = {"libnccl", "libcublas", "libcudnn", "libnvshmem",
                                            "libcupti"};

@@ -6,8 +6,8 @@
 
 enum { CONTEXT_EVENTS_SINCE = 12050 };
 
-/* The driver clamps it to the card's range. A digest then runs as soon as a block's place is free.
- */
+/* The driver clamps this priority to the card's range. The digest kernel then starts as soon as a
+ * multiprocessor has room for a block. */
 enum { HIGHEST_PRIORITY = -1000 };
 
 static struct stream *all;

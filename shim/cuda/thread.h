@@ -10,11 +10,11 @@ struct library_call;
 struct thread {
     struct thread_state *state; /* NULL if there was no memory for it */
     unsigned submissions; /* under way, so that a call made now comes from a profiler's callback */
-    bool drops_cache;     /* it is memshim's own, and is having PyTorch empty its cache */
-    bool awaits_drop;     /* its latest allocation calls for that, before its next work */
+    bool drops_cache;     /* this is memshim's thread that makes PyTorch empty its cache */
+    bool awaits_drop;     /* PyTorch is to empty its cache before this thread's next work */
     bool is_under_pressure; /* as of its latest work */
-    uint64_t
-        new_segment_bytes; /* of the expandable segment that it has reserved and not yet used */
+    /* The size of the expandable segment that the thread has reserved and not yet used. */
+    uint64_t new_segment_bytes;
     struct footprint footprint;
     struct stream *own_streams;      /* its per-thread streams, one a context */
     const struct library_call *call; /* the cuBLAS or cuDNN call that it is inside, or NULL */

@@ -8,7 +8,7 @@ struct record {
     uint64_t size_bytes;
     int device;
     const struct context *context;
-    CUgraph graph; /* that has its allocation node, and has not been instantiated */
+    CUgraph graph; /* the graph with its allocation node, until that is instantiated */
     UT_hash_handle hh;
 };
 

@@ -30,10 +30,12 @@ bool unmanaged_give_back(unsigned attempt);
         outcome;                                                                               \
     })
 
-/* The system would pin no more for the program: unpins what is idle. Takes the lock itself. */
+/* Call this when the system refuses to pin more memory for the program. It unpins idle memory, and
+ * returns whether there was any. It takes the lock itself. */
 bool unmanaged_yield_host(void);
 
-/* Evaluates a driver call that pins memory, and again if it ran out and some could be unpinned. */
+/* Makes a driver call that pins memory. If the call runs out of memory and some can be unpinned,
+ * the call is made once more. */
 #define WITH_HOST_MEMORY_YIELDED(call)                                                   \
     ({                                                                                   \
         CUresult outcome = (call);                                                       \

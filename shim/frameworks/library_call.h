@@ -36,9 +36,9 @@ static inline void library_call_add(struct library_call *call, const void *addre
 }
 
 void library_call_add_footprint(const struct library_call *call, struct footprint *footprint);
-/* The kernel's parameters, from touch `first` on, may show the operands again. Those words are
- * taken out, since each could be the end of the tensor before, and would keep that tensor mapped
- * and still. */
+/* The kernel's parameters, from touch `first` on, may repeat the call's operands. Those words are
+ * removed, since each could be read as the end of the preceding tensor, and would stop that
+ * tensor from moving. */
 void library_call_drop_known(const struct library_call *call, struct footprint *footprint,
                              size_t first);
 

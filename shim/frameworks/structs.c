@@ -41,7 +41,7 @@ static bool are_pointers(const char *bytes, size_t count) {
     return true;
 }
 
-/* The offsets, a pointer for each operand, and a small functor. */
+/* A closure holds the offsets, then a pointer for each operand, and then a small functor. */
 static size_t stale_in_closure(const char *bytes, size_t size_bytes) {
     size_t each_bytes = OFFSETS_BYTES(1) - OFFSETS_BYTES(0) + sizeof(void *);
     size_t operands = saturating_sub(size_bytes, OFFSETS_BYTES(0)) / each_bytes;

@@ -1,9 +1,9 @@
 /* Which words of the parameters of PyTorch's commonest kernels are not pointers.
  *
  * Their structs are mostly arrays with room for 25 dimensions, whose unused part holds whatever was
- * on the stack. Taken for pointers, those words would fetch tensors that the kernel does not use.
- * Those tensors are still kept mapped and still. A struct that does not look as expected is left as
- * it was found. */
+ * on the stack. Taken for pointers, such stale words would fetch tensors that the kernel does not
+ * use. For safety, a tensor that a stale word points into stays mapped and does not move. The
+ * touches of a struct that does not look as expected are left unchanged. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_STRUCTS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_STRUCTS_H
 

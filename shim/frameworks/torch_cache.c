@@ -29,7 +29,7 @@ bool torch_cache_is_caller(const void *code) {
     return driver_is_in_library(code, ALLOCATOR_LIBRARY);
 }
 
-/* The allocator calls through the runtime. */
+/* The allocator calls the driver through the runtime, so it is not the direct caller. */
 static bool is_on_stack(void) {
     struct stack stack;
     stacks_capture(&stack);
@@ -41,7 +41,7 @@ static bool is_on_stack(void) {
     return false;
 }
 
-/* With NO_DEVICE, the allocation is on that of the current context. */
+/* With NO_DEVICE, the allocation is on the current context's device. */
 static void consider_drop(int device, uint64_t size_bytes) {
     if (thread.awaits_drop || thread.submissions > 0) {
         return;
@@ -65,7 +65,7 @@ void torch_cache_before_handle(int device, uint64_t size_bytes) {
     consider_drop(device, size_bytes);
 }
 
-/* A thread that has the GIL tries again before its next work. */
+/* A thread that holds the GIL cannot wait for the drop, so it tries again before its next work. */
 void torch_cache_drop(void) {
     if (!process_manages() || thread.submissions > 0 || torch_flush_would_wait_for_caller()) {
         return;
@@ -88,9 +88,9 @@ void torch_cache_reserved(uint64_t size_bytes) {
 }
 
 /* PyTorch reserves a new segment for a tensor that fits in no other, and makes all of the tensor's
- * handles before it maps any. It does not check that the tensor fits the new one, since no card
- * would give so many handles, and some releases crash if it gets them. Such a tensor cannot be
- * served, so it fails as it would on the card. */
+ * handles before it maps any. It does not check that the tensor fits the new segment, since no card
+ * would give so many handles, and some releases crash if they get them. So the allocation of a
+ * tensor that is larger than its segment fails, as it would on the card. */
 bool torch_cache_outgrows_segment(int device, uint64_t size_bytes) {
     process_lock();
     bool outgrows = thread.new_segment_bytes > 0 &&

@@ -30,8 +30,9 @@ void torch_cache_reserved(uint64_t size_bytes);
 /* Whether one more handle of this size would make a tensor larger than its expandable segment. */
 bool torch_cache_outgrows_segment(int device, uint64_t size_bytes);
 
-/* The allocator's call of cudaGetDeviceProperties. Its name changes from release to release, and
- * other callers must not be affected, so it is taken over by its slot and not exported. */
+/* These intercept the allocator's call of cudaGetDeviceProperties. That function's name changes
+ * from release to release, and other callers must not be affected. So memshim redirects the
+ * allocator's GOT slot, and does not export the function. */
 bool torch_cache_watches(const char *symbol);
 bool torch_cache_watches_in(const char *library);
 void torch_cache_intercept(void **slot, void *target);

@@ -26,7 +26,7 @@ struct interpreter {
     INTERPRETER_FUNCTIONS(DECLARE_FUNCTION)
 };
 
-/* Both threads own it, and the last to let go frees it. */
+/* The caller and the flushing thread share a request, and the last to release it frees it. */
 struct request {
     struct interpreter python;
     CUcontext context;
@@ -51,7 +51,7 @@ bool torch_flush_would_wait_for_caller(void) {
     return find_interpreter(&python) && python.PyGILState_Check() != 0;
 }
 
-/* If the program has put a function of its own there, that is not called. */
+/* Calls torch._C._cuda_emptyCache, unless the program has replaced it with a Python function. */
 static bool call_empty_cache(const struct interpreter *python) {
     void *module = python->PyDict_GetItemString(python->PyImport_GetModuleDict(), "torch._C");
     void *names = module != NULL ? python->PyModule_GetDict(module) : NULL;

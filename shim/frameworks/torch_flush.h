@@ -11,7 +11,7 @@
 
 /* Whether the caller has the GIL, as an extension may when it launches a kernel. */
 bool torch_flush_would_wait_for_caller(void);
-/* Returns whether the cache was emptied. It is not in a program without Python. */
+/* Returns whether the cache was emptied, which is never so in a program without Python. */
 bool torch_flush(void);
 
 #endif

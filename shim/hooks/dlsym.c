@@ -92,8 +92,8 @@ static struct route route_name(void *handle, const char *name, const void *calle
     return (struct route){.answer = wrapper};
 }
 
-/* These may hold the driver's locks when they call the loader, so a call to the driver from there
- * could deadlock. */
+/* The driver's libraries and CUPTI may hold the driver's locks when they call the loader, so
+ * calling the driver from the hook could deadlock. */
 static bool is_inside_driver(const void *caller) {
     return driver_is_in_library(caller, "libcuda.so") ||
            driver_is_in_library(caller, "libnvidia-") || driver_is_in_library(caller, "libcupti");

@@ -1,5 +1,5 @@
-/* Hooks on calls for which the driver needs device memory or pinned memory, which the pager may be
- * holding. */
+/* Hooks on calls that need device memory or pinned memory from the driver. If such a call runs out,
+ * the pager gives some of its own back, and the call is made again. */
 #include "shim/cuda/unmanaged.h"
 
 #define RETRIED(symbol, parameters, arguments)                 \

@@ -12,7 +12,8 @@ static CUresult keep_freed_bytes(void) {
     return CUDA_SUCCESS;
 }
 
-/* A node is one handle to the program and cannot be cut up, so its memory stays on the device. */
+/* The program holds a node as one handle, so the node cannot be split by page. Its memory is
+ * therefore locked on the device. */
 static CUresult pin(CUdeviceptr address) {
     bool ours = false;
     return sharing_pin(address, REST_OF_ALLOCATION, &ours);

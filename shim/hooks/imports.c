@@ -44,7 +44,8 @@ static struct expected_load {
     const struct thread *thread; /* NULL if several threads are loading */
 } expected;
 
-/* The loader has put a library on its list well within this time from the hook on dlopen. */
+/* The time from the hook on dlopen until the loader lists the library is assumed to be well
+ * under this bound. */
 #define REACHES_LOADER_NS (1000 * MILLISECOND_NS)
 
 void imports_expect_library(void) {
@@ -61,10 +62,10 @@ void imports_expect_library(void) {
     errno = saved_errno;
 }
 
-/* Returns the expected load's `since_ns` if its library is now in memory, or has failed to load;
- * else 0. Nothing tells when dlopen returns. But the thread that called it can be here only after
- * that, or in a constructor. Any other thread goes by the time. It must not wait for the loader's
- * lock, since a constructor may be waiting for it. */
+/* Returns the expected load's `since_ns` if its library is now in memory or has failed to load, and
+ * else 0. memshim is not told when dlopen returns. But the thread that called dlopen can get here
+ * only after the return, or from a constructor. Any other thread relies on REACHES_LOADER_NS. That
+ * thread must not wait for the loader's lock, since a constructor may be waiting for the thread. */
 static uint64_t finished_load(void) {
     if (__atomic_load_n(&expected.since_ns, __ATOMIC_RELAXED) == 0) {
         return 0;

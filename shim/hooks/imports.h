@@ -6,8 +6,9 @@
  * a link to an entry point that the shim has never heard of, and over a preload in front that
  * finds the driver by means of its own. Then pages stop moving for good, and the user is told.
  *
- * Such a library can be called before it could be examined, even from its constructor. So all pages
- * are mapped and kept still from just before it is loaded until it has been examined. */
+ * A library that is loaded with RTLD_DEEPBIND can call the driver before memshim has examined it,
+ * even from its constructor. So all pages are mapped, and none moves, from just before the library
+ * is loaded until it has been examined. */
 #ifndef MEMSHIM_SHIM_HOOKS_IMPORTS_H
 #define MEMSHIM_SHIM_HOOKS_IMPORTS_H
 
@@ -18,7 +19,8 @@ void imports_check(void);
 
 /* The calling thread is about to load a library with RTLD_DEEPBIND. */
 void imports_expect_library(void);
-/* For a call that needs pages to move: waits a moment for that library to be examined. */
+/* For a call that needs pages to move. Waits up to two seconds for a library that is being loaded
+ * with RTLD_DEEPBIND to be examined. */
 void imports_await_library(void);
 
 /* For work that may start moves, since a library's constructor is enough to put it to use. */

@@ -21,7 +21,8 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     if (!process_manages()) {
         return REAL(cuMemGetInfo_v2)(free_bytes, total_bytes);
     }
-    /* memshim takes a little of the card when it first meets a context, so that comes first. */
+    /* memshim allocates a little device memory when it first sees a context. That is done before
+     * the driver is asked, so that the answer includes it. */
     process_lock();
     contexts_current_unlocking();
     process_unlock();

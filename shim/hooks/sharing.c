@@ -1,4 +1,5 @@
-/* Hooks through which someone else comes to hold memory. Under rule 5 it then stays put. */
+/* Hooks through which another process or device comes to hold memory. Under rule 5 that memory is
+ * then locked on the device. */
 #include "shim/hooks/sharing.h"
 #include "core/text.h"
 #include "shim/cuda/handles.h"

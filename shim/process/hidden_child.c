@@ -27,8 +27,9 @@ struct hidden_child {
 int plain_clone(int (*body)(void *), void *stack, int flags, void *argument,
                 ...) __asm__("__clone");
 
-/* It shares the memory and the thread-local storage of the thread that cloned it. That thread
- * stands still until `has_spawned`, and after that the supervisor makes only raw system calls. */
+/* The supervisor shares the memory and the thread-local storage of the thread that cloned it. That
+ * thread waits until `has_spawned` is set, and from then on the supervisor makes only raw system
+ * calls, which leave that storage alone unless they fail. */
 __attribute__((no_sanitize("address", "thread"))) static int supervise(void *argument) {
     struct hidden_child *child = argument;
     pid_t pid = 0;
@@ -41,7 +42,7 @@ __attribute__((no_sanitize("address", "thread"))) static int supervise(void *arg
     child->pid = pid;
     __atomic_store_n(&child->has_spawned, true, __ATOMIC_RELEASE);
     if (pid != 0) {
-        /* The pid is not free for another process until the flag has been set. */
+        /* WNOWAIT leaves a zombie, so the pid cannot be reused before `has_ended` is set. */
         syscall(SYS_waitid, P_PID, pid, &(siginfo_t){0}, WEXITED | WNOWAIT, NULL);
         __atomic_store_n(&child->has_ended, true, __ATOMIC_RELEASE);
         syscall(SYS_wait4, pid, &child->status, 0, NULL);

@@ -1,8 +1,9 @@
 /* A child process that the program cannot see: it sends no SIGCHLD, and wait() does not find it.
  *
- * Only a process that was cloned with no exit signal is hidden so, and exec undoes that. So such a
- * clone, the *supervisor*, spawns the real child and waits for it. An orphan would not do, since it
- * is given back to a program that is process 1 of a container. */
+ * Only a process that was cloned with no exit signal is hidden in this way, and exec restores the
+ * signal. So such a clone, the *supervisor*, spawns the real child and waits for it. A double
+ * fork would not work, since the orphan is reparented to the program if the program is process 1
+ * of a container. */
 #ifndef MEMSHIM_SHIM_PROCESS_HIDDEN_CHILD_H
 #define MEMSHIM_SHIM_PROCESS_HIDDEN_CHILD_H
 
@@ -17,8 +18,8 @@ struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file
                                         const posix_spawnattr_t *attributes,
                                         char *const arguments[], char *const variables[]);
 void hidden_child_kill(const struct hidden_child *child);
-/* Waits so long for its end, and frees the record. Returns its wait status, or 0 if it has not
- * ended. */
+/* Waits up to `patience_ms` for the child to end. If it ends, this frees the record and returns the
+ * wait status. Otherwise this returns 0, and the record is never freed. */
 int hidden_child_reap(struct hidden_child *child, unsigned patience_ms);
 
 #endif

@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* In /proc/self/stat, the number of threads comes so many fields after the main thread's state. */
+/* In /proc/self/stat, the number of threads comes this many fields after the
+ * main thread's state. */
 enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
 
 struct start {
@@ -44,8 +45,9 @@ bool threads_start(pthread_t *running, void *(*body)(void *), void *argument) {
     return started;
 }
 
-/* A main thread that has ended is a zombie, which is still counted and has no executable. The link
- * is tried first, since an open would take a descriptor that the program may be counting on. */
+/* A main thread that has ended is a zombie, which is still counted as a thread and has no
+ * /proc/self/exe. That link is tried first, since opening a file would take a descriptor number
+ * that the program may be counting on. */
 bool threads_are_all_ours(void) {
     char text[1024] = "";
     if (readlink("/proc/self/exe", text, 1) > 0) {

@@ -7,8 +7,9 @@
 
 /* Call it without the lock. The new thread has every signal blocked. */
 bool threads_start(pthread_t *running, void *(*body)(void *), void *argument);
-/* Whether all of the program's threads have ended, its main thread by pthread_exit. The process
- * exits when its last thread ends, so a long-lived thread asks this every second, and then ends. */
+/* Returns whether all of the program's threads have ended, the main thread by pthread_exit. The
+ * process exits only when its last thread ends, so each of memshim's long-lived threads checks this
+ * every second, and ends when it is true. */
 bool threads_are_all_ours(void);
 
 #endif

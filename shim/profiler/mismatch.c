@@ -7,7 +7,7 @@
 /* A move lasts for far fewer launches than this. */
 enum { RECENT_LAUNCHES = 4096 };
 
-/* The driver's own text goes with the kernel's module, so each name is copied once. */
+/* The driver frees a kernel's name when its module is unloaded, so each name is copied once. */
 struct kept_name {
     UT_hash_handle hh;
     char text[];

@@ -7,7 +7,7 @@
 
 /* Notes the name of the work that the pager has just numbered. A copy or memset has a NULL name. */
 void mismatch_note_work(const char *name);
-/* Says it, and keeps it for the report. */
+/* Prints a warning about the first mismatch, and records the mismatch for the report. */
 void mismatch_explain(const struct mismatch *mismatch);
 
 #endif

@@ -161,7 +161,8 @@ enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t e
     return status;
 }
 
-/* Rule 7. The program has not freed this memory, so its graphs may go on using it. */
+/* Rule 7. This memory is being freed only because memshim had the framework empty its cache, so the
+ * program's graphs may go on using it. */
 static void keep_for_graphs(struct space *space, uint64_t start, uint64_t end) {
     if (!space->is_drop_the_cards && start < end) {
         FOR_EACH_PAGE (page, &space->pages, start, end) {

@@ -31,8 +31,8 @@ static uint64_t cached_bytes(const struct space *space) {
     return bytes;
 }
 
-/* Without memshim the card would be full now, and the framework would free its cache at once. So
- * no correct program has a use for the tensors that were there. */
+/* Without memshim the card would be full now, and the framework would free its cache at once. So no
+ * correct program can still use the freed tensors in that cache, and their grace period ends. */
 static void end_grace_of_cache(struct pager *pager, const struct space *space) {
     const struct allocation *allocation = NULL;
     DL_FOREACH (space->allocations, allocation) {
@@ -87,8 +87,9 @@ bool pager_wait_for_cache_drop_unlocking(struct pager *pager) {
     return wait_until_mappable_unlocking(pager, &(struct wait){0}) && pager->timeline.captures == 0;
 }
 
-/* Vacant pages give up only as many frames as are needed, from the highest address down, since the
- * next allocations will use the lowest addresses again. */
+/* Gives device frames to the pages that have only a promise. Vacant pages give up only as many
+ * frames as are needed, from the highest address down, since the next allocations will use the
+ * lowest addresses again. */
 static void redeem_promises(struct space *space) {
     struct pages *pages = &space->pages;
     struct frames *frames = &pages->frames;
@@ -111,7 +112,8 @@ static void redeem_promises(struct space *space) {
     }
 }
 
-/* A job that has pinned memory overflows anyway, and its launches fetch what they need. */
+/* Promises are redeemed here only if no host memory has been pinned. Otherwise the job overflows
+ * anyway, and its launches fetch what they need. */
 void pager_end_cache_drop(struct pager *pager) {
     ASSERT_LOCKED();
     pager_poll(pager);

@@ -21,8 +21,8 @@ struct allocation {
     uint64_t born_ns;
     struct allocation_owner owner;
     bool *pinned;         /* for each page that it overlaps; NULL until one is */
-    bool awaits_borrower; /* a handle to it has been made since the last one was opened */
-    bool is_lent;         /* to other processes, for which all of its pages have a pin */
+    bool awaits_borrower; /* an IPC handle was made since an importer last opened one */
+    bool is_lent;         /* shared through IPC, so all of its pages are locked */
     uint64_t scan_id;     /* the last footprint that took all of it */
     /* The span of the tensors that were born in it during captures; both 0 if there were none. */
     uint64_t graphs_start, graphs_end;
@@ -44,7 +44,7 @@ struct extent {
     bool is_live; /* a plain or tensor extent that is not live is new: no work has written it */
     uint64_t since_seq;   /* the work so far, when it became what it is */
     uint64_t scan_id;     /* the last footprint that took all of it */
-    bool is_used_in_scan; /* that footprint uses it, and does not only keep it still */
+    bool is_used_in_scan; /* that footprint uses the extent, and is not just MAY_TOUCH */
     struct usage usage;
     struct extent *prev, *next; /* among the new extents */
 };

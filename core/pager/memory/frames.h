@@ -4,8 +4,8 @@
  * like one, but pins nothing.
  *
  * An idle host frame may still hold a *host copy* of a page that is on the device: the page's bytes
- * as they were when it was fetched. It is taken for something else only when no more can be made.
- */
+ * as they were when it was fetched. Such a frame is reused only when no more host frames can
+ * be allocated. */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 #define MEMSHIM_CORE_PAGER_MEMORY_FRAMES_H
 
@@ -14,14 +14,15 @@
 
 struct frame {
     struct frame *prev, *next; /* prev only among the host copies */
-    struct frame **keeper;     /* of a host copy; it is cleared when the frame is taken */
+    struct frame **keeper;     /* for a host copy, the page's `copy`; cleared when it is taken */
     struct frame_handle handle;
     enum tier tier;
-    uint32_t idle_since; /* while it is in the pool */
+    uint32_t idle_since; /* the value of `now` when the frame became idle */
     uint64_t seen_in_check;
     struct digest *digests; /* one for each piece of a host frame; NULL until they are needed */
-    bool has_digests; /* for verification: no work can have written it since those were taken */
-    bool staged;      /* also mapped at an address of its own, for copies to reach it */
+    /* For verification: `digests` is current, since no work can have written the frame. */
+    bool has_digests;
+    bool staged; /* also mapped at an address of its own, for copies to reach it */
 };
 
 struct frames {

@@ -36,7 +36,7 @@ struct page {
     uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
     uint64_t busy_seq;    /* the last bounded work that may touch it */
     uint64_t free_seq;    /* freed bytes stay live until this work is done */
-    uint64_t moved_seq;   /* the work so far, when its last move ended */
+    uint64_t moved_seq;   /* the latest work that had been submitted when its last move ended */
     uint64_t lost_seq;    /* the work so far, when it last changed frames without a copy */
     uint32_t idle_since;  /* when it became vacant or began to lend, or got its host copy */
     struct next_use next_use;
@@ -45,11 +45,15 @@ struct page {
     uint32_t allocations, deferred_frees, pins, holds, hints;
     float importance; /* if it has hints */
     bool mapped;
-    bool gave_up;       /* that copy runs on, but no remap follows it */
-    bool is_kept;       /* even its freed bytes may be used, as by a graph */
-    bool is_orphaned;   /* it was kept when memshim had its allocation freed, and so still is */
-    bool is_ceded;      /* the program maps memory of its own here */
-    bool has_discarded; /* bytes that it lost have not all been given to a new tensor since */
+    bool gave_up; /* that copy runs on, but no remap follows it */
+    bool is_kept; /* even its freed bytes may be used, as by a graph */
+    /* The page had `is_kept` when memshim made the framework free its allocation. A graph may still
+     * use the page, so it stays live. */
+    bool is_orphaned;
+    bool is_ceded; /* the program maps memory of its own here */
+    /* Some of the page's bytes were discarded, and no new tensor has covered the
+     * whole page since. */
+    bool has_discarded;
     bool counted_live;
     enum place place; /* as the policy was last told */
     struct {
@@ -142,7 +146,8 @@ static inline bool page_is_moving(const struct page *page) {
     return page->target != NULL && !page->gave_up;
 }
 
-/* The way that a move of the page goes. Giving a promised page any frame counts as a fetch. */
+/* Returns the tier that the page would move to. Giving a frame of either tier to a page that has
+ * only a promise counts as a move to the device. */
 static inline enum tier page_heading(const struct page *page) {
     return page->frame->tier == TIER_HOST ? TIER_DEVICE : TIER_HOST;
 }
@@ -164,7 +169,7 @@ void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign)
 void pages_add_deferred_free(struct pages *pages, uint64_t start, uint64_t end, int sign);
 /* Rule 7: any byte that is allocated now may be used, freed or not. */
 void pages_keep_allocated(struct pages *pages);
-/* Only a page that is kept becomes an orphan. */
+/* Sets or clears `is_orphaned`. The flag is set only on a page that has `is_kept`. */
 void pages_orphan(struct pages *pages, const struct page *page, bool is_orphaned);
 void pages_cede(const struct page *page, bool is_ceded);
 
@@ -184,8 +189,8 @@ void pages_hold(struct pages *pages, const struct page *page, struct next_use ne
                 uint64_t used_bytes);
 bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, bool was_held);
 
-/* Its host copy. The first is asked once for each fetch, and the second is told after each
- * comparison with the copy. */
+/* The page's host copy. Call pages_wants_copy once for each fetch, and pages_note_comparison after
+ * each comparison of the page with its copy. */
 bool pages_wants_copy(struct pages *pages, const struct page *page);
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean);
 /* Returns to the pool the host copies that have been kept for `age` seconds. */
@@ -200,9 +205,10 @@ bool pages_unback(struct pages *pages, const struct page *page);
 /* A page with nothing to copy takes another frame, or a promise. */
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame);
 
-/* A page's move: it begins as its first stage is queued, and ends when the last is done. Giving up
- * does nothing to a page that is not moving. The target of a page with a copy must be that. A fetch
- * that `keeps_copy` must have left the new frame's digests with the old one. */
+/* A page's move begins when its first stage is queued, and ends when the last stage is done.
+ * Giving up does nothing to a page that is not moving. If the page has a host copy, `target`
+ * must be that copy. With `keeps_copy`, a fetch must already have stored the page's digests in
+ * the host frame. */
 void pages_begin_move(struct pages *pages, const struct page *page, struct frame *target);
 void pages_give_up_move(struct pages *pages, const struct page *page);
 void pages_end_move(struct pages *pages, const struct page *page, bool keeps_copy);

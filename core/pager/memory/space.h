@@ -34,8 +34,10 @@ struct space {
     struct allocation *allocations;
     struct block *graced; /* not yet back in the arena */
     bool has_reservations;
-    bool is_drop_the_cards; /* a full card would have caused the latest drop of the cache too */
-    bool awaits_drop;       /* the framework is to empty its cache before the next launch */
+    /* The card itself would have been full, so the framework would have emptied its cache at the
+     * latest drop even without memshim. */
+    bool is_drop_the_cards;
+    bool awaits_drop; /* the framework is to empty its cache before the next launch */
     uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
     uint64_t in_place_bytes;
@@ -61,7 +63,8 @@ static inline bool space_overflows(const struct space *space) {
     return space->pages.counts[PAGES_ON_HOST] > 0;
 }
 
-/* Whether it has pinned nothing, and is about to get the frames of the framework's cache. */
+/* Whether the space has pinned no host memory, and is about to get back the device frames that the
+ * framework's cache holds. */
 static inline bool space_may_fit_after_drop(const struct space *space) {
     return space->awaits_drop && space->pages.frames.tiers[TIER_HOST].count == 0;
 }
@@ -88,12 +91,13 @@ void space_unback(struct space *space, uint64_t start, uint64_t end);
 bool space_pin(struct space *space, struct allocation *allocation, uint64_t start, uint64_t end);
 bool space_is_pinned(const struct space *space, const struct allocation *allocation, uint64_t start,
                      uint64_t end);
-/* Adds or removes the pins of an allocation that is shared with other processes. */
+/* Locks an allocation on the device while other processes share it, or unlocks it. */
 void space_set_lent(struct space *space, struct allocation *allocation, bool is_lent);
 /* The addresses pass to `owner` until the work queued so far is done. ANYBODY means that they were
  * never used. A sparse allocation must have nothing backed. */
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner);
-/* For when the framework would have emptied its cache without memshim too. */
+/* Stops keeping orphaned pages for graphs. Call it when the framework would have emptied its cache
+ * even without memshim. */
 void space_forget_orphans(struct space *space);
 /* Gives the arena the IN_GRACE addresses that no longer are. */
 void space_open_graced(struct space *space);

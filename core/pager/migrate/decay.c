@@ -1,11 +1,12 @@
-/* Gives idle memory back to the driver. Everything that is idle carries the second at which it
- * became so: a frame in the pool, a page in no allocation, a dead page's host frame, a host copy.
- * One routine releases whatever has reached a given age.
+/* Gives idle memory back to the driver. Four things record the second at which they became idle: a
+ * frame in the pool, a page in no allocation, a dead page's host frame, and a host copy. One
+ * routine releases whatever has reached a given age.
  *
- * Device frames are quick to make again, so they decay after a fixed few seconds, and at once when
- * a job that fits frees them. Pinning is slow, and a job must not pay for it in every step. So a
- * free unpins at once only until memory has had to be pinned again. From then on host frames decay
- * after a delay, which doubles each further time that they come back. */
+ * Device frames are quick to create again, so they are released after a fixed few seconds, and
+ * at once when a job that fits frees them. Pinning is slow, and a job must not pay for it in
+ * every step. So a free unpins at once only until memory has had to be pinned a second time.
+ * From then on host frames are released after a delay, which doubles whenever released memory
+ * is pinned again. */
 #include "core/pager/migrate/fetch.h"
 #include "core/pager/track/lifetimes.h"
 
@@ -39,7 +40,7 @@ static uint32_t host_delay(struct pager *pager) {
     return pager->host_delay_s;
 }
 
-/* Takes the frames from the list's idle pages. A frame stays as old as its page was. */
+/* Returns the frames of the list's idle pages to the pool. Each frame inherits its page's age. */
 static void discard_pages(struct space *space, enum page_list list, const uint32_t ages[TIERS]) {
     struct pages *pages = &space->pages;
     const struct page *page = NULL;
@@ -66,7 +67,7 @@ static void release(struct pager *pager, struct space *space, struct ages ages) 
     }
 }
 
-/* The same, with an entry in the report's list. Returns how many bytes were released. */
+/* Calls release, and logs the action for the report. Returns how many bytes were released. */
 static uint64_t release_and_log(struct pager *pager, struct space *space, struct ages ages,
                                 struct trim_action action) {
     const struct frames *frames = &space->pages.frames;
@@ -85,7 +86,7 @@ static uint64_t release_and_log(struct pager *pager, struct space *space, struct
     return total_bytes;
 }
 
-/* Returns whether the job has fitted the device, with room to spare, for so many seconds. */
+/* Returns whether the job has fitted on the device, with room to spare, for the last `seconds`. */
 static bool has_fitted_for(struct space *space, uint32_t seconds) {
     const struct frames *frames = &space->pages.frames;
     if (!fetch_has_room_for(space, space->most_backed)) {
@@ -179,8 +180,9 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
     return bytes;
 }
 
-/* Pages that are still allocated keep their frames, and so do promises. Otherwise a later launch
- * could fail for want of one, and a program cannot recover from that. */
+/* Pages that are still allocated keep their frames, and one idle frame is kept for each
+ * promise. Otherwise a later launch could fail for lack of a frame, and a program cannot
+ * recover from that. */
 bool pager_yield_host_unlocking(struct pager *pager) {
     ASSERT_LOCKED();
     if (pager->host_budget.used_bytes == 0) {

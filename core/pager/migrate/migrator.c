@@ -53,7 +53,7 @@ static bool start_move_into(struct migrator *migrator, const struct page *page,
     return has_started;
 }
 
-/* The same, for a page with nothing to copy. */
+/* Like start_move_into, for a page that has no bytes to copy. */
 static bool swap_into(struct pages *pages, const struct page *page, struct frame *target) {
     bool done = target != NULL && pages_swap_frame(pages, page, target);
     if (target != NULL && !done) {
@@ -127,8 +127,8 @@ bool migrator_start(struct migrator *migrator, const struct page *page) {
     return has_started;
 }
 
-/* A move that fails counts as an error, or a thread that waits for its frame would start one such
- * move after another for ever. */
+/* A move that fails counts as an error. Otherwise a thread that is waiting for a free frame would
+ * start one failing move after another, for ever. */
 static void advance(struct migrator *migrator, struct move *move) {
     const struct page *page = move->page;
     const struct frame *old_frame = page->frame;

@@ -4,24 +4,24 @@
  * *lanes*. Digests have a lane of their own, since they wait for a multiprocessor and must not hold
  * up the copies meanwhile.
  *
- * It never waits. A move that is given up skips its later stages and its remap. What it has queued
- * runs on, so both frames stay as they are until that ends. */
+ * The migrator never waits. A move that is given up skips its later stages and its remap. The stage
+ * that is already queued still runs, so neither frame is reused until that stage ends. */
 #ifndef MEMSHIM_CORE_PAGER_MIGRATE_MIGRATOR_H
 #define MEMSHIM_CORE_PAGER_MIGRATE_MIGRATOR_H
 
 #include "core/pager/memory/pages.h"
 #include "core/pager/track/stopwatch.h"
 
-/* Each direction may have so many copies queued. More moves may be waiting for a digest, which can
- * take as long as one of the program's kernels. */
+/* Each direction may have MIGRATOR_DEPTH copies queued. More moves may be waiting for a digest,
+ * which can take as long as one of the program's kernels. */
 enum { MIGRATOR_DEPTH = 8, MOST_MOVES = DIGEST_SLOTS, SPARE_FRAMES = 2 * MIGRATOR_DEPTH };
 
 enum stage {
     STAGE_DIGEST_BEFORE, /* of a device page that is about to leave */
     STAGE_COPY,
     STAGE_DIGEST_ARRIVED, /* of the device frame that a page was copied into */
-    STAGE_DIGEST_AFTER,   /* of the device frame that it was copied from; only for verification */
-    STAGE_POISON,         /* of the frame that a discarded page is getting; the same */
+    STAGE_DIGEST_AFTER,   /* of the device frame that a page left; for verification */
+    STAGE_POISON,         /* fills a discarded page's new frame with NaNs; for verification */
 };
 
 struct move {
@@ -30,8 +30,8 @@ struct move {
     uint64_t since_seq; /* the program's work that was done when the move began */
     enum tier toward;
     enum stage stage;
-    bool uses_copy;   /* an eviction has a host copy to update, or a fetch keeps one */
-    uint64_t address; /* that the digest kernel is to use in this stage; 0 if there is none */
+    bool uses_copy;               /* an eviction has a host copy to update, or a fetch keeps one */
+    uint64_t address;             /* what the digest kernel works on in this stage, or 0 */
     const struct digest *digests; /* where its results appear; NULL unless it was launched */
 };
 
@@ -51,7 +51,7 @@ struct migrator {
     struct stopwatch stopwatch;
     uint64_t moved_bytes[TIERS];
     uint64_t skipped_bytes; /* not copied, since the page was discardable */
-    uint64_t clean_bytes;   /* or since they equalled its host copy */
+    uint64_t clean_bytes;   /* not copied, since they equalled the page's host copy */
     uint64_t digested_bytes;
     struct verified verified;
     struct mismatch mismatch; /* the first; its `end` is 0 until then */
@@ -71,11 +71,11 @@ bool migrator_start(struct migrator *migrator, const struct page *page);
 bool migrator_discard(struct migrator *migrator, const struct page *page);
 /* Whether verification wants a frame full of NaNs for a page whose bytes have been discarded. */
 bool migrator_wants_poison(const struct migrator *migrator, const struct page *page);
-/* Starts giving such a page that frame, on the tier. The page must be free to move. */
+/* Starts a move that gives the page a frame of NaNs on `tier`. The page must be free to move. */
 bool migrator_poison(struct migrator *migrator, const struct page *page, enum tier tier);
 /* Takes each move whose stage is done to its next stage, or ends it. */
 void migrator_poll(struct migrator *migrator);
-/* Whether a move that is not given up has a number below `started`. */
+/* Whether any of the first `started` moves is still in flight and has not been given up. */
 bool migrator_is_active_before(const struct migrator *migrator, uint64_t started);
 void migrator_give_up_all(struct migrator *migrator);
 

@@ -1,6 +1,7 @@
-/* With MEMSHIM_VERIFY=on, work that reads discarded bytes is to find NaNs, and not another page's
- * plausible values. A page that is fetched gets them on the way. This is for the pages that a
- * launch may touch but does not fetch, which would otherwise be mapped to any free frame. */
+/* With MEMSHIM_VERIFY=on, work that reads discarded bytes should find NaNs, and not another
+ * page's plausible values. A discarded page that is fetched is filled during the fetch. This
+ * module fills the pages that a launch may touch but does not fetch, which would otherwise be
+ * mapped to any free frame. */
 #ifndef MEMSHIM_CORE_PAGER_MIGRATE_POISON_H
 #define MEMSHIM_CORE_PAGER_MIGRATE_POISON_H
 

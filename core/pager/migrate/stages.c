@@ -1,9 +1,10 @@
 #include "core/pager/migrate/stages.h"
 
-/* Enough whole copies are timed to know PCIe's rate. */
+/* Only a sample of the whole-page copies is timed, which is enough to measure PCIe's rate. */
 enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 128 };
 
-/* A call to copy costs about as much as copying two pieces, so shorter gaps are copied too. */
+/* A copy call costs about as much as copying two pieces. So changed pieces with fewer than this
+ * many clean pieces between them are copied in one call, along with the clean ones. */
 enum { SHORTEST_GAP_PIECES = 3 };
 
 static size_t pieces_of(const struct migrator *migrator) {
@@ -43,7 +44,8 @@ static void add_kernel_stage(struct migrator *migrator, struct move *move, enum 
     queue->moves[queue->queued++ % MOST_MOVES] = move;
 }
 
-/* Moves that cannot be in the launch pass through the lane with no digests. */
+/* A move that was given up or has no address passes through the lane with no digests. So do all the
+ * waiting moves if the launch fails. */
 void stages_launch_digests(struct migrator *migrator) {
     struct lane_queue *queue = &migrator->lanes[LANE_KERNELS];
     if (queue->launched == queue->queued || queue->finished < queue->launched) {
@@ -165,7 +167,8 @@ static void keep_digests(const struct migrator *migrator, const struct move *mov
     frame->has_digests = move->toward == TIER_HOST || !move->page->mapped;
 }
 
-/* Verification. A page that differs stays where it is, with whatever was written to it. */
+/* For verification: compares the move's digests with those kept in the host frame. If they differ,
+ * the move is given up, so the page keeps its frame and whatever was written there. */
 static bool matches(struct migrator *migrator, const struct move *move, enum mismatch_kind kind) {
     struct pages *pages = migrator->pages;
     const struct frame *frame = host_frame_of(move, move->page->target);

@@ -1,4 +1,4 @@
-/* The stages of one move. The page is idle from the first to the remap.
+/* The stages of one move. No work may touch the page from the first stage until the remap.
  *
  *     fetch      copy, and then digest the new frame if the host frame is kept as a copy
  *     eviction   with a host copy, digest the page and copy the pieces that differ;
@@ -6,10 +6,11 @@
  *
  * So no piece goes uncopied unless the GPU has found it unchanged since it was fetched.
  *
- * With MEMSHIM_VERIFY=on every move has that digest. An evicted page is unmapped after its copy and
- * digested again, and the two digests differ only if something wrote it meanwhile. A second digest
- * of a host frame would have to cross PCIe, so a fetched page is unmapped before its copy, and a
- * write to it faults. A page that was never mapped on the host must come back as it left. */
+ * With MEMSHIM_VERIFY=on every eviction begins with a digest, and every fetch ends with one. An
+ * evicted page is unmapped after its copy and digested again, and the two digests differ only if
+ * something wrote the page meanwhile. Digesting a host frame would mean reading it over PCIe, so a
+ * fetched page is instead unmapped before its copy, and a write to it faults. A page that was never
+ * mapped on the host must come back with the digests that it left with. */
 #ifndef MEMSHIM_CORE_PAGER_MIGRATE_STAGES_H
 #define MEMSHIM_CORE_PAGER_MIGRATE_STAGES_H
 

@@ -1,14 +1,15 @@
 #include "core/pager/track/cleanliness.h"
 
 enum {
-    /* Host copies may pin this fraction of the overflow, on top of the overflow itself. Pages that
+    /* Host copies may pin the overflow divided by this, on top of the overflow itself. Pages that
      * keep their copies are evicted first, so the same ones come and go. Without a bound, every
-     * page of a frozen model would end up with one. */
+     * page of a frozen model would end up with a copy. */
     OVERFLOW_DIVISOR = 3,
-    /* Pages that have never been found clean may try this many copies, and two more for each page
-     * that has. A job that writes all that it fetches then pins next to nothing for them. */
+    /* A page that was not clean last time gets a host copy only while there are fewer copies than
+     * this, plus two for each page that was clean. A job that writes all that it fetches then pins
+     * next to nothing for host copies. */
     TRIAL_COPIES = 8,
-    /* Exponential back-off: after n wasted copies a page lets 2^n - 1 fetches pass. */
+    /* Exponential back-off: after n wasted copies, a page gets none at its next 2^n - 1 fetches. */
     MOST_WASTED = 5,
 };
 

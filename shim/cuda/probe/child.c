@@ -71,7 +71,8 @@ static char **environment_for(const struct child_setup *setup) {
     return variables;
 }
 
-/* In a process group of its own, so that Ctrl-C is not taken for a crash. NULL on failure. */
+/* Spawns the child in a process group of its own, so that Ctrl-C is not taken for a crash. Returns
+ * NULL on failure. */
 static struct hidden_child *spawn(const struct child_setup *setup, int channel) {
     char *const arguments[] = {(char *)setup->loader, (char *)setup->library, (char *)setup->driver,
                                NULL};
@@ -121,8 +122,8 @@ static bool listen_to(int channel, unsigned trial_ms, struct trials *trials) {
     return false;
 }
 
-/* A child that is stuck in the driver may not even die. Until it is gone it holds its context,
- * which an exclusive card has only one of. */
+/* A child that is stuck in the driver may not die even when it is killed. Until it is gone it holds
+ * its context, and a card in exclusive mode allows only one context. */
 static bool reap_crashed(struct hidden_child *child, unsigned patience_ms) {
     int status = hidden_child_reap(child, patience_ms);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

@@ -3,7 +3,7 @@
 
 enum { PIECES = 2, PIECE_WORDS = DIGEST_PIECE_BYTES / 4 };
 
-/* As in use, the digests go straight to pinned memory. */
+/* As in a real run, the kernel writes its digests straight to pinned memory. */
 struct trial_memory {
     struct digest digests[PIECES];
     uint32_t words[PIECES][PIECE_WORDS];

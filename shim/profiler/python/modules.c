@@ -18,8 +18,8 @@ struct met {
     UT_hash_handle hh;
 };
 
-/* What has been read of a module, so that the second walk need not read it again. Each is a list.
- */
+/* What has been read of a module, so that the second walk need not read it again. `tensors`, `keys`
+ * and `children` hold Python lists. */
 struct module {
     void *object;
     void *tensors[2]; /* its parameters, and its buffers */

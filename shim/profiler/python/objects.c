@@ -24,7 +24,7 @@ static struct {
     void *kept; /* a list of every reference that has been handed out */
     void *exception[3];
     bool collected_garbage;
-    void *of_classes; /* type.__dict__, whose descriptors read a class past its metaclass */
+    void *of_classes; /* type.__dict__, whose descriptors bypass a class's metaclass */
 } reading;
 
 bool objects_find_python(void) {

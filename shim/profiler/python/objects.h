@@ -61,7 +61,7 @@ extern struct python python;
 /* Returns whether the process has all of those. It takes the loader's lock. */
 bool objects_find_python(void);
 
-/* An exception that is set at the beginning is set again at the end. */
+/* A Python exception that is pending at objects_begin is saved, and objects_end restores it. */
 void objects_begin(void);
 void objects_end(void);
 

@@ -5,9 +5,9 @@
 
 enum { SMALLEST_MOMENT = 4096 };
 
-/* A census takes time in proportion to the model. Those that the first optimizer step needs are
- * always taken. All others together may take a hundredth of the job's time, and until that step has
- * ended, a little more. */
+/* A census takes time in proportion to the model's size. The first census and those around the
+ * first optimizer step are always taken. All the others together may take a hundredth of the job's
+ * time, plus FIRST_STEP_NS until that step has ended. */
 enum { TIME_DIVISOR = 100 };
 #define FIRST_STEP_NS (500 * MILLISECOND_NS)
 

@@ -99,7 +99,8 @@ static struct seen *see(struct seen **table, const void *object, bool *is_new) {
     return entry;
 }
 
-/* PyTorch may pass even a question about such a tensor's size or device to the program's code. */
+/* Returns whether the tensor's class has its own __torch_dispatch__. If so, even asking for the
+ * tensor's size or device may run the program's code. */
 static bool dispatches(void *tensor) {
     bool is_new = false;
     struct seen *class = see(&classes, objects_type(tensor), &is_new);

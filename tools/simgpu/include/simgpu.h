@@ -69,7 +69,7 @@ enum simgpu_findings {
     SIMGPU_FAULTED = 4,
 };
 
-/* The name must last until the end. */
+/* `name` must stay valid until simgpu_operator_end. */
 void simgpu_operator_begin(const char *name);
 /* The buffer gets the bytes of the range, as the operator's work first reads them. */
 void simgpu_operator_watch(uint64_t address, uint64_t size_bytes, void *buffer);
@@ -85,9 +85,9 @@ void simgpu_operator_fill_unseen(int byte);
 void simgpu_operator_store(uint64_t address, uint64_t size_bytes, const void *values);
 /* The same for the work of every open operator, for a count that the host is about to read. */
 void simgpu_operator_answer(uint64_t address, uint64_t size_bytes, const void *values);
-/* If it is not computed, what the work wrote is left to the outer operator. */
+/* Without `is_computed`, the bytes that the work wrote are left for the outer operator to fill. */
 void simgpu_operator_end(bool is_computed);
-/* Says so in one line, and ends the process. */
+/* Prints one line that says what cannot be computed and why, and ends the process. */
 void simgpu_cannot_compute(const char *what, const char *why);
 
 #pragma GCC visibility pop

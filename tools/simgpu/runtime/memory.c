@@ -102,9 +102,9 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 
 static void (*before_host_read)(const void *from, size_t size);
 
-/* With SIMGPU_COMPUTE=1, this is how an operator such as nonzero gets a count that its kernels
- * would have computed. The listener is called outside the driver and any library that wraps the
- * driver. */
+/* With SIMGPU_COMPUTE=1, the listener lets an operator such as nonzero supply a count that its
+ * kernels would have computed. The listener is called outside the driver, and outside any library
+ * that wraps the driver. */
 EXPORTED void simgpu_listen_for_host_reads(void (*listener)(const void *from, size_t size)) {
     __atomic_store_n(&before_host_read, listener, __ATOMIC_RELEASE);
 }

@@ -52,8 +52,8 @@ static uint64_t hash_piece(struct store *store, uint64_t offset) {
     return hash;
 }
 
-/* A process has one key, so the PTX is run only once on the same bytes. Tests fill whole buffers
- * with one value. */
+/* A process has one key, so the same bytes always have the same digest, and results are cached.
+ * That saves much time, since tests fill whole buffers with one value. */
 static void digest_piece(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
                          uint64_t block, uint64_t address, uint64_t result) {
     static struct remembered {

@@ -228,7 +228,8 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     op->op.is_uncomputed =
         op->kind == FUNCTION_FOREIGN ||
         (op->kind == FUNCTION_GEMM && (operators_is_open() || !gemm_is_small(op->arguments)));
-    /* A pager's digest is not the launch for which the program took a pointer. */
+    /* Tensors that were just freed stay visible until the program's next launch, and a pager's
+     * digest kernel does not count as that launch. */
     if (!digest_is_kernel(layout->name)) {
         tensors_forget_just_freed();
     }

@@ -13,8 +13,8 @@ struct reader {
     bool failed;
 };
 
-/* By how they start. Loads land at once and threads run in step, so barriers and fences have
- * nothing to do. */
+/* Instructions are matched by their prefix. Loads complete at once and threads run in lockstep, so
+ * barriers and fences have nothing to do. */
 static const struct {
     const char *start;
     enum opcode opcode;

@@ -362,8 +362,8 @@ static void run_blocks(const struct ptx_kernel *kernel, const struct ptx_launch 
     machine.launch = NULL;
 }
 
-/* A launch that keeps no contents runs its first and last blocks, and is taken to reach all that
- * lies between what they do. */
+/* A launch that keeps no contents runs only its first and last blocks, and is assumed to touch
+ * everything between the addresses that those two touch. */
 void ptx_run(const struct ptx_kernel *kernel, const struct ptx_launch *launch) {
     const unsigned *grid = launch->shape.grid;
     uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];

@@ -160,8 +160,8 @@ void tensor_wrote(struct toucher *toucher, struct tensor *tensor, uint64_t start
     }
 }
 
-/* Outside an operator nothing will supply the result. Most of what such a kernel names is really
- * only read, so contents that were right are not called made up. */
+/* Outside an operator, nothing will supply the kernel's results. Such a kernel only reads most of
+ * the tensors that it names, so bytes that held real values are not marked as made up. */
 void tensor_may_have_written(struct toucher *toucher, struct tensor *tensor, uint64_t start,
                              uint64_t end) {
     for (uint64_t address = start, stop = end; address < end; address = stop, stop = end) {

@@ -18,18 +18,20 @@ struct tensor {
 
 /* A new reference to the tensor at `address`, or NULL. */
 struct tensor *tensor_find(uint64_t address);
-/* The same, or else for a tensor of the graph that was last replayed there. Programs go on using a
- * graph's outputs by their address, after the framework has reported them as freed. */
+/* Like tensor_find, but falls back to a tensor of the graph that was last replayed at the
+ * address. Programs go on using a graph's outputs by their address, after the framework has
+ * reported them as freed. */
 struct tensor *tensor_find_or_replayed(uint64_t address);
-/* The same again, or else for a tensor that started at `address` and was freed since the last
- * launch. Programs take a temporary's pointer, free the temporary, and then launch. */
+/* Like tensor_find_or_replayed, but also finds a tensor that started at `address` and was
+ * freed since the last launch. Programs take a temporary's pointer, free the temporary,
+ * and then launch. */
 struct tensor *tensor_find_for_kernel(uint64_t address);
 /* These three take NULL. */
 void tensor_retain(struct tensor *tensor);
 void tensor_release(struct tensor *tensor);
 /* Work that names the tensor is being submitted. */
 void tensor_submitted(struct tensor *tensor);
-/* A kernel's parameters have been read. */
+/* Call this once a kernel's parameters have been read. */
 void tensors_forget_just_freed(void);
 
 enum { SAW_MADE_UP = 1, SAW_UNWRITTEN = 2 };

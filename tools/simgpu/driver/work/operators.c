@@ -85,7 +85,7 @@ static void read_mapped(struct open_operator *reader, uint64_t address, uint64_t
     }
 }
 
-/* Only the first sight of a byte counts, since later work may see what earlier work wrote. */
+/* Only the first read of a byte is recorded, since later work may read what earlier work wrote. */
 static void see_in(struct open_operator *reader, struct watch *watch, uint64_t start, uint64_t end,
                    bool is_written) {
     for (uint64_t at = start, stop_at = end; at < end; at = stop_at, stop_at = end) {
@@ -243,8 +243,8 @@ void simgpu_operator_answer(uint64_t address, uint64_t size_bytes, const void *v
     call_unlock();
 }
 
-/* What is still made up after an operator has been computed is its scratch space, or was named by a
- * stale word in a kernel's parameters. Nothing depends on those bytes' being written. */
+/* Bytes that are still made up after an operator has been computed are its scratch space, or were
+ * named by a stale word in a kernel's parameters. Nothing depends on what was written there. */
 void simgpu_operator_end(bool is_computed) {
     call_lock();
     run_submitted();

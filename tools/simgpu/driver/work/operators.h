@@ -30,7 +30,7 @@ __attribute__((noreturn)) void operators_refuse_host_read(void);
 /* The operator's work reads the range, which is mapped if it `is_written`. */
 void operators_see(uint64_t start, uint64_t end, bool is_written);
 void operators_await(struct awaited bytes);
-/* Any copy, whoever submitted it. */
+/* Call this for every copy, whoever submitted it, so that awaited bytes follow the copy. */
 void operators_follow_copy(struct store *to, uint64_t to_offset, const struct store *from,
                            uint64_t from_offset, uint64_t size_bytes);
 /* The store is about to be freed. */
