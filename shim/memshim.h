@@ -85,7 +85,7 @@ memshim_status memshim_pin(const void *address, size_t size_bytes);
 memshim_status memshim_unpin(const void *address, size_t size_bytes);
 /* From 0 to 1, where the default is 0.5. Only MEMSHIM_POLICY=importance heeds it. */
 memshim_status memshim_set_importance(const void *address, size_t size_bytes, double importance);
-/* Releases all idle memory now. `released_bytes` may be NULL. */
+/* Releases the memory that memshim holds and no allocation uses. `released_bytes` may be NULL. */
 memshim_status memshim_optimize(uint64_t *released_bytes);
 
 /* Explaining. These work in observe mode too. */

@@ -137,7 +137,7 @@ const struct option_row option_rows[] = {
     {"HEADROOM", parse_size, FIELD(headroom), "auto",
      "a size such as 512MiB, a percentage of the card, or auto",
      "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card, of "
-     "which a job may use seven eighths if it then fits."},
+     "which a job may use all but a 32nd if it then fits."},
     {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto",
      "a size such as 64GiB, a percentage of RAM, or auto",
      "Pinned host memory for this process. Auto is half of what the usable NUMA nodes and the "
@@ -172,9 +172,9 @@ const struct option_row option_rows[] = {
     {"DEADLINE_MS", parse_milliseconds, FIELD(deadline_ms), "2000", "milliseconds from 1 to 600000",
      "How long to wait without progress before a move is given up."},
     {"ADVERTISE", parse_choice, FIELD(advertise), "auto", "auto, device, combined",
-     "The memory size that the program is told: the device limit, or both limits. Auto is "
-     "what the driver says, or the device limit if you set that or the headroom; either way, "
-     "PyTorch's allocators get what they need to go beyond it."},
+     "The card's size, as the program is told it. Device is the device limit, and combined adds "
+     "the host limit. Auto is the driver's figure, or the device limit if you set that or the "
+     "headroom. With auto, PyTorch's allocators are told more where that figure would cap them."},
     {"REPORT", parse_report, FIELD(report), USUAL_REPORT,
      "a path, in which %p is the pid, %r the rank and %% a percent sign, on, or off",
      "Where the JSON report goes."},

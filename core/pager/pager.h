@@ -289,7 +289,7 @@ enum decay_cause {
 void pager_decay_unlocking(struct pager *pager, uint64_t launch);
 /* Releases what the program has just freed, without waiting for it to age. */
 void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause cause);
-/* Releases all that is idle now, and returns how many bytes that was. */
+/* Releases every idle frame that no allocation has, and returns how many bytes that was. */
 uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
 /* Unpins all the idle host memory that it can, because the program needs pinned memory of its own.
  * Returns whether any was unpinned. */

@@ -68,7 +68,7 @@ static struct placement place_unlocking(const struct memory_request *request, bo
 
 static const char *reason_for(const struct memory_request *request,
                               const struct placement *placement) {
-    return placement->is_paged ? "it was allocated while work that may touch anything was running"
+    return placement->is_paged ? "it was allocated while a kernel that is not vetted was running"
            : placement->is_librarys || thread.submissions > 0
                ? "NCCL, cuBLAS, cuDNN or a profiler allocated it for itself"
            : placement->pool != NULL || request->graph_node != NULL

@@ -209,7 +209,8 @@ static void settle(const struct suspect *suspect, void *library) {
     } else if (front != NULL && (driver_is_in_library(target, "libcuda.so") ||
                                  driver_is_in_library(target, "libc.so") ||
                                  driver_is_in_library(target, "libdl.so"))) {
-        go_blind(suspect->path, "is bound past memshim, as by RTLD_DEEPBIND, for ", suspect->name);
+        go_blind(suspect->path, "was loaded with RTLD_DEEPBIND, or otherwise bypasses the hook on ",
+                 suspect->name);
         links_redirect(suspect->slot, front);
     }
 }

@@ -87,7 +87,7 @@ Test(verification, a_page_that_comes_back_changed_is_named, .init = cr_redirect_
     cr_assert_eq(offload(), MEMSHIM_OK);
     OK(gpu_add(VETTED_MIX, buffer, PAGE, 0, NULL));
     cr_assert_eq(strncmp(reported("kind"), "\"came_back_changed\"", 19), 0);
-    expect_said("came back from the host with other bytes than it left with. It is in the 2.0 MiB");
+    expect_said("came back from the host with different contents. It is in the 2.0 MiB");
 }
 
 static void discard_buffer(void) {

@@ -40,12 +40,12 @@ Test(plugins, an_ordinary_one_changes_nothing) {
 
 Test(plugins, one_that_is_bound_to_the_driver_is_named_and_pages_stay_still) {
     cr_assert_not(still_pages_after("tests/plugin.so", RTLD_NOW | RTLD_DEEPBIND, NULL));
-    expect_said("plugin.so is bound past memshim");
+    expect_said("plugin.so was loaded with RTLD_DEEPBIND");
 }
 
 Test(plugins, so_is_one_that_would_look_the_driver_up) {
     cr_assert_not(still_pages_after("tests/finding_plugin.so", RTLD_NOW | RTLD_DEEPBIND, NULL));
-    expect_said("finding_plugin.so is bound past memshim");
+    expect_said("finding_plugin.so was loaded with RTLD_DEEPBIND");
 }
 
 Test(plugins, one_that_is_not_bound_yet_is_bound_to_the_shim) {
@@ -65,7 +65,7 @@ static void load_one_that_fills_at_once(const char *path, int flags) {
     setenv("PLUGIN_FILLS", address, 1);
     cr_assert_not_null(dlopen(build_path(path), flags));
     cr_assert(gpu_holds(buffer, 2 * LIMIT, 5));
-    expect_said("plugin.so is bound past memshim");
+    expect_said("plugin.so was loaded with RTLD_DEEPBIND");
 }
 
 Test(plugins, one_that_calls_the_driver_from_its_constructor_finds_every_page_mapped) {

@@ -132,7 +132,7 @@ struct sentence wording_mismatch(const struct explained_mismatch *mismatch) {
     append(&sentence, "verification failed: memory at %#" PRIx64 " %s", mismatch->found.start,
            mismatch->found.kind == MISMATCH_WRITTEN_IN_MOVE
                ? "was written while its page was moving"
-               : "came back from the host with other bytes than it left with");
+               : "came back from the host with different contents");
     if (mismatch->tensor_bytes > 0) {
         append(&sentence, ". It is in the %s tensor or buffer at %#" PRIx64 " (%s",
                text_size(mismatch->tensor_bytes).text, mismatch->tensor_start,

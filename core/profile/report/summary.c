@@ -23,7 +23,8 @@ static void say_verification(const struct run *run, const struct pager_statistic
     }
     uint64_t moved_bytes =
         totals->moved_bytes[TIER_HOST] + totals->moved_bytes[TIER_DEVICE] + totals->clean_bytes;
-    text_say("verified %s of the %s that changed sides, and none was written during its move; %s "
+    text_say("verified %s of the %s that moved between the GPU and the host, and none was written "
+             "during its move; %s "
              "came back from the host as it had left; %s of discarded memory was filled with NaNs",
              text_size(totals->verified.moved_bytes).text, text_size(moved_bytes).text,
              text_size(totals->verified.returned_bytes).text,

@@ -108,7 +108,7 @@ def set_importance(tensor: Tensors, importance: float) -> None:
 
 
 def optimize() -> int:
-    """Releases all of memshim's idle memory now, and returns how many bytes that was."""
+    """Releases the memory that no allocation uses, and returns how many bytes that was."""
     released = c_uint64()
     _native.call("optimize", byref(released))
     return released.value
