@@ -1,4 +1,4 @@
-"""Fine-tunes a pretrained GPT-2 on a text file with Hugging Face's Trainer, and then writes with it.
+"""Fine-tunes a pretrained GPT-2 on a text file with Hugging Face's Trainer, then writes with it.
 
 It knows nothing of memshim. Its tensors peak at about 1.5 GiB. To run it on half of that:
 
@@ -34,7 +34,7 @@ def main() -> None:
     transformers.enable_full_determinism(0)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(arguments.model)
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(arguments.model)
-    tokens = torch.tensor(tokenizer.encode(" ".join(arguments.text.read_text().split())))
+    tokens: Any = torch.tensor(tokenizer.encode(" ".join(arguments.text.read_text().split())))
     rows = [{"input_ids": row, "labels": row} for row in tokens.split(LENGTH) if len(row) == LENGTH]
     if not rows:
         parser.error(f"{arguments.text} has fewer than {LENGTH} tokens")

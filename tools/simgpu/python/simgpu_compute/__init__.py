@@ -39,7 +39,7 @@ def install() -> None:
         sys.stdout.reconfigure(line_buffering=True)
     libraries.append(library := torch.library.Library("aten", "IMPL"))  # type: ignore[no-untyped-call]
     registered = torch._C._dispatch_get_registrations_for_dispatch_key
-    names = {name for key in KEYS for name in registered(key) if name.startswith("aten::")}  # type: ignore[arg-type]
+    names = {name for key in KEYS for name in registered(key) if name.startswith("aten::")}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for name in sorted(names):

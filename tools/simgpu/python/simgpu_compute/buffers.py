@@ -11,6 +11,10 @@ from . import driver
 CPU = torch.device("cpu")
 
 
+def new_storage(size_bytes: int) -> Any:
+    return torch.UntypedStorage(size_bytes, device=CPU)  # type: ignore[no-untyped-call]
+
+
 def is_on_card(value: object) -> TypeGuard[Tensor]:
     return isinstance(value, Tensor) and value.is_cuda
 
@@ -57,21 +61,21 @@ class Buffers:
         """simgpu fills the buffer as the operator's kernels read the tensor."""
         key = key_of(tensor)
         if key not in self.storages:
-            self.storages[key] = torch.UntypedStorage(key[1], device=CPU)
+            self.storages[key] = new_storage(key[1])
             driver.watch(*key[:2], self.storages[key].data_ptr())
 
     def has(self, tensor: Tensor) -> bool:
         return key_of(tensor) in self.storages
 
     def on_cpu(self, value: Any) -> Any:
-        """An argument as the CPU implementation needs it. Tensors keep their strides and aliases."""
+        """An argument as the CPU implementation needs it. Tensors keep strides and aliasing."""
         if isinstance(value, torch.device):
             return CPU
         if not is_on_card(value):
             return value
         key = key_of(value)
         if key not in self.storages:
-            self.storages[key] = torch.UntypedStorage(key[1], device=CPU).fill_(0)
+            self.storages[key] = new_storage(key[1]).fill_(0)
         view = torch.empty(0, dtype=value.dtype, device=CPU)
         view.set_(self.storages[key], value.storage_offset(), value.shape, value.stride())
         view = view.conj() if value.is_conj() else view

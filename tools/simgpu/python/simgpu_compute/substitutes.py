@@ -125,6 +125,26 @@ def rms_norm_backward(
     return of_input, (gradient * normal).reshape(-1, *shape).sum(0)
 
 
+def softmax(values: Tensor, axis: int, _widens: bool) -> Any:
+    return aten._softmax(values, axis, False)
+
+
+def log_softmax(values: Tensor, axis: int, _widens: bool) -> Any:
+    return aten._log_softmax(values, axis, False)
+
+
+def product(left: Tensor, right: Tensor, _result_type: torch.dtype) -> Tensor:
+    return left @ right
+
+
+def histogram(values: Tensor, *rest: Any) -> Any:
+    return aten.histc(values if values.is_floating_point() else values.double(), *rest)
+
+
+def log_sigmoid_backward(gradient: Tensor, values: Tensor, _buffer: Tensor) -> Tensor:
+    return gradient * (-values).sigmoid()
+
+
 SEEDED: dict[Any, Callable[..., Any]] = {
     aten._scaled_dot_product_flash_attention.default: flash_attention,
     aten._scaled_dot_product_efficient_attention.default: efficient_attention,
@@ -141,14 +161,12 @@ PLAIN: dict[Any, Callable[..., Any]] = {
     aten._thnn_fused_lstm_cell_backward_impl.default: recurrent.lstm_cell_backward,
     aten._thnn_fused_gru_cell.default: recurrent.gru_cell,
     aten._thnn_fused_gru_cell_backward.default: recurrent.gru_cell_backward,
-    aten._softmax.default: lambda x, axis, _: aten._softmax(x, axis, False),
-    aten._log_softmax.default: lambda x, axis, _: aten._log_softmax(x, axis, False),
-    aten.mm.dtype: lambda a, b, _: a @ b,
-    aten.bmm.dtype: lambda a, b, _: a @ b,
-    aten.histc.default: lambda x, *rest: aten.histc(
-        x if x.is_floating_point() else x.double(), *rest
-    ),
-    aten.log_sigmoid_backward.default: lambda gradient, x, _: gradient * (-x).sigmoid(),
+    aten._softmax.default: softmax,
+    aten._log_softmax.default: log_softmax,
+    aten.mm.dtype: product,
+    aten.bmm.dtype: product,
+    aten.histc.default: histogram,
+    aten.log_sigmoid_backward.default: log_sigmoid_backward,
 }
 
 
