@@ -147,6 +147,12 @@ SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(fi
 # By default each process that has a second thread would sleep for a second at exit.
 export TSAN_OPTIONS = halt_on_error=1 atexit_sleep_ms=20
 
+# Under a sanitizer, interpreting the digest kernel on every page would take most of the run. The
+# probe still interprets it.
+ifneq ($(SANITIZE),)
+export SIMGPU_DIGESTS = 1
+endif
+
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
 	@for suite in $(SUITES); do echo "$$suite:"; \
 	    TEST_SOURCE="$(CURDIR)" TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) TEST_SANITIZER=$(SANITIZER_RUNTIME) \
