@@ -72,7 +72,7 @@ def test_graphs_of_several_batch_sizes_share_a_pool(simulate, tmp_path, allocato
 
 
 def test_simgpu_sees_no_lost_write_in_two_graphs_without_memshim(simulate):
-    run = simulate(PROGRAMS, "two_graphs", MEMSHIM_MODE="off", SIMGPU_DATA=0)
+    run = simulate(PROGRAMS, "two_graphs", MEMSHIM_MODE="off")
     assert run.status == 0, run.stderr
 
 
