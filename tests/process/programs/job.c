@@ -186,6 +186,10 @@ int main(int count, char **arguments) {
         }
     }
     if (strcmp(what, "return") != 0) {
+        /* On a slow machine, the signal could otherwise come before any page has been fetched. */
+        for (int i = 0; i < 3; i++) {
+            step();
+        }
         signal_parent_soon(strcmp(what, "int") == 0    ? SIGINT
                            : strcmp(what, "kill") == 0 ? SIGKILL
                                                        : SIGTERM);
