@@ -186,9 +186,12 @@ int main(int count, char **arguments) {
         }
     }
     if (strcmp(what, "return") != 0) {
-        /* On a slow machine, the signal could otherwise come before any page has been fetched. */
-        for (int i = 0; i < 3; i++) {
+        /* A signal that lands inside the shim leaves the trace as it was last written. */
+        if (getenv("MEMSHIM_TRACE") != NULL) {
+            int (*write_report)(const char *) = dlsym(RTLD_DEFAULT, "memshim_write_report");
             step();
+            step();
+            write_report("/dev/null");
         }
         signal_parent_soon(strcmp(what, "int") == 0    ? SIGINT
                            : strcmp(what, "kill") == 0 ? SIGKILL
