@@ -42,7 +42,6 @@ static void add_within(struct scan *scan, struct space *space, struct extent *ex
                                    .start = start,
                                    .end = end,
                                    .use = touch->use,
-                                   .slot = touch->elements > 0 ? 0 : touch->slot,
                                    .has_new = !extent->is_live || end > extent->end,
                                    .is_whole = end <= extent->end,
                                    .next_use = extent->usage.next_use});

@@ -9,7 +9,6 @@ struct claim {
     struct space *space;
     uint64_t start, end;
     struct use use;
-    uint16_t slot; /* of the pointer; 0 for all those in a table, which are used alike */
     bool has_new;  /* it may hold tensors that this work makes live */
     bool is_whole; /* `next_use` stands for all of it */
     struct next_use next_use;

@@ -136,7 +136,7 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
 
 /* Rules 1 and 7: maps the pages that the work may touch, stops them from moving until the work is
  * done, and makes new tensors live. */
-static bool claim_pages(const struct claims *claims, uint32_t signature, uint64_t seq) {
+static bool claim_pages(const struct claims *claims, uint64_t seq) {
     bool mapped = true;
     FOR_EACH_CLAIM (claim, claims) {
         struct space *space = claim->space;
@@ -146,10 +146,6 @@ static bool claim_pages(const struct claims *claims, uint32_t signature, uint64_
         }
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
             mapped &= pages_claim(pages, page, seq, claim_is_used(claim));
-            if (page->copy != NULL && claim_is_used(claim) &&
-                pages_overlap(pages, page, claim->start, claim->end) > pages->view.page_bytes / 2) {
-                pages_note_use(pages, page, hash_mix(signature, claim->slot));
-            }
             if (claim_is_used(claim) && page_is_on(page, TIER_HOST)) {
                 space->in_place_bytes += pages_overlap(pages, page, claim->start, claim->end);
             }
@@ -213,7 +209,7 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
         wait_for_moves_unlocking(pager, &wait);
     }
     uint64_t in_place_before = home != NULL ? home->in_place_bytes : 0;
-    bool mapped = claim_pages(claims, launch->signature, pager->timeline.seq + 1);
+    bool mapped = claim_pages(claims, pager->timeline.seq + 1);
     FOR_EACH_SPACE (space, pager) {
         mapped = mapped && (launch->bounded || space_map_all(space));
     }

@@ -619,7 +619,6 @@ MECHANISMS = [
         "totals->most_on_host / OVERFLOW_DIVISOR",
         "1000",
     ),
-    Mutant("writers-are-learned", "clean", CLEANLINESS, "blame(page, totals);", ""),
     Mutant(
         "wasted-copies-back-off",
         "clean",

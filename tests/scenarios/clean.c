@@ -184,27 +184,12 @@ Test(clean, a_digest_behind_a_kernel_that_fills_the_card_is_given_up) {
 
 Test(clean, a_page_that_was_all_rewritten_goes_without_a_copy_for_a_while) {
     start(SMALL LRU);
-    OK(cuMemsetD32_v2(weights, 8, 2 * PAGE / 4));
+    OK(gpu_add(VETTED_MIX, weights, 2 * PAGE, 1, NULL));
     cr_assert_eq(evict(), 2 * PAGE);
     fetch();
     cr_assert_eq(evict(), 2 * PAGE);
     fetch();
     cr_assert_eq(evict(), 0);
-}
-
-/* Writing the same word again changes nothing, so only a dropped copy makes the last eviction copy.
- */
-Test(clean, work_that_was_found_to_write_ends_the_copy_and_work_that_was_not_keeps_it) {
-    start(SMALL LRU);
-    cr_assert_eq(evict(), 0);
-    fetch();
-    OK(cuMemsetD32_v2(weights, 8, 2 * PAGE / 4));
-    cr_assert_eq(evict(), 2 * PAGE);
-    fetch();
-    cr_assert_eq(evict(), 0);
-    fetch();
-    OK(cuMemsetD32_v2(weights, 8, 2 * PAGE / 4));
-    cr_assert_eq(evict(), 2 * PAGE);
 }
 
 /* Every page comes and goes in turn, so all 96 would end up with a host frame. */
@@ -219,7 +204,7 @@ Test(clean, copies_pin_only_a_part_of_the_overflow_again) {
         OK(gpu_add(VETTED_MIX, *buffer, 4, 0, NULL));
     }
     cr_assert_gt(simgpu_stats().peak_host_frame_bytes, (OVERFLOW + 10) * PAGE);
-    cr_assert_lt(simgpu_stats().peak_host_frame_bytes, (2 * OVERFLOW + 8) * PAGE);
+    cr_assert_lt(simgpu_stats().peak_host_frame_bytes, 2 * (OVERFLOW * PAGE));
 }
 
 Test(clean, a_pinned_page_keeps_no_copy) {

@@ -95,14 +95,6 @@ bool pages_wants_copy(struct pages *pages, const struct page *page) {
                                                      &pages->cleanliness, pages->frames.copy_count);
 }
 
-void pages_note_use(struct pages *pages, const struct page *shown, uint64_t kind) {
-    struct page *page = writable(shown);
-    if (!cleanliness_note_use(&page->cleanliness, &pages->cleanliness, kind)) {
-        cleanliness_waste(&page->cleanliness);
-        drop_copy(pages, page);
-    }
-}
-
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean) {
     cleanliness_learn(&writable(page)->cleanliness, &pages->cleanliness, was_clean);
 }
@@ -135,7 +127,7 @@ static void refile(struct pages *pages, struct page *page) {
     pages->view.live_pages += (uint32_t)live - page->counted_live;
     page->counted_live = live;
     if (page->copy != NULL && (!live || page->pins > 0)) {
-        cleanliness_waste(&page->cleanliness);
+        pages_note_comparison(pages, page, false);
         drop_copy(pages, page);
     }
     if (!live && page->holds == 0) {

@@ -193,8 +193,6 @@ bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, boo
  * each comparison of the page with its copy. */
 bool pages_wants_copy(struct pages *pages, const struct page *page);
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean);
-/* Work of this kind uses most of a page that has a host copy, which may then be dropped. */
-void pages_note_use(struct pages *pages, const struct page *page, uint64_t kind);
 /* Returns to the pool the host copies that have been kept for `age` seconds. */
 void pages_drop_copies(struct pages *pages, uint32_t age);
 
