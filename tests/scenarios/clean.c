@@ -136,7 +136,15 @@ Test(clean, with_the_option_off_every_eviction_copies) {
     cr_assert_eq(evict(), 2 * PAGE);
 }
 
+Test(clean, even_when_verification_digests_every_page) {
+    start(SMALL LRU "MEMSHIM_CLEAN_PAGES=off MEMSHIM_VERIFY=on");
+    cr_assert_eq(evict(), 2 * PAGE);
+}
+
+/* With nowhere to keep its result, the probe runs. */
 Test(clean, so_it_does_if_the_probe_gets_wrong_digests) {
+    setenv("TEST_OWN_CACHE", "1", 1);
+    setenv("XDG_CACHE_HOME", "/dev/null", 1);
     start(SMALL LRU "SIMGPU_DIGESTS=2");
     cr_assert_eq(evict(), 2 * PAGE);
 }
