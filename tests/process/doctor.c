@@ -28,13 +28,31 @@ Test(doctor, measures_the_card_that_simgpu_models_and_saves_a_profile_that_runs)
         cr_assert_leq(fabs(found - modelled), 0.07 * modelled + 0.1, "%s is %g", figure->name,
                       found);
     }
-    EXPECT_STATUS("sed -i 's/\"copy_gbps\": [0-9.]*/\"copy_gbps\": 5/; s/_share\": "
-                  "[0-9.]*/_share\": 1/' gpu-profile.json; "
+    EXPECT_STATUS("sed -i 's/\"copy_gbps\": [0-9.]*/\"copy_gbps\": 5/; "
+                  "/_share/s/: [0-9.]*/: 1/' gpu-profile.json; "
                   "sim --simulate gpu-profile.json -- $B/tests/job",
                   7);
     double rate =
         json_number_value(report_field("r.json", "offload_cost", "link_bytes_per_second"));
     cr_assert(rate > 4.8e9 && rate < 5.1e9, "%g", rate);
+}
+
+static void expect_shares(double to_device, double to_host) {
+    const char *path = "gpu-profile.json";
+    cr_assert_float_eq(json_number_value(report_field(path, "figures", "duplex_share_to_device")),
+                       to_device, 0.02);
+    cr_assert_float_eq(json_number_value(report_field(path, "figures", "duplex_share_to_host")),
+                       to_host, 0.02);
+}
+
+Test(doctor, measures_the_duplex_share_of_each_direction) {
+    EXPECT_STATUS("memshim doctor --simulate rtx4090", 0);
+    expect_shares(0.55, 0.95);
+}
+
+Test(doctor, a_profile_with_no_duplex_share_is_modelled_as_when_it_was_saved) {
+    EXPECT_STATUS("memshim doctor --simulate \"$TEST_SOURCE/tests/formats/profile-v1.json\"", 0);
+    expect_shares(0.85, 0.85);
 }
 
 Test(doctor, names_each_failure_with_its_mend) {

@@ -40,6 +40,42 @@ Test(execution, each_direction_has_one_copy_engine) {
                  "the first call, then two copies at 25 GB/s");
 }
 
+/* Returns how long 25 MB take in one direction while a longer copy goes the other way. */
+static double milliseconds_against_traffic(bool is_to_device) {
+    const size_t size = 25000000;
+    void *host = NULL;
+    CUevent events[2];
+    float milliseconds = 0;
+    CUdeviceptr buffer = gpu_alloc(4 * size);
+    OK(cuMemHostAlloc(&host, 4 * size, 0));
+    CUstream busy = gpu_stream();
+    CUstream timed = gpu_stream();
+    OK(cuEventCreate(&events[0], CU_EVENT_DEFAULT));
+    OK(cuEventCreate(&events[1], CU_EVENT_DEFAULT));
+    OK(is_to_device ? cuMemcpyDtoHAsync_v2(host, buffer, 4 * size, busy)
+                    : cuMemcpyHtoDAsync_v2(buffer, host, 4 * size, busy));
+    OK(cuEventRecord(events[0], timed));
+    OK(is_to_device ? cuMemcpyHtoDAsync_v2(buffer, host, size, timed)
+                    : cuMemcpyDtoHAsync_v2(host, buffer, size, timed));
+    OK(cuEventRecord(events[1], timed));
+    OK(cuStreamSynchronize(busy));
+    OK(cuCtxSynchronize());
+    OK(cuEventElapsedTime(&milliseconds, events[0], events[1]));
+    return milliseconds;
+}
+
+Test(execution, each_direction_keeps_its_own_share_while_both_are_busy) {
+    gpu_start("SIMGPU_DATA=0");
+    cr_assert_float_eq(milliseconds_against_traffic(true), 1 / 0.55, 0.01);
+    cr_assert_float_eq(milliseconds_against_traffic(false), 1 / 0.95, 0.01);
+}
+
+Test(execution, duplex_share_sets_both_directions) {
+    gpu_start("SIMGPU_DATA=0 SIMGPU_FIGURES=duplex_share=0.5");
+    cr_assert_float_eq(milliseconds_against_traffic(true), 2, 0.01);
+    cr_assert_float_eq(milliseconds_against_traffic(false), 2, 0.01);
+}
+
 Test(execution, a_kernel_costs_its_bytes_and_three_microseconds) {
     gpu_start("");
     CUdeviceptr buffer = gpu_filled(900000, 0);

@@ -64,17 +64,18 @@ def read_trace(path: Path, offsets: list[int]) -> Trace:
 class Card:
     limit_bytes: float
     bytes_per_second: float
-    duplex_share: float
+    duplex_share_to_device: float
+    duplex_share_to_host: float
 
     def seconds_for(
         self, out_bytes: NDArray[np.float64], in_bytes: NDArray[np.float64]
     ) -> NDArray[np.float64]:
         """For what exceeds the limit. While both directions are busy, each is slower."""
         excess = np.maximum(np.stack([out_bytes, in_bytes]) - self.limit_bytes, 0)
-        both = excess.min(axis=0)
-        seconds: NDArray[np.float64] = (
-            excess.max(axis=0) - both + both / self.duplex_share
-        ) / self.bytes_per_second
+        shares = np.array([[self.duplex_share_to_host], [self.duplex_share_to_device]])
+        both = (excess / shares).min(axis=0)
+        saved = both * max(shares.sum() - 1, 0)
+        seconds: NDArray[np.float64] = (excess.sum(axis=0) - saved) / self.bytes_per_second
         return seconds
 
 

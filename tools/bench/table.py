@@ -9,13 +9,16 @@ from bound import Card, shortest_step
 from rows import OutOfMemoryError, Row, make_parser, print_table, run_alone, run_small
 
 # As in simgpu's profiles.
-COPY_RATES = {"rtx4090": 25e9, "h100": 50e9}
-DUPLEX_SHARE = 0.85
+LINKS = {
+    "rtx4090": {"copy_gbps": 25, "duplex_share_to_device": 0.55, "duplex_share_to_host": 0.95},
+    "h100": {"copy_gbps": 50, "duplex_share_to_device": 0.9, "duplex_share_to_host": 0.9},
+}
 REMAP_COSTS = {"map": (3, 0, 6, 0), "set_access": (91, 0.04, 98, 8.8), "unmap": (37, 0, 57, 1.2)}
+OWN_FIGURES = [text for text in os.environ.get("SIMGPU_FIGURES", "").split(",") if text]
 
 PESSIMISTIC = {
     "SIMGPU_REMAP_DRAINS": "1",
-    "SIMGPU_FIGURES": "launch_us=15,"
+    "SIMGPU_FIGURES": "".join(f"{figure}," for figure in OWN_FIGURES) + "launch_us=15,"
     + ",".join(
         f"{call}.{part}={4 * cost}"
         for call, costs in REMAP_COSTS.items()
@@ -26,6 +29,14 @@ PESSIMISTIC = {
 }
 PEERS = {"save_on_cpu": "`save_on_cpu`", "fsdp": "FSDP2", "device_map": "`device_map`"}
 COLUMNS = ["Bound", "Of the bound", "Blind `lru`", *PEERS.values(), "Pessimistic"]
+
+
+def card_of(profile: str, limit_bytes: int) -> Card:
+    """The profile's link, with the changes that SIMGPU_FIGURES makes to it."""
+    link = dict(LINKS[profile])
+    for name, value in (figure.split("=") for figure in OWN_FIGURES):
+        link.update({key: float(value) for key in link if key.startswith(name)})
+    return Card(limit_bytes, link.pop("copy_gbps") * 1e9, **link)
 
 
 def share(alone: Any, result: Any) -> str:
@@ -56,7 +67,7 @@ def measure(memshim: Path, row: Row, columns: list[str]) -> list[str]:
         alone = run_alone(memshim, row, SIMGPU_TRACE=trace.name)
         ours = run_small(memshim, row, alone, "predict")
         limit_bytes = ours["report"]["config"]["device_limit_bytes"]
-        card = Card(limit_bytes, COPY_RATES[row.profile], DUPLEX_SHARE)
+        card = card_of(row.profile, limit_bytes)
         seconds = shortest_step(Path(trace.name), alone["step_ends"], alone["steps"], card)
     bound = {"step_ns": max(seconds * 1e9, alone["step_ns"])}
 

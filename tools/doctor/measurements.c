@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define BUFFER_BYTES (256 * MIB)
+#define DUPLEX_BYTES (22 * MIB)
 #define LARGE_FRAME_BYTES (32 * MIB)
 
 enum { ROUNDS = 3, SEARCHES = 2, FRAMES = 4, LAUNCHES = 200, SIDE = 4096 };
@@ -15,22 +16,30 @@ enum call { CREATE, MAP, SET_ACCESS, UNMAP, RELEASE, CALLS_TIMED };
 static CUevent events[2];
 static CUstream timed_stream;
 
-static void start_timing(CUstream stream) {
+static void start_timing_at_once(CUstream stream) {
     for (size_t i = 0; i < COUNT(events) && events[i] == NULL; i++) {
         OK(cuEventCreate(&events[i], CU_EVENT_DEFAULT));
     }
     timed_stream = stream;
-    OK(cuCtxSynchronize());
     OK(cuEventRecord(events[0], stream));
 }
 
+static void start_timing(CUstream stream) {
+    OK(cuCtxSynchronize());
+    start_timing_at_once(stream);
+}
+
 /* Keeps the least, which is the round least disturbed. Start it at 0. */
-static void stop_timing(double *least_us) {
+static void read_timing(double *least_us) {
     float milliseconds = 0;
-    OK(cuEventRecord(events[1], timed_stream));
     OK(cuEventSynchronize(events[1]));
     OK(cuEventElapsedTime(&milliseconds, events[0], events[1]));
     *least_us = *least_us > 0 ? MIN(*least_us, 1000.0 * milliseconds) : 1000.0 * milliseconds;
+}
+
+static void stop_timing(double *least_us) {
+    OK(cuEventRecord(events[1], timed_stream));
+    read_timing(least_us);
 }
 
 static void facts(void) {
@@ -59,19 +68,33 @@ static void print_rate(const char *name, double bytes, double microseconds) {
     printf("%s=%.4g\n", name, bytes / microseconds / 1000);
 }
 
-/* Half of the buffer goes each way at once. The legacy stream's events wait for both streams. */
-static void time_both_ways(const CUdeviceptr memory[TIERS], double *least_us) {
+/* Times a short copy toward the tier while the other direction is kept busy. The other direction
+ * has ten times as much to copy, so it outlasts the timed copy at any share that simgpu accepts. */
+static void time_against_traffic(const CUdeviceptr memory[TIERS], enum tier toward,
+                                 double *least_us) {
     static CUstream streams[TIERS];
     for (enum tier tier = 0; tier < TIERS && streams[tier] == NULL; tier++) {
-        OK(cuStreamCreate(&streams[tier], CU_STREAM_DEFAULT));
+        OK(cuStreamCreate(&streams[tier], CU_STREAM_NON_BLOCKING));
     }
-    start_timing(NULL);
+    OK(cuCtxSynchronize());
+    OK(cuMemcpyDtoDAsync_v2(memory[!toward] + DUPLEX_BYTES, memory[toward] + DUPLEX_BYTES,
+                            BUFFER_BYTES - DUPLEX_BYTES, streams[!toward]));
+    start_timing_at_once(streams[toward]);
+    OK(cuMemcpyDtoDAsync_v2(memory[toward], memory[!toward], DUPLEX_BYTES, streams[toward]));
+    OK(cuEventRecord(events[1], timed_stream));
+    OK(cuStreamSynchronize(streams[!toward]));
+    read_timing(least_us);
+}
+
+/* The older figure for both directions is their mean. */
+static void print_shares(const double alone_us[TIERS], const double duplex_us[TIERS]) {
+    double shares[TIERS];
     for (enum tier tier = 0; tier < TIERS; tier++) {
-        size_t half = tier * BUFFER_BYTES / 2;
-        OK(cuMemcpyDtoDAsync_v2(memory[tier] + half, memory[!tier] + half, BUFFER_BYTES / 2,
-                                streams[tier]));
+        double share = alone_us[tier] * DUPLEX_BYTES / BUFFER_BYTES / duplex_us[tier];
+        shares[tier] = MIN(MAX(share, 0.1), 1);
     }
-    stop_timing(least_us);
+    printf("duplex_share=%.3g\nduplex_share_to_device=%.3g\nduplex_share_to_host=%.3g\n",
+           (shares[TIER_DEVICE] + shares[TIER_HOST]) / 2, shares[TIER_DEVICE], shares[TIER_HOST]);
 }
 
 /* The buffer is larger than any card's cache. Several launches hide the time that one takes to
@@ -81,11 +104,11 @@ static void rates(void) {
                                  probe_memory(TIER_HOST, BUFFER_BYTES)};
     double copy_us[TIERS] = {0};
     double kernel_us[TIERS] = {0};
-    double both_us = 0;
+    double duplex_us[TIERS] = {0};
     probe_kernel("search");
     for (int round = 0; round < ROUNDS; round++) {
-        time_both_ways(memory, &both_us);
         for (enum tier tier = 0; tier < TIERS; tier++) {
+            time_against_traffic(memory, tier, &duplex_us[tier]);
             start_timing(NULL);
             OK(cuMemcpyDtoDAsync_v2(memory[tier], memory[!tier], BUFFER_BYTES, NULL));
             stop_timing(&copy_us[tier]);
@@ -99,8 +122,7 @@ static void rates(void) {
     print_rate("to_device_gbps", BUFFER_BYTES, copy_us[TIER_DEVICE]);
     print_rate("to_host_gbps", BUFFER_BYTES, copy_us[TIER_HOST]);
     print_rate("copy_gbps", 2 * BUFFER_BYTES, copy_us[TIER_DEVICE] + copy_us[TIER_HOST]);
-    double share = (copy_us[TIER_DEVICE] + copy_us[TIER_HOST]) / 4 / both_us;
-    printf("duplex_share=%.3g\n", MIN(MAX(share, 0.1), 1));
+    print_shares(copy_us, duplex_us);
     print_rate("memory_gbps", SEARCHES * BUFFER_BYTES, kernel_us[TIER_DEVICE]);
     print_rate("in_place_gbps", SEARCHES * BUFFER_BYTES, kernel_us[TIER_HOST]);
 }

@@ -9,12 +9,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A saved profile takes from this only the optional figures that it lacks. */
+/* A saved profile replaces every figure of this one. */
 #define BASE_PROFILE "rtx4090"
 
 enum { FIGURES_BYTES = 4096 };
 
 static bool list_figures(const char *path, const json_t *figures, char *text) {
+    text += sprintf(text, SIMGPU_BOTH_SHARES "=%g,", SIMGPU_OLDEST_SHARE);
     const struct simgpu_figure *figure = NULL;
     for (size_t i = 0; (figure = simgpu_figure_at(i)) != NULL; i++) {
         const json_t *value = json_object_get(figures, figure->name);

@@ -108,6 +108,9 @@ static const char *read_figure(struct simgpu_profile *profile, const char *text)
             double value = strtod_l(text + length + 1, &end, plain);
             freelocale(plain);
             memcpy((char *)profile + figure->offset, &value, sizeof value);
+            if (strcmp(figure->name, SIMGPU_BOTH_SHARES) == 0) {
+                profile->duplex_share_to_host = value;
+            }
             bool is_valid =
                 end > text + length + 1 && value >= figure->lowest && value <= figure->highest;
             return is_valid ? end + (*end == ',') : NULL;

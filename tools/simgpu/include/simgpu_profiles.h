@@ -19,7 +19,8 @@ struct simgpu_profile {
     double memory_gbps; /* GB/s, which is also bytes a nanosecond */
     double copy_gbps;
     double in_place_gbps;
-    double duplex_share; /* of its rate that each direction keeps while both are busy */
+    /* The share of its rate that each direction keeps while both are busy. */
+    double duplex_share_to_device, duplex_share_to_host;
     double major, minor, multiprocessors, shared_kib;
     double launch_us;
     struct simgpu_cost create, map, set_access, unmap, release;
@@ -33,8 +34,8 @@ struct simgpu_profile {
 
 static inline const struct simgpu_profile *simgpu_profile_find(const char *name) {
     static const struct simgpu_profile profiles[] = {
-        {"rtx4090", "simgpu rtx4090", 24, 150, 900, 25, 20, 0.85, 8, 9, 128, 100, SIMGPU_COSTS},
-        {"h100", "simgpu h100", 80, 600, 2600, 50, 35, 0.85, 9, 0, 132, 228, SIMGPU_COSTS},
+        {"rtx4090", "simgpu rtx4090", 24, 150, 900, 25, 20, 0.55, 0.95, 8, 9, 128, 100, SIMGPU_COSTS},
+        {"h100", "simgpu h100", 80, 600, 2600, 50, 35, 0.9, 0.9, 9, 0, 132, 228, SIMGPU_COSTS},
     };
     for (size_t i = 0; i < sizeof profiles / sizeof *profiles; i++) {
         if (strcmp(profiles[i].name, name) == 0) {
@@ -49,11 +50,18 @@ struct simgpu_figure {
     const char *name;
     size_t offset;
     double lowest, highest;
-    bool is_optional; /* older profiles lack it, and get the built-in cards' value */
+    bool is_optional; /* older profiles lack it */
 };
+
+/* This name sets the shares of both directions. A saved profile that gives no share at all was
+ * modelled with the value below when it was made, and still is. */
+#define SIMGPU_BOTH_SHARES "duplex_share"
+#define SIMGPU_OLDEST_SHARE 0.85
 
 #define SIMGPU_FIGURE(field, lowest, highest) \
     { #field, offsetof(struct simgpu_profile, field), lowest, highest, false }
+#define SIMGPU_SHARE_FIGURE(name, field) \
+    { name, offsetof(struct simgpu_profile, field), 0.1, 1, true }
 #define SIMGPU_COST_FIGURES(call)                                                         \
     SIMGPU_FIGURE(call.device_us, 0, 1e6), SIMGPU_FIGURE(call.device_us_per_mib, 0, 1e6), \
         SIMGPU_FIGURE(call.host_us, 0, 1e6), SIMGPU_FIGURE(call.host_us_per_mib, 0, 1e6)
@@ -66,7 +74,9 @@ static inline const struct simgpu_figure *simgpu_figure_at(size_t index) {
         SIMGPU_FIGURE(memory_gbps, 0.001, 1e6),
         SIMGPU_FIGURE(copy_gbps, 0.001, 1e6),
         SIMGPU_FIGURE(in_place_gbps, 0.001, 1e6),
-        {"duplex_share", offsetof(struct simgpu_profile, duplex_share), 0.1, 1, true},
+        SIMGPU_SHARE_FIGURE(SIMGPU_BOTH_SHARES, duplex_share_to_device),
+        SIMGPU_SHARE_FIGURE("duplex_share_to_device", duplex_share_to_device),
+        SIMGPU_SHARE_FIGURE("duplex_share_to_host", duplex_share_to_host),
         SIMGPU_FIGURE(major, 5, 99),
         SIMGPU_FIGURE(minor, 0, 9),
         SIMGPU_FIGURE(multiprocessors, 1, 4096),

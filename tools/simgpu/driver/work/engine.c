@@ -41,7 +41,12 @@ static uint64_t occupy(struct ranges *spans, uint64_t start_ns, uint64_t duratio
     return time_ns;
 }
 
-/* Where the other direction is busy, both go at the duplex share. What is already timed there
+static double duplex_share(enum direction direction) {
+    const struct simgpu_profile *card = sim.config.profile;
+    return direction == TO_HOST ? card->duplex_share_to_host : card->duplex_share_to_device;
+}
+
+/* Where the other direction is busy, each goes at its duplex share. What is already timed there
  * cannot be slowed any more, so its loss is added after it, and delays whatever comes next. */
 uint64_t engine_carry(int device, enum direction direction, uint64_t start_ns, uint64_t bytes) {
     const struct simgpu_profile *card = sim.config.profile;
@@ -50,9 +55,11 @@ uint64_t engine_carry(int device, enum direction direction, uint64_t start_ns, u
     uint64_t time_ns = start_ns;
     for (double left_ns = (double)bytes / card->copy_gbps; left_ns >= 1;) {
         uint64_t end_ns = find_gap(own, &time_ns);
-        double share = ranges_get(other, time_ns, &end_ns) != 0 ? card->duplex_share : 1;
+        bool is_duplex = ranges_get(other, time_ns, &end_ns) != 0;
+        double share = is_duplex ? duplex_share(direction) : 1;
         uint64_t taken_ns = MIN(end_ns - time_ns, (uint64_t)(left_ns / share));
-        occupy(other, time_ns, (uint64_t)((double)taken_ns * (1 - share)));
+        double other_loss = is_duplex ? 1 - duplex_share(!direction) : 0;
+        occupy(other, time_ns, (uint64_t)((double)taken_ns * other_loss));
         time_ns += taken_ns;
         left_ns -= (double)taken_ns * share;
     }
