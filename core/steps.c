@@ -10,15 +10,23 @@ enum {
     DOUBT_LIMIT = 24 * MISMATCH_DOUBT,
     /* Each launch pays for this many history entries of searching. */
     CREDIT_A_LAUNCH = 64,
+    SEARCHES_SAVED_UP = 8,
     LONGEST_ENDING = 4096,
 };
 
 static uint32_t signature_back(const struct steps *steps, uint64_t back) {
-    return steps->signatures[(steps->now - back) % STEPS_HISTORY];
+    return steps->signatures[ring_index(&steps->ring, steps->now - back - 1)];
 }
 
 static uint32_t remembered(const struct steps *steps) {
-    return (uint32_t)MIN(steps->now, STEPS_HISTORY - 1);
+    return (uint32_t)saturating_sub(steps->now, steps->ring.oldest);
+}
+
+/* How far back a search looks. It goes beyond STEPS_HISTORY only if the step is that long or there is
+ * credit to spare, so that a long history does not slow the finding of a short step. */
+static uint32_t reach(const struct steps *steps) {
+    uint64_t affordable = MAX(STEPS_HISTORY, steps->search_credit / SEARCHES_SAVED_UP * 2);
+    return (uint32_t)MIN(remembered(steps), MAX(affordable, 3 * (uint64_t)steps->lag));
 }
 
 static bool matches_at(const struct steps *steps, uint32_t lag) {
@@ -36,8 +44,8 @@ static bool matches_at(const struct steps *steps, uint32_t lag) {
  * repeat at their spacing again, that is the lag: the shortest would foretell the run's end. */
 static uint32_t choose(const struct steps *steps, uint32_t longest) {
     const uint32_t *lengths = steps->scratch;
-    uint32_t size = remembered(steps);
-    if (steps->lag != 0 && lengths[steps->lag] == longest) {
+    uint32_t size = reach(steps);
+    if (steps->lag != 0 && steps->lag < size && lengths[steps->lag] == longest) {
         return steps->lag;
     }
     uint32_t first = 1;
@@ -57,7 +65,7 @@ static uint32_t choose(const struct steps *steps, uint32_t longest) {
  * Returns the lag to follow, or 0. */
 static uint32_t search(struct steps *steps) {
     uint32_t *lengths = steps->scratch;
-    uint32_t size = remembered(steps);
+    uint32_t size = reach(steps);
     uint32_t longest = 0;
     for (uint32_t lag = 1, left = 0, right = 0; lag < size; lag++) {
         uint32_t length = lag < right ? MIN(right - lag, lengths[lag - left]) : 0;
@@ -92,25 +100,39 @@ static bool shift_lag(struct steps *steps) {
 /* A match shorter than its lag may be a look-alike, such as the layer before. So the search is
  * repeated, ever more rarely, until the lag has held for twice its length. */
 static void search_again(struct steps *steps) {
-    steps->search_credit -= remembered(steps);
+    uint32_t cost = reach(steps);
     steps->lag = search(steps);
+    steps->search_credit -= cost;
     uint64_t matched = steps->lag != 0 ? steps->scratch[steps->lag] : 0;
     steps->doubt = 0;
+    steps->matched = matched;
     steps->search_at = matched >= 2 * (uint64_t)steps->lag && steps->lag != 0
                            ? UINT64_MAX
                            : steps->now + MAX(matched, SHORTEST_MATCH);
 }
 
-void steps_add(struct steps *steps, uint32_t signature, bool follows) {
-    steps->signatures[++steps->now % STEPS_HISTORY] = signature;
+static void remember(struct steps *steps, uint32_t signature, bool follows) {
+    steps->ring.size = MAX(steps->ring.size, STEPS_HISTORY);
+    if (follows && ring_is_full(&steps->ring)) {
+        RING_DOUBLE(&steps->ring, steps->signatures);
+    }
+    steps->signatures[ring_add(&steps->ring)] = signature;
+    steps->now++;
     steps->totals[signature % STEPS_COUNTERS]++;
-    steps->search_credit = MIN(steps->search_credit + CREDIT_A_LAUNCH, UINT64_C(8) * STEPS_HISTORY);
+}
+
+void steps_add(struct steps *steps, uint32_t signature, bool follows) {
+    remember(steps, signature, follows);
+    steps->search_credit =
+        MIN(steps->search_credit + CREDIT_A_LAUNCH, SEARCHES_SAVED_UP * steps->ring.size);
     if (!follows) {
         steps->lag = 0;
         steps->search_at = 0;
         return;
     }
-    if (steps->lag != 0 && signature == signature_back(steps, steps->lag)) {
+    bool matches = steps->lag != 0 && signature == signature_back(steps, steps->lag);
+    steps->matched = matches ? steps->matched + 1 : 0;
+    if (matches) {
         steps->doubt -= steps->doubt > 0;
     } else if (steps->lag != 0 && !shift_lag(steps)) {
         steps->doubt += MISMATCH_DOUBT;
@@ -119,8 +141,16 @@ void steps_add(struct steps *steps, uint32_t signature, bool follows) {
             steps->search_at = steps->now;
         }
     }
-    if (steps->now >= steps->search_at && steps->search_credit >= remembered(steps)) {
+    if (steps->now >= steps->search_at && steps->search_credit >= reach(steps)) {
         search_again(steps);
+    }
+}
+
+void steps_lengthen(struct steps *steps, uint64_t launches) {
+    uint64_t lag = steps->lag != 0 ? ROUND_UP(launches, steps->lag) : 0;
+    if (lag > steps->lag && lag <= steps->matched && lag < remembered(steps)) {
+        steps->matched -= lag - steps->lag;
+        steps->lag = (uint32_t)lag;
     }
 }
 

@@ -7,25 +7,34 @@
 #ifndef MEMSHIM_CORE_STEPS_H
 #define MEMSHIM_CORE_STEPS_H
 
-#include "core/base.h"
+#include "core/ring.h"
 
-enum { STEPS_HISTORY = 1 << 17, STEPS_COUNTERS = 4096 };
+/* It remembers STEPS_HISTORY launches at first, and up to STEPS_LONGEST_HISTORY while it follows. */
+enum { STEPS_HISTORY = 1 << 17, STEPS_LONGEST_HISTORY = 1 << 20, STEPS_COUNTERS = 4096 };
 
+/* Start with zeros. */
 struct steps {
     uint64_t now; /* launches so far; the latest has this number */
     uint32_t lag; /* 0 while nothing repeats */
     uint32_t doubt;
+    uint64_t matched; /* how many of the latest launches are the same as those one lag before */
 
     uint64_t search_at;
     uint64_t search_credit;
 
-    uint32_t signatures[STEPS_HISTORY];
-    uint32_t scratch[STEPS_HISTORY];
     uint64_t totals[STEPS_COUNTERS]; /* launches by signature */
+    struct ring ring;
+    uint32_t signatures[STEPS_LONGEST_HISTORY];
+    uint32_t scratch[STEPS_LONGEST_HISTORY];
 };
 
 /* Unless it `follows`, it only remembers, and the lag is found again when next it does. */
 void steps_add(struct steps *steps, uint32_t signature, bool follows);
+
+/* A loop may run one kernel over many buffers, and then its launches repeat long before its data
+ * does. This makes the lag the multiple of itself that spans so many launches, if they have been
+ * repeating for that long. */
+void steps_lengthen(struct steps *steps, uint64_t launches);
 
 /* How many steps have run and how long one is. False if no step has repeated. */
 bool steps_summarize(struct steps *steps, uint64_t *count, uint32_t *launches);

@@ -23,13 +23,26 @@ struct page_facts {
     struct next_use next_use;
     float importance;  /* from 0 to 1 */
     bool is_clean;     /* it will probably leave the device with little or nothing to copy */
-    uint64_t patience; /* how soon it will be needed anyway, by uses that were not foreseen; or 0 */
 };
 
 enum readiness {
     PAGE_READY,
     PAGE_BUSY, /* queued work still uses it */
     PAGE_HELD, /* a launch is waiting for it, or it is moving */
+};
+
+/* What one page costs in time, as measured. All are 0 until a copy has been timed. */
+struct page_costs {
+    float fetch_ns, evict_ns;               /* while the other direction of PCIe is idle */
+    float duplex_fetch_ns, duplex_evict_ns; /* while it is busy */
+    float in_place_ns;                      /* for a kernel that uses all of it once on the host */
+    float remap_ns;                         /* of the launching thread */
+};
+
+struct past_launch {
+    uint32_t live_pages;
+    uint32_t most_live_pages; /* at this point of the last few steps, since batches may differ */
+    float compute_ns; /* how long it would have taken with all its pages on the device */
 };
 
 /* What a policy may know of its space. The space keeps it current. */
@@ -41,13 +54,15 @@ struct policy_view {
     uint32_t live_pages;   /* wherever they are */
     uint32_t period;       /* how long ago the program last did what it does now, or 0 */
     bool is_erratic;       /* the same launches have long been using different tensors each time */
-    float launches_a_copy; /* how many run while one page crosses PCIe; 0 if not known */
+    uint32_t queue_pages; /* how many copies are queued in one direction to keep it busy */
+    struct page_costs costs;
     const void *space;
     enum readiness (*readiness)(const void *space, uint32_t page);
     /* For a page that was not used when expected, as when a launch took another part of its tensor.
      */
     struct page_facts (*foresee_again)(const void *space, uint32_t page);
-    uint32_t (*live_pages_at)(const void *space, uint64_t past_time);
+    /* For any launch of the last period. */
+    struct past_launch (*past_launch)(const void *space, uint64_t time);
 };
 
 /* The functions after `victim` are optional. A policy with no functions never moves a page. */
@@ -57,6 +72,11 @@ struct policy {
     void (*update)(void *state, uint32_t page, struct page_facts facts);
     /* A device page that is not held, for a launch that needs its frame. */
     uint32_t (*victim)(void *state);
+    /* The current launch uses the page, and would send `link_bytes` over PCIe if the page stayed on
+     * the host. Returns the page's next use if the policy knows it. An update follows. */
+    struct next_use (*learn_use)(void *state, uint32_t page, uint64_t link_bytes);
+    /* The page is leaving the device, and has been compared with its host copy. */
+    void (*learn_comparison)(void *state, uint32_t page, bool was_clean);
     /* Whether a launch that would send `link_bytes` over the link had better use the page in place.
      */
     bool (*leaves_in_place)(void *state, uint32_t page, uint64_t link_bytes);

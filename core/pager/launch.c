@@ -8,7 +8,6 @@
 enum {
     RETRY_REFUSED_FRAMES_LAUNCHES = 4096,
     REVIEW_LAUNCHES = 256,
-    LEAD_LAUNCHES = 32,
     REMAPS_BETWEEN_POLLS = 4
 };
 
@@ -23,11 +22,8 @@ bool pager_announce_launch(struct pager *pager, struct launch *launch) {
         home->pages.view.is_erratic = history_is_erratic(home->history);
         if (launch->scanned && home->pages.view.now % REVIEW_LAUNCHES == 0) {
             pager_review_device_limit(pager, launch->device, 0);
-            struct policy_view *view = &home->pages.view;
-            pace_follow(&home->pace, &home->migrator.stopwatch, view->now, view->period,
-                        view->page_bytes, home->migrator.moved_bytes[TIER_DEVICE]);
-            view->launches_a_copy = home->pace.launches_a_copy;
-            home->pages.cleanliness.link_load = home->pace.link_load;
+            pace_follow_load(&home->pace, home->migrator.moved_bytes[TIER_DEVICE],
+                             &home->pages.cleanliness.link_load);
         }
         if (home->pages.view.now % RETRY_REFUSED_FRAMES_LAUNCHES == 0) {
             frames_forget_refusals(&home->pages.frames);
@@ -38,6 +34,24 @@ bool pager_announce_launch(struct pager *pager, struct launch *launch) {
         }
     }
     return launch->scanned;
+}
+
+/* The policy's record of the page is exact where tensors have the same addresses in every step.
+ * Elsewhere the page is next used when its tensors are. */
+static struct next_use next_use_of(const struct claim *claim, const struct page *page) {
+    struct pages *pages = &claim->space->pages;
+    uint64_t bytes = pages_overlap(pages, page, claim->start, claim->end);
+    if (pages->policy->learn_use == NULL) {
+        return (struct next_use){0};
+    }
+    struct next_use recalled = pages->policy->learn_use(
+        pages->policy_state, pages_number(pages, page), bytes * claim->use.passes);
+    if (recalled.time != 0) {
+        return recalled;
+    }
+    return claim->is_whole && bytes == pages->view.page_bytes
+               ? claim->next_use
+               : extents_next_use(&claim->space->extents, page);
 }
 
 /* Keeps the used pages from being chosen as victims, and tells the policy of their use.
@@ -51,11 +65,7 @@ static uint32_t hold_pages(const struct claims *claims) {
         struct space *space = claim->space;
         struct pages *pages = &space->pages;
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
-            bool covers = claim->is_whole && pages_overlap(pages, page, claim->start, claim->end) ==
-                                                 pages->view.page_bytes;
-            pages_hold(pages, page,
-                       covers ? claim->next_use : extents_next_use(&space->extents, page),
-                       pages_overlap(pages, page, claim->start, claim->end) * claim->use.passes);
+            pages_hold(pages, page, next_use_of(claim, page));
             if (page_is_on(page, TIER_DEVICE)) {
                 space->hits++;
             } else {
@@ -136,7 +146,7 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
 
 /* Rules 1 and 7: maps the pages that the work may touch, stops them from moving until the work is
  * done, and makes new tensors live. */
-static bool claim_pages(const struct claims *claims, uint64_t seq) {
+static bool claim_pages(const struct claims *claims, uint64_t seq, bool is_bounded) {
     bool mapped = true;
     FOR_EACH_CLAIM (claim, claims) {
         struct space *space = claim->space;
@@ -145,9 +155,15 @@ static bool claim_pages(const struct claims *claims, uint64_t seq) {
             extents_make_live(&space->extents, claim->start, claim->end);
         }
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
+            if (is_bounded && pages_is_promised(pages, page)) {
+                migrator_recover_host_frame(&space->migrator);
+            }
             mapped &= pages_claim(pages, page, seq, claim_is_used(claim));
             if (claim_is_used(claim) && page_is_on(page, TIER_HOST)) {
-                space->in_place_bytes += pages_overlap(pages, page, claim->start, claim->end);
+                uint64_t bytes = pages_overlap(pages, page, claim->start, claim->end);
+                space->in_place_bytes += bytes;
+                history_launch(space->history, pages->view.now)->pages_in_place +=
+                    (float)(bytes * claim->use.passes) / (float)pages->view.page_bytes;
             }
         }
     }
@@ -159,11 +175,18 @@ static bool claim_pages(const struct claims *claims, uint64_t seq) {
 #define TIMED_IN_PLACE_BYTES (4 * MIB)
 #define TIMED_IN_PLACE_EVERY 7
 
-/* Times how long the work's stream stands idle from now on. Returns the timed span, or 0. */
-static uint64_t begin_stall(struct space *home, const struct launch *launch, bool may_stall) {
-    return may_stall ? stopwatch_start(&home->migrator.stopwatch, launch->tracker->stream,
-                                       launch->bounded ? SPAN_STALL : SPAN_UNBOUNDED_STALL, 0)
-                     : 0;
+/* The stream is timed at least this often, so that the plan knows how long the launches take. */
+enum { TIMED_STALL_LAUNCHES = 16 };
+
+/* Times how long the work's stream stands idle from now on, after launch number `ahead`. Returns the
+ * timed span, or 0. */
+static uint64_t begin_stall(struct space *home, const struct launch *launch, uint64_t ahead) {
+    struct stopwatch *stopwatch = &home->migrator.stopwatch;
+    uint64_t span = stopwatch_start(stopwatch, launch->tracker->stream,
+                                    launch->bounded ? SPAN_STALL : SPAN_UNBOUNDED_STALL, 0);
+    stopwatch_note(stopwatch, span, PACE_NOTE_LAUNCH, ahead);
+    home->pace.stall_launch = ahead;
+    return span;
 }
 
 static void end_span(struct space *home, const struct launch *launch, uint64_t span) {
@@ -192,10 +215,11 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
     pager->unbounded_launches += !launch->bounded;
     uint64_t misses_before = home != NULL ? home->misses : 0;
     uint32_t missing = hold_pages(claims);
-    uint64_t span =
-        begin_stall(home, launch,
-                    home != NULL && (home->misses > misses_before ||
-                                     (!launch->bounded && !migrator_is_idle(&home->migrator))));
+    bool is_timed = home != NULL &&
+                    (home->misses > misses_before ||
+                     (!launch->bounded && !migrator_is_idle(&home->migrator)) ||
+                     home->pages.view.now > home->pace.stall_launch + TIMED_STALL_LAUNCHES);
+    uint64_t span = is_timed ? begin_stall(home, launch, home->pages.view.now - 1) : 0;
     if (missing > 0 && !pager->timeline.blind) {
         pager_poll(pager);
         start_fetches_unlocking(pager, claims, missing, &wait);
@@ -209,7 +233,7 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
         wait_for_moves_unlocking(pager, &wait);
     }
     uint64_t in_place_before = home != NULL ? home->in_place_bytes : 0;
-    bool mapped = claim_pages(claims, pager->timeline.seq + 1);
+    bool mapped = claim_pages(claims, pager->timeline.seq + 1, launch->bounded);
     FOR_EACH_SPACE (space, pager) {
         mapped = mapped && (launch->bounded || space_map_all(space));
     }
@@ -246,18 +270,18 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
     }
     struct space *home = pager->spaces[launch->device];
     if (home != NULL) {
-        *history_live_pages(home->history, home->pages.view.now) = home->pages.view.live_pages;
+        history_set_live_pages(home->history, home->pages.view.live_pages);
     }
     return STATUS_OK;
 }
 
 /* A host that ran far ahead would plan with pages that the GPU is still using, and frames that it
  * has yet to free, so PCIe would stand idle. It waits instead, and keeps the moves going. */
-static void keep_pace_unlocking(struct pager *pager) {
+static void keep_pace_unlocking(struct pager *pager, uint32_t lead) {
     const struct timeline *timeline = &pager->timeline;
     uint64_t seq = timeline->seq;
     struct wait wait = {.changed = true};
-    while ((!wait.changed || pager_drive(pager)) && timeline->done_seq + LEAD_LAUNCHES < seq &&
+    while ((!wait.changed || pager_drive(pager)) && timeline->done_seq + lead < seq &&
            timeline_allows_remap(timeline) && wait_unlocking(pager, &wait)) {
     }
 }
@@ -272,9 +296,10 @@ void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
     if (launch->scanned && launch->bounded) {
         /* The remap calls of moves in flight keep the host from its next launch. */
         struct space *home = pager->spaces[launch->device];
-        uint64_t span =
-            begin_stall(home, launch, home != NULL && !migrator_is_idle(&home->migrator));
-        keep_pace_unlocking(pager);
+        uint64_t span = home != NULL && !migrator_is_idle(&home->migrator)
+                            ? begin_stall(home, launch, home->pages.view.now)
+                            : 0;
+        keep_pace_unlocking(pager, home != NULL ? pace_lead(&home->pace) : SHORTEST_LEAD_LAUNCHES);
         end_span(home, launch, span);
     }
 }

@@ -18,7 +18,7 @@ function is_allowed(from, to,    source, target) {
     if (target[1] == "shim")
         return source[1] == "shim" && source[2] in rank &&
                (source[2] == target[2] || rank[source[2]] < rank[target[2]])
-    if (source[1] == "policies") return target[1] == "policies" || to == "core/base.h"
+    if (source[1] == "policies") return target[1] == "policies" || to == "core/base.h" || to == "core/ring.h"
     return 1
 }
 

@@ -16,7 +16,7 @@ static unsigned launches, foreseen;
 static void launch(uint32_t signature) {
     launches++;
     foreseen += steps.lag != 0 &&
-                steps.signatures[(steps.now + 1 - steps.lag) % STEPS_HISTORY] == signature;
+                steps.signatures[ring_index(&steps.ring, steps.now - steps.lag)] == signature;
     steps_add(&steps, signature, true);
 }
 

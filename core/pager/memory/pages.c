@@ -64,8 +64,7 @@ struct page_facts pages_facts(const struct pages *pages, const struct page *page
         .place = place_of(pages, page),
         .next_use = page->next_use,
         .importance = page->hints > 0 ? page->importance : DEFAULT_IMPORTANCE,
-        .is_clean = page->copy != NULL && place_of(pages, page) == PLACE_DEVICE,
-        .patience = surprises_patience(&page->surprises, &pages->view)};
+        .is_clean = page->copy != NULL && page->cleanliness.wasted == 0 && place_of(pages, page) == PLACE_DEVICE};
 }
 
 static void tell_policy(struct pages *pages, struct page *page, bool used, bool has_news) {
@@ -97,6 +96,9 @@ bool pages_wants_copy(struct pages *pages, const struct page *page) {
 
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean) {
     cleanliness_learn(&writable(page)->cleanliness, &pages->cleanliness, was_clean);
+    if (pages->policy->learn_comparison != NULL && page_is_moving(page)) {
+        pages->policy->learn_comparison(pages->policy_state, pages_number(pages, page), was_clean);
+    }
 }
 
 void pages_drop_copies(struct pages *pages, uint32_t age) {
@@ -267,10 +269,9 @@ bool pages_map(struct pages *pages, const struct page *shown) {
     return true;
 }
 
-void pages_hold(struct pages *pages, const struct page *shown, struct next_use next_use,
-                uint64_t used_bytes) {
+void pages_hold(struct pages *pages, const struct page *shown, struct next_use next_use) {
     struct page *page = writable(shown);
-    surprises_see_use(&page->surprises, &pages->view, page->next_use, used_bytes);
+    page->last_use = pages->view.now;
     if (page->holds++ == 0 && !page_is_live(page)) {
         refile(pages, page);
     }

@@ -16,7 +16,6 @@
 #include "core/checks.h"
 #include "core/pager/memory/frames.h"
 #include "core/pager/track/cleanliness.h"
-#include "core/pager/track/surprises.h"
 #include "core/pager/track/timeline.h"
 #include "policies/policy.h"
 
@@ -40,7 +39,7 @@ struct page {
     uint64_t lost_seq;    /* the work so far, when it last changed frames without a copy */
     uint32_t idle_since;  /* when it became vacant or began to lend, or got its host copy */
     struct next_use next_use;
-    struct surprises surprises;
+    uint64_t last_use; /* the latest launch that used it under pressure */
     struct cleanliness cleanliness;
     uint32_t allocations, deferred_frees, pins, holds, hints;
     float importance; /* if it has hints */
@@ -185,8 +184,7 @@ void pages_renew(struct pages *pages, const struct page *page, bool is_whole);
 
 /* A launch that uses it holds it, so that it is not evicted while the launch waits. Then it claims
  * every page that it may touch, which maps it and keeps it still until work `seq` is done. */
-void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use,
-                uint64_t used_bytes);
+void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use);
 bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, bool was_held);
 
 /* The page's host copy. Call pages_wants_copy once for each fetch, and pages_note_comparison after

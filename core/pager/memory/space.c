@@ -8,6 +8,10 @@
  * they cost only a part of the page table that is never touched. */
 enum { FIRST_ADDRESS_FACTOR = 4, LATER_ADDRESS_FACTOR = 384, MOST_LATER_PAGES = 1 << 22 };
 
+/* A launch that misses waits behind the copies that are queued ahead of time, so no more are queued
+ * than keep PCIe busy. */
+#define QUEUE_BYTES (96 * MIB)
+
 static enum readiness readiness(const void *context, uint32_t number) {
     const struct pages *pages = &((const struct space *)context)->pages;
     const struct page *page = &pages->table[number];
@@ -22,13 +26,15 @@ static struct page_facts foresee_again(const void *context, uint32_t number) {
     const struct space *space = context;
     const struct page *page = &space->pages.table[number];
     const struct policy_view *view = &space->pages.view;
-    bool is_in_use = view->now - page->surprises.last_use <= view->period;
+    bool is_in_use = view->now - page->last_use <= view->period;
     pages_expect(page, is_in_use ? extents_next_use(&space->extents, page) : (struct next_use){0});
     return pages_facts(&space->pages, page);
 }
 
-static uint32_t live_pages_at(const void *context, uint64_t time) {
-    return *history_live_pages(((const struct space *)context)->history, time);
+static struct past_launch past_launch(const void *context, uint64_t time) {
+    const struct recorded_launch *launch =
+        history_launch(((const struct space *)context)->history, time);
+    return launch != NULL ? launch->past : (struct past_launch){0};
 }
 
 /* Each region at least doubles the addresses, so that there are few. */
@@ -70,10 +76,11 @@ struct space *space_create(struct space_setup setup) {
         .policy = setup.policy,
         .view = {.page_count = (uint32_t)page_count,
                  .page_bytes = setup.page_bytes,
+                 .queue_pages = (uint32_t)MAX(2, QUEUE_BYTES / setup.page_bytes),
                  .space = space,
                  .readiness = readiness,
                  .foresee_again = foresee_again,
-                 .live_pages_at = live_pages_at},
+                 .past_launch = past_launch},
     };
     space->extents.pages = space->migrator.pages = space->hints.pages = pages;
     space->migrator.on_copy = setup.listeners.on_copy;
@@ -82,6 +89,8 @@ struct space *space_create(struct space_setup setup) {
     space->migrator.stopwatch.listener = setup.listeners.on_span;
     space->migrator.stopwatch.step_listener = setup.listeners.on_step;
     space->history = history_create();
+    space->pace = (struct pace){.history = space->history, .view = &pages->view};
+    space->migrator.stopwatch.pace = &space->pace;
     if (setup.policy->create != NULL) {
         pages->policy_state = setup.policy->create(&pages->view);
     }

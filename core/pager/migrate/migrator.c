@@ -76,8 +76,7 @@ bool migrator_poison(struct migrator *migrator, const struct page *page, enum ti
     return start_move_into(migrator, page, frames_take(&migrator->pages->frames, tier));
 }
 
-/* A frame that holds only dead bytes is taken before more memory is pinned. */
-static struct frame *take_host_frame(struct migrator *migrator) {
+void migrator_recover_host_frame(struct migrator *migrator) {
     struct pages *pages = migrator->pages;
     const struct page *lender = pages->frames.tiers[TIER_HOST].idle == NULL
                                     ? pages_first_movable(pages, PAGES_LENDING)
@@ -85,7 +84,11 @@ static struct frame *take_host_frame(struct migrator *migrator) {
     if (lender != NULL) {
         migrator_discard(migrator, lender);
     }
-    return frames_take(&pages->frames, TIER_HOST);
+}
+
+static struct frame *take_host_frame(struct migrator *migrator) {
+    migrator_recover_host_frame(migrator);
+    return frames_take(&migrator->pages->frames, TIER_HOST);
 }
 
 static bool has_bytes_to_keep(const struct pages *pages, const struct page *page) {

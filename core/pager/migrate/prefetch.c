@@ -1,14 +1,11 @@
 #include "core/pager/migrate/prefetch.h"
 #include "core/pager/migrate/reclaim.h"
 
-/* A launch that misses waits behind these, so no more are queued than keep PCIe busy. */
-#define AHEAD_BYTES (96 * MIB)
-
 static bool has_room_ahead(const struct space *space, enum tier toward) {
     const struct pages *pages = &space->pages;
     return migrator_has_room(&space->migrator, toward) &&
            pages->moving[toward] <
-               MAX(2, AHEAD_BYTES >> pages->shift) + migrator_not_copying(&space->migrator, toward);
+               pages->view.queue_pages + migrator_not_copying(&space->migrator, toward);
 }
 
 void prefetch_move_ahead(struct space *space, uint32_t spared_frames) {

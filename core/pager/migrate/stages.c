@@ -1,7 +1,7 @@
 #include "core/pager/migrate/stages.h"
 
 /* Only a sample of the whole-page copies is timed, which is enough to measure PCIe's rate. */
-enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 128 };
+enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 16 };
 
 /* A copy call costs about as much as copying two pieces. So changed pieces with fewer than this
  * many clean pieces between them are copied in one call, along with the clean ones. */
@@ -103,6 +103,10 @@ static bool queue_range(struct migrator *migrator, const struct move *move, stru
                         ? stopwatch_start(&migrator->stopwatch, stream,
                                           (enum span_kind)move->toward, size_bytes)
                         : 0;
+    const struct lane_queue *own = &migrator->lanes[move->toward];
+    const struct lane_queue *other = &migrator->lanes[!move->toward];
+    stopwatch_note(&migrator->stopwatch, span, PACE_NOTE_IS_DUPLEX,
+                   other->queued - other->finished >= MAX(own->queued - own->finished, 2));
     bool is_queued = pages->frames.gpu->copy(stream, to + offset, from + offset, size_bytes);
     stopwatch_stop(&migrator->stopwatch, is_queued ? stream : NULL, span);
     if (is_queued) {

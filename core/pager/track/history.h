@@ -9,7 +9,8 @@
 #include "core/steps.h"
 #include "policies/policy.h"
 
-enum { HISTORY_USES = 1 << 19, DISTRUST_LIMIT = 256 };
+/* The history keeps HISTORY_USES uses at first, and more if a step has more. */
+enum { HISTORY_USES = 1 << 19, HISTORY_MOST_USES = 1 << 23, DISTRUST_LIMIT = 256 };
 
 /* Kept with each tensor. */
 struct usage {
@@ -19,41 +20,54 @@ struct usage {
     uint64_t expected_time;   /* kept even then, so that trust can be won back */
 };
 
-struct history {
-    struct steps steps;
-    int trust; /* rises with each distant use that came when expected, and falls with the others */
-    uint64_t use_count;
-    uint64_t cursor, cursor_end; /* the uses of the launch one lag ago */
-    struct {
-        uint32_t first_use; /* modulo 2^32 */
-        uint32_t live_pages;
-    } launches[STEPS_HISTORY];
-    struct {
-        uint32_t gap; /* 0 while unknown */
-        uint16_t slot;
-        bool dies;
-    } uses[HISTORY_USES];
+struct recorded_launch {
+    uint32_t first_use; /* modulo 2^32 */
+    struct past_launch past;
+    float pages_in_place; /* what it sent over PCIe by using pages on the host */
 };
 
-/* All its memory is touched here, so that the process does not grow later. */
+struct recorded_use {
+    uint32_t gap; /* 0 while unknown */
+    uint16_t slot;
+    bool dies;
+};
+
+struct history {
+    int trust; /* rises with each distant use that came when expected, and falls with the others */
+    int lateness; /* rises with each use that came more than a lag after the one before */
+    uint64_t cursor, cursor_end; /* the uses of the launch one lag ago */
+    struct ring launch_ring, use_ring;
+    struct steps steps;
+    struct recorded_launch launches[STEPS_LONGEST_HISTORY];
+    struct recorded_use uses[HISTORY_MOST_USES];
+};
+
+/* Free it with free(). */
 struct history *history_create(void);
 /* `predicts` is false while the job fits, when nothing needs to know what comes next. */
 void history_add_launch(struct history *history, uint32_t signature, bool predicts);
 /* Records a use by the latest launch, and sets the tensor's next use. */
 void history_add_use(struct history *history, struct usage *usage, uint16_t slot);
+/* The latest launch has made its new tensors live. */
+void history_set_live_pages(struct history *history, uint32_t live_pages);
 void history_add_death(struct history *history, const struct usage *usage);
 
+/* NULL if the launch has been forgotten, or is yet to come. */
+static inline struct recorded_launch *history_launch(struct history *history, uint64_t time) {
+    const struct ring *ring = &history->launch_ring;
+    return ring_holds(ring, time - 1) ? &history->launches[ring_index(ring, time - 1)] : NULL;
+}
+
 /* The lag, unless the same launches have turned out to use different tensors each time. */
-static inline uint32_t history_period(const struct history *history) {
-    return history->trust >= 0 ? history->steps.lag : 0;
+static inline uint32_t history_period(struct history *history) {
+    const struct steps *steps = &history->steps;
+    return history->trust >= 0 && history_launch(history, steps->now - steps->lag) != NULL
+               ? steps->lag
+               : 0;
 }
 
 static inline bool history_is_erratic(const struct history *history) {
     return history->trust < -DISTRUST_LIMIT / 2;
-}
-
-static inline uint32_t *history_live_pages(struct history *history, uint64_t time) {
-    return &history->launches[time % STEPS_HISTORY].live_pages;
 }
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef MEMSHIM_CORE_PAGER_TRACK_STOPWATCH_H
 #define MEMSHIM_CORE_PAGER_TRACK_STOPWATCH_H
 
+#include "core/pager/track/pace.h"
 #include "core/pager/track/timeline.h"
 
 enum { STOPWATCH_SPANS = 256 };
@@ -19,6 +20,7 @@ struct timing {
 struct stopwatch {
     const struct timeline *timeline;
     int device;
+    struct pace *pace; /* is told of each timed span */
     /* Optional. With it, every copy is timed and not only a sample. */
     span_listener *listener;
     span_listener *step_listener;
@@ -43,6 +45,14 @@ void stopwatch_clear(struct stopwatch *stopwatch);
 
 static inline struct timing *stopwatch_timing(struct stopwatch *stopwatch, uint64_t number) {
     return &stopwatch->timings[number % STOPWATCH_SPANS];
+}
+
+/* Does nothing for a span that is not timed. */
+static inline void stopwatch_note(struct stopwatch *stopwatch, uint64_t number, size_t index,
+                                  uint64_t note) {
+    if (number != 0) {
+        stopwatch_timing(stopwatch, number)->span.notes[index] = note;
+    }
 }
 
 #endif

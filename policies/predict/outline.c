@@ -1,0 +1,124 @@
+#include "policies/predict/outline.h"
+
+/* Reads the record as if the last period were to repeat for ever. */
+struct reader {
+    struct record *record;
+    uint64_t time;      /* of the coming launch that is to be read next */
+    uint64_t past_time; /* of the launch that foretells it */
+    uint64_t use;       /* the next of that launch's uses */
+};
+
+static struct reader reader_at(struct record *record, uint64_t time) {
+    uint64_t past_time = record->view->now - record->view->period;
+    return (struct reader){record, time, past_time, record_first_from(record, past_time)};
+}
+
+/* NULL after the launch's last. */
+static const struct page_use *next_use(struct reader *reader) {
+    const struct page_use *use = record_at(reader->record, reader->use);
+    bool is_of_launch = use != NULL && use->time == (uint32_t)reader->past_time;
+    reader->use += is_of_launch;
+    return is_of_launch ? use : NULL;
+}
+
+static void next_launch(struct reader *reader) {
+    reader->time++;
+    if (++reader->past_time == reader->record->view->now) {
+        *reader = reader_at(reader->record, reader->time);
+    }
+}
+
+/* Reads a launch. Its weight is the pages that it uses, and those that could move while it runs. */
+static float weigh_launch(struct reader *reader, struct past_launch *launch) {
+    const struct policy_view *view = reader->record->view;
+    *launch = view->past_launch(view->space, reader->past_time);
+    float weight = view->costs.fetch_ns > 0 ? launch->compute_ns / view->costs.fetch_ns : 0;
+    while (next_use(reader) != NULL) {
+        weight++;
+    }
+    next_launch(reader);
+    return weight;
+}
+
+/* The slots cover two periods, unless that would make them too coarse. None need be finer than one
+ * queue of copies. */
+static float slot_weight(struct record *record) {
+    const struct policy_view *view = record->view;
+    float slots = OUTLINE_SLOTS / 2.0F;
+    float most = MAX((float)view->capacity / SLOT_DIVISOR, 1) * slots;
+    float total = 0;
+    for (struct reader reader = reader_at(record, view->now);
+         reader.time < view->now + view->period && total < most;) {
+        total += weigh_launch(&reader, &(struct past_launch){0});
+    }
+    return MAX(MIN(total, most) / slots, (float)view->queue_pages);
+}
+
+static void cut_slots(struct outline *outline, struct record *record) {
+    const struct policy_view *view = record->view;
+    float most_weight = slot_weight(record);
+    uint64_t end = view->now + 2 * (uint64_t)view->period;
+    struct reader reader = reader_at(record, view->now);
+    struct slot *slot = outline->slots;
+    for (; slot < outline->slots + OUTLINE_SLOTS && reader.time < end; slot++) {
+        *slot = (struct slot){.start = reader.time};
+        for (float weight = 0; weight < most_weight && reader.time < end;) {
+            struct past_launch launch;
+            weight += weigh_launch(&reader, &launch);
+            slot->live_pages = MAX(slot->live_pages, launch.most_live_pages);
+            slot->compute_ns += launch.compute_ns;
+        }
+    }
+    *slot = (struct slot){.start = reader.time};
+    outline->slot_count = (uint32_t)(slot - outline->slots);
+    outline->stale_at = view->now + (reader.time - view->now + 1) / 2;
+    outline->work = reader.time - view->now;
+}
+
+uint32_t outline_slot_of(const struct outline *outline, uint32_t first, uint64_t time) {
+    uint32_t step = 1;
+    while (first + step <= outline->slot_count && outline->slots[first + step].start <= time) {
+        first += step;
+        step *= 2;
+    }
+    while ((step /= 2) > 0) {
+        if (first + step <= outline->slot_count && outline->slots[first + step].start <= time) {
+            first += step;
+        }
+    }
+    return first;
+}
+
+/* A page that is due in the same slot or the next could not be away for a whole slot. If there are
+ * too many groups the rest are left out, which only hides some choices from the plan. */
+static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_time,
+                          enum idle_kind kind) {
+    uint32_t due = outline_slot_of(outline, slot, due_time);
+    uint32_t *count = &outline->slots[slot + 1].first_group;
+    uint32_t *at = &outline->group_at[kind][due];
+    if (due + (kind == IDLE_DYING) <= slot + 1) {
+        return;
+    }
+    if (*at >= outline->slots[slot].first_group && *at < *count && outline->groups[*at].due == due &&
+        outline->groups[*at].kind == kind) {
+        outline->groups[*at].pages++;
+    } else if (*count < OUTLINE_GROUPS) {
+        *at = (*count)++;
+        outline->groups[*at] = (struct idle_group){(uint16_t)due, (uint16_t)kind, 1};
+    }
+}
+
+void outline_make(struct outline *outline, struct record *record) {
+    cut_slots(outline, record);
+    struct reader reader = reader_at(record, record->view->now);
+    for (uint32_t slot = 0; slot < outline->slot_count; slot++) {
+        outline->slots[slot + 1].first_group = outline->slots[slot].first_group;
+        for (; reader.time < outline->slots[slot + 1].start; next_launch(&reader)) {
+            for (const struct page_use *use = NULL; (use = next_use(&reader)) != NULL;) {
+                add_idle_page(outline, slot, reader.time + use->gap,
+                              use->dies ? IDLE_DYING : use->is_clean ? IDLE_CLEAN : IDLE_DIRTY);
+                outline->work++;
+            }
+        }
+    }
+}

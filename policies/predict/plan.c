@@ -1,0 +1,254 @@
+#include "policies/predict/plan.h"
+
+#include <float.h>
+
+struct lateness {
+    float ns; /* negative if there is time to spare */
+    uint32_t deadline;
+};
+
+struct direction {
+    struct lateness expected;
+    struct lateness feared; /* with COPY_MARGIN, and the time to fill the queue */
+    float stall_ns;         /* for which it will have made the GPU wait, so far in the sweep */
+};
+
+struct planner {
+    struct plan *plan;
+    const struct cover *cover;
+    const struct situation *situation;
+    const struct policy_view *view;
+    struct page_costs costs;
+    /* A stream of pages needs one queue of frames to copy into and another to copy out of. */
+    int32_t stream_pages;
+    float stream_ns;
+    struct direction in, out;
+    uint32_t near; /* the last slot that comes within `stream_ns` */
+};
+
+/* Each move takes a remap, and all remaps are made by one thread. So no page moves faster than that
+ * allows. Until a copy has been timed, all are taken to be too quick to matter. */
+static struct page_costs costs_with_remaps(struct page_costs costs) {
+    float least_ns = MAX(costs.remap_ns, 1);
+    costs.fetch_ns = MAX(costs.fetch_ns, least_ns);
+    costs.evict_ns = MAX(costs.evict_ns, least_ns);
+    costs.duplex_fetch_ns = MAX(costs.duplex_fetch_ns, 2 * least_ns);
+    costs.duplex_evict_ns = MAX(costs.duplex_evict_ns, 2 * least_ns);
+    return costs;
+}
+
+/* How long copies in one direction take, if the other direction is busy for the first `other_ns`. */
+static float copies_ns(int32_t pages, float alone_ns, float duplex_ns, float other_ns) {
+    float both_ns = MIN((float)pages * duplex_ns, other_ns);
+    return (float)pages * alone_ns + both_ns * (1 - alone_ns / duplex_ns);
+}
+
+static float fetches_ns(const struct page_costs *costs, int32_t fetches, int32_t evictions) {
+    return copies_ns(fetches, costs->fetch_ns, costs->duplex_fetch_ns,
+                     (float)evictions * costs->duplex_evict_ns);
+}
+
+static float evictions_ns(const struct page_costs *costs, int32_t fetches, int32_t evictions) {
+    return copies_ns(evictions, costs->evict_ns, costs->duplex_evict_ns,
+                     (float)fetches * costs->duplex_fetch_ns);
+}
+
+static int32_t pages_in(float ns, float page_ns) {
+    return (int32_t)MIN(MAX(ns / page_ns, 0), (float)(INT32_MAX / 4));
+}
+
+static void keep_latest(struct lateness *lateness, float ns, uint32_t slot) {
+    if (ns > lateness->ns) {
+        *lateness = (struct lateness){ns, slot};
+    }
+}
+
+static void see_deadline(const struct planner *planner, struct direction *direction, uint32_t slot,
+                         float copy_ns, float time_ns) {
+    keep_latest(&direction->expected, copy_ns - time_ns, slot);
+    keep_latest(&direction->feared, copy_ns * COPY_MARGIN + planner->stream_ns - time_ns, slot);
+}
+
+/* The time before a slot includes the waits that the other direction causes.
+ *
+ * Work now does not help a deadline if the direction will stand idle before it anyway. So evictions
+ * are followed only until they have clearly caught up. Fetches that have caught up can get no further
+ * ahead while the card is full, except by evicting pages, and so are followed only until the first
+ * such page would be due. */
+static void find_deadlines(struct planner *planner) {
+    const struct situation *situation = planner->situation;
+    struct direction *in = &planner->in;
+    struct direction *out = &planner->out;
+    float *before_ns = planner->plan->compute_before_ns;
+    uint32_t last_in = NO_SLOT;
+    bool is_out_followed = true;
+    before_ns[situation->first] = 0;
+    for (uint32_t slot = situation->first; slot < situation->end; slot++) {
+        const struct covered_slot *covered = &planner->cover->slots[slot];
+        float in_ns = fetches_ns(&planner->costs, covered->fetches, covered->evictions);
+        float out_ns = evictions_ns(&planner->costs, covered->fetches, covered->evictions);
+        if (before_ns[slot] + MAX(in->stall_ns, out->stall_ns) <= planner->stream_ns) {
+            planner->near = slot;
+        }
+
+        float time_ns = before_ns[slot] + out->stall_ns;
+        if (covered->spare <= 0 && in_ns - time_ns < MAX(in->expected.ns, 0) - planner->stream_ns) {
+            last_in = MIN(last_in, MAX(covered->next_victim, slot));
+        }
+        if (covered->fetches > 0 && slot <= last_in) {
+            see_deadline(planner, in, slot, in_ns, time_ns);
+        }
+        in->stall_ns = MAX(in->stall_ns, in_ns - before_ns[slot]);
+
+        time_ns = before_ns[slot] + in->stall_ns;
+        is_out_followed &= out_ns - time_ns >= out->expected.ns - CAUGHT_UP_STREAMS * planner->stream_ns;
+        if (covered->evictions > 0 && is_out_followed) {
+            see_deadline(planner, out, slot, out_ns, time_ns);
+        }
+        out->stall_ns = MAX(out->stall_ns, out_ns - before_ns[slot]);
+
+        float share = slot == situation->first ? situation->first_share : 1;
+        before_ns[slot + 1] = before_ns[slot] + share * situation->outline->slots[slot].compute_ns;
+    }
+}
+
+/* How many more pages could leave before the slot without making it wait. It may be negative. */
+static float spare_evictions(const struct planner *planner, uint32_t slot) {
+    const struct covered_slot *covered = &planner->cover->slots[slot];
+    float out_ns = evictions_ns(&planner->costs, covered->fetches, covered->evictions);
+    return (planner->plan->compute_before_ns[slot] - COPY_MARGIN * out_ns) / planner->costs.evict_ns;
+}
+
+/* How many fetches have frames from now until they are due, with no further eviction. */
+static int32_t count_free_fetches(const struct planner *planner) {
+    const struct covered_slot *slots = planner->cover->slots;
+    int32_t slack = (int32_t)(planner->view->capacity / SLACK_DIVISOR);
+    int32_t count = slots[planner->situation->end - 1].due;
+    for (uint32_t slot = planner->situation->first; slot < planner->situation->end; slot++) {
+        count = MIN(count, slots[slot].due + MAX(slots[slot].room - slack, 0));
+    }
+    return count;
+}
+
+/* How many fetches should start now to be less late. They may count on evictions that are still to
+ * come, if there is time for those and they cost nothing before the deadline: the page is not due
+ * until after it, or it is to leave later anyway. This also finds the plan's `leaving_due`. */
+static int32_t count_late_fetches(const struct planner *planner) {
+    struct lateness feared = planner->in.feared;
+    int32_t count = pages_in(feared.ns + planner->costs.fetch_ns, planner->costs.fetch_ns);
+    uint32_t leaving_due = NO_SLOT;
+    for (uint32_t slot = planner->situation->end; slot-- > planner->situation->first;) {
+        const struct covered_slot *covered = &planner->cover->slots[slot];
+        int32_t frames = pages_in(spare_evictions(planner, slot), 1) +
+                         (slot <= planner->near ? planner->stream_pages : 0);
+        if (covered->next_victim <= feared.deadline && covered->next_victim < leaving_due) {
+            frames = MIN(frames, covered->spare);
+        }
+        count = MIN(count, covered->due + MAX(MAX(frames, covered->room), 0));
+        leaving_due = MIN(leaving_due, covered->last_victim);
+    }
+    planner->plan->leaving_due = leaving_due;
+    return count;
+}
+
+/* How many pages must leave for the nearest slots to have their frames, if so many are fetched. */
+static int32_t count_missing_frames(const struct planner *planner, int32_t fetches) {
+    int32_t count = 0;
+    for (uint32_t slot = planner->situation->first; slot <= planner->near; slot++) {
+        const struct covered_slot *covered = &planner->cover->slots[slot];
+        count = MAX(count, MAX(fetches - covered->due, 0) - covered->room);
+    }
+    return count;
+}
+
+/* Fetches that are to meet their deadline must be some way ahead at each slot before it. Returns by
+ * how many pages the evictions that make room for those would be late. */
+static int32_t count_late_for_fetches(const struct planner *planner) {
+    const float *before_ns = planner->plan->compute_before_ns;
+    float ahead = 0;
+    float most = 0;
+    for (uint32_t slot = planner->in.expected.deadline; slot-- > planner->situation->first;) {
+        const struct covered_slot *covered = &planner->cover->slots[slot];
+        float in_slot = (before_ns[slot + 1] - before_ns[slot]) / planner->costs.fetch_ns;
+        ahead = MAX(ahead + (float)(covered[1].fetches - covered->fetches) - in_slot, 0);
+        float possible = before_ns[slot] / planner->costs.fetch_ns - (float)covered->fetches;
+        float frames = MIN(ahead, possible) - (float)covered->spare;
+        if (frames > 0 && covered->next_victim > planner->in.feared.deadline) {
+            most = MAX(most, COPY_MARGIN * frames + (float)planner->stream_pages -
+                                 spare_evictions(planner, slot));
+        }
+    }
+    return pages_in(most, 1);
+}
+
+/* A page that is due before the deadline would not help to meet it. Nor is a page taken that is due
+ * much sooner than the next victim, which will soon be idle. */
+static void plan_evictions(const struct planner *planner, int32_t near_fetches,
+                           int32_t late_fetches) {
+    struct plan *plan = planner->plan;
+    const struct cover *cover = planner->cover;
+    const struct policy_view *view = planner->view;
+    struct lateness feared = planner->out.feared;
+    uint32_t first = planner->situation->first;
+    uint32_t after = MAX(planner->near, (first + cover->slots[planner->near].next_victim) / 2);
+    after = feared.ns > 0 ? MAX(after, feared.deadline) : after;
+    int32_t batch = 2 * planner->stream_pages;
+    int32_t for_fetches = count_late_for_fetches(planner);
+    int32_t missing = count_missing_frames(planner, MIN(late_fetches, batch));
+    memcpy(plan->chosen, cover->chosen, sizeof plan->chosen);
+    plan->others[FOR_ROOM] =
+        (struct victims){MAX(count_missing_frames(planner, near_fetches),
+                             MIN(pages_in(feared.ns, planner->costs.evict_ns), batch)),
+                         after + 1};
+    plan->others[FOR_FETCHES] = (struct victims){MAX(missing, MIN(for_fetches, batch)),
+                                                 MAX(after, planner->in.feared.deadline) + 1};
+
+    float overflow = (float)MAX(cover->most_live, view->live_pages) - (float)view->capacity;
+    plan->evictions =
+        (int32_t)(overflow * (feared.ns > 0 ? PINNING_MARGIN : 1)) + batch - cover->on_host;
+    bool has_time = planner->out.expected.ns + planner->stream_ns <= 0 && for_fetches == 0;
+    if (has_time && planner->in.expected.ns > 0 && plan->fetches > 0) {
+        plan->evictions = MIN(plan->evictions, missing);
+    }
+}
+
+/* A fetch that is in time costs nothing. One that is late costs its own time and that of the
+ * eviction that follows, though the GPU computes meanwhile. Use in place stops the GPU, but leaves
+ * the way to the host free, so it also wins if evictions are late by as many pages. */
+static bool prefers_in_place(const struct planner *planner) {
+    const struct page_costs *costs = &planner->costs;
+    struct lateness in = planner->in.expected;
+    float out_ns = planner->out.expected.ns;
+    if (in.ns <= 0) {
+        return false;
+    }
+    float fetches = (float)planner->cover->slots[in.deadline].fetches;
+    float compute_ns = planner->plan->compute_before_ns[in.deadline] / fetches;
+    float round_trip_ns = MAX(fetches_ns(costs, 1, 1), evictions_ns(costs, 1, 1));
+    return costs->in_place_ns + compute_ns < round_trip_ns ||
+           (out_ns > planner->stream_ns && out_ns >= fetches * costs->evict_ns);
+}
+
+void plan_make(struct plan *plan, const struct cover *cover, const struct situation *situation,
+               const struct policy_view *view) {
+    struct lateness never = {-FLT_MAX, situation->first};
+    struct planner planner = {.plan = plan,
+                              .cover = cover,
+                              .situation = situation,
+                              .view = view,
+                              .costs = costs_with_remaps(view->costs),
+                              .stream_pages = 2 * (int32_t)view->queue_pages,
+                              .in = {never, never, 0},
+                              .out = {never, never, 0}};
+    planner.stream_ns = (float)planner.stream_pages * planner.costs.fetch_ns;
+    find_deadlines(&planner);
+
+    int32_t near_fetches = MIN(cover->slots[planner.near].due, planner.stream_pages);
+    int32_t late_fetches = count_late_fetches(&planner);
+    late_fetches = MAX(late_fetches, near_fetches);
+    int32_t free_fetches =
+        planner.out.expected.ns > planner.stream_ns ? 0 : count_free_fetches(&planner);
+    plan->fetches = MAX(late_fetches, free_fetches);
+    plan_evictions(&planner, near_fetches, late_fetches);
+    plan->prefers_in_place = prefers_in_place(&planner);
+}

@@ -1,0 +1,199 @@
+/* Moves pages by a plan that it computes from the last step.
+ *
+ * The record (record.h) has the step's uses of pages, and the agenda (agenda.h) has the pages in the
+ * order in which they are due. The schedule (schedule.h) outlines the coming launches from the
+ * record, covers their overflow with idle pages, and plans which copies should start now. This file
+ * picks the pages for them.
+ *
+ * A page with no prediction is taken to be needed as far ahead as its last use lies behind. With no
+ * predictions at all, that is LRU. */
+#include "policies/predict/schedule.h"
+
+#include <stdlib.h>
+
+struct predict {
+    const struct policy_view *view;
+    struct agenda agenda;
+    struct schedule schedule;
+    struct record record;
+    struct entry entries[];
+};
+
+static void *create(const struct policy_view *view) {
+    struct predict *predict =
+        calloc(1, sizeof *predict + view->page_count * sizeof *predict->entries);
+    if (predict != NULL) {
+        predict->view = predict->agenda.view = view;
+        predict->agenda.entries = predict->entries;
+        record_init(&predict->record, view);
+    }
+    return predict;
+}
+
+static bool catch_up(struct predict *predict) {
+    return schedule_catch_up(&predict->schedule, &predict->agenda, &predict->record);
+}
+
+static struct next_use learn_use(void *state, uint32_t page, uint64_t link_bytes) {
+    struct predict *predict = state;
+    schedule_earn(&predict->schedule, CREDIT_A_USE);
+    return record_use(&predict->record, &predict->entries[page].trail, page, link_bytes);
+}
+
+static void learn_comparison(void *state, uint32_t page, bool was_clean) {
+    struct predict *predict = state;
+    record_comparison(&predict->record, &predict->entries[page].trail, was_clean);
+}
+
+static void update(void *state, uint32_t page, struct page_facts facts) {
+    struct predict *predict = state;
+    struct entry *entry = &predict->entries[page];
+    record_facts(&predict->record, &entry->trail, &facts);
+    if (entry->place != PLACE_NONE && facts.place != PLACE_NONE && facts.place != entry->place) {
+        schedule_count_move(&predict->schedule, facts.place, entry->kind);
+    }
+    agenda_update(&predict->agenda, page, facts);
+}
+
+static float worth_of(const struct predict *predict, const struct entry *entry) {
+    const struct situation *situation = &predict->agenda.situation;
+    if (situation->outline == NULL) {
+        return (float)saturating_sub(entry->due, predict->view->now);
+    }
+    return cover_worth(&predict->schedule.cover, entry->kind, situation->first,
+                       MAX(entry->slot, situation->first));
+}
+
+/* Either may be NULL. */
+static struct entry *better_of(const struct predict *predict, struct entry *a, struct entry *b) {
+    return a == NULL || (b != NULL && worth_of(predict, b) >= worth_of(predict, a)) ? b : a;
+}
+
+/* The unpredicted page that was used longest ago, if it is taken to be needed no sooner than `due`. */
+static struct entry *oldest_unpredicted(struct predict *predict, uint64_t due) {
+    const struct recent *oldest = recency_oldest(predict->agenda.unpredicted, predict->view);
+    bool is_later = oldest != NULL && 2 * predict->view->now - oldest->last_use >= due;
+    return is_later ? &predict->entries[oldest->page] : NULL;
+}
+
+static bool is_ready(const struct predict *predict, const struct entry *entry) {
+    return entry != NULL && agenda_readiness_of(&predict->agenda, entry) == PAGE_READY;
+}
+
+/* A launch is waiting, so it does not wait for a cheap page when a dirty one is ready. */
+static uint32_t victim(void *state) {
+    struct predict *predict = state;
+    struct agenda *agenda = &predict->agenda;
+    catch_up(predict);
+    struct entry *best = NULL;
+    for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+        struct entry *entry = agenda_last_of(agenda, &agenda->on_device[kind]);
+        if (is_ready(predict, entry) || !is_ready(predict, best)) {
+            best = better_of(predict, best, entry);
+        }
+    }
+    return agenda_page_of(agenda, oldest_unpredicted(predict, best != NULL ? best->due : 0) ?: best);
+}
+
+static struct entry *ready_among(struct predict *predict, enum idle_kind kind,
+                                 struct victims victims) {
+    struct agenda *agenda = &predict->agenda;
+    return victims.count > 0
+               ? agenda_last_ready(agenda, &agenda->on_device[kind], victims.earliest_due)
+               : NULL;
+}
+
+static uint32_t evict_ahead(void *state) {
+    struct predict *predict = state;
+    const struct policy_view *view = predict->view;
+    const struct plan *plan = &predict->schedule.plan;
+    if (!catch_up(predict) || plan->evictions <= 0) {
+        return NO_PAGE;
+    }
+    struct entry *best = NULL;
+    bool takes_dirty = plan->chosen[IDLE_DIRTY].count > 0;
+    for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+        best = better_of(predict, best, ready_among(predict, kind, plan->chosen[kind]));
+    }
+    for (enum purpose purpose = 0; purpose < PURPOSES && best == NULL; purpose++) {
+        takes_dirty |= plan->others[purpose].count > 0;
+        for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+            best = better_of(predict, best, ready_among(predict, kind, plan->others[purpose]));
+        }
+    }
+    uint64_t due = best != NULL ? best->due : view->now + view->period / 2;
+    struct entry *oldest = takes_dirty ? oldest_unpredicted(predict, due) : NULL;
+    bool takes_oldest =
+        oldest != NULL && agenda_readiness_ahead(&predict->agenda, oldest) == PAGE_READY;
+    return agenda_page_of(&predict->agenda, takes_oldest ? oldest : best);
+}
+
+static bool leaves_before(const struct predict *predict, uint64_t due) {
+    const struct schedule *schedule = &predict->schedule;
+    return outline_slot_of(&schedule->outline, predict->agenda.situation.first, due) >=
+           schedule->plan.leaving_due;
+}
+
+/* Whether the page's next use will be a single pass, after which it would only leave again. That use
+ * and the idleness after it are taken to be like the page's latest use and the idleness before it. A
+ * page that leaves without a copy is always better fetched. */
+static bool is_passing_through(struct predict *predict, const struct entry *entry) {
+    const struct page_use *use = record_at(&predict->record, entry->trail.last_use);
+    return use != NULL && !use->is_repeated && !use->is_clean &&
+           leaves_before(predict, entry->due + entry->trail.gap_before);
+}
+
+static uint32_t fetch_ahead(void *state) {
+    struct predict *predict = state;
+    struct agenda *agenda = &predict->agenda;
+    const struct plan *plan = &predict->schedule.plan;
+    if (!catch_up(predict)) {
+        return NO_PAGE;
+    }
+    struct entry *entry = NULL;
+    int32_t left = plan->fetches;
+    for (int skips = 0; skips < PAGES_SKIPPED && left > 0; skips++) {
+        entry = agenda_next_to_fetch(agenda, entry);
+        if (entry == NULL) {
+            break;
+        }
+        if (agenda_readiness_ahead(agenda, entry) != PAGE_READY) {
+            continue;
+        }
+        if (!plan->prefers_in_place || !is_passing_through(predict, entry)) {
+            return agenda_page_of(agenda, entry);
+        }
+        left--;
+    }
+    return NO_PAGE;
+}
+
+/* A fetch that a launch waits for costs about as much as using the whole page once in place. So it
+ * pays only if the page then stays until its next use. With no plan to tell, the page is rented
+ * until the rent adds up to a part of the price. */
+static bool leaves_in_place(void *state, uint32_t page, uint64_t link_bytes) {
+    struct predict *predict = state;
+    struct entry *entry = &predict->entries[page];
+    uint64_t page_bytes = predict->view->page_bytes;
+    if (link_bytes > page_bytes) {
+        return false;
+    }
+    entry->rent_bytes += link_bytes;
+    if (catch_up(predict) && entry->queue != NULL) {
+        return entry->kind == IDLE_DYING || leaves_before(predict, entry->due);
+    }
+    return entry->rent_bytes < (predict->view->is_erratic ? page_bytes * ERRATIC_RENT_PAGES
+                                                          : page_bytes / RENT_DIVISOR);
+}
+
+const struct policy policy_predict = {
+    .create = create,
+    .destroy = free,
+    .update = update,
+    .victim = victim,
+    .learn_use = learn_use,
+    .learn_comparison = learn_comparison,
+    .leaves_in_place = leaves_in_place,
+    .evict_ahead = evict_ahead,
+    .fetch_ahead = fetch_ahead,
+};

@@ -1,0 +1,82 @@
+#include "policies/predict/schedule.h"
+
+/* Returns whether there is a new outline. */
+static bool renew_outline(struct schedule *schedule, struct agenda *agenda, struct record *record) {
+    const struct policy_view *view = agenda->view;
+    uint32_t drift =
+        MAX(view->period, schedule->outlined_period) - MIN(view->period, schedule->outlined_period);
+    bool serves = agenda->situation.outline != NULL && drift <= view->period / DRIFT_DIVISOR &&
+                  view->now < schedule->outline.stale_at;
+    if ((serves && drift == 0) || view->period == 0 || schedule->outline_credit < 0) {
+        if (!serves) {
+            agenda_follow(agenda, NULL);
+        }
+        return false;
+    }
+    outline_make(&schedule->outline, record);
+    agenda_follow(agenda, &schedule->outline);
+    int64_t cost = (int64_t)schedule->outline.work + agenda->page_end;
+    schedule->outline_credit = MIN(schedule->outline_credit, OUTLINES_SAVED_UP * cost) - cost;
+    schedule->outlined_period = view->period;
+    return true;
+}
+
+/* How many more pages are live than the outline expects, as when this batch is longer than the last.
+ * It compares the launch before, since the current one may not have its new tensors yet. */
+static int32_t unexpected_pages(const struct policy_view *view) {
+    return (int32_t)view->past_launch(view->space, view->now - 1).live_pages -
+           (int32_t)view->past_launch(view->space, view->now - 1 - view->period).most_live_pages;
+}
+
+static void plan_again(struct schedule *schedule, struct agenda *agenda) {
+    const struct policy_view *view = agenda->view;
+    const struct outline *outline = &schedule->outline;
+    struct situation *situation = &agenda->situation;
+    agenda_advance(agenda);
+    const struct slot *slot = &outline->slots[situation->first];
+    uint32_t last = outline_slot_of(outline, situation->first, view->now + view->period);
+    situation->end = MIN(last + 1, outline->slot_count);
+    situation->first_share =
+        (float)(slot[1].start - view->now - 1) / (float)(slot[1].start - slot->start);
+    situation->capacity = (int32_t)view->capacity - unexpected_pages(view);
+    cover_choose(&schedule->cover, situation);
+    plan_make(&schedule->plan, &schedule->cover, situation, view);
+    schedule->moves = 0;
+    schedule->plan_credit =
+        MIN(schedule->plan_credit, OUTLINE_SLOTS) - (situation->end - situation->first);
+}
+
+bool schedule_catch_up(struct schedule *schedule, struct agenda *agenda, struct record *record) {
+    const struct policy_view *view = agenda->view;
+    bool is_new = false;
+    if (view->now != schedule->caught_up_at) {
+        schedule_earn(schedule, CREDIT_A_LAUNCH * (view->now - schedule->caught_up_at));
+        schedule->caught_up_at = view->now;
+        agenda_forget_overdue(agenda);
+        is_new = renew_outline(schedule, agenda, record);
+    }
+    if (agenda->situation.outline == NULL) {
+        return false;
+    }
+    bool is_old = view->now >= schedule->outline.slots[agenda->situation.first + 1].start ||
+                  schedule->moves >= MAX(view->capacity / REPLAN_DIVISOR, view->queue_pages);
+    if (is_new || (is_old && schedule->plan_credit >= 0)) {
+        plan_again(schedule, agenda);
+    }
+    return true;
+}
+
+void schedule_count_move(struct schedule *schedule, enum place toward, enum idle_kind kind) {
+    struct plan *plan = &schedule->plan;
+    schedule->moves++;
+    schedule_earn(schedule, CREDIT_A_MOVE);
+    if (toward == PLACE_DEVICE) {
+        plan->fetches -= plan->fetches > 0;
+        return;
+    }
+    plan->evictions -= plan->evictions > 0;
+    plan->chosen[kind].count -= plan->chosen[kind].count > 0;
+    for (enum purpose purpose = 0; purpose < PURPOSES; purpose++) {
+        plan->others[purpose].count -= plan->others[purpose].count > 0;
+    }
+}
