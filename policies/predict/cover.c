@@ -59,6 +59,7 @@ static void send_away(struct sweep *sweep, enum idle_kind kind, int32_t wanted) 
     cover->away.pages[kind][due] += count;
     if (of_now > 0) {
         cover->idle_now.pages[kind][due] -= of_now;
+        cover->last_choice = sweep->slot;
         cover->chosen[kind] = (struct victims){cover->chosen[kind].count + of_now, due};
     }
     sweep->away += count;
@@ -120,7 +121,7 @@ void cover_choose(struct cover *cover, const struct situation *situation) {
     int32_t due = 0;
     int32_t fetches = 0;
     cover->on_host = sweep.away;
-    cover->most_live = 0;
+    cover->most_live = cover->last_choice = 0;
     for (uint32_t slot = situation->first; slot < situation->end; slot++) {
         struct covered_slot *covered = &cover->slots[slot];
         int32_t overflow = situation_overflow(situation, slot);

@@ -43,6 +43,7 @@ struct covered_slot {
 struct cover {
     struct covered_slot slots[OUTLINE_SLOTS];
     struct victims chosen[IDLE_KINDS]; /* among the pages that are on the device now */
+    uint32_t last_choice;              /* the last slot for which one of those leaves */
     int32_t on_host;                   /* now */
     uint32_t most_live;
     float pressure_before[OUTLINE_SLOTS + 2]; /* the overflows of the earlier slots, added up */

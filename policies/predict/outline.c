@@ -60,16 +60,17 @@ static void cut_slots(struct outline *outline, struct record *record) {
     uint64_t end = view->now + 2 * (uint64_t)view->period;
     struct reader reader = reader_at(record, view->now);
     struct slot *slot = outline->slots;
+    double time_ns = 0;
     for (; slot < outline->slots + OUTLINE_SLOTS && reader.time < end; slot++) {
-        *slot = (struct slot){.start = reader.time};
+        *slot = (struct slot){.start = reader.time, .start_ns = (float)time_ns};
         for (float weight = 0; weight < most_weight && reader.time < end;) {
             struct past_launch launch;
             weight += weigh_launch(&reader, &launch);
             slot->live_pages = MAX(slot->live_pages, launch.most_live_pages);
-            slot->compute_ns += launch.compute_ns;
+            time_ns += launch.compute_ns;
         }
     }
-    *slot = (struct slot){.start = reader.time};
+    *slot = (struct slot){.start = reader.time, .start_ns = (float)time_ns};
     outline->slot_count = (uint32_t)(slot - outline->slots);
     outline->stale_at = view->now + (reader.time - view->now + 1) / 2;
     outline->work = reader.time - view->now;
@@ -108,6 +109,19 @@ static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_t
     }
 }
 
+/* Pages that die soon after their last use, as the logits do in their grace, look cheap to evict. But
+ * only those that can be copied out in that time could leave without making the GPU wait. */
+static void limit_dying(struct outline *outline, uint32_t slot, float evict_ns) {
+    const struct slot *next = &outline->slots[slot + 1];
+    for (uint32_t i = next[-1].first_group; i < next->first_group && evict_ns > 0; i++) {
+        struct idle_group *group = &outline->groups[i];
+        float most = (outline->slots[group->due].start_ns - next->start_ns) / evict_ns;
+        if (group->kind == IDLE_DYING && most < (float)group->pages) {
+            group->pages = (uint32_t)most;
+        }
+    }
+}
+
 void outline_make(struct outline *outline, struct record *record) {
     cut_slots(outline, record);
     struct reader reader = reader_at(record, record->view->now);
@@ -120,5 +134,6 @@ void outline_make(struct outline *outline, struct record *record) {
                 outline->work++;
             }
         }
+        limit_dying(outline, slot, record->view->costs.evict_ns);
     }
 }

@@ -25,7 +25,7 @@ struct slot {
     uint64_t start;      /* its first launch */
     uint32_t live_pages; /* the most at any of its launches */
     uint32_t first_group;
-    float compute_ns;
+    float start_ns; /* for how long the GPU computes before it */
 };
 
 enum { OUTLINE_GROUPS = 16 * OUTLINE_SLOTS };

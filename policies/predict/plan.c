@@ -72,7 +72,7 @@ static void see_deadline(const struct planner *planner, struct direction *direct
 /* The time before a slot includes the waits that the other direction causes.
  *
  * Work now does not help a deadline if the direction will stand idle before it anyway. So evictions
- * are followed only until they have clearly caught up. Fetches that have caught up can get no further
+ * are followed only until the chosen pages that are idle now have left and they have clearly caught up. Fetches that have caught up can get no further
  * ahead while the card is full, except by evicting pages, and so are followed only until the first
  * such page would be due. */
 static void find_deadlines(struct planner *planner) {
@@ -101,14 +101,15 @@ static void find_deadlines(struct planner *planner) {
         in->stall_ns = MAX(in->stall_ns, in_ns - before_ns[slot]);
 
         time_ns = before_ns[slot] + in->stall_ns;
-        is_out_followed &= out_ns - time_ns >= out->expected.ns - CAUGHT_UP_STREAMS * planner->stream_ns;
+        is_out_followed &= slot <= planner->cover->last_choice || out_ns - time_ns >= out->expected.ns - CAUGHT_UP_STREAMS * planner->stream_ns;
         if (covered->evictions > 0 && is_out_followed) {
             see_deadline(planner, out, slot, out_ns, time_ns);
         }
         out->stall_ns = MAX(out->stall_ns, out_ns - before_ns[slot]);
 
+        const struct slot *outlined = &situation->outline->slots[slot];
         float share = slot == situation->first ? situation->first_share : 1;
-        before_ns[slot + 1] = before_ns[slot] + share * situation->outline->slots[slot].compute_ns;
+        before_ns[slot + 1] = before_ns[slot] + share * (outlined[1].start_ns - outlined->start_ns);
     }
 }
 
@@ -181,19 +182,16 @@ static int32_t count_late_for_fetches(const struct planner *planner) {
     return pages_in(most, 1);
 }
 
-/* A page that is due before the deadline would not help to meet it. Nor is a page taken that is due
- * much sooner than the next victim, which will soon be idle. */
+/* A page that is due before a deadline would not help to meet it. */
 static void plan_evictions(const struct planner *planner, int32_t near_fetches,
                            int32_t late_fetches) {
     struct plan *plan = planner->plan;
     const struct cover *cover = planner->cover;
     const struct policy_view *view = planner->view;
     struct lateness feared = planner->out.feared;
-    uint32_t first = planner->situation->first;
-    uint32_t after = MAX(planner->near, (first + cover->slots[planner->near].next_victim) / 2);
-    after = feared.ns > 0 ? MAX(after, feared.deadline) : after;
+    uint32_t after = feared.ns > 0 ? MAX(planner->near, feared.deadline) : planner->near;
     int32_t batch = 2 * planner->stream_pages;
-    int32_t for_fetches = count_late_for_fetches(planner);
+    int32_t for_fetches = feared.ns > 0 ? 0 : count_late_for_fetches(planner);
     int32_t missing = count_missing_frames(planner, MIN(late_fetches, batch));
     memcpy(plan->chosen, cover->chosen, sizeof plan->chosen);
     plan->others[FOR_ROOM] =

@@ -42,8 +42,8 @@ static void plan_again(struct schedule *schedule, struct agenda *agenda) {
     cover_choose(&schedule->cover, situation);
     plan_make(&schedule->plan, &schedule->cover, situation, view);
     schedule->moves = 0;
-    schedule->plan_credit =
-        MIN(schedule->plan_credit, OUTLINE_SLOTS) - (situation->end - situation->first);
+    int64_t cost = (int64_t)COST_A_SLOT * (situation->end - situation->first);
+    schedule->plan_credit = MIN(schedule->plan_credit, PLANS_SAVED_UP * cost) - cost;
 }
 
 bool schedule_catch_up(struct schedule *schedule, struct agenda *agenda, struct record *record) {

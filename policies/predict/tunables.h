@@ -25,13 +25,16 @@ enum {
     /* A search for a page to move gives up after passing over this many that it cannot take. */
     PAGES_SKIPPED = 64,
 
-    /* Planning is paid for out of credit, counted in slots or recorded uses that it reads. These
-     * earnings hold it to a fraction of what the pager spends on the same things anyway. */
-    CREDIT_A_LAUNCH = 8,
-    CREDIT_A_USE = 2,
-    CREDIT_A_MOVE = 16,
-    /* Credit is saved up for this many outlines, since the step is found by trial and error. */
+    /* Outlines and plans are each paid for out of credit, whose unit is the time to read one recorded
+     * use. These earnings hold planning to a fraction of what the pager spends anyway. */
+    CREDIT_A_LAUNCH = 16,
+    CREDIT_A_USE = 8,
+    CREDIT_A_MOVE = 64,
+    COST_A_SLOT = 3,
+    /* Both are needed in bursts: outlines while the step is found by trial and error, and plans
+     * where a few launches move many pages. */
     OUTLINES_SAVED_UP = 4,
+    PLANS_SAVED_UP = 64,
 
     /* With no plan, a page is fetched once its uses in place add up to its size divided by this.
      * Most pages that are used at all are soon used again. */
