@@ -111,6 +111,11 @@ static void search_again(struct steps *steps) {
                            : steps->now + MAX(matched, SHORTEST_MATCH);
 }
 
+void steps_touch(struct steps *steps) {
+    explicit_bzero(steps->signatures, STEPS_HISTORY * sizeof *steps->signatures);
+    explicit_bzero(steps->scratch, STEPS_HISTORY * sizeof *steps->scratch);
+}
+
 static void remember(struct steps *steps, uint32_t signature, bool follows) {
     steps->ring.size = MAX(steps->ring.size, STEPS_HISTORY);
     if (follows && ring_is_full(&steps->ring)) {

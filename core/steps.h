@@ -28,6 +28,10 @@ struct steps {
     uint32_t scratch[STEPS_LONGEST_HISTORY];
 };
 
+/* Touches the memory for the first STEPS_HISTORY launches, so that the process does not grow as they
+ * run. No launch may have been added. */
+void steps_touch(struct steps *steps);
+
 /* Unless it `follows`, it only remembers, and the lag is found again when next it does. */
 void steps_add(struct steps *steps, uint32_t signature, bool follows);
 

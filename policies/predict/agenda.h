@@ -14,7 +14,8 @@ struct entry {
     struct trail trail;
     uint64_t due;
     uint64_t moved_at;   /* the launch at which it last began to move */
-    uint64_t rent_bytes; /* used in place since it came to the host */
+    uint64_t rent_bytes; /* used in place on the host */
+    uint64_t rented_at;  /* the launch from which those are counted */
     uint32_t slot;       /* in which it is due */
     enum place place;
     enum idle_kind kind;

@@ -133,7 +133,7 @@ static int32_t count_free_fetches(const struct planner *planner) {
 
 /* How many fetches should start now to be less late. They may count on evictions that are still to
  * come, if there is time for those and they cost nothing before the deadline: the page is not due
- * until after it, or it is to leave later anyway. This also finds the plan's `leaving_due`. */
+ * until after it, or it is to leave later anyway. */
 static int32_t count_late_fetches(const struct planner *planner) {
     struct lateness feared = planner->in.feared;
     int32_t count = pages_in(feared.ns + planner->costs.fetch_ns, planner->costs.fetch_ns);
@@ -148,7 +148,6 @@ static int32_t count_late_fetches(const struct planner *planner) {
         count = MIN(count, covered->due + MAX(MAX(frames, covered->room), 0));
         leaving_due = MIN(leaving_due, covered->last_victim);
     }
-    planner->plan->leaving_due = leaving_due;
     return count;
 }
 
@@ -201,13 +200,25 @@ static void plan_evictions(const struct planner *planner, int32_t near_fetches,
     plan->others[FOR_FETCHES] = (struct victims){MAX(missing, MIN(for_fetches, batch)),
                                                  MAX(after, planner->in.feared.deadline) + 1};
 
+    /* Pages that are used in place need no frames to stream through. */
     float overflow = (float)MAX(cover->most_live, view->live_pages) - (float)view->capacity;
-    plan->evictions =
-        (int32_t)(overflow * (feared.ns > 0 ? PINNING_MARGIN : 1)) + batch - cover->on_host;
+    float margin = feared.ns > 0 || for_fetches > 0 ? PINNING_MARGIN : 1;
+    plan->evictions = (plan->prefers_in_place ? (int32_t)overflow : (int32_t)(overflow * margin) + batch) - cover->on_host;
     bool has_time = planner->out.expected.ns + planner->stream_ns <= 0 && for_fetches == 0;
     if (has_time && planner->in.expected.ns > 0 && plan->fetches > 0) {
         plan->evictions = MIN(plan->evictions, missing);
     }
+}
+
+/* A page would not stay if the cover sends away one that is due sooner, or if the card is full and
+ * the page that it would push out now is due sooner. */
+static uint32_t find_leaving_due(const struct cover *cover, const struct situation *situation) {
+    const struct covered_slot *now = &cover->slots[situation->first];
+    uint32_t due = now->room <= 0 && now->next_victim != 0 ? now->next_victim : NO_SLOT;
+    for (uint32_t slot = situation->first; slot < situation->end; slot++) {
+        due = MIN(due, cover->slots[slot].last_victim);
+    }
+    return due;
 }
 
 /* A fetch that is in time costs nothing. One that is late costs its own time and that of the
@@ -247,6 +258,7 @@ void plan_make(struct plan *plan, const struct cover *cover, const struct situat
     int32_t free_fetches =
         planner.out.expected.ns > planner.stream_ns ? 0 : count_free_fetches(&planner);
     plan->fetches = MAX(late_fetches, free_fetches);
-    plan_evictions(&planner, near_fetches, late_fetches);
+    plan->leaving_due = find_leaving_due(cover, situation);
     plan->prefers_in_place = prefers_in_place(&planner);
+    plan_evictions(&planner, near_fetches, late_fetches);
 }

@@ -168,6 +168,19 @@ static uint32_t fetch_ahead(void *state) {
     return NO_PAGE;
 }
 
+/* Where tensors are used at random, a fetch pays only if the page is used much more often than the
+ * one that it would push out. So only the uses since that page's last use count. */
+static void add_rent(struct predict *predict, struct entry *entry, uint64_t link_bytes) {
+    const struct policy_view *view = predict->view;
+    const struct recent *oldest = predict->agenda.unpredicted;
+    if (entry->rent_bytes == 0 || (view->is_erratic && view->live_pages > view->capacity &&
+                                   oldest != NULL && oldest->last_use > entry->rented_at)) {
+        entry->rent_bytes = 0;
+        entry->rented_at = view->now;
+    }
+    entry->rent_bytes += link_bytes;
+}
+
 /* A fetch that a launch waits for costs about as much as using the whole page once in place. So it
  * pays only if the page then stays until its next use. With no plan to tell, the page is rented
  * until the rent adds up to a part of the price. */
@@ -178,7 +191,7 @@ static bool leaves_in_place(void *state, uint32_t page, uint64_t link_bytes) {
     if (link_bytes > page_bytes) {
         return false;
     }
-    entry->rent_bytes += link_bytes;
+    add_rent(predict, entry, link_bytes);
     if (catch_up(predict) && entry->queue != NULL) {
         return entry->kind == IDLE_DYING || leaves_before(predict, entry->due);
     }

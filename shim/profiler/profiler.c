@@ -48,7 +48,7 @@ void profiler_start(void) {
     /* Only the report's label comes from this. Nothing that the shim does depends on it. */
     run->simulated_profile = getenv("SIMGPU_PROFILE");
     run->driver_version = process.driver_version;
-    explicit_bzero(&run->profile->steps, sizeof run->profile->steps);
+    steps_touch(&run->profile->steps);
     tracing_start();
     process_unlock();
     exit_arm();

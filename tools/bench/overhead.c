@@ -33,7 +33,7 @@ struct result {
 };
 
 static CUdeviceptr buffers[30000];
-static size_t buffer_count;
+static size_t buffer_count, step_launches;
 static uint64_t heap_calls;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): glibc's own allocator, under our counting one */
@@ -87,8 +87,9 @@ static void sweep(__typeof__(&cuLaunchKernel) launch, size_t launches) {
     static struct wide_args wide;
     static size_t position;
     static char kernels[KERNELS][16];
-    for (size_t i = 0; i < launches; i++, position = (position + 1) % (2 * buffer_count)) {
-        size_t at = position < buffer_count ? position : 2 * buffer_count - 1 - position;
+    for (size_t i = 0; i < launches; i++, position = (position + 1) % step_launches) {
+        size_t stop = position * 2 * buffer_count / step_launches;
+        size_t at = stop < buffer_count ? stop : 2 * buffer_count - 1 - stop;
         for (size_t j = 0; j < 3; j++) {
             wide.words[j * 200] = buffers[MIN(at + j, buffer_count - 1)];
         }
@@ -105,7 +106,7 @@ static void sweep(__typeof__(&cuLaunchKernel) launch, size_t launches) {
 static double time_launches(__typeof__(&cuLaunchKernel) launch) {
     double best_ns = 1e18;
     for (int round = 0; round < ROUNDS; round++) {
-        size_t launches = LAUNCHES / ROUNDS;
+        size_t launches = MAX(LAUNCHES / ROUNDS, step_launches);
         double start_ns = now_ns();
         sweep(launch, launches);
         double each_ns = (now_ns() - start_ns) / (double)launches;
@@ -170,7 +171,7 @@ static void measure(struct result *result, bool pressure) {
         fputs("overhead: the shim is only observing\n", stderr);
         _exit(1);
     }
-    sweep(cuLaunchKernel, 10 * buffer_count);
+    sweep(cuLaunchKernel, MAX(5 * step_launches, LAUNCHES));
     result->early_mib = resident_mib() - base_mib;
     uint64_t heap_calls_before = heap_calls;
     result->launch_ns = time_launches(cuLaunchKernel);
@@ -185,22 +186,28 @@ static void measure(struct result *result, bool pressure) {
 int main(void) {
     struct result *result =
         mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    puts("| Job | Allocations and pages | Launch, ns | Heap calls | System calls | Tensor event, "
+    puts("| Job | Allocations and pages | Launches a step | Launch, ns | Heap calls | System calls | Tensor event, "
          "ns | Allocate or free, ns | "
-         "Memory before and after, MiB |\n|---|---|---|---|---|---|---|---|");
-    for (int i = 0; i < 4; i++) {
-        buffer_count = i % 2 == 0 ? COUNT(buffers) / 10 : COUNT(buffers);
+         "Memory before and after, MiB |\n|---|---|---|---|---|---|---|---|---|");
+    static const struct {
+        bool has_pressure;
+        size_t buffer_count, step_launches;
+    } jobs[] = {{false, 3000, 6000}, {false, 30000, 60000}, {true, 3000, 6000}, {true, 30000, 60000},
+                {true, 3000, 500000}, {true, 30000, 500000}};
+    for (size_t i = 0; i < COUNT(jobs); i++) {
+        buffer_count = jobs[i].buffer_count;
+        step_launches = jobs[i].step_launches;
         fflush(stdout);
         if (fork() == 0) {
-            measure(result, i >= 2);
+            measure(result, jobs[i].has_pressure);
             _exit(0);
         }
         int status = -1;
         if (wait(&status) < 0 || status != 0) {
             return 1;
         }
-        printf("| %s | %zu | %.0f | %ju | %s | %.0f | %.0f | %.1f, %.1f |\n",
-               i >= 2 ? "under pressure" : "fits", buffer_count, result->launch_ns,
+        printf("| %s | %zu | %zu | %.0f | %ju | %s | %.0f | %.0f | %.1f, %.1f |\n",
+               jobs[i].has_pressure ? "under pressure" : "fits", buffer_count, step_launches, result->launch_ns,
                (uintmax_t)result->heap_calls, result->made_system_call ? "some" : "none",
                result->tensor_ns, result->allocation_ns, result->early_mib, result->late_mib);
     }

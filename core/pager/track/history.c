@@ -14,9 +14,7 @@ struct history *history_create(void) {
     if (history != NULL) {
         history->launch_ring.size = STEPS_HISTORY;
         history->use_ring.size = HISTORY_USES;
-        /* So that a process whose steps are of ordinary length does not grow as it runs. */
-        explicit_bzero(history->steps.signatures, STEPS_HISTORY * sizeof(uint32_t));
-        explicit_bzero(history->steps.scratch, STEPS_HISTORY * sizeof(uint32_t));
+        steps_touch(&history->steps);
         explicit_bzero(history->launches, STEPS_HISTORY * sizeof *history->launches);
         explicit_bzero(history->uses, HISTORY_USES * sizeof *history->uses);
     }

@@ -42,7 +42,8 @@ struct history {
     struct recorded_use uses[HISTORY_MOST_USES];
 };
 
-/* Free it with free(). */
+/* Touches the memory that steps of ordinary length need, so that the process does not grow as they
+ * run. Release it with free(). */
 struct history *history_create(void);
 /* `predicts` is false while the job fits, when nothing needs to know what comes next. */
 void history_add_launch(struct history *history, uint32_t signature, bool predicts);
