@@ -22,8 +22,8 @@ static uint32_t remembered(const struct steps *steps) {
     return (uint32_t)saturating_sub(steps->now, steps->ring.oldest);
 }
 
-/* How far back a search looks. It goes beyond STEPS_HISTORY only if the step is that long or there is
- * credit to spare, so that a long history does not slow the finding of a short step. */
+/* How far back a search looks. It goes beyond STEPS_HISTORY only if the step is that long or there
+ * is credit to spare, so that a long history does not slow the finding of a short step. */
 static uint32_t reach(const struct steps *steps) {
     uint64_t affordable = MAX(STEPS_HISTORY, steps->search_credit / SEARCHES_SAVED_UP * 2);
     return (uint32_t)MIN(remembered(steps), MAX(affordable, 3 * (uint64_t)steps->lag));

@@ -9,7 +9,8 @@
 
 #include "core/ring.h"
 
-/* It remembers STEPS_HISTORY launches at first, and up to STEPS_LONGEST_HISTORY while it follows. */
+/* It remembers STEPS_HISTORY launches at first, and up to STEPS_LONGEST_HISTORY while it follows.
+ */
 enum { STEPS_HISTORY = 1 << 17, STEPS_LONGEST_HISTORY = 1 << 20, STEPS_COUNTERS = 4096 };
 
 /* Start with zeros. */
@@ -28,8 +29,8 @@ struct steps {
     uint32_t scratch[STEPS_LONGEST_HISTORY];
 };
 
-/* Touches the memory for the first STEPS_HISTORY launches, so that the process does not grow as they
- * run. No launch may have been added. */
+/* Touches the memory for the first STEPS_HISTORY launches, so that the process does not grow as
+ * they run. No launch may have been added. */
 void steps_touch(struct steps *steps);
 
 /* Unless it `follows`, it only remembers, and the lag is found again when next it does. */

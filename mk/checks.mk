@@ -68,9 +68,16 @@ $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/swe
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
 
-$(BUILD)/tests/unit: $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/tables.o frameworks/structs.o)
+UNIT_OBJECTS = $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/tables.o frameworks/structs.o)
+
+$(BUILD)/tests/unit: $(UNIT_OBJECTS)
 	@mkdir -p $(@D)
 	@$(LINK) $(DEMANGLER) -lcriterion -ljansson
+
+# The unit tests with one file changed, as for the shim above.
+$(BUILD)/mutants/%/unit: $(BUILD)/mutants/%/mutant.c $(filter-out %/obj/$(MUTATED:.c=.o),$(UNIT_OBJECTS))
+	@$(COMPILE) -w $(call flags_of,$(MUTATED)) -c -o $(@D)/unit.o $<
+	@$(LINK) $(@D)/unit.o $(DEMANGLER) -lcriterion -ljansson
 
 $(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT) $(SIMGPU)
 	@$(LINK) $(ON_SIMGPU) -lcriterion
@@ -218,7 +225,7 @@ SOAK_SEEDS ?= 10000
 soak: $(BUILD)/tests/property ## Run 10,000 seeded schedules with faults
 	@$< 100001 $(SOAK_SEEDS) faults
 
-mutants: $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard and mechanism in turn, and see a test fail
+mutants: $(BUILD)/tests/unit $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard and mechanism in turn, and see a test fail
 	@scripts/setup.sh mutants
 	@python3 -B tests/mutants/run.py $(BUILD) $(ONLY)
 

@@ -21,8 +21,8 @@ struct page_facts {
     enum place place;
     bool used_now;
     struct next_use next_use;
-    float importance;  /* from 0 to 1 */
-    bool is_clean;     /* it will probably leave the device with little or nothing to copy */
+    float importance; /* from 0 to 1 */
+    bool is_clean;    /* it will probably leave the device with little or nothing to copy */
 };
 
 enum readiness {
@@ -42,7 +42,7 @@ struct page_costs {
 struct past_launch {
     uint32_t live_pages;
     uint32_t most_live_pages; /* at this point of the last few steps, since batches may differ */
-    float compute_ns; /* how long it would have taken with all its pages on the device */
+    float compute_ns;         /* how long it would have taken with all its pages on the device */
 };
 
 /* What a policy may know of its space. The space keeps it current. */
@@ -50,10 +50,10 @@ struct policy_view {
     uint32_t page_count;
     uint64_t page_bytes;
     uint64_t now;
-    uint32_t capacity;     /* device frames */
-    uint32_t live_pages;   /* wherever they are */
-    uint32_t period;       /* how long ago the program last did what it does now, or 0 */
-    bool is_erratic;       /* the same launches have long been using different tensors each time */
+    uint32_t capacity;    /* device frames */
+    uint32_t live_pages;  /* wherever they are */
+    uint32_t period;      /* how long ago the program last did what it does now, or 0 */
+    bool is_erratic;      /* the same launches have long been using different tensors each time */
     uint32_t queue_pages; /* how many copies are queued in one direction to keep it busy */
     struct page_costs costs;
     const void *space;

@@ -5,11 +5,7 @@
 #include "core/pager/track/lifetimes.h"
 #include "core/pager/track/revival.h"
 
-enum {
-    RETRY_REFUSED_FRAMES_LAUNCHES = 4096,
-    REVIEW_LAUNCHES = 256,
-    REMAPS_BETWEEN_POLLS = 4
-};
+enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096, REVIEW_LAUNCHES = 256, REMAPS_BETWEEN_POLLS = 4 };
 
 bool pager_announce_launch(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
@@ -178,8 +174,8 @@ static bool claim_pages(const struct claims *claims, uint64_t seq, bool is_bound
 /* The stream is timed at least this often, so that the plan knows how long the launches take. */
 enum { TIMED_STALL_LAUNCHES = 16 };
 
-/* Times how long the work's stream stands idle from now on, after launch number `ahead`. Returns the
- * timed span, or 0. */
+/* Times how long the work's stream stands idle from now on, after launch number `ahead`. Returns
+ * the timed span, or 0. */
 static uint64_t begin_stall(struct space *home, const struct launch *launch, uint64_t ahead) {
     struct stopwatch *stopwatch = &home->migrator.stopwatch;
     uint64_t span = stopwatch_start(stopwatch, launch->tracker->stream,
@@ -215,10 +211,10 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
     pager->unbounded_launches += !launch->bounded;
     uint64_t misses_before = home != NULL ? home->misses : 0;
     uint32_t missing = hold_pages(claims);
-    bool is_timed = home != NULL &&
-                    (home->misses > misses_before ||
-                     (!launch->bounded && !migrator_is_idle(&home->migrator)) ||
-                     home->pages.view.now > home->pace.stall_launch + TIMED_STALL_LAUNCHES);
+    bool is_timed =
+        home != NULL &&
+        (home->misses > misses_before || (!launch->bounded && !migrator_is_idle(&home->migrator)) ||
+         home->pages.view.now > home->pace.stall_launch + TIMED_STALL_LAUNCHES);
     uint64_t span = is_timed ? begin_stall(home, launch, home->pages.view.now - 1) : 0;
     if (missing > 0 && !pager->timeline.blind) {
         pager_poll(pager);

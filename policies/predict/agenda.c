@@ -27,6 +27,15 @@ static void count_in(struct agenda *agenda, struct entry *entry) {
     }
 }
 
+/* A page that one launch after another uses is no victim, and need not be sorted again each time.
+ */
+static bool stays_in_use(const struct agenda *agenda, const struct entry *entry,
+                         struct page_facts facts) {
+    uint64_t now = agenda->view->now;
+    return facts.used_now && facts.place == PLACE_DEVICE && facts.next_use.time == now + 1 &&
+           entry->due <= now && entry->due + OVERDUE_LAUNCHES / 2 > now;
+}
+
 void agenda_update(struct agenda *agenda, uint32_t page, struct page_facts facts) {
     struct entry *entry = &agenda->entries[page];
     uint64_t now = agenda->view->now;
@@ -43,7 +52,8 @@ void agenda_update(struct agenda *agenda, uint32_t page, struct page_facts facts
     }
     recency_update(&agenda->unpredicted, &entry->recent, page,
                    facts.place == PLACE_DEVICE && queue == NULL, facts.used_now, now);
-    if (queue == entry->queue && facts.place == entry->place && facts.next_use.time == entry->due) {
+    if (queue == entry->queue && facts.place == entry->place &&
+        (facts.next_use.time == entry->due || stays_in_use(agenda, entry, facts))) {
         return;
     }
     count(agenda, entry, -1);
@@ -78,6 +88,10 @@ static void forget_overdue(struct agenda *agenda, struct queue *queue) {
 }
 
 void agenda_forget_overdue(struct agenda *agenda) {
+    if (agenda->view->now < agenda->forgets_at) {
+        return;
+    }
+    agenda->forgets_at = agenda->view->now + OVERDUE_LAUNCHES / 8;
     for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
         forget_overdue(agenda, &agenda->on_device[kind]);
     }

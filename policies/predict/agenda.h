@@ -27,6 +27,7 @@ struct agenda {
     const struct policy_view *view;
     struct entry *entries;
     uint32_t page_end;          /* no page from here on was ever seen */
+    uint64_t forgets_at;        /* the launch at which it next looks for overdue pages */
     struct recent *unpredicted; /* on the device */
     struct queue on_device[IDLE_KINDS];
     struct queue to_fetch, to_die; /* on the host */
@@ -42,7 +43,8 @@ static inline enum readiness agenda_readiness_of(const struct agenda *agenda,
     return agenda->view->readiness(agenda->view->space, agenda_page_of(agenda, entry));
 }
 
-/* No page moves ahead twice at one launch, so a launch that waits for moves is sure to see them end. */
+/* No page moves ahead twice at one launch, so a launch that waits for moves is sure to see them
+ * end. */
 static inline enum readiness agenda_readiness_ahead(const struct agenda *agenda,
                                                     const struct entry *entry) {
     return entry->moved_at == agenda->view->now ? PAGE_HELD : agenda_readiness_of(agenda, entry);

@@ -101,7 +101,8 @@ static struct sweep begin_sweep(struct cover *cover, const struct situation *sit
     size_t bytes = (last + 1 - first) * sizeof(int32_t);
     for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
         memcpy(&cover->idle.pages[kind][first], &situation->on_device.pages[kind][first], bytes);
-        memcpy(&cover->idle_now.pages[kind][first], &situation->on_device.pages[kind][first], bytes);
+        memcpy(&cover->idle_now.pages[kind][first], &situation->on_device.pages[kind][first],
+               bytes);
         memcpy(&cover->away.pages[kind][first], &situation->on_host.pages[kind][first], bytes);
         for (uint32_t slot = first; slot <= last; slot++) {
             sweep.away += situation->on_host.pages[kind][slot];
@@ -112,8 +113,8 @@ static struct sweep begin_sweep(struct cover *cover, const struct situation *sit
     return sweep;
 }
 
-/* A page that comes back in a slot needs its frame for all of it, and one that dies in a slot can be
- * away for all of it. */
+/* A page that comes back in a slot needs its frame for all of it, and one that dies in a slot can
+ * be away for all of it. */
 void cover_choose(struct cover *cover, const struct situation *situation) {
     struct sweep sweep = begin_sweep(cover, situation);
     weigh_slots(cover, situation);

@@ -100,8 +100,8 @@ static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_t
     if (due + (kind == IDLE_DYING) <= slot + 1) {
         return;
     }
-    if (*at >= outline->slots[slot].first_group && *at < *count && outline->groups[*at].due == due &&
-        outline->groups[*at].kind == kind) {
+    if (*at >= outline->slots[slot].first_group && *at < *count &&
+        outline->groups[*at].due == due && outline->groups[*at].kind == kind) {
         outline->groups[*at].pages++;
     } else if (*count < OUTLINE_GROUPS) {
         *at = (*count)++;
@@ -109,8 +109,8 @@ static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_t
     }
 }
 
-/* Pages that die soon after their last use, as the logits do in their grace, look cheap to evict. But
- * only those that can be copied out in that time could leave without making the GPU wait. */
+/* Pages that die soon after their last use, as the logits do in their grace, look cheap to evict.
+ * But only those that can be copied out in that time could leave without making the GPU wait. */
 static void limit_dying(struct outline *outline, uint32_t slot, float evict_ns) {
     const struct slot *next = &outline->slots[slot + 1];
     for (uint32_t i = next[-1].first_group; i < next->first_group && evict_ns > 0; i++) {
@@ -130,7 +130,9 @@ void outline_make(struct outline *outline, struct record *record) {
         for (; reader.time < outline->slots[slot + 1].start; next_launch(&reader)) {
             for (const struct page_use *use = NULL; (use = next_use(&reader)) != NULL;) {
                 add_idle_page(outline, slot, reader.time + use->gap,
-                              use->dies ? IDLE_DYING : use->is_clean ? IDLE_CLEAN : IDLE_DIRTY);
+                              use->dies       ? IDLE_DYING
+                              : use->is_clean ? IDLE_CLEAN
+                                              : IDLE_DIRTY);
                 outline->work++;
             }
         }

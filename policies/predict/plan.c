@@ -37,7 +37,8 @@ static struct page_costs costs_with_remaps(struct page_costs costs) {
     return costs;
 }
 
-/* How long copies in one direction take, if the other direction is busy for the first `other_ns`. */
+/* How long copies in one direction take, if the other direction is busy for the first `other_ns`.
+ */
 static float copies_ns(int32_t pages, float alone_ns, float duplex_ns, float other_ns) {
     float both_ns = MIN((float)pages * duplex_ns, other_ns);
     return (float)pages * alone_ns + both_ns * (1 - alone_ns / duplex_ns);
@@ -72,9 +73,9 @@ static void see_deadline(const struct planner *planner, struct direction *direct
 /* The time before a slot includes the waits that the other direction causes.
  *
  * Work now does not help a deadline if the direction will stand idle before it anyway. So evictions
- * are followed only until the chosen pages that are idle now have left and they have clearly caught up. Fetches that have caught up can get no further
- * ahead while the card is full, except by evicting pages, and so are followed only until the first
- * such page would be due. */
+ * are followed only until the chosen pages that are idle now have left and they have clearly caught
+ * up. Fetches that have caught up can get no further ahead while the card is full, except by
+ * evicting pages, and so are followed only until the first such page would be due. */
 static void find_deadlines(struct planner *planner) {
     const struct situation *situation = planner->situation;
     struct direction *in = &planner->in;
@@ -101,7 +102,9 @@ static void find_deadlines(struct planner *planner) {
         in->stall_ns = MAX(in->stall_ns, in_ns - before_ns[slot]);
 
         time_ns = before_ns[slot] + in->stall_ns;
-        is_out_followed &= slot <= planner->cover->last_choice || out_ns - time_ns >= out->expected.ns - CAUGHT_UP_STREAMS * planner->stream_ns;
+        is_out_followed &=
+            slot <= planner->cover->last_choice ||
+            out_ns - time_ns >= out->expected.ns - CAUGHT_UP_STREAMS * planner->stream_ns;
         if (covered->evictions > 0 && is_out_followed) {
             see_deadline(planner, out, slot, out_ns, time_ns);
         }
@@ -117,7 +120,8 @@ static void find_deadlines(struct planner *planner) {
 static float spare_evictions(const struct planner *planner, uint32_t slot) {
     const struct covered_slot *covered = &planner->cover->slots[slot];
     float out_ns = evictions_ns(&planner->costs, covered->fetches, covered->evictions);
-    return (planner->plan->compute_before_ns[slot] - COPY_MARGIN * out_ns) / planner->costs.evict_ns;
+    return (planner->plan->compute_before_ns[slot] - COPY_MARGIN * out_ns) /
+           planner->costs.evict_ns;
 }
 
 /* How many fetches have frames from now until they are due, with no further eviction. */
@@ -200,10 +204,10 @@ static void plan_evictions(const struct planner *planner, int32_t near_fetches,
     plan->others[FOR_FETCHES] = (struct victims){MAX(missing, MIN(for_fetches, batch)),
                                                  MAX(after, planner->in.feared.deadline) + 1};
 
-    /* Pages that are used in place need no frames to stream through. */
     float overflow = (float)MAX(cover->most_live, view->live_pages) - (float)view->capacity;
     float margin = feared.ns > 0 || for_fetches > 0 ? PINNING_MARGIN : 1;
-    plan->evictions = (plan->prefers_in_place ? (int32_t)overflow : (int32_t)(overflow * margin) + batch) - cover->on_host;
+    plan->evictions = (int32_t)(overflow * margin) + batch - cover->on_host;
+    plan->overflowing = (int32_t)overflow - cover->on_host;
     bool has_time = planner->out.expected.ns + planner->stream_ns <= 0 && for_fetches == 0;
     if (has_time && planner->in.expected.ns > 0 && plan->fetches > 0) {
         plan->evictions = MIN(plan->evictions, missing);
@@ -234,7 +238,7 @@ static bool prefers_in_place(const struct planner *planner) {
     float fetches = (float)planner->cover->slots[in.deadline].fetches;
     float compute_ns = planner->plan->compute_before_ns[in.deadline] / fetches;
     float round_trip_ns = MAX(fetches_ns(costs, 1, 1), evictions_ns(costs, 1, 1));
-    return costs->in_place_ns + compute_ns < round_trip_ns ||
+    return costs->in_place_ns + compute_ns <= round_trip_ns ||
            (out_ns > planner->stream_ns && out_ns >= fetches * costs->evict_ns);
 }
 

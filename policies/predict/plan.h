@@ -1,9 +1,10 @@
 /* Decides what to move now, by setting the cover's copies against the time that there is for them.
  *
- * Each direction of PCIe is asked when it would finish the copies that each slot needs, if it started
- * now and never paused. If that is after the slot is due, the direction is *late*, and the slot by
- * which it is latest is its *deadline*. A late direction is kept busy, with other pages than the
- * cover's if those are not idle yet. A direction that has time gives way to one that is late. */
+ * Each direction of PCIe is asked when it would finish the copies that each slot needs, if it
+ * started now and never paused. If that is after the slot is due, the direction is *late*, and the
+ * slot by which it is latest is its *deadline*. A late direction is kept busy, with other pages
+ * than the cover's if those are not idle yet. A direction that has time gives way to one that is
+ * late. */
 #ifndef MEMSHIM_POLICIES_PREDICT_PLAN_H
 #define MEMSHIM_POLICIES_PREDICT_PLAN_H
 
@@ -20,6 +21,8 @@ enum purpose {
 struct plan {
     int32_t fetches; /* of the pages that are due first */
     int32_t evictions;
+    int32_t
+        overflowing; /* of those, the ones that the peak needs; the rest make room for fetches */
     struct victims chosen[IDLE_KINDS];
     struct victims others[PURPOSES];
     /* A page that is due in this slot or later will not stay on the device until then. */

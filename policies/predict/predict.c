@@ -1,7 +1,7 @@
 /* Moves pages by a plan that it computes from the last step.
  *
- * The record (record.h) has the step's uses of pages, and the agenda (agenda.h) has the pages in the
- * order in which they are due. The schedule (schedule.h) outlines the coming launches from the
+ * The record (record.h) has the step's uses of pages, and the agenda (agenda.h) has the pages in
+ * the order in which they are due. The schedule (schedule.h) outlines the coming launches from the
  * record, covers their overflow with idle pages, and plans which copies should start now. This file
  * picks the pages for them.
  *
@@ -69,7 +69,8 @@ static struct entry *better_of(const struct predict *predict, struct entry *a, s
     return a == NULL || (b != NULL && worth_of(predict, b) >= worth_of(predict, a)) ? b : a;
 }
 
-/* The unpredicted page that was used longest ago, if it is taken to be needed no sooner than `due`. */
+/* The unpredicted page that was used longest ago, if it is taken to be needed no sooner than `due`.
+ */
 static struct entry *oldest_unpredicted(struct predict *predict, uint64_t due) {
     const struct recent *oldest = recency_oldest(predict->agenda.unpredicted, predict->view);
     bool is_later = oldest != NULL && 2 * predict->view->now - oldest->last_use >= due;
@@ -92,7 +93,24 @@ static uint32_t victim(void *state) {
             best = better_of(predict, best, entry);
         }
     }
-    return agenda_page_of(agenda, oldest_unpredicted(predict, best != NULL ? best->due : 0) ?: best);
+    return agenda_page_of(agenda,
+                          oldest_unpredicted(predict, best != NULL ? best->due : 0) ?: best);
+}
+
+static bool leaves_before(const struct predict *predict, uint64_t due) {
+    const struct schedule *schedule = &predict->schedule;
+    return outline_slot_of(&schedule->outline, predict->agenda.situation.first, due) >=
+           schedule->plan.leaving_due;
+}
+
+/* Whether the plan prefers to use the page in place, since its next use will be a single pass after
+ * which it would only leave again. That use
+ * and the idleness after it are taken to be like the page's latest use and the idleness before it.
+ * A page that leaves without a copy is always better fetched. */
+static bool stays_on_host(struct predict *predict, const struct entry *entry) {
+    const struct page_use *use = record_at(&predict->record, entry->trail.last_use);
+    return predict->schedule.plan.prefers_in_place && use != NULL && !use->is_repeated &&
+           !use->is_clean && leaves_before(predict, entry->due + entry->trail.gap_before);
 }
 
 static struct entry *ready_among(struct predict *predict, enum idle_kind kind,
@@ -108,6 +126,10 @@ static uint32_t evict_ahead(void *state) {
     const struct policy_view *view = predict->view;
     const struct plan *plan = &predict->schedule.plan;
     if (!catch_up(predict) || plan->evictions <= 0) {
+        return NO_PAGE;
+    }
+    const struct entry *first = agenda_next_to_fetch(&predict->agenda, NULL);
+    if (plan->overflowing <= 0 && first != NULL && stays_on_host(predict, first)) {
         return NO_PAGE;
     }
     struct entry *best = NULL;
@@ -128,21 +150,6 @@ static uint32_t evict_ahead(void *state) {
     return agenda_page_of(&predict->agenda, takes_oldest ? oldest : best);
 }
 
-static bool leaves_before(const struct predict *predict, uint64_t due) {
-    const struct schedule *schedule = &predict->schedule;
-    return outline_slot_of(&schedule->outline, predict->agenda.situation.first, due) >=
-           schedule->plan.leaving_due;
-}
-
-/* Whether the page's next use will be a single pass, after which it would only leave again. That use
- * and the idleness after it are taken to be like the page's latest use and the idleness before it. A
- * page that leaves without a copy is always better fetched. */
-static bool is_passing_through(struct predict *predict, const struct entry *entry) {
-    const struct page_use *use = record_at(&predict->record, entry->trail.last_use);
-    return use != NULL && !use->is_repeated && !use->is_clean &&
-           leaves_before(predict, entry->due + entry->trail.gap_before);
-}
-
 static uint32_t fetch_ahead(void *state) {
     struct predict *predict = state;
     struct agenda *agenda = &predict->agenda;
@@ -160,7 +167,7 @@ static uint32_t fetch_ahead(void *state) {
         if (agenda_readiness_ahead(agenda, entry) != PAGE_READY) {
             continue;
         }
-        if (!plan->prefers_in_place || !is_passing_through(predict, entry)) {
+        if (!stays_on_host(predict, entry)) {
             return agenda_page_of(agenda, entry);
         }
         left--;

@@ -42,7 +42,8 @@ uint64_t record_first_from(struct record *record, uint64_t time) {
 
 /* A launch's uses mostly follow those of the launch before, so a search is seldom needed. */
 static void turn_to(struct record *record, uint64_t time) {
-    bool follows = is_before(record, record->end - 1, time) && !is_before(record, record->end, time);
+    bool follows =
+        is_before(record, record->end - 1, time) && !is_before(record, record->end, time);
     record->first = follows ? record->end : record_first_from(record, time);
     record->cursor = record->end = record->first;
     while (is_before(record, record->end, time + 1)) {

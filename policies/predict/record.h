@@ -40,7 +40,8 @@ struct record {
 
 /* The record must be all zeros before. */
 void record_init(struct record *record, const struct policy_view *view);
-/* The current launch uses the page. Returns its next use if it was used at this point a step ago. */
+/* The current launch uses the page. Returns its next use if it was used at this point a step ago.
+ */
 struct next_use record_use(struct record *record, struct trail *trail, uint32_t page,
                            uint64_t link_bytes);
 /* Learns from what the pager says of the page, and clears `is_clean` if it knows better. */

@@ -21,8 +21,8 @@ static bool renew_outline(struct schedule *schedule, struct agenda *agenda, stru
     return true;
 }
 
-/* How many more pages are live than the outline expects, as when this batch is longer than the last.
- * It compares the launch before, since the current one may not have its new tensors yet. */
+/* How many more pages are live than the outline expects, as when this batch is longer than the
+ * last. It compares the launch before, since the current one may not have its new tensors yet. */
 static int32_t unexpected_pages(const struct policy_view *view) {
     return (int32_t)view->past_launch(view->space, view->now - 1).live_pages -
            (int32_t)view->past_launch(view->space, view->now - 1 - view->period).most_live_pages;
@@ -75,6 +75,7 @@ void schedule_count_move(struct schedule *schedule, enum place toward, enum idle
         return;
     }
     plan->evictions -= plan->evictions > 0;
+    plan->overflowing -= plan->overflowing > 0;
     plan->chosen[kind].count -= plan->chosen[kind].count > 0;
     for (enum purpose purpose = 0; purpose < PURPOSES; purpose++) {
         plan->others[purpose].count -= plan->others[purpose].count > 0;

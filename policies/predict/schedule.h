@@ -1,5 +1,6 @@
-/* Keeps a plan current, and its cost small: it renews the outline as the step goes on, and plans again
- * from where the pages really are. So a step that differs from its record is followed as it differs. */
+/* Keeps a plan current, and its cost small: it renews the outline as the step goes on, and plans
+ * again from where the pages really are. So a step that differs from its record is followed as it
+ * differs. */
 #ifndef MEMSHIM_POLICIES_PREDICT_SCHEDULE_H
 #define MEMSHIM_POLICIES_PREDICT_SCHEDULE_H
 

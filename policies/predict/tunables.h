@@ -3,10 +3,11 @@
 #define MEMSHIM_POLICIES_PREDICT_TUNABLES_H
 
 enum {
-    /* The outline has at most this many slots, for two steps. More would only cost planning time. */
+    /* The outline has at most this many slots, for two steps. More would only cost planning time.
+     */
     OUTLINE_SLOTS = 1024,
-    /* A slot's launches use at most the card's pages divided by this, since a plan keeps all of them
-     * on the card together. If the step is too long for that, only its start is outlined. */
+    /* A slot's launches use at most the card's pages divided by this, since a plan keeps all of
+     * them on the card together. If the step is too long for that, only its start is outlined. */
     SLOT_DIVISOR = 16,
     /* An outline still serves when the step's length changes by less than itself divided by this,
      * as it does when batches of another length take a few other kernels. */
@@ -25,12 +26,12 @@ enum {
     /* A search for a page to move gives up after passing over this many that it cannot take. */
     PAGES_SKIPPED = 64,
 
-    /* Outlines and plans are each paid for out of credit, whose unit is the time to read one recorded
-     * use. These earnings hold planning to a fraction of what the pager spends anyway. */
+    /* Outlines and plans are each paid for out of credit, whose unit is the time to read one
+     * recorded use. These earnings hold planning to a fraction of what the pager spends anyway. */
     CREDIT_A_LAUNCH = 16,
     CREDIT_A_USE = 8,
     CREDIT_A_MOVE = 64,
-    COST_A_SLOT = 3,
+    COST_A_SLOT = 4,
     /* Both are needed in bursts: outlines while the step is found by trial and error, and plans
      * where a few launches move many pages. */
     OUTLINES_SAVED_UP = 4,

@@ -402,8 +402,8 @@ MECHANISMS = [
         "keeping-pace-with-the-gpu",
         "speed",
         LAUNCH,
-        "keep_pace_unlocking(pager); end_span",
-        "end_span",
+        "timeline->done_seq + lead < seq",
+        "false",
     ),
     Mutant(
         "no-scan-while-the-job-fits",

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from mutants import GUARDS, MECHANISMS
+from policy_mutants import POLICY_MUTANTS
 
 TIME_LIMIT_S = 45
 
@@ -28,13 +29,16 @@ def build_mutant(build, mutant):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "mutant.c").write_text(mutate(mutant))
     make = ["make", "-s", f"BUILD={build}", f"MUTATED={mutant.path}", f"{folder}/libmemshim.so"]
+    make += [f"{folder}/unit"] * (mutant.suite == "unit")
     subprocess.run(make, check=True, env={**os.environ, "MAKEFLAGS": ""})
     return folder
 
 
 def failing_test(build, library, suite):
     """The name of a test of the suite that fails, or None."""
-    if suite == "property":
+    if suite == "unit":
+        command = [library / "unit", "--fail-fast", f"--timeout={TIME_LIMIT_S}"]
+    elif suite == "property":
         command = [build / "tests/property", "1001", "70", "faults"]
     else:
         command = [
@@ -62,7 +66,7 @@ def first_failure(build, library, suites):
 
 def main():
     build = Path(sys.argv[1])
-    mutants = GUARDS + MECHANISMS
+    mutants = GUARDS + MECHANISMS + POLICY_MUTANTS
     if len(sys.argv) > 2:
         names = set(sys.argv[2].split(","))
         if unknown := names - {mutant.name for mutant in mutants}:
@@ -70,7 +74,9 @@ def main():
         mutants = [mutant for mutant in mutants if mutant.name in names]
     for mutant in mutants:
         mutate(mutant)
-    if failure := first_failure(build, build / "tests/checked", ["*", "property"]):
+    if failure := failing_test(build, build / "tests", "unit") or first_failure(
+        build, build / "tests/checked", ["*", "property"]
+    ):
         sys.exit(f"{failure} fails with no mutant")
     survivors = 0
     for mutant in mutants:

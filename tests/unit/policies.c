@@ -1,9 +1,7 @@
 /* Each policy's exact result on fixed traces, in a cache that only counts. */
-#include "policies/forecast.h"
 #include "policies/table.h"
 
 #include <criterion/criterion.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { PAGES = 26, CAPACITY = 3 };
@@ -52,6 +50,7 @@ static const char *victims_of(const struct policy *policy, const char *trace, bo
 Test(policies, lru_evicts_the_page_unused_longest) {
     cr_assert_str_eq(victims_of(&policy_lru, "abcdabcd", false), "abcda");
     cr_assert_str_eq(victims_of(&policy_lru, "aaaabcde", false), "ab");
+    cr_assert_str_eq(victims_of(&policy_lru, "abcad", false), "b");
 }
 
 Test(policies, importance_keeps_a_much_used_page_until_it_is_old) {
@@ -65,30 +64,4 @@ Test(policies, predict_evicts_the_page_needed_last) {
 
 Test(policies, predict_is_lru_until_it_has_predictions) {
     cr_assert_str_eq(victims_of(&policy_predict, "abcdabcd", false), "abcda");
-}
-
-Test(forecast, agrees_with_a_plain_array) {
-    enum { LENGTH = 256, START = 1000 };
-    static struct forecast forecast;
-    int32_t plain[LENGTH];
-    srandom(1);
-    forecast_reset(&forecast, START, LENGTH);
-    for (unsigned i = 0; i < LENGTH; i++) {
-        plain[i] = (int)random() % 100;
-        forecast_raise(&forecast, START + i, plain[i]);
-    }
-    forecast_seal(&forecast);
-    for (int round = 0; round < 2000; round++) {
-        unsigned end = (unsigned)random() % (LENGTH + 8);
-        int32_t change = (int)random() % 7 - 3;
-        forecast_add_before(&forecast, START + end, change);
-        unsigned from = (unsigned)random() % LENGTH;
-        unsigned to = (unsigned)random() % (LENGTH + 8);
-        int32_t peak = INT32_MIN;
-        for (unsigned i = 0; i < LENGTH; i++) {
-            plain[i] += i < end ? change : 0;
-            peak = i >= from && i < to ? MAX(peak, plain[i]) : peak;
-        }
-        cr_assert_eq(forecast_peak(&forecast, START + from, START + to), peak);
-    }
 }

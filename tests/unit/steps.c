@@ -130,3 +130,20 @@ Test(steps, other_work_at_the_end_does_not_hide_the_step) {
     cr_assert(count == 8 && length == STEP);
     cr_assert_eq(steps.now, launches);
 }
+
+Test(steps, a_lag_is_lengthened_only_as_far_as_the_launches_have_repeated) {
+    phase(100, 2, 100);
+    steps_lengthen(&steps, 200);
+    cr_assert_eq(steps.lag, 2);
+    steps_lengthen(&steps, 35);
+    phase(100, 2, 100);
+    cr_assert_eq(steps.lag, 36);
+}
+
+Test(steps, finds_a_step_of_half_a_million_launches) {
+    enum { MICRO_BATCHES = 500000 / (FORWARD + BACKWARD) };
+    for (int i = 0; i < 3; i++) {
+        train(MICRO_BATCHES);
+    }
+    cr_assert_eq(steps.lag, MICRO_BATCHES * (FORWARD + BACKWARD) + OPTIMIZER);
+}

@@ -194,10 +194,10 @@ JOBS: dict[str, Callable[[Tick], None]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=JOBS)
-    job, clock = JOBS[parser.parse_args().job], Clock()
+def main(jobs: dict[str, Callable[[Tick], None]], description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("job", choices=jobs)
+    job, clock = jobs[parser.parse_args().job], Clock()
     torch.manual_seed(0)
     with peers.around_job():
         job(clock)
@@ -205,4 +205,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(JOBS, __doc__)

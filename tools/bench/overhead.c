@@ -186,14 +186,15 @@ static void measure(struct result *result, bool pressure) {
 int main(void) {
     struct result *result =
         mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    puts("| Job | Allocations and pages | Launches a step | Launch, ns | Heap calls | System calls | Tensor event, "
+    puts("| Job | Allocations and pages | Launches a step | Launch, ns | Heap calls | System calls "
+         "| Tensor event, "
          "ns | Allocate or free, ns | "
          "Memory before and after, MiB |\n|---|---|---|---|---|---|---|---|---|");
     static const struct {
         bool has_pressure;
         size_t buffer_count, step_launches;
-    } jobs[] = {{false, 3000, 6000}, {false, 30000, 60000}, {true, 3000, 6000}, {true, 30000, 60000},
-                {true, 3000, 500000}, {true, 30000, 500000}};
+    } jobs[] = {{false, 3000, 6000},  {false, 30000, 60000}, {true, 3000, 6000},
+                {true, 30000, 60000}, {true, 3000, 500000},  {true, 30000, 500000}};
     for (size_t i = 0; i < COUNT(jobs); i++) {
         buffer_count = jobs[i].buffer_count;
         step_launches = jobs[i].step_launches;
@@ -207,9 +208,10 @@ int main(void) {
             return 1;
         }
         printf("| %s | %zu | %zu | %.0f | %ju | %s | %.0f | %.0f | %.1f, %.1f |\n",
-               jobs[i].has_pressure ? "under pressure" : "fits", buffer_count, step_launches, result->launch_ns,
-               (uintmax_t)result->heap_calls, result->made_system_call ? "some" : "none",
-               result->tensor_ns, result->allocation_ns, result->early_mib, result->late_mib);
+               jobs[i].has_pressure ? "under pressure" : "fits", buffer_count, step_launches,
+               result->launch_ns, (uintmax_t)result->heap_calls,
+               result->made_system_call ? "some" : "none", result->tensor_ns, result->allocation_ns,
+               result->early_mib, result->late_mib);
     }
     return 0;
 }

@@ -22,6 +22,16 @@ POLICIES = {
 }
 TRAINING = ("save_on_cpu", "fsdp")
 INFERENCE = ("device_map",)
+VARIED = (
+    "long-context",
+    "averaging",
+    "adafactor",
+    "evaluation",
+    "full-7b",
+    "pipeline",
+    "graph",
+    "sweep",
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,12 @@ class Row:
         0  # of the peak to the device limit; 0 for a library job on 24 GiB, with no limit set
     )
     unbounded: bool = False
+
+    @property
+    def program(self) -> str:
+        if self.ratio:
+            return "workloads.py"
+        return "varied_jobs.py" if self.job in VARIED else "library_jobs.py"
 
     @property
     def title(self) -> str:
@@ -60,6 +76,7 @@ ROWS = [
     *(Row("rtx4090", "gpt", TRAINING, ratio) for ratio in (1.25, 2)),
     Row("rtx4090", "irregular", TRAINING, 1.5),
     Row("rtx4090", "unpredictable", (), 1.5),
+    *(Row("rtx4090", job) for job in VARIED),
     *rows_on("h100"),
 ]
 
@@ -70,11 +87,11 @@ class OutOfMemoryError(Exception):
 
 def run(memshim: Path, row: Row, flags: list[str], **variables: str) -> Any:
     """What the job prints, and its report."""
-    program = Path(__file__).with_name("workloads.py" if row.ratio else "library_jobs.py")
+    program = Path(__file__).with_name(row.program)
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         command = [str(memshim), "run", f"--simulate={row.profile}", f"--report={report}"]
-        command += [f"--host-limit={128 if row.ratio else 64}GiB", *flags]
+        command += [f"--host-limit={64 if row.program == 'library_jobs.py' else 128}GiB", *flags]
         command += [*["--overlap=off"] * row.unbounded, "--", sys.executable, str(program), row.job]
         environment = {**os.environ, "SIMGPU_DATA": "0", "SIMGPU_MEMORY": LARGE_CARD, **variables}
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

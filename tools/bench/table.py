@@ -18,7 +18,8 @@ OWN_FIGURES = [text for text in os.environ.get("SIMGPU_FIGURES", "").split(",") 
 
 PESSIMISTIC = {
     "SIMGPU_REMAP_DRAINS": "1",
-    "SIMGPU_FIGURES": "".join(f"{figure}," for figure in OWN_FIGURES) + "launch_us=15,"
+    "SIMGPU_FIGURES": "".join(f"{figure}," for figure in OWN_FIGURES)
+    + "launch_us=15,"
     + ",".join(
         f"{call}.{part}={4 * cost}"
         for call, costs in REMAP_COSTS.items()

@@ -60,11 +60,12 @@ static enum place place_of(const struct pages *pages, const struct page *page) {
 }
 
 struct page_facts pages_facts(const struct pages *pages, const struct page *page) {
-    return (struct page_facts){
-        .place = place_of(pages, page),
-        .next_use = page->next_use,
-        .importance = page->hints > 0 ? page->importance : DEFAULT_IMPORTANCE,
-        .is_clean = page->copy != NULL && page->cleanliness.wasted == 0 && place_of(pages, page) == PLACE_DEVICE};
+    return (struct page_facts){.place = place_of(pages, page),
+                               .next_use = page->next_use,
+                               .importance =
+                                   page->hints > 0 ? page->importance : DEFAULT_IMPORTANCE,
+                               .is_clean = page->copy != NULL && page->cleanliness.wasted == 0 &&
+                                           place_of(pages, page) == PLACE_DEVICE};
 }
 
 static void tell_policy(struct pages *pages, struct page *page, bool used, bool has_news) {

@@ -69,8 +69,8 @@ bool migrator_fetch_takes_move(const struct migrator *migrator, const struct pag
 bool migrator_start(struct migrator *migrator, const struct page *page);
 /* A discardable page that is free to move gives up its frame, for a promise if it needs one. */
 bool migrator_discard(struct migrator *migrator, const struct page *page);
-/* If no host frame is idle, takes one from a page that holds only dead bytes, so that no more memory
- * need be pinned. That page is left unmapped. */
+/* If no host frame is idle, takes one from a page that holds only dead bytes, so that no more
+ * memory need be pinned. That page is left unmapped. */
 void migrator_recover_host_frame(struct migrator *migrator);
 /* Whether verification wants a frame full of NaNs for a page whose bytes have been discarded. */
 bool migrator_wants_poison(const struct migrator *migrator, const struct page *page);

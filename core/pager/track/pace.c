@@ -24,8 +24,8 @@ static float quantile(struct samples samples, float share, float otherwise) {
     return count > 0 ? samples.page_ns[(size_t)(share * (float)(count - 1))] : otherwise;
 }
 
-/* Other traffic can only lengthen a copy, so its time alone is the least that was seen. What has not
- * been timed yet is taken to be like what has. */
+/* Other traffic can only lengthen a copy, so its time alone is the least that was seen. What has
+ * not been timed yet is taken to be like what has. */
 static void update_costs(struct pace *pace) {
     struct page_costs *costs = &pace->view->costs;
     float alone_ns[TIERS];

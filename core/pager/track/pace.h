@@ -1,5 +1,5 @@
-/* Turns the stopwatch's timed spans into what a plan needs: how long a page takes to cross PCIe, and
- * how long each launch computes.
+/* Turns the stopwatch's timed spans into what a plan needs: how long a page takes to cross PCIe,
+ * and how long each launch computes.
  *
  * Launches are not timed themselves. The GPU was busy from the end of one timed stall to the start
  * of the next, and that time is shared among the launches between the two. */

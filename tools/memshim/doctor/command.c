@@ -136,14 +136,15 @@ static void save_profile(const struct doctor *doctor) {
                   json_object_get(doctor->values, "card"), "simulated", doctor->simulated != NULL,
                   "tflops_is_estimate", is_estimate, "figures", figures);
     if (is_whole) {
-        fprintf(doctor->out,
-                "\n%s: copies at %.1f GB/s to the host and %.1f back, and at %.0f%% and %.0f%% of that when "
-                "both are busy; %.1f GB/s in place; %.0f TFLOP/s%s.\n",
-                doctor->simulated != NULL ? "Modelled" : "Measured",
-                value_of(doctor, "to_host_gbps"), value_of(doctor, "to_device_gbps"),
-                100 * value_of(doctor, "duplex_share_to_host"), 100 * value_of(doctor, "duplex_share_to_device"), value_of(doctor, "in_place_gbps"),
-                value_of(doctor, "tflops"),
-                is_estimate ? ", which is an estimate without cuBLAS" : "");
+        fprintf(
+            doctor->out,
+            "\n%s: copies at %.1f GB/s to the host and %.1f back, and at %.0f%% and %.0f%% of that "
+            "when "
+            "both are busy; %.1f GB/s in place; %.0f TFLOP/s%s.\n",
+            doctor->simulated != NULL ? "Modelled" : "Measured", value_of(doctor, "to_host_gbps"),
+            value_of(doctor, "to_device_gbps"), 100 * value_of(doctor, "duplex_share_to_host"),
+            100 * value_of(doctor, "duplex_share_to_device"), value_of(doctor, "in_place_gbps"),
+            value_of(doctor, "tflops"), is_estimate ? ", which is an estimate without cuBLAS" : "");
     }
     if (is_whole && json_dump_file(profile, doctor->profile_path, JSON_STYLE) == 0) {
         fprintf(doctor->out, "To model this card anywhere: memshim run --simulate %s -- COMMAND\n",

@@ -34,7 +34,8 @@ struct simgpu_profile {
 
 static inline const struct simgpu_profile *simgpu_profile_find(const char *name) {
     static const struct simgpu_profile profiles[] = {
-        {"rtx4090", "simgpu rtx4090", 24, 150, 900, 25, 20, 0.55, 0.95, 8, 9, 128, 100, SIMGPU_COSTS},
+        {"rtx4090", "simgpu rtx4090", 24, 150, 900, 25, 20, 0.55, 0.95, 8, 9, 128, 100,
+         SIMGPU_COSTS},
         {"h100", "simgpu h100", 80, 600, 2600, 50, 35, 0.9, 0.9, 9, 0, 132, 228, SIMGPU_COSTS},
     };
     for (size_t i = 0; i < sizeof profiles / sizeof *profiles; i++) {
