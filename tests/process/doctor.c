@@ -55,6 +55,13 @@ Test(doctor, a_profile_with_no_duplex_share_is_modelled_as_when_it_was_saved) {
     expect_shares(0.85, 0.85);
 }
 
+Test(doctor, a_profile_with_a_share_for_each_direction_is_modelled_with_both) {
+    EXPECT_STATUS("memshim doctor --simulate "
+                  "\"$TEST_SOURCE/tests/formats/profile-v1-two-shares.json\"",
+                  0);
+    expect_shares(0.55, 0.95);
+}
+
 Test(doctor, names_each_failure_with_its_mend) {
     EXPECT_STATUS("SIMGPU_HOST_FRAMES=0 " DOCTOR "; echo status $?; ls", 0);
     EXPECT_OUTPUT("FAILED: the driver cannot back device addresses with host memory "

@@ -165,7 +165,8 @@ static double time_together(bool out, bool in, bool in_place) {
 Test(transfers, the_directions_and_use_in_place_share_pcie) {
     gpu_start("SIMGPU_DATA=0");
     cr_assert_float_eq(time_together(true, false, false), 4e6, 2e4);
-    cr_assert_float_eq(time_together(true, true, false), 4e6 / 0.85, 2e4);
+    double both_ns = 4e6 / 0.95;
+    cr_assert_float_eq(time_together(true, true, false), both_ns + 4e6 - 0.55 * both_ns, 2e4);
     cr_assert_float_eq(time_together(false, false, true), 5e6, 2e4);
     cr_assert_float_eq(time_together(true, false, true), 8e6, 2e4, "they take turns at 25 GB/s");
 }
