@@ -19,7 +19,7 @@ static void count(struct agenda *agenda, const struct entry *entry, int32_t chan
 /* A page whose next use is not known counts as due after everything else. */
 static void count_in(struct agenda *agenda, struct entry *entry) {
     const struct outline *outline = agenda->situation.outline;
-    if (outline != NULL) {
+    if (outline != NULL && entry->place != PLACE_NONE) {
         entry->slot = entry->queue != NULL
                           ? outline_slot_of(outline, agenda->situation.first, entry->due)
                           : outline->slot_count;

@@ -23,7 +23,8 @@ struct planner {
     int32_t stream_pages;
     float stream_ns;
     struct direction in, out;
-    uint32_t near; /* the last slot that comes within `stream_ns` */
+    float worst_out_ns; /* the evictions' expected lateness, however far ahead */
+    uint32_t near;      /* the last slot that comes within `stream_ns` */
 };
 
 /* Each move takes a remap, and all remaps are made by one thread. So no page moves faster than that
@@ -108,6 +109,8 @@ static void find_deadlines(struct planner *planner) {
         if (covered->evictions > 0 && is_out_followed) {
             see_deadline(planner, out, slot, out_ns, time_ns);
         }
+        planner->worst_out_ns =
+            MAX(planner->worst_out_ns, covered->evictions > 0 ? out_ns - time_ns : -FLT_MAX);
         out->stall_ns = MAX(out->stall_ns, out_ns - before_ns[slot]);
 
         const struct slot *outlined = &situation->outline->slots[slot];
@@ -231,7 +234,7 @@ static uint32_t find_leaving_due(const struct cover *cover, const struct situati
 static bool prefers_in_place(const struct planner *planner) {
     const struct page_costs *costs = &planner->costs;
     struct lateness in = planner->in.expected;
-    float out_ns = planner->out.expected.ns;
+    float out_ns = planner->worst_out_ns;
     if (in.ns <= 0) {
         return false;
     }
@@ -252,7 +255,8 @@ void plan_make(struct plan *plan, const struct cover *cover, const struct situat
                               .costs = costs_with_remaps(view->costs),
                               .stream_pages = 2 * (int32_t)view->queue_pages,
                               .in = {never, never, 0},
-                              .out = {never, never, 0}};
+                              .out = {never, never, 0},
+                              .worst_out_ns = -FLT_MAX};
     planner.stream_ns = (float)planner.stream_pages * planner.costs.fetch_ns;
     find_deadlines(&planner);
 

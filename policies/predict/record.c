@@ -40,19 +40,19 @@ uint64_t record_first_from(struct record *record, uint64_t time) {
     return low;
 }
 
-/* A launch's uses mostly follow those of the launch before, so a search is seldom needed. */
+/* Indexes the uses of that launch by page. They mostly follow those of the launch that was indexed
+ * last, so a search is seldom needed. */
 static void turn_to(struct record *record, uint64_t time) {
     bool follows =
         is_before(record, record->end - 1, time) && !is_before(record, record->end, time);
     record->first = follows ? record->end : record_first_from(record, time);
-    record->cursor = record->end = record->first;
-    while (is_before(record, record->end, time + 1)) {
-        record->end++;
+    for (record->end = record->first; is_before(record, record->end, time + 1); record->end++) {
+        uint32_t page = record_at(record, record->end)->page;
+        record->offsets[page % RECORD_OFFSETS] = (uint32_t)(record->end - record->first);
     }
 }
 
-/* The current launch's use of the page as it was one period ago, or NULL. Pages mostly come in the
- * same order, so the search starts where the last one ended. */
+/* The current launch's use of the page as it was one period ago, or NULL. */
 static const struct page_use *recall(struct record *record, uint32_t page) {
     const struct policy_view *view = record->view;
     if (view->period == 0) {
@@ -62,14 +62,9 @@ static const struct page_use *recall(struct record *record, uint32_t page) {
         record->recalled_at = view->now;
         turn_to(record, view->now - view->period);
     }
-    for (uint64_t left = record->end - record->first; left > 0; left--) {
-        const struct page_use *use = record_at(record, record->cursor);
-        record->cursor = record->cursor + 1 < record->end ? record->cursor + 1 : record->first;
-        if (use != NULL && use->page == page) {
-            return use;
-        }
-    }
-    return NULL;
+    uint64_t number = record->first + record->offsets[page % RECORD_OFFSETS];
+    const struct page_use *use = number < record->end ? record_at(record, number) : NULL;
+    return use != NULL && use->page == page ? use : NULL;
 }
 
 static uint32_t end_gap(struct record *record, struct page_use *use, bool dies) {

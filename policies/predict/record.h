@@ -10,7 +10,7 @@
 #include "core/ring.h"
 #include "policies/policy.h"
 
-enum { RECORD_USES = 1 << 18, RECORD_MOST_USES = 1 << 23 };
+enum { RECORD_USES = 1 << 18, RECORD_MOST_USES = 1 << 23, RECORD_OFFSETS = 1 << 16 };
 
 struct page_use {
     uint32_t time; /* modulo 2^32 */
@@ -33,8 +33,9 @@ struct trail {
 struct record {
     const struct policy_view *view;
     struct ring ring;
-    uint64_t recalled_at;        /* the launch that the next three are for */
-    uint64_t first, cursor, end; /* the uses of the launch one period before it */
+    uint64_t recalled_at;             /* the launch that the next three are for */
+    uint64_t first, end;              /* the uses of the launch one period before it */
+    uint32_t offsets[RECORD_OFFSETS]; /* among those, by page; an entry may be left from before */
     struct page_use uses[RECORD_MOST_USES];
 };
 

@@ -24,7 +24,7 @@ POLICY_MUTANTS = [
     unit("repeated-reads-fetch", PREDICT, "if (link_bytes > page_bytes)", "if (false)"),
     unit("other-pages-leave", PREDICT, "purpose < PURPOSES && best == NULL", "false"),
     unit("rent-lapses", PREDICT, "oldest->last_use > entry->rented_at", "false"),
-    unit("pages-are-recalled", RECORD, "use != NULL && use->page == page", "false"),
+    unit("pages-are-recalled", RECORD, "use->page == page ?", "false ?"),
     unit("deaths-are-recorded", RECORD, "end_gap(record, use, true);", ""),
     unit("a-changed-page-is-not-clean", RECORD, "facts->is_clean &= !use->was_changed;", ""),
     unit("the-record-grows", RECORD, "RING_DOUBLE(ring, record->uses);", ""),
@@ -45,6 +45,7 @@ POLICY_MUTANTS = [
     unit("overdue-pages-are-forgotten", SCHEDULE, "agenda_forget_overdue(agenda);", ""),
     unit("plans-are-renewed", SCHEDULE, "is_old && schedule->plan_credit >= 0", "false"),
     unit("a-long-step-is-found", "core/steps.c", "follows && ring_is_full(&steps->ring)", "false"),
+    unit("a-pause-is-no-step", "core/pager/track/history.c", "> history->unseen_at", "> 0"),
     Mutant(
         "a-loop-of-one-kernel",
         "speed",

@@ -35,6 +35,7 @@ static struct recorded_use *use_at(struct history *history, uint64_t number) {
 void history_add_launch(struct history *history, uint32_t signature, bool predicts) {
     struct steps *steps = &history->steps;
     steps_add(steps, signature, predicts);
+    history->unseen_at = predicts ? history->unseen_at : steps->now;
     if (steps->lag > history->launch_ring.size / 2) {
         RING_DOUBLE(&history->launch_ring, history->launches);
     }
@@ -77,7 +78,8 @@ static void link_last_use(struct history *history, const struct usage *usage, bo
 
 /* If many tensors come back only after more than a lag, the step is longer than the lag. */
 static void check_lag(struct history *history, const struct usage *usage) {
-    uint64_t gap = usage->last_time != 0 ? history->steps.now - usage->last_time : 0;
+    uint64_t gap =
+        usage->last_time > history->unseen_at ? history->steps.now - usage->last_time : 0;
     history->lateness = gap > history->steps.lag ? history->lateness + LATENESS_A_USE
                                                  : MAX(history->lateness - 1, 0);
     if (history->lateness > LATENESS_LIMIT) {

@@ -34,7 +34,8 @@ struct recorded_use {
 
 struct history {
     int trust; /* rises with each distant use that came when expected, and falls with the others */
-    int lateness; /* rises with each use that came more than a lag after the one before */
+    int lateness;       /* rises with each use that came more than a lag after the one before */
+    uint64_t unseen_at; /* the latest launch whose uses were not recorded, since the job fitted */
     uint64_t cursor, cursor_end; /* the uses of the launch one lag ago */
     struct ring launch_ring, use_ring;
     struct steps steps;
