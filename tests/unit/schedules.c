@@ -21,7 +21,10 @@ static unsigned count_of(unsigned set) {
 static struct toy_job random_job(bool has_temporaries) {
     struct toy_job job = {.capacity = 3 + below(2), .launch_count = TOY_LAUNCHES - below(4)};
     struct toy_launch *last[TOY_TENSORS] = {0};
-    unsigned temporary = has_temporaries ? below(SETS) & (below(SETS) | below(SETS)) : 0;
+    unsigned temporary = 0;
+    for (unsigned tensor = 0; tensor < TOY_TENSORS && has_temporaries; tensor++) {
+        temporary |= (unsigned)(below(3) == 0) << tensor;
+    }
     for (struct toy_launch *at = job.launches; at < job.launches + job.launch_count; at++) {
         unsigned tensor = below(TOY_TENSORS);
         bool is_temporary = temporary >> tensor & 1;
@@ -230,16 +233,15 @@ Test(schedules, hide_every_copy_where_there_is_time_and_move_little_more_than_th
     struct toy_run run = toy_run(&policy_predict, &job);
     unsigned fetches = 0;
     for (unsigned step = WARM_STEPS; step < TOY_STEPS; step++) {
-        cr_assert_leq(run.steps[step].ticks, 2 * TOY_TENSORS * TOY_TENSOR_PAGES * 102 / 100, "%u",
-                      run.steps[step].ticks);
+        cr_assert_leq(run.steps[step].ticks, 2 * TOY_TENSORS * TOY_TENSOR_PAGES * 102 / 100);
         fetches += run.steps[step].fetches;
     }
-    cr_assert_leq(fetches, (TOY_STEPS - WARM_STEPS) * 4 * TOY_TENSOR_PAGES, "%u", fetches);
+    cr_assert_leq(fetches, (TOY_STEPS - WARM_STEPS) * 4 * TOY_TENSOR_PAGES);
 }
 
 Test(schedules, use_in_place_what_would_only_pass_through_the_card) {
     struct toy_job job = loop_over_all(0, true);
     struct toy_step last = toy_run(&policy_predict, &job).steps[TOY_STEPS - 1];
-    cr_assert_geq(last.pages_in_place, TOY_TENSOR_PAGES, "%u", last.pages_in_place);
-    cr_assert_leq(last.ticks, 5 * TOY_TENSOR_PAGES / 2, "%u", last.ticks);
+    cr_assert_geq(last.pages_in_place, TOY_TENSOR_PAGES);
+    cr_assert_leq(last.ticks, 5 * TOY_TENSOR_PAGES / 2);
 }
