@@ -1,5 +1,6 @@
-/* Keeps the latest items of an endless series in an array, of which it uses only as much as it has
- * been asked to. The rest of the array is never touched, so it takes addresses and no memory. */
+/* The indices of a ring buffer that can grow in place. The caller owns the array, and the ring uses
+ * only its first `size` elements. The rest is not touched until the ring grows, so it takes address
+ * space but no physical memory. */
 #ifndef MEMSHIM_CORE_RING_H
 #define MEMSHIM_CORE_RING_H
 
@@ -7,7 +8,8 @@
 
 #include <string.h>
 
-/* Start with only `size` set. Items are numbered from 0. */
+/* Items are numbered in the order in which they are added. To number them from 0, initialize only
+ * `size`. */
 struct ring {
     uint64_t size;          /* of the part of the array that is in use; a power of two */
     uint64_t oldest, count; /* the number of the oldest item that is kept, and of the next */
@@ -21,14 +23,15 @@ static inline bool ring_holds(const struct ring *ring, uint64_t number) {
     return number >= ring->oldest && number < ring->count;
 }
 
-/* Returns the index at which the new item is to be stored. */
+/* Adds an item, dropping the oldest if the ring is full. Returns the index at which the caller must
+ * store it. */
 static inline uint64_t ring_add(struct ring *ring) {
     ring->oldest += ring->count - ring->oldest == ring->size;
     return ring_index(ring, ring->count++);
 }
 
-/* Doubles the part that is in use, if the array has room. Each item is then at both of the indices
- * that it may have. */
+/* Doubles `size`, unless the ring already uses all `length` elements of the array. The old half is
+ * copied into the new half, so each item is found whichever half its number now maps to. */
 static inline void ring_double(struct ring *ring, void *array, size_t item_bytes, size_t length) {
     if (ring->size < length) {
         memcpy((char *)array + ring->size * item_bytes, array, ring->size * item_bytes);

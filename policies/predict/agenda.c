@@ -27,8 +27,8 @@ static void count_in(struct agenda *agenda, struct entry *entry) {
     }
 }
 
-/* A page that one launch after another uses is no victim, and need not be sorted again each time.
- */
+/* A page that consecutive launches use will not be evicted, so it need not be sorted again at each
+ * of them. Its `due` may fall behind by up to half of OVERDUE_LAUNCHES. */
 static bool stays_in_use(const struct agenda *agenda, const struct entry *entry,
                          struct page_facts facts) {
     uint64_t now = agenda->view->now;
@@ -152,7 +152,8 @@ struct entry *agenda_last_of(struct agenda *agenda, struct queue *queue) {
         if (agenda_readiness_of(agenda, other) == PAGE_READY) {
             return other;
         }
-        /* Pages that are due together were mostly used together, and are all as busy. */
+        /* Pages that are due together were mostly used together, so they tend to be busy together.
+         * Every second skip therefore passes over all the pages with this due time. */
         struct entry *first = skips % 2 == 1 ? first_due_at(queue, other->due) : other;
         other = RB_PREV(queue, queue, first);
     }

@@ -7,7 +7,8 @@ struct sweep {
     int32_t away, evictions;
 };
 
-/* For how many slots from this one on the best page of the kind could be away. */
+/* Finds the idle page of this kind that is due last, and returns for how many slots from this one
+ * on it could be away. Returns 0 if there is none. */
 static uint32_t longest_absence(struct sweep *sweep, enum idle_kind kind) {
     uint32_t *due = &sweep->last_due[kind];
     while (*due > sweep->slot && sweep->cover->idle.pages[kind][*due] == 0) {
@@ -23,7 +24,8 @@ float cover_worth(const struct cover *cover, enum idle_kind kind, uint32_t slot,
     return (before[due + (kind == IDLE_DYING)] - before[slot]) / copies;
 }
 
-/* A slot with no overflow still weighs one page, so that a longer absence is always worth more. */
+/* Each slot counts as its overflow plus one page, so that a longer absence is worth more even where
+ * nothing overflows. */
 static void weigh_slots(struct cover *cover, const struct situation *situation) {
     uint32_t count = situation->outline->slot_count;
     float pressure = 0;
@@ -33,7 +35,7 @@ static void weigh_slots(struct cover *cover, const struct situation *situation) 
     }
 }
 
-/* The kind whose best page is worth most, or IDLE_KINDS if no page is idle. */
+/* Returns the kind whose last-due page is worth most, or IDLE_KINDS if no page can leave. */
 static enum idle_kind best_kind(struct sweep *sweep) {
     enum idle_kind best = IDLE_KINDS;
     float best_worth = 0;
@@ -49,7 +51,8 @@ static enum idle_kind best_kind(struct sweep *sweep) {
     return best;
 }
 
-/* Of pages that are due together, those that are idle now go first. */
+/* Sends away up to `wanted` of the pages of this kind that are due last. Those that are already
+ * idle when the plan is made go first, since their copies can start at once. */
 static void send_away(struct sweep *sweep, enum idle_kind kind, int32_t wanted) {
     struct cover *cover = sweep->cover;
     uint32_t due = sweep->last_due[kind];

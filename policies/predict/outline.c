@@ -4,7 +4,7 @@
 struct reader {
     struct record *record;
     uint64_t time;      /* of the coming launch that is to be read next */
-    uint64_t past_time; /* of the launch that foretells it */
+    uint64_t past_time; /* of the recorded launch that predicts it */
     uint64_t use;       /* the next of that launch's uses */
 };
 
@@ -13,7 +13,7 @@ static struct reader reader_at(struct record *record, uint64_t time) {
     return (struct reader){record, time, past_time, record_first_from(record, past_time)};
 }
 
-/* NULL after the launch's last. */
+/* Returns the launch's next use, or NULL after its last. */
 static const struct page_use *next_use(struct reader *reader) {
     const struct page_use *use = record_at(reader->record, reader->use);
     bool is_of_launch = use != NULL && use->time == (uint32_t)reader->past_time;
@@ -28,7 +28,8 @@ static void next_launch(struct reader *reader) {
     }
 }
 
-/* Reads a launch. Its weight is the pages that it uses, and those that could move while it runs. */
+/* Reads one launch and returns its *weight*, which is the number of pages that it uses plus the
+ * number that could be fetched while it computes. */
 static float weigh_launch(struct reader *reader, struct past_launch *launch) {
     const struct policy_view *view = reader->record->view;
     *launch = view->past_launch(view->space, reader->past_time);
@@ -40,8 +41,8 @@ static float weigh_launch(struct reader *reader, struct past_launch *launch) {
     return weight;
 }
 
-/* The slots cover two periods, unless that would make them too coarse. None need be finer than one
- * queue of copies. */
+/* Returns the weight at which a slot ends. It is chosen so that the slots cover two periods, but is
+ * capped by SLOT_DIVISOR and is never less than the pages in one copy queue. */
 static float slot_weight(struct record *record) {
     const struct policy_view *view = record->view;
     float slots = OUTLINE_SLOTS / 2.0F;
@@ -90,8 +91,9 @@ uint32_t outline_slot_of(const struct outline *outline, uint32_t first, uint64_t
     return first;
 }
 
-/* A page that is due in the same slot or the next could not be away for a whole slot. If there are
- * too many groups the rest are left out, which only hides some choices from the plan. */
+/* Adds a page to the slot's idle groups if it could be off the device for a whole slot. That rules
+ * out a page that is due in the same slot, or is used in the next. Once the array is full no new
+ * groups are made, which only hides some choices from the plan. */
 static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_time,
                           enum idle_kind kind) {
     uint32_t due = outline_slot_of(outline, slot, due_time);
@@ -109,8 +111,9 @@ static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_t
     }
 }
 
-/* Pages that die soon after their last use, as the logits do in their grace, look cheap to evict.
- * But only those that can be copied out in that time could leave without making the GPU wait. */
+/* Limits each dying group to the pages that can be copied out before they die. Dying pages look
+ * cheap to evict, but evicting more than that would make the GPU wait. This matters for large
+ * tensors such as logits, which stay live for a few launches after they are freed. */
 static void limit_dying(struct outline *outline, uint32_t slot, float evict_ns) {
     const struct slot *next = &outline->slots[slot + 1];
     for (uint32_t i = next[-1].first_group; i < next->first_group && evict_ns > 0; i++) {

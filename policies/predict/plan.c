@@ -9,8 +9,8 @@ struct lateness {
 
 struct direction {
     struct lateness expected;
-    struct lateness feared; /* with COPY_MARGIN, and the time to fill the queue */
-    float stall_ns;         /* for which it will have made the GPU wait, so far in the sweep */
+    struct lateness feared; /* the same with safety margins: COPY_MARGIN and `stream_ns` */
+    float stall_ns;         /* how long it has made the GPU wait, over the slots examined so far */
 };
 
 struct planner {
@@ -19,16 +19,20 @@ struct planner {
     const struct situation *situation;
     const struct policy_view *view;
     struct page_costs costs;
-    /* A stream of pages needs one queue of frames to copy into and another to copy out of. */
+    /* A steady flow of pages needs one copy queue of frames to copy into and another to copy out
+     * of. `stream_pages` is those two queues, and `stream_ns` is the time to fetch that many pages.
+     * Neither refers to a CUDA stream. */
     int32_t stream_pages;
     float stream_ns;
+    /* Fetches are `in`, and evictions are `out`. */
     struct direction in, out;
-    float worst_out_ns; /* the evictions' expected lateness, however far ahead */
-    uint32_t near;      /* the last slot that comes within `stream_ns` */
+    float worst_out_ns; /* the evictions' greatest expected lateness over all planned slots */
+    uint32_t near;      /* the last slot that starts within `stream_ns` from now */
 };
 
-/* Each move takes a remap, and all remaps are made by one thread. So no page moves faster than that
- * allows. Until a copy has been timed, all are taken to be too quick to matter. */
+/* Each move takes a remap, and one thread makes all remaps. So a page costs at least one remap, or
+ * two while both directions are busy. Until a copy has been timed, a remap is taken to cost 1 ns,
+ * which makes copies too quick to matter. */
 static struct page_costs costs_with_remaps(struct page_costs costs) {
     float least_ns = MAX(costs.remap_ns, 1);
     costs.fetch_ns = MAX(costs.fetch_ns, least_ns);
@@ -38,8 +42,8 @@ static struct page_costs costs_with_remaps(struct page_costs costs) {
     return costs;
 }
 
-/* How long copies in one direction take, if the other direction is busy for the first `other_ns`.
- */
+/* Returns how long it takes to copy `pages` pages in one direction, if the other direction is busy
+ * for the first `other_ns`. */
 static float copies_ns(int32_t pages, float alone_ns, float duplex_ns, float other_ns) {
     float both_ns = MIN((float)pages * duplex_ns, other_ns);
     return (float)pages * alone_ns + both_ns * (1 - alone_ns / duplex_ns);
@@ -71,12 +75,14 @@ static void see_deadline(const struct planner *planner, struct direction *direct
     keep_latest(&direction->feared, copy_ns * COPY_MARGIN + planner->stream_ns - time_ns, slot);
 }
 
-/* The time before a slot includes the waits that the other direction causes.
+/* Finds each direction's lateness and deadline. The time that a direction has before a slot is the
+ * GPU's compute time plus the stalls that the other direction causes.
  *
- * Work now does not help a deadline if the direction will stand idle before it anyway. So evictions
- * are followed only until the chosen pages that are idle now have left and they have clearly caught
- * up. Fetches that have caught up can get no further ahead while the card is full, except by
- * evicting pages, and so are followed only until the first such page would be due. */
+ * Copying now does not help with a slot if the direction will stand idle before then anyway, so
+ * such slots are ignored. For evictions, the search ends once the chosen pages that are idle now
+ * have left and the lateness has clearly fallen from its worst. Fetches that have caught up while
+ * the device is full can get further ahead only by evicting more pages, so for them the search ends
+ * at the slot in which the first such page would be due. */
 static void find_deadlines(struct planner *planner) {
     const struct situation *situation = planner->situation;
     struct direction *in = &planner->in;
@@ -119,7 +125,8 @@ static void find_deadlines(struct planner *planner) {
     }
 }
 
-/* How many more pages could leave before the slot without making it wait. It may be negative. */
+/* Returns how many evictions beyond the cover's could finish before the slot starts. It is negative
+ * if there is too little time for the cover's own. */
 static float spare_evictions(const struct planner *planner, uint32_t slot) {
     const struct covered_slot *covered = &planner->cover->slots[slot];
     float out_ns = evictions_ns(&planner->costs, covered->fetches, covered->evictions);
@@ -127,7 +134,8 @@ static float spare_evictions(const struct planner *planner, uint32_t slot) {
            planner->costs.evict_ns;
 }
 
-/* How many fetches have frames from now until they are due, with no further eviction. */
+/* Returns how many fetches could start now and keep their frames until they are due, with no
+ * further eviction and without using the frames that SLACK_DIVISOR keeps free. */
 static int32_t count_free_fetches(const struct planner *planner) {
     const struct covered_slot *slots = planner->cover->slots;
     int32_t slack = (int32_t)(planner->view->capacity / SLACK_DIVISOR);
@@ -138,9 +146,9 @@ static int32_t count_free_fetches(const struct planner *planner) {
     return count;
 }
 
-/* How many fetches should start now to be less late. They may count on evictions that are still to
- * come, if there is time for those and they cost nothing before the deadline: the page is not due
- * until after it, or it is to leave later anyway. */
+/* Returns how many fetches should start now to reduce the feared lateness. They may rely on frames
+ * from extra evictions, if there is time for those and they add no fetch before the deadline. That
+ * holds if the evicted page is due after the deadline, or would leave later anyway. */
 static int32_t count_late_fetches(const struct planner *planner) {
     struct lateness feared = planner->in.feared;
     int32_t count = pages_in(feared.ns + planner->costs.fetch_ns, planner->costs.fetch_ns);
@@ -158,7 +166,8 @@ static int32_t count_late_fetches(const struct planner *planner) {
     return count;
 }
 
-/* How many pages must leave for the nearest slots to have their frames, if so many are fetched. */
+/* Returns how many pages must leave so that the slots up to `near` have enough frames, if `fetches`
+ * pages are fetched now. */
 static int32_t count_missing_frames(const struct planner *planner, int32_t fetches) {
     int32_t count = 0;
     for (uint32_t slot = planner->situation->first; slot <= planner->near; slot++) {
@@ -168,8 +177,9 @@ static int32_t count_missing_frames(const struct planner *planner, int32_t fetch
     return count;
 }
 
-/* Fetches that are to meet their deadline must be some way ahead at each slot before it. Returns by
- * how many pages the evictions that make room for those would be late. */
+/* To meet their deadline, fetches may have to run ahead of need in the slots before it, and the
+ * pages that arrive early need frames. Returns how many evictions should start now to free those
+ * frames in time. */
 static int32_t count_late_for_fetches(const struct planner *planner) {
     const float *before_ns = planner->plan->compute_before_ns;
     float ahead = 0;
@@ -188,7 +198,8 @@ static int32_t count_late_for_fetches(const struct planner *planner) {
     return pages_in(most, 1);
 }
 
-/* A page that is due before a deadline would not help to meet it. */
+/* Sets how many evictions may start, and which pages they may take. Pages outside the cover must be
+ * due after the deadline that they serve, since otherwise they would be back before it. */
 static void plan_evictions(const struct planner *planner, int32_t near_fetches,
                            int32_t late_fetches) {
     struct plan *plan = planner->plan;
@@ -217,8 +228,9 @@ static void plan_evictions(const struct planner *planner, int32_t near_fetches,
     }
 }
 
-/* A page would not stay if the cover sends away one that is due sooner, or if the card is full and
- * the page that it would push out now is due sooner. */
+/* Returns the plan's `leaving_due`. A page would not stay on the device if it is due no sooner than
+ * one that the cover sends away or, when the device is full, than the one that it would displace
+ * now. */
 static uint32_t find_leaving_due(const struct cover *cover, const struct situation *situation) {
     const struct covered_slot *now = &cover->slots[situation->first];
     uint32_t due = now->room <= 0 && now->next_victim != 0 ? now->next_victim : NO_SLOT;
@@ -228,9 +240,12 @@ static uint32_t find_leaving_due(const struct cover *cover, const struct situati
     return due;
 }
 
-/* A fetch that is in time costs nothing. One that is late costs its own time and that of the
- * eviction that follows, though the GPU computes meanwhile. Use in place stops the GPU, but leaves
- * the way to the host free, so it also wins if evictions are late by as many pages. */
+/* Decides whether a page that is used once and then leaves again is better used in place. A fetch
+ * that is on time costs nothing, so this requires fetches to be late. Then each page takes a fetch
+ * and an eviction, which overlap with each other and with compute, whereas use in place adds to the
+ * compute time. Use in place wins if that sum is no longer than the slower copy. Since it saves the
+ * eviction, it also wins if evictions are behind by at least as many pages as must be fetched by
+ * the deadline. */
 static bool prefers_in_place(const struct planner *planner) {
     const struct page_costs *costs = &planner->costs;
     struct lateness in = planner->in.expected;

@@ -1,16 +1,17 @@
-/* Decides what to move now, by setting the cover's copies against the time that there is for them.
+/* Decides what to move now, by comparing the time that the cover's copies take with the time that
+ * is left for them.
  *
- * Each direction of PCIe is asked when it would finish the copies that each slot needs, if it
- * started now and never paused. If that is after the slot is due, the direction is *late*, and the
- * slot by which it is latest is its *deadline*. A late direction is kept busy, with other pages
- * than the cover's if those are not idle yet. A direction that has time gives way to one that is
- * late. */
+ * For each direction of PCIe, it works out when the copies that each slot needs would finish if
+ * they started now and never paused. If that is after the slot starts, the direction is *late*. The
+ * slot with the greatest lateness is the direction's *deadline*. A late direction is kept busy,
+ * with other pages than the cover's if those are not idle yet. A direction that has time to spare
+ * gives way to one that is late. */
 #ifndef MEMSHIM_POLICIES_PREDICT_PLAN_H
 #define MEMSHIM_POLICIES_PREDICT_PLAN_H
 
 #include "policies/predict/cover.h"
 
-/* Why pages leave that the cover did not choose. */
+/* The reasons to evict pages that the cover did not choose. */
 enum purpose {
     FOR_ROOM,    /* the coming launches need the frames before the chosen pages will be idle */
     FOR_FETCHES, /* late fetches need frames to start early */
@@ -21,15 +22,16 @@ enum purpose {
 struct plan {
     int32_t fetches; /* of the pages that are due first */
     int32_t evictions;
-    int32_t
-        overflowing; /* of those, the ones that the peak needs; the rest make room for fetches */
+    /* How many more pages must leave for the peak to fit. Any evictions beyond these only get ahead
+     * of need or make room for fetches. */
+    int32_t overflowing;
     struct victims chosen[IDLE_KINDS];
     struct victims others[PURPOSES];
     /* A page that is due in this slot or later will not stay on the device until then. */
     uint32_t leaving_due;
-    bool prefers_in_place; /* to fetching such a page for one use */
+    bool prefers_in_place; /* whether to use such a page in place, for a single use */
 
-    /* While it works: the time for which the GPU computes before each slot. */
+    /* Scratch space for plan_make: the GPU's compute time from now to the start of each slot. */
     float compute_before_ns[OUTLINE_SLOTS + 1];
 };
 

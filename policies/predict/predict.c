@@ -1,9 +1,11 @@
-/* Moves pages by a plan that it computes from the last step.
+/* The `predict` policy moves pages by a plan that it computes from the last step.
  *
- * The record (record.h) has the step's uses of pages, and the agenda (agenda.h) has the pages in
- * the order in which they are due. The schedule (schedule.h) outlines the coming launches from the
- * record, covers their overflow with idle pages, and plans which copies should start now. This file
- * picks the pages for them.
+ * The *record* (record.h) holds the step's uses of pages. The *agenda* (agenda.h) sorts the pages
+ * by when they are *due*, that is, next used or freed. The *outline* (outline.h) cuts the coming
+ * launches into short runs called *slots*. The *cover* (cover.h) chooses idle pages to keep on the
+ * host wherever the live pages *overflow* the device. The *plan* (plan.h) says how many of the
+ * copies should start now, and the *schedule* (schedule.h) decides when to compute all this again.
+ * This file picks the pages for those copies.
  *
  * A page with no prediction is taken to be needed as far ahead as its last use lies behind. With no
  * predictions at all, that is LRU. */
@@ -64,13 +66,13 @@ static float worth_of(const struct predict *predict, const struct entry *entry) 
                        MAX(entry->slot, situation->first));
 }
 
-/* Either may be NULL. */
+/* Returns the page that is worth more to evict, or `b` in a tie. Either may be NULL. */
 static struct entry *better_of(const struct predict *predict, struct entry *a, struct entry *b) {
     return a == NULL || (b != NULL && worth_of(predict, b) >= worth_of(predict, a)) ? b : a;
 }
 
-/* The unpredicted page that was used longest ago, if it is taken to be needed no sooner than `due`.
- */
+/* Returns the least recently used device page that has no prediction and is not held, or NULL if
+ * that page is taken to be needed before `due`. */
 static struct entry *oldest_unpredicted(struct predict *predict, uint64_t due) {
     const struct recent *oldest = recency_oldest(predict->agenda.unpredicted, predict->view);
     bool is_later = oldest != NULL && 2 * predict->view->now - oldest->last_use >= due;
@@ -81,7 +83,9 @@ static bool is_ready(const struct predict *predict, const struct entry *entry) {
     return entry != NULL && agenda_readiness_of(&predict->agenda, entry) == PAGE_READY;
 }
 
-/* A launch is waiting, so it does not wait for a cheap page when a dirty one is ready. */
+/* Compares the last-due page of each kind, and then the oldest unpredicted page. A launch is
+ * waiting, so a busy page never displaces a ready one of an earlier kind, even if it takes fewer
+ * copies. */
 static uint32_t victim(void *state) {
     struct predict *predict = state;
     struct agenda *agenda = &predict->agenda;
@@ -97,16 +101,18 @@ static uint32_t victim(void *state) {
                           oldest_unpredicted(predict, best != NULL ? best->due : 0) ?: best);
 }
 
+/* Whether the plan would evict a device page that is due at that launch before then. */
 static bool leaves_before(const struct predict *predict, uint64_t due) {
     const struct schedule *schedule = &predict->schedule;
     return outline_slot_of(&schedule->outline, predict->agenda.situation.first, due) >=
            schedule->plan.leaving_due;
 }
 
-/* Whether the plan prefers to use the page in place, since its next use will be a single pass after
- * which it would only leave again. That use
- * and the idleness after it are taken to be like the page's latest use and the idleness before it.
- * A page that leaves without a copy is always better fetched. */
+/* Whether to leave this host page to be used in place rather than fetch it ahead. That requires
+ * that the plan prefers it, that the next use makes at most one pass over the page, and that the
+ * page would then be evicted again. The next use and the idle time after it are taken to be like
+ * the latest use and the idle time before it. A clean page is always fetched, since it can leave
+ * again without a copy. */
 static bool stays_on_host(struct predict *predict, const struct entry *entry) {
     const struct page_use *use = record_at(&predict->record, entry->trail.last_use);
     return predict->schedule.plan.prefers_in_place && use != NULL && !use->is_repeated &&
@@ -175,8 +181,9 @@ static uint32_t fetch_ahead(void *state) {
     return NO_PAGE;
 }
 
-/* Where tensors are used at random, a fetch pays only if the page is used much more often than the
- * one that it would push out. So only the uses since that page's last use count. */
+/* Adds to the page's *rent*, the bytes that it has sent over PCIe by being used in place. Where
+ * tensors are used at random, a fetch pays only if the page is used much more often than the LRU
+ * page that it would displace. So the count restarts if that page has been used since it began. */
 static void add_rent(struct predict *predict, struct entry *entry, uint64_t link_bytes) {
     const struct policy_view *view = predict->view;
     const struct recent *oldest = predict->agenda.unpredicted;
@@ -188,9 +195,10 @@ static void add_rent(struct predict *predict, struct entry *entry, uint64_t link
     entry->rent_bytes += link_bytes;
 }
 
-/* A fetch that a launch waits for costs about as much as using the whole page once in place. So it
- * pays only if the page then stays until its next use. With no plan to tell, the page is rented
- * until the rent adds up to a part of the price. */
+/* A fetch that a launch waits for costs about as much as using the whole page once in place. So
+ * unless the launch makes more than one pass, a fetch pays only if the page then stays on the
+ * device until its next use. With no plan or no prediction, this is the ski rental problem: the
+ * page is used in place until its rent reaches a threshold from tunables.h. */
 static bool leaves_in_place(void *state, uint32_t page, uint64_t link_bytes) {
     struct predict *predict = state;
     struct entry *entry = &predict->entries[page];

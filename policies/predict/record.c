@@ -9,7 +9,8 @@ static uint64_t time_of(const struct record *record, const struct page_use *use)
     return record->view->now - (uint32_t)((uint32_t)record->view->now - use->time);
 }
 
-/* The ring grows rather than forget a use of the last step, or of the quarter step before it. */
+/* The ring grows, up to RECORD_MOST_USES, rather than forget a use of the last step or of the
+ * quarter step before it. */
 static uint64_t add(struct record *record, struct page_use use) {
     const struct policy_view *view = record->view;
     struct ring *ring = &record->ring;
@@ -52,7 +53,7 @@ static void turn_to(struct record *record, uint64_t time) {
     }
 }
 
-/* The current launch's use of the page as it was one period ago, or NULL. */
+/* Returns the use of the page by the launch one period ago, or NULL if none is found. */
 static const struct page_use *recall(struct record *record, uint32_t page) {
     const struct policy_view *view = record->view;
     if (view->period == 0) {

@@ -21,8 +21,9 @@ static bool renew_outline(struct schedule *schedule, struct agenda *agenda, stru
     return true;
 }
 
-/* How many more pages are live than the outline expects, as when this batch is longer than the
- * last. It compares the launch before, since the current one may not have its new tensors yet. */
+/* Returns how many more pages are live than the outline expects, as when this batch is longer than
+ * the last. The result is negative if there are fewer. It looks at the previous launch, since the
+ * current one may not have its new tensors yet. */
 static int32_t unexpected_pages(const struct policy_view *view) {
     return (int32_t)view->past_launch(view->space, view->now - 1).live_pages -
            (int32_t)view->past_launch(view->space, view->now - 1 - view->period).most_live_pages;

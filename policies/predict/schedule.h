@@ -1,6 +1,6 @@
-/* Keeps a plan current, and its cost small: it renews the outline as the step goes on, and plans
- * again from where the pages really are. So a step that differs from its record is followed as it
- * differs. */
+/* The schedule keeps the plan current at a bounded cost. It renews the outline as the step goes on,
+ * and plans again from where the pages really are, so the plan adapts when a step differs from the
+ * record. Both jobs are paid for with credit, as tunables.h describes. */
 #ifndef MEMSHIM_POLICIES_PREDICT_SCHEDULE_H
 #define MEMSHIM_POLICIES_PREDICT_SCHEDULE_H
 
@@ -23,9 +23,10 @@ static inline void schedule_earn(struct schedule *schedule, uint64_t credit) {
     schedule->plan_credit += (int64_t)credit;
 }
 
-/* Brings it and the agenda up to the present. False if there is no plan. */
+/* Brings the schedule and the agenda up to the current launch. Returns false if there is no
+ * plan. */
 bool schedule_catch_up(struct schedule *schedule, struct agenda *agenda, struct record *record);
-/* A page begins to move, for whatever reason. */
+/* Counts a move against the plan. Call it whenever a page begins to move, planned or not. */
 void schedule_count_move(struct schedule *schedule, enum place toward, enum idle_kind kind);
 
 #endif

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
-/* A stretch that is longer than this was not all under pressure, so it was not timed. */
+/* Stalls are timed every few launches while device memory is short. If two are more launches apart
+ * than this, timing was off for part of that stretch, so it is ignored. */
 enum { LONGEST_STRETCH_LAUNCHES = 1024 };
 
-/* The queued work should outlast a burst of remaps, which take about a fifth of a copy each. The
- * longest lead is within the fences that a stream's tracker has. */
+/* The lead aims to keep as much work queued on the GPU as LEAD_COPIES page copies take. That should
+ * outlast a burst of remaps, each of which takes about a fifth as long as a copy. The longest lead
+ * must stay below TRACKER_FENCES, the number of fences that track one stream. */
 enum { LEAD_COPIES = 24, LONGEST_LEAD_LAUNCHES = 256 };
 
 static int compare_times(const void *a, const void *b) {
@@ -24,8 +26,8 @@ static float quantile(struct samples samples, float share, float otherwise) {
     return count > 0 ? samples.page_ns[(size_t)(share * (float)(count - 1))] : otherwise;
 }
 
-/* Other traffic can only lengthen a copy, so its time alone is the least that was seen. What has
- * not been timed yet is taken to be like what has. */
+/* Other traffic can only lengthen a copy, so the cost of a copy alone is its shortest sample. The
+ * other costs are medians. A cost that has no samples yet is borrowed from one that has. */
 static void update_costs(struct pace *pace) {
     struct page_costs *costs = &pace->view->costs;
     float alone_ns[TIERS];
