@@ -30,7 +30,7 @@ void pager_review_host_limit(struct pager *pager) {
 }
 
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
-                      const struct policy *policy, bool can_digest, uint64_t remap_bytes) {
+                      const struct policy *policy, bool can_digest) {
     ASSERT_LOCKED();
     ASSERT(pager->spaces[device] == NULL);
     pager->device_budgets[device].limit_bytes = limits.limit_bytes;
@@ -42,7 +42,6 @@ bool pager_add_device(struct pager *pager, int device, struct budget limits, uin
         struct migrator *migrator = &pager->spaces[device]->migrator;
         migrator->keeps_copies = can_digest && pager->setup.keeps_copies;
         migrator->verifies = can_digest && pager->setup.verifies;
-        pager->spaces[device]->pace.remap_bytes = remap_bytes;
         pager->device_end = MAX(pager->device_end, device + 1);
     }
     return pager->spaces[device] != NULL;

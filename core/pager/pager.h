@@ -34,6 +34,7 @@ enum span_kind {
     SPAN_MARK,     /* an instant, for the trace */
     SPAN_STEP,     /* one at the end of a step */
     SPAN_IN_PLACE, /* work that uses bytes on the host */
+    SPAN_REMAP,    /* the calls that end a move, timed on a stream that is idle */
     SPAN_KINDS,
 };
 
@@ -82,10 +83,9 @@ void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t mo
 /* For when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
 /* If `limits.most_bytes` is set, the limit follows the card's free memory. Without `can_digest`,
- * every eviction copies the whole page and nothing is verified. `remap_bytes` is what PCIe copies
- * in the time of one remap, or 0 if that is not known. */
+ * every eviction copies the whole page and nothing is verified. */
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
-                      const struct policy *policy, bool can_digest, uint64_t remap_bytes);
+                      const struct policy *policy, bool can_digest);
 /* `wanted_bytes` is all that the job is about to need on it, or 0. */
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
 /* From now on pages stay where they are, and mapped. False if that was already so. */

@@ -66,8 +66,7 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
                  device);
     }
     return pager_add_device(process.pager, device, limits, page_bytes,
-                            policies[process.options.policy], verdict->can_digest,
-                            verdict->remap_bytes)
+                            policies[process.options.policy], verdict->can_digest)
                ? NULL
                : "there is no memory or address space for the page table";
 }

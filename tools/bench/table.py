@@ -69,10 +69,15 @@ def measure(memshim: Path, row: Row, columns: list[str]) -> list[str]:
         ours = run_small(memshim, row, alone, "predict")
         limit_bytes = ours["report"]["config"]["device_limit_bytes"]
         card = card_of(row.profile, limit_bytes)
-        seconds = shortest_step(Path(trace.name), alone["step_ends"], alone["steps"], card)
+        # A trace does not say what the kernels in a graph's replay use.
+        has_bound = row.job != "graph"
+        ends, steps = alone["step_ends"], alone["steps"]
+        seconds = shortest_step(Path(trace.name), ends, steps, card) if has_bound else 0
     bound = {"step_ns": max(seconds * 1e9, alone["step_ns"])}
 
     def cell(column: str) -> str:
+        if column in ("Bound", "Of the bound") and not has_bound:
+            return ""
         if column == "Bound":
             return share(alone, bound)
         if column == "Of the bound":

@@ -92,7 +92,7 @@ def evaluation(tick: Tick) -> None:
 
 
 def full_7b(tick: Tick) -> None:
-    """The shape of Qwen2.5-7B. The loss is taken a few sequences at a time, to keep logits small."""
+    """The shape of Qwen2.5-7B. The loss is taken a few sequences at a time, for small logits."""
     config = transformers.Qwen2Config(
         num_hidden_layers=28,
         hidden_size=3584,
@@ -104,7 +104,7 @@ def full_7b(tick: Tick) -> None:
     model = checkpointed(causal_model(config).train())
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
 
-    def accumulate(tokens: Tensor) -> None:
+    def accumulate(tokens: Any) -> None:
         hidden = model.model(tokens).last_hidden_state
         gradients = []
         for states, labels in zip(hidden.detach().split(4), tokens.split(4), strict=True):

@@ -3,6 +3,10 @@
 /* Only a sample of the whole-page copies is timed, which is enough to measure PCIe's rate. */
 enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 16 };
 
+/* Moves end in batches, and only a batch's first remap may have to wait for the GPU. A prime does
+ * not fall in step with the batches. */
+enum { REMAP_TIMED_EVERY = 7 };
+
 /* A copy call costs about as much as copying two pieces. So changed pieces with fewer than this
  * many clean pieces between them are copied in one call, along with the clean ones. */
 enum { SHORTEST_GAP_PIECES = 3 };
@@ -267,6 +271,14 @@ bool stages_advance(struct migrator *migrator, struct move *move) {
         migrator->verified.poisoned_bytes += done_bytes;
         return false;
     }
+}
+
+/* A stream that is idle passes a timer at once, so two timers on it measure the calling thread. */
+uint64_t stages_time_remap(struct migrator *migrator) {
+    const struct lane_queue *queue = &migrator->lanes[LANE_KERNELS];
+    bool is_sample = migrator->ended % REMAP_TIMED_EVERY == 0 && queue->finished >= queue->launched;
+    void *stream = is_sample ? stream_of(migrator, LANE_KERNELS) : NULL;
+    return stream != NULL ? stopwatch_start(&migrator->stopwatch, stream, SPAN_REMAP, 0) : 0;
 }
 
 static bool queue_first_stage(struct migrator *migrator, struct move *move, struct frame *target) {

@@ -23,5 +23,8 @@ bool stages_begin(struct migrator *migrator, struct move *move, struct frame *ta
 bool stages_advance(struct migrator *migrator, struct move *move);
 /* Launches one kernel for all the moves that wait for it, unless the last launch is unfinished. */
 void stages_launch_digests(struct migrator *migrator);
+/* Starts a timed span on the lane for kernels, for a sample of the remaps that end moves. Returns
+ * its number, or 0. */
+uint64_t stages_time_remap(struct migrator *migrator);
 
 #endif

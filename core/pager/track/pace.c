@@ -11,6 +11,11 @@ enum { LONGEST_STRETCH_LAUNCHES = 1024 };
  * must stay below TRACKER_FENCES, the number of fences that track one stream. */
 enum { LEAD_COPIES = 24, LONGEST_LEAD_LAUNCHES = 256 };
 
+/* A remap's time is the mean of about so many, since a driver may make only some of them wait for
+ * the GPU. A move takes one more than is timed, to take its frame from another page or give it one.
+ */
+enum { MEAN_REMAPS = 64, CALLS_A_MOVE = 2 };
+
 static int compare_times(const void *a, const void *b) {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
@@ -41,7 +46,6 @@ static void update_costs(struct pace *pace) {
     costs->duplex_fetch_ns = MAX(duplex_ns[TIER_DEVICE], costs->fetch_ns);
     costs->duplex_evict_ns = MAX(duplex_ns[TIER_HOST], costs->evict_ns);
     costs->in_place_ns = quantile(pace->in_place, 0.5F, costs->fetch_ns);
-    costs->remap_ns = costs->fetch_ns * (float)pace->remap_bytes / (float)pace->view->page_bytes;
 }
 
 static void share_among_launches(struct pace *pace, uint64_t last, float busy_ns) {
@@ -71,6 +75,10 @@ void pace_see_span(struct pace *pace, const struct timed_span *span, uint64_t st
         }
         pace->timed_launch = MAX(pace->timed_launch, launch);
         pace->timed_ns = MAX(pace->timed_ns, start_ns + duration_ns);
+    } else if (span->kind == SPAN_REMAP) {
+        float *mean_ns = &pace->view->costs.remap_ns;
+        pace->remaps += pace->remaps < MEAN_REMAPS;
+        *mean_ns += (CALLS_A_MOVE * (float)duration_ns - *mean_ns) / (float)pace->remaps;
     } else if ((is_copy || span->kind == SPAN_IN_PLACE) && span->bytes >= page_bytes &&
                duration_ns > 0) {
         add_sample(!is_copy                           ? &pace->in_place

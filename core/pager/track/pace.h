@@ -23,7 +23,7 @@ struct samples {
 struct pace {
     struct history *history;
     struct policy_view *view; /* its `costs` are kept current */
-    uint64_t remap_bytes;     /* what PCIe copies in the time of one remap */
+    uint32_t remaps;          /* how many timed remaps the mean in `costs` stands for */
     struct samples copies[TIERS], duplex_copies[TIERS], in_place;
     /* The launch before the latest stall whose timing has been read, and when that stall ended. */
     uint64_t timed_launch, timed_ns;

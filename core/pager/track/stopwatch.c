@@ -74,7 +74,7 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
     pace_see_span(stopwatch->pace, &timing->span, start_ns, lasted_ns);
     span_listener *listener =
         timing->span.kind == SPAN_STEP ? stopwatch->step_listener : stopwatch->listener;
-    if (listener != NULL && timing->span.kind != SPAN_IN_PLACE) {
+    if (listener != NULL && timing->span.kind != SPAN_IN_PLACE && timing->span.kind != SPAN_REMAP) {
         listener(stopwatch->device, &timing->span, start_ns, lasted_ns);
     }
 }
