@@ -163,10 +163,29 @@ static double time_together(bool out, bool in, bool in_place) {
 }
 
 Test(transfers, the_directions_and_use_in_place_share_pcie) {
-    gpu_start("SIMGPU_DATA=0");
+    gpu_start("SIMGPU_DATA=0 SIMGPU_FIGURES=duplex_share=0.85");
     cr_assert_float_eq(time_together(true, false, false), 4e6, 2e4);
-    double both_ns = 4e6 / 0.95;
-    cr_assert_float_eq(time_together(true, true, false), both_ns + 4e6 - 0.55 * both_ns, 2e4);
+    cr_assert_float_eq(time_together(true, true, false), 4e6 / 0.85, 2e4);
     cr_assert_float_eq(time_together(false, false, true), 5e6, 2e4);
     cr_assert_float_eq(time_together(true, false, true), 8e6, 2e4, "they take turns at 25 GB/s");
+}
+
+Test(transfers, streams_of_copies_that_are_polled_each_keep_their_own_share_of_pcie) {
+    enum { COPIES = 50, SIZE = 2000000 };
+    gpu_start("SIMGPU_DATA=0");
+    void *host = NULL;
+    OK(cuMemHostAlloc(&host, SIZE, 0));
+    CUdeviceptr buffer = gpu_alloc(SIZE);
+    CUstream out = gpu_stream();
+    CUstream in = gpu_stream();
+    uint64_t start_ns = simgpu_stats().clock_ns;
+    for (int i = 0; i < COPIES; i++) {
+        OK(cuMemcpyDtoHAsync_v2(host, buffer, SIZE, out));
+        OK(cuMemcpyHtoDAsync_v2(buffer, host, SIZE, in));
+    }
+    while ((cuStreamQuery(out) | cuStreamQuery(in)) != CUDA_SUCCESS) {
+    }
+    double both_ns = 4e6 / 0.95;
+    double took_ns = (double)(simgpu_stats().clock_ns - start_ns);
+    cr_assert_float_eq(took_ns, both_ns + 4e6 - 0.55 * both_ns, 1e5);
 }
