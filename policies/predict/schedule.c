@@ -7,7 +7,9 @@ static bool renew_outline(struct schedule *schedule, struct agenda *agenda, stru
         MAX(view->period, schedule->outlined_period) - MIN(view->period, schedule->outlined_period);
     bool serves = agenda->situation.outline != NULL && drift <= view->period / DRIFT_DIVISOR &&
                   view->now < schedule->outline.stale_at;
-    if ((serves && drift == 0) || view->period == 0 || schedule->outline_credit < 0) {
+    /* An outline that still serves is not renewed with the credit that a new step would need. */
+    int64_t reserve = serves ? (int64_t)schedule->outline.work : 0;
+    if ((serves && drift == 0) || view->period == 0 || schedule->outline_credit < reserve) {
         if (!serves) {
             agenda_follow(agenda, NULL);
         }

@@ -402,8 +402,8 @@ MECHANISMS = [
         "keeping-pace-with-the-gpu",
         "speed",
         LAUNCH,
-        "timeline->done_seq + lead < seq",
-        "false",
+        "uint32_t lead) {",
+        "uint32_t lead) { return;",
     ),
     Mutant(
         "no-scan-while-the-job-fits",
