@@ -9,7 +9,7 @@ struct lateness {
 
 struct direction {
     struct lateness expected;
-    struct lateness feared; /* the same with safety margins: COPY_MARGIN and `stream_ns` */
+    struct lateness feared; /* the same with COPY_MARGIN and HEAD_START_STREAMS */
     float stall_ns;         /* how long it has made the GPU wait, over the slots examined so far */
 };
 
@@ -72,7 +72,8 @@ static void keep_latest(struct lateness *lateness, float ns, uint32_t slot) {
 static void see_deadline(const struct planner *planner, struct direction *direction, uint32_t slot,
                          float copy_ns, float time_ns) {
     keep_latest(&direction->expected, copy_ns - time_ns, slot);
-    keep_latest(&direction->feared, copy_ns * COPY_MARGIN + planner->stream_ns - time_ns, slot);
+    keep_latest(&direction->feared,
+                copy_ns * COPY_MARGIN + HEAD_START_STREAMS * planner->stream_ns - time_ns, slot);
 }
 
 /* Finds each direction's lateness and deadline. The time that a direction has before a slot is the

@@ -25,6 +25,9 @@ enum {
     /* Evictions count as having caught up once their lateness is below its worst by this many times
      * `stream_ns` (see plan.c). A smaller gain may come only from rounding to slots. */
     CAUGHT_UP_STREAMS = 3,
+    /* Copies start early by the time that it takes to fill this many pairs of copy queues. A page
+     * cannot move until the GPU is done with it, and its digest waits for the running kernel. */
+    HEAD_START_STREAMS = 3,
     /* A page that is this many launches overdue was predicted wrongly. A shorter delay may only
      * mean that this step has a few launches that the last one did not. */
     OVERDUE_LAUNCHES = 64,

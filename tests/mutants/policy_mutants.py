@@ -46,9 +46,8 @@ POLICY_MUTANTS = [
     unit("plans-are-renewed", SCHEDULE, "is_old && schedule->plan_credit >= 0", "false"),
     unit("a-long-step-is-found", "core/steps.c", "follows && ring_is_full(&steps->ring)", "false"),
     unit("a-pause-is-no-step", "core/pager/track/history.c", "> history->unseen_at", "> 0"),
-    Mutant(
+    unit(
         "a-loop-of-one-kernel",
-        "speed",
         "core/pager/track/history.c",
         "steps_lengthen(&history->steps, gap);",
         "",

@@ -104,23 +104,3 @@ Test(speed, using_a_little_of_a_buffer_again_and_again_does_not_fetch_the_rest) 
     }
     cr_assert_leq(moved_bytes(), 2 * PAGE);
 }
-
-static void sweep_once(CUdeviceptr *buffers, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        OK(cuMemsetD32Async(buffers[i], 1, PAGE / 4, NULL));
-    }
-}
-
-/* Every launch is alike, so only the buffers' return shows how long the step is. */
-Test(speed, a_loop_of_one_kernel_over_more_than_fits_does_not_cycle_every_page) {
-    gpu_start("SIMGPU_DATA=0 MEMSHIM_DEVICE_LIMIT=64MiB MEMSHIM_HOST_LIMIT=128MiB");
-    for (size_t i = 0; i < LAYERS; i++) {
-        layers[i] = gpu_filled(PAGE, 0);
-    }
-    for (int i = 0; i < WARM_STEPS; i++) {
-        sweep_once(layers, LAYERS);
-    }
-    uint64_t before = statistics().bytes_to_device;
-    sweep_once(layers, LAYERS);
-    cr_assert_leq(statistics().bytes_to_device - before, LAYERS / 2 * PAGE);
-}
