@@ -178,3 +178,13 @@ struct entry *agenda_next_to_fetch(struct agenda *agenda, struct entry *entry) {
     return entry != NULL ? RB_NEXT(queue, &agenda->to_fetch, entry)
                          : RB_MIN(queue, &agenda->to_fetch);
 }
+
+/* All move together, so the queues stay in order. */
+void agenda_shift(struct agenda *agenda, int32_t launches) {
+    for (struct entry *entry = agenda->entries; entry < agenda->entries + agenda->page_end;
+         entry++) {
+        if (entry->queue != NULL) {
+            entry->due += (uint64_t)(int64_t)launches;
+        }
+    }
+}

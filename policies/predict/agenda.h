@@ -69,5 +69,7 @@ struct entry *agenda_last_of(struct agenda *agenda, struct queue *queue);
 struct entry *agenda_last_ready(struct agenda *agenda, struct queue *queue, uint32_t slot);
 /* Returns the host page that is needed after `entry`, or the first if `entry` is NULL. */
 struct entry *agenda_next_to_fetch(struct agenda *agenda, struct entry *entry);
+/* Makes every page due later by that many launches, or earlier if negative. */
+void agenda_shift(struct agenda *agenda, int32_t launches);
 
 #endif

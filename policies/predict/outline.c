@@ -142,3 +142,11 @@ void outline_make(struct outline *outline, struct record *record) {
         limit_dying(outline, slot, record->view->costs.evict_ns);
     }
 }
+
+void outline_shift(struct outline *outline, uint32_t current, int32_t launches) {
+    for (struct slot *slot = outline->slots + current + 1;
+         slot <= outline->slots + outline->slot_count; slot++) {
+        slot->start = (uint64_t)MAX((int64_t)slot->start + launches, (int64_t)slot[-1].start + 1);
+    }
+    outline->stale_at = MIN(outline->stale_at, outline->slots[outline->slot_count].start);
+}

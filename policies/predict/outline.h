@@ -48,5 +48,7 @@ void outline_make(struct outline *outline, struct record *record);
 /* Returns the slot that holds that launch, but never one before `first`. A launch beyond the
  * outline gives `slot_count`. The search is quickest near `first`. */
 uint32_t outline_slot_of(const struct outline *outline, uint32_t first, uint64_t time);
+/* Moves every slot after the current one later by that many launches, or earlier if negative. */
+void outline_shift(struct outline *outline, uint32_t current, int32_t launches);
 
 #endif

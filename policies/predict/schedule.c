@@ -1,5 +1,15 @@
 #include "policies/predict/schedule.h"
 
+/* This step has had a few launches more or fewer than the last, so all that is still to come is
+ * that much later or earlier. A whole optimizer may take only a dozen launches. */
+static void follow_drift(struct schedule *schedule, struct agenda *agenda) {
+    int32_t launches = (int32_t)(agenda->view->period - schedule->outlined_period);
+    outline_shift(&schedule->outline, agenda->situation.first, launches);
+    agenda_shift(agenda, launches);
+    schedule->outline_credit -= agenda->page_end + schedule->outline.slot_count;
+    schedule->outlined_period = agenda->view->period;
+}
+
 /* Returns whether there is a new outline. */
 static bool renew_outline(struct schedule *schedule, struct agenda *agenda, struct record *record) {
     const struct policy_view *view = agenda->view;
@@ -7,9 +17,10 @@ static bool renew_outline(struct schedule *schedule, struct agenda *agenda, stru
         MAX(view->period, schedule->outlined_period) - MIN(view->period, schedule->outlined_period);
     bool serves = agenda->situation.outline != NULL && drift <= view->period / DRIFT_DIVISOR &&
                   view->now < schedule->outline.stale_at;
-    /* An outline that still serves is not renewed with the credit that a new step would need. */
-    int64_t reserve = serves ? (int64_t)schedule->outline.work : 0;
-    if ((serves && drift == 0) || view->period == 0 || schedule->outline_credit < reserve) {
+    if (serves && drift != 0 && schedule->outline_credit >= 0) {
+        follow_drift(schedule, agenda);
+    }
+    if (serves || view->period == 0 || schedule->outline_credit < 0) {
         if (!serves) {
             agenda_follow(agenda, NULL);
         }

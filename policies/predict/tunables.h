@@ -11,9 +11,9 @@ enum {
      * together, so they must be few. If two steps do not fit in such slots, only their start is
      * outlined. */
     SLOT_DIVISOR = 16,
-    /* When the period changes, the old outline stays in use until there is credit for a new one,
-     * provided that the change is at most the period divided by this. Batches of another length
-     * cause such changes, since they run a few different kernels. */
+    /* When the period changes by at most itself divided by this, the outline is shifted to match,
+     * and not made again. Batches of another length cause such changes, since they run a few
+     * different kernels. */
     DRIFT_DIVISOR = 32,
     /* Fetches that are not urgent leave some device frames free: the capacity divided by this. A
      * frame comes free only when the GPU is done with it, so without spares each new tensor would

@@ -43,6 +43,7 @@ POLICY_MUTANTS = [
     unit("a-full-card-keeps-its-pages", PLAN, "now->room <= 0 &&", "false &&"),
     unit("one-move-a-launch", AGENDA, "entry->place != PLACE_NONE ? now : 0", "0"),
     unit("overdue-pages-are-forgotten", SCHEDULE, "agenda_forget_overdue(agenda);", ""),
+    unit("pages-follow-a-drift", SCHEDULE, "agenda_shift(agenda, launches);", ""),
     unit("plans-are-renewed", SCHEDULE, "is_old && schedule->plan_credit >= 0", "false"),
     unit("a-long-step-is-found", "core/steps.c", "follows && ring_is_full(&steps->ring)", "false"),
     unit("a-pause-is-no-step", "core/pager/track/history.c", "> history->unseen_at", "> 0"),

@@ -156,3 +156,21 @@ Test(predict, among_random_uses_a_page_is_fetched_only_if_it_is_used_more_than_o
     cr_assert_not(stays);
     policy_predict.destroy(state);
 }
+
+Test(predict, launches_that_the_last_step_did_not_have_make_every_page_due_later) {
+    void *state = policy_predict.create(&view);
+    view.period = 1000;
+    view.now = 2000;
+    tell(state, 0, PLACE_DEVICE, 2010);
+    policy_predict.victim(state);
+    view.now++;
+    view.period += 30;
+    policy_predict.victim(state);
+    view.now = 2010 + OVERDUE_LAUNCHES;
+    policy_predict.victim(state);
+    cr_assert_eq(foreseen_again, 0);
+    view.now += 30;
+    policy_predict.victim(state);
+    cr_assert_eq(foreseen_again, 1);
+    policy_predict.destroy(state);
+}
