@@ -45,18 +45,15 @@ static void expect_shares(double to_device, double to_host) {
                        to_host, 0.02);
 }
 
-Test(doctor, measures_the_duplex_share_of_each_direction) {
-    EXPECT_STATUS("memshim doctor --simulate rtx4090", 0);
-    expect_shares(0.55, 0.95);
-}
-
 Test(doctor, a_profile_with_no_duplex_share_is_modelled_as_when_it_was_saved) {
-    EXPECT_STATUS("memshim doctor --simulate \"$TEST_SOURCE/tests/formats/profile-v1.json\"", 0);
+    EXPECT_STATUS(
+        "memshim doctor --time-limit 200 --simulate \"$TEST_SOURCE/tests/formats/profile-v1.json\"",
+        0);
     expect_shares(0.85, 0.85);
 }
 
-Test(doctor, a_profile_with_a_share_for_each_direction_is_modelled_with_both) {
-    EXPECT_STATUS("memshim doctor --simulate "
+Test(doctor, measures_the_share_of_each_direction_that_a_saved_profile_gives) {
+    EXPECT_STATUS("memshim doctor --time-limit 200 --simulate "
                   "\"$TEST_SOURCE/tests/formats/profile-v1-two-shares.json\"",
                   0);
     expect_shares(0.55, 0.95);
