@@ -249,6 +249,7 @@ Test(schedules, use_in_place_what_would_only_pass_through_the_card) {
 Test(schedules, do_not_fetch_into_free_frames_what_must_leave_again_right_after_one_pass) {
     struct toy_job job = loop_over_all(0, true);
     job.capacity = 4;
+    job.launches[4].length = 3;
     job.launches[5].makes = job.launches[6].makes = job.launches[6].frees = true;
     job.launches[job.launch_count++] = (struct toy_launch){.tensor = 5, .frees = true};
     struct toy_step last = toy_run(&policy_predict, &job).steps[TOY_STEPS - 1];
