@@ -19,6 +19,10 @@ static inline uint64_t ring_index(const struct ring *ring, uint64_t number) {
     return number & (ring->size - 1);
 }
 
+static inline bool ring_is_full(const struct ring *ring) {
+    return ring->count - ring->oldest == ring->size;
+}
+
 static inline bool ring_holds(const struct ring *ring, uint64_t number) {
     return number >= ring->oldest && number < ring->count;
 }
@@ -26,7 +30,7 @@ static inline bool ring_holds(const struct ring *ring, uint64_t number) {
 /* Adds an item, dropping the oldest if the ring is full. Returns the index at which the caller must
  * store it. */
 static inline uint64_t ring_add(struct ring *ring) {
-    ring->oldest += ring->count - ring->oldest == ring->size;
+    ring->oldest += ring_is_full(ring);
     return ring_index(ring, ring->count++);
 }
 
@@ -40,9 +44,5 @@ static inline void ring_double(struct ring *ring, void *array, size_t item_bytes
 }
 
 #define RING_DOUBLE(ring, array) ring_double(ring, array, sizeof *(array), COUNT(array))
-
-static inline bool ring_is_full(const struct ring *ring) {
-    return ring->count - ring->oldest == ring->size;
-}
 
 #endif

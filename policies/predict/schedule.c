@@ -17,13 +17,14 @@ static bool renew_outline(struct schedule *schedule, struct agenda *agenda, stru
         MAX(view->period, schedule->outlined_period) - MIN(view->period, schedule->outlined_period);
     bool serves = agenda->situation.outline != NULL && drift <= view->period / DRIFT_DIVISOR &&
                   view->now < schedule->outline.stale_at;
-    if (serves && drift != 0 && schedule->outline_credit >= 0) {
-        follow_drift(schedule, agenda);
-    }
-    if (serves || view->period == 0 || schedule->outline_credit < 0) {
-        if (!serves) {
-            agenda_follow(agenda, NULL);
+    if (serves) {
+        if (drift != 0 && schedule->outline_credit >= 0) {
+            follow_drift(schedule, agenda);
         }
+        return false;
+    }
+    if (view->period == 0 || schedule->outline_credit < 0) {
+        agenda_follow(agenda, NULL);
         return false;
     }
     outline_make(&schedule->outline, record);
