@@ -44,9 +44,37 @@ static bool is_in_bounds(const struct transfer *transfer) {
     return true;
 }
 
-static bool uses_host(const CUDA_MEMCPY3D *box) {
-    return box->dstMemoryType == CU_MEMORYTYPE_HOST ||
-           (box->srcMemoryType == CU_MEMORYTYPE_HOST && box->srcHost != NULL);
+static bool is_managed(uint64_t address) {
+    process_lock();
+    bool is_ours = process_is_managing() && pager_device_at(process.pager, address) != NO_DEVICE;
+    process_unlock();
+    return is_ours;
+}
+
+/* The driver knows nothing of pageable memory, and gives it the type 0. It does the same for one of
+ * memshim's pages that is not mapped at present. */
+static bool writes_pageable(const struct transfer *transfer) {
+    CUmemorytype given = box_type(transfer, SIDE_WRITTEN);
+    if (given != CU_MEMORYTYPE_HOST && given != CU_MEMORYTYPE_UNIFIED) {
+        return false;
+    }
+    uint64_t start = 0;
+    uint64_t end = 0;
+    box_extent(transfer, SIDE_WRITTEN, &start, &end);
+    unsigned type = 0;
+    return end > start &&
+           REAL(cuPointerGetAttributes)(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+                                        (void *[]){&type}, start) == CUDA_SUCCESS &&
+           type == 0 && !is_managed(start);
+}
+
+/* Whether the driver will make this thread wait for the stream's earlier work. Even an asynchronous
+ * copy does if its target is pageable, as in PyTorch's `tensor.cpu()`. */
+static bool waits_for_stream(const struct transfer_call *call, const struct transfer *first) {
+    const CUDA_MEMCPY3D *box = &first->box;
+    bool uses_host = box->dstMemoryType == CU_MEMORYTYPE_HOST ||
+                     (box->srcMemoryType == CU_MEMORYTYPE_HOST && box->srcHost != NULL);
+    return (call->synchronous && uses_host) || (thread.is_under_pressure && writes_pageable(first));
 }
 
 static CUresult start_unlocking(struct transfer_call *call, uint32_t signature) {
@@ -80,7 +108,7 @@ CUresult transfer_start(struct transfer_call *call) {
         return CUDA_SUCCESS;
     }
     struct transfer first = call->get(call->source, 0);
-    if (call->synchronous && uses_host(&first.box)) {
+    if (waits_for_stream(call, &first)) {
         waiting_drive_until_stream(call->stream);
     }
     process_lock();

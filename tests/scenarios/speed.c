@@ -59,7 +59,8 @@ Test(speed, a_few_bytes_of_a_page_are_used_where_they_are) {
     cr_assert(gpu_holds(cold, 4, 4));
 }
 
-Test(speed, a_move_is_finished_while_the_program_waits) {
+/* Leaves the stream with work to do and a fetch under way. Returns a buffer on the device. */
+static CUdeviceptr start_work_and_a_move(void) {
     gpu_start(SMALL);
     CUdeviceptr cold = gpu_filled(PAGE, 3);
     CUdeviceptr hot = gpu_filled(2 * PAGE, 4);
@@ -72,8 +73,23 @@ Test(speed, a_move_is_finished_while_the_program_waits) {
         OK(cuMemcpyDtoHAsync_v2(pinned, hot, 2 * PAGE, NULL));
     }
     cr_assert_eq(memshim_prefetch((void *)cold, PAGE), MEMSHIM_OK);
+    return hot;
+}
+
+Test(speed, a_move_is_finished_while_the_program_waits) {
+    start_work_and_a_move();
     uint64_t before = simgpu_stats().unmaps;
     OK(cuStreamSynchronize(NULL));
+    cr_assert_gt(simgpu_stats().unmaps, before);
+}
+
+/* The copy is made to fail, so that its own wait cannot be what lets the move finish. */
+Test(speed, a_move_is_finished_while_a_copy_to_pageable_memory_waits) {
+    CUdeviceptr hot = start_work_and_a_move();
+    uint64_t before = simgpu_stats().unmaps;
+    uint32_t word = 0;
+    simgpu_fail("cuMemcpyDtoHAsync_v2", 0, 1, CUDA_ERROR_UNKNOWN);
+    EXPECT(cuMemcpyDtoHAsync_v2(&word, hot, sizeof word, NULL), CUDA_ERROR_UNKNOWN);
     cr_assert_gt(simgpu_stats().unmaps, before);
 }
 
