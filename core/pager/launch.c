@@ -5,8 +5,6 @@
 #include "core/pager/track/lifetimes.h"
 #include "core/pager/track/revival.h"
 
-enum { RETRY_REFUSED_FRAMES_LAUNCHES = 4096, REVIEW_LAUNCHES = 256, REMAPS_BETWEEN_POLLS = 4 };
-
 bool pager_announce_launch(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
     struct space *home = pager->spaces[launch->device];
@@ -166,14 +164,6 @@ static bool claim_pages(const struct claims *claims, uint64_t seq, bool is_bound
     return mapped;
 }
 
-/* Work that uses less than this on the host is over too soon to be worth two events. Of the rest, a
- * sample gives the rate. */
-#define TIMED_IN_PLACE_BYTES (4 * MIB)
-#define TIMED_IN_PLACE_EVERY 7
-
-/* The stream is timed at least this often, so that the plan knows how long the launches take. */
-enum { TIMED_STALL_LAUNCHES = 16 };
-
 /* Times how long the work's stream stands idle from now on, after launch number `ahead`. Returns
  * the timed span, or 0. */
 static uint64_t begin_stall(struct space *home, const struct launch *launch, uint64_t ahead) {
@@ -235,7 +225,7 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
     }
     end_span(home, launch, span);
     if (mapped && home != NULL && home->in_place_bytes - in_place_before >= TIMED_IN_PLACE_BYTES &&
-        pager->pressured_launches % TIMED_IN_PLACE_EVERY == 0) {
+        pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0) {
         launch->in_place_span =
             stopwatch_start(&home->migrator.stopwatch, launch->tracker->stream, SPAN_IN_PLACE,
                             home->in_place_bytes - in_place_before);

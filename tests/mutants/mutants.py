@@ -394,6 +394,27 @@ GUARDS = [
 ]
 
 MECHANISMS = [
+    Mutant(
+        "moves-during-a-pageable-copy",
+        "speed",
+        "shim/cuda/transfer.c",
+        "thread.is_under_pressure && writes_pageable(first)",
+        "false",
+    ),
+    Mutant(
+        "blocked-fetches-evict-little",
+        "host_memory",
+        "core/pager/migrate/reclaim.c",
+        "if (!ready)",
+        "if (false)",
+    ),
+    Mutant(
+        "new-tensors-take-dead-host-frames",
+        "host_memory",
+        LAUNCH,
+        "migrator_recover_host_frame(&space->migrator);",
+        "",
+    ),
     Mutant("prefetch", "speed", PREFETCH, "policy->fetch_ahead(pages->policy_state)", "NO_PAGE"),
     Mutant(
         "early-eviction", "speed", PREFETCH, "policy->evict_ahead(pages->policy_state)", "NO_PAGE"
@@ -616,7 +637,7 @@ MECHANISMS = [
         "copies-are-bounded-by-the-overflow",
         "clean",
         CLEANLINESS,
-        "totals->most_on_host / OVERFLOW_DIVISOR",
+        "totals->most_on_host / COPIES_DIVISOR",
         "1000",
     ),
     Mutant(

@@ -1,4 +1,4 @@
-"""The mutants of policies/, and of what finds the step for them. Most fail a unit test."""
+"""The mutants of policies/, and of what finds the step and the rates for them. Most fail a unit test."""
 
 from mutants import Mutant
 
@@ -8,6 +8,8 @@ OUTLINE = "policies/predict/outline.c"
 COVER = "policies/predict/cover.c"
 PLAN = "policies/predict/plan.c"
 AGENDA = "policies/predict/agenda.c"
+PACE = "core/pager/track/pace.c"
+HISTORY = "core/pager/track/history.c"
 SCHEDULE = "policies/predict/schedule.c"
 
 
@@ -16,6 +18,13 @@ def unit(name, path, old, new):
 
 
 POLICY_MUTANTS = [
+    unit("duplex-copies-are-apart", PACE, "span->notes[PACE_NOTE_IS_DUPLEX] ?", "false ?"),
+    unit("remaps-are-averaged", PACE, "pace->remaps += pace->remaps <", "pace->remaps = 1 <"),
+    unit("use-in-place-is-not-compute", PACE, "* pace->view->costs.in_place_ns", "* 0"),
+    unit("short-launches-lead-further", PACE, "if (view->period == 0) {", "if (true) {"),
+    unit("peaks-fade", HISTORY, "+ excess * 3 / 4", ""),
+    unit("the-history-grows", HISTORY, "RING_DOUBLE(&history->use_ring, history->uses);", ""),
+    unit("slots-shift", OUTLINE, "(int64_t)slot->start + launches", "(int64_t)slot->start"),
     unit("lru-follows-uses", "policies/lru.c", "facts.used_now,", "false,"),
     unit("importance-counts-uses", "policies/importance.c", "MAX(entry->uses, 1)", "1"),
     unit("unpredicted-pages-leave", PREDICT, "return is_later ?", "return false ?"),

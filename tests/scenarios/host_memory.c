@@ -134,3 +134,36 @@ Test(host_memory, launches_still_work_after_pinned_memory_was_yielded) {
     simgpu_fail("cuMemCreate", 0, UINT32_MAX, CUDA_ERROR_OUT_OF_MEMORY);
     OK(gpu_add(MIX, live, LIMIT, 1, NULL));
 }
+
+Test(host_memory, a_new_tensor_that_is_used_in_place_takes_a_dead_pages_frame) {
+    gpu_start(ROOMY);
+    gpu_tensor_event(gpu_alloc(PAGE), PAGE);
+    for (int i = 0; i < 2; i++) {
+        CUdeviceptr tensor = gpu_alloc(2 * LIMIT);
+        gpu_tensor_event(tensor, 2 * LIMIT);
+        OK(gpu_add(VETTED_MIX, tensor, 2 * LIMIT, 1, NULL));
+        gpu_tensor_event(tensor, -2 * (int64_t)LIMIT);
+        launch_elsewhere(4);
+        OK(cuCtxSynchronize());
+    }
+    cr_assert_lt(simgpu_stats().peak_host_frame_bytes, 2 * LIMIT);
+}
+
+/* The first host page is busy, since a word of it is being set behind a long queue of copies. */
+Test(host_memory, few_pages_are_evicted_for_fetches_that_cannot_start_yet) {
+    enum { PAGES = 16 };
+    gpu_start("MEMSHIM_DEVICE_LIMIT=32MiB MEMSHIM_HOST_LIMIT=256MiB MEMSHIM_CLEAN_PAGES=off");
+    CUdeviceptr cold = gpu_filled(PAGES * PAGE, 1);
+    CUdeviceptr hot = gpu_filled(PAGES * PAGE, 0);
+    void *pinned = NULL;
+    OK(cuMemHostAlloc(&pinned, PAGE, 0));
+    OK(cuCtxSynchronize());
+    for (int i = 0; i < 24; i++) {
+        OK(cuMemcpyHtoDAsync_v2(hot, pinned, PAGE, NULL));
+    }
+    OK(cuMemsetD32Async(cold, 1, 1, NULL));
+    uint64_t before = pinned_bytes();
+    OK(gpu_add(VETTED_MIX, cold, PAGES * PAGE, 1, NULL));
+    cr_assert_leq(pinned_bytes(), before + PAGES / 4 * PAGE);
+    cr_assert(gpu_holds(cold, PAGES * PAGE, 2));
+}

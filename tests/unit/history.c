@@ -32,3 +32,28 @@ Test(history, a_time_in_which_the_job_fitted_does_not_lengthen_the_step) {
     cr_assert_eq(history_period(history), TENSORS);
     free(history);
 }
+
+Test(history, the_live_pages_of_a_longer_batch_are_forgotten_slowly) {
+    struct history *history = history_create();
+    run_steps(history, 3, TENSORS, true);
+    history_set_live_pages(history, 200);
+    run_steps(history, 1, TENSORS, true);
+    history_set_live_pages(history, 100);
+    struct past_launch launch = history_launch(history, history->steps.now)->past;
+    cr_assert(launch.live_pages == 100 && launch.most_live_pages == 175);
+    free(history);
+}
+
+Test(history, it_grows_to_hold_the_uses_of_a_long_step) {
+    enum { USES_A_LAUNCH = HISTORY_USES / TENSORS * 5 / 4, STEPS = 4 };
+    static struct usage many[TENSORS][USES_A_LAUNCH];
+    struct history *history = history_create();
+    for (int i = 0; i < STEPS * TENSORS; i++) {
+        history_add_launch(history, (unsigned)i % TENSORS, true);
+        for (uint16_t slot = 0; slot < USES_A_LAUNCH; slot++) {
+            history_add_use(history, &many[i % TENSORS][slot], slot);
+        }
+    }
+    cr_assert_eq(many[TENSORS - 1][0].next_use.time, (STEPS + 1) * TENSORS);
+    free(history);
+}

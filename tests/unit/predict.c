@@ -174,3 +174,12 @@ Test(predict, launches_that_the_last_step_did_not_have_make_every_page_due_later
     cr_assert_eq(foreseen_again, 1);
     policy_predict.destroy(state);
 }
+
+Test(predict, a_shift_moves_the_later_slots_and_keeps_them_in_order) {
+    static struct outline outline = {.slot_count = 3, .slots = {{10}, {20}, {30}, {40}}};
+    outline_shift(&outline, 0, 5);
+    cr_assert(outline.slots[0].start == 10 && outline.slots[3].start == 45);
+    outline_shift(&outline, 1, -12);
+    cr_assert(outline.slots[1].start == 25 && outline.slots[2].start == 26);
+    cr_assert_eq(outline.slots[3].start, 33);
+}

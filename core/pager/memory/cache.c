@@ -6,10 +6,6 @@
 
 #include <utlist.h>
 
-/* A job that overflows anyway keeps a cache that costs this fraction of its overflow. Dropping it
- * changes the addresses of the next step, which has a cost too. */
-enum { OVERFLOW_DIVISOR = 8, WORTHWHILE_DIVISOR = 64 };
-
 /* It can give back a whole allocation with no tensor in it, or any free part of a reservation. */
 static uint64_t cached_bytes_in(const struct space *space, const struct allocation *allocation) {
     uint64_t bytes = 0;
@@ -63,8 +59,8 @@ static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
     uint64_t needed =
         MAX(space->most_tensor_bytes, space->tensor_bytes + size_bytes) >> pages->shift;
     return wanted > capacity + frames->tiers[TIER_HOST].count &&
-           wanted > needed + saturating_sub(needed, capacity) / OVERFLOW_DIVISOR &&
-           cached_bytes(space) >> pages->shift > capacity / WORTHWHILE_DIVISOR;
+           wanted > needed + saturating_sub(needed, capacity) / CACHE_OVERFLOW_DIVISOR &&
+           cached_bytes(space) >> pages->shift > capacity / CACHE_CAPACITY_DIVISOR;
 }
 
 bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes) {

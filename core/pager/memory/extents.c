@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { EXTENTS_WEIGHED = 96, WEIGHT_IN_USE = 4, MINOR_DIVISOR = 4 };
+/* extents_next_use looks at no more than this many dead extents, or a quarter as many others. */
+enum { EXTENTS_WEIGHED = 96, WEIGHT_IN_USE = 4 };
 
 static bool is_new(const struct extent *extent) {
     return !extent_is_dead(extent) && !extent->is_live;

@@ -2,13 +2,7 @@
 
 #include <utlist.h>
 
-enum { BUSY_SKIPS = 8 };
-
-/* A job that submits unbounded work this often would have to map its host pages in a burst, while
- * nothing else happens. So they are mapped as they get there. */
-enum { UNBOUNDED_RECENTLY_LAUNCHES = 16384 };
-
-/* Work that was submitted after it became so has no business there, even if it was not scanned. */
+/* No allocation overlaps such a page, so later work cannot legally touch it, scanned or not. */
 static bool is_vacant(const struct page *page) {
     return page->allocations == 0 && page->deferred_frees == 0 && !page->is_orphaned;
 }

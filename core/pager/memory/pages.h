@@ -17,6 +17,7 @@
 #include "core/pager/memory/frames.h"
 #include "core/pager/track/cleanliness.h"
 #include "core/pager/track/timeline.h"
+#include "core/pager/tunables.h"
 #include "policies/policy.h"
 
 enum page_list {

@@ -8,10 +8,6 @@
  * they cost only a part of the page table that is never touched. */
 enum { FIRST_ADDRESS_FACTOR = 4, LATER_ADDRESS_FACTOR = 384, MOST_LATER_PAGES = 1 << 22 };
 
-/* A launch that misses waits behind the copies that are queued ahead of time, so no more are queued
- * than keep PCIe busy. */
-#define QUEUE_BYTES (96 * MIB)
-
 static enum readiness readiness(const void *context, uint32_t number) {
     const struct pages *pages = &((const struct space *)context)->pages;
     const struct page *page = &pages->table[number];

@@ -57,6 +57,9 @@ enum progress reclaim_fetch(struct space *space, const struct page *page, uint32
             return PROGRESS_MADE;
         }
     }
+    if (!ready) {
+        needed = MIN(needed, 2 + space->pages.view.capacity / BLOCKED_EVICTIONS_DIVISOR);
+    }
     return evict_for(space, needed) || !ready ? PROGRESS_LATER : PROGRESS_NEVER;
 }
 

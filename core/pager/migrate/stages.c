@@ -1,16 +1,5 @@
 #include "core/pager/migrate/stages.h"
 
-/* Only a sample of the whole-page copies is timed, which is enough to measure PCIe's rate. */
-enum { FIRST_TIMED = 16, THEN_TIMED_EVERY = 16 };
-
-/* Moves end in batches, and only a batch's first remap may have to wait for the GPU. A prime does
- * not fall in step with the batches. */
-enum { REMAP_TIMED_EVERY = 7 };
-
-/* A copy call costs about as much as copying two pieces. So changed pieces with fewer than this
- * many clean pieces between them are copied in one call, along with the clean ones. */
-enum { SHORTEST_GAP_PIECES = 3 };
-
 static size_t pieces_of(const struct migrator *migrator) {
     return migrator->pages->view.page_bytes / DIGEST_PIECE_BYTES;
 }
@@ -102,7 +91,7 @@ static bool queue_range(struct migrator *migrator, const struct move *move, stru
     }
     uint64_t number = migrator->lanes[move->toward].queued;
     bool is_sample = size_bytes == pages->view.page_bytes &&
-                     (number < FIRST_TIMED || number % THEN_TIMED_EVERY == 0);
+                     (number < FIRST_TIMED_COPIES || number % COPY_TIMED_EVERY == 0);
     uint64_t span = is_sample || migrator->stopwatch.listener != NULL
                         ? stopwatch_start(&migrator->stopwatch, stream,
                                           (enum span_kind)move->toward, size_bytes)

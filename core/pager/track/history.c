@@ -3,12 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Trust is lost only if three in four distant uses miss, and not by one odd step. */
-enum { TRUST_A_HIT = 3, TRUST_LIMIT = 4096, DISTANT_LAUNCHES = 16 };
-
-/* The lag is doubted once one use in five has been late for a few dozen uses. */
-enum { LATENESS_A_USE = 4, LATENESS_LIMIT = 64 };
-
 struct history *history_create(void) {
     struct history *history = calloc(1, sizeof *history);
     if (history != NULL) {

@@ -6,11 +6,12 @@
 #ifndef MEMSHIM_CORE_PAGER_TRACK_HISTORY_H
 #define MEMSHIM_CORE_PAGER_TRACK_HISTORY_H
 
+#include "core/pager/tunables.h"
 #include "core/steps.h"
 #include "policies/policy.h"
 
 /* The history keeps HISTORY_USES uses at first, and more if a step has more. */
-enum { HISTORY_USES = 1 << 19, HISTORY_MOST_USES = 1 << 23, DISTRUST_LIMIT = 256 };
+enum { HISTORY_USES = 1 << 19, HISTORY_MOST_USES = 1 << 23 };
 
 /* Kept with each tensor. */
 struct usage {

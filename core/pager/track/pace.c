@@ -2,19 +2,8 @@
 
 #include <stdlib.h>
 
-/* Stalls are timed every few launches while device memory is short. If two are more launches apart
- * than this, timing was off for part of that stretch, so it is ignored. */
-enum { LONGEST_STRETCH_LAUNCHES = 1024 };
-
-/* The lead aims to keep as much work queued on the GPU as LEAD_COPIES page copies take. That should
- * outlast a burst of remaps, each of which takes about a fifth as long as a copy. The longest lead
- * must stay below TRACKER_FENCES, the number of fences that track one stream. */
-enum { LEAD_COPIES = 24, LONGEST_LEAD_LAUNCHES = 256 };
-
-/* A remap's time is the mean of about so many, since a driver may make only some of them wait for
- * the GPU. A move takes one more than is timed, to take its frame from another page or give it one.
- */
-enum { MEAN_REMAPS = 64, CALLS_A_MOVE = 2 };
+/* A move takes one more remap than is timed, to take its frame from another page or give it one. */
+enum { CALLS_A_MOVE = 2 };
 
 static int compare_times(const void *a, const void *b) {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);

@@ -12,8 +12,6 @@
 #include "core/pager/pager.h"
 #include "core/pager/track/history.h"
 
-enum { PACE_SAMPLES = 15, SHORTEST_LEAD_LAUNCHES = 32 };
-
 /* The latest PACE_SAMPLES measurements of the time for one page. */
 struct samples {
     float page_ns[PACE_SAMPLES];

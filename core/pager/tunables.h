@@ -1,0 +1,103 @@
+/* The numbers in the pager that are choices and not measurements. They affect only speed and how
+ * much memory is pinned. The policy has its own in policies/predict/tunables.h. */
+#ifndef MEMSHIM_CORE_PAGER_TUNABLES_H
+#define MEMSHIM_CORE_PAGER_TUNABLES_H
+
+#include "core/base.h"
+
+/* Moving pages. */
+enum {
+    /* The copies that are queued ahead of need in each direction. A launch that misses waits behind
+     * them, so this is only enough to keep PCIe busy. */
+    QUEUE_BYTES = 96 * MIB,
+    /* While the fetch that a launch waits for cannot start yet, evictions for that launch free at
+     * most the device's capacity divided by this. Each of them pins a host frame, and no fetch is
+     * giving one back. */
+    BLOCKED_EVICTIONS_DIVISOR = 32,
+    /* A large new tensor needs many remaps. Polling after this many keeps both copy queues fed. */
+    REMAPS_BETWEEN_POLLS = 4,
+    /* A copy call costs about as much as copying two pieces of a page. So changed pieces with fewer
+     * than this many clean pieces between them are copied in one call, with the clean ones. */
+    SHORTEST_GAP_PIECES = 3,
+    /* Lists of pages are roughly in the order in which the GPU finishes with them, so a search for
+     * an idle page gives up after this many busy ones. */
+    BUSY_SKIPS = 8,
+    /* Unbounded work needs every host page mapped. For this many launches after such work, pages
+     * are mapped as they reach the host, so that the next does not wait for a burst of calls. */
+    UNBOUNDED_RECENTLY_LAUNCHES = 16384,
+    /* How often the card's free memory is measured again under pressure, and how often frames that
+     * the driver refused are asked for again. Both take slow driver calls. */
+    REVIEW_LAUNCHES = 256,
+    RETRY_REFUSED_FRAMES_LAUNCHES = 4096,
+};
+
+/* The *lead* is how many launches the host may queue ahead of the GPU. It aims to keep as much work
+ * queued as LEAD_COPIES page copies take, which should outlast a burst of remaps. A longer lead
+ * would keep more dead pages busy. It must stay below TRACKER_FENCES. */
+enum { LEAD_COPIES = 24, SHORTEST_LEAD_LAUNCHES = 32, LONGEST_LEAD_LAUNCHES = 256 };
+
+/* Measuring rates. Each timing takes two events, so only samples are timed. */
+enum {
+    /* The first copies are all timed, so that the first plan has a rate. */
+    FIRST_TIMED_COPIES = 16,
+    COPY_TIMED_EVERY = 16,
+    /* Remaps and uses in place come in batches, and a prime does not fall in step with those. */
+    REMAP_TIMED_EVERY = 7,
+    IN_PLACE_TIMED_EVERY = 7,
+    /* Work that uses less than this on the host is over too soon to give a rate. */
+    TIMED_IN_PLACE_BYTES = 4 * MIB,
+    /* The program's stream is timed at least this often, to learn how long its launches take. */
+    TIMED_STALL_LAUNCHES = 16,
+    /* If two timings of the stream are further apart than this, timing was off in between, and the
+     * stretch is ignored. */
+    LONGEST_STRETCH_LAUNCHES = 1024,
+    /* A copy's cost comes from this many samples, so that a few disturbed ones do not count. */
+    PACE_SAMPLES = 15,
+    /* A remap's cost is a mean of about this many, since only some may wait for the GPU. */
+    MEAN_REMAPS = 64,
+};
+
+/* Following the step by its tensors. */
+enum {
+    /* Predictions are trusted while a score is not negative. A use that comes when expected adds
+     * TRUST_A_HIT, and any other takes one away, so trust goes only if three in four miss. The two
+     * limits bound how long it takes to notice a change. */
+    TRUST_A_HIT = 3,
+    TRUST_LIMIT = 4096,
+    DISTRUST_LIMIT = 256,
+    /* Uses that follow each other more closely than this are easy to predict, and are not scored.
+     */
+    DISTANT_LAUNCHES = 16,
+    /* The step is taken to be longer than its kernels suggest once one tensor use in five has come
+     * more than a step after the last, for a few dozen uses. */
+    LATENESS_A_USE = 4,
+    LATENESS_LIMIT = 64,
+    /* A page that several tensors share is not needed until more than its size divided by this is.
+     * A smaller part is cheaper to use in place. */
+    MINOR_DIVISOR = 4,
+};
+
+/* Keeping host copies of clean pages. */
+enum {
+    /* Host copies may pin the overflow divided by this, on top of the overflow itself. Pages that
+     * keep their copies are evicted first, so the same ones come and go. Without a bound, every
+     * page of a frozen model would end up with a copy. */
+    COPIES_DIVISOR = 3,
+    /* A page that was not clean last time gets a host copy only while there are fewer copies than
+     * this, plus two for each page that was clean. A job that writes all that it fetches then pins
+     * next to nothing for host copies. */
+    TRIAL_COPIES = 8,
+    /* Exponential back-off: after n wasted copies, a page gets none at its next 2^n - 1 fetches. */
+    MOST_WASTED = 5,
+};
+
+/* While PCIe is busy for less than this share of the time, copies to the host hide behind the
+ * computation, and skipping them saves no time. */
+#define BUSY_LINK_LOAD 0.5F
+
+/* Emptying PyTorch's cache changes the next step's addresses, which has a cost. So a job that
+ * overflows anyway keeps a cache that is smaller than its overflow divided by the first of these,
+ * or than the device's capacity divided by the second. */
+enum { CACHE_OVERFLOW_DIVISOR = 8, CACHE_CAPACITY_DIVISOR = 64 };
+
+#endif
