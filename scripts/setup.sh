@@ -12,6 +12,8 @@
 #   setup.sh checks         that environment alone, which also builds and installs the wheel
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
+#   setup.sh pip NAME PACKAGES [PYTHON]   a Python environment, with that version of Python if given
+#   setup.sh conda NAME PACKAGES          programs from conda-forge
 set -eu
 
 CUDA_PACKAGES="nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
@@ -61,14 +63,28 @@ install_missing() {
     missing=""
 }
 
+# Makes $CACHE/$1 hold the conda-forge packages $2.
+conda_environment() {
+    [ "$(cat "$CACHE/$1/packages" 2>/dev/null)" != "$2" ] || return 0
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is needed to fetch $2"
+        exit 1
+    fi
+    say "installing $2 into $CACHE/$1"
+    # shellcheck disable=SC2086
+    micromamba create --yes --quiet --prefix "$CACHE/$1" --override-channels --channel conda-forge $2 >&2
+    echo "$2" >"$CACHE/$1/packages"
+}
+
 # Makes the environment $CACHE/$1 hold the packages $2, beside those of the environment $3.
+python=python3
 python_environment() {
     folder="$CACHE/$1"
     [ "$(cat "$folder/packages" 2>/dev/null)" != "$2" ] || return 0
-    python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv ca-certificates"
+    "$python" -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv ca-certificates"
     install_missing
     say "installing $2 into $folder"
-    python3 -m venv "$folder"
+    "$python" -m venv "$folder"
     [ -z "${3-}" ] || echo "$CACHE/$3"/lib/python3*/site-packages >"$(echo "$folder"/lib/python3*/site-packages)/$3.pth"
     # shellcheck disable=SC2086
     "$folder/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check $2 >&2
@@ -161,8 +177,18 @@ lint)
     install_missing
     python_environment lint "$LINT_PACKAGES"
     ;;
+pip)
+    if [ -n "${4-}" ]; then
+        conda_environment "python$4" "python=$4"
+        python="$CACHE/python$4/bin/python"
+    fi
+    python_environment "$2" "$3"
+    ;;
+conda)
+    conda_environment "$2" "$3"
+    ;;
 *)
-    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, terminal, checks, mutants, fuzz or lint"
+    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, terminal, checks, mutants, fuzz, lint, pip or conda"
     exit 2
     ;;
 esac

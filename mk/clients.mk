@@ -1,0 +1,1 @@
+# Tests of programs other than PyTorch.

@@ -1,0 +1,1 @@
+# Tests on older releases of PyTorch.
