@@ -34,7 +34,7 @@ enum {
 /* The *lead* is how many launches the host may queue ahead of the GPU. It aims to keep as much work
  * queued as LEAD_COPIES page copies take, which should outlast a burst of remaps. A longer lead
  * would keep more dead pages busy. It must stay below TRACKER_FENCES. */
-enum { LEAD_COPIES = 24, SHORTEST_LEAD_LAUNCHES = 32, LONGEST_LEAD_LAUNCHES = 256 };
+enum { LEAD_COPIES = 32, SHORTEST_LEAD_LAUNCHES = 32, LONGEST_LEAD_LAUNCHES = 256 };
 
 /* Measuring rates. Each timing takes two events, so only samples are timed. */
 enum {

@@ -246,7 +246,7 @@ static uint32_t find_leaving_due(const struct cover *cover, const struct situati
  * and an eviction, which overlap with each other and with compute, whereas use in place adds to the
  * compute time. Use in place wins if that sum is no longer than the slower copy. Since it saves the
  * eviction, it also wins if evictions are behind by at least as many pages as must be fetched by
- * the deadline. */
+ * the deadline, and there are other pages to evict meanwhile. */
 static bool prefers_in_place(const struct planner *planner) {
     const struct page_costs *costs = &planner->costs;
     struct lateness in = planner->in.expected;
@@ -257,8 +257,10 @@ static bool prefers_in_place(const struct planner *planner) {
     float fetches = (float)planner->cover->slots[in.deadline].fetches;
     float compute_ns = planner->plan->compute_before_ns[in.deadline] / fetches;
     float round_trip_ns = MAX(fetches_ns(costs, 1, 1), evictions_ns(costs, 1, 1));
+    bool has_backlog =
+        planner->cover->chosen[IDLE_DIRTY].count >= BACKLOG_STREAMS * planner->stream_pages;
     return costs->in_place_ns + compute_ns <= round_trip_ns ||
-           (out_ns > planner->stream_ns && out_ns >= fetches * costs->evict_ns);
+           (has_backlog && out_ns > planner->stream_ns && out_ns >= fetches * costs->evict_ns);
 }
 
 void plan_make(struct plan *plan, const struct cover *cover, const struct situation *situation,

@@ -28,6 +28,9 @@ enum {
     /* Copies start early by the time that it takes to fill this many pairs of copy queues. A page
      * cannot move until the GPU is done with it, and its digest waits for the running kernel. */
     HEAD_START_STREAMS = 3,
+    /* Copies to the host can stay busy without the pages that are being fetched if this many pairs
+     * of copy queues are already waiting to leave. */
+    BACKLOG_STREAMS = 4,
     /* A page that is this many launches overdue was predicted wrongly. A shorter delay may only
      * mean that this step has a few launches that the last one did not. */
     OVERDUE_LAUNCHES = 64,

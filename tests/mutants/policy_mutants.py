@@ -49,6 +49,7 @@ POLICY_MUTANTS = [
     unit("duplex-is-counted", PLAN, "both_ns * (1 - alone_ns / duplex_ns)", "0"),
     unit("pinning-is-bounded", PLAN, "batch - cover->on_host;", "INT16_MAX;"),
     unit("in-place-for-late-evictions", PLAN, "out_ns >= fetches * costs->evict_ns", "false"),
+    unit("in-place-needs-a-backlog", PLAN, "(has_backlog &&", "("),
     unit("a-full-card-keeps-its-pages", PLAN, "now->room <= 0 &&", "false &&"),
     unit("one-move-a-launch", AGENDA, "entry->place != PLACE_NONE ? now : 0", "0"),
     unit("overdue-pages-are-forgotten", SCHEDULE, "agenda_forget_overdue(agenda);", ""),

@@ -142,6 +142,13 @@ Test(plans, use_pages_in_place_to_leave_the_way_out_to_late_evictions) {
     expect_a_burst(2);
     set_live(10, 20, 1400);
     cr_assert(make()->prefers_in_place);
+
+    put_on_device(IDLE_DIRTY, LATER, -500);
+    outline.groups[0] = (struct idle_group){LATER, IDLE_DIRTY, 500};
+    for (uint32_t slot = 6; slot <= SLOTS; slot++) {
+        outline.slots[slot].first_group = 1;
+    }
+    cr_assert_not(make()->prefers_in_place, "nothing else could leave meanwhile");
 }
 
 Test(plans, know_that_a_page_would_not_stay_on_a_full_card) {
