@@ -9,8 +9,13 @@ enum reach {
     /* As bounded, but a value loaded from memory is added too. That is safe if it is an index, and
      * nothing in the code tells it from the distance to another tensor. */
     REACH_INDEXED,
-    REACH_BOUNDED, /* every address is a pointer parameter plus values that were not loaded */
+    /* Every address is a pointer parameter, plus values that were not loaded, plus at most a loaded
+     * index whose width or mask keeps it within MOST_INDEX_BYTES. */
+    REACH_BOUNDED,
 };
+
+/* Enough for a 16-bit index into a table of 16-byte entries. */
+enum { MOST_INDEX_BYTES = 1 << 20 };
 
 #define INDEXED_REASON \
     "adds a value that it loads to a pointer, which is safe only if that is an index"
@@ -20,6 +25,7 @@ struct verdict {
     enum reach reach;
     /* Why the kernel is not bounded, as the rest of a sentence that begins with "it". */
     char reason[160];
+    uint32_t index_bytes; /* how far such an index can take an address, either way */
 };
 
 #endif

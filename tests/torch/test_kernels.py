@@ -11,9 +11,10 @@ from conftest import MEMSHIM, ROOT
 
 TRITONS = Path(__file__).with_name("tritons.py")
 ESCAPING = MEMSHIM.with_name("tests") / "escaping.so"
+SOURCE = (ROOT / "tests/process/programs/escaping.cu").read_text()
 NVDISASM = Path(triton.__file__).with_name("backends") / "nvidia/bin/nvdisasm"
 PRESSURE = {"SIMGPU_DATA": 0, "MEMSHIM_DEVICE_LIMIT": "256MiB", "MEMSHIM_LOG": "debug"}
-SOUND = {"sound_scale", "sound_rows", "sound_checked"}
+SOUND = set(re.findall(r"KERNEL (sound_\w+)", SOURCE))
 
 
 def vet(*arguments, folder=None, **variables):
@@ -67,8 +68,8 @@ def test_nothing_is_analysed_while_the_job_fits(simulate):
 @pytest.mark.parametrize("architecture", ["75", "8.9", "sm_90", "120"])
 def test_vet_proves_no_escaping_kernel(architecture):
     done = vet("--arch", architecture, ESCAPING)
-    source = (ROOT / "tests/process/programs/escaping.cu").read_text()
-    assert len(verdicts(done)) == source.count("\nKERNEL ") + 1
+    assert len(verdicts(done)) == SOURCE.count("\nKERNEL ") + 1
+    assert "at most 1020 bytes" in verdicts(done)["sound_by_a_byte"][1]
     assert proved(done) == SOUND | ({"on_newer_cards"} if architecture in ("75", "8.9") else set())
     assert re.search(r"^MEMSHIM_VETTED=.*\bsound_scale(,|$)", done.stdout, re.M)
 

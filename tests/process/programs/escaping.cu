@@ -41,6 +41,56 @@ KERNEL sound_checked(const int *in, int *out) {
     atomicAdd(out, in[ME]);
 }
 
+__device__ float levels[16];
+
+KERNEL sound_by_a_byte(float *out, const float *table, const uint8_t *codes) {
+    out[ME] = table[codes[ME]];
+}
+
+KERNEL sound_by_a_mask(float *out, const float *table, const uint32_t *codes) {
+    out[ME] = table[codes[ME] >> 7 & 63] * levels[codes[ME] >> 28];
+}
+
+KERNEL sound_by_a_signed_half(double *table, const int16_t *codes) {
+    table[codes[ME]] = 0;
+}
+
+KERNEL by_a_wide_mask(float *table, const uint32_t *codes) {
+    table[codes[ME] & 0xffffff] = 0;
+}
+
+KERNEL by_a_byte_and_a_stride(float *table, const uint8_t *codes, long stride) {
+    table[codes[ME] * stride] = 0;
+}
+
+KERNEL by_a_byte_in_the_high_half(char *base, const uint8_t *codes) {
+    base[(long)codes[ME] << 32] = 0;
+}
+
+KERNEL by_a_byte_shifted_far(char *base, const uint8_t *codes) {
+    base[(long)codes[ME] << 29] = 0;
+}
+
+KERNEL by_a_top_bit_in_the_high_half(char *base, const uint32_t *codes) {
+    base[(long)(codes[ME] >> 31) << 32] = 0;
+}
+
+KERNEL by_a_sum_of_bytes(char *base, const uint8_t *steps, int count) {
+    for (int i = 0; i < count; i++) {
+        base += steps[i];
+    }
+    *base = 0;
+}
+
+KERNEL by_bytes_put_together(char *base, const uint8_t *bytes) {
+    base[bytes[0] | bytes[5] << 8 | bytes[9] << 16 | (long)bytes[3] << 24] = 0;
+}
+
+KERNEL waits_by_a_byte(volatile int *flags, const uint8_t *codes) {
+    while (flags[codes[ME]] == 0) {
+    }
+}
+
 KERNEL pointer_table(float **table) {
     table[blockIdx.x][ME] = 0;
 }

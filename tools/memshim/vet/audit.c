@@ -31,6 +31,8 @@ struct finding *audit_finding(struct audit *audit, const char *name) {
 
 static void conclude(struct finding *finding, struct sass_code *code, struct sass_target target) {
     struct verdict verdict = sass_judge(code, target);
+    verdict.index_bytes = MAX(verdict.index_bytes, finding->verdict.index_bytes);
+    finding->verdict.index_bytes = verdict.index_bytes;
     if (finding->architecture == 0 || verdict.reach < finding->verdict.reach) {
         finding->verdict = verdict;
         finding->architecture = MAX(target.architecture, 1);

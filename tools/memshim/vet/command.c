@@ -136,6 +136,11 @@ static void explain(const struct finding *finding) {
         snprintf(line, sizeof line, "For sm_%d, it %s.", finding->architecture,
                  finding->verdict.reach != REACH_BOUNDED ? finding->verdict.reason
                                                          : WAITING_REASON);
+    } else if (finding->verdict.index_bytes > 0) {
+        snprintf(line, sizeof line,
+                 "Every address is a pointer parameter plus an offset, which loaded values can "
+                 "change by at most %u bytes.",
+                 finding->verdict.index_bytes);
     } else {
         snprintf(line, sizeof line,
                  "Every address is a pointer parameter plus values that were not loaded.");

@@ -76,6 +76,8 @@ static struct operand read_operand(const char *text) {
         operand.kind = OPERAND_REGISTER;
     } else if (names_list_has("RZ* URZ* SRZ", (struct word){text, strlen(text), true})) {
         operand.kind = OPERAND_NUMBER;
+    } else if (strcmp(text, "32@lo") == 0 || strcmp(text, "32@hi") == 0) {
+        operand.kind = OPERAND_SYMBOL;
     } else if (strncmp(text, "SR_SWIN", 7) == 0 || strncmp(text, "SR_LWIN", 7) == 0) {
         operand.kind = OPERAND_WINDOW;
     }
@@ -158,6 +160,11 @@ void sass_free(struct sass_code *code) {
 bool sass_is(const struct sass_instruction *instruction, const char *list) {
     return names_list_has(
         list, (struct word){instruction->opcode, strcspn(instruction->opcode, "."), true});
+}
+
+bool sass_is_either(const struct sass_instruction *instruction, const char *list) {
+    const char *opcode = instruction->opcode + (instruction->opcode[0] == 'U');
+    return names_list_has(list, (struct word){opcode, strcspn(opcode, "."), true});
 }
 
 bool sass_has(const struct sass_instruction *instruction, const char *modifier) {

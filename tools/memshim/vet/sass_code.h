@@ -19,6 +19,7 @@ enum operand_kind {
     OPERAND_NUMBER,   /* RZ is 0 */
     OPERAND_CONSTANT, /* c[bank][registers + number] */
     OPERAND_ADDRESS,  /* [registers + number] */
+    OPERAND_SYMBOL,   /* half the address of one of the module's variables */
     OPERAND_WINDOW,   /* where shared or local memory lies among generic addresses */
 };
 
@@ -58,6 +59,8 @@ void sass_free(struct sass_code *code);
 
 /* `list` has names with spaces between them, and a trailing * matches any ending. */
 bool sass_is(const struct sass_instruction *instruction, const char *list);
+/* The same, and also true of a uniform instruction, which is its namesake with a U in front. */
+bool sass_is_either(const struct sass_instruction *instruction, const char *list);
 bool sass_has(const struct sass_instruction *instruction, const char *modifier);
 /* Gives the next of the labels that it names, from `*rest`, which starts at NULL. `*at` is SIZE_MAX
  * for one that the kernel lacks. */

@@ -1,4 +1,5 @@
 #include "tools/memshim/vet/sass_step.h"
+#include "tools/memshim/vet/sass_spread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,7 +66,7 @@ static struct value read_parameter(int architecture, int64_t offset) {
         return offset % 4 != 0
                    ? PLAIN_VALUE
                    : (struct value){offset % 8 == 0 ? bit : 0, offset % 8 == 4 ? bit : 0, 0,
-                                    IS_PARAMETER | IS_VARYING};
+                                    IS_PARAMETER | IS_VARYING, 0};
     }
     if (offset == (architecture < 100 ? 0x28 : 0x37c)) {
         return (struct value){.flags = IS_STACK};
@@ -83,7 +84,7 @@ static struct value read_constant(const struct machine *machine, const struct op
     switch (operand->bank) {
     case PARAMETER_BANK:
         return is_known ? read_parameter(machine->target.architecture, place.number)
-                        : (struct value){EVERY_WORD, EVERY_WORD, 0, IS_PARAMETER | IS_VARYING};
+                        : (struct value){EVERY_WORD, EVERY_WORD, 0, IS_PARAMETER | IS_VARYING, 0};
     case LITERAL_BANK:
         return (struct value){.flags = IS_BASELESS | IS_VARYING | IS_LITERAL};
     case SYMBOL_BANK:
@@ -104,18 +105,12 @@ struct value sass_read(const struct machine *machine, const struct operand *oper
         value = value_of_number((uint32_t)(operand->number >> (word > 0 ? 32 : 0)));
     } else if (operand->kind == OPERAND_CONSTANT) {
         value = read_constant(machine, operand, word);
+    } else if (operand->kind == OPERAND_SYMBOL) {
+        value = (struct value){.flags = IS_VARIABLE | IS_VARYING};
     } else if (operand->kind == OPERAND_WINDOW) {
         value = (struct value){.flags = IS_WINDOW | IS_VARYING};
     }
     return operand->is_altered && !value_is_number(value, 0) ? value_mix(value) : value;
-}
-
-/* A uniform instruction is its namesake with a U in front. */
-static bool is(const struct sass_instruction *instruction, const char *list) {
-    struct sass_instruction plain;
-    snprintf(plain.opcode, sizeof plain.opcode, "%s",
-             instruction->opcode + (instruction->opcode[0] == 'U'));
-    return sass_is(&plain, list);
 }
 
 static bool has_wide_type(const struct sass_instruction *now) {
@@ -137,13 +132,14 @@ static int width_of(const struct sass_instruction *now) {
     if (sass_is(now, "LDSM")) {
         return sass_has(now, "4") ? 4 : 1 + sass_has(now, "2");
     }
-    if (is(now, "F2F I2F FRND")) {
+    if (sass_is_either(now, "F2F I2F FRND")) {
         return 1 + (strncmp(modifiers, ".F64.", 5) == 0);
     }
-    bool is_wide = sass_has(now, "64") || sass_has(now, "WIDE") || is(now, "DADD DMUL DFMA LEPC") ||
+    bool is_wide = sass_has(now, "64") || sass_has(now, "WIDE") ||
+                   sass_is_either(now, "DADD DMUL DFMA LEPC") ||
                    (sass_is(now, "CS2R CS2UR") && !sass_has(now, "32")) ||
-                   (is(now, "F2I") && (sass_has(now, "S64") || sass_has(now, "U64"))) ||
-                   (is(now, "ATOM* RED* IMNMX VIMNMX") && has_wide_type(now));
+                   (sass_is_either(now, "F2I") && (sass_has(now, "S64") || sass_has(now, "U64"))) ||
+                   (sass_is_either(now, "ATOM* RED* IMNMX VIMNMX") && has_wide_type(now));
     return sass_has(now, "256") ? 8 : sass_has(now, "128") ? 4 : 1 + is_wide;
 }
 
@@ -205,14 +201,19 @@ static void judge_address(struct machine *machine, const struct operand *address
     if ((high.flags & (BASES | IS_BASELESS | IS_LOADED)) == IS_WINDOW) {
         return;
     }
-    if ((low.flags | high.flags) & IS_LOADED) {
+    uint32_t taints = (low.flags | high.flags) & TAINTS;
+    if (low.spread <= MOST_INDEX_BYTES && high.spread == 0) {
+        machine->verdict.index_bytes = MAX(machine->verdict.index_bytes, (uint32_t)low.spread);
+        taints = 0;
+    }
+    if (taints & IS_LOADED) {
         sass_refuse(machine, high.flags & IS_BASELESS
                                  ? "uses a pointer that it loads from memory"
                                  : "adds a loaded value to an address without scaling it");
     } else if (high.flags & (IS_BASELESS | IS_LITERAL) ||
                (words == 0 && !(high.flags & IS_VARIABLE))) {
         sass_refuse(machine, "uses an address that is not a pointer parameter plus an offset");
-    } else if ((low.flags | high.flags) & IS_INDEX && machine->verdict.reach == REACH_BOUNDED) {
+    } else if (taints & IS_INDEX && machine->verdict.reach == REACH_BOUNDED) {
         machine->verdict.reach = REACH_INDEXED;
         strcpy(machine->verdict.reason, INDEXED_REASON);
     }
@@ -229,14 +230,13 @@ static void judge_access(struct machine *machine) {
     }
 }
 
-#define SOURCE(index, word) sass_read(machine, &machine->now->operands[1 + (index)], word)
-
 static struct value mix_sources(const struct machine *machine) {
     const struct sass_instruction *now = machine->now;
-    bool is_wide = is(now, "F2I") ? sass_has(now, "F64")
-                   : is(now, "I2F")
+    bool is_wide = sass_is_either(now, "F2I") ? sass_has(now, "F64")
+                   : sass_is_either(now, "I2F")
                        ? sass_has(now, "S64") || sass_has(now, "U64")
-                       : (has_wide_type(now) && !is(now, "SHF")) || is(now, "DADD DMUL DFMA");
+                       : (has_wide_type(now) && !sass_is_either(now, "SHF")) ||
+                             sass_is_either(now, "DADD DMUL DFMA");
     struct value all = {0};
     for (size_t i = 0; i + 1 < now->count; i++) {
         all = value_join(all, value_join(SOURCE(i, 0), SOURCE(i, is_wide)));
@@ -290,12 +290,13 @@ static bool aligns(const struct machine *machine) {
 
 static struct value compute(const struct machine *machine) {
     const struct sass_instruction *now = machine->now;
-    if (is(now, "SHF") && sass_has(now, "L") && !sass_has(now, "W") &&
+    if (sass_is_either(now, "SHF") && sass_has(now, "L") && !sass_has(now, "W") &&
         !value_is_number(SOURCE(1, 0), 0)) {
         return value_scale(mix_sources(machine));
     }
-    if (is(now, "LOP3") && aligns(machine)) {
-        return value_add(SOURCE(0, 0), (struct value){.flags = IS_VARYING});
+    if (sass_is_either(now, "LOP3") && aligns(machine)) {
+        uint64_t spread = SOURCE(0, 0).spread != 0 ? ~SOURCE(1, 0).number : 0;
+        return value_add(SOURCE(0, 0), (struct value){.flags = IS_VARYING, .spread = spread});
     }
     /* A product of zeros and a pair of half-precision numbers is a way to set a register. */
     if (sass_is(now, "HFMA2") && strstr(now->text, "-RZ, RZ, ") != NULL &&
@@ -310,26 +311,26 @@ static struct value compute(const struct machine *machine) {
 
 static struct value evaluate(struct machine *machine, int word) {
     const struct sass_instruction *now = machine->now;
-    if (is(now, "MOV R2UR S2R S2UR CS2R CS2UR SHFL")) {
+    if (sass_is_either(now, "MOV R2UR S2R S2UR CS2R CS2UR SHFL")) {
         return SOURCE(0, word);
     }
-    if (is(now, "LDC LDCU")) {
+    if (sass_is_either(now, "LDC LDCU")) {
         bool is_partial = strchr(now->opcode, '.')[1] != '\0' && width_of(now) == 1;
         return is_partial ? value_mix(SOURCE(0, 0)) : SOURCE(0, word);
     }
-    if (is(now, "SEL FSEL IMNMX VIMNMX")) {
+    if (sass_is_either(now, "SEL FSEL IMNMX VIMNMX")) {
         return value_join(SOURCE(0, word), SOURCE(1, word));
     }
-    if (is(now, "IADD IADD3 VIADD")) {
+    if (sass_is_either(now, "IADD IADD3 VIADD")) {
         return add_sources(machine, word);
     }
-    if (is(now, "IMAD")) {
+    if (sass_is_either(now, "IMAD")) {
         return multiply_and_add(machine, word);
     }
-    if (is(now, "LEA") && now->count >= 4) {
+    if (sass_is_either(now, "LEA") && now->count >= 4) {
         return shift_and_add(machine);
     }
-    if (is(now, computing)) {
+    if (sass_is_either(now, computing)) {
         return compute(machine);
     }
     if (sass_is(now, "LDL")) {
@@ -363,6 +364,9 @@ void sass_step(struct machine *machine) {
         struct value results[4];
         for (int word = 0; word < MIN(MAX(width, 1), 4); word++) {
             results[word] = evaluate(machine, word);
+            if (results[word].spread != 0) {
+                results[word].spread = MIN(results[word].spread, sass_spread(machine, word));
+            }
         }
         for (int word = 0; word < width && now->operands[0].kind == OPERAND_REGISTER; word++) {
             write_cell(machine, (size_t)(now->operands[0].registers[0] + word) % REGISTERS,

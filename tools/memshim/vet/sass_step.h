@@ -36,6 +36,7 @@ static inline struct value cell_value(const struct cell *cell) {
 /* Keeps the first reason, with the instruction. */
 void sass_refuse(struct machine *machine, const char *reason);
 struct value sass_read(const struct machine *machine, const struct operand *operand, int word);
+#define SOURCE(index, word) sass_read(machine, &machine->now->operands[1 + (index)], word)
 /* For `now`, which is not a jump. */
 void sass_step(struct machine *machine);
 

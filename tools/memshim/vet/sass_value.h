@@ -31,10 +31,14 @@ static inline uint64_t word_bit(uint64_t word) {
 struct value {
     uint64_t low_words, high_words; /* the parameters whose low or high half was added */
     uint32_t number, flags;
+    uint64_t spread; /* how far loaded values can move it; see sass_spread.h */
 };
 
+#define ANY_SPREAD ((uint64_t)UINT32_MAX)
+
 #define PLAIN_VALUE ((struct value){.flags = IS_BASELESS | IS_VARYING})
-#define LOADED_VALUE ((struct value){.flags = IS_BASELESS | IS_VARYING | IS_LOADED})
+#define LOADED_VALUE \
+    ((struct value){.flags = IS_BASELESS | IS_VARYING | IS_LOADED, .spread = ANY_SPREAD})
 
 static inline bool value_is_number(struct value value, uint32_t number) {
     return (value.flags & (IS_VARYING | BASES)) == 0 && value.number == number;
@@ -46,16 +50,22 @@ static inline struct value value_of_number(uint32_t number) {
                           .flags = number == 0 ? 0 : IS_BASELESS | (is_small ? 0 : IS_LITERAL)};
 }
 
+/* Two different spreads give the next power of two, less one, so that a loop's analysis ends. */
+static inline uint64_t spread_join(uint64_t a, uint64_t b) {
+    return a == b || a == 0 || b == 0 ? MAX(a, b) : UINT64_MAX >> __builtin_clzll(a | b);
+}
+
 static inline struct value value_join(struct value a, struct value b) {
     bool varies = ((a.flags | b.flags) & IS_VARYING) || a.number != b.number ||
                   ((a.flags ^ b.flags) & IS_STACK);
     return (struct value){a.low_words | b.low_words, a.high_words | b.high_words,
-                          varies ? 0 : a.number, a.flags | b.flags | (varies ? IS_VARYING : 0)};
+                          varies ? 0 : a.number, a.flags | b.flags | (varies ? IS_VARYING : 0),
+                          spread_join(a.spread, b.spread)};
 }
 
 static inline struct value value_add(struct value a, struct value b) {
     struct value sum = {a.low_words | b.low_words, a.high_words | b.high_words, a.number + b.number,
-                        a.flags | b.flags};
+                        a.flags | b.flags, MIN(a.spread + b.spread, ANY_SPREAD)};
     if (((a.flags & BASES) && !(a.flags & IS_BASELESS)) ||
         ((b.flags & BASES) && !(b.flags & IS_BASELESS))) {
         sum.flags &= ~(uint32_t)IS_BASELESS;
@@ -66,12 +76,13 @@ static inline struct value value_add(struct value a, struct value b) {
 
 /* Any other function of it. */
 static inline struct value value_mix(struct value value) {
-    return (struct value){.flags = IS_BASELESS | IS_VARYING | (value.flags & TAINTS)};
+    return (struct value){.flags = IS_BASELESS | IS_VARYING | (value.flags & TAINTS),
+                          .spread = value.spread != 0 ? ANY_SPREAD : 0};
 }
 
 static inline struct value value_scale(struct value value) {
-    return (struct value){.flags =
-                              IS_BASELESS | IS_VARYING | (value.flags & TAINTS ? IS_INDEX : 0)};
+    return (struct value){.flags = IS_BASELESS | IS_VARYING | (value.flags & TAINTS ? IS_INDEX : 0),
+                          .spread = value.spread != 0 ? ANY_SPREAD : 0};
 }
 
 static inline struct value value_multiply(struct value a, struct value b) {

@@ -1,0 +1,113 @@
+#include "tools/memshim/vet/sass_spread.h"
+
+#include <string.h>
+
+static bool is_constant(struct value value) {
+    return value_is_number(value, value.number);
+}
+
+static uint64_t times(struct value value, uint64_t factor) {
+    return MIN(value.spread * factor, ANY_SPREAD);
+}
+
+static uint64_t shifted_left(struct value value, struct value bits) {
+    return is_constant(bits) && bits.number < 32 ? times(value, UINT64_C(1) << bits.number)
+                                                 : ANY_SPREAD;
+}
+
+/* The high half of a 64-bit number whose low half has a bounded spread changes only by a carry. The
+ * low half accounts for that. */
+static uint64_t of_high_half(uint64_t low_spread, struct value high) {
+    return low_spread <= MOST_INDEX_BYTES && high.spread == 0 ? 0 : ANY_SPREAD;
+}
+
+static uint64_t of_product(struct value a, struct value b) {
+    struct value factor = is_constant(b) ? b : a;
+    uint32_t size = MIN(factor.number, -factor.number);
+    return is_constant(factor) ? times(is_constant(b) ? a : b, size) : ANY_SPREAD;
+}
+
+/* An unsigned product with what looks like a negative number is a large one, as in a division. */
+static uint64_t of_multiply_and_add(const struct machine *machine, int word) {
+    const struct sass_instruction *now = machine->now;
+    if (sass_has(now, "HI") || (sass_has(now, "WIDE") && sass_has(now, "U32") &&
+                                (SOURCE(0, 0).number | SOURCE(1, 0).number) > INT32_MAX)) {
+        return ANY_SPREAD;
+    }
+    uint64_t product = of_product(SOURCE(0, 0), SOURCE(1, 0));
+    return word > 0 ? of_high_half(product, SOURCE(2, 1)) : product + SOURCE(2, 0).spread;
+}
+
+/* LEA adds its first source, shifted left by its last, to its second. With five operands, the third
+ * source is the high half of the first. */
+static uint64_t of_shift_and_add(const struct machine *machine) {
+    const struct sass_instruction *now = machine->now;
+    uint64_t shifted = shifted_left(SOURCE(0, 0), SOURCE(now->count - 2, 0));
+    if (!sass_has(now, "HI")) {
+        return shifted + SOURCE(1, 0).spread;
+    }
+    struct value high = now->count > 4 ? value_join(SOURCE(1, 0), SOURCE(2, 0)) : SOURCE(1, 0);
+    return sass_has(now, "X") ? of_high_half(shifted, high) : ANY_SPREAD;
+}
+
+/* SHF shifts the pair of its first and third sources, and gives the result's low or high half. */
+static uint64_t of_shift(const struct machine *machine) {
+    const struct sass_instruction *now = machine->now;
+    struct value low = SOURCE(0, 0);
+    struct value bits = SOURCE(1, 0);
+    struct value high = SOURCE(2, 0);
+    if (!is_constant(bits) || bits.number >= 32 || sass_has(now, "W")) {
+        return ANY_SPREAD;
+    }
+    if (sass_has(now, "L")) {
+        uint64_t shifted = shifted_left(low, bits);
+        return sass_has(now, "HI") ? of_high_half(shifted, high) : shifted;
+    }
+    if (!sass_has(now, "HI")) {
+        return ANY_SPREAD;
+    }
+    bool extends_sign = bits.number == 31 && sass_has(now, "S32");
+    return extends_sign && high.spread <= MOST_INDEX_BYTES ? 0 : (high.spread >> bits.number) + 1;
+}
+
+/* Each digit of PRMT's selector picks a byte. Those with the 4 bit set are from its third source.
+ */
+static uint64_t of_byte_selection(const struct machine *machine) {
+    struct value selector = SOURCE(1, 0);
+    if (strchr(machine->now->opcode, '.')[1] != '\0' || !is_constant(selector) ||
+        !value_is_number(SOURCE(2, 0), 0)) {
+        return ANY_SPREAD;
+    }
+    uint64_t mask = 0;
+    for (unsigned byte = 0; byte < 4; byte++) {
+        mask |= selector.number >> 4 * byte & 4 ? 0 : UINT64_C(0xff) << 8 * byte;
+    }
+    return mask;
+}
+
+uint64_t sass_spread(const struct machine *machine, int word) {
+    enum { FIRST_AND_SECOND = 0xc0 }; /* as the truth table of a LOP3 */
+    const struct sass_instruction *now = machine->now;
+    if (sass_is(now, "LD LDG LDS LDL")) {
+        return sass_has(now, "U8") || sass_has(now, "S8")     ? UINT8_MAX
+               : sass_has(now, "U16") || sass_has(now, "S16") ? UINT16_MAX
+                                                              : ANY_SPREAD;
+    }
+    if (now->count < 4) {
+        return ANY_SPREAD;
+    }
+    if (sass_is_either(now, "IMAD")) {
+        return of_multiply_and_add(machine, word);
+    }
+    if (word > 0) {
+        return ANY_SPREAD;
+    }
+    if (sass_is_either(now, "LOP3") && now->count > 4 &&
+        value_is_number(SOURCE(3, 0), FIRST_AND_SECOND) && is_constant(SOURCE(1, 0))) {
+        return SOURCE(1, 0).number;
+    }
+    return sass_is_either(now, "LEA")    ? of_shift_and_add(machine)
+           : sass_is_either(now, "SHF")  ? of_shift(machine)
+           : sass_is_either(now, "PRMT") ? of_byte_selection(machine)
+                                         : ANY_SPREAD;
+}
