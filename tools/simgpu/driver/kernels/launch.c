@@ -1,5 +1,6 @@
 #include "kernels/launch.h"
 #include "kernels/digest.h"
+#include "kernels/dnn.h"
 #include "kernels/ptx.h"
 #include "memory/trace.h"
 #include "work/operators.h"
@@ -218,7 +219,11 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
                parameters != NULL ? parameters[i] : (const char *)packed + parameter.offset,
                parameter.size_bytes);
     }
-    if (op->kind == FUNCTION_GEMM) {
+    bool is_dnn = op->kind == FUNCTION_GEMM && dnn_is_kernel(layout->name);
+    if (is_dnn) {
+        dnn_find_uses(&op->uses, op->arguments);
+        op->flops = dnn_flops(op->arguments);
+    } else if (op->kind == FUNCTION_GEMM) {
         gemm_find_uses(&op->uses, op->arguments);
         op->flops = gemm_flops(op->arguments);
     } else if (op->kind == FUNCTION_FOREIGN || op->kind == FUNCTION_PTX) {
@@ -226,7 +231,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
         op->flops = attention_flops(layout, op->arguments, grid);
     }
     op->op.is_uncomputed =
-        op->kind == FUNCTION_FOREIGN ||
+        op->kind == FUNCTION_FOREIGN || is_dnn ||
         (op->kind == FUNCTION_GEMM && (operators_is_open() || !gemm_is_small(op->arguments)));
     /* Tensors that were just freed stay visible until the program's next launch, and a pager's
      * digest kernel does not count as that launch. */

@@ -1,5 +1,6 @@
 #include "kernels/module.h"
 #include "kernels/ptx.h"
+#include "simgpu_dnn.h"
 #include "simgpu_gemm.h"
 
 #include <dlfcn.h>
@@ -38,6 +39,8 @@ static CUresult load_data(CUmodule *loaded, const void *image, void *host_object
     } else if (module.kind == FUNCTION_GEMM) {
         image_set_parameter(image_add_layout(&module.layouts, SIMGPU_GEMM_KERNEL), 0,
                             (struct parameter){0, sizeof(struct simgpu_gemm)});
+        image_set_parameter(image_add_layout(&module.layouts, SIMGPU_DNN_KERNEL), 0,
+                            (struct parameter){0, sizeof(struct simgpu_dnn)});
     }
     module.next = modules;
     modules = memcpy(sim_alloc(sizeof module), &module, sizeof module);
