@@ -32,6 +32,8 @@ class ImportHook:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
+        if name == "jax_cuda13_plugin":
+            importlib.import_module("simgpu_jax").prepare()
         if name != "torch" and not name.startswith("simgpu_compute."):
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)

@@ -113,6 +113,10 @@ static CUfunction function_of(const void *host_stub) {
     return function;
 }
 
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *host_stub) {
+    return WITH_CONTEXT(DRIVER(cuKernelGetFunction)(function, kernel_of(host_stub)));
+}
+
 cudaError_t cudaLaunchKernel(const void *host_stub, dim3 grid, dim3 block, void **arguments,
                              size_t shared_bytes, cudaStream_t stream) {
     return WITH_CONTEXT(DRIVER(cuLaunchKernel)((CUfunction)kernel_of(host_stub), grid.x, grid.y,
