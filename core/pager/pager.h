@@ -303,6 +303,7 @@ struct device_facts {
     uint64_t page_bytes; /* this and the rest are 0 if the device is not managed */
     uint64_t held_bytes; /* in device frames */
     uint64_t allocated_bytes;
+    uint64_t tensor_bytes; /* 0 unless the framework reports its tensors */
     uint64_t host_capacity_bytes;
     uint64_t unused_bytes; /* of whole pages that both tiers could still back */
     /* Some pages are on the host, and emptying the framework's cache will not change that. */

@@ -23,6 +23,7 @@ struct device_facts pager_device_facts(const struct pager *pager, int device) {
         .page_bytes = pages->view.page_bytes,
         .held_bytes = space_held_bytes(space),
         .allocated_bytes = space->allocated_bytes,
+        .tensor_bytes = space->tensor_bytes,
         .host_capacity_bytes = host_frames * pages->view.page_bytes,
         .unused_bytes = saturating_sub(frames, pages->backed - pages->counts[PAGES_VACANT]) *
                         pages->view.page_bytes,

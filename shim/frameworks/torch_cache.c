@@ -30,7 +30,7 @@ bool torch_cache_is_caller(const void *code) {
 }
 
 /* The allocator calls the driver through the runtime, so it is not the direct caller. */
-static bool is_on_stack(void) {
+bool torch_cache_is_on_stack(void) {
     struct stack stack;
     stacks_capture(&stack);
     for (size_t i = 0; i < MIN(stack.count, CALLER_FRAMES); i++) {
@@ -56,7 +56,7 @@ static void consider_drop(int device, uint64_t size_bytes) {
 }
 
 void torch_cache_before_allocation(uint64_t size_bytes) {
-    if (process_manages() && LOAD(has_tensors) && is_on_stack()) {
+    if (process_manages() && LOAD(has_tensors) && torch_cache_is_on_stack()) {
         consider_drop(NO_DEVICE, size_bytes);
     }
 }

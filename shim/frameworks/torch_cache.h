@@ -12,6 +12,7 @@
 #include "shim/cuda/thread.h"
 
 bool torch_cache_is_caller(const void *code);
+bool torch_cache_is_on_stack(void);
 void torch_cache_tensor_born(void);
 
 /* Before any cuMemAlloc, and before the allocator's cuMemCreate for an expandable segment. */
