@@ -53,6 +53,8 @@ struct footprint {
     uint64_t elements;  /* of every tensor that is used, if they are all alike; or 0 */
     struct touch *touches;
     size_t count, capacity;
+    /* How far outside each of its tensors and ranges the launch may reach. */
+    uint32_t bytes_before, bytes_after;
     bool is_incomplete;
     bool names_ends; /* the kernel is one of those that take a pointer just past a tensor */
 };

@@ -34,6 +34,7 @@ flags.shim = -I. $(EVERY_SYMBOL) -DCUBLASAPI=
 flags.examples = $(CUDA_FLAGS) $(SIMGPU_API)
 flags.tests = -I. $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
 flags.tools/audit = -I.
+flags.tools/prover = -I.
 flags.tools/bench = $(flags.tests)
 flags.tools/doctor = $(flags.tests)
 flags.tools/memshim = -I. $(SIMGPU_API)
@@ -70,7 +71,7 @@ PYTHON_MODULE = $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/python/memshim/*.
 # With STATIC=1, as for the wheel, what is built needs no library but glibc's.
 libraries = $(if $(STATIC),$(foreach name,$1,$(shell $(CC) -print-file-name=lib$(name).a)),$(addprefix -l,$1))
 
-product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
+product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(BUILD)/prover $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
 
 # The C++ ABI's demangler is plain C, and is linked in so that the library needs no C++ runtime.
 DEMANGLER = -l:libsupc++.a -Wl,--exclude-libs,libsupc++.a
@@ -84,6 +85,11 @@ $(BUILD)/libmemshim.so: $(call objects,shim core policies) shim/exports.map
 
 $(BUILD)/memshim: $(call objects,tools/memshim core/kernels core/options core/profile/accounting) $(addprefix $(BUILD)/obj/,shim/process/host.o core/text.o core/profile/allocations/series.o core/profile/report/json.o core/profile/report/stages.o)
 	@$(LINK) $(call libraries,jansson zstd lz4) $(DEMANGLER) -ldl
+
+VET_OBJECTS = $(filter-out %/command.o,$(call objects,tools/memshim/vet core/kernels)) $(BUILD)/obj/core/text.o
+
+$(BUILD)/prover: $(call objects,tools/prover) $(VET_OBJECTS)
+	@$(LINK) $(call libraries,zstd lz4) $(DEMANGLER)
 
 $(BUILD)/obj/tools/memshim/report/html.o: $(wildcard tools/memshim/report/page/*)
 

@@ -83,7 +83,7 @@ $(BUILD)/tests/simgpu: $(call objects,tests/simgpu) $(SUPPORT) $(SIMGPU)
 	@$(LINK) $(ON_SIMGPU) -lcriterion
 
 # Libraries that the scenarios link or load.
-STAND_INS = $(addprefix $(BUILD)/tests/,libc10_cuda.so plugin.so finding_plugin.so) $(SIMGPU)
+STAND_INS = $(addprefix $(BUILD)/tests/,libc10_cuda.so plugin.so finding_plugin.so blas12/client.so blas13/client.so) $(SIMGPU)
 LINK_TORCH = -L$(@D) -lc10_cuda -Wl,-rpath,'$$ORIGIN'
 
 $(BUILD)/tests/libc10_cuda.so: $(BUILD)/obj/tests/process/programs/c10_cuda.o
@@ -97,6 +97,11 @@ $(BUILD)/tests/plugin.so: $(BUILD)/obj/tests/process/programs/plugin.o $(PLAIN_D
 $(BUILD)/tests/finding_plugin.so: tests/process/programs/plugin.c $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(COMPILE) $(call flags_of,$<) -DFINDS_DRIVER -shared -o $@ $< -Wl,--no-as-needed $(LINK_DRIVER) -ldl
+
+$(BUILD)/tests/blas%/client.so: tests/process/programs/blas_version.c $(PLAIN_DRIVER)
+	@mkdir -p $(@D)
+	@$(COMPILE) $(call flags_of,$<) -DVERSION=$* -shared -o $(@D)/libcublas.so.$* $< -Wl,-soname,libcublas.so.$* $(LINK_DRIVER)
+	@$(COMPILE) $(call flags_of,$<) -shared -o $@ $< $(@D)/libcublas.so.$* -Wl,-rpath,'$$ORIGIN'
 
 $(BUILD)/tests/scenarios: $(call objects,tests/scenarios tests/interleavings) $(SUPPORT) $(STAND_INS) $(CHECKED_SHIM) $(BUILD)/tests/constructor.so $(BUILD)/examples/kernels.so
 	@$(LINK) $(UNDER_CHECKED_SHIM) $(LINK_TORCH) -lcriterion
@@ -184,8 +189,6 @@ test-torch: product $(addprefix $(BUILD)/tests/,escaping.so drops_writes/libmems
 	@scripts/setup.sh frameworks
 	@rm -f $(LAUNCHED)
 	@TEST_BUILD=$(abspath $(BUILD)) SIMGPU_KERNELS=$(LAUNCHED) $(TORCH_PYTHON) -m pytest -q -n auto --maxprocesses 4 tests/torch
-
-VET_OBJECTS = $(filter-out %/command.o,$(call objects,tools/memshim/vet core/kernels)) $(BUILD)/obj/core/text.o
 
 $(BUILD)/audit: $(call objects,tools/audit) $(VET_OBJECTS)
 	@$(LINK) $(DEMANGLER) -lzstd -llz4

@@ -6,7 +6,7 @@ ROOT = $(DESTDIR)$(PREFIX)
 VERSION = $(shell sed -n 's/^.define MEMSHIM_VERSION "\(.*\)"/\1/p' core/base.h)
 
 # The command finds these from its own place, so the folders under PREFIX are fixed.
-OWN_FILES = $(patsubst $(BUILD)/%,%,$(SIMGPU) $(DOCTOR) $(PYTHON_MODULE))
+OWN_FILES = $(patsubst $(BUILD)/%,%,$(BUILD)/prover $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE))
 INSTALLED = bin/memshim lib/libmemshim.so include/memshim.h lib/pkgconfig/memshim.pc \
     share/memshim/report.schema.json $(addprefix lib/memshim/,$(OWN_FILES) simgpu/libcuda.so)
 

@@ -66,3 +66,23 @@ struct bytes elf_section(struct bytes file, const char *prefix) {
     }
     return (struct bytes){0};
 }
+
+/* A cubin ends with its tables of sections and of segments. */
+struct bytes elf_measure_image(struct bytes file) {
+    struct fatbin_header fatbin;
+    if (file.size >= sizeof fatbin && strncmp(file.start, FATBIN_MAGIC, sizeof fatbin.magic) == 0 &&
+        bytes_read(file, 0, &fatbin, sizeof fatbin)) {
+        return bytes_part(file, 0, fatbin.header_bytes + fatbin.size_bytes);
+    }
+    Elf64_Ehdr header;
+    if (!read_header(file, &header) || header.e_machine != EM_CUDA) {
+        return (struct bytes){0};
+    }
+    uint64_t end = header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr);
+    Elf64_Shdr section;
+    const char *name = NULL;
+    for (size_t index = 0; elf_section_at(file, index, &section, &name); index++) {
+        end = MAX(end, header.e_shoff + (index + 1) * sizeof section);
+    }
+    return bytes_part(file, 0, end);
+}

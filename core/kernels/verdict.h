@@ -20,6 +20,12 @@ enum { MOST_INDEX_BYTES = 1 << 20 };
 #define INDEXED_REASON \
     "adds a value that it loads to a pointer, which is safe only if that is an index"
 #define WAITING_REASON "polls memory in a loop, so it may wait for the host or another kernel"
+#define DISASSEMBLER_ADVICE \
+    "It comes with Triton and with the CUDA toolkit; set NVDISASM to its path"
+#define NO_DISASSEMBLER_REASON "was not proved, since nvdisasm was not found"
+#define NO_PROVER_REASON \
+    "was not proved, since memshim's prover is not installed beside its library"
+#define PROVED_LATE_REASON "was proved during the run, and let moves overlap it from then on"
 
 struct verdict {
     enum reach reach;

@@ -162,12 +162,15 @@ const struct option_row option_rows[] = {
      "and fill discarded bytes with NaNs. It is meant for a job's first run on a card."},
     {"OVERLAP", parse_choice, FIELD(overlap), "vetted", "vetted, off",
      "Move pages while vetted kernels run. With off, every kernel waits for the moves."},
+    {"PROVE", parse_choice, FIELD(prove), "on", "on, off",
+     "Vet compiled kernels that keep moves from overlapping, by reading their machine code in a "
+     "background process. Verdicts are cached in ~/.cache/memshim/proofs."},
     {"VETTED", parse_text, FIELD(vetted), "",
      "kernel or functor names, separated by commas, or @ and a file of them",
      "More kernels that reach memory only through pointers in their parameters, as `memshim vet` "
      "prints them. Naming one that does not can corrupt data."},
     {"INDEXED", parse_text, FIELD(indexed), "", "kernel names, separated by commas",
-     "Triton kernels in which a loaded value that is added to a pointer always stays within that "
+     "Kernels in which a loaded value that is added to a pointer always stays within that "
      "tensor. The rest of their code is still checked."},
     {"DEADLINE_MS", parse_milliseconds, FIELD(deadline_ms), "2000", "milliseconds from 1 to 600000",
      "How long to wait without progress before a move is given up."},

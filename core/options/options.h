@@ -13,6 +13,7 @@ enum { TENSORS_ON, TENSORS_OFF };
 enum { CLEAN_PAGES_ON, CLEAN_PAGES_OFF };
 enum { VERIFY_ON, VERIFY_OFF };
 enum { OVERLAP_VETTED, OVERLAP_OFF };
+enum { PROVE_ON, PROVE_OFF };
 enum { ADVERTISE_AUTO, ADVERTISE_DEVICE, ADVERTISE_COMBINED };
 enum { CGROUP_KEEP, CGROUP_IGNORE };
 enum { LOG_SUMMARY, LOG_QUIET, LOG_DEBUG };
@@ -20,7 +21,7 @@ enum { LOG_SUMMARY, LOG_QUIET, LOG_DEBUG };
 enum { OPTION_TEXT_BYTES = 4096 };
 
 struct options {
-    int mode, policy, tensors, clean_pages, verify, overlap, advertise, cgroup, log;
+    int mode, policy, tensors, clean_pages, verify, overlap, prove, advertise, cgroup, log;
     struct size device_limit, headroom, host_limit, page_size;
     unsigned deadline_ms;
     char vetted[OPTION_TEXT_BYTES];

@@ -166,6 +166,24 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
     }
 }
 
+/* The margins may lie in other tensors, or in no allocation. */
+static void add_margins(struct scan *scan, struct claim claim, const struct footprint *footprint) {
+    FOR_EACH_REGION (region, &claim.space->pages) {
+        uint64_t end = region->start + region->size_bytes;
+        struct {
+            uint64_t start, end;
+        } margins[] = {{claim.start - footprint->bytes_before, claim.start},
+                       {claim.end, claim.end + footprint->bytes_after}};
+        for (size_t i = 0; i < COUNT(margins); i++) {
+            struct claim margin = {claim.space, MAX(margins[i].start, region->start),
+                                   MIN(margins[i].end, end), .has_new = true};
+            if (margin.start < margin.end) {
+                add_claim(scan, margin);
+            }
+        }
+    }
+}
+
 bool claims_take(struct claims *claims, struct pager *pager, int device,
                  const struct footprint *footprint, bool runs_now) {
     struct scan scan = {claims,           pager,    pager->spaces[device],
@@ -178,6 +196,10 @@ bool claims_take(struct claims *claims, struct pager *pager, int device,
         } else if (space != NULL) {
             add_pointer(&scan, space, touch);
         }
+    }
+    size_t count = footprint->bytes_before + footprint->bytes_after > 0 ? claims->count : 0;
+    for (size_t i = 0; i < count; i++) {
+        add_margins(&scan, claims->items[i], footprint);
     }
     return scan.is_complete;
 }

@@ -83,6 +83,7 @@ static void manage_device(int device, const struct probe_verdict *verdict) {
 void devices_meet(int device, const struct probe_verdict *verdict) {
     ASSERT_LOCKED();
     devices[device].is_met = true;
+    devices[device].architecture = driver_architecture(device);
     profiler_meet_card(device);
     pager_connect(process.pager, &backend, profiler_listeners());
     if (process_is_managing()) {

@@ -59,6 +59,7 @@ void cublas_count_output(const struct library_call *call, int type) {
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *address, size_t size_bytes) {
+    ENTER_LIBRARY("libcublas");
     if (process_mode() != MODE_OFF) {
         process_lock();
         profiler_workspace(address);
@@ -127,6 +128,7 @@ static void describe(struct library_call *call, const struct product *product) {
     cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k
 #define HEAD handle, op_a, op_b, m, n, k
 #define RETURN_PRODUCT(symbol, arguments, batches, ...)                          \
+    ENTER_LIBRARY("libcublas");                                                  \
     struct library_call call;                                                    \
     describe(&call, &(struct product){HEAD, batches, alpha, beta, __VA_ARGS__}); \
     RETURN_WITHIN(&call, symbol, arguments)

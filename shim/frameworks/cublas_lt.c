@@ -69,11 +69,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
                               cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
+    ENTER_LIBRARY("libcublasLt");
     struct library_call call;
     library_call_start(&call, MATMUL_SIGNATURE, SLOT_OF_OPERANDS);
     if (process_mode() != MODE_OFF) {
         call.bounded =
-            thread.call == NULL && !library_holds_code("libcublas", __builtin_return_address(0));
+            thread.call == NULL && !libraries_hold_code("libcublas", __builtin_return_address(0));
         add_matrix(&call, a, a_layout, USES_REPEATEDLY);
         add_matrix(&call, b, b_layout, USES_REPEATEDLY);
         int type = add_matrix(&call, d, d_layout, USES);

@@ -24,6 +24,7 @@ static void forget(const void *descriptor) {
 }
 
 int cudnnBackendCreateDescriptor(int type, void **descriptor) {
+    ENTER_LIBRARY("libcudnn");
     int status = CALL_REAL(cudnnBackendCreateDescriptor, type, descriptor);
     if (status == CUDNN_STATUS_SUCCESS) {
         forget(*descriptor);
@@ -32,12 +33,14 @@ int cudnnBackendCreateDescriptor(int type, void **descriptor) {
 }
 
 int cudnnBackendDestroyDescriptor(void *descriptor) {
+    ENTER_LIBRARY("libcudnn");
     forget(descriptor);
     return CALL_REAL(cudnnBackendDestroyDescriptor, descriptor);
 }
 
 int cudnnBackendSetAttribute(void *descriptor, int name, int type, int64_t count,
                              const void *elements) {
+    ENTER_LIBRARY("libcudnn");
     int status = CALL_REAL(cudnnBackendSetAttribute, descriptor, name, type, count, elements);
     if (status == CUDNN_STATUS_SUCCESS && elements != NULL && process_mode() != MODE_OFF) {
         process_lock();
@@ -68,10 +71,11 @@ static void describe(struct library_call *call, void *descriptor) {
 
 /* cuDNN's older calls run through it too, and may pass more than a pack shows. */
 int cudnnBackendExecute(void *handle, void *plan, void *variant_pack) {
+    ENTER_LIBRARY("libcudnn");
     struct library_call call;
     library_call_start(&call, EXECUTION_SIGNATURE, SLOT_OF_TENSORS);
     if (process_mode() != MODE_OFF && variant_pack != NULL && thread.call == NULL &&
-        !library_holds_code("libcudnn", __builtin_return_address(0))) {
+        !libraries_hold_code("libcudnn", __builtin_return_address(0))) {
         describe(&call, variant_pack);
     }
     return WITHIN(&call, CALL_REAL(cudnnBackendExecute, handle, plan, variant_pack));

@@ -1,9 +1,11 @@
 #include "shim/frameworks/kernels.h"
 #include "core/kernels/names.h"
+#include "core/kernels/ptx.h"
 #include "core/kernels/vetted.h"
 #include "core/text.h"
-#include "shim/frameworks/modules.h"
+#include "shim/frameworks/proofs.h"
 #include "shim/frameworks/settings.h"
+#include "shim/profiler/blockers.h"
 
 /* A larger struct is likely to have whole words that nobody set. */
 enum { SMALL_PARAMETER_BYTES = 64 };
@@ -39,7 +41,7 @@ static void say_verdict(const struct kernel *kernel) {
 }
 
 /* A launch may pass a CUkernel as its CUfunction. The driver keeps the name until the unload. */
-static void describe(struct kernel *kernel, bool has_ptx) {
+static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     const char *name = NULL;
     bool is_library_kernel = REAL(cuFuncGetName)(&name, kernel->handle) != CUDA_SUCCESS;
     bool named = !is_library_kernel ||
@@ -50,11 +52,13 @@ static void describe(struct kernel *kernel, bool has_ptx) {
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
     /* A kernel that has PTX is judged by that, and cannot borrow a listed name. */
-    bool is_only_listed = has_ptx && vetted_is_listed(kernel->name);
-    kernel->vetted =
-        kernel->has_layout && !is_only_listed && vetted_allows(kernel->name, settings_vetted());
+    bool is_listed = vetted_is_listed(kernel->name);
+    kernel->vetted = kernel->has_layout &&
+                     (is_listed ? !has_ptx : vetted_allows(kernel->name, settings_vetted()));
+    /* MEMSHIM_VETTED has only names, so each gets the longest reach that `memshim vet` accepts. */
+    kernel->index_bytes = kernel->vetted && !is_listed ? MOST_INDEX_BYTES : 0;
     kernel->operands = has_ptx ? OPERANDS_UNKNOWN : vetted_operands(kernel->name);
-    kernel->awaits_judgement = has_ptx && kernel->has_layout && !kernel->vetted;
+    kernel->awaits_judgement = has_code && kernel->has_layout && !kernel->vetted;
     kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
                             strstr(kernel->name, "3cub") != NULL;
     size_t sizes_bytes[2] = {0};
@@ -65,7 +69,7 @@ static void describe(struct kernel *kernel, bool has_ptx) {
                               (strstr(kernel->name, "vectorized_elementwise_kernel") != NULL ||
                                strstr(kernel->name, "distribution_elementwise") != NULL);
     kernel->table = tables_recognise(kernel->name, sizes_bytes);
-    if (!kernel->awaits_judgement) {
+    if (!kernel->awaits_judgement || !has_ptx) {
         say_verdict(kernel);
     }
 }
@@ -91,9 +95,10 @@ const struct kernel *kernels_learn_unlocking(CUfunction function) {
         return &unknown;
     }
     kernel->handle = function;
-    bool has_ptx = modules_have_ptx(function);
+    const struct code *code = modules_code_of(function);
+    bool has_ptx = code != NULL && code->kind != CODE_MACHINE;
     process_unlock();
-    describe(kernel, has_ptx);
+    describe(kernel, code != NULL, has_ptx);
     process_lock();
     if (kernels_known(function) == NULL) {
         HASH_ADD_PTR(kernels, handle, kernel);
@@ -105,20 +110,60 @@ const struct kernel *kernels_learn_unlocking(CUfunction function) {
     return found != NULL ? found : &unknown;
 }
 
-void kernels_judge(CUfunction function) {
-    ASSERT_LOCKED();
-    struct kernel *kernel = (struct kernel *)kernels_known(function);
+static void conclude(struct kernel *kernel, struct verdict verdict) {
     kernel->awaits_judgement = false;
-    if (!modules_have_ptx(function)) {
-        return;
-    }
-    struct verdict verdict = modules_judge(function, kernel->name);
     kernel->vetted = verdict.reach == REACH_BOUNDED ||
                      (verdict.reach == REACH_INDEXED &&
                       names_list_has(process.options.indexed,
                                      (struct word){kernel->name, strlen(kernel->name), true}));
+    kernel->index_bytes = kernel->vetted ? verdict.index_bytes : 0;
     kernel->reason = kernel->vetted ? NULL : strdup(verdict.reason);
+    if (kernel->vetted) {
+        blockers_explain(kernel->name, PROVED_LATE_REASON);
+    }
     say_verdict(kernel);
+}
+
+/* In a kernel that Inductor wrote, an index counts as bounded. */
+static struct verdict judge_ptx(const struct code *code, const char *name) {
+    struct verdict verdict = ptx_judge(code->bytes, name);
+    if (verdict.reach == REACH_INDEXED && code->kind == CODE_INDUCTORS_PTX &&
+        ptx_has_inductors_name(name)) {
+        verdict.reach = REACH_BOUNDED;
+    }
+    return verdict;
+}
+
+/* The code and the name last while the lock is given up, since the program may not unload a kernel
+ * that it is launching. The record does not. */
+static struct kernel *request_proof_unlocking(CUfunction function) {
+    const struct code *code = modules_code_of(function);
+    const char *name = kernels_known(function)->name;
+    process_unlock();
+    const struct pending_proof *proof = proofs_request(code, name);
+    process_lock();
+    struct kernel *kernel = (struct kernel *)kernels_known(function);
+    if (kernel != NULL) {
+        kernel->proof = proof;
+        kernel->awaits_judgement &= proof != NULL;
+    }
+    return kernel;
+}
+
+const struct kernel *kernels_judge_unlocking(CUfunction function) {
+    ASSERT_LOCKED();
+    struct kernel *kernel = (struct kernel *)kernels_known(function);
+    const struct code *code = kernel->proof == NULL ? modules_code_of(function) : NULL;
+    if (code != NULL && code->kind != CODE_MACHINE) {
+        conclude(kernel, judge_ptx(code, kernel->name));
+    } else if (code != NULL) {
+        kernel = request_proof_unlocking(function);
+    }
+    if (kernel != NULL && kernel->awaits_judgement && kernel->proof != NULL &&
+        kernel->proof->is_done) {
+        conclude(kernel, kernel->proof->proof.verdict);
+    }
+    return kernel ?: kernels_learn_unlocking(function);
 }
 
 void kernels_forget(void) {
@@ -156,6 +201,9 @@ void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call
                            struct footprint *footprint) {
     ASSERT_LOCKED();
     footprint->names_ends = kernel->is_frameworks;
+    if (used) {
+        footprint->bytes_before = footprint->bytes_after = kernel->index_bytes;
+    }
     size_t packed_bytes = 0;
     const char *packed =
         launch->parameters == NULL ? packed_parameters(launch->extra, &packed_bytes) : NULL;

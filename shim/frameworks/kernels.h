@@ -25,10 +25,12 @@ struct kernel {
     uint32_t signature;
     bool has_layout;
     bool vetted;
-    bool awaits_judgement; /* of its PTX, until which it is not vetted */
-    char *reason;          /* why its PTX did not pass, or NULL */
-    bool is_frameworks;    /* PyTorch's own, or one of the CUB kernels that it uses */
-    bool counts_elements;  /* its first parameter is the length of each tensor that it names */
+    bool awaits_judgement;             /* of its code, until which it is not vetted */
+    const struct pending_proof *proof; /* of its machine code, once that has been asked for */
+    char *reason;                      /* why its code did not pass, or NULL */
+    uint32_t index_bytes;              /* how far outside the tensors that it names it may reach */
+    bool is_frameworks;                /* PyTorch's own, or one of the CUB kernels that it uses */
+    bool counts_elements; /* its first parameter is the length of each tensor that it names */
     enum operands operands;
     struct table table;
     size_t parameter_count;
@@ -40,7 +42,9 @@ struct kernel {
 const struct kernel *kernels_known(CUfunction function);
 /* Asks the driver. Never NULL. */
 const struct kernel *kernels_learn_unlocking(CUfunction function);
-void kernels_judge(CUfunction function);
+/* Reads the kernel's PTX, or asks for a proof of its machine code, or looks whether that is done.
+ * Returns the kernel's record, and never waits for the prover. */
+const struct kernel *kernels_judge_unlocking(CUfunction function);
 void kernels_forget(void);
 /* `used` says whether the pointers found are to be fetched, or only kept still. */
 void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call *launch, bool used,

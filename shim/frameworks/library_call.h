@@ -3,7 +3,7 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_LIBRARY_CALL_H
 #define MEMSHIM_SHIM_FRAMEWORKS_LIBRARY_CALL_H
 
-#include "shim/cuda/thread.h"
+#include "shim/frameworks/libraries.h"
 
 enum { MOST_OPERANDS = 64 };
 
@@ -35,24 +35,14 @@ static inline void library_call_add(struct library_call *call, const void *addre
     call->operands[call->count++] = (struct operand){address, size_bytes, use};
 }
 
-void library_call_add_footprint(const struct library_call *call, struct footprint *footprint);
+/* Needs the lock. */
+void library_call_add_footprint(const struct library_call *call, int device,
+                                struct footprint *footprint);
 /* The kernel's parameters, from touch `first` on, may repeat the call's operands. Those words are
  * removed, since each could be read as the end of the preceding tensor, and would stop that
  * tensor from moving. */
 void library_call_drop_known(const struct library_call *call, struct footprint *footprint,
                              size_t first);
-
-/* These take a library's name without its ending, such as "libcublas". Python packages often rename
- * one, as in libcublas-1a2b3c4d.so.12. Call them without the lock. */
-bool library_holds_code(const char *library, const void *code);
-/* The function that follows the shim's, or else the library's. May be NULL. */
-void *library_find(void **cache, const char *library, const char *symbol);
-
-#define REAL_IN(library, symbol)                                        \
-    ({                                                                  \
-        static void *cached;                                            \
-        (__typeof__(&(symbol)))library_find(&cached, library, #symbol); \
-    })
 
 /* Evaluates `expression`, with the launches inside it belonging to `inner`. One library may call
  * another, and then the outer call stands. */

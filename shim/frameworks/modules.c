@@ -2,96 +2,125 @@
 
 #include "core/kernels/ptx.h"
 #include "shim/process/hash.h"
+#include "shim/process/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Autotuning loads thousands. Those beyond this are kept without their text, and are unbounded. */
-#define MOST_KEPT_BYTES (128 * MIB)
+/* Autotuning loads thousands of modules. Those beyond this are kept without their code, and their
+ * kernels are unbounded. */
+#define MOST_COPIED_BYTES (128 * MIB)
 
-struct module {
-    CUmodule handle;
-    bool is_inductors;
-    size_t size_bytes;
-    UT_hash_handle hh;
-    char text[];
+/* What the runtime passes in place of a fat binary, as in fatbinary_section.h. */
+#define WRAPPER_MAGIC "\xb1\x43\x62\x46"
+struct wrapper {
+    uint32_t magic, version;
+    const void *image;
 };
 
-struct function {
-    CUfunction handle;
-    struct module *module;
+struct handle {
+    const void *key;
+    const struct handle *owner; /* the module or library that was loaded, which may be this one */
     UT_hash_handle hh;
+    struct code code[]; /* an owner has one, followed by the bytes if they are a copy */
 };
 
-static struct module *modules;
-static struct function *functions;
-static uint64_t kept_bytes;
+static struct handle *handles;
+static uint64_t copied_bytes;
 
-static struct function *find_function(CUfunction handle) {
-    struct function *function = NULL;
-    HASH_FIND_PTR(functions, &handle, function);
-    return function;
+static struct handle *find(const void *key) {
+    struct handle *handle = NULL;
+    HASH_FIND_PTR(handles, &key, handle);
+    return handle;
 }
 
-static void forget_function(struct function *function) {
-    if (function != NULL) {
-        HASH_DEL(functions, function);
-        free(function);
+static bool add(struct handle *handle) {
+    HASH_ADD_PTR(handles, key, handle);
+    bool is_added = handle->hh.tbl != NULL;
+    if (!is_added) {
+        free(handle);
     }
+    return is_added;
 }
 
-void modules_forget(CUmodule handle) {
+static uint64_t copied_bytes_of(const struct code *code) {
+    return code->library.order == 0 ? code->bytes.size : 0;
+}
+
+void modules_forget(const void *key) {
     ASSERT_LOCKED();
-    struct module *module = NULL;
-    HASH_FIND_PTR(modules, &handle, module);
-    if (module == NULL) {
+    struct handle *forgotten = find(key);
+    if (forgotten == NULL) {
         return;
     }
-    struct function *function = NULL;
-    struct function *next = NULL;
-    HASH_ITER (hh, functions, function, next) {
-        forget_function(function->module == module ? function : NULL);
+    HASH_DEL(handles, forgotten);
+    if (forgotten->owner == forgotten) {
+        copied_bytes -= copied_bytes_of(forgotten->code);
+        struct handle *handle = NULL;
+        struct handle *next = NULL;
+        HASH_ITER (hh, handles, handle, next) {
+            if (handle->owner == forgotten) {
+                HASH_DEL(handles, handle);
+                free(handle);
+            }
+        }
     }
-    kept_bytes -= module->size_bytes;
-    HASH_DEL(modules, module);
-    free(module);
+    free(forgotten);
 }
 
-/* Only PTX that marks its pointers can be judged. A handle may be that of a module whose context
- * has ended. */
-static void keep(CUmodule handle, struct bytes image) {
+/* Its bytes are none if there is nothing in the image that could be judged. */
+static struct code code_in(struct bytes image) {
     struct bytes text = ptx_of_cubin(image);
-    bool has_ptx =
-        text.start != NULL && memmem(text.start, text.size, ".ptr", strlen(".ptr")) != NULL;
-    bool is_inductors = has_ptx && ptx_has_inductors_source(image);
+    if (text.start != NULL && memmem(text.start, text.size, ".ptr", strlen(".ptr")) != NULL) {
+        text.size = text.size <= LARGEST_PTX_BYTES ? text.size : 0;
+        return (struct code){ptx_has_inductors_source(image) ? CODE_INDUCTORS_PTX : CODE_PTX,
+                             .bytes = text};
+    }
+    if (process.options.prove == PROVE_OFF || process.options.overlap == OVERLAP_OFF) {
+        return (struct code){0};
+    }
+    struct library library = links_library_of(image.start);
+    return (struct code){CODE_MACHINE, elf_measure_image(image),
+                         library.is_constant ? library : (struct library){0}};
+}
+
+/* The key may be that of a module whose context has ended, and which was never unloaded. */
+static void keep(const void *key, struct bytes image) {
+    struct code code = code_in(image);
     process_lock();
-    modules_forget(handle);
-    text.size = text.size <= LARGEST_PTX_BYTES && kept_bytes < MOST_KEPT_BYTES ? text.size : 0;
-    struct module *module = has_ptx ? malloc(sizeof *module + text.size) : NULL;
-    if (module != NULL) {
-        *module = (struct module){
-            .handle = handle, .is_inductors = is_inductors, .size_bytes = text.size};
-        memcpy(module->text, text.start, text.size);
-        HASH_ADD_PTR(modules, handle, module);
-        if (module->hh.tbl != NULL) {
-            kept_bytes += text.size;
-        } else {
-            free(module);
+    modules_forget(key);
+    if (copied_bytes + copied_bytes_of(&code) > MOST_COPIED_BYTES) {
+        code.bytes = (struct bytes){code.kind != CODE_MACHINE ? "" : NULL, 0};
+    }
+    uint64_t size_bytes = copied_bytes_of(&code);
+    struct handle *handle =
+        code.bytes.start != NULL ? malloc(sizeof *handle + sizeof code + size_bytes) : NULL;
+    if (handle != NULL) {
+        *handle = (struct handle){.key = key, .owner = handle};
+        if (code.library.order == 0) {
+            code.bytes.start = memcpy(handle->code + 1, code.bytes.start, size_bytes);
         }
+        handle->code[0] = code;
+        copied_bytes += add(handle) ? size_bytes : 0;
     }
     process_unlock();
 }
 
-/* The driver has accepted the image, so its tables lie within it. */
-void modules_loaded(CUmodule module, const void *image) {
-    if (process_manages()) {
-        keep(module, (struct bytes){image, PTRDIFF_MAX / 2});
+void modules_loaded(const void *key, const void *image) {
+    if (!process_manages()) {
+        return;
     }
+    if (strncmp(image, WRAPPER_MAGIC, strlen(WRAPPER_MAGIC)) == 0) {
+        struct wrapper wrapper;
+        memcpy(&wrapper, image, sizeof wrapper);
+        image = wrapper.image;
+    }
+    keep(key, (struct bytes){image, image != NULL ? PTRDIFF_MAX / 2 : 0});
 }
 
-void modules_loaded_file(CUmodule module, const char *path) {
+void modules_loaded_file(const void *key, const char *path) {
     if (!process_manages()) {
         return;
     }
@@ -102,7 +131,7 @@ void modules_loaded_file(CUmodule module, const char *path) {
         fd >= 0 && fstat(fd, &status) == 0 && (uint64_t)status.st_size <= 8 * LARGEST_PTX_BYTES;
     char *image = is_small ? malloc((size_t)status.st_size + 1) : NULL;
     ssize_t size = image != NULL ? pread(fd, image, (size_t)status.st_size, 0) : 0;
-    keep(module, (struct bytes){image, (size_t)MAX(size, 0)});
+    keep(key, (struct bytes){image, (size_t)MAX(size, 0)});
     free(image);
     if (fd >= 0) {
         close(fd);
@@ -110,36 +139,35 @@ void modules_loaded_file(CUmodule module, const char *path) {
     errno = saved_errno;
 }
 
-void modules_found(CUmodule handle, CUfunction found) {
-    if (!process_manages()) {
+void modules_found(const void *key, const void *within) {
+    if (!process_manages() || key == within) {
         return;
     }
     process_lock();
-    struct module *module = NULL;
-    HASH_FIND_PTR(modules, &handle, module);
-    forget_function(find_function(found));
-    struct function *function = module != NULL ? malloc(sizeof *function) : NULL;
-    if (function != NULL) {
-        *function = (struct function){.handle = found, .module = module};
-        HASH_ADD_PTR(functions, handle, function);
-        if (function->hh.tbl == NULL) {
-            free(function);
+    const struct handle *known = find(key);
+    const struct handle *source = find(within);
+    if (known == NULL || source == NULL || known->owner != source->owner) {
+        modules_forget(key);
+        source = find(within);
+        struct handle *handle = source != NULL ? malloc(sizeof *handle) : NULL;
+        if (handle != NULL) {
+            *handle = (struct handle){.key = key, .owner = source->owner};
+            add(handle);
         }
     }
     process_unlock();
 }
 
-bool modules_have_ptx(CUfunction function) {
+const struct code *modules_code_of(const void *key) {
     ASSERT_LOCKED();
-    return find_function(function) != NULL;
+    const struct handle *handle = find(key);
+    return handle != NULL ? handle->owner->code : NULL;
 }
 
-struct verdict modules_judge(CUfunction function, const char *name) {
-    ASSERT_LOCKED();
-    const struct module *module = find_function(function)->module;
-    struct verdict verdict = ptx_judge((struct bytes){module->text, module->size_bytes}, name);
-    if (verdict.reach == REACH_INDEXED && module->is_inductors && ptx_has_inductors_name(name)) {
-        verdict.reach = REACH_BOUNDED;
+bool modules_can_read(const struct code *code) {
+    if (code->library.order == 0) {
+        return true;
     }
-    return verdict;
+    struct library now = links_library_of(code->bytes.start + code->bytes.size - 1);
+    return now.is_constant && strcmp(now.name, code->library.name) == 0;
 }

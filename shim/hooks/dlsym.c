@@ -3,8 +3,10 @@
  * glibc resolves RTLD_NEXT, RTLD_DEFAULT and a library's search path from the caller's return
  * address. So each exported function is a few instructions that ask a C function for a route, and
  * then jump, rather than call, to the real one. */
+#include "shim/frameworks/libraries.h"
 #include "shim/hooks/imports.h"
 #include "shim/hooks/nvml.h"
+#include "shim/hooks/unknown.h"
 #include "shim/hooks/wrappers.h"
 #include "shim/lookup/links.h"
 #include "shim/process/process.h"
@@ -92,6 +94,27 @@ static struct route route_name(void *handle, const char *name, const void *calle
     return (struct route){.answer = wrapper};
 }
 
+/* A lookup of cuBLAS or cuDNN in a handle would pass the shim's hooks by. Those libraries' own
+ * lookups are how their parts reach each other, and are left alone. */
+static struct route route_library_name(void *handle, const char *name, const void *caller) {
+    const struct route onward = {.forward = dlsym_real()};
+    if (handle == RTLD_NEXT || handle == RTLD_DEFAULT || lock_is_held ||
+        driver_is_in_library(caller, "libcublas") || driver_is_in_library(caller, "libcudnn")) {
+        return onward;
+    }
+    void *hook = dlsym_real()(RTLD_DEFAULT, name);
+    void *found = dlsym_real()(handle, name);
+    size_t own = order_of(route_name);
+    if (hook == NULL || order_of(hook) != own || found == NULL || order_of(found) == own ||
+        order_of(caller) == order_of(dlsym_real()(RTLD_NEXT, name)) ||
+        process_own_mode() == MODE_OFF) {
+        return onward;
+    }
+    void *wrapper = unknown_wrap_in_scope(hook, libraries_scope_of(found));
+    dlerror();
+    return wrapper != NULL ? (struct route){.answer = wrapper} : onward;
+}
+
 /* The driver's libraries and CUPTI may hold the driver's locks when they call the loader, so
  * calling the driver from the hook could deadlock. */
 static bool is_inside_driver(const void *caller) {
@@ -117,6 +140,10 @@ RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const ch
     if (handle != RTLD_NEXT && __atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE) &&
         !lock_is_held && !is_inside_driver(caller)) {
         imports_check();
+    }
+    if (name != NULL && name[0] == 'c' && name[1] == 'u' &&
+        (strncmp(name, "cublas", 6) == 0 || strncmp(name, "cudnn", 5) == 0)) {
+        return route_library_name(handle, name, caller);
     }
     if (name != NULL &&
         ((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'v')) &&

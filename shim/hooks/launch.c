@@ -6,7 +6,7 @@
 #include "shim/frameworks/torch_cache.h"
 #include "shim/hooks/imports.h"
 
-/* A new kernel may come from a new library. */
+/* A new kernel may come from a new library. Inside a library call, its code does not matter. */
 static const struct kernel *find_kernel_unlocking(CUfunction function) {
     const struct kernel *kernel = kernels_known(function);
     if (kernel == NULL) {
@@ -15,8 +15,8 @@ static const struct kernel *find_kernel_unlocking(CUfunction function) {
         process_lock();
         kernel = kernels_learn_unlocking(function);
     }
-    if (kernel->awaits_judgement && thread.is_under_pressure) {
-        kernels_judge(function);
+    if (kernel->awaits_judgement && thread.is_under_pressure && thread.call == NULL) {
+        kernel = kernels_judge_unlocking(function);
     }
     return kernel;
 }
@@ -44,7 +44,7 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     };
     if (submission_announce(submission, kind)) {
         if (call_around != NULL) {
-            library_call_add_footprint(call_around, &thread.footprint);
+            library_call_add_footprint(call_around, submission->launch.device, &thread.footprint);
         }
         size_t first = thread.footprint.count;
         kernels_add_footprint(kernel, launch, call_around == NULL, &thread.footprint);

@@ -33,15 +33,42 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     return THEN(REAL(cuModuleGetFunction)(function, module, name),
-                modules_found(module, *function));
+                modules_found(*function, module));
+}
+
+#define LIBRARY_PARAMETERS                                                                      \
+    CUjit_option *jit_options, void **jit_values, unsigned jit_count, CUlibraryOption *options, \
+        void **values, unsigned count
+#define LIBRARY_OPTIONS jit_options, jit_values, jit_count, options, values, count
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, LIBRARY_PARAMETERS) {
+    return THEN(REAL(cuLibraryLoadData)(library, image, LIBRARY_OPTIONS),
+                modules_loaded(*library, image));
+}
+
+CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, LIBRARY_PARAMETERS) {
+    return THEN(REAL(cuLibraryLoadFromFile)(library, path, LIBRARY_OPTIONS),
+                modules_loaded_file(*library, path));
+}
+
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+    return THEN(REAL(cuLibraryGetKernel)(kernel, library, name), modules_found(*kernel, library));
+}
+
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) {
+    return THEN(REAL(cuLibraryGetModule)(module, library), modules_found(*module, library));
+}
+
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+    return THEN(REAL(cuKernelGetFunction)(function, kernel), modules_found(*function, kernel));
 }
 
 /* The driver may give a later kernel the same handle. */
-static void forget(CUmodule module) {
+static void forget(const void *handle) {
     if (process_mode() != MODE_OFF) {
         process_lock();
         kernels_forget();
-        modules_forget(module);
+        modules_forget(handle);
         process_unlock();
     }
 }
@@ -52,6 +79,6 @@ CUresult cuModuleUnload(CUmodule module) {
 }
 
 CUresult cuLibraryUnload(CUlibrary library) {
-    forget(NULL);
+    forget(library);
     return REAL(cuLibraryUnload)(library);
 }

@@ -1,12 +1,15 @@
 /* The signature is not known, so a wrapper passes on more integer and floating-point arguments
- * than any call in the driver's API takes. On both supported ABIs the surplus is harmless. */
+ * than any call of the driver, cuBLAS or cuDNN takes. On both supported ABIs the surplus is
+ * harmless. */
 #include "shim/hooks/unknown.h"
 #include "shim/cuda/submission.h"
+#include "shim/frameworks/libraries.h"
 
 #define EIGHT(X, type, group)                                                                      \
     X(type, group##0), X(type, group##1), X(type, group##2), X(type, group##3), X(type, group##4), \
         X(type, group##5), X(type, group##6), X(type, group##7)
-#define ALL(X) EIGHT(X, long, a), EIGHT(X, long, b), EIGHT(X, long, c), EIGHT(X, double, d)
+#define ALL(X) \
+    EIGHT(X, long, a), EIGHT(X, long, b), EIGHT(X, long, c), EIGHT(X, long, e), EIGHT(X, double, d)
 #define DECLARE(type, name) type name
 #define PASS(type, name) name
 
@@ -35,11 +38,18 @@
 
 typedef CUresult any_call(ALL(DECLARE));
 
-static any_call *targets[256];
+/* Each is a function's address, shifted to make room for its scope. */
+static uint64_t targets[256];
 
 __attribute__((noinline)) static CUresult call_target(ALL(DECLARE), size_t number) {
-    any_call *target = __atomic_load_n(&targets[number], __ATOMIC_ACQUIRE);
-    return SUBMIT_UNBOUNDED(NULL, "an unknown entry point", target(ALL(PASS)));
+    uint64_t entry = __atomic_load_n(&targets[number], __ATOMIC_ACQUIRE);
+    any_call *target = (any_call *)(entry / MOST_SCOPES);
+    if (entry % MOST_SCOPES == NO_SCOPE) {
+        return SUBMIT_UNBOUNDED(NULL, "an unknown entry point", target(ALL(PASS)));
+    }
+    thread.scope = entry % MOST_SCOPES;
+    thread.is_scope_given = true;
+    return target(ALL(PASS));
 }
 
 #define DEFINE_WRAPPER(number)                       \
@@ -50,15 +60,24 @@ __attribute__((noinline)) static CUresult call_target(ALL(DECLARE), size_t numbe
 
 EVERY_WRAPPER(DEFINE_WRAPPER)
 
-void *unknown_wrap(void *real) {
+static void *wrap(const void *function, unsigned scope) {
+    uint64_t entry = (uint64_t)function * MOST_SCOPES + scope;
     static any_call *const wrappers[COUNT(targets)] = {EVERY_WRAPPER(LIST_WRAPPER)};
     for (size_t i = 0; i < COUNT(targets); i++) {
-        any_call *held = NULL;
-        if (__atomic_compare_exchange_n(&targets[i], &held, real, false, __ATOMIC_ACQ_REL,
+        uint64_t held = 0;
+        if (__atomic_compare_exchange_n(&targets[i], &held, entry, false, __ATOMIC_ACQ_REL,
                                         __ATOMIC_ACQUIRE) ||
-            held == real) {
+            held == entry) {
             return wrappers[i];
         }
     }
     return NULL;
+}
+
+void *unknown_wrap(void *real) {
+    return wrap(real, NO_SCOPE);
+}
+
+void *unknown_wrap_in_scope(void *hook, unsigned scope) {
+    return scope != NO_SCOPE ? wrap(hook, scope) : NULL;
 }

@@ -89,3 +89,11 @@ const char *driver_error_name(CUresult result) {
     const char *name = NULL;
     return REAL(cuGetErrorName)(result, &name) == CUDA_SUCCESS ? name : "an unknown error";
 }
+
+int driver_architecture(CUdevice device) {
+    int major = 0;
+    int minor = 0;
+    REAL(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    REAL(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    return 10 * major + minor;
+}

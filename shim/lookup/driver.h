@@ -39,6 +39,8 @@ dlsym_function *dlsym_real(void);
 void *driver_find_next(const char *symbol, const char *library);
 
 const char *driver_error_name(CUresult result);
+/* The compute capability as one number, such as 89; or 0. */
+int driver_architecture(CUdevice device);
 
 /* Whether the code is in a library whose file name starts so. */
 bool driver_is_in_library(const void *code, const char *prefix);

@@ -159,6 +159,7 @@ struct search {
     size_t order;
     struct library found;
     bool is_read_only; /* after relocation */
+    char *path;        /* if not NULL, it gets the library's, in PATH_MAX bytes */
 };
 
 static int match(struct dl_phdr_info *library, size_t size, void *argument) {
@@ -169,7 +170,15 @@ static int match(struct dl_phdr_info *library, size_t size, void *argument) {
         return 0;
     }
     search->found.order = search->order;
+    if (search->path != NULL) {
+        snprintf(search->path, PATH_MAX, "%s", library->dlpi_name);
+    }
     snprintf(search->found.name, sizeof search->found.name, "%s", basename(library->dlpi_name));
+    FOR_EACH_PART (part, library) {
+        search->found.is_constant |=
+            part->p_type == PT_LOAD && (part->p_flags & PF_W) == 0 &&
+            (uint64_t)search->address - (library->dlpi_addr + part->p_vaddr) < part->p_memsz;
+    }
     uint64_t last_byte = (uint64_t)search->address | ((uint64_t)getpagesize() - 1);
     search->is_read_only = holds(library, (const void *)last_byte, PT_GNU_RELRO);
     return 1;
@@ -195,6 +204,12 @@ void *links_hold(const char *path) {
     void *handle = dlopen(path[0] != '\0' ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
     dlerror();
     return handle;
+}
+
+void *links_hold_library_of(const void *code) {
+    char path[PATH_MAX];
+    struct search search = {.address = code, .path = path};
+    return dl_iterate_phdr(match, &search) != 0 ? links_hold(path) : NULL;
 }
 
 bool links_redirect(void **slot, void *function) {

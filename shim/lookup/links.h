@@ -40,6 +40,7 @@ void links_bind_lazy(const struct import *import, void *function);
 struct library {
     size_t order; /* in which they were loaded, from 1; 0 if the code is in none */
     char name[NAME_MAX + 1];
+    bool is_constant; /* the address is in a part of it that is never written */
 };
 struct library links_library_of(const void *code);
 
@@ -48,6 +49,8 @@ bool links_is_loaded(const char *prefix);
 
 /* Keeps a library loaded, once it wholly is. NULL if it is gone. */
 void *links_hold(const char *path);
+/* The same for the library that holds the code. */
+void *links_hold_library_of(const void *code);
 /* The library that has the slot must be held. */
 bool links_redirect(void **slot, void *function);
 

@@ -56,6 +56,10 @@
     TWO(X, cuLaunchCooperativeKernel, , _ptsz, 9000) \
     ONE(X, cuModuleUnload, , 2000) \
     ONE(X, cuLibraryUnload, , 12000) \
+    ONE(X, cuLibraryLoadData, , 12000) \
+    ONE(X, cuLibraryLoadFromFile, , 12000) \
+    ONE(X, cuLibraryGetKernel, , 12000) \
+    ONE(X, cuLibraryGetModule, , 12000) \
     /* Copies and memsets */ \
     TWO(X, cuMemcpy, , _ptds, 7000) \
     TWO(X, cuMemcpyHtoD, _v2, _ptds, 7000) \

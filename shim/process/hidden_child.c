@@ -85,8 +85,12 @@ struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file
     return child;
 }
 
+bool hidden_child_has_ended(const struct hidden_child *child) {
+    return __atomic_load_n(&child->has_ended, __ATOMIC_ACQUIRE);
+}
+
 void hidden_child_kill(const struct hidden_child *child) {
-    if (!__atomic_load_n(&child->has_ended, __ATOMIC_ACQUIRE)) {
+    if (!hidden_child_has_ended(child)) {
         kill(child->pid, SIGKILL);
     }
 }

@@ -133,3 +133,14 @@ struct host_cgroup host_cgroup(const char *membership, const char *mount) {
 struct host_cgroup host_own_cgroup(void) {
     return host_cgroup("/proc/self/cgroup", "/sys/fs/cgroup");
 }
+
+void host_cache_path(const char *name, char path[PATH_MAX]) {
+    const char *cache = getenv("XDG_CACHE_HOME");
+    bool is_named = cache != NULL && cache[0] == '/';
+    const char *base = is_named ? cache : getenv("HOME");
+    if (base == NULL || base[0] != '/' ||
+        snprintf(path, PATH_MAX, "%s%s/memshim/%s", base, is_named ? "" : "/.cache", name) >=
+            PATH_MAX) {
+        path[0] = '\0';
+    }
+}

@@ -4,6 +4,8 @@
 
 #include "core/base.h"
 
+#include <limits.h>
+
 enum { HOST_MOST_NODES = 64 };
 
 int host_rank(void);
@@ -35,5 +37,9 @@ struct host_line {
 };
 
 struct host_line host_read_line(const char *path, const char *key);
+
+/* The path of a file or folder in memshim's part of the user's cache. Empty if there is no cache.
+ */
+void host_cache_path(const char *name, char path[PATH_MAX]);
 
 #endif

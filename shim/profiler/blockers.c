@@ -43,6 +43,15 @@ struct blocker *blockers_count(const char *name, const char *reason) {
     return is_new ? &entry->blocker : NULL;
 }
 
+void blockers_explain(const char *name, const char *reason) {
+    ASSERT_LOCKED();
+    struct counted_name *entry = NULL;
+    HASH_FIND(hh, blockers, name, strnlen(name, BLOCKER_NAME_BYTES), entry);
+    if (entry != NULL && entry->blocker.reason == NULL) {
+        entry->blocker.reason = strdup(reason);
+    }
+}
+
 void blockers_find_libraries(struct blocker *blocker) {
     const char *paths[BLOCKER_LIBRARIES] = {0};
     int saved_errno = errno;

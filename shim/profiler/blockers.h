@@ -6,6 +6,8 @@
 
 /* These need the lock. The first returns the record if it is new. */
 struct blocker *blockers_count(const char *name, const char *reason);
+/* Gives the reason to one that has been counted, and has none yet. */
+void blockers_explain(const char *name, const char *reason);
 /* The most frequent first. */
 void blockers_list(struct blocker list[RUN_BLOCKERS]);
 

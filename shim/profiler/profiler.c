@@ -94,11 +94,7 @@ void profiler_meet_card(int device) {
     struct run *run = record_run();
     if (run->card[0] == '\0') {
         REAL(cuDeviceGetName)(run->card, sizeof run->card - 1, device);
-        int major = 0;
-        int minor = 0;
-        REAL(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-        REAL(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-        run->architecture = 10 * major + minor;
+        run->architecture = driver_architecture(device);
     }
 }
 

@@ -14,7 +14,7 @@ Test(command, bad_input_is_named_and_nothing_starts) {
         {"memshim run --device-limit=lots -- touch ran", "MEMSHIM_DEVICE_LIMIT=lots is not valid"},
         {"memshim run --fast -- touch ran", "--fast is not a flag"},
         {"memshim run --policy -- touch ran", "--policy needs a value"},
-        {"memshim run --simulate gtx -- touch ran", "expected one of rtx4090, h100"},
+        {"memshim run --simulate gtx -- touch ran", "expected one of rtx4090, rtx5090, h100"},
         {"SIMGPU_MEMORY=big memshim run --simulate h100 -- touch ran",
          "SIMGPU_MEMORY=big is not valid"},
         {"memshim run --compute -- touch ran", "--compute needs a simulated GPU"},

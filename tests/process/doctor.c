@@ -130,6 +130,16 @@ Test(doctor, nvidias_assembler_accepts_all_the_ptx_that_is_written_by_hand) {
         0);
 }
 
+/* For sm_120 the assembler turns some TMA loads into a system call, for which the driver reserves
+ * gigabytes. */
+Test(doctor, on_blackwell_the_probes_tma_makes_no_system_call) {
+    EXPECT_STATUS("TEST_OWN_CACHE=1 XDG_CACHE_HOME=/dev/null LD_PRELOAD=$B/tests/ptx_saver.so "
+                  "memshim doctor --simulate rtx5090 --time-limit 200 >/dev/null && "
+                  "\"$TEST_CUDA_INCLUDE/../bin/ptxas\" -arch=sm_120 -o out $(grep -l cp.async.bulk "
+                  "*.ptx | head -1) && ! grep -q syscall out",
+                  0);
+}
+
 Test(doctor, with_no_gpu_points_to_the_simulator) {
     EXPECT_STATUS("SIMGPU_DEVICES=0 " DOCTOR, 1);
     EXPECT_OUTPUT("No usable GPU was found: cuInit gave CUDA_ERROR_NO_DEVICE");

@@ -1,8 +1,10 @@
 """What is known of a kernel from its code: Triton's PTX, and `memshim vet` on machine code."""
 
+import contextlib
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -87,7 +89,7 @@ library.launch_two(c_void_p(out.data_ptr()), c_void_p(source.data_ptr()))
 """
 
     def blockers(**variables):
-        report = simulate("-c", program, **PRESSURE, **variables).report()
+        report = simulate("-c", program, MEMSHIM_PROVE="off", **PRESSURE, **variables).report()
         return {blocker["name"] for blocker in report["overlap"]["blocked_by"]}
 
     assert blockers() == {"sound_scale", "pointer_table"}
@@ -113,3 +115,80 @@ def test_vet_names_what_is_wrong(tmp_path):
         assert done.returncode != 0
         assert text in done.stderr
         assert "MEMSHIM_VETTED" not in done.stdout
+
+
+# It launches until the prover has answered, and then checks that it has seen nothing of that.
+SELF_VETTING = f"""import ctypes, json, os, signal, time, torch, memshim
+from ctypes import c_void_p
+signal.signal(signal.SIGCHLD, lambda *_: print("got SIGCHLD"))
+library = ctypes.CDLL("{ESCAPING}")
+out, source = torch.zeros(128 << 20, device="cuda"), torch.zeros(1 << 20, device="cuda")
+for _ in range(3000):
+    library.launch_two(c_void_p(out.data_ptr()), c_void_p(source.data_ptr()))
+    memshim.write_report("now.json")
+    if all(one["reason"] for one in json.load(open("now.json"))["overlap"]["blocked_by"]):
+        break
+    try:
+        print("found a child", os.waitpid(-1, os.WNOHANG))
+    except ChildProcessError:
+        time.sleep(0.1)
+for _ in range(5000):
+    library.launch_two(c_void_p(out.data_ptr()), c_void_p(source.data_ptr()))
+"""
+
+
+def test_kernels_vet_themselves_and_the_next_run_knows(simulate, tmp_path, monkeypatch):
+    monkeypatch.delenv("NVDISASM", raising=False)
+
+    def blockers(**variables):
+        variables.update(PRESSURE, MEMSHIM_PROVE="on", XDG_CACHE_HOME=tmp_path / "cache")
+        run = simulate("-c", SELF_VETTING, **variables)
+        assert run.stdout == ""
+        return {b["name"]: b for b in run.report()["overlap"]["blocked_by"]}, run.stderr
+
+    first, _ = blockers()
+    assert first["sound_scale"]["launches"] <= first["pointer_table"]["launches"] - 5000
+    assert "was proved during the run" in first["sound_scale"]["reason"]
+    assert "pointer that it loads" in first["pointer_table"]["reason"]
+    assert set(blockers(NVDISASM="/absent")[0]) == {"pointer_table"}
+
+    for proof in (tmp_path / "cache/memshim/proofs").iterdir():
+        proof.write_bytes(proof.read_bytes().replace(b"pointer", b"painter"))
+    damaged, said = blockers(NVDISASM="/absent")
+    assert "nvdisasm was not found" in damaged["pointer_table"]["reason"]
+    assert "cannot be vetted without nvdisasm" in said
+
+
+def test_the_second_run_of_a_qlora_job_is_bounded(train, tmp_path):
+    cache = tmp_path / "cache"
+    job = {"MEMSHIM_DEVICE_LIMIT": "96MiB", "MEMSHIM_PROVE": "on", "XDG_CACHE_HOME": cache}
+    blockers = train("quantised_lora", steps=2, **job).report()["overlap"]["blocked_by"]
+    assert "kDequantizeBlockwise" in {blocker["name"] for blocker in blockers}
+    while is_proving(cache):
+        time.sleep(0.1)
+    overlap = train("quantised_lora", steps=2, **job).report()["overlap"]
+    assert overlap["unbounded_launches"] <= 0.002 * overlap["launches_under_pressure"], overlap
+
+
+def is_proving(cache):
+    """The prover outlives a job that ends first."""
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if bytes(cache) in command.read_bytes():
+                return True
+    return False
+
+
+def test_a_job_that_ends_at_once_still_leaves_its_proofs(simulate, tmp_path):
+    program = f"""import ctypes
+ctypes.CDLL("{NVDISASM.parents[4]}/nvidia/cu13/lib/libcudart.so.13", ctypes.RTLD_GLOBAL)
+runtime, library, memory = ctypes.CDLL(None), ctypes.CDLL("{ESCAPING}"), ctypes.c_void_p()
+runtime.cudaMalloc(ctypes.byref(memory), 512 << 20)
+library.launch_two(memory, memory)
+"""
+    variables = {"MEMSHIM_PROVE": "on", "XDG_CACHE_HOME": tmp_path, "NVDISASM": NVDISASM}
+    for unbounded in (2, 1):
+        report = simulate("-c", program, **PRESSURE, **variables).report()
+        assert report["overlap"]["unbounded_launches"] == unbounded
+        while is_proving(tmp_path / "memshim"):
+            time.sleep(0.1)

@@ -16,7 +16,14 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # Debian's packages whose code is linked or compiled in.
-BUNDLED = ("libjansson-dev", "libzstd-dev", "liblz4-dev", "uthash-dev", "libbsd-dev")
+BUNDLED = (
+    "libjansson-dev",
+    "libzstd-dev",
+    "liblz4-dev",
+    "uthash-dev",
+    "libbsd-dev",
+    "libxxhash-dev",
+)
 
 
 def is_elf(path: Path) -> bool:

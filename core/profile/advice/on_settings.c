@@ -1,4 +1,5 @@
 /* Changes to memshim's variables. */
+#include "core/kernels/verdict.h"
 #include "core/profile/advice/adviser.h"
 #include "core/profile/analysis/wording.h"
 
@@ -61,7 +62,8 @@ void advise_on_overlap(const struct adviser *adviser) {
     const struct run *run = adviser->run;
     const struct findings *findings = adviser->findings;
     double stalled_ns = (double)findings->totals.spans[SPAN_UNBOUNDED_STALL].duration_ns;
-    if (run->blockers[0].launches == 0 ||
+    const char *reason = run->blockers[0].reason;
+    if (run->blockers[0].launches == 0 || strcmp(reason ?: "", PROVED_LATE_REASON) == 0 ||
         stalled_ns <= (double)findings->totals.span_ns / WORTHWHILE_DIVISOR) {
         return;
     }
@@ -76,6 +78,9 @@ void advise_on_overlap(const struct adviser *adviser) {
              adviser->findings->totals.pressured_launches, text_time(stalled_ns).text);
     if (run->options->overlap == OVERLAP_OFF) {
         CHANGE(advice, "Set MEMSHIM_OVERLAP=vetted.");
+    } else if (reason != NULL) {
+        CHANGE(advice, "%s %s. Run `memshim vet` on this report to see the others.",
+               run->blockers[0].shown.text, reason);
     } else {
         CHANGE(advice,
                "Run `memshim vet` on this report. It reads the code of %s and the others, and "

@@ -1,4 +1,5 @@
 #include "core/profile/report/summary.h"
+#include "core/kernels/verdict.h"
 #include "core/profile/advice/advice.h"
 #include "core/profile/analysis/wording.h"
 #include "core/text.h"
@@ -31,6 +32,19 @@ static void say_verification(const struct run *run, const struct pager_statistic
              text_size(totals->verified.poisoned_bytes).text);
 }
 
+static void say_blockers(const struct run *run, const struct pager_statistics *totals) {
+    const struct blocker *first = &run->blockers[0];
+    text_say("%" PRIu64 " of %" PRIu64 " launches kept moves from overlapping, most often %s%s%s",
+             totals->unbounded_launches, totals->pressured_launches, first->shown.text,
+             first->reason != NULL ? ", which " : "", first->reason ?: "");
+    for (size_t i = 0; i < RUN_BLOCKERS; i++) {
+        if (strcmp(run->blockers[i].reason ?: "", NO_DISASSEMBLER_REASON) == 0) {
+            text_say("compiled kernels cannot be vetted without nvdisasm. " DISASSEMBLER_ADVICE);
+            return;
+        }
+    }
+}
+
 void summary_say(const struct run *run, const char *path) {
     const struct findings *findings = findings_of(run);
     const struct pager_statistics totals = findings->totals;
@@ -58,8 +72,7 @@ void summary_say(const struct run *run, const char *path) {
         text_say("%s", wording_cost(findings).text);
     }
     if (run->blockers[0].launches > 0) {
-        text_say("%" PRIu64 " of %" PRIu64 " launches kept moves from overlapping, most often %s",
-                 totals.unbounded_launches, totals.pressured_launches, run->blockers[0].shown.text);
+        say_blockers(run, &totals);
     }
     if (totals.deadlines_passed > 0) {
         text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",

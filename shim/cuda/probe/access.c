@@ -1,34 +1,36 @@
 #include "shim/cuda/probe/access.h"
 
+#include <stdio.h>
+
 /* The wait is bounded, so that a load that never lands cannot hang it. */
-static const char tma_kernel[] =
-    ".version 8.0\n"
+static const char tma_format[] =
+    ".version %s\n"
     ".target sm_90\n"
     ".address_size 64\n"
     ".visible .entry probe(.param .align 64 .b8 from[128], .param .align 64 .b8 to[128]) {\n"
     "    .shared .align 128 .b8 tile[16];\n"
     "    .shared .align 8 .b64 barrier;\n"
-    "    .reg .b64 %from, %to, %state;\n"
-    "    .reg .b32 %zero, %tries;\n"
-    "    .reg .pred %landed, %again;\n"
-    "    mov.b64 %from, from;\n"
-    "    cvta.param.u64 %from, %from;\n"
-    "    mov.b64 %to, to;\n"
-    "    cvta.param.u64 %to, %to;\n"
-    "    mov.b32 %zero, 0;\n"
-    "    mov.b32 %tries, 0;\n"
+    "    .reg .b64 %%from, %%to, %%state;\n"
+    "    .reg .b32 %%zero, %%tries;\n"
+    "    .reg .pred %%landed, %%again;\n"
+    "    mov.b64 %%from, from;\n"
+    "    cvta.param.u64 %%from, %%from;\n"
+    "    mov.b64 %%to, to;\n"
+    "    cvta.param.u64 %%to, %%to;\n"
+    "    mov.b32 %%zero, 0;\n"
+    "    mov.b32 %%tries, 0;\n"
     "    mbarrier.init.shared.b64 [barrier], 1;\n"
     "    fence.proxy.async;\n"
-    "    mbarrier.arrive.expect_tx.shared.b64 %state, [barrier], 16;\n"
-    "    cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], "
-    "[%from, {%zero}], [barrier];\n"
+    "    mbarrier.arrive.expect_tx.shared.b64 %%state, [barrier], 16;\n"
+    "    cp.async.bulk.tensor.1d.shared::%s.global.mbarrier::complete_tx::bytes [tile], "
+    "[%%from, {%%zero}], [barrier];\n"
     "wait:\n"
-    "    mbarrier.test_wait.shared.b64 %landed, [barrier], %state;\n"
-    "    add.u32 %tries, %tries, 1;\n"
-    "    setp.lt.and.u32 %again, %tries, 10000000, !%landed;\n"
-    "    @%again bra wait;\n"
+    "    mbarrier.test_wait.shared.b64 %%landed, [barrier], %%state;\n"
+    "    add.u32 %%tries, %%tries, 1;\n"
+    "    setp.lt.and.u32 %%again, %%tries, 10000000, !%%landed;\n"
+    "    @%%again bra wait;\n"
     "    fence.proxy.async;\n"
-    "    cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%to, {%zero}], [tile];\n"
+    "    cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%%to, {%%zero}], [tile];\n"
     "    cp.async.bulk.commit_group;\n"
     "    cp.async.bulk.wait_group 0;\n"
     "    ret;\n"
@@ -42,7 +44,15 @@ static CUresult describe(CUtensorMap *map, uint64_t address) {
                                         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
+/* On some Blackwell cards a load into `shared::cluster` makes the driver reserve gigabytes. The
+ * other form needs a newer PTX than the oldest drivers for Hopper take. */
 CUresult access_by_tma(uint64_t from, uint64_t to) {
+    CUdevice device = 0;
+    REAL(cuCtxGetDevice)(&device);
+    bool is_blackwell = driver_architecture(device) >= 100;
+    char tma_kernel[sizeof tma_format + 16];
+    snprintf(tma_kernel, sizeof tma_kernel, tma_format, is_blackwell ? "8.6" : "8.0",
+             is_blackwell ? "cta" : "cluster");
     CUmodule module = NULL;
     CUfunction function = NULL;
     CUtensorMap maps[2];

@@ -38,14 +38,9 @@ void kept_path(const struct trials *trials, const char *driver, int driver_versi
     for (size_t i = 0; i < COUNT(lines); i++) {
         hash = mix_text(hash, host_read_line(lines[i][0], lines[i][1]).text);
     }
-    const char *cache = getenv("XDG_CACHE_HOME");
-    bool is_named = cache != NULL && cache[0] == '/';
-    const char *base = is_named ? cache : getenv("HOME");
-    if (base == NULL || base[0] != '/' ||
-        snprintf(path, PATH_MAX, "%s%s/memshim/probes/%016" PRIx64, base, is_named ? "" : "/.cache",
-                 hash) >= PATH_MAX) {
-        path[0] = '\0';
-    }
+    char name[32];
+    snprintf(name, sizeof name, "probes/%016" PRIx64, hash);
+    host_cache_path(name, path);
 }
 
 /* What stops the kernel from loading, such as a missing compiler, is not in the file's name. */

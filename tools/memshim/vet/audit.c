@@ -1,13 +1,14 @@
 #include "tools/memshim/vet/audit.h"
 
+#include "core/kernels/disassembler.h"
 #include "core/text.h"
 #include "tools/memshim/vet/cubins.h"
-#include "tools/memshim/vet/disassembler.h"
 #include "tools/memshim/vet/sass.h"
 
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -101,6 +102,17 @@ static size_t disassemble(struct audit *audit, struct cubin cubin, char *symbols
     return has_started && waitpid(child, &status, 0) == child && status == 0 ? count : 0;
 }
 
+static bool find_disassembler(struct audit *audit) {
+    disassembler_is_beside(audit->path, audit->disassembler);
+    if (disassembler_find(audit->disassembler)) {
+        return true;
+    }
+    const char *named = getenv("NVDISASM");
+    text_say("nvdisasm was not found%s%s. " DISASSEMBLER_ADVICE, named != NULL ? " at " : "",
+             named ?: "");
+    return false;
+}
+
 static void audit_cubin(struct cubin cubin, void *argument) {
     struct audit *audit = argument;
     static char symbols[SYMBOLS_BYTES];
@@ -121,8 +133,7 @@ static void audit_cubin(struct cubin cubin, void *argument) {
             length += (size_t)sprintf(symbols + length, "%s%zu", length > 0 ? "," : "", index);
         }
     }
-    if (count > 0 && audit->disassembler[0] == '\0' &&
-        !disassembler_find(audit->path, audit->disassembler)) {
+    if (count > 0 && audit->disassembler[0] == '\0' && !find_disassembler(audit)) {
         audit->has_failed = true;
     } else if (count > 0 && disassemble(audit, cubin, symbols) != count) {
         text_say("%s could not disassemble code for sm_%d", audit->disassembler,

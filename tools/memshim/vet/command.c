@@ -1,5 +1,6 @@
 /* memshim vet: reads the machine code of the kernels that kept moves from overlapping, and prints a
  * setting for those that it proves bounded. */
+#include "core/kernels/elf.h"
 #include "core/kernels/names.h"
 #include "core/kernels/vetted.h"
 #include "core/text.h"
@@ -80,7 +81,7 @@ static bool add_file(struct audit *audit, const char *path) {
     FILE *file = fopen(path, "re");
     bool is_code = file != NULL && fread(magic, 1, sizeof magic, file) == sizeof magic &&
                    (memcmp(magic, "\177ELF", sizeof magic) == 0 ||
-                    memcmp(magic, "\x50\xed\x55\xba", sizeof magic) == 0);
+                    memcmp(magic, FATBIN_MAGIC, sizeof magic) == 0);
     if (file != NULL) {
         fclose(file);
     }

@@ -12,15 +12,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#define FATBIN_MAGIC 0xba55ed50U
-
 enum { KIND_CUBIN = 2, PACKED_LZ4 = 0x2000, PACKED_ZSTD = 0x8000, SYMBOL_IS_KERNEL = 0x10 };
-
-struct fatbin {
-    uint32_t magic;
-    uint16_t version, header_bytes;
-    uint64_t size_bytes;
-};
 
 struct member {
     uint16_t kind, version;
@@ -106,9 +98,9 @@ static bool visit_file(struct search *search, struct bytes file) {
     struct bytes section = elf_section(file, ".nv_fatbin");
     file = section.start != NULL ? section : file;
     bool is_whole = true;
-    struct fatbin fatbin;
+    struct fatbin_header fatbin;
     for (uint64_t at = 0; bytes_read(file, at, &fatbin, sizeof fatbin); at = ROUND_UP(at + 1, 8)) {
-        if (fatbin.magic == FATBIN_MAGIC) {
+        if (memcmp(fatbin.magic, FATBIN_MAGIC, sizeof fatbin.magic) == 0) {
             struct bytes members = bytes_part(file, at + fatbin.header_bytes, fatbin.size_bytes);
             is_whole &= members.start != NULL && visit_fatbin(search, members);
             at += saturating_sub(fatbin.header_bytes + members.size, 1);

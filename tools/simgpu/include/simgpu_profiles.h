@@ -26,7 +26,7 @@ struct simgpu_profile {
     struct simgpu_cost create, map, set_access, unmap, release;
 };
 
-#define SIMGPU_PROFILE_NAMES "rtx4090, h100"
+#define SIMGPU_PROFILE_NAMES "rtx4090, rtx5090, h100"
 #define SIMGPU_COSTS                                                             \
     5, {71, 0, 101, 115}, {3, 0, 6, 0}, {91, 0.04, 98, 8.8}, {37, 0, 57, 1.2}, { \
         26, 0.4, 0, 23                                                           \
@@ -35,6 +35,8 @@ struct simgpu_profile {
 static inline const struct simgpu_profile *simgpu_profile_find(const char *name) {
     static const struct simgpu_profile profiles[] = {
         {"rtx4090", "simgpu rtx4090", 24, 150, 900, 25, 20, 0.55, 0.95, 8, 9, 128, 100,
+         SIMGPU_COSTS},
+        {"rtx5090", "simgpu rtx5090", 32, 190, 1600, 50, 35, 0.9, 0.9, 12, 0, 170, 100,
          SIMGPU_COSTS},
         {"h100", "simgpu h100", 80, 600, 2600, 50, 35, 0.9, 0.9, 9, 0, 132, 228, SIMGPU_COSTS},
     };

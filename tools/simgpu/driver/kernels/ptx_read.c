@@ -40,6 +40,7 @@ static const struct {
     {"ld.global.", LOAD},
     {"st.global.", STORE},
     {"cp.async.bulk.tensor.1d.shared::cluster.global.", TMA_LOAD},
+    {"cp.async.bulk.tensor.1d.shared::cta.global.", TMA_LOAD},
     {"cp.async.bulk.tensor.1d.global.shared::cta.", TMA_STORE},
     {"red.global.add.f32", ADD_SINGLE},
     {"red.global.add.noftz.f16x2", ADD_HALVES},

@@ -1,6 +1,6 @@
-#include "tools/memshim/vet/disassembler.h"
+#include "core/kernels/disassembler.h"
 
-#include "core/text.h"
+#include "core/base.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define IN_TRITON "triton/backends/nvidia/bin/nvdisasm"
+#define IN_CUDA "nvidia/cu13/bin/nvdisasm"
 
 static bool is_at(char path[PATH_MAX], const char *folder, size_t length, const char *rest) {
     return snprintf(path, PATH_MAX, "%.*s%s", (int)MIN(length, PATH_MAX), folder, rest) <
@@ -42,19 +43,22 @@ static bool is_on_path(char path[PATH_MAX]) {
     return false;
 }
 
-bool disassembler_find(const char *library, char path[PATH_MAX]) {
-    const char *named = getenv("NVDISASM");
+bool disassembler_is_beside(const char *library, char path[PATH_MAX]) {
     const char *packages = strstr(library, "-packages/");
-    if (named != NULL ? is_at(path, named, PATH_MAX, "")
-                      : (packages != NULL && is_at(path, library, (size_t)(packages - library),
-                                                   "-packages/" IN_TRITON)) ||
-                            is_beside_command(path) || is_on_path(path) ||
-                            is_at(path, getenv("CUDA_HOME") ?: "/usr/local/cuda", PATH_MAX,
-                                  "/bin/nvdisasm")) {
-        return true;
+    size_t length = packages != NULL ? (size_t)(packages - library) : 0;
+    bool is_there = packages != NULL && (is_at(path, library, length, "-packages/" IN_TRITON) ||
+                                         is_at(path, library, length, "-packages/" IN_CUDA));
+    if (!is_there) {
+        path[0] = '\0';
     }
-    text_say("nvdisasm was not found%s%s. It comes with Triton and with the CUDA toolkit; set "
-             "NVDISASM to its path",
-             named != NULL ? " at " : "", named ?: "");
-    return false;
+    return is_there;
+}
+
+bool disassembler_find(char path[PATH_MAX]) {
+    const char *named = getenv("NVDISASM");
+    if (named != NULL) {
+        return is_at(path, named, PATH_MAX, "");
+    }
+    return path[0] != '\0' || is_beside_command(path) || is_on_path(path) ||
+           is_at(path, getenv("CUDA_HOME") ?: "/usr/local/cuda", PATH_MAX, "/bin/nvdisasm");
 }

@@ -1,0 +1,126 @@
+#include "shim/frameworks/libraries.h"
+
+#include "shim/lookup/driver.h"
+#include "shim/lookup/links.h"
+#include "shim/process/hash.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The handles are never closed, so that the libraries stay loaded under the cached functions. */
+static void *scopes[MOST_SCOPES];
+
+/* Remembers an answer for each place that calls, since asking the loader is slow. An entry is the
+ * caller's address, shifted to make room for the answer. */
+struct memo {
+    uint64_t entries[64];
+};
+
+static uint64_t *memo_entry(struct memo *memo, const void *caller) {
+    return &memo->entries[hash_mix(0, (uint64_t)caller) % COUNT(memo->entries)];
+}
+
+static bool memo_recall(struct memo *memo, const void *caller, unsigned *answer) {
+    uint64_t entry = __atomic_load_n(memo_entry(memo, caller), __ATOMIC_RELAXED);
+    *answer = entry % MOST_SCOPES;
+    return entry / MOST_SCOPES == (uint64_t)caller;
+}
+
+static void memo_keep(struct memo *memo, const void *caller, unsigned answer) {
+    __atomic_store_n(memo_entry(memo, caller), (uint64_t)caller * MOST_SCOPES + answer,
+                     __ATOMIC_RELAXED);
+}
+
+static bool is_named(const char *file, const char *library, const char *endings) {
+    size_t length = strlen(library);
+    return strncmp(file, library, length) == 0 && file[length] != '\0' &&
+           strchr(endings, file[length]) != NULL;
+}
+
+unsigned libraries_scope_of(const void *function) {
+    void *handle = links_hold_library_of(function);
+    for (unsigned scope = 1; handle != NULL && scope < MOST_SCOPES; scope++) {
+        void *held = NULL;
+        if (__atomic_compare_exchange_n(&scopes[scope], &held, handle, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE) ||
+            held == handle) {
+            return scope;
+        }
+    }
+    return NO_SCOPE;
+}
+
+/* A lookup in the caller's own handle finds the version that it was linked to. But another preload
+ * that defines the symbol comes before any version. */
+static unsigned scope_for(const char *library, const char *symbol, const void *caller) {
+    void *next = dlsym_real()(RTLD_NEXT, symbol);
+    bool is_preloaded = next != NULL && !is_named(links_library_of(next).name, library, ".-_");
+    void *handle = is_preloaded ? NULL : links_hold_library_of(caller);
+    void *linked = handle != NULL ? dlsym_real()(handle, symbol) : NULL;
+    unsigned scope = linked != NULL && is_named(links_library_of(linked).name, library, ".-_")
+                         ? libraries_scope_of(linked)
+                         : NO_SCOPE;
+    if (handle != NULL) {
+        dlclose(handle);
+    }
+    dlerror();
+    return scope;
+}
+
+void libraries_enter(const char *library, const char *symbol, const void *caller) {
+    static struct memo memo;
+    if (thread.is_scope_given) {
+        thread.is_scope_given = false;
+    } else if (!memo_recall(&memo, caller, &thread.scope)) {
+        thread.scope = scope_for(library, symbol, caller);
+        memo_keep(&memo, caller, thread.scope);
+    }
+}
+
+struct search {
+    const char *library;
+    char path[PATH_MAX];
+};
+
+static int match_library(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    struct search *search = argument;
+    bool matches = is_named(basename(info->dlpi_name), search->library, ".-");
+    if (matches) {
+        snprintf(search->path, sizeof search->path, "%s", info->dlpi_name);
+    }
+    return matches;
+}
+
+static void *find_in_scope(unsigned scope, const char *library, const char *symbol) {
+    if (scope != NO_SCOPE) {
+        void *function = dlsym_real()(__atomic_load_n(&scopes[scope], __ATOMIC_ACQUIRE), symbol);
+        dlerror();
+        return function;
+    }
+    struct search search = {.library = library};
+    snprintf(search.path, sizeof search.path, "%s.so", library);
+    dl_iterate_phdr(match_library, &search);
+    return driver_find_next(symbol, search.path);
+}
+
+void *libraries_find(void *cached[MOST_SCOPES], const char *library, const char *symbol) {
+    void *function = __atomic_load_n(&cached[thread.scope], __ATOMIC_RELAXED);
+    if (function == NULL) {
+        function = find_in_scope(thread.scope, library, symbol);
+        __atomic_store_n(&cached[thread.scope], function, __ATOMIC_RELAXED);
+    }
+    return function;
+}
+
+/* Each place calls into only one library, so the memo need not tell libraries apart. */
+bool libraries_hold_code(const char *library, const void *code) {
+    static struct memo memo;
+    unsigned answer = 0;
+    if (!memo_recall(&memo, code, &answer)) {
+        answer = is_named(links_library_of(code).name, library, ".-_");
+        memo_keep(&memo, code, answer);
+    }
+    return answer != 0;
+}

@@ -1,0 +1,32 @@
+/* Finds the real function behind a hook on cuBLAS or cuDNN. A process may hold several major
+ * versions of such a library, so each call goes to the one that its caller would have reached
+ * without memshim. Each library that a call has led to is given a number, its *scope*.
+ *
+ * A library's name is given without its ending, such as "libcublas". Python packages often rename
+ * one, as in libcublas-1a2b3c4d.so.12. Call these without the lock. */
+#ifndef MEMSHIM_SHIM_FRAMEWORKS_LIBRARIES_H
+#define MEMSHIM_SHIM_FRAMEWORKS_LIBRARIES_H
+
+#include "shim/cuda/thread.h"
+
+/* In NO_SCOPE, a function is the one that follows the shim's, or else the first library's. */
+enum { NO_SCOPE = 0, MOST_SCOPES = 16 };
+
+/* Every hook begins with this, which sets the thread's scope for REAL_IN. */
+#define ENTER_LIBRARY(library) libraries_enter(library, __func__, __builtin_return_address(0))
+
+/* May be NULL. */
+#define REAL_IN(library, symbol)                                         \
+    ({                                                                   \
+        static void *cached[MOST_SCOPES];                                \
+        (__typeof__(&(symbol)))libraries_find(cached, library, #symbol); \
+    })
+
+void libraries_enter(const char *library, const char *symbol, const void *caller);
+void *libraries_find(void *cached[MOST_SCOPES], const char *library, const char *symbol);
+/* The scope of the library that holds the function. NO_SCOPE if they have run out. */
+unsigned libraries_scope_of(const void *function);
+/* Whether the code is in that library, or in one of its parts, such as libcudnn_cnn. */
+bool libraries_hold_code(const char *library, const void *code);
+
+#endif

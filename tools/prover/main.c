@@ -1,0 +1,50 @@
+/* prover NVDISASM ARCHITECTURE CACHE KEY NAME [KEY NAME]...
+ *
+ * Judges the named kernels of the cubin or fat binary that is its standard input. The library runs
+ * it in the background. It outlives a job that ends first, so that the next run finds the proofs.
+ */
+#include "core/kernels/proof.h"
+#include "tools/memshim/vet/audit.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { FIRST_KEY = 4, NICENESS = 5, TIME_LIMIT_S = 300 };
+
+static struct verdict verdict_of(const struct finding *finding) {
+    if (finding->architecture == 0) {
+        return (struct verdict){.reason = "has no machine code for this GPU"};
+    }
+    return finding->may_wait && finding->verdict.reach != REACH_UNBOUNDED
+               ? (struct verdict){.reason = WAITING_REASON}
+               : finding->verdict;
+}
+
+int main(int count, char **arguments) {
+    if (count < FIRST_KEY + 2 || (count - FIRST_KEY) % 2 != 0) {
+        fputs("This is memshim's prover, which its library runs. Use `memshim vet`.\n", stderr);
+        return 2;
+    }
+    syscall(SYS_close_range, PROOFS_DESCRIPTOR + 1, ~0U, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), NICENESS));
+    alarm(TIME_LIMIT_S);
+
+    struct audit audit = {.architecture = (int)strtol(arguments[2], NULL, 10)};
+    snprintf(audit.disassembler, sizeof audit.disassembler, "%s", arguments[1]);
+    for (int i = FIRST_KEY; i < count; i += 2) {
+        audit_finding(&audit, arguments[i + 1]);
+    }
+    bool is_well = audit_file(&audit, "/dev/stdin");
+    for (int i = FIRST_KEY; is_well && i < count; i += 2) {
+        struct proof proof = {.verdict = verdict_of(audit_finding(&audit, arguments[i + 1]))};
+        snprintf(proof.key, sizeof proof.key, "%s", arguments[i]);
+        proof_save(arguments[3], &proof);
+        is_well = write(PROOFS_DESCRIPTOR, &proof, sizeof proof) == sizeof proof;
+    }
+    audit_free(&audit);
+    return !is_well;
+}
