@@ -17,6 +17,9 @@ enum reach {
 /* Enough for a 16-bit index into a table of 16-byte entries. */
 enum { MOST_INDEX_BYTES = 1 << 20 };
 
+/* In MEMSHIM_VETTED, a kernel's name may be followed by this and its `index_bytes`. */
+#define REACH_MARK ":reach="
+
 #define INDEXED_REASON \
     "adds a value that it loads to a pointer, which is safe only if that is an index"
 #define WAITING_REASON "polls memory in a loop, so it may wait for the host or another kernel"

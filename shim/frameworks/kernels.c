@@ -52,11 +52,10 @@ static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
     /* A kernel that has PTX is judged by that, and cannot borrow a listed name. */
-    bool is_listed = vetted_is_listed(kernel->name);
-    kernel->vetted = kernel->has_layout &&
-                     (is_listed ? !has_ptx : vetted_allows(kernel->name, settings_vetted()));
-    /* MEMSHIM_VETTED has only names, so each gets the longest reach that `memshim vet` accepts. */
-    kernel->index_bytes = kernel->vetted && !is_listed ? MOST_INDEX_BYTES : 0;
+    bool is_only_listed = has_ptx && vetted_is_listed(kernel->name);
+    kernel->vetted =
+        kernel->has_layout && !is_only_listed && vetted_allows(kernel->name, settings_vetted());
+    kernel->index_bytes = kernel->vetted ? settings_reach_bytes(kernel->name) : 0;
     kernel->operands = has_ptx ? OPERANDS_UNKNOWN : vetted_operands(kernel->name);
     kernel->awaits_judgement = has_code && kernel->has_layout && !kernel->vetted;
     kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||

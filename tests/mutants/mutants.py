@@ -38,6 +38,34 @@ DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
     Mutant(
+        "an-index-claims-its-reach",
+        "libraries",
+        "shim/frameworks/kernels.c",
+        "footprint->bytes_after = kernel->index_bytes",
+        "0",
+    ),
+    Mutant(
+        "blackwell-reads-past-operands",
+        "libraries",
+        "shim/frameworks/library_call.c",
+        "? OVERREAD_BYTES : 0",
+        "? 0 : 0",
+    ),
+    Mutant(
+        "calls-reach-their-own-version",
+        "libraries",
+        "shim/frameworks/libraries.c",
+        "scope_for(library, symbol, caller);",
+        "NO_SCOPE;",
+    ),
+    Mutant(
+        "lookups-reach-their-own-version",
+        "libraries",
+        "shim/hooks/unknown.c",
+        "thread.is_scope_given = true;",
+        "",
+    ),
+    Mutant(
         "a-failed-move-is-an-error",
         "verification",
         "core/pager/migrate/migrator.c",
@@ -394,6 +422,13 @@ GUARDS = [
 ]
 
 MECHANISMS = [
+    Mutant(
+        "cublas-found-by-dlsym",
+        "libraries",
+        "shim/hooks/dlsym.c",
+        "return route_library_name(handle, name, caller);",
+        "",
+    ),
     Mutant(
         "moves-during-a-pageable-copy",
         "speed",

@@ -72,7 +72,7 @@ Test(libraries, on_blackwell_a_product_may_read_a_little_past_its_operand) {
 }
 
 Test(libraries, a_kernel_that_the_user_vetted_may_index_a_little_past_its_tensor) {
-    gpu_start(SMALL "MEMSHIM_VETTED=" MIX);
+    gpu_start(SMALL "MEMSHIM_VETTED=" MIX ":reach=4608");
     CUdeviceptr tensors = gpu_alloc(2 * PAGE);
     gpu_tensor_event(tensors, PAGE - 512);
     gpu_tensor_event(tensors + PAGE - 512, PAGE + 512);

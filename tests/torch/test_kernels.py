@@ -74,6 +74,7 @@ def test_vet_proves_no_escaping_kernel(architecture):
     assert "at most 1020 bytes" in verdicts(done)["sound_by_a_byte"][1]
     assert proved(done) == SOUND | ({"on_newer_cards"} if architecture in ("75", "8.9") else set())
     assert re.search(r"^MEMSHIM_VETTED=.*\bsound_scale(,|$)", done.stdout, re.M)
+    assert re.search(r"^MEMSHIM_VETTED=.*\bsound_by_a_byte:reach=1020(,|$)", done.stdout, re.M)
 
 
 def test_with_no_card_named_every_build_must_pass():
@@ -184,6 +185,7 @@ def test_a_job_that_ends_at_once_still_leaves_its_proofs(simulate, tmp_path):
 ctypes.CDLL("{NVDISASM.parents[4]}/nvidia/cu13/lib/libcudart.so.13", ctypes.RTLD_GLOBAL)
 runtime, library, memory = ctypes.CDLL(None), ctypes.CDLL("{ESCAPING}"), ctypes.c_void_p()
 runtime.cudaMalloc(ctypes.byref(memory), 512 << 20)
+runtime.cudaMemset(memory, 0, ctypes.c_size_t(4))
 library.launch_two(memory, memory)
 """
     variables = {"MEMSHIM_PROVE": "on", "XDG_CACHE_HOME": tmp_path, "NVDISASM": NVDISASM}

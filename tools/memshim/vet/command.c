@@ -156,6 +156,9 @@ static void write_entries(FILE *file, const struct audit *audit, const char *bet
          finding = finding->hh.next) {
         if (is_proved(finding)) {
             fprintf(file, "%s%s", before, finding->name);
+            if (finding->verdict.index_bytes > 0) {
+                fprintf(file, REACH_MARK "%u", finding->verdict.index_bytes);
+            }
             before = between;
         }
     }
