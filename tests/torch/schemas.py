@@ -18,7 +18,7 @@ from pathlib import Path
 import torch
 from torch.utils._pytree import tree_leaves
 
-# These need cuSOLVER, MAGMA, cuFFT, cuDNN or cuSPARSE, of which simgpu has no stand-ins.
+# These need cuSOLVER, MAGMA, cuFFT or cuSPARSE, of which simgpu has no stand-ins, or are cuDNN's.
 OTHER_LIBRARIES = re.compile(
     "linalg|cholesky|triangular|lu_|geqrf|ormqr|orgqr|svd|qr|inverse|det|fft|cudnn|miopen|sparse|mkldnn"
 )

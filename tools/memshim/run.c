@@ -109,7 +109,7 @@ int command_run(int count, char **arguments) {
     }
     if (profile != NULL && options.log != LOG_QUIET) {
         const char *compute = getenv("SIMGPU_COMPUTE");
-        text_say("simulating %s: times are modelled, %s, and PyTorch's cuDNN is off", profile,
+        text_say("simulating %s: times are modelled, and %s", profile,
                  compute != NULL && strcmp(compute, "1") == 0 ? "values are computed on the CPU"
                                                               : "GPU code is not executed");
     }

@@ -9,6 +9,10 @@
 
 enum { SIMGPU_DNN_OPERANDS = 24 };
 
+/* An operand of this size is taken to run to the end of the framework's tensor. It serves where
+ * only a table in device memory says how far the kernel reads. */
+enum { SIMGPU_REST_OF_TENSOR = 1 };
+
 enum simgpu_access {
     SIMGPU_READS,
     SIMGPU_UPDATES,  /* it may read and write any of the bytes */
@@ -24,6 +28,7 @@ struct simgpu_operand {
 
 struct simgpu_dnn {
     double flops;
+    uint64_t shown_addresses[3]; /* of the first operands, as other kernels have them; or 0 */
     uint64_t count;
     struct simgpu_operand operands[SIMGPU_DNN_OPERANDS];
 };

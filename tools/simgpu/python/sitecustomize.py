@@ -1,8 +1,7 @@
 """Prepares PyTorch for simgpu, just after it is imported.
 
-cuDNN is turned off, since simgpu has no stand-in for it. With SIMGPU_COMPUTE=1, operators are made
-to compute real values. `memshim run --simulate` puts this folder on PYTHONPATH. The sitecustomize
-that it would hide, if there is one, still runs.
+With SIMGPU_COMPUTE=1, operators are made to compute real values. `memshim run --simulate` puts this
+folder on PYTHONPATH. The sitecustomize that it would hide, if there is one, still runs.
 """
 
 import importlib.machinery
@@ -22,10 +21,9 @@ class FrozenLoader(importlib.machinery.SourceFileLoader):
 
 
 def prepare(torch: ModuleType) -> None:
-    torch.backends.cudnn.enabled = False
-    torch.backends.cuda.enable_cudnn_sdp(False)
     if os.environ.get("SIMGPU_COMPUTE") == "1" and torch.version.cuda is not None:
         importlib.import_module("simgpu_compute").install()
+        importlib.import_module("simgpu_compute.cudnn").install()
 
 
 class ImportHook:

@@ -12,8 +12,11 @@ void dnn_find_uses(struct uses *uses, const void *arguments) {
         enum effect effect = operand->access == SIMGPU_READS     ? EFFECT_READS
                              : operand->access == SIMGPU_UPDATES ? EFFECT_MAY_WRITE
                                                                  : EFFECT_REPLACES;
-        uses_add(uses, (struct use){tensor_find_for_kernel(start), start,
-                                    start + operand->size_bytes, operand->crossings, effect});
+        struct tensor *tensor = tensor_find_for_kernel(start);
+        uint64_t end = tensor != NULL && operand->size_bytes == SIMGPU_REST_OF_TENSOR
+                           ? tensor->end
+                           : start + operand->size_bytes;
+        uses_add(uses, (struct use){tensor, start, end, operand->crossings, effect});
     }
 }
 
