@@ -18,6 +18,8 @@ void advise_on_shortage(const struct adviser *adviser) {
         CHANGE(advice, "%s. Or halve the batch.", wording_host_remedy(run).text);
     } else if (!adviser->findings->totals.has_managed && run->observe_reason == NULL) {
         CHANGE(advice, "Set MEMSHIM_MODE=manage, so that what does not fit is offloaded.");
+    } else if (wording_blames_jax(run)) {
+        CHANGE(advice, WORDING_JAX_REMEDY);
     } else {
         CHANGE(advice, "Free %s of %s memory that other programs hold, or halve the batch.",
                SIZE(asked_bytes), run->shortage.spent == SPENT_HOST_MEMORY ? "host" : "GPU");
@@ -27,6 +29,10 @@ void advise_on_shortage(const struct adviser *adviser) {
 void advise_on_limit(const struct adviser *adviser) {
     const struct run *run = adviser->run;
     const struct findings *findings = adviser->findings;
+    /* The size of JAX's arena says nothing of what the job needs. */
+    if (run->has_jax_arena) {
+        return;
+    }
     uint64_t spare_bytes = saturating_sub(run->largest_limit_bytes, run->limit_bytes);
     if (adviser->usage > 1 && spare_bytes > run->limit_bytes / WORTHWHILE_DIVISOR) {
         struct advice *advice = adviser_add(

@@ -4,9 +4,17 @@
 
 #include "core/profile/analysis/findings.h"
 
+#define WORDING_JAX_REMEDY                                                    \
+    "To let JAX exceed the card, set XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async " \
+    "and XLA_FLAGS=--xla_gpu_enable_command_buffer="
+
 struct sentence {
     char text[448];
 };
+
+static inline bool wording_blames_jax(const struct run *run) {
+    return run->has_jax_arena && run->shortage.spent == SPENT_DEVICE;
+}
 
 /* Which budget the latest refused allocation found spent, and what held the memory then. */
 struct sentence wording_shortage(const struct run *run);

@@ -14,6 +14,8 @@ void summary_say_shortage(const struct run *run) {
     text_say("%s", wording_holders(run, findings_of(run)).text);
     if (run->shortage.spent == SPENT_HOST_LIMIT) {
         text_say("%s", wording_host_remedy(run).text);
+    } else if (wording_blames_jax(run)) {
+        text_say(WORDING_JAX_REMEDY);
     }
 }
 
