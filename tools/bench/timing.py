@@ -30,12 +30,12 @@ class Clock:
     """Call it at the end of each of the STEPS."""
 
     def __init__(self) -> None:
-        self.ends: list[torch.Event] = []
+        self.ends: list[torch.cuda.Event] = []
         self.stats: list[SimgpuStats] = []
         self.trace_offsets: list[int] = []
 
     def __call__(self) -> None:
-        self.ends.append(torch.Event(enable_timing=True))
+        self.ends.append(torch.cuda.Event(enable_timing=True))  # type: ignore[no-untyped-call]
         self.ends[-1].record()
         driver = ctypes.CDLL("libcuda.so.1")
         driver.simgpu_stats.restype = SimgpuStats

@@ -2,7 +2,6 @@
 #include "runtime.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 enum { MAX_DEVICES = 8 };
 
@@ -156,54 +155,4 @@ static CUresult enable_peer(int peer, unsigned flags) {
 
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
     return WITH_CONTEXT(enable_peer(peer, flags));
-}
-
-static int attribute_of(CUdevice_attribute attribute, int device) {
-    int value = 0;
-    DRIVER(cuDeviceGetAttribute)(&value, attribute, device);
-    return value;
-}
-
-#define GET(field, name) properties->field = attribute_of(CU_DEVICE_ATTRIBUTE_##name, device)
-
-static CUresult get_properties(struct cudaDeviceProp *properties, int device) {
-    memset(properties, 0, sizeof *properties);
-    DRIVER(cuDeviceGetName)(properties->name, sizeof properties->name, device);
-    DRIVER_V2(cuDeviceGetUuid)(&properties->uuid, device);
-    GET(major, COMPUTE_CAPABILITY_MAJOR);
-    GET(minor, COMPUTE_CAPABILITY_MINOR);
-    GET(warpSize, WARP_SIZE);
-    GET(memPitch, MAX_PITCH);
-    GET(totalConstMem, TOTAL_CONSTANT_MEMORY);
-    GET(textureAlignment, TEXTURE_ALIGNMENT);
-    GET(multiProcessorCount, MULTIPROCESSOR_COUNT);
-    GET(maxThreadsPerBlock, MAX_THREADS_PER_BLOCK);
-    GET(maxThreadsPerMultiProcessor, MAX_THREADS_PER_MULTIPROCESSOR);
-    GET(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR);
-    GET(maxThreadsDim[0], MAX_BLOCK_DIM_X);
-    GET(maxThreadsDim[1], MAX_BLOCK_DIM_Y);
-    GET(maxThreadsDim[2], MAX_BLOCK_DIM_Z);
-    GET(maxGridSize[0], MAX_GRID_DIM_X);
-    GET(maxGridSize[1], MAX_GRID_DIM_Y);
-    GET(maxGridSize[2], MAX_GRID_DIM_Z);
-    GET(sharedMemPerBlock, MAX_SHARED_MEMORY_PER_BLOCK);
-    GET(sharedMemPerBlockOptin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-    GET(sharedMemPerMultiprocessor, MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
-    GET(regsPerBlock, MAX_REGISTERS_PER_BLOCK);
-    GET(regsPerMultiprocessor, MAX_REGISTERS_PER_MULTIPROCESSOR);
-    GET(l2CacheSize, L2_CACHE_SIZE);
-    GET(memoryBusWidth, GLOBAL_MEMORY_BUS_WIDTH);
-    GET(pciBusID, PCI_BUS_ID);
-    GET(asyncEngineCount, ASYNC_ENGINE_COUNT);
-    GET(canMapHostMemory, CAN_MAP_HOST_MEMORY);
-    GET(concurrentKernels, CONCURRENT_KERNELS);
-    GET(unifiedAddressing, UNIFIED_ADDRESSING);
-    GET(managedMemory, MANAGED_MEMORY);
-    GET(cooperativeLaunch, COOPERATIVE_LAUNCH);
-    GET(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED);
-    return DRIVER_V2(cuDeviceTotalMem)(&properties->totalGlobalMem, device);
-}
-
-cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
-    return WITH_DRIVER(get_properties(properties, device));
 }

@@ -1,4 +1,4 @@
-/* A stand-in for the CUDA 13 runtime and cuBLAS, preloaded over the real ones.
+/* A stand-in for the runtime and cuBLAS of CUDA 12 and 13, preloaded over the real ones.
  *
  * It reaches the driver as they do: dlopen, one dlsym of cuGetProcAddress_v2, and a
  * versioned lookup for every call. Runtime errors share the driver's numbers. */

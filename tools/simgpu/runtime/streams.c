@@ -67,3 +67,12 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCapture
     return WITH_CONTEXT(DRIVER_V2(cuStreamGetCaptureInfo)(
         stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id, graph, dependencies, count));
 }
+
+/* CUDA 12's form of that call has no data for the edges. */
+EXPORTED cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream,
+                                                 enum cudaStreamCaptureStatus *status,
+                                                 unsigned long long *id, cudaGraph_t *graph,
+                                                 const cudaGraphNode_t **dependencies,
+                                                 size_t *count) {
+    return cudaStreamGetCaptureInfo(stream, status, id, graph, dependencies, NULL, count);
+}

@@ -1,5 +1,5 @@
 /* The FLOPs of PyTorch's attention kernels, from the sizes in their parameter structs, as
- * those are in PyTorch 2.11 and 2.16. */
+ * those are in PyTorch 2.4 to 2.16. */
 #include "kernels/launch.h"
 
 #include <stdio.h>
@@ -31,10 +31,12 @@ static double size_at(const char *arguments, size_t offset, unsigned from_grid) 
     return value;
 }
 
-/* The flags follow the traits, each as Lb0E or Lb1E. */
+/* The flags follow the traits, each as Lb0E or Lb1E. Where the traits are in a namespace, as in
+ * PyTorch 2.4 and 2.6, their name ends with two more Es. */
 static bool is_causal(const struct form *form, const char *name, const char *arguments) {
-    const char *flags = strstr(name, "_EELb");
-    size_t at = strlen("_EELb") + 4 * (size_t)form->causal_flag;
+    const char *mark = strstr(name, "_EEEELb") != NULL ? "_EEEELb" : "_EELb";
+    const char *flags = strstr(name, mark);
+    size_t at = strlen(mark) + 4 * (size_t)form->causal_flag;
     return form->mask != 0 ? arguments[form->mask] != 0
                            : flags != NULL && strlen(flags) > at && flags[at] == '1';
 }
