@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from . import driver, operators
+from . import dispatch, driver, operators
 
 KEYS = ("CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
@@ -32,8 +32,8 @@ def needs_wrapper(operator: Any) -> bool:
 
 
 def install() -> None:
-    if not hasattr(torch.library, "get_kernel"):
-        driver.cannot_compute(f"with PyTorch {torch.__version__}", "--compute needs 2.9 or newer")
+    if not hasattr(torch._ops.OpOverload, "redispatch"):
+        driver.cannot_compute(f"with PyTorch {torch.__version__}", "--compute needs 2.4 or newer")
     # simgpu ends the process when it cannot compute, and Python's buffer would then be lost.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
@@ -46,6 +46,5 @@ def install() -> None:
             packet, _, overload = name.removeprefix("aten::").partition(".")
             operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
             if needs_wrapper(operator):
-                wrapper = operators.wrap(operator, torch.library.get_kernel(operator, "CUDA"))
-                library.impl(operator, wrapper, "CUDA", with_keyset=True)  # type: ignore[no-untyped-call]
+                dispatch.install_wrapper(library, operator)
     driver.listen_for_host_reads(operators.answer_host_read)

@@ -55,7 +55,8 @@ class Call:
         return int.from_bytes(hashlib.sha256(state.encode()).digest()[:4], "little")
 
     def mutated(self) -> list[Tensor]:
-        names = [a.name for a in self.operator._schema.arguments if a.is_write]
+        parameters = self.operator._schema.arguments
+        names = [a.name for a in parameters if a.alias_info is not None and a.alias_info.is_write]
         return list(filter(is_on_card, leaves([self.named.get(name) for name in names])))
 
     def compute(self, buffers: Buffers, results: Any) -> list[Tensor]:
@@ -153,7 +154,7 @@ def with_numbers_as_tensors(operator: Any, arguments: tuple[Any, ...]) -> tuple[
     return tuple(map(convert, operator._schema.arguments, arguments))
 
 
-def wrap(operator: Any, implementation: Any) -> Callable[..., Any]:
+def wrap(operator: Any, implementation: Callable[..., Any]) -> Callable[..., Any]:
     """PyTorch asserts where an implementation passes on a Python number that it put on the card."""
     name = str(operator).encode()
 
@@ -167,7 +168,7 @@ def wrap(operator: Any, implementation: Any) -> Callable[..., Any]:
                 for tensor in call.tensors:
                     call.buffers.watch(tensor)
                 arguments = with_numbers_as_tensors(operator, arguments)
-                results = implementation.call_boxed(keys, *arguments, **keywords)
+                results = implementation(keys, *arguments, **keywords)
                 is_computed = call.settle(results)
             except RuntimeError as error:
                 if "tensor._is_zerotensor()" in str(error):

@@ -37,6 +37,9 @@ WIDENED = (
     *("_fused_rms_norm", "_softmax", "_log_softmax", "_scaled_dot_product", "_thnn_fused"),
 )
 
+# Older releases return FlashAttention's seed and offset apart, and newer ones as a pair.
+HAS_FLASH_STATE = "rng_state" in str(aten._scaled_dot_product_flash_attention.default._schema)
+
 
 def flash_attention(
     seed: int,
@@ -53,14 +56,14 @@ def flash_attention(
         raise NotImplementedError
     diagonal = key.shape[2] - query.shape[2] if is_causal else None
     out, total = Attention(query, key, value, None, diagonal, dropout, seed, scale).forward()
-    state = torch.tensor([seed, 0]) if dropout > 0 else UNUSED
+    state = torch.tensor([seed, 0] if HAS_FLASH_STATE else seed) if dropout > 0 else UNUSED
     return out, total, None, None, None, None, state, UNUSED, UNUSED
 
 
 def flash_attention_backward(*arguments: Any, scale: float | None = None) -> tuple[Tensor, ...]:
     gradient, query, key, value, out, total, _, _, _, _, dropout, is_causal, state, _ = arguments
     diagonal = key.shape[2] - query.shape[2] if is_causal else None
-    seed = int(state[0]) if dropout > 0 else 0
+    seed = int(state.flatten()[0]) if dropout > 0 else 0
     attention = Attention(query, key, value, None, diagonal, dropout, seed, scale)
     return attention.backward(gradient, out, total)
 
@@ -156,18 +159,21 @@ PLAIN: dict[Any, Callable[..., Any]] = {
     aten._scaled_dot_product_efficient_attention_backward.default: efficient_attention_backward,
     aten.native_batch_norm.default: batch_norm,
     aten.native_batch_norm_backward.default: batch_norm_backward,
-    aten._fused_rms_norm_backward.default: rms_norm_backward,
     aten._thnn_fused_lstm_cell.default: recurrent.lstm_cell,
     aten._thnn_fused_lstm_cell_backward_impl.default: recurrent.lstm_cell_backward,
     aten._thnn_fused_gru_cell.default: recurrent.gru_cell,
     aten._thnn_fused_gru_cell_backward.default: recurrent.gru_cell_backward,
     aten._softmax.default: softmax,
     aten._log_softmax.default: log_softmax,
-    aten.mm.dtype: product,
-    aten.bmm.dtype: product,
     aten.histc.default: histogram,
     aten.log_sigmoid_backward.default: log_sigmoid_backward,
 }
+
+# Older releases of PyTorch lack these.
+if hasattr(aten, "_fused_rms_norm_backward"):
+    PLAIN[aten._fused_rms_norm_backward.default] = rms_norm_backward
+if hasattr(aten.mm, "dtype"):
+    PLAIN |= {aten.mm.dtype: product, aten.bmm.dtype: product}
 
 
 def widened(value: Any) -> Any:
