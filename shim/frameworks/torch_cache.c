@@ -87,15 +87,26 @@ void torch_cache_reserved(uint64_t size_bytes) {
     STORE(has_segments, true);
 }
 
+/* Unless it is told otherwise, PyTorch gives a segment 9/8 of the card's size, in whole handles. */
+static bool has_usual_size(int device, uint64_t segment_bytes, uint64_t handle_bytes) {
+    size_t card_bytes = 0;
+    return REAL(cuDeviceTotalMem_v2)(&card_bytes, device) == CUDA_SUCCESS &&
+           segment_bytes == ROUND_UP(card_bytes + card_bytes / 8, handle_bytes);
+}
+
 /* PyTorch reserves a new segment for a tensor that fits in no other, and makes all of the tensor's
  * handles before it maps any. It does not check that the tensor fits the new segment, since no card
  * would give so many handles, and some releases crash if they get them. So the allocation of a
- * tensor that is larger than its segment fails, as it would on the card. */
+ * tensor that is larger than its segment fails, as it would on the card. Older releases ask for no
+ * more handles than the segment holds, and then crash. So a tensor may not fill a segment of the
+ * usual size either, which no card could do. */
 bool torch_cache_outgrows_segment(int device, uint64_t size_bytes) {
+    uint64_t segment_bytes = thread.new_segment_bytes;
     process_lock();
-    bool outgrows = thread.new_segment_bytes > 0 &&
-                    segments_unmapped_bytes(device) + size_bytes > thread.new_segment_bytes;
+    uint64_t tensor_bytes = segments_unmapped_bytes(device) + size_bytes;
     process_unlock();
+    bool fills = tensor_bytes == segment_bytes && has_usual_size(device, segment_bytes, size_bytes);
+    bool outgrows = fills || (segment_bytes > 0 && tensor_bytes > segment_bytes);
     return outgrows;
 }
 

@@ -244,6 +244,16 @@ Test(segments, no_tensor_outgrows_its_segment) {
     EXPECT(torch_create(&handle, PAGE), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+Test(segments, no_tensor_fills_a_segment_of_nine_eighths_of_the_card) {
+    gpu_start("SIMGPU_MEMORY=64MiB MEMSHIM_HOST_LIMIT=64MiB");
+    CUmemGenericAllocationHandle handle = 0;
+    reserve(72 * MIB);
+    for (size_t made = PAGE; made < 72 * MIB; made += PAGE) {
+        OK(torch_create(&handle, PAGE));
+    }
+    EXPECT(torch_create(&handle, PAGE), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
 Test(segments, a_small_one_does_not_bound_the_tensors_of_another) {
     gpu_start(SMALL);
     CUdeviceptr large = reserve(8 * PAGE);
