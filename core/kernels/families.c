@@ -48,6 +48,8 @@ const struct family families[] = {
      "curandStatePhilox4_32_10 exponential_kernel random_kernel random_full_64_bits_range_kernel",
      "Random fills write one output. The generator's state is passed by value or by a pointer in "
      "the parameters."},
+    {"at", "unpack_cudnn", NULL,
+     "It copies the generator's seed and offset into two tensors, for cuDNN's attention."},
     {"at", "reduce_kernel",
      "ReduceOp func_wrapper_t sum_functor prod_functor MeanOps WelfordOps WelfordData NormOneOps "
      "NormTwoOps ArgMaxOps "
@@ -116,7 +118,7 @@ const struct family families[] = {
      "parameter."},
     {"at",
      "write_indices flag_kernel write_fill_value sort_postprocess_kernel gatherTopK computeBlock* "
-     "computeDigitCumSum fill searchsorted_cuda_kernel",
+     "computeDigitCumSum radixFindKthValues fill searchsorted_cuda_kernel",
      NULL, "Selection writes to places that it has counted, within its outputs."},
     {"_Indexing_cu_", "indexing_backward_kernel*", NULL,
      "It adds rows at sorted indices into its output."},
@@ -129,11 +131,17 @@ const struct family families[] = {
     {"at_cuda_detail",
      "DeviceRadixSort* DeviceScanKernel DeviceScanInitKernel DeviceCompactInitKernel "
      "DeviceUniqueByKeySweepKernel DeviceReduceKernel DeviceReduceSingleTileKernel "
-     "DeviceSelectSweepKernel DeviceSegmentedRadixSortKernel RadixSortScanBinsKernel",
+     "DeviceSelectSweepKernel DeviceSegmentedRadixSortKernel RadixSortScanBinsKernel "
+     "DeviceScanByKeyKernel DeviceScanByKeyInitKernel",
      "radix policy_hub Policy* SortOrder identity_decomposer_t ScanTileState SumOp InputValue "
      "NullType VSMemHelper "
      "vsmem_t counting_iterator compile_time_value use_default GridEvenShare NonZeroOp SelectImpl "
-     "transform_iterator offset_t streaming_context_t",
+     "transform_iterator offset_t streaming_context_t identity __identity "
+     "ReduceByKeyScanTileState BlockIdxToKey iterator_traits value_type "
+     /* The same parts, as the CUB of CUDA 12 names them. */
+     "DeviceRadixSortPolicy DeviceScanPolicy DeviceScanByKeyPolicy DeviceUniqueByKeyPolicy "
+     "DeviceReducePolicy DispatchSelectIf PtxSelectIfPolicyT Sum Equality TransformInputIterator "
+     "CountingInputIterator device_select_policy_hub",
      "PyTorch's own copy of CUB, on plain pointers and counters. Its scratch space is a tensor."},
     {"pytorch_flash", "flash_fwd_* flash_bwd_*", NULL,
      "FlashAttention 2 has every tensor's pointer in its parameter struct, and uses no tensor "

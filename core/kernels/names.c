@@ -19,10 +19,11 @@ static const char keywords[] =
 
 static const char namespaces[] =
     "at native cuda detail at_cuda_detail cub CUB_* _V_* radix_sort scan unique_by_key reduce "
-    "select sbtopk mbtopk pytorch_flash";
+    "scan_by_key select sbtopk mbtopk philox pytorch_flash";
 
 static const char neutral_words[] =
-    "std __4 array tuple pair enable_if c10 torch headeronly BFloat16 Half Float8_* complex Scalar "
+    "std __4 array Array tuple pair enable_if c10 torch headeronly BFloat16 Half Float8_* complex "
+    "Scalar "
     "Tensor "
     "TensorBase TensorIterator TensorIteratorBase ArrayRef memory binary_internal templates thrust "
     "THRUST_* function_traits result_type __half __nv_bfloat16 float4 double2 uint4 ulonglong2 "

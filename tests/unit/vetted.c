@@ -66,6 +66,23 @@ Test(vetted, look_alikes_from_other_libraries_are_not) {
     cr_assert_not(vetted_allows("_ZN2at6native13im2col_kernel4mineEPf", ""));
 }
 
+Test(vetted, older_releases_name_their_kernels_differently) {
+    cr_assert(
+        vetted_is_listed(ELEMENTWISE "NS0_11FillFunctorIfEENS_6detail5ArrayIPcLi1EEEEEviT0_T1_"));
+    cr_assert_not(vetted_is_listed(ELEMENTWISE "NS0_11FillFunctorIfEE5ArrayIPcLi1EEEEviT0_T1_"));
+    cr_assert(vetted_is_listed(
+        "_ZN14at_cuda_detail3cub16DeviceScanKernelINS0_16DeviceScanPolicyIiE9Policy600EPKiPiNS0_"
+        "13ScanTileStateIiLb1EEENS0_3SumENS0_6detail10InputValueIiS7_EEiiEEvT0_T1_T2_iT3_T4_T5_"));
+}
+
+/* A reversed iterator points one past the end of its tensor, which may be the start of another. */
+Test(vetted, a_reversed_scan_is_not) {
+#define SCAN_BY_KEY(iterator) \
+    "_ZN14at_cuda_detail3cub21DeviceScanByKeyKernelIN6thrust" iterator "IPKiEEEEvT_"
+    cr_assert(vetted_is_listed(SCAN_BY_KEY("18transform_iterator")));
+    cr_assert_not(vetted_is_listed(SCAN_BY_KEY("16reverse_iterator")));
+}
+
 Test(vetted, a_mask_after_a_name_is_ignored) {
     cr_assert(vetted_allows("scale", "rescale:1\nscale:6,other"));
     cr_assert(vetted_allows("scale", "other,scale:0"));

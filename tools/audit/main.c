@@ -1,11 +1,15 @@
 /* audit ARCHITECTURE LIBRARY [NAMES]: fails if a listed kernel of PyTorch's reaches memory that its
  * parameters do not point into. NAMES is a file with the only kernels to look at, one a line.
  *
- * PyTorch checks its indices, so a kernel that loads one passes. */
+ * PyTorch checks its indices, so a kernel that loads one passes.
+ *
+ * audit --names ARCHITECTURE LIBRARY: prints each kernel, and whether it is listed. Comparing the
+ * output for two releases shows which kernels were renamed. */
 #include "core/kernels/names.h"
 #include "core/kernels/vetted.h"
 #include "tools/audit/exceptions.h"
 #include "tools/memshim/vet/audit.h"
+#include "tools/memshim/vet/cubins.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,9 +32,23 @@ static bool add_names(struct audit *audit, const char *path) {
     return fclose(file) == 0;
 }
 
+static void print_names(struct cubin cubin, void *unused) {
+    (void)unused;
+    const char *name = NULL;
+    for (size_t symbol = 0; (name = cubins_next_kernel(cubin.bytes, &symbol)) != NULL;) {
+        printf("%s\t%s\t%s\n", vetted_is_listed(name) ? "listed" : "unlisted",
+               names_shorten(name).text, name);
+    }
+}
+
 int main(int count, char **arguments) {
+    if (count == 4 && strcmp(arguments[1], "--names") == 0) {
+        return !cubins_visit(arguments[3], (int)strtol(arguments[2], NULL, 10), print_names, NULL);
+    }
     if (count < 3 || count > 4) {
-        fputs("usage: audit ARCHITECTURE LIBRARY [NAMES]\n", stderr);
+        fputs("usage: audit ARCHITECTURE LIBRARY [NAMES]\n"
+              "       audit --names ARCHITECTURE LIBRARY\n",
+              stderr);
         return 2;
     }
     struct audit audit = {.architecture = (int)strtol(arguments[1], NULL, 10),
