@@ -1,1 +1,26 @@
-# Tests on older releases of PyTorch.
+# Tests on older releases of PyTorch. Each takes 5 to 7 GB of disk, so CI does not run them.
+.PHONY: install-versions test-versions audit-versions
+
+# A release of PyTorch, and the Python that it is tried on. PyPI's 2.4, 2.6 and 2.8 are built for
+# CUDA 12.1, 12.4 and 12.8, and its 2.11 for CUDA 13.0.
+RELEASES = 2.4 2.6 2.8 2.11
+release.2.4 = "torch==2.4.1 numpy" 3.10
+release.2.6 = "torch==2.6.0 numpy" 3.11
+release.2.8 = "torch==2.8.0 numpy" 3.12
+release.2.11 = "torch==2.11.0 numpy" 3.13
+
+LAUNCHED_BY_RELEASE = $(abspath $(BUILD))/launched-by-release
+
+install-versions:
+	@scripts/setup.sh torch
+	@$(foreach release,$(RELEASES),scripts/setup.sh pip torch-$(release) $(release.$(release)) &&) true
+
+test-versions: product install-versions ## Install PyTorch 2.4, 2.6, 2.8 and 2.11, or those in RELEASES, and run each on simgpu
+	@mkdir -p $(LAUNCHED_BY_RELEASE) && rm -f $(RELEASES:%=$(LAUNCHED_BY_RELEASE)/%.txt)
+	@TEST_BUILD=$(abspath $(BUILD)) TEST_RELEASES="$(RELEASES)" TEST_LAUNCHED=$(LAUNCHED_BY_RELEASE) \
+	    $(TORCH_PYTHON) -B -m pytest -q -rP tests/versions
+
+audit-versions: $(BUILD)/audit install-versions ## Check the listed kernels in their machine code; with ONLY=launched, those of test-versions
+	@status=0; for release in $(RELEASES); do echo "PyTorch $$release:"; \
+	    printf '%s\n' $(CARDS) | xargs -P0 -I{} $< {} $(CACHE)/torch-$$release/lib/python3*/site-packages/torch/lib/libtorch_cuda.so \
+	        $(if $(ONLY),$(LAUNCHED_BY_RELEASE)/$$release.txt) || status=1; done; exit $$status
