@@ -73,8 +73,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
     struct library_call call;
     library_call_start(&call, MATMUL_SIGNATURE, SLOT_OF_OPERANDS);
     if (process_mode() != MODE_OFF) {
-        call.bounded =
-            thread.call == NULL && !libraries_hold_code("libcublas", __builtin_return_address(0));
+        call.bounded = thread.call == NULL && !IS_CALLED_BY("libcublas");
         add_matrix(&call, a, a_layout, USES_REPEATEDLY);
         add_matrix(&call, b, b_layout, USES_REPEATEDLY);
         int type = add_matrix(&call, d, d_layout, USES);

@@ -75,7 +75,7 @@ int cudnnBackendExecute(void *handle, void *plan, void *variant_pack) {
     struct library_call call;
     library_call_start(&call, EXECUTION_SIGNATURE, SLOT_OF_TENSORS);
     if (process_mode() != MODE_OFF && variant_pack != NULL && thread.call == NULL &&
-        !libraries_hold_code("libcudnn", __builtin_return_address(0))) {
+        !IS_CALLED_BY("libcudnn")) {
         describe(&call, variant_pack);
     }
     return WITHIN(&call, CALL_REAL(cudnnBackendExecute, handle, plan, variant_pack));

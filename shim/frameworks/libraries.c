@@ -11,12 +11,6 @@
 /* The handles are never closed, so that the libraries stay loaded under the cached functions. */
 static void *scopes[MOST_SCOPES];
 
-/* Remembers an answer for each place that calls, since asking the loader is slow. An entry is the
- * caller's address, shifted to make room for the answer. */
-struct memo {
-    uint64_t entries[64];
-};
-
 static uint64_t *memo_entry(struct memo *memo, const void *caller) {
     return &memo->entries[hash_mix(0, (uint64_t)caller) % COUNT(memo->entries)];
 }
@@ -51,16 +45,22 @@ unsigned libraries_scope_of(const void *function) {
     return NO_SCOPE;
 }
 
-/* A lookup in the caller's own handle finds the version that it was linked to. But another preload
- * that defines the symbol comes before any version. */
+static const char *version_of(const struct library *library) {
+    return strstr(library->name, ".so") ?: "";
+}
+
+/* The loader takes a symbol from another preload, or from a global library of the version that the
+ * caller was linked to. Failing those it takes it from the caller's own dependency, which is what a
+ * lookup in the caller's handle finds. */
 static unsigned scope_for(const char *library, const char *symbol, const void *caller) {
-    void *next = dlsym_real()(RTLD_NEXT, symbol);
-    bool is_preloaded = next != NULL && !is_named(links_library_of(next).name, library, ".-_");
+    struct library next = links_library_of(dlsym_real()(RTLD_NEXT, symbol));
+    bool is_preloaded = next.order != 0 && !is_named(next.name, library, ".-_");
     void *handle = is_preloaded ? NULL : links_hold_library_of(caller);
-    void *linked = handle != NULL ? dlsym_real()(handle, symbol) : NULL;
-    unsigned scope = linked != NULL && is_named(links_library_of(linked).name, library, ".-_")
-                         ? libraries_scope_of(linked)
-                         : NO_SCOPE;
+    void *function = handle != NULL ? dlsym_real()(handle, symbol) : NULL;
+    struct library linked = links_library_of(function);
+    bool is_other = is_named(linked.name, library, ".-_") &&
+                    strcmp(version_of(&linked), version_of(&next)) != 0;
+    unsigned scope = is_other ? libraries_scope_of(function) : NO_SCOPE;
     if (handle != NULL) {
         dlclose(handle);
     }
@@ -68,13 +68,13 @@ static unsigned scope_for(const char *library, const char *symbol, const void *c
     return scope;
 }
 
-void libraries_enter(const char *library, const char *symbol, const void *caller) {
-    static struct memo memo;
+void libraries_enter(struct memo *memo, const char *library, const char *symbol,
+                     const void *caller) {
     if (thread.is_scope_given) {
         thread.is_scope_given = false;
-    } else if (!memo_recall(&memo, caller, &thread.scope)) {
+    } else if (!memo_recall(memo, caller, &thread.scope)) {
         thread.scope = scope_for(library, symbol, caller);
-        memo_keep(&memo, caller, thread.scope);
+        memo_keep(memo, caller, thread.scope);
     }
 }
 
@@ -114,13 +114,11 @@ void *libraries_find(void *cached[MOST_SCOPES], const char *library, const char 
     return function;
 }
 
-/* Each place calls into only one library, so the memo need not tell libraries apart. */
-bool libraries_hold_code(const char *library, const void *code) {
-    static struct memo memo;
+bool libraries_hold_code(struct memo *memo, const char *library, const void *code) {
     unsigned answer = 0;
-    if (!memo_recall(&memo, code, &answer)) {
+    if (!memo_recall(memo, code, &answer)) {
         answer = is_named(links_library_of(code).name, library, ".-_");
-        memo_keep(&memo, code, answer);
+        memo_keep(memo, code, answer);
     }
     return answer != 0;
 }

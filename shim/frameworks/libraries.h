@@ -12,8 +12,21 @@
 /* In NO_SCOPE, a function is the one that follows the shim's, or else the first library's. */
 enum { NO_SCOPE = 0, MOST_SCOPES = 16 };
 
+/* Remembers an answer for each place that calls a hook, since asking the loader is slow. An entry
+ * is the caller's address, shifted to make room for the answer. */
+struct memo {
+    uint64_t entries[32];
+};
+
+#define WITH_MEMO(function, ...)                                   \
+    ({                                                             \
+        static struct memo memo;                                   \
+        function(&memo, __VA_ARGS__, __builtin_return_address(0)); \
+    })
 /* Every hook begins with this, which sets the thread's scope for REAL_IN. */
-#define ENTER_LIBRARY(library) libraries_enter(library, __func__, __builtin_return_address(0))
+#define ENTER_LIBRARY(library) WITH_MEMO(libraries_enter, library, __func__)
+/* Whether the hook was called by that library, or by one of its parts, such as libcudnn_cnn. */
+#define IS_CALLED_BY(library) WITH_MEMO(libraries_hold_code, library)
 
 /* May be NULL. */
 #define REAL_IN(library, symbol)                                         \
@@ -22,11 +35,11 @@ enum { NO_SCOPE = 0, MOST_SCOPES = 16 };
         (__typeof__(&(symbol)))libraries_find(cached, library, #symbol); \
     })
 
-void libraries_enter(const char *library, const char *symbol, const void *caller);
+void libraries_enter(struct memo *memo, const char *library, const char *symbol,
+                     const void *caller);
 void *libraries_find(void *cached[MOST_SCOPES], const char *library, const char *symbol);
 /* The scope of the library that holds the function. NO_SCOPE if they have run out. */
 unsigned libraries_scope_of(const void *function);
-/* Whether the code is in that library, or in one of its parts, such as libcudnn_cnn. */
-bool libraries_hold_code(const char *library, const void *code);
+bool libraries_hold_code(struct memo *memo, const char *library, const void *code);
 
 #endif

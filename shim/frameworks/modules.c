@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Autotuning loads thousands of modules. Those beyond this are kept without their code, and their
- * kernels are unbounded. */
-#define MOST_COPIED_BYTES (128 * MIB)
+/* Autotuning loads thousands of modules. Beyond this much of each kind of code, they are kept
+ * without it, and their kernels are unbounded. */
+#define MOST_COPIED_BYTES(code) ((code)->kind == CODE_MACHINE ? 64 * MIB : 128 * MIB)
 
 /* What the runtime passes in place of a fat binary, as in fatbinary_section.h. */
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
@@ -28,7 +28,11 @@ struct handle {
 };
 
 static struct handle *handles;
-static uint64_t copied_bytes;
+
+static uint64_t *copied_bytes_like(const struct code *code) {
+    static uint64_t totals[2];
+    return &totals[code->kind == CODE_MACHINE];
+}
 
 static struct handle *find(const void *key) {
     struct handle *handle = NULL;
@@ -46,7 +50,7 @@ static bool add(struct handle *handle) {
 }
 
 static uint64_t copied_bytes_of(const struct code *code) {
-    return code->library.order == 0 ? code->bytes.size : 0;
+    return code->is_copy ? code->bytes.size : 0;
 }
 
 void modules_forget(const void *key) {
@@ -57,7 +61,7 @@ void modules_forget(const void *key) {
     }
     HASH_DEL(handles, forgotten);
     if (forgotten->owner == forgotten) {
-        copied_bytes -= copied_bytes_of(forgotten->code);
+        *copied_bytes_like(forgotten->code) -= copied_bytes_of(forgotten->code);
         struct handle *handle = NULL;
         struct handle *next = NULL;
         HASH_ITER (hh, handles, handle, next) {
@@ -71,27 +75,25 @@ void modules_forget(const void *key) {
 }
 
 /* Its bytes are none if there is nothing in the image that could be judged. */
-static struct code code_in(struct bytes image) {
+static struct code code_in(struct bytes image, bool lasts) {
     struct bytes text = ptx_of_cubin(image);
     if (text.start != NULL && memmem(text.start, text.size, ".ptr", strlen(".ptr")) != NULL) {
         text.size = text.size <= LARGEST_PTX_BYTES ? text.size : 0;
-        return (struct code){ptx_has_inductors_source(image) ? CODE_INDUCTORS_PTX : CODE_PTX,
-                             .bytes = text};
+        return (struct code){ptx_has_inductors_source(image) ? CODE_INDUCTORS_PTX : CODE_PTX, text,
+                             true};
     }
     if (process.options.prove == PROVE_OFF || process.options.overlap == OVERLAP_OFF) {
         return (struct code){0};
     }
-    struct library library = links_library_of(image.start);
-    return (struct code){CODE_MACHINE, elf_measure_image(image),
-                         library.is_constant ? library : (struct library){0}};
+    return (struct code){CODE_MACHINE, elf_measure_image(image), !lasts};
 }
 
 /* The key may be that of a module whose context has ended, and which was never unloaded. */
-static void keep(const void *key, struct bytes image) {
-    struct code code = code_in(image);
+static void keep(const void *key, struct bytes image, bool lasts) {
+    struct code code = code_in(image, lasts);
     process_lock();
     modules_forget(key);
-    if (copied_bytes + copied_bytes_of(&code) > MOST_COPIED_BYTES) {
+    if (*copied_bytes_like(&code) + copied_bytes_of(&code) > MOST_COPIED_BYTES(&code)) {
         code.bytes = (struct bytes){code.kind != CODE_MACHINE ? "" : NULL, 0};
     }
     uint64_t size_bytes = copied_bytes_of(&code);
@@ -99,25 +101,39 @@ static void keep(const void *key, struct bytes image) {
         code.bytes.start != NULL ? malloc(sizeof *handle + sizeof code + size_bytes) : NULL;
     if (handle != NULL) {
         *handle = (struct handle){.key = key, .owner = handle};
-        if (code.library.order == 0) {
+        if (code.is_copy) {
             code.bytes.start = memcpy(handle->code + 1, code.bytes.start, size_bytes);
         }
         handle->code[0] = code;
-        copied_bytes += add(handle) ? size_bytes : 0;
+        *copied_bytes_like(&code) += add(handle) ? size_bytes : 0;
     }
     process_unlock();
 }
 
-void modules_loaded(const void *key, const void *image) {
-    if (!process_manages()) {
-        return;
-    }
-    if (strncmp(image, WRAPPER_MAGIC, strlen(WRAPPER_MAGIC)) == 0) {
+static bool is_wrapper(const void *image) {
+    return strncmp(image, WRAPPER_MAGIC, strlen(WRAPPER_MAGIC)) == 0;
+}
+
+static struct bytes unwrap(const void *image) {
+    if (is_wrapper(image)) {
         struct wrapper wrapper;
         memcpy(&wrapper, image, sizeof wrapper);
         image = wrapper.image;
     }
-    keep(key, (struct bytes){image, image != NULL ? PTRDIFF_MAX / 2 : 0});
+    return (struct bytes){image, image != NULL ? PTRDIFF_MAX / 2 : 0};
+}
+
+void modules_loaded(const void *key, const void *image) {
+    if (process_manages()) {
+        keep(key, unwrap(image), false);
+    }
+}
+
+/* The runtime unloads a shared library's code when that library is closed. */
+void modules_loaded_library(const void *key, const void *image, bool is_preserved) {
+    if (process_manages()) {
+        keep(key, unwrap(image), is_preserved || is_wrapper(image));
+    }
 }
 
 void modules_loaded_file(const void *key, const char *path) {
@@ -131,7 +147,7 @@ void modules_loaded_file(const void *key, const char *path) {
         fd >= 0 && fstat(fd, &status) == 0 && (uint64_t)status.st_size <= 8 * LARGEST_PTX_BYTES;
     char *image = is_small ? malloc((size_t)status.st_size + 1) : NULL;
     ssize_t size = image != NULL ? pread(fd, image, (size_t)status.st_size, 0) : 0;
-    keep(key, (struct bytes){image, (size_t)MAX(size, 0)});
+    keep(key, (struct bytes){image, (size_t)MAX(size, 0)}, false);
     free(image);
     if (fd >= 0) {
         close(fd);
@@ -162,12 +178,4 @@ const struct code *modules_code_of(const void *key) {
     ASSERT_LOCKED();
     const struct handle *handle = find(key);
     return handle != NULL ? handle->owner->code : NULL;
-}
-
-bool modules_can_read(const struct code *code) {
-    if (code->library.order == 0) {
-        return true;
-    }
-    struct library now = links_library_of(code->bytes.start + code->bytes.size - 1);
-    return now.is_constant && strcmp(now.name, code->library.name) == 0;
 }

@@ -176,8 +176,7 @@ static void make_key(struct proof *proof, XXH128_hash_t image_hash, const char *
 
 const struct pending_proof *proofs_request(const struct code *code, const char *name) {
     ASSERT_UNLOCKED();
-    struct pending_proof *pending =
-        modules_can_read(code) ? calloc(1, sizeof *pending + strlen(name) + 1) : NULL;
+    struct pending_proof *pending = calloc(1, sizeof *pending + strlen(name) + 1);
     if (pending == NULL) {
         return NULL;
     }

@@ -41,9 +41,17 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
         void **values, unsigned count
 #define LIBRARY_OPTIONS jit_options, jit_values, jit_count, options, values, count
 
+static bool says_preserved(const CUlibraryOption *options, unsigned count) {
+    bool is_preserved = false;
+    for (unsigned i = 0; i < count; i++) {
+        is_preserved |= options[i] == CU_LIBRARY_BINARY_IS_PRESERVED;
+    }
+    return is_preserved;
+}
+
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, LIBRARY_PARAMETERS) {
     return THEN(REAL(cuLibraryLoadData)(library, image, LIBRARY_OPTIONS),
-                modules_loaded(*library, image));
+                modules_loaded_library(*library, image, says_preserved(options, count)));
 }
 
 CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, LIBRARY_PARAMETERS) {

@@ -174,11 +174,6 @@ static int match(struct dl_phdr_info *library, size_t size, void *argument) {
         snprintf(search->path, PATH_MAX, "%s", library->dlpi_name);
     }
     snprintf(search->found.name, sizeof search->found.name, "%s", basename(library->dlpi_name));
-    FOR_EACH_PART (part, library) {
-        search->found.is_constant |=
-            part->p_type == PT_LOAD && (part->p_flags & PF_W) == 0 &&
-            (uint64_t)search->address - (library->dlpi_addr + part->p_vaddr) < part->p_memsz;
-    }
     uint64_t last_byte = (uint64_t)search->address | ((uint64_t)getpagesize() - 1);
     search->is_read_only = holds(library, (const void *)last_byte, PT_GNU_RELRO);
     return 1;

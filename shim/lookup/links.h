@@ -40,7 +40,6 @@ void links_bind_lazy(const struct import *import, void *function);
 struct library {
     size_t order; /* in which they were loaded, from 1; 0 if the code is in none */
     char name[NAME_MAX + 1];
-    bool is_constant; /* the address is in a part of it that is never written */
 };
 struct library links_library_of(const void *code);
 

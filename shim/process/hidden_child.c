@@ -86,11 +86,15 @@ struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file
 }
 
 bool hidden_child_has_ended(const struct hidden_child *child) {
-    return __atomic_load_n(&child->has_ended, __ATOMIC_ACQUIRE);
+    siginfo_t ended = {0};
+    return __atomic_load_n(&child->has_ended, __ATOMIC_ACQUIRE) ||
+           syscall(SYS_waitid, P_PID, child->supervisor, &ended,
+                   WEXITED | WNOHANG | WNOWAIT | __WCLONE, NULL) != 0 ||
+           ended.si_pid != 0;
 }
 
 void hidden_child_kill(const struct hidden_child *child) {
-    if (!hidden_child_has_ended(child)) {
+    if (!__atomic_load_n(&child->has_ended, __ATOMIC_ACQUIRE)) {
         kill(child->pid, SIGKILL);
     }
 }

@@ -17,6 +17,7 @@ struct hidden_child;
 struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file_actions_t *actions,
                                         const posix_spawnattr_t *attributes,
                                         char *const arguments[], char *const variables[]);
+/* Also true if something has killed the supervisor. */
 bool hidden_child_has_ended(const struct hidden_child *child);
 void hidden_child_kill(const struct hidden_child *child);
 /* Waits up to `patience_ms` for the child to end. If it ends, this frees the record and returns the

@@ -2,6 +2,7 @@
 #include "core/base.h"
 
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,34 +15,33 @@ enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
 struct start {
     void *(*body)(void *);
     void *argument;
+    sem_t *taken;
 };
 
 static unsigned own_count;
 
 static void *run(void *argument) {
     struct start start = *(struct start *)argument;
-    free(argument);
     __atomic_add_fetch(&own_count, 1, __ATOMIC_SEQ_CST);
+    sem_post(start.taken);
     void *result = start.body(start.argument);
     __atomic_sub_fetch(&own_count, 1, __ATOMIC_SEQ_CST);
     return result;
 }
 
 bool threads_start(pthread_t *running, void *(*body)(void *), void *argument) {
-    struct start *start = malloc(sizeof *start);
-    if (start == NULL) {
-        return false;
-    }
-    *start = (struct start){body, argument};
+    sem_t taken;
+    sem_init(&taken, 0, 0);
+    struct start start = {body, argument, &taken};
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    bool started = pthread_create(running, NULL, run, start) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!started) {
-        free(start);
+    bool started = pthread_create(running, NULL, run, &start) == 0;
+    while (started && sem_wait(&taken) != 0) {
     }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sem_destroy(&taken);
     return started;
 }
 

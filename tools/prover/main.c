@@ -6,10 +6,11 @@
 #include "core/kernels/proof.h"
 #include "tools/memshim/vet/audit.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { FIRST_KEY = 4, NICENESS = 5, TIME_LIMIT_S = 300 };
@@ -23,12 +24,25 @@ static struct verdict verdict_of(const struct finding *finding) {
                : finding->verdict;
 }
 
+/* It must not keep the job's pipes and locks open. close_range needs Linux 5.9. */
+static void close_inherited(void) {
+    glob_t open = {0};
+    glob("/proc/self/fd/*", 0, NULL, &open);
+    for (size_t i = 0; i < open.gl_pathc; i++) {
+        long fd = strtol(basename(open.gl_pathv[i]), NULL, 10);
+        if (fd > PROOFS_DESCRIPTOR) {
+            close((int)fd);
+        }
+    }
+    globfree(&open);
+}
+
 int main(int count, char **arguments) {
     if (count < FIRST_KEY + 2 || (count - FIRST_KEY) % 2 != 0) {
         fputs("This is memshim's prover, which its library runs. Use `memshim vet`.\n", stderr);
         return 2;
     }
-    syscall(SYS_close_range, PROOFS_DESCRIPTOR + 1, ~0U, 0);
+    close_inherited();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), NICENESS));
     alarm(TIME_LIMIT_S);

@@ -91,6 +91,40 @@ KERNEL waits_by_a_byte(volatile int *flags, const uint8_t *codes) {
     }
 }
 
+KERNEL by_a_signed_byte_as_unsigned(float *table, const int8_t *codes) {
+    table[(unsigned)(int)codes[ME]] = 0;
+}
+
+KERNEL by_signs_put_together(char *base, const uint8_t *bytes) {
+    long distance = 0;
+    for (int bit = 0; bit < 40; bit++) {
+        distance = 2 * distance - ((bytes[bit] - 128) >> 31);
+    }
+    base[distance] = 0;
+}
+
+static __device__ __noinline__ int read_flag(volatile int *flag) {
+    return *flag;
+}
+
+KERNEL waits_in_a_function(int *flag) {
+    while (read_flag(flag) == 0) {
+    }
+}
+
+KERNEL waits_behind_a_fence(int *flag) {
+    while (*flag == 0) {
+        __threadfence_system();
+    }
+}
+
+KERNEL waits_behind_a_barrier(int *flag) {
+    while (*flag == 0) {
+        __syncthreads();
+    }
+    flag[ME] = 0;
+}
+
 KERNEL pointer_table(float **table) {
     table[blockIdx.x][ME] = 0;
 }

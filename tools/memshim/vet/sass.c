@@ -181,22 +181,46 @@ struct verdict sass_judge(const struct sass_code *code, struct sass_target targe
     return machine->verdict;
 }
 
-/* Going backward, `loop_start` is the earliest place that a later branch goes to. A loop around a
- * compare-and-swap is also how a sum of halves is made atomic, and cannot be told from a lock. */
+/* A loop around a compare-and-swap is also how a sum of halves is made atomic, and cannot be told
+ * from a lock. */
+static bool sees_others(const struct sass_instruction *now) {
+    return (sass_is(now, "LDG LD") && (sass_has(now, "STRONG") || sass_has(now, "MMIO"))) ||
+           (sass_is(now, "ATOM ATOMG") && now->operands[0].kind == OPERAND_REGISTER);
+}
+
+/* A plain load sees others' writes after a fence. It does after a barrier too, which a loop that
+ * stores nothing has no other use for. */
+static bool polls(const struct sass_instruction *first, const struct sass_instruction *last,
+                  bool may_call_poller) {
+    bool loads = false;
+    bool stores = false;
+    bool has_fence = false;
+    bool has_barrier = false;
+    for (const struct sass_instruction *now = first; now <= last; now++) {
+        if (sees_others(now) || (may_call_poller && sass_is(now, "CALL"))) {
+            return true;
+        }
+        loads |= sass_is(now, "LDG LD CALL");
+        stores |= sass_is(now, "STG ST STS STSM LDGSTS RED REDG ATOM*");
+        has_fence |= sass_is(now, "MEMBAR CCTL NANOSLEEP");
+        has_barrier |= sass_is(now, "BAR");
+    }
+    return loads && (has_fence || (has_barrier && !stores));
+}
+
 bool sass_may_wait(const struct sass_code *code) {
-    size_t loop_start = SIZE_MAX;
-    for (size_t at = code->count; at-- > 0;) {
-        const struct sass_instruction *now = &code->instructions[at];
+    const struct sass_instruction *end = code->instructions + code->count;
+    bool has_poller = false;
+    for (const struct sass_instruction *now = code->instructions; now < end; now++) {
+        has_poller |= sees_others(now);
+    }
+    for (const struct sass_instruction *now = code->instructions; now < end; now++) {
         size_t target = 0;
         for (const char *rest = NULL;
              sass_is(now, "BRA BRX BRXU") && sass_next_target(code, now, &rest, &target);) {
-            loop_start = MIN(loop_start, target);
-        }
-        bool sees_others =
-            (sass_is(now, "LDG LD") && (sass_has(now, "STRONG") || sass_has(now, "MMIO"))) ||
-            (sass_is(now, "ATOM ATOMG") && now->operands[0].kind == OPERAND_REGISTER);
-        if (sees_others && loop_start <= at) {
-            return true;
+            if (target != SIZE_MAX && polls(&code->instructions[target], now, has_poller)) {
+                return true;
+            }
         }
     }
     return false;

@@ -6,8 +6,12 @@ static bool is_constant(struct value value) {
     return value_is_number(value, value.number);
 }
 
+static uint64_t unsigned_spread(struct value value) {
+    return value.flags & (IS_SIGNED | IS_CARRY) ? ANY_SPREAD : value.spread;
+}
+
 static uint64_t times(struct value value, uint64_t factor) {
-    return MIN(value.spread * factor, ANY_SPREAD);
+    return MIN(unsigned_spread(value) * factor, ANY_SPREAD);
 }
 
 static uint64_t shifted_left(struct value value, struct value bits) {
@@ -21,20 +25,19 @@ static uint64_t of_high_half(uint64_t low_spread, struct value high) {
     return low_spread <= MOST_INDEX_BYTES && high.spread == 0 ? 0 : ANY_SPREAD;
 }
 
-static uint64_t of_product(struct value a, struct value b) {
-    struct value factor = is_constant(b) ? b : a;
-    uint32_t size = MIN(factor.number, -factor.number);
-    return is_constant(factor) ? times(is_constant(b) ? a : b, size) : ANY_SPREAD;
-}
-
-/* An unsigned product with what looks like a negative number is a large one, as in a division. */
+/* A signed product that is 64 bits wide extends the sign of what it multiplies. */
 static uint64_t of_multiply_and_add(const struct machine *machine, int word) {
     const struct sass_instruction *now = machine->now;
-    if (sass_has(now, "HI") || (sass_has(now, "WIDE") && sass_has(now, "U32") &&
-                                (SOURCE(0, 0).number | SOURCE(1, 0).number) > INT32_MAX)) {
+    bool is_second_constant = is_constant(SOURCE(1, 0));
+    struct value factor = SOURCE(is_second_constant, 0);
+    struct value other = SOURCE(!is_second_constant, 0);
+    if (sass_has(now, "HI") || !is_constant(factor)) {
         return ANY_SPREAD;
     }
-    uint64_t product = of_product(SOURCE(0, 0), SOURCE(1, 0));
+    if (sass_has(now, "WIDE") && !sass_has(now, "U32")) {
+        other.flags &= ~(uint32_t)IS_SIGNED;
+    }
+    uint64_t product = times(other, factor.number);
     return word > 0 ? of_high_half(product, SOURCE(2, 1)) : product + SOURCE(2, 0).spread;
 }
 
@@ -46,8 +49,8 @@ static uint64_t of_shift_and_add(const struct machine *machine) {
     if (!sass_has(now, "HI")) {
         return shifted + SOURCE(1, 0).spread;
     }
-    struct value high = now->count > 4 ? value_join(SOURCE(1, 0), SOURCE(2, 0)) : SOURCE(1, 0);
-    return sass_has(now, "X") ? of_high_half(shifted, high) : ANY_SPREAD;
+    bool is_high_plain = now->count == 4 || unsigned_spread(SOURCE(2, 0)) == 0;
+    return sass_has(now, "X") && is_high_plain ? of_high_half(shifted, SOURCE(1, 0)) : ANY_SPREAD;
 }
 
 /* SHF shifts the pair of its first and third sources, and gives the result's low or high half. */
@@ -59,15 +62,15 @@ static uint64_t of_shift(const struct machine *machine) {
     if (!is_constant(bits) || bits.number >= 32 || sass_has(now, "W")) {
         return ANY_SPREAD;
     }
+    bool is_high = sass_has(now, "HI");
     if (sass_has(now, "L")) {
         uint64_t shifted = shifted_left(low, bits);
-        return sass_has(now, "HI") ? of_high_half(shifted, high) : shifted;
+        return !is_high                     ? shifted
+               : unsigned_spread(high) == 0 ? of_high_half(shifted, high)
+                                            : ANY_SPREAD;
     }
-    if (!sass_has(now, "HI")) {
-        return ANY_SPREAD;
-    }
-    bool extends_sign = bits.number == 31 && sass_has(now, "S32");
-    return extends_sign && high.spread <= MOST_INDEX_BYTES ? 0 : (high.spread >> bits.number) + 1;
+    return is_high && sass_has(now, "U32") ? (unsigned_spread(high) >> bits.number) + 1
+                                           : ANY_SPREAD;
 }
 
 /* Each digit of PRMT's selector picks a byte. Those with the 4 bit set are from its third source.
@@ -85,7 +88,9 @@ static uint64_t of_byte_selection(const struct machine *machine) {
     return mask;
 }
 
-uint64_t sass_spread(const struct machine *machine, int word) {
+/* ANY_SPREAD unless the instruction is a narrow load, a mask, a shift or a product with a constant.
+ */
+static uint64_t of_result(const struct machine *machine, int word) {
     enum { FIRST_AND_SECOND = 0xc0 }; /* as the truth table of a LOP3 */
     const struct sass_instruction *now = machine->now;
     if (sass_is(now, "LD LDG LDS LDL")) {
@@ -110,4 +115,15 @@ uint64_t sass_spread(const struct machine *machine, int word) {
            : sass_is_either(now, "SHF")  ? of_shift(machine)
            : sass_is_either(now, "PRMT") ? of_byte_selection(machine)
                                          : ANY_SPREAD;
+}
+
+struct value sass_narrow_spread(const struct machine *machine, int word, struct value result) {
+    const struct sass_instruction *now = machine->now;
+    if (result.spread != 0) {
+        result.spread = MIN(result.spread, of_result(machine, word));
+        result.flags |= result.spread == 0 ? IS_CARRY : 0;
+        result.flags |=
+            sass_is(now, "LD*") && (sass_has(now, "S8") || sass_has(now, "S16")) ? IS_SIGNED : 0;
+    }
+    return result;
 }

@@ -6,8 +6,8 @@
 
 #include "tools/memshim/vet/sass_step.h"
 
-/* Returns a bound for that word of the current instruction's result, or ANY_SPREAD if the
- * instruction is not a narrow load, a mask, a shift or a product with a constant. */
-uint64_t sass_spread(const struct machine *machine, int word);
+/* Takes that word of the current instruction's result, and gives it a closer bound if the
+ * instruction is a narrow load, a mask, a shift or a product with a constant. */
+struct value sass_narrow_spread(const struct machine *machine, int word, struct value result);
 
 #endif

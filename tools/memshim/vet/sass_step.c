@@ -202,7 +202,8 @@ static void judge_address(struct machine *machine, const struct operand *address
         return;
     }
     uint32_t taints = (low.flags | high.flags) & TAINTS;
-    if (low.spread <= MOST_INDEX_BYTES && high.spread == 0) {
+    if (low.spread <= MOST_INDEX_BYTES && !(low.flags & (IS_SIGNED | IS_CARRY)) &&
+        high.spread == 0) {
         machine->verdict.index_bytes = MAX(machine->verdict.index_bytes, (uint32_t)low.spread);
         taints = 0;
     }
@@ -363,10 +364,7 @@ void sass_step(struct machine *machine) {
         int width = width_of(now);
         struct value results[4];
         for (int word = 0; word < MIN(MAX(width, 1), 4); word++) {
-            results[word] = evaluate(machine, word);
-            if (results[word].spread != 0) {
-                results[word].spread = MIN(results[word].spread, sass_spread(machine, word));
-            }
+            results[word] = sass_narrow_spread(machine, word, evaluate(machine, word));
         }
         for (int word = 0; word < width && now->operands[0].kind == OPERAND_REGISTER; word++) {
             write_cell(machine, (size_t)(now->operands[0].registers[0] + word) % REGISTERS,

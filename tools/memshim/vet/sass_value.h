@@ -16,6 +16,13 @@ enum {
     IS_LITERAL = 1 << 7,   /* a number was added that could be half an address */
     IS_ASSERT = 1 << 8,    /* it is the address of the function that a failed assert calls */
     IS_VARYING = 1 << 9,   /* `number` is not its value, or its distance from the stack pointer */
+    /* Its spread is that of a signed number, which would wrap around if it were taken as unsigned.
+     */
+    IS_SIGNED = 1 << 10,
+    /* Loaded values change it only by a carry or a sign, which is harmless in an address's high
+     * half.
+     */
+    IS_CARRY = 1 << 11,
     BASES = IS_PARAMETER | IS_VARIABLE | IS_WINDOW | IS_STACK,
     TAINTS = IS_LOADED | IS_INDEX,
 };
@@ -77,12 +84,12 @@ static inline struct value value_add(struct value a, struct value b) {
 /* Any other function of it. */
 static inline struct value value_mix(struct value value) {
     return (struct value){.flags = IS_BASELESS | IS_VARYING | (value.flags & TAINTS),
-                          .spread = value.spread != 0 ? ANY_SPREAD : 0};
+                          .spread = value.flags & TAINTS ? ANY_SPREAD : 0};
 }
 
 static inline struct value value_scale(struct value value) {
     return (struct value){.flags = IS_BASELESS | IS_VARYING | (value.flags & TAINTS ? IS_INDEX : 0),
-                          .spread = value.spread != 0 ? ANY_SPREAD : 0};
+                          .spread = value.flags & TAINTS ? ANY_SPREAD : 0};
 }
 
 static inline struct value value_multiply(struct value a, struct value b) {
