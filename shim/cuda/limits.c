@@ -180,3 +180,26 @@ struct card_memory limits_advertise(int device, struct card_memory card) {
     }
     return told;
 }
+
+/* A kernel needs its workspace on the device beside its operands, which are seldom smaller. So a
+ * workspace of more than half of the limit would be used over PCIe, and is not worth trying. The
+ * total rises too, for the assertion in PyTorch's stream-ordered allocator. */
+struct card_memory limits_advertise_workspace(int device, struct card_memory told,
+                                              uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    const struct device_facts facts = pager_device_facts(process.pager, device);
+    uint64_t granted_bytes = MIN(size_bytes, MIN(facts.budget.limit_bytes / 2, facts.unused_bytes));
+    uint64_t added_bytes = facts.overflows ? saturating_sub(granted_bytes, told.free_bytes) : 0;
+    return (struct card_memory){told.free_bytes + added_bytes, told.total_bytes + added_bytes};
+}
+
+uint64_t limits_room_beside_tensors(int device) {
+    ASSERT_LOCKED();
+    const struct device_facts facts = pager_device_facts(process.pager, device);
+    struct card_memory card;
+    if (facts.tensor_bytes == 0 || facts.overflows || !measure(device, &card)) {
+        return UINT64_MAX;
+    }
+    uint64_t cached_bytes = saturating_sub(facts.allocated_bytes, facts.tensor_bytes);
+    return limits_advertise(device, card).free_bytes + cached_bytes;
+}

@@ -25,5 +25,11 @@ bool limits_blame_neighbours(int device);
 
 /* The figures that the program is told, given the driver's. */
 struct card_memory limits_advertise(int device, struct card_memory card);
+/* Changes those figures for a job that overflows, so that a workspace of this size seems to fit. */
+struct card_memory limits_advertise_workspace(int device, struct card_memory told,
+                                              uint64_t size_bytes);
+/* The most that one more tensor could take without memshim, if the framework emptied its cache.
+ * UINT64_MAX if the job overflows anyway, or if that cannot be known. */
+uint64_t limits_room_beside_tensors(int device);
 
 #endif

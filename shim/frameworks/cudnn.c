@@ -1,19 +1,11 @@
 /* cuDNN's backend API, by which PyTorch runs convolutions and attention. An execution's variant
  * pack has a pointer to each of its tensors, and its workspace. */
+#include "shim/frameworks/cudnn.h"
+
 #include "core/text.h"
-#include "shim/frameworks/cudnn_api.h"
 #include "shim/frameworks/cudnn_packs.h"
-#include "shim/frameworks/library_call.h"
+#include "shim/frameworks/cudnn_workspace.h"
 #include "shim/process/process.h"
-
-#define REAL_DNN(symbol) REAL_IN("libcudnn", symbol)
-#define CALL_REAL(symbol, ...)                                           \
-    ({                                                                   \
-        __typeof__(&(symbol)) real = REAL_DNN(symbol);                   \
-        real != NULL ? real(__VA_ARGS__) : CUDNN_STATUS_NOT_INITIALIZED; \
-    })
-
-enum { EXECUTION_SIGNATURE = 0x6f00, SLOT_OF_TENSORS = SLOT_OF_OPERANDS - MOST_OPERANDS };
 
 static void forget(const void *descriptor) {
     if (process_mode() != MODE_OFF) {
@@ -50,6 +42,24 @@ int cudnnBackendSetAttribute(void *descriptor, int name, int type, int64_t count
     return status;
 }
 
+int cudnnBackendGetAttribute(void *descriptor, int name, int type, int64_t most, int64_t *count,
+                             void *elements) {
+    ENTER_LIBRARY("libcudnn");
+    bool is_watched = (name == CUDNN_ATTR_ENGINEHEUR_RESULTS ||
+                       name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) &&
+                      most > 0 && elements != NULL && process_manages() && thread.call == NULL &&
+                      !libraries_hold_code("libcudnn", __builtin_return_address(0));
+    if (is_watched && name == CUDNN_ATTR_ENGINEHEUR_RESULTS &&
+        type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+        return cudnn_workspace_get_engines(descriptor, most, count, elements);
+    }
+    int status = CALL_REAL(cudnnBackendGetAttribute, descriptor, name, type, most, count, elements);
+    if (is_watched && status == CUDNN_STATUS_SUCCESS && type == CUDNN_TYPE_INT64) {
+        cudnn_workspace_offered(*(const int64_t *)elements);
+    }
+    return status;
+}
+
 static void describe(struct library_call *call, void *descriptor) {
     void *workspace = NULL;
     bool has_workspace =
@@ -72,8 +82,9 @@ static void describe(struct library_call *call, void *descriptor) {
 /* cuDNN's older calls run through it too, and may pass more than a pack shows. */
 int cudnnBackendExecute(void *handle, void *plan, void *variant_pack) {
     ENTER_LIBRARY("libcudnn");
+    cudnn_workspace_chosen();
     struct library_call call;
-    library_call_start(&call, EXECUTION_SIGNATURE, SLOT_OF_TENSORS);
+    library_call_start(&call, SIGNATURE_OF_EXECUTION, SLOT_OF_TENSORS);
     if (process_mode() != MODE_OFF && variant_pack != NULL && thread.call == NULL &&
         !IS_CALLED_BY("libcudnn")) {
         describe(&call, variant_pack);

@@ -2,6 +2,7 @@
 #include "shim/cuda/contexts.h"
 #include "shim/cuda/limits.h"
 #include "shim/cuda/pools.h"
+#include "shim/frameworks/cudnn_workspace.h"
 #include "shim/hooks/sharing.h"
 
 /* Far from the numbers that the driver gives its own buffers. */
@@ -26,6 +27,7 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     process_lock();
     contexts_current_unlocking();
     process_unlock();
+    uint64_t workspace_bytes = cudnn_workspace_take_wanted_bytes();
     struct card_memory card = {0};
     CUresult result = REAL(cuMemGetInfo_v2)(&card.free_bytes, &card.total_bytes);
     process_lock();
@@ -33,6 +35,7 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     if (context != NULL) {
         pager_review_device_limit(process.pager, context->device, 0);
         card = limits_advertise(context->device, card);
+        card = limits_advertise_workspace(context->device, card, workspace_bytes);
     }
     process_unlock();
     if (result == CUDA_SUCCESS && free_bytes != NULL) {

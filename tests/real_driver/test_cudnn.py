@@ -26,27 +26,75 @@ print(api.cudnnBackendExecute(None, None, pack), api.cudnnBackendDestroyDescript
 """
 
 
-def test_the_numbers_are_those_of_the_header():
-    ours = (ROOT / "shim/frameworks/cudnn_api.h").read_text()
-    numbers = dict(re.findall(r"(CUDNN_\w+) = (\d+)", ours))
-    theirs = dict(re.findall(r"(CUDNN_\w+)\b[^=,;]*= *(\d+),", header()))
-    assert len(numbers) >= 7
-    assert {name: theirs.get(name) for name in numbers} == numbers
+# A network without dropout, and twice one with it. A handle needs a GPU, so a block of zeros stands
+# for one, which is enough for the calls on descriptors. The passes have no data, and are refused.
+RECURRENT_PROGRAM = f"""
+from ctypes import *
+CDLL("{CUDNN}/lib/libcudnn.so.9", RTLD_GLOBAL)
+api, network, dropout, zeros = CDLL(None), c_void_p(), c_void_p(), create_string_buffer(1 << 16)
+assert api.cudnnCreateRNNDescriptor(byref(network)) == 0
+assert api.cudnnCreateDropoutDescriptor(byref(dropout)) == 0
+states = c_void_p(0x7000), c_size_t(1 << 24)
+assert api.cudnnRestoreDropoutDescriptor(dropout, zeros, c_float(0.5), *states, c_uint64(0)) == 0
+for given, handle in (None, None), (dropout, zeros), (dropout, None):
+    assert api.cudnnSetRNNDescriptor_v8(network, 0, 2, 2, 0, 0, 0, 0, 0, 8, 8, 8, 2, given, 0) == 0
+    print(api.cudnnRNNForward(handle, network, 1, *[None] * 17))
+"""
 
 
-def header():
-    text = (CUDNN / "include/cudnn_graph.h").read_text()
+def without_comments(text):
     return re.sub(r"/\*.*?\*/|CUDNN_DEPRECATED_ENUM", "", text, flags=re.S)
 
 
-@pytest.mark.skipif(not DRIVER.exists(), reason="cuDNN needs NVIDIA's libcuda to load")
-def test_a_real_variant_pack_is_read(tmp_path):
+def headers():
+    parts = (CUDNN / f"include/cudnn_{part}.h" for part in ("graph", "ops", "adv", "cnn"))
+    return without_comments("".join(part.read_text() for part in parts))
+
+
+@pytest.mark.parametrize(
+    ("path", "least"),
+    [("shim/frameworks/cudnn_api.h", 13), ("tools/simgpu/runtime/dnn/api.h", 100)],
+)
+def test_the_numbers_are_those_of_the_headers(path, least):
+    numbers = dict(re.findall(r"(CUDNN_\w+) = (\d+)", (ROOT / path).read_text()))
+    theirs = dict(re.findall(r"(CUDNN_\w+) *= *(\d+)\s*[,}]", headers()))
+    assert len(numbers) >= least
+    assert {name: theirs.get(name) for name in numbers} == numbers
+
+
+def kind_of(parameter):
+    """How it is passed. cuDNN's other types are enumerations."""
+    kinds = {
+        r"[*\[]|Handle_t|Descriptor_t|Stream_t": "pointer",
+        r"\b(size_t|int64_t|long)\b": "long",
+    }
+    kinds |= {"double": "double", "float": "float"}
+    return next((kind for pattern, kind in kinds.items() if re.search(pattern, parameter)), "int")
+
+
+def signatures(text, before):
+    found = re.findall(before + r"\s+(cudnn\w+)\(([^()]*)\)", without_comments(text))
+    return {name: list(map(kind_of, parameters.split(","))) for name, parameters in found}
+
+
+@pytest.mark.parametrize(
+    ("paths", "least"), [("shim/frameworks/cudnn_api.h", 15), ("tools/simgpu/runtime/dnn/*.c", 40)]
+)
+def test_the_signatures_are_those_of_the_headers(paths, least):
+    ours = signatures("".join(path.read_text() for path in ROOT.glob(paths)), "int")
+    theirs = signatures(headers(), "CUDNNWINAPI")
+    assert len(ours) >= least
+    assert {name: theirs.get(name) for name in ours} == ours
+
+
+def said_by_shim(folder, program):
+    """The program must print the same with the shim as without it."""
     environment = {**os.environ, "LD_LIBRARY_PATH": str(DRIVER.parent), "MEMSHIM_LOG": "debug"}
     alone, shimmed = (
         subprocess.run(
-            [sys.executable, "-c", PROGRAM],
+            [sys.executable, "-c", program],
             env={**environment, "LD_PRELOAD": preload},
-            cwd=tmp_path,
+            cwd=folder,
             capture_output=True,
             text=True,
             timeout=120,
@@ -55,5 +103,22 @@ def test_a_real_variant_pack_is_read(tmp_path):
     )
     assert alone.returncode == 0, alone.stderr
     assert (shimmed.returncode, shimmed.stdout) == (0, alone.stdout)
+    return shimmed.stderr
+
+
+needs_driver = pytest.mark.skipif(
+    not DRIVER.exists(), reason="cuDNN needs NVIDIA's libcuda to load"
+)
+
+
+@needs_driver
+def test_a_real_variant_pack_is_read(tmp_path):
     said = "cuDNN runs bounded with 3 tensors and workspace 0x7000\n"
-    assert shimmed.stderr.count(said) == 1
+    assert said_by_shim(tmp_path, PROGRAM).count(said) == 1
+
+
+@needs_driver
+def test_a_real_networks_dropout_states_are_found_or_it_is_unbounded(tmp_path):
+    said = said_by_shim(tmp_path, RECURRENT_PROGRAM)
+    found = re.findall(r"recurrent network (\w+), with dropout states (\S+)", said)
+    assert found == [("bounded", "(nil)"), ("bounded", "0x7000"), ("unbounded", "(nil)")]

@@ -7,9 +7,8 @@ enum { ONE = 0x3f800000, ENGINES = 3 };
 enum { X = 'x', W = 'w', Y = 'y' };
 
 /* The numbers of cudnn_graph.h that the shim does not need. */
-enum { TYPE_INT64 = 3, TYPE_DESCRIPTOR = 15 };
-enum { CONFIG = 3, HEURISTICS = 4, PLAN = 5, FORWARD = 10, GRAPH = 15, PACK = 16, TENSOR = 17 };
-enum { HEURISTICS_GRAPH = 201, HEURISTICS_RESULTS = 202, PLAN_CONFIG = 401, PLAN_WORKSPACE = 402 };
+enum { HEURISTICS = 4, PLAN = 5, FORWARD = 10, GRAPH = 15, PACK = 16, TENSOR = 17 };
+enum { HEURISTICS_GRAPH = 201, PLAN_CONFIG = 401 };
 enum { FORWARD_W = 703, FORWARD_X = 704, FORWARD_Y = 705, GRAPH_OPERATIONS = 801 };
 enum { TENSOR_DIMENSIONS = 902, TENSOR_STRIDES = 903, TENSOR_ID = 906 };
 
@@ -46,15 +45,15 @@ static void * final(void *descriptor) {
 }
 
 static void *with_part(void *descriptor, int name, void *part) {
-    with(descriptor, name, TYPE_DESCRIPTOR, 1, &(void *){final(part)});
+    with(descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &(void *){final(part)});
     DNN_OK(cudnnBackendDestroyDescriptor(part));
     return descriptor;
 }
 
 static void *tensor(int64_t id, int64_t batch, int64_t pixels, bool has_channels_last) {
-    void *made = with(create(TENSOR), TENSOR_ID, TYPE_INT64, 1, &id);
-    with(made, TENSOR_DIMENSIONS, TYPE_INT64, 4, (int64_t[]){batch, DNN_CHANNELS, 1, pixels});
-    return with(made, TENSOR_STRIDES, TYPE_INT64, 4,
+    void *made = with(create(TENSOR), TENSOR_ID, CUDNN_TYPE_INT64, 1, &id);
+    with(made, TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, (int64_t[]){batch, DNN_CHANNELS, 1, pixels});
+    return with(made, TENSOR_STRIDES, CUDNN_TYPE_INT64, 4,
                 has_channels_last ? (int64_t[]){DNN_CHANNELS * pixels, 1, 1, DNN_CHANNELS}
                                   : (int64_t[]){DNN_CHANNELS * pixels, pixels, 1, 1});
 }
@@ -70,13 +69,16 @@ void *dnn_heuristics(size_t image_bytes, bool has_channels_last) {
 }
 
 void *dnn_plan(void *heuristics, int place) {
-    void *configs[ENGINES] = {create(CONFIG), create(CONFIG), create(CONFIG)};
+    void *configs[ENGINES];
+    for (int i = 0; i <= place; i++) {
+        configs[i] = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+    }
     int64_t count = 0;
-    UNHOOKED(cudnnBackendGetAttribute, heuristics, HEURISTICS_RESULTS, TYPE_DESCRIPTOR,
-             (int64_t)ENGINES, &count, configs);
-    cr_assert_eq(count, ENGINES);
-    void *plan = with(create(PLAN), PLAN_CONFIG, TYPE_DESCRIPTOR, 1, &configs[place]);
-    for (int i = 0; i < ENGINES; i++) {
+    DNN_OK(cudnnBackendGetAttribute(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                    CUDNN_TYPE_BACKEND_DESCRIPTOR, place + 1, &count, configs));
+    cr_assert_eq(count, place + 1);
+    void *plan = with(create(PLAN), PLAN_CONFIG, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &configs[place]);
+    for (int i = 0; i <= place; i++) {
         DNN_OK(cudnnBackendDestroyDescriptor(configs[i]));
     }
     return final(plan);
@@ -84,15 +86,16 @@ void *dnn_plan(void *heuristics, int place) {
 
 int64_t dnn_workspace_bytes(void *plan) {
     int64_t size_bytes = -1;
-    UNHOOKED(cudnnBackendGetAttribute, plan, PLAN_WORKSPACE, TYPE_INT64, (int64_t)1, NULL,
-             &size_bytes);
+    DNN_OK(cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                                    CUDNN_TYPE_INT64, 1, NULL, &size_bytes));
     return size_bytes;
 }
 
 void dnn_convolve(void *plan, CUdeviceptr x, CUdeviceptr y, CUdeviceptr workspace, int64_t count) {
     int64_t ids[72] = {X, W, Y};
     CUdeviceptr pointers[72] = {x, gpu_filled(DNN_FILTER_BYTES, ONE), y};
-    void *pack = with(create(PACK), CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, TYPE_INT64, count, ids);
+    void *pack =
+        with(create(PACK), CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids);
     with(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, pointers);
     with(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &workspace);
     DNN_OK(cudnnBackendExecute(dnn_handle, plan, final(pack)));

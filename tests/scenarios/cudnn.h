@@ -18,7 +18,8 @@ enum { DNN_CHANNELS = 4, DNN_FILTER_BYTES = 4 * DNN_CHANNELS * DNN_CHANNELS };
 
 /* The final heuristics for a 1x1 convolution from one float image of that size to another. */
 void *dnn_heuristics(size_t image_bytes, bool has_channels_last);
-/* The plan for the engine that has this place in the heuristics' results. */
+/* The plan for the engine that has this place in the heuristics' results. It asks for no more
+ * results than that takes. */
 void *dnn_plan(void *heuristics, int place);
 /* The pack has `count` pointers, of which the first three are used. */
 void dnn_convolve(void *plan, CUdeviceptr x, CUdeviceptr y, CUdeviceptr workspace, int64_t count);

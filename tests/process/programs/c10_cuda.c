@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Keeps each call from being a jump, and each function from being merged with another. */
-static _Thread_local volatile CUresult results[3];
+static _Thread_local volatile CUresult results[4];
 
 CUresult torch_allocate(CUdeviceptr *address, size_t size_bytes) {
     return results[2] = cuMemAlloc_v2(address, size_bytes);
@@ -16,6 +16,10 @@ CUresult torch_reserve(CUdeviceptr *address, size_t size_bytes) {
 
 CUresult torch_create(CUmemGenericAllocationHandle *handle, size_t size_bytes) {
     return results[1] = cuMemCreate(handle, size_bytes, &DEVICE_FRAME, 0);
+}
+
+CUresult torch_ask_memory(size_t *free_bytes, size_t *total_bytes) {
+    return results[3] = cuMemGetInfo_v2(free_bytes, total_bytes);
 }
 
 void (*torch_empty_cache)(void);

@@ -9,6 +9,7 @@
 CUresult torch_allocate(CUdeviceptr *address, size_t size_bytes);
 CUresult torch_reserve(CUdeviceptr *address, size_t size_bytes);
 CUresult torch_create(CUmemGenericAllocationHandle *handle, size_t size_bytes);
+CUresult torch_ask_memory(size_t *free_bytes, size_t *total_bytes);
 
 /* Python is running once a test has set this. */
 extern void (*torch_empty_cache)(void);
