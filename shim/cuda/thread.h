@@ -18,8 +18,8 @@ struct thread {
     struct footprint footprint;
     struct stream *own_streams;      /* its per-thread streams, one a context */
     const struct library_call *call; /* the cuBLAS or cuDNN call that it is inside, or NULL */
-    unsigned scope; /* which version of that library its latest call went to; see libraries.h */
-    bool is_scope_given; /* the next hook is being called through a wrapper, which has set it */
+    unsigned scope;       /* which version of that library the call goes to; see libraries.h */
+    unsigned given_scope; /* set by a wrapper for the hook that it is about to call, or else 0 */
 };
 
 /* The library is preloaded, so it can have the cheap kind of thread-local storage. */

@@ -48,7 +48,7 @@ int cudnnBackendGetAttribute(void *descriptor, int name, int type, int64_t most,
     bool is_watched = (name == CUDNN_ATTR_ENGINEHEUR_RESULTS ||
                        name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) &&
                       most > 0 && elements != NULL && process_manages() && thread.call == NULL &&
-                      !libraries_hold_code("libcudnn", __builtin_return_address(0));
+                      !IS_CALLED_BY("libcudnn");
     if (is_watched && name == CUDNN_ATTR_ENGINEHEUR_RESULTS &&
         type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
         return cudnn_workspace_get_engines(descriptor, most, count, elements);

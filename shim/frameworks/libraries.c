@@ -68,14 +68,17 @@ static unsigned scope_for(const char *library, const char *symbol, const void *c
     return scope;
 }
 
-void libraries_enter(struct memo *memo, const char *library, const char *symbol,
-                     const void *caller) {
-    if (thread.is_scope_given) {
-        thread.is_scope_given = false;
+unsigned libraries_enter(struct memo *memo, const char *library, const char *symbol,
+                         const void *caller) {
+    unsigned outer = thread.scope;
+    if (thread.given_scope != NO_SCOPE) {
+        thread.scope = thread.given_scope;
+        thread.given_scope = NO_SCOPE;
     } else if (!memo_recall(memo, caller, &thread.scope)) {
         thread.scope = scope_for(library, symbol, caller);
         memo_keep(memo, caller, thread.scope);
     }
+    return outer;
 }
 
 struct search {

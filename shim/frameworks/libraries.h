@@ -23,8 +23,10 @@ struct memo {
         static struct memo memo;                                   \
         function(&memo, __VA_ARGS__, __builtin_return_address(0)); \
     })
-/* Every hook begins with this, which sets the thread's scope for REAL_IN. */
-#define ENTER_LIBRARY(library) WITH_MEMO(libraries_enter, library, __func__)
+/* Every hook begins with this, which sets the thread's scope for REAL_IN until the hook returns. */
+#define ENTER_LIBRARY(library)                                                     \
+    __attribute__((cleanup(libraries_leave), unused)) const unsigned outer_scope = \
+        WITH_MEMO(libraries_enter, library, __func__)
 /* Whether the hook was called by that library, or by one of its parts, such as libcudnn_cnn. */
 #define IS_CALLED_BY(library) WITH_MEMO(libraries_hold_code, library)
 
@@ -35,8 +37,14 @@ struct memo {
         (__typeof__(&(symbol)))libraries_find(cached, library, #symbol); \
     })
 
-void libraries_enter(struct memo *memo, const char *library, const char *symbol,
-                     const void *caller);
+/* Returns the scope that the thread had. A library's own calls may come through hooks too. */
+unsigned libraries_enter(struct memo *memo, const char *library, const char *symbol,
+                         const void *caller);
+
+static inline void libraries_leave(const unsigned *outer_scope) {
+    thread.scope = *outer_scope;
+}
+
 void *libraries_find(void *cached[MOST_SCOPES], const char *library, const char *symbol);
 /* The scope of the library that holds the function. NO_SCOPE if they have run out. */
 unsigned libraries_scope_of(const void *function);

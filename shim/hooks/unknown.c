@@ -47,8 +47,7 @@ __attribute__((noinline)) static CUresult call_target(ALL(DECLARE), size_t numbe
     if (entry % MOST_SCOPES == NO_SCOPE) {
         return SUBMIT_UNBOUNDED(NULL, "an unknown entry point", target(ALL(PASS)));
     }
-    thread.scope = entry % MOST_SCOPES;
-    thread.is_scope_given = true;
+    thread.given_scope = entry % MOST_SCOPES;
     return target(ALL(PASS));
 }
 

@@ -62,7 +62,7 @@ GUARDS = [
         "lookups-reach-their-own-version",
         "libraries",
         "shim/hooks/unknown.c",
-        "thread.is_scope_given = true;",
+        "thread.given_scope = entry % MOST_SCOPES;",
         "",
     ),
     Mutant(
