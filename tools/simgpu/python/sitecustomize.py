@@ -23,7 +23,6 @@ class FrozenLoader(importlib.machinery.SourceFileLoader):
 def prepare(torch: ModuleType) -> None:
     if os.environ.get("SIMGPU_COMPUTE") == "1" and torch.version.cuda is not None:
         importlib.import_module("simgpu_compute").install()
-        importlib.import_module("simgpu_compute.cudnn").install()
 
 
 class ImportHook:

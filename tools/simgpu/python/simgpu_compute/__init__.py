@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from . import dispatch, driver, operators
+from . import cudnn, dispatch, driver, operators
 
 KEYS = ("CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
@@ -47,4 +47,5 @@ def install() -> None:
             operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
             if needs_wrapper(operator):
                 dispatch.install_wrapper(library, operator)
+    cudnn.install()
     driver.listen_for_host_reads(operators.answer_host_read)

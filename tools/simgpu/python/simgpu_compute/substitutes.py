@@ -35,6 +35,7 @@ WIDENED = (
     *("mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "convolution", "_slow_conv", "slow_conv"),
     *("native_layer_norm", "native_group_norm", "native_batch_norm", "_native_batch_norm"),
     *("_fused_rms_norm", "_softmax", "_log_softmax", "_scaled_dot_product", "_thnn_fused"),
+    "_convolution",
 )
 
 # Older releases return FlashAttention's seed and offset apart, and newer ones as a pair.
