@@ -181,7 +181,7 @@ Test(kept, a_graph_may_read_a_freed_tensor_through_a_hidden_pointer) {
     cr_assert(gpu_holds(result, 4096, 7));
 }
 
-static CUgraphExec capture_tensor(CUstream side, CUdeviceptr tensor, size_t size_bytes) {
+static void capture_tensor(CUstream side, CUdeviceptr tensor, size_t size_bytes) {
     CUgraph graph = NULL;
     CUgraphExec exec = NULL;
     OK(cuStreamBeginCapture_v2(side, CU_STREAM_CAPTURE_MODE_GLOBAL));
@@ -190,21 +190,31 @@ static CUgraphExec capture_tensor(CUstream side, CUdeviceptr tensor, size_t size
     OK(cuStreamEndCapture(side, &graph));
     OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
     gpu_tensor_event(tensor, -(int64_t)size_bytes);
-    return exec;
 }
 
-/* The smaller output cuts the larger one's extent in two, and the program has only its address. */
+/* The smaller output cuts the larger one's extent in two, and the program has only its address.
+ * The graphs are not launched, since host pages would then stay mapped and hide a short claim. */
 Test(kept, a_kernel_may_use_all_of_an_output_that_another_graphs_output_overlaps) {
     gpu_start(SMALL "MEMSHIM_POLICY=lru");
     CUdeviceptr pool = gpu_alloc(3 * PAGE);
     CUstream side = gpu_stream();
-    CUgraphExec large = capture_tensor(side, pool, 3 * PAGE);
+    capture_tensor(side, pool, 3 * PAGE);
     capture_tensor(side, pool, PAGE / 2);
-    OK(cuGraphLaunch(large, NULL));
+    CUdeviceptr other = gpu_alloc(PAGE);
+    void *pinned = NULL;
+    OK(cuMemHostAlloc(&pinned, PAGE, 0));
+    gpu_tensor_event(pool, PAGE / 2);
+    OK(cuMemsetD32_v2(pool, 5, 3 * PAGE / 4));
     launch_elsewhere(4);
     for (uint32_t round = 1; round <= 2; round++) {
+        OK(cuCtxSynchronize());
+        /* These copies keep the kernel waiting, so that its pages could move from under it. */
+        for (int i = 0; i < 24; i++) {
+            OK(cuMemcpyHtoDAsync_v2(other, pinned, PAGE, side));
+        }
+        OK(gpu_add(VETTED_MIX, pool, 3 * PAGE, 1, side));
         push_everything_out();
-        OK(gpu_add(VETTED_MIX, pool, 3 * PAGE, 1, NULL));
+        OK(cuCtxSynchronize());
         cr_assert(gpu_holds(pool, 3 * PAGE, 5 + round));
     }
 }
