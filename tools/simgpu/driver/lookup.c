@@ -11,6 +11,7 @@ static const struct revision {
     int version;
     const char *suffix;
 } revisions[] = {
+    {"cuArray3DCreate", 3020, "_v2"},
     {"cuCtxCreate", 3020, "_v2"},
     {"cuCtxCreate", 11040, "_v3"},
     {"cuCtxCreate", 12050, "_v4"},
@@ -34,8 +35,12 @@ static const struct revision {
     {"cuGetProcAddress", 11030, ""},
     {"cuGetProcAddress", 12000, "_v2"},
     {"cuGraphAddKernelNode", 12000, "_v2"},
+    {"cuGraphAddNode", 12020, ""},
+    {"cuGraphAddNode", 12030, "_v2"},
     {"cuGraphExecKernelNodeSetParams", 12000, "_v2"},
+    {"cuGraphExecNodeSetParams", 12020, ""},
     {"cuGraphExecUpdate", 12000, "_v2"},
+    {"cuGraphNodeSetParams", 12020, ""},
     {"cuIpcOpenMemHandle", 11000, "_v2"},
     {"cuKernelGetName", 12030, ""},
     {"cuKernelGetParamInfo", 12040, ""},
@@ -67,6 +72,7 @@ static const struct revision {
     {"cuMemsetD32", 3020, "_v2"},
     {"cuMemsetD8", 3020, "_v2"},
     {"cuStreamBeginCapture", 10010, "_v2"},
+    {"cuStreamBeginCaptureToGraph", 12030, ""},
     {"cuStreamDestroy", 4000, "_v2"},
     {"cuStreamGetCaptureInfo", 11030, "_v2"},
     {"cuStreamGetCaptureInfo", 12030, "_v3"},

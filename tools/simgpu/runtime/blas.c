@@ -1,4 +1,4 @@
-/* cuBLAS: handles, and the products that PyTorch calls, as launches of one kernel. */
+/* cuBLAS: handles, and the plain and strided products, as launches of one kernel. */
 #include "blas.h"
 
 #include <pthread.h>
@@ -31,11 +31,30 @@ struct simgpu_matrix blas_matrix(const void *address, cudaDataType type,
                                   batch_stride, type};
 }
 
+/* A half's bits, moved to a float's places, make a float that is too small by the difference
+ * between the two formats' exponent biases. That holds for subnormal halves too. */
+static double half_to_double(uint16_t half) {
+    enum { EXPONENT = 0x7c00, SIGN = 0x8000 };
+    union {
+        uint32_t bits;
+        float value;
+    } wide = {(uint32_t)(half & SIGN) << 16 | (uint32_t)(half & ~SIGN) << 13};
+    wide.bits |= (half & EXPONENT) == EXPONENT ? 0x7f800000 : 0;
+    return wide.value * 0x1p112;
+}
+
+static double read_scalar(const void *scalar, cudaDataType type) {
+    return type == CUDA_R_64F   ? *(const double *)scalar
+           : type == CUDA_R_32F ? *(const float *)scalar
+                                : half_to_double(*(const uint16_t *)scalar);
+}
+
 cublasStatus_t blas_launch(struct simgpu_gemm gemm, const void *alpha, const void *beta,
                            cudaDataType scalar_type, cudaStream_t stream) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     cudaDataType type = gemm.a.type;
-    if ((scalar_type != CUDA_R_32F && scalar_type != CUDA_R_64F) ||
+    bool is_all_half = scalar_type == CUDA_R_16F && type == CUDA_R_16F && gemm.d.type == CUDA_R_16F;
+    if ((scalar_type != CUDA_R_32F && scalar_type != CUDA_R_64F && !is_all_half) ||
         (type != CUDA_R_64F && type != CUDA_R_32F && type != CUDA_R_16F && type != CUDA_R_16BF)) {
         return CUBLAS_STATUS_NOT_SUPPORTED;
     }
@@ -43,8 +62,8 @@ cublasStatus_t blas_launch(struct simgpu_gemm gemm, const void *alpha, const voi
         return CUBLAS_STATUS_NOT_INITIALIZED;
     }
     pthread_once(&once, load_kernel);
-    gemm.alpha = scalar_type == CUDA_R_64F ? *(const double *)alpha : *(const float *)alpha;
-    gemm.beta = scalar_type == CUDA_R_64F ? *(const double *)beta : *(const float *)beta;
+    gemm.alpha = read_scalar(alpha, scalar_type);
+    gemm.beta = read_scalar(beta, scalar_type);
     const char *shows = getenv("SIMGPU_BLAS_SHOWS");
     if (shows != NULL && shows[0] == '1') {
         gemm.shown_addresses[0] = ~gemm.a.hidden_address;
@@ -66,6 +85,25 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
     free(handle);
     return CUBLAS_STATUS_SUCCESS;
+}
+
+const char *cublasGetStatusString(cublasStatus_t status) {
+    switch (status) {
+    case CUBLAS_STATUS_SUCCESS:
+        return "success";
+    case CUBLAS_STATUS_NOT_INITIALIZED:
+        return "the library was not initialized";
+    case CUBLAS_STATUS_ALLOC_FAILED:
+        return "an allocation failed";
+    case CUBLAS_STATUS_INVALID_VALUE:
+        return "an argument is invalid";
+    case CUBLAS_STATUS_EXECUTION_FAILED:
+        return "the kernel could not be launched";
+    case CUBLAS_STATUS_NOT_SUPPORTED:
+        return "simgpu does not simulate this call";
+    default:
+        return "unknown status";
+    }
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t size_bytes) {

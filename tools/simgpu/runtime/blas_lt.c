@@ -51,6 +51,16 @@ static uint64_t get(const void *descriptor, unsigned attribute) {
         return CUBLAS_STATUS_SUCCESS;                                                   \
     }
 
+cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle) {
+    return runtime_use_context() == CUDA_SUCCESS ? create(handle, (struct descriptor){{0}})
+                                                 : CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+    free(handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 DESCRIPTOR_CALLS(MatmulDesc, cublasLtMatmulDescAttributes_t)
 DESCRIPTOR_CALLS(MatrixLayout, cublasLtMatrixLayoutAttribute_t)
 DESCRIPTOR_CALLS(MatmulPreference, cublasLtMatmulPreferenceAttributes_t)

@@ -44,9 +44,9 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, siz
     return get_parameter((CUfunction)kernel, true, index, offset, size_bytes);
 }
 
-CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
-    SIM_ENTER(NEEDS_CONTEXT);
-    TRY(check(function, false, 0));
+static CUresult get_attribute(int *value, CUfunction_attribute attribute, CUfunction function,
+                              bool is_kernel) {
+    TRY(check(function, is_kernel, 0));
     REQUIRE(attribute < CU_FUNC_ATTRIBUTE_MAX, CUDA_ERROR_INVALID_VALUE);
     const int values[CU_FUNC_ATTRIBUTE_MAX] = {
         [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
@@ -57,6 +57,18 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
     };
     *value = values[attribute];
     return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    SIM_ENTER(NEEDS_CONTEXT);
+    return get_attribute(value, attribute, function, false);
+}
+
+CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel,
+                              CUdevice device) {
+    SIM_ENTER(NEEDS_INIT);
+    TRY(device_check(device));
+    return get_attribute(value, attribute, (CUfunction)kernel, true);
 }
 
 /* Tuning that the cost model does not see is accepted and has no effect. */

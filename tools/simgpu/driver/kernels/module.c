@@ -153,6 +153,14 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
     return cuModuleLoadData(module, image);
 }
 
+/* cuda.h speaks only of fat binaries here, but XLA passes plain cubins. */
+CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
+    SIM_ENTER(NEEDS_CONTEXT);
+    REQUIRE(image != NULL, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(image_is_cuda(image), CUDA_ERROR_INVALID_IMAGE);
+    return load_data(module, image, NULL);
+}
+
 CUresult cuModuleUnload(CUmodule module) {
     SIM_ENTER(NEEDS_CONTEXT);
     return unload(module);

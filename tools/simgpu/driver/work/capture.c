@@ -12,6 +12,7 @@ struct capture {
     CUstreamCaptureMode mode;
     pthread_t thread;
     CUgraph graph;
+    bool owns_graph; /* or else the program gave it */
     bool ruined;
 };
 
@@ -108,7 +109,7 @@ CUresult capture_check_legacy_use(CUcontext context, bool ruins) {
     return CUDA_SUCCESS;
 }
 
-static CUresult begin(CUstream handle, CUstreamCaptureMode mode) {
+static CUresult begin(CUstream handle, CUstreamCaptureMode mode, CUgraph graph) {
     CUstream stream = NULL;
     TRY(stream_resolve(handle, &stream));
     REQUIRE(stream != stream->context->legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
@@ -119,10 +120,19 @@ static CUresult begin(CUstream handle, CUstreamCaptureMode mode) {
                                 .origin = stream,
                                 .mode = mode,
                                 .thread = pthread_self(),
-                                .graph = graph_create()};
+                                .graph = graph ?: graph_create(),
+                                .owns_graph = graph == NULL};
     captures = capture;
     stream->capture = capture;
     return CUDA_SUCCESS;
+}
+
+/* Edge data can only let a node start earlier, and here none does. */
+static CUresult begin_in(CUstream handle, CUgraph graph, const CUgraphNode *after,
+                         const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode) {
+    (void)edges;
+    TRY(graph_check_dependencies(graph, after, count));
+    return begin(handle, mode, graph);
 }
 
 static CUresult finish(struct capture *capture, CUgraph *graph) {
@@ -143,7 +153,7 @@ static CUresult finish(struct capture *capture, CUgraph *graph) {
     }
     *link = capture->next;
     *graph = result == CUDA_SUCCESS ? capture->graph : NULL;
-    if (result != CUDA_SUCCESS) {
+    if (result != CUDA_SUCCESS && capture->owns_graph) {
         graph_destroy(capture->graph);
     }
     free(capture);
@@ -196,7 +206,11 @@ static CUresult describe(CUstream handle, CUstreamCaptureStatus *status, cuuint6
 }
 
 SIM_STREAM_CALL(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode),
-                begin(stream, mode))
+                begin(stream, mode, NULL))
+SIM_STREAM_CALL(cuStreamBeginCaptureToGraph, _ptsz,
+                (CUstream stream, CUgraph graph, const CUgraphNode *after,
+                 const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
+                begin_in(stream, graph, after, edges, count, mode))
 SIM_STREAM_CALL(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph), end(stream, graph))
 SIM_STREAM_CALL(cuStreamIsCapturing, _ptsz, (CUstream stream, CUstreamCaptureStatus *status),
                 describe(stream, status, NULL, NULL, NULL, NULL))

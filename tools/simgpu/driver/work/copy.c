@@ -100,9 +100,8 @@ SIM_STREAM_CALL(cuMemcpyBatchAsync, _ptsz,
                 (*failed_index = SIZE_MAX, copy_batch(to, from, sizes, count, attributes,
                                                       first_copies, attribute_count, stream)))
 
-/* A misaligned memset gets no address, and so is refused. */
-static struct transfer fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value,
-                            size_t element_bytes, size_t width, size_t height) {
+struct transfer transfer_fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value,
+                              size_t element_bytes, size_t width, size_t height) {
     uint32_t repeat = element_bytes == 1 ? 0x01010101 : element_bytes == 2 ? 0x00010001 : 1;
     bool aligned = (to | pitch_bytes) % element_bytes == 0;
     return (struct transfer){.to = {CU_MEMORYTYPE_DEVICE, aligned ? to : 0, pitch_bytes, 0, NULL},
@@ -115,10 +114,10 @@ static struct transfer fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value,
 #define MEMSET_CALLS(bits, type)                                                            \
     TRANSFER_CALLS(cuMemsetD##bits##_v2, cuMemsetD##bits##Async,                            \
                    (CUdeviceptr to, type value, size_t count),                              \
-                   fill(to, 0, value, sizeof value, count, 1))                              \
+                   transfer_fill(to, 0, value, sizeof value, count, 1))                     \
     TRANSFER_CALLS(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                        \
                    (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height), \
-                   fill(to, pitch, value, sizeof value, width, height))
+                   transfer_fill(to, pitch, value, sizeof value, width, height))
 
 MEMSET_CALLS(8, unsigned char)
 MEMSET_CALLS(16, unsigned short)

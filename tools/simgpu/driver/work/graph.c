@@ -1,5 +1,4 @@
 #include "work/graph.h"
-#include "kernels/launch.h"
 #include "memory/graph_memory.h"
 #include "work/operators.h"
 #include "work/stream.h"
@@ -16,9 +15,11 @@ struct CUgraph_st {
     struct op **ops;
     uint64_t *ids; /* also the nodes' handles */
     size_t count;
-    struct ranges places; /* one position an id, tagged with its index + 1 */
-    struct op *holders;   /* of user objects */
+    struct ranges places;   /* one position an id, tagged with its index + 1 */
+    struct ranges children; /* the ids of child nodes, each tagged with its number of ops */
+    struct op *holders;     /* of user objects */
     bool has_memory;
+    bool is_instance;
     CUgraphExec instance; /* of a graph with memory nodes, which may have only one */
 };
 
@@ -64,6 +65,7 @@ void graph_destroy(CUgraph graph) {
     drop_holders(graph);
     DL_DELETE(graphs, graph);
     ranges_clear(&graph->places);
+    ranges_clear(&graph->children);
     free(graph->ops);
     free(graph->ids);
     free(graph);
@@ -88,7 +90,9 @@ CUgraphNode graph_add(CUgraph graph, struct op *op) {
 
 static CUgraph add_copies(CUgraph graph, CUgraph source) {
     for (size_t i = 0; i < source->count; i++) {
-        add_as(graph, op_clone(source->ops[i]), source->ids[i]);
+        uint64_t id = source->ids[i];
+        add_as(graph, op_clone(source->ops[i]), id);
+        ranges_set(&graph->children, id, id + 1, ranges_get(&source->children, id, NULL));
     }
     copy_holders(graph, source);
     return graph;
@@ -99,11 +103,71 @@ static struct op **find_node(CUgraph graph, CUgraphNode handle) {
     return place != 0 ? &graph->ops[place - 1] : NULL;
 }
 
-static CUresult check_dependencies(CUgraph graph, const CUgraphNode *dependencies, size_t count) {
+CUresult graph_check_dependencies(CUgraph graph, const CUgraphNode *dependencies, size_t count) {
     REQUIRE(graph != NULL, CUDA_ERROR_INVALID_VALUE);
     for (size_t i = 0; i < count; i++) {
         REQUIRE(find_node(graph, dependencies[i]) != NULL, CUDA_ERROR_INVALID_VALUE);
     }
+    return CUDA_SUCCESS;
+}
+
+/* Copies keep their nodes' handles, so the oldest graph with the node is the one it was added to.
+ */
+CUgraph graph_with_node(CUgraphNode node) {
+    CUgraph graph = graphs;
+    while (graph != NULL && (graph->is_instance || find_node(graph, node) == NULL)) {
+        graph = graph->next;
+    }
+    return graph;
+}
+
+CUgraph graph_of_exec(CUgraphExec exec) {
+    return exec != NULL ? exec->graph : NULL;
+}
+
+CUresult graph_replace(CUgraph graph, CUgraphNode node, struct op *op) {
+    struct op **place = graph != NULL ? find_node(graph, node) : NULL;
+    bool is_same_kind = place != NULL && (*place)->type == op->type &&
+                        (!(*place)->has_node_type || (*place)->node_type == op->node_type) &&
+                        ranges_get(&graph->children, (uint64_t)node, NULL) == 0;
+    op_destroy(is_same_kind ? *place : op);
+    REQUIRE(is_same_kind, CUDA_ERROR_INVALID_VALUE);
+    *place = op;
+    return CUDA_SUCCESS;
+}
+
+/* The child's ops are copied in, and the last one stands for it. */
+CUresult graph_add_child(CUgraphNode *node, CUgraph graph, CUgraph child) {
+    REQUIRE(child != NULL && child != graph && child->count > 0, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(!child->has_memory, CUDA_ERROR_NOT_SUPPORTED);
+    for (size_t i = 0; i < child->count; i++) {
+        *node = graph_add(graph, op_clone(child->ops[i]));
+    }
+    copy_holders(graph, child);
+    ranges_set(&graph->children, (uint64_t)*node, (uint64_t)*node + 1, child->count);
+    return CUDA_SUCCESS;
+}
+
+/* Replaces `source->count` ops with copies of the source's, or none if their kinds differ. */
+static bool update_ops(struct op **ops, CUgraph source) {
+    for (size_t i = 0; i < source->count; i++) {
+        if (ops[i]->type != source->ops[i]->type) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < source->count; i++) {
+        op_destroy(ops[i]);
+        ops[i] = op_clone(source->ops[i]);
+    }
+    return true;
+}
+
+CUresult graph_replace_child(CUgraph graph, CUgraphNode node, CUgraph child) {
+    REQUIRE(graph != NULL && child != NULL && child != graph && child->count > 0 &&
+                ranges_get(&graph->children, (uint64_t)node, NULL) == child->count &&
+                update_ops(find_node(graph, node) + 1 - child->count, child),
+            CUDA_ERROR_INVALID_VALUE);
+    copy_holders(graph, child);
     return CUDA_SUCCESS;
 }
 
@@ -137,57 +201,15 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
     return CUDA_SUCCESS;
 }
 
-static CUresult create_kernel_op(struct op **op, const CUDA_KERNEL_NODE_PARAMS *params) {
-    return launch_create_op(
-        op, params->func != NULL ? params->func : (CUfunction)params->kern,
-        (struct shape){{params->gridDimX, params->gridDimY, params->gridDimZ},
-                       {params->blockDimX, params->blockDimY, params->blockDimZ}},
-        params->kernelParams, params->extra);
-}
-
-CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                                 size_t count, const CUDA_KERNEL_NODE_PARAMS *params) {
-    SIM_ENTER(NEEDS_CONTEXT);
-    TRY(check_dependencies(graph, dependencies, count));
-    struct op *op = NULL;
-    TRY(create_kernel_op(&op, params));
-    *node = graph_add(graph, op);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                              size_t count, const CUDA_MEMCPY3D *copy, CUcontext context) {
-    SIM_ENTER(NEEDS_CONTEXT);
-    REQUIRE(context != NULL, CUDA_ERROR_INVALID_VALUE);
-    TRY(check_dependencies(graph, dependencies, count));
-    struct op *op = NULL;
-    TRY(transfer_create_op(&op, transfer_from_3d(copy)));
-    *node = graph_add(graph, op);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *params) {
-    SIM_ENTER(NEEDS_CONTEXT);
-    TRY(check_dependencies(graph, dependencies, count));
-    REQUIRE(params->poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-                params->accessDescCount == 0,
-            CUDA_ERROR_NOT_SUPPORTED);
-    TRY(device_check(params->poolProps.location.id));
-    struct op *op = NULL;
-    TRY(graph_memory_allocation_op(&op, &params->dptr, params->bytesize,
-                                   params->poolProps.location.id, 0));
-    *node = graph_add(graph, op);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                               size_t count, CUdeviceptr address) {
-    SIM_ENTER(NEEDS_CONTEXT);
-    TRY(check_dependencies(graph, dependencies, count));
-    struct op *op = NULL;
-    TRY(graph_memory_free_op(&op, address, false));
-    *node = graph_add(graph, op);
+/* The types of captured nodes are not recorded. */
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
+    SIM_ENTER(NEEDS_INIT);
+    CUgraph graph = graph_with_node(node);
+    REQUIRE(graph != NULL && type != NULL, CUDA_ERROR_INVALID_VALUE);
+    const struct op *op = *find_node(graph, node);
+    bool is_child = ranges_get(&graph->children, (uint64_t)node, NULL) != 0;
+    REQUIRE(is_child || op->has_node_type, CUDA_ERROR_NOT_SUPPORTED);
+    *type = is_child ? CU_GRAPH_NODE_TYPE_GRAPH : op->node_type;
     return CUDA_SUCCESS;
 }
 
@@ -197,18 +219,6 @@ CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned co
     REQUIRE(graph != NULL && object != NULL && count > 0, CUDA_ERROR_INVALID_VALUE);
     struct op *holder = user_object_holder(object, count, flags == CU_GRAPH_USER_OBJECT_MOVE);
     LL_PREPEND(graph->holders, holder);
-    return CUDA_SUCCESS;
-}
-
-/* The child's nodes are copied in, and its last one stands for it. */
-CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                                  size_t count, CUgraph child) {
-    SIM_ENTER(NEEDS_INIT);
-    TRY(check_dependencies(graph, dependencies, count));
-    REQUIRE(child != NULL && child != graph && child->count > 0, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(!child->has_memory, CUDA_ERROR_NOT_SUPPORTED);
-    add_copies(graph, child);
-    *node = (CUgraphNode)graph->ids[graph->count - 1];
     return CUDA_SUCCESS;
 }
 
@@ -224,6 +234,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned 
         .graph = add_copies(graph_create(), graph),
         .device = device,
         .frees_first = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0};
+    (*exec)->graph->is_instance = true;
     if (graph->has_memory) {
         graph->instance = *exec;
         (*exec)->source = graph;
@@ -248,30 +259,11 @@ CUresult cuGraphExecDestroy(CUgraphExec exec) {
 CUresult cuGraphExecUpdate_v2(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info) {
     SIM_ENTER(NEEDS_CONTEXT);
     *info = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
-    REQUIRE(exec->graph->count == graph->count, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
-    for (size_t i = 0; i < graph->count; i++) {
-        REQUIRE(exec->graph->ops[i]->type == graph->ops[i]->type,
-                CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
-    }
-    for (size_t i = 0; i < graph->count; i++) {
-        op_destroy(exec->graph->ops[i]);
-        exec->graph->ops[i] = op_clone(graph->ops[i]);
-    }
+    REQUIRE(exec->graph->count == graph->count && update_ops(exec->graph->ops, graph),
+            CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
     drop_holders(exec->graph);
     copy_holders(exec->graph, graph);
     info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode handle,
-                                           const CUDA_KERNEL_NODE_PARAMS *params) {
-    SIM_ENTER(NEEDS_CONTEXT);
-    struct op **node = find_node(exec->graph, handle);
-    REQUIRE(node != NULL, CUDA_ERROR_INVALID_VALUE);
-    struct op *op = NULL;
-    TRY(create_kernel_op(&op, params));
-    op_destroy(*node);
-    *node = op;
     return CUDA_SUCCESS;
 }
 

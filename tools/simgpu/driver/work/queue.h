@@ -28,6 +28,8 @@ struct op {
     uint64_t submitted_ns;
     bool is_uncomputed; /* a kernel whose results simgpu makes up */
     bool is_operators;  /* it was submitted inside an operator (work/operators.h) */
+    bool has_node_type; /* it was added to a graph by hand, and not captured */
+    CUgraphNodeType node_type;
 };
 
 /* A point in a stream. */

@@ -19,6 +19,9 @@ struct transfer {
 };
 
 struct transfer transfer_from_3d(const CUDA_MEMCPY3D *copy);
+/* A misaligned memset gets no address, and so is refused. */
+struct transfer transfer_fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value,
+                              size_t element_bytes, size_t width, size_t height);
 CUresult transfer_create_op(struct op **created, struct transfer transfer);
 CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchronous);
 /* Whether the op is a copy that, as its pages lie now, is from host to host with a host frame. */
