@@ -1,6 +1,7 @@
 #include "shim/cuda/unmanaged.h"
 #include "core/text.h"
 #include "shim/process/hash.h"
+#include "shim/profiler/jax.h"
 #include "shim/profiler/profiler.h"
 
 struct record {
@@ -25,7 +26,7 @@ static void say_if_much(int device, const char *reason) {
         profiler_warn(
             WARNING_PASSED_THROUGH,
             "%s of device memory is left to the driver and cannot be offloaded, because %s",
-            text_size(total_bytes).text, reason);
+            text_size(total_bytes).text, jax_arena_reason() ?: reason);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "shim/cuda/segments.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/frameworks/torch_cache.h"
+#include "shim/profiler/jax.h"
 #include "shim/profiler/profiler.h"
 
 static bool has_served;
@@ -81,6 +82,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     }
     if (is_virtual) {
         torch_cache_before_handle(properties->location.id, size_bytes);
+    } else {
+        jax_note_create(__builtin_return_address(0));
     }
     process_lock();
     contexts_current_unlocking();
