@@ -21,7 +21,8 @@ $(BUILD)/tests/xla_cuda_plugin.so: $(BUILD)/obj/tests/clients/xla_arena.o $(PLAI
 	@$(LINK_SHARED) $(LINK_DRIVER)
 
 COMPILERS = nvidia-nvvm==13.0.88 nvidia-cuda-runtime==13.0.96
-JAX_PACKAGES = jax==0.10.2 jax-cuda13-plugin==0.10.2 nvidia-cuda-nvcc==13.0.88 $(COMPILERS) pytest
+JAX_PACKAGES = jax==0.10.2 jax-cuda13-plugin==0.10.2 nvidia-cuda-nvcc==13.0.88 \
+    nvidia-cuda-nvdisasm==13.2.86 $(COMPILERS) pytest
 CLIENT_PACKAGES = cuda-core==1.3.1 cuda-bindings==13.5.1 numba-cuda==0.30.4 numba==0.68.1 gguf==0.19.0 \
     nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88 nvidia-cuda-cccl==13.0.85 $(COMPILERS) pytest
 LLAMA_PACKAGE = llama.cpp=7700=cuda130_he6c2680_0
