@@ -137,7 +137,10 @@ Test(graph_nodes, a_capture_can_add_to_a_graph) {
     OK(cuStreamBeginCaptureToGraph(stream, graph, &node, NULL, 1, CU_STREAM_CAPTURE_MODE_GLOBAL));
     OK(gpu_add(MIX, first, BYTES, 4, stream));
     OK(cuStreamEndCapture(stream, &captured));
-    cr_assert_eq(captured, graph);
+    CUgraphNode roots[2] = {NULL, node};
+    size_t count = COUNT(roots);
+    OK(cuGraphGetRootNodes(captured, roots, &count));
+    cr_assert(captured == graph && count == 1 && roots[0] == node && roots[1] == NULL);
     launch();
     cr_assert(gpu_holds(first, BYTES, 7));
 }

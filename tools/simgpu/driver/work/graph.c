@@ -192,13 +192,25 @@ CUresult cuGraphDestroy(CUgraph graph) {
     return CUDA_SUCCESS;
 }
 
+static CUresult list_nodes(CUgraph graph, size_t most, CUgraphNode *nodes, size_t *count) {
+    REQUIRE(graph != NULL && count != NULL, CUDA_ERROR_INVALID_VALUE);
+    size_t listed = MIN(graph->count, most);
+    for (size_t i = 0; nodes != NULL && i < *count; i++) {
+        nodes[i] = i < listed ? (CUgraphNode)graph->ids[i] : NULL;
+    }
+    *count = nodes != NULL ? MIN(*count, listed) : listed;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
     SIM_ENTER(NEEDS_INIT);
-    for (size_t i = 0; nodes != NULL && i < *count; i++) {
-        nodes[i] = i < graph->count ? (CUgraphNode)graph->ids[i] : NULL;
-    }
-    *count = nodes != NULL ? MIN(*count, graph->count) : graph->count;
-    return CUDA_SUCCESS;
+    return list_nodes(graph, SIZE_MAX, nodes, count);
+}
+
+/* Every graph is a chain here, so it has at most one root. */
+CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
+    SIM_ENTER(NEEDS_INIT);
+    return list_nodes(graph, 1, nodes, count);
 }
 
 /* The types of captured nodes are not recorded. */
