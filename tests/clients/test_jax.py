@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 CARD_BYTES = 24 << 30
-LARGE = (10, 16384, 4096)
+LARGE = (10, 16384, 4608)
 SMALL = (2, 1024, 1024)
 STEPS = 6
 
