@@ -20,7 +20,14 @@ test-versions: product install-versions ## Install PyTorch 2.4, 2.6, 2.8 and 2.1
 	@TEST_BUILD=$(abspath $(BUILD)) TEST_RELEASES="$(RELEASES)" TEST_LAUNCHED=$(LAUNCHED_BY_RELEASE) \
 	    $(TORCH_PYTHON) -B -m pytest -q -rP tests/versions
 
-audit-versions: $(BUILD)/audit install-versions ## Check the listed kernels in their machine code; with ONLY=launched, those of test-versions
+# A whole library takes long. ONLY=launched audits the kernels that test-versions ran, and
+# ONLY=sample one instantiation of each kernel and functor.
+kernels.launched = cat $(LAUNCHED_BY_RELEASE)/$$release.txt
+kernels.sample = $< --names $$card $$library | awk -F '\t' '$$1 == "listed" && !seen[$$2]++ {print $$3}'
+
+audit-versions: $(BUILD)/audit install-versions ## Check the listed kernels in their machine code; ONLY=launched or sample picks some
+	$(if $(ONLY),$(if $(kernels.$(ONLY)),,$(error ONLY must be launched or sample)))
 	@status=0; for release in $(RELEASES); do echo "PyTorch $$release:"; \
-	    printf '%s\n' $(CARDS) | xargs -P0 -I{} $< {} $(CACHE)/torch-$$release/lib/python3*/site-packages/torch/lib/libtorch_cuda.so \
-	        $(if $(ONLY),$(LAUNCHED_BY_RELEASE)/$$release.txt) || status=1; done; exit $$status
+	    library=$$(ls $(CACHE)/torch-$$release/lib/python3*/site-packages/torch/lib/libtorch_cuda.so); \
+	    for card in $(CARDS); do $(if $(ONLY),$(kernels.$(ONLY)) |) $< $$card $$library $(if $(ONLY),/dev/stdin) || status=1; done; \
+	done; exit $$status

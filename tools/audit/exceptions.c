@@ -33,6 +33,10 @@ static const struct {
      "are not scaled, and with 64-bit offsets they look like pointers."},
     {"sort_postprocess_kernel lpmax_cleanup searchsorted_cuda_kernel", UNSCALED, NULL,
      "They index arrays of single bytes."},
+    {"indexing_backward_kernel indexing_backward_kernel_quantized", NO_BASE, NULL,
+     "In PyTorch 2.4 they add a 64-bit offset that the compiler keeps among its literals, in "
+     "constant "
+     "bank 2. The analysis takes that for a base."},
     {"max_pool_backward_nhwc", LOADED, NULL,
      "It only compares the 64-bit indices that it loads, and reads a gradient where they match."},
     {"multi_tensor_apply_kernel", UNSCALED | LOADED, "FusedAdamMathFunctor*",
