@@ -41,6 +41,9 @@ static const struct {
      "It only compares the 64-bit indices that it loads, and reads a gradient where they match."},
     {"multi_tensor_apply_kernel", UNSCALED | LOADED, "FusedAdamMathFunctor*",
      "It keeps its tensors' pointers in a local array, beside the values that it loads."},
+    {"multi_tensor_apply_kernel", LOADED, "FusedSgdMathFunctor",
+     "It fetches the pointer to its learning rate under one test for null, and uses it under a "
+     "second. Where the test fails, the register may hold a loaded value."},
     {"fmha_cutlass* flash_fwd_* flash_bwd_*", NO_BASE | UNSCALED | LOADED | CALL, NULL,
      "Attention adds sequence offsets that it loads, under tests of null pointers, and spills its "
      "tiles' pointers to the stack. A build for another card only calls printf."},
