@@ -78,7 +78,6 @@ def ctc_loss(scores: Tensor, labels: Tensor, *arguments: Any) -> tuple[Tensor, T
 
 
 PLAIN: dict[Any, Callable[..., Any]] = {
-    aten._scaled_dot_product_cudnn_attention_backward.default: attention_backward,
     aten.cudnn_batch_norm.default: batch_norm,
     aten.cudnn_batch_norm_backward.default: batch_norm_backward,
     aten.cudnn_grid_sampler.default: grid_sampler,
@@ -92,5 +91,10 @@ PLAIN: dict[Any, Callable[..., Any]] = {
 
 
 def install() -> None:
-    substitutes.SEEDED[aten._scaled_dot_product_cudnn_attention.default] = attention
     substitutes.PLAIN.update(PLAIN)
+    # In PyTorch 2.4 this attention is off unless a variable turns it on, and has other arguments.
+    forward = aten._scaled_dot_product_cudnn_attention.default
+    if "attn_bias" in str(forward._schema):
+        backward = aten._scaled_dot_product_cudnn_attention_backward.default
+        substitutes.SEEDED[forward] = attention
+        substitutes.PLAIN[backward] = attention_backward

@@ -4,7 +4,10 @@
 
 #include <sys/param.h>
 
-int cudnnBackendFinalize(struct descriptor *descriptor);
+enum { FIRST_VERSION_WITH_CONFIG_SIZES = 90200 };
+
+EXPORTED size_t cudnnGetVersion(void);
+EXPORTED int cudnnBackendFinalize(struct descriptor *descriptor);
 
 static int set_integer(struct descriptor *descriptor, int name, int64_t value) {
     return descriptor_set(descriptor, name, CUDNN_TYPE_INT64, 1, &value);
@@ -171,6 +174,8 @@ EXPORTED int cudnnBackendGetAttribute(const struct descriptor *descriptor, int n
         name == CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION) {
         return CUDNN_STATUS_NOT_SUPPORTED;
     }
+    DNN_REQUIRE(name != CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE ||
+                cudnnGetVersion() >= FIRST_VERSION_WITH_CONFIG_SIZES);
     const struct attribute *attribute = descriptor_find(descriptor, name);
     DNN_REQUIRE(attribute == NULL || attribute->type == type);
     int64_t found = attribute != NULL ? attribute->count : 0;

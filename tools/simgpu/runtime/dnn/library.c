@@ -9,15 +9,15 @@ enum { OWN_VERSION = 92801 };
 
 static size_t version = OWN_VERSION;
 
+EXPORTED size_t cudnnGetVersion(void);
+
 /* PyTorch refuses a cuDNN that is older than the one it was built with, and builds its graphs to
- * suit the version. So the stand-in takes the version of the library that it stands in front of. */
+ * suit the version. So the stand-in takes the version of the library that it stands in front of.
+ * That library may also be the stand-in itself, under cuDNN's name. */
 static void find_version(void) {
     void *library = dlopen("libcudnn.so.9", RTLD_LAZY | RTLD_NOLOAD);
-    bool is_stand_in = library != NULL && dlsym(library, "cudaMalloc") != NULL &&
-                       dlsym(library, "cublasCreate_v2") != NULL;
-    size_t (*ask)(void) =
-        library != NULL && !is_stand_in ? dlsym(library, "cudnnGetVersion") : NULL;
-    size_t found = ask != NULL ? ask() : 0;
+    size_t (*ask)(void) = library != NULL ? dlsym(library, "cudnnGetVersion") : NULL;
+    size_t found = ask != NULL && ask != cudnnGetVersion ? ask() : 0;
     version = found != 0 ? found : version;
     if (library != NULL) {
         dlclose(library);
