@@ -38,6 +38,62 @@ DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
     Mutant(
+        "an-rnn-holds-its-weights-gradients",
+        "cudnn_older",
+        "shim/frameworks/cudnn_rnn.c",
+        "library_call_add(&call, dweights, weights_bytes, USES);",
+        "",
+    ),
+    Mutant(
+        "an-rnn-holds-its-dropout-states",
+        "cudnn_older",
+        "shim/frameworks/cudnn_rnn.c",
+        "library_call_add(call, states, 0, USES);",
+        "",
+    ),
+    Mutant(
+        "batch-norm-holds-its-statistics",
+        "cudnn_older",
+        "shim/frameworks/cudnn_batch_norm.c",
+        "x, y, scale, bias, mean, variance);",
+        "x, y, scale, bias);",
+    ),
+    Mutant(
+        "a-job-that-fits-is-promised-no-workspace",
+        "cudnn_workspace",
+        LIMITS,
+        "facts.overflows ? saturating_sub(granted_bytes, told.free_bytes) : 0",
+        "saturating_sub(granted_bytes, told.free_bytes)",
+    ),
+    Mutant(
+        "only-the-allocator-is-promised-a-workspace",
+        "cudnn_workspace",
+        "shim/frameworks/cudnn_workspace.c",
+        "&& torch_cache_is_on_stack()",
+        "",
+    ),
+    Mutant(
+        "an-execution-ends-the-choice-of-plan",
+        "cudnn_workspace",
+        CUDNN,
+        "cudnn_workspace_chosen();",
+        "",
+    ),
+    Mutant(
+        "benchmark-gets-its-workspace",
+        "cudnn_workspace",
+        CUDNN,
+        "cudnn_workspace_offered(*(const int64_t *)elements);",
+        "",
+    ),
+    Mutant(
+        "engines-that-would-spill-come-last",
+        "cudnn_workspace",
+        "shim/frameworks/cudnn_workspace.c",
+        "!exceeds(configs[i], room_bytes)",
+        "true",
+    ),
+    Mutant(
         "an-index-claims-its-reach",
         "libraries",
         "shim/frameworks/kernels.c",
