@@ -136,15 +136,15 @@ const struct option_row option_rows[] = {
      "programs as they come and go."},
     {"HEADROOM", parse_size, FIELD(headroom), "auto",
      "a size such as 512MiB, a percentage of the card, or auto",
-     "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card, of "
-     "which a job may use all but a 32nd if it then fits."},
+     "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card. A "
+     "job may use up to 31/32 of an automatic headroom if that lets it fit."},
     {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto",
      "a size such as 64GiB, a percentage of RAM, or auto",
      "Pinned host memory for this process. Auto is half of what the usable NUMA nodes and the "
      "cgroup allow, split among local ranks. A larger value is honoured, with a warning, as far as "
      "the cgroup allows."},
     {"CGROUP", parse_choice, FIELD(cgroup), "keep", "keep, ignore",
-     "Whether pinned memory keeps to the cgroup's limit. The kernel does not count it there."},
+     "Whether pinned memory keeps to the cgroup's limit. Linux does not count it there."},
     {"POLICY", parse_choice, FIELD(policy), "predict", POLICY_NAMES,
      "What to offload: the page needed last, the one unused longest, the one with the lowest "
      "importance x uses / (1 + age), or only what overflows."},

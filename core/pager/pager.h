@@ -14,8 +14,10 @@
 struct pager;
 struct policy;
 struct steps;
-struct thread_state; /* one of the program's threads; NULL is borne wherever one is asked for */
-struct tracker;      /* how far one of its streams has got */
+/* One of the program's threads. Every function that takes a thread_state accepts NULL. */
+struct thread_state;
+/* How much of a stream's work is done. */
+struct tracker;
 
 /* Setting up */
 
@@ -262,7 +264,8 @@ enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t en
 void pager_unpin(struct pager *pager, uint64_t start, uint64_t end);
 enum status pager_set_importance(struct pager *pager, uint64_t start, uint64_t end,
                                  float importance);
-/* Waits until the pages are on the host, and gives their frames to the driver. Pinned ones stay. */
+/* Waits until the pages are on the host, and gives their frames to the driver. Pages that are
+ * locked on the device stay there. */
 enum status pager_offload_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 /* Starts the pages toward the device. */
 enum status pager_prefetch_unlocking(struct pager *pager, uint64_t start, uint64_t end);
@@ -335,7 +338,7 @@ bool pager_visit_mapped(const struct pager *pager, int device,
                         bool (*visit)(uint64_t address, uint64_t size_bytes, int argument),
                         int argument);
 
-/* These take the pager's own addresses, and hold for as long as the pages are kept still. */
+/* These take the pager's own addresses, and hold for as long as the pages are kept from moving. */
 bool pager_is_on_host(const struct pager *pager, uint64_t address);
 /* How many of the range's bytes come before its pages change tier; UINT64_MAX if they do not. */
 uint64_t pager_uniform_bytes(const struct pager *pager, uint64_t start, uint64_t end);

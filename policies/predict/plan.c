@@ -9,7 +9,7 @@ struct lateness {
 
 struct direction {
     struct lateness expected;
-    struct lateness feared; /* the same with COPY_MARGIN and HEAD_START_STREAMS */
+    struct lateness feared; /* the same with COPY_MARGIN and HEAD_START_PAIRS */
     float stall_ns;         /* how long it has made the GPU wait, over the slots examined so far */
 };
 
@@ -20,14 +20,13 @@ struct planner {
     const struct policy_view *view;
     struct page_costs costs;
     /* A steady flow of pages needs one copy queue of frames to copy into and another to copy out
-     * of. `stream_pages` is those two queues, and `stream_ns` is the time to fetch that many pages.
-     * Neither refers to a CUDA stream. */
-    int32_t stream_pages;
-    float stream_ns;
+     * of. `pair_pages` is those two queues, and `pair_ns` is the time to fetch that many pages. */
+    int32_t pair_pages;
+    float pair_ns;
     /* Fetches are `in`, and evictions are `out`. */
     struct direction in, out;
     float worst_out_ns; /* the evictions' greatest expected lateness over all planned slots */
-    uint32_t near;      /* the last slot that starts within `stream_ns` from now */
+    uint32_t near;      /* the last slot that starts within `pair_ns` from now */
 };
 
 /* Each move takes a remap, and one thread makes all remaps. So a page costs at least one remap, or
@@ -73,7 +72,7 @@ static void see_deadline(const struct planner *planner, struct direction *direct
                          float copy_ns, float time_ns) {
     keep_latest(&direction->expected, copy_ns - time_ns, slot);
     keep_latest(&direction->feared,
-                copy_ns * COPY_MARGIN + HEAD_START_STREAMS * planner->stream_ns - time_ns, slot);
+                copy_ns * COPY_MARGIN + HEAD_START_PAIRS * planner->pair_ns - time_ns, slot);
 }
 
 /* Finds each direction's lateness and deadline. The time that a direction has before a slot is the
@@ -96,12 +95,12 @@ static void find_deadlines(struct planner *planner) {
         const struct covered_slot *covered = &planner->cover->slots[slot];
         float in_ns = fetches_ns(&planner->costs, covered->fetches, covered->evictions);
         float out_ns = evictions_ns(&planner->costs, covered->fetches, covered->evictions);
-        if (before_ns[slot] + MAX(in->stall_ns, out->stall_ns) <= planner->stream_ns) {
+        if (before_ns[slot] + MAX(in->stall_ns, out->stall_ns) <= planner->pair_ns) {
             planner->near = slot;
         }
 
         float time_ns = before_ns[slot] + out->stall_ns;
-        if (covered->spare <= 0 && in_ns - time_ns < MAX(in->expected.ns, 0) - planner->stream_ns) {
+        if (covered->spare <= 0 && in_ns - time_ns < MAX(in->expected.ns, 0) - planner->pair_ns) {
             last_in = MIN(last_in, MAX(covered->next_victim, slot));
         }
         if (covered->fetches > 0 && slot <= last_in) {
@@ -112,7 +111,7 @@ static void find_deadlines(struct planner *planner) {
         time_ns = before_ns[slot] + in->stall_ns;
         is_out_followed &=
             slot <= planner->cover->last_choice ||
-            out_ns - time_ns >= out->expected.ns - CAUGHT_UP_STREAMS * planner->stream_ns;
+            out_ns - time_ns >= out->expected.ns - CAUGHT_UP_PAIRS * planner->pair_ns;
         if (covered->evictions > 0 && is_out_followed) {
             see_deadline(planner, out, slot, out_ns, time_ns);
         }
@@ -157,7 +156,7 @@ static int32_t count_late_fetches(const struct planner *planner) {
     for (uint32_t slot = planner->situation->end; slot-- > planner->situation->first;) {
         const struct covered_slot *covered = &planner->cover->slots[slot];
         int32_t frames = pages_in(spare_evictions(planner, slot), 1) +
-                         (slot <= planner->near ? planner->stream_pages : 0);
+                         (slot <= planner->near ? planner->pair_pages : 0);
         if (covered->next_victim <= feared.deadline && covered->next_victim < leaving_due) {
             frames = MIN(frames, covered->spare);
         }
@@ -192,7 +191,7 @@ static int32_t count_late_for_fetches(const struct planner *planner) {
         float possible = before_ns[slot] / planner->costs.fetch_ns - (float)covered->fetches;
         float frames = MIN(ahead, possible) - (float)covered->spare;
         if (frames > 0 && covered->next_victim > planner->in.feared.deadline) {
-            most = MAX(most, COPY_MARGIN * frames + (float)planner->stream_pages -
+            most = MAX(most, COPY_MARGIN * frames + (float)planner->pair_pages -
                                  spare_evictions(planner, slot));
         }
     }
@@ -208,7 +207,7 @@ static void plan_evictions(const struct planner *planner, int32_t near_fetches,
     const struct policy_view *view = planner->view;
     struct lateness feared = planner->out.feared;
     uint32_t after = feared.ns > 0 ? MAX(planner->near, feared.deadline) : planner->near;
-    int32_t batch = 2 * planner->stream_pages;
+    int32_t batch = 2 * planner->pair_pages;
     int32_t for_fetches = feared.ns > 0 ? 0 : count_late_for_fetches(planner);
     int32_t missing = count_missing_frames(planner, MIN(late_fetches, batch));
     memcpy(plan->chosen, cover->chosen, sizeof plan->chosen);
@@ -223,7 +222,7 @@ static void plan_evictions(const struct planner *planner, int32_t near_fetches,
     float margin = feared.ns > 0 || for_fetches > 0 ? PINNING_MARGIN : 1;
     plan->evictions = (int32_t)(overflow * margin) + batch - cover->on_host;
     plan->overflowing = (int32_t)overflow - cover->on_host;
-    bool has_time = planner->out.expected.ns + planner->stream_ns <= 0 && for_fetches == 0;
+    bool has_time = planner->out.expected.ns + planner->pair_ns <= 0 && for_fetches == 0;
     if (has_time && planner->in.expected.ns > 0 && plan->fetches > 0) {
         plan->evictions = MIN(plan->evictions, missing);
     }
@@ -244,9 +243,11 @@ static uint32_t find_leaving_due(const struct cover *cover, const struct situati
 /* Decides whether a page that is used once and then leaves again is better used in place. A fetch
  * that is on time costs nothing, so this requires fetches to be late. Then each page takes a fetch
  * and an eviction, which overlap with each other and with compute, whereas use in place adds to the
- * compute time. Use in place wins if that sum is no longer than the slower copy. Since it saves the
- * eviction, it also wins if evictions are behind by at least as many pages as must be fetched by
- * the deadline, and there are other pages to evict meanwhile. */
+ * compute time. Use in place wins in two cases:
+ *
+ * - The page's time in place plus its share of compute time is no longer than the slower copy.
+ * - Evictions are behind by at least as many pages as must be fetched by the deadline, and there
+ *   are other pages to evict meanwhile. Use in place then helps because it saves an eviction. */
 static bool prefers_in_place(const struct planner *planner) {
     const struct page_costs *costs = &planner->costs;
     struct lateness in = planner->in.expected;
@@ -258,9 +259,9 @@ static bool prefers_in_place(const struct planner *planner) {
     float compute_ns = planner->plan->compute_before_ns[in.deadline] / fetches;
     float round_trip_ns = MAX(fetches_ns(costs, 1, 1), evictions_ns(costs, 1, 1));
     bool has_backlog =
-        planner->cover->chosen[IDLE_DIRTY].count >= BACKLOG_STREAMS * planner->stream_pages;
+        planner->cover->chosen[IDLE_DIRTY].count >= BACKLOG_PAIRS * planner->pair_pages;
     return costs->in_place_ns + compute_ns <= round_trip_ns ||
-           (has_backlog && out_ns > planner->stream_ns && out_ns >= fetches * costs->evict_ns);
+           (has_backlog && out_ns > planner->pair_ns && out_ns >= fetches * costs->evict_ns);
 }
 
 void plan_make(struct plan *plan, const struct cover *cover, const struct situation *situation,
@@ -271,18 +272,18 @@ void plan_make(struct plan *plan, const struct cover *cover, const struct situat
                               .situation = situation,
                               .view = view,
                               .costs = costs_with_remaps(view->costs),
-                              .stream_pages = 2 * (int32_t)view->queue_pages,
+                              .pair_pages = 2 * (int32_t)view->queue_pages,
                               .in = {never, never, 0},
                               .out = {never, never, 0},
                               .worst_out_ns = -FLT_MAX};
-    planner.stream_ns = (float)planner.stream_pages * planner.costs.fetch_ns;
+    planner.pair_ns = (float)planner.pair_pages * planner.costs.fetch_ns;
     find_deadlines(&planner);
 
-    int32_t near_fetches = MIN(cover->slots[planner.near].due, planner.stream_pages);
+    int32_t near_fetches = MIN(cover->slots[planner.near].due, planner.pair_pages);
     int32_t late_fetches = count_late_fetches(&planner);
     late_fetches = MAX(late_fetches, near_fetches);
     int32_t free_fetches =
-        planner.out.expected.ns > planner.stream_ns ? 0 : count_free_fetches(&planner);
+        planner.out.expected.ns > planner.pair_ns ? 0 : count_free_fetches(&planner);
     plan->fetches = MAX(late_fetches, free_fetches);
     plan->leaving_due = find_leaving_due(cover, situation);
     plan->prefers_in_place = prefers_in_place(&planner);

@@ -84,8 +84,8 @@ static bool is_ready(const struct predict *predict, const struct entry *entry) {
 }
 
 /* Compares the last-due page of each kind, and then the oldest unpredicted page. A launch is
- * waiting, so a busy page never displaces a ready one of an earlier kind, even if it takes fewer
- * copies. */
+ * waiting, so a busy page never displaces a ready one whose kind comes earlier in `enum idle_kind`,
+ * even if it takes fewer copies. */
 static uint32_t victim(void *state) {
     struct predict *predict = state;
     struct agenda *agenda = &predict->agenda;

@@ -1,7 +1,8 @@
 #include "policies/predict/schedule.h"
 
 /* This step has had a few launches more or fewer than the last, so all that is still to come is
- * that much later or earlier. A whole optimizer may take only a dozen launches. */
+ * that much later or earlier. A whole optimizer may take only a dozen launches, so even a small
+ * shift matters. */
 static void follow_drift(struct schedule *schedule, struct agenda *agenda) {
     int32_t launches = (int32_t)(agenda->view->period - schedule->outlined_period);
     outline_shift(&schedule->outline, agenda->situation.first, launches);

@@ -1,5 +1,6 @@
 /* The numbers in `predict` that are choices and not measurements. The top of predict.c introduces
- * the terms that are used here. */
+ * most terms that are used here, and plan.h defines *lateness*. The *period* is the step's length
+ * in launches. A *copy queue* is QUEUE_BYTES of copies in one direction. */
 #ifndef MEMSHIM_POLICIES_PREDICT_TUNABLES_H
 #define MEMSHIM_POLICIES_PREDICT_TUNABLES_H
 
@@ -23,14 +24,14 @@ enum {
      * as one copy queue holds if that is more. */
     REPLAN_DIVISOR = 128,
     /* Evictions count as having caught up once their lateness is below its worst by this many times
-     * `stream_ns` (see plan.c). A smaller gain may come only from rounding to slots. */
-    CAUGHT_UP_STREAMS = 3,
+     * `pair_ns` (see plan.c). A smaller gain may come only from rounding to slots. */
+    CAUGHT_UP_PAIRS = 3,
     /* Copies start early by the time that it takes to fill this many pairs of copy queues. A page
      * cannot move until the GPU is done with it, and its digest waits for the running kernel. */
-    HEAD_START_STREAMS = 3,
+    HEAD_START_PAIRS = 3,
     /* Copies to the host can stay busy without the pages that are being fetched if this many pairs
      * of copy queues are already waiting to leave. */
-    BACKLOG_STREAMS = 4,
+    BACKLOG_PAIRS = 4,
     /* A page that is this many launches overdue was predicted wrongly. A shorter delay may only
      * mean that this step has a few launches that the last one did not. */
     OVERDUE_LAUNCHES = 64,

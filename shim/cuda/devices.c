@@ -50,7 +50,7 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
     }
     struct budget limits = limits_first(card);
     uint64_t limit_bytes = limits.limit_bytes;
-    /* The size is for good, and a neighbour may leave. */
+    /* The page size never changes, so allow for the limit growing when another program exits. */
     uint64_t page_bytes = page_bytes_for(MAX(limit_bytes, limits.most_bytes / 2), granule_bytes,
                                          verdict->remap_bytes);
     if (page_bytes > budget_most_bytes(&limits)) {

@@ -5,13 +5,17 @@
 #include "shim/cuda/pools.h"
 #include "shim/profiler/profiler.h"
 
-/* A context alone takes less of its card than the first fraction. The second is the part of an
- * automatic headroom that is kept even from a job that would fit in it. */
-enum { NEIGHBOUR_DIVISOR = 8, KEPT_HEADROOM_DIVISOR = 32 };
+enum {
+    /* A context alone takes less than the card's size divided by this, so more shows that another
+     * program is using the card. */
+    NEIGHBOUR_DIVISOR = 8,
+    /* An automatic headroom divided by this is kept even from a job that would fit with it. */
+    KEPT_HEADROOM_DIVISOR = 32,
+};
 
 static struct {
     bool is_counted_in;
-    uint64_t planning_bytes, automatic_bytes; /* until then */
+    uint64_t planning_bytes, automatic_bytes; /* kept until `is_counted_in` is set */
     uint64_t advertised_bytes;                /* which never changes once it has been told */
 } limits[MAX_DEVICES];
 

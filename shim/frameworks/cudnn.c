@@ -79,7 +79,8 @@ static void describe(struct library_call *call, void *descriptor) {
           call->operands[call->count - 1].address);
 }
 
-/* cuDNN's older calls run through it too, and may pass more than a pack shows. */
+/* cuDNN's legacy calls also reach this hook, and may touch buffers that the variant pack does not
+ * list. */
 int cudnnBackendExecute(void *handle, void *plan, void *variant_pack) {
     ENTER_LIBRARY("libcudnn");
     cudnn_workspace_chosen();

@@ -90,7 +90,8 @@ static struct survey survey_engines(void *heuristics, int64_t most, uint64_t roo
     return survey;
 }
 
-/* Reading all of the results is slow, so that is done only if the caller's part has a misfit. */
+/* Reading all of the results is slow, so that is done only if an engine that the caller asked for
+ * has a workspace that does not fit. */
 static struct survey survey_if_needed(void *heuristics, int64_t most, uint64_t room_bytes) {
     struct survey survey = survey_engines(heuristics, most, room_bytes);
     int64_t total = 0;

@@ -51,7 +51,7 @@ static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
         named ? names_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
-    /* A kernel that has PTX is judged by that, and cannot borrow a listed name. */
+    /* A kernel that has PTX is judged by that, even if its name is on the built-in list. */
     bool is_only_listed = has_ptx && vetted_is_listed(kernel->name);
     kernel->vetted =
         kernel->has_layout && !is_only_listed && vetted_allows(kernel->name, settings_vetted());

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Autotuning loads thousands of modules. Beyond this much of each kind of code, they are kept
- * without it, and their kernels are unbounded. */
+/* Autotuning loads thousands of modules. Beyond this much of each kind of code, further modules'
+ * code is not kept, and their kernels are unbounded. */
 #define MOST_COPIED_BYTES(code) ((code)->kind == CODE_MACHINE ? 64 * MIB : 128 * MIB)
 
 /* What the runtime passes in place of a fat binary, as in fatbinary_section.h. */

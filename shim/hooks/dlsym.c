@@ -94,7 +94,7 @@ static struct route route_name(void *handle, const char *name, const void *calle
     return (struct route){.answer = wrapper};
 }
 
-/* A lookup of cuBLAS or cuDNN in a handle would pass the shim's hooks by. Those libraries' own
+/* A lookup of cuBLAS or cuDNN in a handle would bypass the shim's hooks. Those libraries' own
  * lookups are how their parts reach each other, and are left alone. */
 static struct route route_library_name(void *handle, const char *name, const void *caller) {
     const struct route onward = {.forward = dlsym_real()};

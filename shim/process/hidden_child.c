@@ -100,9 +100,9 @@ void hidden_child_kill(const struct hidden_child *child) {
 }
 
 /* A supervisor that is still waiting runs on the record's stack, so that record is never freed. */
-int hidden_child_reap(struct hidden_child *child, unsigned patience_ms) {
+int hidden_child_reap(struct hidden_child *child, unsigned timeout_ms) {
     for (unsigned waited_ms = 0; child->supervisor > 0 && !is_reaped(child); waited_ms += POLL_MS) {
-        if (waited_ms >= patience_ms) {
+        if (waited_ms >= timeout_ms) {
             return 0;
         }
         poll(NULL, 0, POLL_MS);

@@ -20,8 +20,8 @@ struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file
 /* Also true if something has killed the supervisor. */
 bool hidden_child_has_ended(const struct hidden_child *child);
 void hidden_child_kill(const struct hidden_child *child);
-/* Waits up to `patience_ms` for the child to end. If it ends, this frees the record and returns the
+/* Waits up to `timeout_ms` for the child to end. If it ends, this frees the record and returns the
  * wait status. Otherwise this returns 0, and the record is never freed. */
-int hidden_child_reap(struct hidden_child *child, unsigned patience_ms);
+int hidden_child_reap(struct hidden_child *child, unsigned timeout_ms);
 
 #endif

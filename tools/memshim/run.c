@@ -71,7 +71,8 @@ static char **read_flags(char **arguments, const char **profile, bool *computes)
     return arguments;
 }
 
-/* The warning has been given, and the library would give it again in every process. */
+/* Adds the unit B to a bare number, so that the library does not repeat the warning in every
+ * process. */
 static void add_missing_unit(const char *variable, struct size size) {
     char text[32];
     if (size.lacks_unit) {

@@ -108,8 +108,8 @@ static void redeem_promises(struct space *space) {
     }
 }
 
-/* Promises are redeemed here only if no host memory has been pinned. Otherwise the job overflows
- * anyway, and its launches fetch what they need. */
+/* Pages whose host frame is only reserved get device frames here only if no host memory has been
+ * pinned. Otherwise the job overflows anyway, and its launches fetch what they need. */
 void pager_end_cache_drop(struct pager *pager) {
     ASSERT_LOCKED();
     pager_poll(pager);

@@ -292,7 +292,7 @@ bool pages_claim(struct pages *pages, const struct page *shown, uint64_t seq, bo
 /* Gives the page another frame or none, and the old one to the pool.
  *
  * Rule 6. If even the old frame cannot be mapped again, the page keeps it, and is listed as
- * unmapped so that no work that may touch it is submitted before that is mended. */
+ * unmapped so that no work that may touch it is submitted until it is mapped again. */
 static bool set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps,
                       bool keeps_copy) {
     ASSERT(page->target == NULL && page->copy == NULL);

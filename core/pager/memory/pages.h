@@ -5,8 +5,9 @@
  * that it came from as a *host copy*. It is *clean* if digests show that it still equals that copy,
  * and only the pieces that differ are copied when it leaves.
  *
- * A page on the host is left unmapped, which saves the two slowest remap calls, until work that may
- * touch it is submitted. Until then a discardable one may have only the promise of a frame.
+ * A page on the host is left unmapped, which saves a cuMemSetAccess and a cuMemUnmap, until work
+ * that may touch it is submitted. Until then a discardable one may have only the promise of a
+ * frame.
  *
  * Pages are read-only outside pages.c. They change by the transitions below, each of which asserts
  * the rules and brings the lists and the policy up to date. */
@@ -22,7 +23,7 @@
 
 enum page_list {
     PAGES_DISCARDABLE, /* discardable, on the device, and free to go; oldest first */
-    PAGES_UNMAPPED,    /* in use */
+    PAGES_UNMAPPED,    /* in an allocation, but not mapped */
     PAGES_VACANT,      /* with a frame, but in no allocation */
     PAGES_ON_HOST,
     PAGES_LENDING, /* discardable, with a real host frame that it can spare; oldest first */
@@ -162,7 +163,7 @@ bool pages_may_move(const struct pages *pages, const struct page *page);
 /* Looks only at the head of the list. NULL if none there may move. */
 const struct page *pages_first_movable(const struct pages *pages, enum page_list list);
 
-/* Who has bytes in it. A `sign` is 1 to add and -1 to take away. */
+/* The page's allocations and live bytes. A `sign` is 1 to add and -1 to take away. */
 void pages_join_allocation(struct pages *pages, const struct page *page);
 void pages_leave_allocation(struct pages *pages, const struct page *page);
 void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign);
@@ -173,7 +174,7 @@ void pages_keep_allocated(struct pages *pages);
 void pages_orphan(struct pages *pages, const struct page *page, bool is_orphaned);
 void pages_cede(const struct page *page, bool is_ceded);
 
-/* Where it ought to be. A pin gives up an eviction. */
+/* Locks and placement hints. Locking a page on the device gives up its eviction. */
 void pages_pin(struct pages *pages, const struct page *page, int sign);
 void pages_hint(struct pages *pages, const struct page *page, int sign, float importance);
 /* The policy learns of it with the page's next change. */
@@ -184,7 +185,7 @@ struct page_facts pages_facts(const struct pages *pages, const struct page *page
 void pages_renew(struct pages *pages, const struct page *page, bool is_whole);
 
 /* A launch that uses it holds it, so that it is not evicted while the launch waits. Then it claims
- * every page that it may touch, which maps it and keeps it still until work `seq` is done. */
+ * every page that it may touch, which maps it and keeps it from moving until work `seq` is done. */
 void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use);
 bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, bool was_held);
 

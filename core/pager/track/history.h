@@ -61,7 +61,8 @@ static inline struct recorded_launch *history_launch(struct history *history, ui
     return ring_holds(ring, time - 1) ? &history->launches[ring_index(ring, time - 1)] : NULL;
 }
 
-/* The lag, unless the same launches have turned out to use different tensors each time. */
+/* The length of the repeating series of launches (the lag of core/steps.h), unless the same
+ * launches have turned out to use different tensors each time. */
 static inline uint32_t history_period(struct history *history) {
     const struct steps *steps = &history->steps;
     return history->trust >= 0 && history_launch(history, steps->now - steps->lag) != NULL

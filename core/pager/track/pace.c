@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-/* A move takes one more remap than is timed, to take its frame from another page or give it one. */
+/* A move makes two remaps, and only one is timed. The other takes the frame from another page, or
+ * gives that page one. */
 enum { CALLS_A_MOVE = 2 };
 
 static int compare_times(const void *a, const void *b) {

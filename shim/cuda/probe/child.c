@@ -124,8 +124,8 @@ static bool listen_to(int channel, unsigned trial_ms, struct trials *trials) {
 
 /* A child that is stuck in the driver may not die even when it is killed. Until it is gone it holds
  * its context, and a card in exclusive mode allows only one context. */
-static bool reap_crashed(struct hidden_child *child, unsigned patience_ms) {
-    int status = hidden_child_reap(child, patience_ms);
+static bool reap_crashed(struct hidden_child *child, unsigned timeout_ms) {
+    int status = hidden_child_reap(child, timeout_ms);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL ||
            signal == SIGFPE;

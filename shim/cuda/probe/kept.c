@@ -43,7 +43,8 @@ void kept_path(const struct trials *trials, const char *driver, int driver_versi
     host_cache_path(name, path);
 }
 
-/* What stops the kernel from loading, such as a missing compiler, is not in the file's name. */
+/* A failure to load the kernel, as from a missing PTX compiler, is not cached, since the cache key
+ * does not cover its cause. */
 static bool is_lasting(const struct trials *trials) {
     return trials->outcomes[TRIAL_START] == PASSED && trials->outcomes[TRIAL_KERNEL] != FAILED &&
            memchr(trials->outcomes, CUT_SHORT, TRIALS) == NULL && trials_next(trials) == TRIALS;

@@ -1,4 +1,4 @@
-/* Follows every path until no value changes. A subroutine is followed apart for each call. */
+/* Follows every path until no value changes. A subroutine is analysed separately for each call. */
 #include "tools/memshim/vet/sass.h"
 
 #include <stdlib.h>
@@ -181,8 +181,8 @@ struct verdict sass_judge(const struct sass_code *code, struct sass_target targe
     return machine->verdict;
 }
 
-/* A loop around a compare-and-swap is also how a sum of halves is made atomic, and cannot be told
- * from a lock. */
+/* A loop around a compare-and-swap is also how half-precision values are added atomically, and
+ * cannot be told from a lock. */
 static bool sees_others(const struct sass_instruction *now) {
     return (sass_is(now, "LDG LD") && (sass_has(now, "STRONG") || sass_has(now, "MMIO"))) ||
            (sass_is(now, "ATOM ATOMG") && now->operands[0].kind == OPERAND_REGISTER);

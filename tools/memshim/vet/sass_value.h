@@ -6,13 +6,13 @@
 #include "core/base.h"
 
 enum {
-    IS_PARAMETER = 1 << 0, /* one of their words was added to it */
-    IS_VARIABLE = 1 << 1,  /* the address of a variable of the module was */
-    IS_WINDOW = 1 << 2,    /* that of shared or local memory was */
-    IS_STACK = 1 << 3,     /* the stack pointer was */
-    IS_BASELESS = 1 << 4,  /* on some path, none of those was, and it is not zero */
+    IS_PARAMETER = 1 << 0, /* a word of the parameters was added to it */
+    IS_VARIABLE = 1 << 1,  /* the address of a variable of the module was added */
+    IS_WINDOW = 1 << 2,    /* the address of shared or local memory was added */
+    IS_STACK = 1 << 3,     /* the stack pointer was added */
+    IS_BASELESS = 1 << 4,  /* on some path, it is not zero and has none of the four above */
     IS_LOADED = 1 << 5,    /* something from memory flows into it */
-    IS_INDEX = 1 << 6,     /* that, but multiplied first */
+    IS_INDEX = 1 << 6,     /* something from memory was multiplied, and flows into it */
     IS_LITERAL = 1 << 7,   /* a number was added that could be half an address */
     IS_ASSERT = 1 << 8,    /* it is the address of the function that a failed assert calls */
     IS_VARYING = 1 << 9,   /* `number` is not its value, or its distance from the stack pointer */
