@@ -61,6 +61,8 @@ static double milliseconds_against_traffic(bool is_to_device) {
     OK(cuStreamSynchronize(busy));
     OK(cuCtxSynchronize());
     OK(cuEventElapsedTime(&milliseconds, events[0], events[1]));
+    OK(cuEventDestroy_v2(events[0]));
+    OK(cuEventDestroy_v2(events[1]));
     return milliseconds;
 }
 

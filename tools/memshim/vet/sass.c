@@ -209,12 +209,12 @@ static bool polls(const struct sass_instruction *first, const struct sass_instru
 }
 
 bool sass_may_wait(const struct sass_code *code) {
-    const struct sass_instruction *end = code->instructions + code->count;
     bool has_poller = false;
-    for (const struct sass_instruction *now = code->instructions; now < end; now++) {
-        has_poller |= sees_others(now);
+    for (size_t i = 0; i < code->count; i++) {
+        has_poller |= sees_others(&code->instructions[i]);
     }
-    for (const struct sass_instruction *now = code->instructions; now < end; now++) {
+    for (size_t i = 0; i < code->count; i++) {
+        const struct sass_instruction *now = &code->instructions[i];
         size_t target = 0;
         for (const char *rest = NULL;
              sass_is(now, "BRA BRX BRXU") && sass_next_target(code, now, &rest, &target);) {
