@@ -66,7 +66,8 @@ void modules_forget(const void *key) {
         struct handle *next = NULL;
         HASH_ITER (hh, handles, handle, next) {
             if (handle->owner == forgotten) {
-                HASH_DEL(handles, handle);
+                /* The analyser does not know that only the table's head has no predecessor. */
+                HASH_DEL(handles, handle); /* NOLINT(clang-analyzer-unix.Malloc) */
                 free(handle);
             }
         }

@@ -1,4 +1,4 @@
-"""The mutants of policies/, and of what finds the step and the rates for them. Most fail a unit test."""
+"""The mutants of policies/, and of the code that finds the step and measures the rates."""
 
 from mutants import Mutant
 

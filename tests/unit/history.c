@@ -50,8 +50,8 @@ Test(history, it_grows_to_hold_the_uses_of_a_long_step) {
     struct history *history = history_create();
     for (int i = 0; i < STEPS * TENSORS; i++) {
         history_add_launch(history, (unsigned)i % TENSORS, true);
-        for (uint16_t slot = 0; slot < USES_A_LAUNCH; slot++) {
-            history_add_use(history, &many[i % TENSORS][slot], slot);
+        for (int slot = 0; slot < USES_A_LAUNCH; slot++) {
+            history_add_use(history, &many[i % TENSORS][slot], (uint16_t)slot);
         }
     }
     cr_assert_eq(many[TENSORS - 1][0].next_use.time, (STEPS + 1) * TENSORS);

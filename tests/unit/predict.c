@@ -176,7 +176,8 @@ Test(predict, launches_that_the_last_step_did_not_have_make_every_page_due_later
 }
 
 Test(predict, a_shift_moves_the_later_slots_and_keeps_them_in_order) {
-    static struct outline outline = {.slot_count = 3, .slots = {{10}, {20}, {30}, {40}}};
+    static struct outline outline = {
+        .slot_count = 3, .slots = {{.start = 10}, {.start = 20}, {.start = 30}, {.start = 40}}};
     outline_shift(&outline, 0, 5);
     cr_assert(outline.slots[0].start == 10 && outline.slots[3].start == 45);
     outline_shift(&outline, 1, -12);

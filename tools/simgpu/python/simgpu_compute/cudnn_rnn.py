@@ -128,6 +128,6 @@ def backward(x: Tensor, like: list[Tensor], *arguments: Any) -> tuple[Any, ...]:
         seed = int(counter_in(reserve))
         results = network.run(inputs[0], inputs[1 : 1 + len(states)], weights, seed)
         pairs = zip(results, of_results, strict=False)
-        total = sum((result * factor).sum() for result, factor in pairs if factor is not None)
-        found = torch.autograd.grad(total, inputs, materialize_grads=True)
+        totals = [(result * factor).sum() for result, factor in pairs if factor is not None]
+        found = torch.autograd.grad(totals, inputs, materialize_grads=True)
     return found[0], found[1], found[len(states)], list(found[1 + len(states) :])
