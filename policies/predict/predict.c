@@ -127,6 +127,18 @@ static struct entry *ready_among(struct predict *predict, enum idle_kind kind,
                : NULL;
 }
 
+/* Whether this page is dirty, and a clean page is worth more, even one that cannot leave yet. An
+ * early start for fetches does not justify evicting such a page. A job that only reads its weights
+ * would otherwise write out a few more of them in every step. */
+static bool is_outdone_by_clean(struct predict *predict, struct entry *entry) {
+    struct agenda *agenda = &predict->agenda;
+    if (entry == NULL || entry->kind != IDLE_DIRTY) {
+        return false;
+    }
+    struct entry *clean = agenda_last_of(agenda, &agenda->on_device[IDLE_CLEAN]);
+    return better_of(predict, clean, entry) != entry;
+}
+
 static uint32_t evict_ahead(void *state) {
     struct predict *predict = state;
     const struct policy_view *view = predict->view;
@@ -147,6 +159,9 @@ static uint32_t evict_ahead(void *state) {
         takes_dirty |= plan->others[purpose].count > 0;
         for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
             best = better_of(predict, best, ready_among(predict, kind, plan->others[purpose]));
+        }
+        if (purpose == FOR_FETCHES && is_outdone_by_clean(predict, best)) {
+            return NO_PAGE;
         }
     }
     uint64_t due = best != NULL ? best->due : view->now + view->period / 2;
