@@ -8,7 +8,6 @@ import copy
 import io
 import sys
 import threading
-import time
 
 import torch
 from torch import nn
@@ -232,4 +231,3 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     for name in sys.argv[1:]:
         globals()[name]()
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL

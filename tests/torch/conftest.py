@@ -56,7 +56,7 @@ def simulate(tmp_path):
             cwd=tmp_path,
             env={
                 **os.environ,
-                "PYTHONPATH": str(ROOT / "tools/python"),
+                "PYTHONPATH": f"{ROOT}/tools/python:{ROOT}/tests/torch/startup",
                 **{name: str(value) for name, value in variables.items()},
             },
             capture_output=True,

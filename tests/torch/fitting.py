@@ -137,7 +137,6 @@ def main(kind, seed):
     end.synchronize()
     print("habits:", len(kept))
     print(json.dumps({"ms": start.elapsed_time(end), "cpu_s": time.process_time() - began}))
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 
 
 if __name__ == "__main__":

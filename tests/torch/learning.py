@@ -11,7 +11,6 @@ import hashlib
 import json
 import os
 import sys
-import time
 
 import memshim
 import peft
@@ -122,4 +121,3 @@ def run(job, seed):
 
 if __name__ == "__main__":
     print(json.dumps({job: run(job, int(sys.argv[1])) for job in sys.argv[2:]}))
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL

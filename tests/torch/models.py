@@ -6,7 +6,6 @@ usage: models.py VARIANT [BATCH [STEPS]]
 import json
 import os
 import sys
-import time
 
 import torch
 from torch import nn
@@ -134,4 +133,3 @@ def main(variant, batch=8, steps=4):
 
 if __name__ == "__main__":
     main(sys.argv[1], *map(int, sys.argv[2:]))
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL

@@ -5,7 +5,6 @@ compared on the CPU. Where there are no values, simgpu faults if a live tensor l
 """
 
 import sys
-import time
 
 import torch
 from torch import nn
@@ -235,4 +234,3 @@ if __name__ == "__main__":
     witness = Ballast(48)
     globals()[sys.argv[1]]()
     witness.check()
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL

@@ -102,7 +102,7 @@ def test_reading_the_modules_leaves_the_program_alone(simulate):
 
 
 def test_the_report_says_when_there_was_no_time_to_read_the_modules(simulate):
-    program = """import time, torch
+    program = """import torch
 from torch import nn
 def train(count):
     with torch.device("cuda"):
@@ -113,13 +113,12 @@ def train(count):
     model(torch.zeros(5 + count, 8, device="cuda"))
     return model
 kept = [train(30_000 + extra) for extra in range(6)]
-time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 """
     assert "1% of the job's time" in simulate("-c", program, SIMGPU_DATA=0).report()["modules_note"]
 
 
 def test_emptying_the_cache_in_each_step_does_not_pin_again(simulate):
-    program = """import json, sys, time, torch
+    program = """import json, sys, torch
 layers = [torch.nn.Sequential(torch.nn.Linear(2048, 2048), torch.nn.GELU()) for _ in range(16)]
 model = torch.nn.Sequential(*layers).cuda()
 marks = [torch.cuda.Event(enable_timing=True) for _ in range(9)]
@@ -130,7 +129,6 @@ for mark in marks:
         torch.cuda.empty_cache()
 torch.cuda.synchronize()
 print(json.dumps(marks[4].elapsed_time(marks[8])))
-time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 """
     large = {"SIMGPU_DATA": 0, "MEMSHIM_HOST_LIMIT": "64GiB"}
     empties, keeps = (simulate("-c", program, way, **large) for way in ("empties", "keeps"))

@@ -9,7 +9,6 @@ import json
 import os
 import statistics
 import sys
-import time
 from types import SimpleNamespace
 
 import torch
@@ -224,4 +223,3 @@ if __name__ == "__main__":
     torch.cuda.synchronize()
     with open("counted-0.json", "w") as file:
         json.dump(count(model, optimizer) if model else {}, file)
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL

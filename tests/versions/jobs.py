@@ -9,7 +9,6 @@ import copy
 import hashlib
 import json
 import sys
-import time
 
 import torch
 from torch import nn
@@ -195,4 +194,3 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     outcome = globals()[sys.argv[1]]()
     print(json.dumps(outcome | {"peak_tensor_bytes": torch.cuda.max_memory_allocated()}))
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
