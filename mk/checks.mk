@@ -165,10 +165,13 @@ ifneq ($(SANITIZE),)
 export SIMGPU_DIGESTS = 1
 endif
 
+# Criterion has judged a test by the time that LeakSanitizer speaks, so the output is searched too.
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
 	@for suite in $(SUITES); do echo "$$suite:"; \
 	    TEST_SOURCE="$(CURDIR)" TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) TEST_SANITIZER=$(SANITIZER_RUNTIME) \
-	    TEST_TIME_LIMIT_S=300 $(BUILD)/tests/$$suite || exit 1; done
+	    TEST_TIME_LIMIT_S=300 $(BUILD)/tests/$$suite 2>$(BUILD)/tests/$$suite.log; \
+	    status=$$?; cat $(BUILD)/tests/$$suite.log >&2; \
+	    [ $$status = 0 ] && ! grep -q 'ERROR: LeakSanitizer' $(BUILD)/tests/$$suite.log || exit 1; done
 	@echo "property:" && $(BUILD)/tests/property 1 $(if $(SANITIZE),15,70)
 	@echo "property, with faults:" && $(BUILD)/tests/property 1001 $(if $(SANITIZE),15,70) faults
 	@echo "sweep:" && $(if $(findstring thread,$(SANITIZE)),echo "skipped: its program has one thread",$(BUILD)/tests/sweep)
