@@ -165,7 +165,8 @@ ifneq ($(SANITIZE),)
 export SIMGPU_DIGESTS = 1
 endif
 
-# Criterion has judged a test by the time that LeakSanitizer speaks, so the output is searched too.
+# LeakSanitizer reports a leak as a test's process exits, after Criterion has counted the test as
+# passed. So each suite's output is searched for such a report.
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
 	@for suite in $(SUITES); do echo "$$suite:"; \
 	    TEST_SOURCE="$(CURDIR)" TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) TEST_SANITIZER=$(SANITIZER_RUNTIME) \

@@ -66,7 +66,7 @@ void modules_forget(const void *key) {
         struct handle *next = NULL;
         HASH_ITER (hh, handles, handle, next) {
             if (handle->owner == forgotten) {
-                /* The analyser does not know that only the table's head has no predecessor. */
+                /* clang-tidy wrongly supposes that uthash frees its table while entries remain. */
                 HASH_DEL(handles, handle); /* NOLINT(clang-analyzer-unix.Malloc) */
                 free(handle);
             }

@@ -65,6 +65,5 @@ class Clock:
             "step_ends": self.trace_offsets[: last + 1],
         }
         print(json.dumps(result))
-        time.sleep(
-            0.1
-        )  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
+        # PyTorch aborts if Python ends before its autograd thread is done with the GIL.
+        time.sleep(0.1)
