@@ -16,7 +16,12 @@ void gpu_expect(CUresult result, CUresult expected, const char *call, const char
     }
 }
 
+__attribute__((weak)) void gpu_vet_variables(const char *variables) {
+    (void)variables;
+}
+
 void gpu_configure(const char *variables) {
+    gpu_vet_variables(variables);
     setenv("MEMSHIM_REPORT", "off", 0);
     setenv("MEMSHIM_LOG", "quiet", 0);
     setenv("XDG_CACHE_HOME", build_path("tests/cache"), getenv("TEST_OWN_CACHE") == NULL);

@@ -1,20 +1,40 @@
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { THREADS = 256 };
-
-static CUmodule module;
+enum { THREADS = 256, MOST_CONTEXTS = 64 };
 
 __attribute__((weak)) bool gpu_has_controls(void) {
     return true;
 }
 
-__attribute__((weak)) void gpu_vet_variables(const char *variables) {
-    (void)variables;
+/* A module belongs to one context, and ends with it. */
+static CUmodule current_module(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct {
+        unsigned long long context_id;
+        CUmodule module;
+    } loaded[MOST_CONTEXTS];
+    unsigned long long id = 0;
+    OK(cuCtxGetId(NULL, &id));
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (i + 1 < MOST_CONTEXTS && loaded[i].module != NULL && loaded[i].context_id != id) {
+        i++;
+    }
+    if (loaded[i].module == NULL || loaded[i].context_id != id) {
+        bool is_simulated = dlsym(RTLD_DEFAULT, "simgpu_note_tensor") != NULL;
+        OK(cuModuleLoad(&loaded[i].module, build_path(is_simulated ? "tests/support/kernels.so"
+                                                                   : "tests/support/kernels.ptx")));
+        loaded[i].context_id = id;
+    }
+    CUmodule module = loaded[i].module;
+    pthread_mutex_unlock(&lock);
+    return module;
 }
 
 CUcontext gpu_start(const char *variables) {
@@ -22,21 +42,18 @@ CUcontext gpu_start(const char *variables) {
     if (limit_s != NULL) {
         alarm((unsigned)strtoul(limit_s, NULL, 10));
     }
-    gpu_vet_variables(variables);
     gpu_configure(variables);
     CUcontext context = NULL;
     OK(cuInit(0));
     OK(cuDevicePrimaryCtxRetain(&context, 0));
     OK(cuCtxSetCurrent(context));
-    bool is_simulated = dlsym(RTLD_DEFAULT, "simgpu_note_tensor") != NULL;
-    OK(cuModuleLoad(&module, build_path(is_simulated ? "tests/support/kernels.so"
-                                                     : "tests/support/kernels.ptx")));
+    current_module();
     return context;
 }
 
 CUfunction gpu_kernel(const char *name) {
     CUfunction function = NULL;
-    OK(cuModuleGetFunction(&function, module, name));
+    OK(cuModuleGetFunction(&function, current_module(), name));
     return function;
 }
 

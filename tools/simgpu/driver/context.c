@@ -36,6 +36,7 @@ static CUresult activate(CUcontext context, CUdevice device) {
     context->device = device;
     TRY(context_charge(context, device_overhead_bytes(CONTEXT_MIB * MIB)));
     context->active = true;
+    context->id = ++sim.serial;
     context->peers = 0;
     context->stack_bytes = DEFAULT_STACK_BYTES;
     context->legacy = stream_create(context, CU_STREAM_DEFAULT, 0);
@@ -123,6 +124,16 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
     if (context_current() == context) {
         depth--;
     }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+    SIM_ENTER(NEEDS_INIT | ONLY_POLLS);
+    context = context != NULL ? context : context_current();
+    REQUIRE(context != NULL, CUDA_ERROR_INVALID_CONTEXT);
+    REQUIRE(context->active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    REQUIRE(id != NULL, CUDA_ERROR_INVALID_VALUE);
+    *id = context->id;
     return CUDA_SUCCESS;
 }
 

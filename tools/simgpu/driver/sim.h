@@ -70,6 +70,7 @@ struct config {
 
 struct CUctx_st {
     struct CUctx_st *next;
+    uint64_t id; /* a primary context gets a new one each time that it is made again */
     int device;
     unsigned flags;
     unsigned retains;

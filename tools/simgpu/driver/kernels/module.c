@@ -15,6 +15,7 @@
 /* Also a CUlibrary. */
 struct CUmod_st {
     CUmodule next;
+    uint64_t context_id; /* 0 for a library, which serves every context */
     enum function_kind kind;
     struct layout *layouts;
     CUfunction functions;
@@ -127,6 +128,8 @@ static void list_kernel(const char *name) {
 }
 
 CUresult module_load_function(CUfunction function, CUcontext context) {
+    uint64_t owner = function->module->context_id;
+    REQUIRE(owner == 0 || owner == context->id, CUDA_ERROR_INVALID_HANDLE);
     if ((function->loaded >> context->device & 1) == 0) {
         TRY(context_charge(context, device_overhead_bytes(FUNCTION_DEVICE_BYTES)));
         list_kernel(function->layout->name);
@@ -135,14 +138,20 @@ CUresult module_load_function(CUfunction function, CUcontext context) {
     return CUDA_SUCCESS;
 }
 
+static CUresult bind_to_context(CUresult loaded, const CUmodule *module) {
+    TRY(loaded);
+    (*module)->context_id = context_current()->id;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
     SIM_ENTER(NEEDS_CONTEXT);
-    return load_file(module, path);
+    return bind_to_context(load_file(module, path), module);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     SIM_ENTER(NEEDS_CONTEXT);
-    return load_data(module, image, NULL);
+    return bind_to_context(load_data(module, image, NULL), module);
 }
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
@@ -158,7 +167,7 @@ CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
     SIM_ENTER(NEEDS_CONTEXT);
     REQUIRE(image != NULL, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(image_is_cuda(image), CUDA_ERROR_INVALID_IMAGE);
-    return load_data(module, image, NULL);
+    return bind_to_context(load_data(module, image, NULL), module);
 }
 
 CUresult cuModuleUnload(CUmodule module) {
