@@ -58,6 +58,8 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
         seed % 5 == 0 ? 2000 : 5, (uintmax_t)(seed % 2 * seed), drains, driver, pageable_waits,
         has_optional_flags, nodes);
     CUcontext context = gpu_start(variables);
+    /* A real driver may wait at any copy from pageable memory. */
+    pageable_waits |= dlsym(RTLD_DEFAULT, "simgpu_stats") == NULL;
     /* Pages are copied in the context that was used first, so its end is the one that matters most.
      */
     CUcontext elder = NULL;

@@ -43,11 +43,15 @@ Test(ipc_server, silent_clients_hold_nobody_up) {
     expect_answers();
 }
 
+/* The limit is the lowest free number. A lower one would make the driver's own poll() fail, and
+ * with it every later call. */
 Test(ipc_server, it_outlives_a_shortage_of_descriptors) {
     int client = socket(AF_UNIX, SOCK_SEQPACKET, 0);
     struct rlimit usual;
     cr_assert_eq(getrlimit(RLIMIT_NOFILE, &usual), 0);
-    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}), 0);
+    int lowest_free = dup(client);
+    close(lowest_free);
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){lowest_free, usual.rlim_max}), 0);
     cr_assert(connect_to_server(client));
     usleep(200000);
     cr_assert_eq(setrlimit(RLIMIT_NOFILE, &usual), 0);

@@ -113,7 +113,7 @@ Test(passed_through, memory_counts_until_its_last_mapping_and_reference_are_gone
     OK(cuMemMap(start + PAGE, PAGE, 0, handle, 0));
     OK(cuMemRelease(handle));
     OK(cuMemUnmap(start, PAGE));
-    cr_assert_neq(cuMemUnmap(start, 2 * PAGE), CUDA_SUCCESS);
+    cr_assert_neq(cuMemUnmap(start + PAGE, PAGE / 2), CUDA_SUCCESS);
     cr_assert_eq(free_bytes(), LIMIT - PAGE);
     OK(cuMemRetainAllocationHandle(&handle, (void *)(start + PAGE)));
     OK(cuMemUnmap(start + PAGE, PAGE));

@@ -74,8 +74,8 @@ static void library_launches(void) {
     }
     OK(cuCtxSynchronize());
     memshim_statistics before = statistics();
-    if (before.bytes_to_host == 0) {
-        probe_end(PROBE_SKIPPED, "the library moved nothing");
+    if (before.host_bytes == 0) {
+        probe_end(PROBE_FAILED, "the library put nothing on the host");
     }
     blas_multiply(buffers[0], buffers[1], buffers[2], SIDE);
     memshim_statistics after = statistics();

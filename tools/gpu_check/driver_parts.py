@@ -7,6 +7,7 @@ import re
 from runner import Command, Runner
 
 SCHEDULES = 20
+PROGRESS = re.compile(r"\[(SKIP|RUN |PASS|====)\]")
 DOCTOR_OUTCOMES = {"ok": "passed", "works": "passed", "avoided": "skipped"}
 
 
@@ -49,6 +50,8 @@ def test_variables(runner: Runner) -> dict[str, str]:
         "LD_LIBRARY_PATH": ":".join(str(folder) for folder in folders if folder),
         # A kernel that is loaded behind a stream that waits for the host would hang on its own.
         "CUDA_MODULE_LOADING": "EAGER",
+        # A scenario that hangs then fails alone.
+        "TEST_TIME_LIMIT_S": "20",
     }
 
 
@@ -60,13 +63,13 @@ def scenarios(runner: Runner) -> None:
         runner.add_failure("driver scenarios", listing)
     for suite in reversed(suites):
         name = f"driver scenarios: {suite}"
-        command: Command = [program, "--verbose", "--jobs=4", "--timeout=30", f"--filter={suite}/*"]
+        command: Command = [program, "--verbose", "--jobs=4", f"--filter={suite}/*"]
         done = runner.run(command, 60, **test_variables(runner))
         passed, skipped, failed = (
             re.findall(rf"\[{word}\] ({suite}::\w+)", done.stderr)
             for word in ("PASS", "SKIP", "FAIL")
         )
-        details = [line for line in done.stderr.splitlines() if "[SKIP]" not in line]
+        details = [line for line in done.stderr.splitlines() if not PROGRESS.match(line)]
         done.stderr = "\n".join(details)
         if failed:
             runner.add(name, "FAILED", ", ".join(failed), done)
