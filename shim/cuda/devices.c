@@ -39,6 +39,7 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
         return verdict->failure;
     }
     devices[device].frame_kind = verdict->frames;
+    devices[device].remaps_overlap = verdict->remaps_overlap;
     uint64_t granule_bytes = frame_kind_granule_bytes(&verdict->frames);
     struct card_memory card;
     if (granule_bytes == 0 ||
@@ -58,8 +59,9 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
             "a page of %s does not fit in the device limit of %s; everything will be on the host",
             text_size(page_bytes).text, text_size(limit_bytes).text);
     }
-    DEBUG("device %d: limit %s, pages of %s", device, text_size(limit_bytes).text,
-          text_size(page_bytes).text);
+    DEBUG("device %d: limit %s, pages of %s, remaps %s running kernels", device,
+          text_size(limit_bytes).text, text_size(page_bytes).text,
+          verdict->remaps_overlap ? "do not wait for" : "may wait for");
     if (!verdict->can_digest && process.options.verify == VERIFY_ON) {
         text_say("the driver cannot run memshim's digest kernel on device %d, so MEMSHIM_VERIFY=on "
                  "checks nothing there",

@@ -3,6 +3,7 @@
 #include "shim/cuda/copy_kernel.h"
 #include "shim/cuda/probe/access.h"
 #include "shim/cuda/probe/digests.h"
+#include "shim/cuda/probe/overlap.h"
 #include "shim/cuda/probe/pace.h"
 #include "shim/cuda/probe/trials.h"
 
@@ -79,6 +80,10 @@ static CUresult copy_by_kernel(CUdeviceptr page, uint32_t word) {
 }
 
 static CUresult run(int trial) {
+    if (trial == TRIAL_OVERLAP) {
+        struct frame_kind kind = trials_frames(&trials, device);
+        return overlap_try(&kind, device);
+    }
     const uint32_t word = 0x6d656d00 + (uint32_t)trial;
     CUdeviceptr page = 0;
     TRY(map_frame(&page, trial == TRIAL_KERNEL || trial == TRIAL_DIGEST

@@ -13,7 +13,7 @@ CUuuid cards_uuid(int card) {
     for (int node = 0; node < config->node_count; node++) {
         conduct = conduct * 5 + config->nodes[node].conduct + 1;
     }
-    uint32_t figures = config->digests == DIGESTS_ALL_ANSWERED;
+    uint32_t figures = (config->digests == DIGESTS_ALL_ANSWERED) + 2U * config->remap_drains;
     for (size_t at = offsetof(struct simgpu_profile, tflops); at < sizeof *config->profile; at++) {
         figures = figures * 257 + ((const unsigned char *)config->profile)[at];
     }

@@ -129,12 +129,12 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
                                                 toucher, &cost});
     } else if (op->kind == FUNCTION_HOST) {
         op->host->run(&host.run, op->arguments);
-        *occupier = host.run.waiting && fills_card(op->shape) ? op : NULL;
-        if (host.run.waiting) {
-            return false;
-        }
         cost.host_bytes[TO_DEVICE] = host.run.touched_bytes[true];
         cost.device_bytes = host.run.touched_bytes[false] + host.run.touched_bytes[true];
+    }
+    *occupier = host.run.waiting && fills_card(op->shape) ? op : NULL;
+    if (host.run.waiting) {
+        return false;
     }
     uint64_t start_ns = *time_ns;
     *time_ns = engine_run_kernel(toucher->context->device, start_ns, cost);

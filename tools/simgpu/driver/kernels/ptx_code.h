@@ -59,6 +59,9 @@ struct instruction {
 
 struct ptx_kernel {
     unsigned references;
+    /* It has a volatile load, so a loop in it is taken to wait for the host. The kernel then stops,
+     * and is later run again from its start. */
+    bool polls;
     size_t count;
     struct instruction code[MOST_INSTRUCTIONS];
     uint64_t initial[MOST_REGISTERS];

@@ -38,6 +38,7 @@ static const struct {
     {"ld.shared.", LOAD_SHARED},
     {"st.shared.", STORE_SHARED},
     {"ld.global.", LOAD},
+    {"ld.volatile.global.", LOAD},
     {"st.global.", STORE},
     {"cp.async.bulk.tensor.1d.shared::cluster.global.", TMA_LOAD},
     {"cp.async.bulk.tensor.1d.shared::cta.global.", TMA_LOAD},
@@ -49,6 +50,7 @@ static const struct {
     {"mbarrier.test_wait.", SET_TRUE},
     {"mbarrier.", NOTHING},
     {"fence.", NOTHING},
+    {"membar.", NOTHING},
     {"bar.sync", NOTHING},
     {"cp.async.bulk.commit_group", NOTHING},
     {"cp.async.bulk.wait_group", NOTHING},
@@ -133,6 +135,7 @@ static void read_statement(struct reader *reader, char *text) {
         kernel->initial[register_of(reader, word)] = kernel->count;
         word = next_word(&text);
     }
+    kernel->polls |= strncmp(word, "ld.volatile.", strlen("ld.volatile.")) == 0;
     if (strcmp(word, ".shared") == 0) {
         read_variable(reader, text, &reader->shared_bytes);
     }

@@ -295,7 +295,10 @@ static size_t run_instruction(struct machine *machine, size_t number) {
         if (machine->active_count != machine->running) {
             context_fault("simgpu cannot run a branch that only some threads take", 0);
         }
-        return value_in(machine, at->operands[0], 0);
+        size_t target = value_in(machine, at->operands[0], 0);
+        bool waits = machine->kernel->polls && target <= number;
+        machine->launch->run->waiting |= waits;
+        return waits ? machine->kernel->count : target;
     }
     if (at->opcode <= STORE) {
         load_or_store(machine, at);
