@@ -35,7 +35,7 @@ struct page_facts {
 enum readiness {
     PAGE_READY,
     PAGE_BUSY, /* queued work still uses it */
-    PAGE_HELD, /* a launch is waiting for it, or it is moving */
+    PAGE_HELD, /* a launch is waiting for it, it is moving, or a collective is using it */
 };
 
 /* The measured time that one page takes. The copy and remap times are 0 until a copy has been

@@ -30,13 +30,15 @@ static void count_lists(struct recount *recount, const struct pages *pages,
     bool is_vacant =
         page->frame != NULL && page->allocations + page->deferred_frees == 0 && !page->is_orphaned;
     const bool belongs[PAGE_LISTS] = {
-        [PAGES_DISCARDABLE] =
-            page_is_on(page, TIER_DEVICE) && !page_is_live(page) && page->holds == 0,
+        [PAGES_DISCARDABLE] = page_is_on(page, TIER_DEVICE) && page_can_spare_frame(page),
         [PAGES_UNMAPPED] = page->frame != NULL && !is_vacant && !page->mapped,
         [PAGES_VACANT] = is_vacant,
         [PAGES_ON_HOST] = page_is_on(page, TIER_HOST),
-        [PAGES_LENDING] = page_is_on(page, TIER_HOST) && !page_is_live(page) && page->holds == 0 &&
+        [PAGES_LENDING] = page_is_on(page, TIER_HOST) && page_can_spare_frame(page) &&
                           !pages_is_promised(pages, page),
+        /* It may stay listed until the next poll. */
+        [PAGES_IN_COLLECTIVE] =
+            page_is_in_collective(page) || !timeline_is_done(pages->timeline, page->collectives),
     };
     for (enum page_list list = 0; list < PAGE_LISTS; list++) {
         ASSERT(belongs[list] == (page->links[list].prev != NULL));
@@ -50,7 +52,8 @@ static void count_page(struct recount *recount, const struct pages *pages, const
            (page->allocations == 0 && !page->mapped && page->target == NULL));
     if (page_is_moving(page)) {
         ASSERT(timeline_allows_remap(pages->timeline) &&
-               timeline_is_past(pages->timeline, page->busy_seq));
+               timeline_is_done(pages->timeline, page->busy) &&
+               timeline_is_done(pages->timeline, pages->timeline->unscanned));
         ASSERT(page_heading(page) == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
         recount->moving[page_heading(page)]++;
     }
@@ -188,5 +191,6 @@ void pager_check(struct pager *pager) {
     }
     ASSERT(host_bytes == pager->host_budget.used_bytes &&
            host_bytes <= pager->host_budget.limit_bytes);
-    ASSERT(pager->timeline.done_seq <= pager->timeline.seq);
+    ASSERT(pager->timeline.done_seq <= pager->timeline.local_done_seq &&
+           pager->timeline.local_done_seq <= pager->timeline.seq);
 }

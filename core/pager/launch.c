@@ -73,7 +73,7 @@ static uint32_t hold_pages(const struct claims *claims) {
 
 static bool is_worth_fetching(const struct claim *claim, const struct page *page) {
     struct pages *pages = &claim->space->pages;
-    if (pages->policy_state == NULL) {
+    if (pages->policy_state == NULL || page_is_in_collective(page)) {
         return false;
     }
     uint64_t link_bytes = pages_overlap(pages, page, claim->start, claim->end) * claim->use.passes;
@@ -140,7 +140,7 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
 
 /* Rules 1 and 7: maps the pages that the work may touch, stops them from moving until the work is
  * done, and makes new tensors live. */
-static bool claim_pages(const struct claims *claims, uint64_t seq, bool is_bounded) {
+static bool claim_pages(const struct claims *claims, const struct launch *launch) {
     bool mapped = true;
     FOR_EACH_CLAIM (claim, claims) {
         struct space *space = claim->space;
@@ -149,10 +149,10 @@ static bool claim_pages(const struct claims *claims, uint64_t seq, bool is_bound
             extents_make_live(&space->extents, claim->start, claim->end);
         }
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
-            if (is_bounded && pages_is_promised(pages, page)) {
+            if (launch->bounded && pages_is_promised(pages, page)) {
                 migrator_recover_host_frame(&space->migrator);
             }
-            mapped &= pages_claim(pages, page, seq, claim_is_used(claim));
+            mapped &= pages_claim(pages, page, launch, claim_is_used(claim));
             if (claim_is_used(claim) && page_is_on(page, TIER_HOST)) {
                 uint64_t bytes = pages_overlap(pages, page, claim->start, claim->end);
                 space->in_place_bytes += bytes;
@@ -219,7 +219,7 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
         wait_for_moves_unlocking(pager, &wait);
     }
     uint64_t in_place_before = home != NULL ? home->in_place_bytes : 0;
-    bool mapped = claim_pages(claims, pager->timeline.seq + 1, launch->bounded);
+    bool mapped = claim_pages(claims, launch);
     FOR_EACH_SPACE (space, pager) {
         mapped = mapped && (launch->bounded || space_map_all(space));
     }
@@ -238,17 +238,14 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
     ASSERT_LOCKED();
     ASSERT(launch->scanned || !any_space_under_pressure(pager));
     bool mapped = !launch->scanned || prepare_unlocking(pager, launch, footprint);
-    uint64_t seq = timeline_begin(&pager->timeline, launch->tracker);
     if (!mapped) {
+        /* The pages have been stamped with this work, so it is numbered, though it will not run. */
+        launch->bounded = true;
+        timeline_begin(&pager->timeline, launch);
         timeline_end(&pager->timeline, launch->tracker, false);
         return STATUS_NO_MEMORY;
     }
-    if (!launch->bounded) {
-        pager->timeline.unbounded_seq = seq;
-    }
-    if (!launch->scanned) {
-        pager->timeline.unscanned_seq = seq;
-    }
+    timeline_begin(&pager->timeline, launch);
     if (!launch->bounded || !launch->scanned) {
         FOR_EACH_SPACE (space, pager) {
             extents_make_all_live(&space->extents);
@@ -262,12 +259,14 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
 }
 
 /* A host that ran far ahead would plan with pages that the GPU is still using, and frames that it
- * has yet to free, so PCIe would stand idle. It waits instead, and keeps the moves going. */
-static void keep_pace_unlocking(struct pager *pager, uint32_t lead) {
+ * has yet to free, so PCIe would stand idle. It waits instead, and keeps the moves going. A
+ * collective on another stream is no reason to wait. */
+static void keep_pace_unlocking(struct pager *pager, const struct tracker *tracker, uint32_t lead) {
     const struct timeline *timeline = &pager->timeline;
     uint64_t seq = timeline->seq;
     struct wait wait = {.changed = true};
-    while ((!wait.changed || pager_drive(pager)) && timeline->done_seq + lead < seq &&
+    while ((!wait.changed || pager_drive(pager)) &&
+           (timeline->local_done_seq + lead < seq || tracker->count > lead) &&
            timeline_allows_remap(timeline) && wait_unlocking(pager, &wait)) {
     }
 }
@@ -285,7 +284,8 @@ void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
         uint64_t span = home != NULL && !migrator_is_idle(&home->migrator)
                             ? begin_stall(home, launch, home->pages.view.now)
                             : 0;
-        keep_pace_unlocking(pager, home != NULL ? pace_lead(&home->pace) : SHORTEST_LEAD_LAUNCHES);
+        keep_pace_unlocking(pager, launch->tracker,
+                            home != NULL ? pace_lead(&home->pace) : SHORTEST_LEAD_LAUNCHES);
         end_span(home, launch, span);
     }
 }

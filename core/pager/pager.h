@@ -156,6 +156,8 @@ enum status pager_allocate_unlocking(struct pager *pager, struct allocation_requ
  * freed in the allocation then keep their grace period. */
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
                 const struct tracker *tracker, bool was_asked_for);
+/* Claims from the other ranks the host memory that so much more would need. */
+bool pager_claim_room(struct pager *pager, int device, uint64_t size_bytes);
 /* These give memory to a range of a reservation, or take it back. */
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for);
@@ -195,6 +197,7 @@ struct launch {
     uint32_t signature; /* the same for the same kind of work */
     bool bounded;
     bool is_kernel;
+    bool is_collective;     /* it runs until the other ranks have launched theirs */
     bool scanned;           /* set by the announcement */
     bool uses_lost_bytes;   /* of a freed tensor; set once its footprint has been read */
     uint64_t in_place_span; /* the pager's own */
@@ -298,6 +301,8 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
 /* Unpins all the idle host memory that it can, because the program needs pinned memory of its own.
  * Returns whether any was unpinned. */
 bool pager_yield_host_unlocking(struct pager *pager);
+/* The same without waiting for queued work, for when another rank needs the memory. */
+void pager_unpin_idle(struct pager *pager);
 
 /* Where things are */
 

@@ -163,6 +163,7 @@ const struct gpu backend = {
     .map = map,
     .unmap = unmap,
     .host_limit_bytes = host_frames_limit_bytes,
+    .claim_host = host_frames_claim,
     .device_limit_bytes = limits_follow_card,
     .lane_stream = lane_stream,
     .copy = copy,

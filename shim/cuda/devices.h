@@ -10,7 +10,7 @@ struct stream;
 struct device {
     bool is_met, was_refused;
     bool remaps_overlap; /* the probe saw that remap calls do not wait for running kernels */
-    int architecture; /* such as 89 */
+    int architecture;    /* such as 89 */
     struct frame_kind frame_kind;
     size_t host_place; /* the one to ask first */
     uint32_t peers;    /* a bit for each other device that may reach its memory */

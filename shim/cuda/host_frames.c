@@ -1,6 +1,9 @@
 #include "shim/cuda/host_frames.h"
 #include "core/text.h"
 #include "shim/process/host.h"
+#include "shim/process/ledger.h"
+
+#include <poll.h>
 
 /* Tables are sized for the most that the limit may grow to: this many times the card. */
 enum { GROWTH_CARDS = 4 };
@@ -10,6 +13,14 @@ enum { GROWTH_CARDS = 4 };
 
 static uint64_t cgroup_bytes;        /* UINT64_MAX if none is to be kept */
 static uint64_t cgroup_allows_bytes; /* as last read */
+
+/* A rank that is short waits this long for the others, each of which looks once a second. */
+#define RANKS_WAIT_NS (3000 * MILLISECOND_NS)
+enum { RANKS_POLL_MS = 100 };
+
+static bool has_ranks;            /* other ranks of the job are on this machine */
+static bool ranks_refused;        /* the latest claim did not fit beside theirs */
+static uint64_t recently_claimed; /* the most bytes since host_frames_share last ran */
 
 static bool gives_frames(int node) {
     for (const struct device *device = devices; device < devices + MAX_DEVICES; device++) {
@@ -34,10 +45,6 @@ static uint64_t reachable_bytes(void) {
     return bytes != 0 ? MIN(bytes, ram_bytes) : ram_bytes;
 }
 
-static uint64_t share_of(uint64_t bytes) {
-    return bytes / (uint64_t)host_local_ranks();
-}
-
 static uint64_t asked_bytes(void) {
     uint64_t reachable = reachable_bytes();
     uint64_t ram_bytes = host_ram_bytes();
@@ -48,7 +55,7 @@ static uint64_t asked_bytes(void) {
 uint64_t host_frames_limit_bytes(void) {
     ASSERT_LOCKED();
     uint64_t bytes = asked_bytes();
-    return MIN(bytes, share_of(cgroup_bytes));
+    return MIN(bytes, cgroup_bytes);
 }
 
 void host_frames_start(void) {
@@ -58,7 +65,7 @@ void host_frames_start(void) {
     uint64_t ram_bytes = host_ram_bytes();
     uint64_t default_bytes = host_default_limit_bytes(MIN(ram_bytes, cgroup_bytes));
     uint64_t limit_bytes = host_frames_limit_bytes();
-    if (limit_bytes < asked_bytes() && limit_bytes == share_of(cgroup_bytes)) {
+    if (limit_bytes < asked_bytes() && limit_bytes == cgroup_bytes) {
         text_say("MEMSHIM_HOST_LIMIT of %s is more than the cgroup allows this process; keeping to "
                  "%s, unless MEMSHIM_CGROUP=ignore",
                  text_size(asked_bytes()).text, text_size(limit_bytes).text);
@@ -69,6 +76,10 @@ void host_frames_start(void) {
                  text_size(MIN(ram_bytes, cgroup_bytes)).text);
     }
     pager_set_host_limit(process.pager, limit_bytes, 0);
+    has_ranks = host_local_ranks() > 1;
+    if (has_ranks) {
+        ledger_open();
+    }
 }
 
 void host_frames_settle(uint64_t card_bytes) {
@@ -78,14 +89,77 @@ void host_frames_settle(uint64_t card_bytes) {
                                                                        : GROWTH_CARDS * card_bytes);
 }
 
-/* Other ranks' frames cannot be seen, so each rank keeps to its share of what is left. */
+/* What the ranks may pin between them. A limit that the user has set is for each rank, and a tenth
+ * of RAM is then left to the system. One above the machine's RAM says that the RAM is not what it
+ * seems. */
+static uint64_t allowance_bytes(void) {
+    uint64_t limit_bytes = pager_host_budget(process.pager).limit_bytes;
+    uint64_t ram_bytes = host_ram_bytes();
+    uint64_t bytes = process.options.host_limit.kind == SIZE_AUTO ? limit_bytes
+                     : limit_bytes <= ram_bytes ? MAX(limit_bytes, ram_bytes / 10 * 9)
+                                                : UINT64_MAX / 2;
+    return cgroup_bytes != UINT64_MAX ? MIN(bytes, host_own_cgroup().room_bytes) : bytes;
+}
+
+bool host_frames_claim(uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    if (!has_ranks) {
+        return true;
+    }
+    ranks_refused = size_bytes > ledger_own_bytes() && !ledger_raise(size_bytes, allowance_bytes());
+    recently_claimed = ranks_refused ? recently_claimed : MAX(recently_claimed, size_bytes);
+    return !ranks_refused;
+}
+
+uint64_t host_frames_equal_part(uint64_t limit_bytes) {
+    return process.options.host_limit.kind == SIZE_AUTO ? limit_bytes / (uint64_t)host_local_ranks()
+                                                        : limit_bytes;
+}
+
+bool host_frames_are_other_ranks(void) {
+    ASSERT_LOCKED();
+    return ranks_refused;
+}
+
+bool host_frames_await_ranks_unlocking(uint64_t *since_ns, bool is_short) {
+    ASSERT_LOCKED();
+    uint64_t now_ns = is_short && ranks_refused ? process_now_ns() : 0;
+    bool waits = now_ns != 0 && (*since_ns == 0 || now_ns - *since_ns < RANKS_WAIT_NS);
+    if (waits || *since_ns != 0) {
+        ledger_set_short(waits);
+    }
+    if (waits) {
+        *since_ns = *since_ns ?: now_ns;
+        process_unlock();
+        poll(NULL, 0, RANKS_POLL_MS);
+        process_lock();
+    }
+    return waits;
+}
+
+/* A claim that was made in the last second may be for memory that is about to be mapped. */
+void host_frames_share(void) {
+    ASSERT_LOCKED();
+    if (!has_ranks) {
+        return;
+    }
+    if (ledger_is_other_short()) {
+        pager_unpin_idle(process.pager);
+    }
+    struct budget budget = pager_host_budget(process.pager);
+    ledger_lower(MAX(budget.used_bytes + budget.promised_bytes, recently_claimed));
+    recently_claimed = 0;
+}
+
+/* With several ranks, the claims see to this. */
 static bool fits_in_cgroup(uint64_t size_bytes) {
     uint64_t wanted_bytes = pager_host_budget(process.pager).used_bytes + size_bytes;
-    if (cgroup_bytes != UINT64_MAX && wanted_bytes > cgroup_allows_bytes) {
-        uint64_t room_bytes = share_of(host_own_cgroup().room_bytes);
+    bool is_kept = cgroup_bytes != UINT64_MAX && !has_ranks;
+    if (is_kept && wanted_bytes > cgroup_allows_bytes) {
+        uint64_t room_bytes = host_own_cgroup().room_bytes;
         cgroup_allows_bytes = MIN(room_bytes, wanted_bytes + CGROUP_STRIDE_BYTES);
     }
-    return cgroup_bytes == UINT64_MAX || wanted_bytes <= cgroup_allows_bytes;
+    return !is_kept || wanted_bytes <= cgroup_allows_bytes;
 }
 
 /* It starts at the place that gave the last frame, since asking a full node is slow. */

@@ -13,6 +13,20 @@ void host_frames_start(void);
 void host_frames_settle(uint64_t card_bytes);
 uint64_t host_frames_limit_bytes(void);
 
+/* The ranks on a machine share one allowance (shim/process/ledger.h). This claims so much of it in
+ * all for this rank, and returns false if the others leave too little. */
+bool host_frames_claim(uint64_t size_bytes);
+/* Whether that is why the latest claim failed. */
+bool host_frames_are_other_ranks(void);
+/* Call it after each try at an allocation, with `*since_ns` at first 0. If the allocation
+ * `is_short` because of other ranks, it asks them to unpin what they can, pauses, and returns true
+ * for as long as another try may succeed. */
+bool host_frames_await_ranks_unlocking(uint64_t *since_ns, bool is_short);
+/* Gives up what this rank has claimed and does not use. Call it once a second. */
+void host_frames_share(void);
+/* What a program may count on, of a limit that the ranks share. */
+uint64_t host_frames_equal_part(uint64_t limit_bytes);
+
 CUresult host_frames_create(struct device *device, uint64_t size_bytes,
                             struct frame_handle *handle);
 /* A frame has been released, so a place that was full may have room. */

@@ -1,6 +1,6 @@
 #include "shim/cuda/keeper.h"
 
-#include "shim/process/process.h"
+#include "shim/cuda/host_frames.h"
 #include "shim/profiler/profiler.h"
 
 #include <stdlib.h>
@@ -17,6 +17,7 @@ static void *keep(void *unused) {
         }
         process_lock();
         pager_decay_unlocking(process.pager, profiler_launches());
+        host_frames_share();
         process_unlock();
         __atomic_store_n(&is_decaying, false, __ATOMIC_SEQ_CST);
     }

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "shim/cuda/contexts.h"
+#include "shim/cuda/host_frames.h"
 #include "shim/cuda/pools.h"
 #include "shim/profiler/profiler.h"
 
@@ -142,7 +143,8 @@ bool limits_blame_neighbours(int device) {
 static struct card_memory figures_of_limits(int device, struct card_memory card) {
     bool is_managed = pager_manages(process.pager, device);
     bool is_combined = process.options.advertise == ADVERTISE_COMBINED;
-    uint64_t host_bytes = is_combined ? pager_host_budget(process.pager).limit_bytes : 0;
+    uint64_t host_bytes =
+        is_combined ? host_frames_equal_part(pager_host_budget(process.pager).limit_bytes) : 0;
     if (limits[device].advertised_bytes == 0) {
         struct card_memory empty = {card.total_bytes, card.total_bytes};
         limits[device].advertised_bytes = MIN(limit_for(empty), card.total_bytes) + host_bytes;
@@ -154,7 +156,7 @@ static struct card_memory figures_of_limits(int device, struct card_memory card)
         uint64_t charged_bytes = facts.budget.used_bytes - facts.held_bytes;
         told.free_bytes = MIN(saturating_sub(facts.budget.limit_bytes, charged_bytes),
                               facts.held_bytes + card.free_bytes) +
-                          (is_combined ? facts.host_capacity_bytes : 0);
+                          (is_combined ? MIN(facts.host_capacity_bytes, host_bytes) : 0);
     }
     told.free_bytes = saturating_sub(MIN(told.free_bytes, told.total_bytes), facts.allocated_bytes);
     return told;

@@ -1,4 +1,5 @@
 #include "shim/cuda/memory.h"
+#include "shim/cuda/host_frames.h"
 #include "shim/cuda/keeper.h"
 #include "shim/cuda/limits.h"
 #include "shim/cuda/pools.h"
@@ -96,16 +97,18 @@ static CUresult pass_through_unlocking(const struct memory_request *request,
 static enum status take_from_pager_unlocking(const struct memory_request *request,
                                              const struct placement *placement, bool is_patient) {
     uint64_t address = 0;
-    enum status status = pager_allocate_unlocking(
-        process.pager,
-        (struct allocation_request){
-            .device = placement->device,
-            .size_bytes = request->size_bytes,
-            .tracker = placement->stream != NULL ? placement->stream->tracker : NULL,
-            .owner = {placement->pool == NULL ? placement->context : NULL, placement->pool},
-            .is_patient = is_patient,
-        },
-        &address);
+    const struct allocation_request asked = {
+        .device = placement->device,
+        .size_bytes = request->size_bytes,
+        .tracker = placement->stream != NULL ? placement->stream->tracker : NULL,
+        .owner = {placement->pool == NULL ? placement->context : NULL, placement->pool},
+        .is_patient = is_patient,
+    };
+    enum status status = STATUS_OK;
+    uint64_t since_ns = 0;
+    do {
+        status = pager_allocate_unlocking(process.pager, asked, &address);
+    } while (host_frames_await_ranks_unlocking(&since_ns, status == STATUS_NO_MEMORY));
     if (status == STATUS_OK) {
         if (placement->pool != NULL) {
             budget_charge(&placement->pool->use, request->size_bytes);
@@ -117,8 +120,9 @@ static enum status take_from_pager_unlocking(const struct memory_request *reques
 }
 
 enum budget_spent memory_budget_spent(int device) {
-    return pager_device_facts(process.pager, device).host_was_refused ? SPENT_HOST_MEMORY
-                                                                      : SPENT_HOST_LIMIT;
+    return host_frames_are_other_ranks()                                ? SPENT_BY_RANKS
+           : pager_device_facts(process.pager, device).host_was_refused ? SPENT_HOST_MEMORY
+                                                                        : SPENT_HOST_LIMIT;
 }
 
 /* When unbounded work will not finish, no page can be mapped (rule 3). The driver's own allocator

@@ -1,6 +1,7 @@
 #include "shim/cuda/segments.h"
 #include "core/text.h"
 #include "shim/cuda/handles.h"
+#include "shim/cuda/host_frames.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/thread.h"
 #include "shim/profiler/profiler.h"
@@ -60,16 +61,21 @@ uint64_t segments_unmapped_bytes(int device) {
 static bool has_room(int device, uint64_t size_bytes) {
     struct device_facts facts = pager_device_facts(process.pager, device);
     return unmapped_bytes[device] + size_bytes <=
-           saturating_sub(facts.unused_bytes, EDGE_PAGES * facts.page_bytes);
+               saturating_sub(facts.unused_bytes, EDGE_PAGES * facts.page_bytes) &&
+           pager_claim_room(process.pager, device,
+                            unmapped_bytes[device] + size_bytes + EDGE_PAGES * facts.page_bytes);
 }
 
 /* PyTorch recovers from a failed create but not from a failed map, so room is checked here. */
-CUresult segments_create_handle(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
-                                const CUmemAllocationProp *properties) {
+CUresult segments_create_handle_unlocking(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
+                                          const CUmemAllocationProp *properties) {
     ASSERT_LOCKED();
     int device = properties->location.id;
     if (!has_room(device, size_bytes)) {
         pager_review_host_limit(process.pager);
+    }
+    uint64_t since_ns = 0;
+    while (host_frames_await_ranks_unlocking(&since_ns, !has_room(device, size_bytes))) {
     }
     struct virtual_handle *record = has_room(device, size_bytes) ? malloc(sizeof *record) : NULL;
     if (record != NULL) {

@@ -26,8 +26,8 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes);
 
 /* Of handles that have been made and not yet mapped. */
 uint64_t segments_unmapped_bytes(int device);
-CUresult segments_create_handle(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
-                                const CUmemAllocationProp *properties);
+CUresult segments_create_handle_unlocking(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
+                                          const CUmemAllocationProp *properties);
 struct virtual_handle *segments_find(CUmemGenericAllocationHandle handle);
 void segments_release(struct virtual_handle *record);
 /* Replaces a virtual handle by one that the driver knows, for use outside the pager. */

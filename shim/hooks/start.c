@@ -3,6 +3,7 @@
 #include "shim/cuda/probe/probe.h"
 #include "shim/frameworks/settings.h"
 #include "shim/hooks/imports.h"
+#include "shim/process/ledger.h"
 #include "shim/profiler/profiler.h"
 
 #include <pthread.h>
@@ -14,6 +15,7 @@ static _Thread_local bool is_starting __attribute__((tls_model("initial-exec")))
 /* The driver is of no use in a child forked after cuInit, and the lock may have been held. */
 static void after_fork_in_child(void) {
     process_set_mode(MODE_OFF);
+    ledger_close();
 }
 
 static void begin_run(void) {

@@ -89,8 +89,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     contexts_current_unlocking();
     limits_count_in(properties->location.id);
     is_virtual &= pager_manages(process.pager, properties->location.id);
-    CUresult result =
-        is_virtual ? segments_create_handle(handle, size_bytes, properties) : CUDA_SUCCESS;
+    CUresult result = is_virtual ? segments_create_handle_unlocking(handle, size_bytes, properties)
+                                 : CUDA_SUCCESS;
     if (!is_virtual) {
         pager_make_room_unlocking(process.pager, properties->location.id, size_bytes);
     }

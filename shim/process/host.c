@@ -82,7 +82,7 @@ uint64_t host_node_bytes(int node) {
 }
 
 uint64_t host_default_limit_bytes(uint64_t allowed_bytes) {
-    return allowed_bytes / 2 / (uint64_t)host_local_ranks();
+    return allowed_bytes / 2;
 }
 
 struct cgroup_names {

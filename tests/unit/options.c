@@ -109,10 +109,3 @@ Test(host, the_tightest_cgroup_limit_counts) {
     }
     remove(folder);
 }
-
-Test(host, local_ranks_share_the_default_budget) {
-    uint64_t alone = host_default_limit_bytes(GIB);
-    setenv("LOCAL_WORLD_SIZE", "4", 1);
-    cr_assert_gt(alone, 0);
-    cr_assert_eq(host_default_limit_bytes(GIB), alone / 4);
-}

@@ -144,6 +144,13 @@ enum status pager_allocate_unlocking(struct pager *pager, struct allocation_requ
     return status;
 }
 
+bool pager_claim_room(struct pager *pager, int device, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[device];
+    uint64_t page_count = ROUND_UP(size_bytes, space->pages.view.page_bytes) >> space->pages.shift;
+    return space_claim_room(space, saturating_sub(page_count, space->pages.counts[PAGES_VACANT]));
+}
+
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);

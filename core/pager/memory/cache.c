@@ -80,7 +80,11 @@ bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_by
 
 bool pager_wait_for_cache_drop_unlocking(struct pager *pager) {
     ASSERT_LOCKED();
-    return wait_until_mappable_unlocking(pager, &(struct wait){0}) && pager->timeline.captures == 0;
+    const struct timeline *timeline = &pager->timeline;
+    struct wait wait = {0};
+    return wait_until_mappable_unlocking(pager, &wait) &&
+           wait_for_stamp_unlocking(pager, &timeline->collectives, &wait) &&
+           timeline_is_done(timeline, timeline->unbounded) && timeline->captures == 0;
 }
 
 /* Gives device frames to the pages that have only a promise. Vacant pages give up only as many

@@ -55,9 +55,34 @@ uint32_t frames_available(const struct frames *frames, enum tier tier) {
                                     in_use + promises_on(frames, tier));
 }
 
+bool frames_claim_host(struct frames *frames, uint32_t more) {
+    const struct budget *budget = frames->tiers[TIER_HOST].budget;
+    uint32_t count = frames->tiers[TIER_HOST].count;
+    uint32_t owed = count - frames->tiers[TIER_HOST].idle_count + frames->promises;
+    uint64_t others_bytes = budget->used_bytes + budget->promised_bytes -
+                            (count + frames->promises) * frames->frame_bytes;
+    return frames->gpu->claim_host(others_bytes +
+                                   MAX(count, (uint64_t)owed + more) * frames->frame_bytes);
+}
+
+bool frames_can_take(struct frames *frames, enum tier tier) {
+    if (frames_available(frames, tier) == 0) {
+        return false;
+    }
+    if (tier == TIER_HOST && !frames_claim_host(frames, 1)) {
+        uint32_t count = frames->tiers[tier].count;
+        frames->tiers[tier].ceiling =
+            MAX(count, count - frames->tiers[tier].idle_count + frames->promises);
+        return false;
+    }
+    return true;
+}
+
 static struct frame *create(struct frames *frames, enum tier tier) {
     struct frame_handle handle = {0};
-    if (!frames->gpu->create_frame(frames->device, tier, frames->frame_bytes, &handle)) {
+    if ((tier == TIER_HOST &&
+         !frames->gpu->claim_host(frames->tiers[tier].budget->used_bytes + frames->frame_bytes)) ||
+        !frames->gpu->create_frame(frames->device, tier, frames->frame_bytes, &handle)) {
         frames->tiers[tier].ceiling = frames->tiers[tier].count;
         return NULL;
     }
@@ -115,11 +140,11 @@ static struct frame *take(struct frames *frames, enum tier tier) {
 }
 
 struct frame *frames_take(struct frames *frames, enum tier tier) {
-    return frames_available(frames, tier) > 0 ? take(frames, tier) : NULL;
+    return frames_can_take(frames, tier) ? take(frames, tier) : NULL;
 }
 
 struct frame *frames_promise(struct frames *frames) {
-    if (frames_available(frames, TIER_HOST) == 0) {
+    if (!frames_can_take(frames, TIER_HOST)) {
         return NULL;
     }
     frames->promises++;

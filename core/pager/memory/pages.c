@@ -7,11 +7,21 @@ static bool is_vacant(const struct page *page) {
     return page->allocations == 0 && page->deferred_frees == 0 && !page->is_orphaned;
 }
 
+/* Rules 2, 3 and 4, as they stand at every remap of a page that work may have touched. */
+static bool is_still(const struct pages *pages, const struct page *page) {
+    const struct timeline *timeline = pages->timeline;
+    return timeline_is_done(timeline, page->busy) && timeline_allows_remap(timeline) &&
+           (is_vacant(page) || timeline_is_done(timeline, timeline->unscanned));
+}
+
+/* Rule 7. The work that this leaves out is bounded, and has claimed the pages that it uses. */
+static bool is_free_done(const struct pages *pages, const struct page *page) {
+    return page->free_seq <= pages->timeline->local_done_seq;
+}
+
 bool pages_may_move(const struct pages *pages, const struct page *page) {
-    uint64_t seq = page_is_live(page) ? page->busy_seq : MAX(page->busy_seq, page->free_seq);
-    return page->target == NULL && timeline_allows_remap(pages->timeline) &&
-           (is_vacant(page) ? seq <= pages->timeline->done_seq
-                            : timeline_is_past(pages->timeline, seq));
+    return page->target == NULL && is_still(pages, page) &&
+           (page_is_live(page) || is_free_done(pages, page));
 }
 
 const struct page *pages_first_movable(const struct pages *pages, enum page_list list) {
@@ -114,12 +124,12 @@ static void refile(struct pages *pages, struct page *page) {
     bool live = backed && page_is_live(page);
     bool vacant = backed && is_vacant(page);
     set_listed(pages, page, PAGES_DISCARDABLE,
-               page_is_on(page, TIER_DEVICE) && !live && page->holds == 0);
+               page_is_on(page, TIER_DEVICE) && page_can_spare_frame(page));
     set_listed(pages, page, PAGES_UNMAPPED, backed && !vacant && !page->mapped);
     set_listed(pages, page, PAGES_VACANT, vacant);
     set_listed(pages, page, PAGES_ON_HOST, page_is_on(page, TIER_HOST));
     set_listed(pages, page, PAGES_LENDING,
-               page_is_on(page, TIER_HOST) && !live && page->holds == 0 &&
+               page_is_on(page, TIER_HOST) && page_can_spare_frame(page) &&
                    !pages_is_promised(pages, page));
     pages->view.live_pages += (uint32_t)live - page->counted_live;
     page->counted_live = live;
@@ -277,16 +287,38 @@ void pages_hold(struct pages *pages, const struct page *shown, struct next_use n
     tell_policy(pages, page, true, true);
 }
 
-bool pages_claim(struct pages *pages, const struct page *shown, uint64_t seq, bool was_held) {
+bool pages_claim(struct pages *pages, const struct page *shown, const struct launch *launch,
+                 bool was_held) {
     struct page *page = writable(shown);
     ASSERT(!page_is_moving(page));
     ASSERT(!was_held || page->holds > 0);
-    page->busy_seq = seq;
+    timeline_stamp(pages->timeline, &page->busy, launch->tracker);
+    if (launch->is_collective) {
+        timeline_stamp(pages->timeline, &page->collectives, launch->tracker);
+        set_listed(pages, page, PAGES_IN_COLLECTIVE, true);
+        refile(pages, page);
+    }
     bool mapped = pages_map(pages, page);
     if (was_held && --page->holds == 0 && !page_is_live(page)) {
         refile(pages, page);
     }
     return mapped;
+}
+
+void pages_end_collectives(struct pages *pages) {
+    if (pages->collective_progress == pages->timeline->collective_progress) {
+        return;
+    }
+    pages->collective_progress = pages->timeline->collective_progress;
+    struct page *page = NULL;
+    struct page *next = NULL;
+    DL_FOREACH_SAFE2 (pages->lists[PAGES_IN_COLLECTIVE], page, next,
+                      links[PAGES_IN_COLLECTIVE].next) {
+        if (timeline_is_done(pages->timeline, page->collectives)) {
+            set_listed(pages, page, PAGES_IN_COLLECTIVE, false);
+            refile(pages, page);
+        }
+    }
 }
 
 /* Gives the page another frame or none, and the old one to the pool.
@@ -322,14 +354,6 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
     return done;
 }
 
-/* Rules 2, 3 and 4, as they stand at every remap of a page that work may have touched. */
-static bool is_still(const struct pages *pages, const struct page *page) {
-    const struct timeline *timeline = pages->timeline;
-    uint64_t unscanned_seq = is_vacant(page) ? 0 : timeline->unscanned_seq;
-    return !timeline->blind && timeline->captures == 0 &&
-           MAX(page->busy_seq, MAX(timeline->unbounded_seq, unscanned_seq)) <= timeline->done_seq;
-}
-
 void pages_unmap(struct pages *pages, const struct page *shown) {
     struct page *page = writable(shown);
     ASSERT(is_still(pages, page));
@@ -351,14 +375,13 @@ bool pages_back(struct pages *pages, const struct page *page, struct frame *fram
 
 bool pages_unback(struct pages *pages, const struct page *page) {
     ASSERT(page->allocations == 0 && !page_is_live(page) && page->holds == 0);
-    ASSERT(is_still(pages, page) && page->free_seq <= pages->timeline->done_seq);
+    ASSERT(is_still(pages, page) && is_free_done(pages, page));
     return set_frame(pages, writable(page), NULL, false, false);
 }
 
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame) {
     ASSERT(page->frame != NULL && is_still(pages, page));
-    ASSERT(pages_is_promised(pages, page) ||
-           (!page_is_live(page) && page->free_seq <= pages->timeline->done_seq));
+    ASSERT(pages_is_promised(pages, page) || (!page_is_live(page) && is_free_done(pages, page)));
     bool had_bytes = !pages_is_promised(pages, page);
     bool done = set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE, false);
     if (done && had_bytes) {
@@ -371,8 +394,8 @@ bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame
 static bool maps_at_once(const struct pages *pages, const struct frame *frame) {
     const struct timeline *timeline = pages->timeline;
     return frame->tier == TIER_DEVICE ||
-           (timeline->unbounded_seq > 0 &&
-            timeline->seq - timeline->unbounded_seq < UNBOUNDED_RECENTLY_LAUNCHES);
+           (timeline->unbounded.seq > 0 &&
+            timeline->seq - timeline->unbounded.seq < UNBOUNDED_RECENTLY_LAUNCHES);
 }
 
 void pages_begin_move(struct pages *pages, const struct page *shown, struct frame *target) {

@@ -27,6 +27,9 @@ enum page_list {
     PAGES_VACANT,      /* with a frame, but in no allocation */
     PAGES_ON_HOST,
     PAGES_LENDING, /* discardable, with a real host frame that it can spare; oldest first */
+    /* A collective uses it, and may not end for a long time. Until then the page is not counted on
+     * to give up its frame, and no launch waits to fetch it. */
+    PAGES_IN_COLLECTIVE,
     PAGE_LISTS,
 };
 
@@ -35,11 +38,12 @@ struct page {
     struct frame *target; /* of a move that is in flight */
     struct frame *copy;   /* on the host, with the bytes that the page was fetched with */
     uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
-    uint64_t busy_seq;    /* the last bounded work that may touch it */
-    uint64_t free_seq;    /* freed bytes stay live until this work is done */
-    uint64_t moved_seq;   /* the latest work that had been submitted when its last move ended */
-    uint64_t lost_seq;    /* the work so far, when it last changed frames without a copy */
-    uint32_t idle_since;  /* when it became vacant or began to lend, or got its host copy */
+    struct stamp busy;    /* the bounded work that may touch it */
+    struct stamp collectives; /* the part of that which may be waiting for other ranks */
+    uint64_t free_seq;        /* freed bytes stay live until this work is done */
+    uint64_t moved_seq;       /* the latest work that had been submitted when its last move ended */
+    uint64_t lost_seq;        /* the work so far, when it last changed frames without a copy */
+    uint32_t idle_since;      /* when it became vacant or began to lend, or got its host copy */
     struct next_use next_use;
     uint64_t last_use; /* the latest launch that used it under pressure */
     struct cleanliness cleanliness;
@@ -87,6 +91,8 @@ struct pages {
     const struct policy *policy;
     void *policy_state;
     struct policy_view view;
+    uint64_t
+        collective_progress; /* the timeline's, when PAGES_IN_COLLECTIVE was last looked through */
     uint64_t remaps, failed_remaps, given_up;
 };
 
@@ -147,6 +153,15 @@ static inline bool page_is_moving(const struct page *page) {
     return page->target != NULL && !page->gave_up;
 }
 
+static inline bool page_is_in_collective(const struct page *page) {
+    return page->links[PAGES_IN_COLLECTIVE].prev != NULL;
+}
+
+/* Whether its frame can be taken without a copy, as soon as this rank's own work allows. */
+static inline bool page_can_spare_frame(const struct page *page) {
+    return !page_is_live(page) && page->holds == 0 && !page_is_in_collective(page);
+}
+
 /* Returns the tier that the page would move to. Giving a frame of either tier to a page that has
  * only a promise counts as a move to the device. */
 static inline enum tier page_heading(const struct page *page) {
@@ -185,9 +200,12 @@ struct page_facts pages_facts(const struct pages *pages, const struct page *page
 void pages_renew(struct pages *pages, const struct page *page, bool is_whole);
 
 /* A launch that uses it holds it, so that it is not evicted while the launch waits. Then it claims
- * every page that it may touch, which maps it and keeps it from moving until work `seq` is done. */
+ * every page that it may touch, which maps it and keeps it from moving until the launch is done. */
 void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use);
-bool pages_claim(struct pages *pages, const struct page *page, uint64_t seq, bool was_held);
+bool pages_claim(struct pages *pages, const struct page *page, const struct launch *launch,
+                 bool was_held);
+/* Takes the pages whose collectives have finished off PAGES_IN_COLLECTIVE. */
+void pages_end_collectives(struct pages *pages);
 
 /* The page's host copy. Call pages_wants_copy once for each fetch, and pages_note_comparison after
  * each comparison of the page with its copy. */

@@ -11,7 +11,7 @@ enum { FIRST_ADDRESS_FACTOR = 4, LATER_ADDRESS_FACTOR = 384, MOST_LATER_PAGES = 
 static enum readiness readiness(const void *context, uint32_t number) {
     const struct pages *pages = &((const struct space *)context)->pages;
     const struct page *page = &pages->table[number];
-    if (page->holds > 0 || page->target != NULL) {
+    if (page->holds > 0 || page->target != NULL || page_is_in_collective(page)) {
         return PAGE_HELD;
     }
     return pages_may_move(pages, page) ? PAGE_READY : PAGE_BUSY;
@@ -184,6 +184,12 @@ static bool back_page(struct pages *pages, const struct page *page, uint32_t cac
     return false;
 }
 
+bool space_claim_room(struct space *space, uint64_t page_count) {
+    struct frames *frames = &space->pages.frames;
+    uint64_t on_host = saturating_sub(page_count, frames_available(frames, TIER_DEVICE));
+    return on_host == 0 || frames_claim_host(frames, (uint32_t)MIN(on_host, UINT32_MAX));
+}
+
 static bool back_range(struct space *space, uint64_t start, uint64_t end) {
     struct pages *pages = &space->pages;
     uint64_t cached_bytes = space->tensor_bytes > 0 || space->awaits_drop
@@ -194,7 +200,8 @@ static bool back_range(struct space *space, uint64_t start, uint64_t end) {
         needed += page->frame == NULL;
     }
     if (needed > (uint64_t)frames_available(&pages->frames, TIER_DEVICE) +
-                     frames_available(&pages->frames, TIER_HOST)) {
+                     frames_available(&pages->frames, TIER_HOST) ||
+        !space_claim_room(space, needed)) {
         return false;
     }
     FOR_EACH_PAGE (page, pages, start, end) {

@@ -106,5 +106,7 @@ void space_open_graced(struct space *space);
 uint32_t space_reclaim_vacant(struct space *space, uint32_t most, struct range spared);
 /* Rule 1, before unbounded work. */
 bool space_map_all(struct space *space);
+/* Whether the processes that share the host's limit leave room for so many more pages. */
+bool space_claim_room(struct space *space, uint64_t page_count);
 
 #endif

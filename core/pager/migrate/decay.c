@@ -108,7 +108,7 @@ void pager_decay_unlocking(struct pager *pager, uint64_t launch) {
     ASSERT_LOCKED();
     uint32_t host_age = host_delay(pager) ?: SHORTEST_HOST_DELAY_S;
     /* Unbounded work needs dead pages mapped, so it would only pin them again. */
-    uint64_t seq = MAX(pager->timeline.unbounded_seq, pager->timeline.unscanned_seq);
+    uint64_t seq = MAX(pager->timeline.unbounded.seq, pager->timeline.unscanned.seq);
     pager->bounded_for_s = seq == pager->decayed_seq ? pager->bounded_for_s + 1 : 0;
     pager->decayed_seq = seq;
     FOR_EACH_SPACE (space, pager) {
@@ -183,6 +183,15 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
 /* Pages that are still allocated keep their frames, and one idle frame is kept for each
  * promise. Otherwise a later launch could fail for lack of a frame, and a program cannot
  * recover from that. */
+void pager_unpin_idle(struct pager *pager) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        pager_poll(pager);
+        release(pager, space,
+                (struct ages){{NEVER, 0}, {NEVER, 0}, NEVER, space->pages.frames.promises});
+    }
+}
+
 bool pager_yield_host_unlocking(struct pager *pager) {
     ASSERT_LOCKED();
     if (pager->host_budget.used_bytes == 0) {
@@ -190,9 +199,6 @@ bool pager_yield_host_unlocking(struct pager *pager) {
     }
     wait_for_queued_work_unlocking(pager);
     uint64_t before = pager->host_budget.used_bytes;
-    FOR_EACH_SPACE (space, pager) {
-        release(pager, space,
-                (struct ages){{NEVER, 0}, {NEVER, 0}, NEVER, space->pages.frames.promises});
-    }
+    pager_unpin_idle(pager);
     return pager->host_budget.used_bytes < before;
 }

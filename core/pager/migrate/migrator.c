@@ -116,8 +116,7 @@ bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
     if (page->copy != NULL) {
         /* A host copy counts as an idle frame, and those may all be promised to other pages. */
-        return frames_available(&pages->frames, TIER_HOST) > 0 &&
-               start_move(migrator, page, page->copy);
+        return frames_can_take(&pages->frames, TIER_HOST) && start_move(migrator, page, page->copy);
     }
     if (has_bytes_to_keep(pages, page)) {
         return start_move_into(migrator, page,

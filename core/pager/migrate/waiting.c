@@ -16,6 +16,7 @@ void pager_poll(struct pager *pager) {
     ASSERT_LOCKED();
     timeline_poll(&pager->timeline);
     FOR_EACH_SPACE (space, pager) {
+        pages_end_collectives(&space->pages);
         migrator_poll(&space->migrator);
         if (space->migrator.mismatch.end != 0 && pager_go_blind(pager)) {
             pager->listeners.on_mismatch(&space->migrator.mismatch);
@@ -38,7 +39,9 @@ static struct tally tally_of(const struct pager *pager) {
 
 static uint64_t progress_of(const struct pager *pager, const struct wait *wait,
                             struct tally tally) {
-    return MIN(pager->timeline.done_seq, wait->horizon_seq) + MIN(tally.ended, wait->horizon_moves);
+    return MIN(pager->timeline.done_seq, wait->horizon_seq) +
+           MIN(pager->timeline.local_done_seq, wait->horizon_seq) +
+           MIN(tally.ended, wait->horizon_moves);
 }
 
 static bool is_hopeless(struct pager *pager, const struct wait *wait, uint64_t now_ns) {
@@ -76,7 +79,7 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
     if (is_hopeless(pager, wait, now_ns)) {
         return false;
     }
-    uint64_t done_seq = timeline->done_seq;
+    uint64_t done_seq = timeline->done_seq + timeline->local_done_seq;
     uint64_t seq = timeline->seq;
     timeline->gpu->pause_unlocking(now_ns - wait->since_ns);
     pager_poll(pager);
@@ -85,7 +88,8 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
     wait->moves_seen = after.started;
     wait->errors += after.broken;
     wait->changed = progress != wait->progress || after.stages_finished != before.stages_finished ||
-                    done_seq != timeline->done_seq || seq != timeline->seq;
+                    done_seq != timeline->done_seq + timeline->local_done_seq ||
+                    seq != timeline->seq;
     wait->idle_polls++;
     if (progress != wait->progress) {
         wait->idle_polls = 0;
@@ -95,16 +99,20 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
     return true;
 }
 
-bool wait_until_mappable_unlocking(struct pager *pager, struct wait *wait) {
-    if (pager->timeline.unbounded_seq > pager->timeline.done_seq) {
+bool wait_for_stamp_unlocking(struct pager *pager, const struct stamp *stamp, struct wait *wait) {
+    if (!timeline_is_done(&pager->timeline, *stamp)) {
         pager_poll(pager);
     }
-    while (pager->timeline.unbounded_seq > pager->timeline.done_seq) {
+    while (!timeline_is_done(&pager->timeline, *stamp)) {
         if (!wait_unlocking(pager, wait)) {
             return false;
         }
     }
     return true;
+}
+
+bool wait_until_mappable_unlocking(struct pager *pager, struct wait *wait) {
+    return wait_for_stamp_unlocking(pager, &pager->timeline.unbounded, wait);
 }
 
 void wait_for_moves_unlocking(struct pager *pager, struct wait *wait) {

@@ -21,6 +21,8 @@ struct wait {
 
 /* Pauses and polls. False once the deadline has passed without progress. */
 bool wait_unlocking(struct pager *pager, struct wait *wait);
+/* Waits for the stamp's work, with any that other threads add to it meanwhile. */
+bool wait_for_stamp_unlocking(struct pager *pager, const struct stamp *stamp, struct wait *wait);
 /* Mapping a page is a remap call too, so it must not meet unbounded work. */
 bool wait_until_mappable_unlocking(struct pager *pager, struct wait *wait);
 /* Waits for the moves in flight, and gives up those that are left or were started meanwhile. */

@@ -118,7 +118,7 @@ void lifetimes_launched(struct pager *pager, struct thread_state *thread) {
 
 /* A long-running kernel may have been told of tensors that are younger than itself. */
 void lifetimes_waited(struct pager *pager) {
-    if (pager->timeline.unbounded_seq > pager->timeline.done_seq) {
+    if (!timeline_is_done(&pager->timeline, pager->timeline.unbounded)) {
         FOR_EACH_SPACE (space, pager) {
             extents_make_all_live(&space->extents);
         }

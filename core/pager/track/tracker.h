@@ -20,6 +20,8 @@ struct tracker {
     struct tracker *next;
     unsigned open;         /* submissions under way, which a fence might miss, and pauses */
     uint64_t unfenced_seq; /* the earliest work after the last fence, or 0 */
+    uint64_t unscanned_seq, collective_seq; /* the latest work of each of these kinds */
+    uint64_t polled_seq; /* how far towards that collective the timeline last saw it to be */
     unsigned oldest, count;
     struct tracker_fence fences[TRACKER_FENCES];
 };

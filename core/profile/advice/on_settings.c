@@ -14,7 +14,7 @@ void advise_on_shortage(const struct adviser *adviser) {
     EVIDENCE(advice, "%s. %s.", wording_shortage(run).text,
              wording_holders(run, adviser->findings).text);
     advice->saved_bytes = asked_bytes;
-    if (run->shortage.spent == SPENT_HOST_LIMIT) {
+    if (run_spent_host_limit(run)) {
         CHANGE(advice, "%s. Or halve the batch.", wording_host_remedy(run).text);
     } else if (!adviser->findings->totals.has_managed && run->observe_reason == NULL) {
         CHANGE(advice, "Set MEMSHIM_MODE=manage, so that what does not fit is offloaded.");

@@ -24,6 +24,7 @@ enum budget_spent {
     SPENT_HOST_LIMIT,
     SPENT_HOST_MEMORY, /* the driver would pin no more, below the limit */
     SPENT_DEVICE,      /* by memory that may not be offloaded */
+    SPENT_BY_RANKS,    /* the other ranks on the machine hold the rest of the host's allowance */
 };
 
 /* What a user must know of even if stderr is lost. Each is said once. */
@@ -96,6 +97,10 @@ struct meters run_meters(const struct run *run);
 
 static inline bool run_died_of_shortage(const struct run *run) {
     return run->out_of_memory_errors > 0 && !run->shortage.was_survived;
+}
+
+static inline bool run_spent_host_limit(const struct run *run) {
+    return run->shortage.spent == SPENT_HOST_LIMIT || run->shortage.spent == SPENT_BY_RANKS;
 }
 
 /* Feeds the compute manager the step that has just ended, unless the program does that itself. */

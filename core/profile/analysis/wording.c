@@ -31,6 +31,11 @@ struct sentence wording_shortage(const struct run *run) {
                "the system or the cgroup would pin no more host memory after %s, below the limit "
                "of %s",
                text_size(host.peak_bytes).text, text_size(host.limit_bytes).text);
+    } else if (run->shortage.spent == SPENT_BY_RANKS) {
+        append(&sentence,
+               "this rank had pinned %s, and the other ranks on the machine had the rest of the "
+               "host memory that they share",
+               text_size(host.peak_bytes).text);
     } else if (wording_blames_jax(run)) {
         append(&sentence, "the card had no room for more of JAX's arena, which is not offloaded");
     } else {

@@ -163,7 +163,8 @@ static void write_shortage(struct json *json, const struct run *run,
                            const struct findings *findings, name_frames *namer) {
     static const char *const budgets[] = {[SPENT_HOST_LIMIT] = "host_limit",
                                           [SPENT_HOST_MEMORY] = "host_memory",
-                                          [SPENT_DEVICE] = "device"};
+                                          [SPENT_DEVICE] = "device",
+                                          [SPENT_BY_RANKS] = "host_limit"};
     const struct shortage *shortage = &run->shortage;
     if (run->out_of_memory_errors == 0) {
         json_text(json, "out_of_memory", NULL);

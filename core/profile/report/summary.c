@@ -12,7 +12,7 @@ enum { REFUSALS_OF_ONE_ERROR = 2 };
 void summary_say_shortage(const struct run *run) {
     text_say("out of memory: %s", wording_shortage(run).text);
     text_say("%s", wording_holders(run, findings_of(run)).text);
-    if (run->shortage.spent == SPENT_HOST_LIMIT) {
+    if (run_spent_host_limit(run)) {
         text_say("%s", wording_host_remedy(run).text);
     } else if (wording_blames_jax(run)) {
         text_say(WORDING_JAX_REMEDY);

@@ -69,9 +69,9 @@ static CUresult cycle_frame(const struct frame_place *place, int device, struct 
 /* On a card that other processes are using, the kernel may start late. */
 static CUresult start_kernel(struct signals *signals) {
     CUfunction kernel = NULL;
-    CUresult result = own_kernel_load(&kernel, text, "memshim_wait")
-                          ?: REAL(cuLaunchKernel)(kernel, 1, 1, 1, 1, 1, 1, 0, NULL,
-                                                  (void *[]){&signals}, NULL);
+    CUresult result =
+        own_kernel_load(&kernel, text, "memshim_wait")
+            ?: REAL(cuLaunchKernel)(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&signals}, NULL);
     while (result == CUDA_SUCCESS && !read_signal(&signals->has_started)) {
         result = REAL(cuStreamQuery)(NULL);
         result = result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;

@@ -112,6 +112,6 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
     *verdict = (struct probe_verdict){.frames = trials_frames(&trials, device),
                                       .remap_bytes = trials.remap_kib * KIB,
                                       .can_digest = trials.outcomes[TRIAL_DIGEST] == PASSED,
-.remaps_overlap = trials.outcomes[TRIAL_OVERLAP] == PASSED};
+                                      .remaps_overlap = trials.outcomes[TRIAL_OVERLAP] == PASSED};
     judge(&trials, is_kept, verdict);
 }
