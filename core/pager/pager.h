@@ -37,6 +37,7 @@ enum span_kind {
     SPAN_STEP,     /* one at the end of a step */
     SPAN_IN_PLACE, /* work that uses bytes on the host */
     SPAN_REMAP,    /* the calls that end a move, timed on a stream that is idle */
+    SPAN_COLLECTIVE, /* its kernel, which includes the wait for the other ranks */
     SPAN_KINDS,
 };
 
@@ -200,7 +201,7 @@ struct launch {
     bool is_collective;     /* it runs until the other ranks have launched theirs */
     bool scanned;           /* set by the announcement */
     bool uses_lost_bytes;   /* of a freed tensor; set once its footprint has been read */
-    uint64_t in_place_span; /* the pager's own */
+    uint64_t in_place_span, collective_span; /* the pager's own */
 };
 
 /* Returns whether the footprint is needed, which it is not while everything fits. */
@@ -379,7 +380,7 @@ struct span_totals {
 struct pager_meters {
     uint64_t live_bytes[TIERS]; /* in whole pages */
     uint64_t moved_bytes[TIERS], in_place_bytes;
-    uint64_t stalled_ns;
+    uint64_t stalled_ns, collective_ns;
     uint64_t span_ns; /* from each device's first move to its last */
 };
 

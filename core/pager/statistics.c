@@ -85,6 +85,7 @@ struct pager_meters pager_meters(const struct pager *pager) {
         meters.moved_bytes[TIER_HOST] += space->migrator.moved_bytes[TIER_HOST];
         meters.stalled_ns +=
             spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns;
+        meters.collective_ns += space->collectives.totals[SPAN_COLLECTIVE].duration_ns;
         meters.in_place_bytes += space->in_place_bytes;
         meters.span_ns += span_ns(space);
     }

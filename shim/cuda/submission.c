@@ -40,6 +40,7 @@ bool submission_announce(struct submission *submission, struct work_kind kind) {
     launch->signature = kind.signature;
     launch->bounded = kind.bounded;
     launch->is_kernel = kind.is_kernel;
+    launch->is_collective = kind.is_collective;
     submission->is_studied = profiler_launch(kind.signature, kind.is_graph);
     submission->checks_report = profiler_launches() % REFRESH_CHECK_LAUNCHES == 0;
     if (tracing_is_on && (runs_now(submission) || !process_is_managing())) {

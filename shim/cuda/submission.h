@@ -19,7 +19,7 @@ struct work_kind {
     const char *reason; /* why, if its code showed that; or NULL */
     uint32_t signature;
     bool bounded;
-    bool is_kernel, is_graph;
+    bool is_kernel, is_graph, is_collective;
 };
 
 struct submission {

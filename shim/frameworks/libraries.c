@@ -51,15 +51,16 @@ static const char *version_of(const struct library *library) {
 
 /* The loader takes a symbol from another preload, or from a global library of the version that the
  * caller was linked to. Failing those it takes it from the caller's own dependency, which is what a
- * lookup in the caller's handle finds. */
+ * lookup in the caller's handle finds. That may have any name, if the library was linked into it. */
 static unsigned scope_for(const char *library, const char *symbol, const void *caller) {
     struct library next = links_library_of(dlsym_real()(RTLD_NEXT, symbol));
     bool is_preloaded = next.order != 0 && !is_named(next.name, library, ".-_");
     void *handle = is_preloaded ? NULL : links_hold_library_of(caller);
     void *function = handle != NULL ? dlsym_real()(handle, symbol) : NULL;
     struct library linked = links_library_of(function);
-    bool is_other = is_named(linked.name, library, ".-_") &&
-                    strcmp(version_of(&linked), version_of(&next)) != 0;
+    bool is_other = is_named(linked.name, library, ".-_")
+                        ? strcmp(version_of(&linked), version_of(&next)) != 0
+                        : next.order == 0 && linked.order > links_library_of(scope_for).order;
     unsigned scope = is_other ? libraries_scope_of(function) : NO_SCOPE;
     if (handle != NULL) {
         dlclose(handle);
@@ -96,16 +97,20 @@ static int match_library(struct dl_phdr_info *info, size_t size, void *argument)
     return matches;
 }
 
-static void *find_in_scope(unsigned scope, const char *library, const char *symbol) {
-    if (scope != NO_SCOPE) {
-        void *function = dlsym_real()(__atomic_load_n(&scopes[scope], __ATOMIC_ACQUIRE), symbol);
-        dlerror();
-        return function;
-    }
+void *libraries_find_by_name(const char *library, const char *symbol) {
     struct search search = {.library = library};
     snprintf(search.path, sizeof search.path, "%s.so", library);
     dl_iterate_phdr(match_library, &search);
     return driver_find_next(symbol, search.path);
+}
+
+static void *find_in_scope(unsigned scope, const char *library, const char *symbol) {
+    if (scope == NO_SCOPE) {
+        return libraries_find_by_name(library, symbol);
+    }
+    void *function = dlsym_real()(__atomic_load_n(&scopes[scope], __ATOMIC_ACQUIRE), symbol);
+    dlerror();
+    return function;
 }
 
 void *libraries_find(void *cached[MOST_SCOPES], const char *library, const char *symbol) {

@@ -1,4 +1,4 @@
-/* Finds the real function behind a hook on cuBLAS or cuDNN. A process may hold several major
+/* Finds the real function behind a hook on cuBLAS, cuDNN or NCCL. A process may hold several major
  * versions of such a library, so each call goes to the one that its caller would have reached
  * without memshim. Each library that a call has led to is given a number, its *scope*.
  *
@@ -46,6 +46,8 @@ static inline void libraries_leave(const unsigned *outer_scope) {
 }
 
 void *libraries_find(void *cached[MOST_SCOPES], const char *library, const char *symbol);
+/* What a hook would find in NO_SCOPE. */
+void *libraries_find_by_name(const char *library, const char *symbol);
 /* The scope of the library that holds the function. NO_SCOPE if they have run out. */
 unsigned libraries_scope_of(const void *function);
 bool libraries_hold_code(struct memo *memo, const char *library, const void *code);

@@ -4,6 +4,7 @@
  * address. So each exported function is a few instructions that ask a C function for a route, and
  * then jump, rather than call, to the real one. */
 #include "shim/frameworks/libraries.h"
+#include "shim/frameworks/nccl/groups.h"
 #include "shim/hooks/imports.h"
 #include "shim/hooks/nvml.h"
 #include "shim/hooks/unknown.h"
@@ -94,7 +95,7 @@ static struct route route_name(void *handle, const char *name, const void *calle
     return (struct route){.answer = wrapper};
 }
 
-/* A lookup of cuBLAS or cuDNN in a handle would bypass the shim's hooks. Those libraries' own
+/* A lookup of cuBLAS, cuDNN or NCCL in a handle would bypass the shim's hooks. Those libraries' own
  * lookups are how their parts reach each other, and are left alone. */
 static struct route route_library_name(void *handle, const char *name, const void *caller) {
     const struct route onward = {.forward = dlsym_real()};
@@ -113,6 +114,20 @@ static struct route route_library_name(void *handle, const char *name, const voi
     void *wrapper = unknown_wrap_in_scope(hook, libraries_scope_of(found));
     dlerror();
     return wrapper != NULL ? (struct route){.answer = wrapper} : onward;
+}
+
+/* Programs look NCCL's newer functions up to learn whether they exist, so a hook must not stand in for one
+ * that does not. NCCL looks up only its plugins' tables. */
+static struct route route_nccl_name(void *handle, const char *name, const void *caller) {
+    if (lock_is_held || driver_is_in_library(caller, "libnccl")) {
+        return (struct route){.forward = dlsym_real()};
+    }
+    groups_note_symbol(name);
+    if (handle != RTLD_NEXT && order_of(dlsym_real()(handle, name)) == order_of(route_name) &&
+        libraries_find_by_name("libnccl", name) == NULL) {
+        return (struct route){.answer = dlsym_real()(RTLD_NEXT, name)};
+    }
+    return route_library_name(handle, name, caller);
 }
 
 /* The driver's libraries and CUPTI may hold the driver's locks when they call the loader, so
@@ -144,6 +159,9 @@ RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const ch
     if (name != NULL && name[0] == 'c' && name[1] == 'u' &&
         (strncmp(name, "cublas", 6) == 0 || strncmp(name, "cudnn", 5) == 0)) {
         return route_library_name(handle, name, caller);
+    }
+    if (name != NULL && (name[0] == 'n' || name[0] == 'p') && groups_is_nccl_name(name)) {
+        return route_nccl_name(handle, name, caller);
     }
     if (name != NULL &&
         ((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'v')) &&

@@ -1,5 +1,6 @@
 #include "shim/hooks/imports.h"
 
+#include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/torch_cache.h"
 #include "shim/hooks/wrappers.h"
 #include "shim/lookup/links.h"
@@ -156,7 +157,7 @@ static void *front_of(const char *name) {
 }
 
 static bool is_wanted(const char *name) {
-    return wrappers_is_driver_name(name) || strcmp(name, "dlsym") == 0 || torch_cache_watches(name);
+    return wrappers_is_driver_name(name) || strcmp(name, "dlsym") == 0 || torch_cache_watches(name) || groups_is_nccl_name(name);
 }
 
 /* NVIDIA's driver looks up its own parts. */
@@ -183,6 +184,10 @@ static bool is_suspect(const struct import *import) {
 
 static void collect(const struct import *import, void *argument) {
     struct search *search = argument;
+    if (groups_is_nccl_name(import->name)) {
+        groups_note_symbol(import->name);
+        return;
+    }
     if (!is_suspect(import)) {
         return;
     }

@@ -3,6 +3,7 @@
 #include "shim/cuda/unmanaged.h"
 #include "shim/frameworks/kernels.h"
 #include "shim/frameworks/library_call.h"
+#include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/torch_cache.h"
 #include "shim/hooks/imports.h"
 
@@ -19,6 +20,20 @@ static const struct kernel *find_kernel_unlocking(CUfunction function) {
         kernel = kernels_judge_unlocking(function);
     }
     return kernel;
+}
+
+static void add_footprint(const struct submission *submission, const struct kernel *kernel,
+                          const struct kernel_call *launch) {
+    if (submission->launch.is_collective) {
+        groups_add_footprint(submission, &thread.footprint);
+    } else if (thread.call != NULL) {
+        library_call_add_footprint(thread.call, submission->launch.device, &thread.footprint);
+        size_t first = thread.footprint.count;
+        kernels_add_footprint(kernel, launch, false, &thread.footprint);
+        library_call_drop_known(thread.call, &thread.footprint, first);
+    } else {
+        kernels_add_footprint(kernel, launch, true, &thread.footprint);
+    }
 }
 
 /* The kernel is found last, since its record lasts only while the lock is held. */
@@ -42,15 +57,9 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
                    (call_around != NULL ? call_around->bounded : kernel->vetted),
         .is_kernel = true,
     };
+    groups_describe_launch(submission, &kind);
     if (submission_announce(submission, kind)) {
-        if (call_around != NULL) {
-            library_call_add_footprint(call_around, submission->launch.device, &thread.footprint);
-        }
-        size_t first = thread.footprint.count;
-        kernels_add_footprint(kernel, launch, call_around == NULL, &thread.footprint);
-        if (call_around != NULL) {
-            library_call_drop_known(call_around, &thread.footprint, first);
-        }
+        add_footprint(submission, kernel, launch);
     }
     CUresult result = submission_start_unlocking(submission);
     process_unlock();

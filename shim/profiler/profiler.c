@@ -192,6 +192,12 @@ void profiler_matmul_output(uint64_t size_bytes, bool is_wide) {
 }
 
 /* A graph names everything at once, which says nothing of roles. */
+void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes) {
+    struct collectives *collectives = &record_run()->collectives;
+    collectives->calls[kind]++;
+    collectives->bytes[kind] += size_bytes;
+}
+
 bool profiler_launch(uint32_t signature, bool is_graph) {
     struct run *run = record_run();
     struct profile *profile = run->profile;

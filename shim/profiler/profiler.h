@@ -35,6 +35,7 @@ void profiler_tensor_unlocking(uint64_t address, int64_t size_bytes, uint64_t re
 /* A library's scratch space, which would pass for a gradient or a weight. */
 void profiler_workspace(const void *address);
 void profiler_matmul_output(uint64_t size_bytes, bool is_wide);
+void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes);
 
 /* Returns whether the launch is to be studied, which must follow under the same hold of the lock.
  */

@@ -4,7 +4,7 @@
 /* Short steps share a mark, so that its cost does not show. The first ones share less, or if they
  * are more than a stretch that repeats, not at all. */
 enum { LAUNCHES_A_MARK = 1024, LAUNCHES_AN_EARLY_MARK = 128 };
-enum { NOTE_RULE, NOTE_STEPS, NOTE_MOVED, NOTE_IN_PLACE };
+enum { NOTE_RULE, NOTE_STEPS, NOTE_MOVED, NOTE_IN_PLACE, NOTE_COLLECTIVE_NS, NOTE_COLLECTIVE_BYTES };
 
 /* Each GPU has a clock of its own. */
 static int first_device = NO_DEVICE, timed_device = NO_DEVICE;
@@ -20,6 +20,8 @@ static void mark(int device, void *stream, struct step_count count) {
         span->notes[NOTE_STEPS] = count.steps;
         span->notes[NOTE_MOVED] = meters.moved_bytes[TIER_DEVICE] + meters.moved_bytes[TIER_HOST];
         span->notes[NOTE_IN_PLACE] = meters.in_place_bytes;
+        span->notes[NOTE_COLLECTIVE_NS] = meters.collective_ns;
+        span->notes[NOTE_COLLECTIVE_BYTES] = collectives_volume_bytes(&record_run()->collectives);
     }
 }
 
@@ -66,5 +68,5 @@ void step_marks_passed(int device, const struct timed_span *span, uint64_t start
     step_times_add(times, span->notes[NOTE_RULE],
                    (struct step_mark){span->notes[NOTE_STEPS], start_ns,
                                       pager_meters(process.pager).stalled_ns,
-                                      span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE]});
+                                      span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE], span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES]});
 }

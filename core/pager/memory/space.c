@@ -84,6 +84,7 @@ struct space *space_create(struct space_setup setup) {
     space->migrator.stopwatch.device = setup.device;
     space->migrator.stopwatch.listener = setup.listeners.on_span;
     space->migrator.stopwatch.step_listener = setup.listeners.on_step;
+    space->collectives.timeline = setup.timeline;
     space->history = history_create();
     space->pace = (struct pace){.history = space->history, .view = &pages->view};
     space->migrator.stopwatch.pace = &space->pace;

@@ -31,6 +31,8 @@ struct space {
     struct hints hints;
     struct history *history;
     struct pace pace;
+    /* Spans are read in order, so those that may wait long for other ranks are timed apart. */
+    struct stopwatch collectives;
     struct allocation *allocations;
     struct block *graced; /* not yet back in the arena */
     bool has_reservations;

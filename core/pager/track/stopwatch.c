@@ -71,7 +71,9 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
     totals->count++;
     totals->bytes += timing->span.bytes;
     totals->duration_ns += lasted_ns;
-    pace_see_span(stopwatch->pace, &timing->span, start_ns, lasted_ns);
+    if (stopwatch->pace != NULL) {
+        pace_see_span(stopwatch->pace, &timing->span, start_ns, lasted_ns);
+    }
     span_listener *listener =
         timing->span.kind == SPAN_STEP ? stopwatch->step_listener : stopwatch->listener;
     if (listener != NULL && timing->span.kind != SPAN_IN_PLACE && timing->span.kind != SPAN_REMAP) {

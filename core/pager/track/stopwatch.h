@@ -20,7 +20,7 @@ struct timing {
 struct stopwatch {
     const struct timeline *timeline;
     int device;
-    struct pace *pace; /* is told of each timed span */
+    struct pace *pace; /* if there is one, it is told of each timed span */
     /* Optional. With it, every copy is timed and not only a sample. */
     span_listener *listener;
     span_listener *step_listener;

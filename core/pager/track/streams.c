@@ -66,6 +66,7 @@ void pager_drop_timers(struct pager *pager) {
     ASSERT_LOCKED();
     FOR_EACH_SPACE (space, pager) {
         stopwatch_clear(&space->migrator.stopwatch);
+        stopwatch_clear(&space->collectives);
     }
 }
 
@@ -73,6 +74,7 @@ void pager_read_timers(struct pager *pager) {
     ASSERT_LOCKED();
     FOR_EACH_SPACE (space, pager) {
         stopwatch_poll(&space->migrator.stopwatch);
+        stopwatch_poll(&space->collectives);
     }
 }
 

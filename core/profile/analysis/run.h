@@ -6,6 +6,7 @@
 #include "core/options/options.h"
 #include "core/pager/pager.h"
 #include "core/profile/allocations/profile.h"
+#include "core/profile/analysis/collectives.h"
 #include "core/profile/analysis/compute.h"
 #include "core/profile/analysis/step_times.h"
 
@@ -84,6 +85,7 @@ struct run {
     struct explained_mismatch mismatch;
     struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */
     struct step_times step_times;
+    struct collectives collectives;
     struct compute compute;
     bool program_feeds_compute;
     uint64_t checkpoints_asked, offloads_asked;

@@ -134,6 +134,32 @@ static void write_overlap(struct json *json, const struct run *run,
     json_close(json, '}');
 }
 
+static void write_collectives(struct json *json, const struct run *run, const struct findings *findings) {
+    static const char *const kinds[COLLECTIVE_KINDS] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "all_to_all", "point_to_point"};
+    if (collectives_volume_bytes(&run->collectives) == 0) {
+        json_text(json, "collectives", NULL);
+        return;
+    }
+    const struct steady_step *steady = &findings->steady;
+    const struct sharding *sharding = &findings->sharding;
+    json_open(json, "collectives", '{');
+    json_number_if(json, "bytes_per_step", (uint64_t)steady->collective_bytes, steady->step_ns > 0);
+    json_number_if(json, "formula_bytes_per_step", zero_stage(sharding->whole, (uint64_t)run->world_size, sharding->observed_stage).traffic_bytes, findings->roles.is_known[ROLE_PARAMETER]);
+    json_seconds(json, "seconds_per_step", steady->collective_ns);
+    json_open(json, "by_kind", '[');
+    for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
+        if (run->collectives.calls[kind] > 0) {
+            json_open(json, NULL, '{');
+            json_text(json, "kind", kinds[kind]);
+            json_number(json, "calls", run->collectives.calls[kind]);
+            json_number(json, "bytes", run->collectives.bytes[kind]);
+            json_close(json, '}');
+        }
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
 static void write_mismatch(struct json *json, const struct explained_mismatch *mismatch) {
     static const char *const kinds[] = {"written_during_move", "came_back_changed"};
     json_open(json, "mismatch", '{');
@@ -221,6 +247,7 @@ void report_write_json(struct json *json, const struct run *run, name_frames *na
     write_optimizations(json, findings->totals.trims);
     write_steps(json, findings);
     write_overlap(json, run, &findings->totals);
+    write_collectives(json, run, findings);
     sections_write_plans(json, run, findings);
     sections_write_memory(json, run, findings, namer);
     json_close(json, '}');

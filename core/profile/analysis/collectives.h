@@ -1,0 +1,32 @@
+/* What the program has asked NCCL to exchange with other ranks. */
+#ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_COLLECTIVES_H
+#define MEMSHIM_CORE_PROFILE_ANALYSIS_COLLECTIVES_H
+
+#include "core/base.h"
+
+enum collective_kind {
+    COLLECTIVE_ALL_REDUCE,
+    COLLECTIVE_ALL_GATHER,
+    COLLECTIVE_REDUCE_SCATTER,
+    COLLECTIVE_BROADCAST,
+    COLLECTIVE_REDUCE,
+    COLLECTIVE_ALL_TO_ALL,
+    COLLECTIVE_POINT_TO_POINT, /* sends, receives, gathers and scatters */
+    COLLECTIVE_KINDS,
+};
+
+struct collectives {
+    uint64_t calls[COLLECTIVE_KINDS];
+    uint64_t bytes[COLLECTIVE_KINDS]; /* of each call's larger buffer */
+};
+
+/* As ZeRO's formula counts it, an all-reduce is a reduce-scatter and an all-gather. */
+static inline uint64_t collectives_volume_bytes(const struct collectives *collectives) {
+    uint64_t bytes = collectives->bytes[COLLECTIVE_ALL_REDUCE];
+    for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
+        bytes += collectives->bytes[kind];
+    }
+    return bytes;
+}
+
+#endif

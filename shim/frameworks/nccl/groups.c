@@ -1,0 +1,201 @@
+#include "shim/frameworks/nccl/groups.h"
+#include "shim/cuda/devices.h"
+#include "shim/frameworks/nccl/api.h"
+
+#include <utlist.h>
+
+struct group {
+    struct group *next;
+    uint64_t number; /* given when it is found to be in progress, and until then 0 */
+    bool is_incomplete, is_lone;
+    size_t count, capacity;
+    struct nccl_call *calls;
+};
+
+/* Those whose kernels may be launched now. */
+static struct group *launching;
+static uint64_t latest_number;
+static uint32_t nccl_devices;
+static bool has_unknown_calls;
+/* A call could not be recorded, so no group is known to be whole. */
+static bool has_lost_calls;
+
+/* The group that the thread is building, and how deeply it is inside ncclGroupStart and inside hooks. */
+static _Thread_local struct {
+    struct group *group;
+    unsigned depth, hooks;
+} own __attribute__((tls_model("initial-exec")));
+
+void groups_note_device(int device) {
+    if (device >= 0) {
+        __atomic_or_fetch(&nccl_devices, 1U << device % 32, __ATOMIC_RELAXED);
+    }
+}
+
+/* Those that begin so manage communicators, memory and settings, or describe them. */
+void groups_note_symbol(const char *name) {
+#define TWINS(name) "nccl" #name, "nccl" #name "Config",
+    static const char *const hooked[] = {NCCL_COLLECTIVES(TWINS, TWINS, TWINS, TWINS) "ncclBcast", "ncclSend", "ncclRecv", "ncclPutSignal", "ncclSignal", "ncclWaitSignal", "ncclGroupStart", "ncclGroupEnd", "ncclGroupSimulateEnd", "ncclRedOpCreatePreMulSum", "ncclRedOpDestroy"};
+    static const char *const harmless[] = {
+        "ncclComm", "ncclDevComm", "ncclMem", "ncclWinGet", "ncclParam", "ncclTeam", "ncclGin", "ncclLsa", "ncclLLA2A", "ncclGetVersion", "ncclGetUniqueId", "ncclGetErrorString", "ncclGetLastError", "ncclGetCft", "ncclGetLsa", "ncclGetMultimem", "ncclGetPeer", "ncclResetDebugInit", "ncclSetEncryption"};
+    bool is_known = false;
+    for (size_t i = 0; i < COUNT(hooked); i++) {
+        is_known |= strcmp(name, hooked[i]) == 0;
+    }
+    for (size_t i = 0; i < COUNT(harmless); i++) {
+        is_known |= strncmp(name, harmless[i], strlen(harmless[i])) == 0;
+    }
+    if (!is_known) {
+        __atomic_store_n(&has_unknown_calls, true, __ATOMIC_RELAXED);
+    }
+}
+
+static void add_call(struct group *group, const struct nccl_call *call) {
+    if (group->count == group->capacity) {
+        size_t capacity = 2 * group->capacity + 1;
+        struct nccl_call *calls = realloc(group->calls, capacity * sizeof *calls);
+        if (calls == NULL) {
+            has_lost_calls = true;
+            return;
+        }
+        group->calls = calls;
+        group->capacity = capacity;
+    }
+    group->calls[group->count++] = *call;
+    group->is_incomplete |= !call->is_understood;
+}
+
+static void destroy(struct group *group) {
+    LL_DELETE(launching, group);
+    free(group->calls);
+    free(group);
+}
+
+void groups_start(void) {
+    own.depth++;
+}
+
+/* A communicator of one rank launches at each call, even inside a group. */
+void groups_enter(const struct nccl_call *call) {
+    own.depth -= call == NULL && own.depth > 0;
+    own.hooks++;
+    if (!process_manages()) {
+        return;
+    }
+    process_lock();
+    if (own.group == NULL && call != NULL) {
+        own.group = calloc(1, sizeof *own.group);
+        has_lost_calls |= own.group == NULL;
+    }
+    struct group *group = own.group;
+    if (group != NULL && call != NULL) {
+        add_call(group, call);
+    }
+    if (group != NULL && own.depth == 0 && own.hooks == 1) {
+        group->is_lone = call != NULL;
+        LL_PREPEND(launching, group);
+    }
+    process_unlock();
+}
+
+void groups_leave(int result) {
+    if (--own.hooks > 0 || own.depth > 0 || own.group == NULL || !process_manages()) {
+        return;
+    }
+    process_lock();
+    if (result == ncclInProgress) {
+        own.group->number = __atomic_add_fetch(&latest_number, 1, __ATOMIC_ACQ_REL);
+    } else {
+        destroy(own.group);
+    }
+    own.group = NULL;
+    process_unlock();
+}
+
+uint64_t groups_latest(void) {
+    return __atomic_load_n(&latest_number, __ATOMIC_ACQUIRE);
+}
+
+void groups_end(const void *comm, uint64_t latest) {
+    if (latest == 0 || !process_manages()) {
+        return;
+    }
+    process_lock();
+    struct group *group = NULL;
+    struct group *next = NULL;
+    LL_FOREACH_SAFE (launching, group, next) {
+        bool uses_comm = false;
+        for (size_t i = 0; i < group->count; i++) {
+            uses_comm |= group->calls[i].comm == comm;
+        }
+        if (uses_comm && group->number != 0 && group->number <= latest) {
+            destroy(group);
+        }
+    }
+    process_unlock();
+}
+
+/* Inside a hook the launch is of the thread's own group, and elsewhere it may be of any that uses its
+ * stream. Returns the first such group after `group`, or the first of all after NULL. */
+static const struct group *next_of(const struct group *group, const struct submission *submission) {
+    if (own.hooks > 0) {
+        return group == NULL ? own.group : NULL;
+    }
+    for (group = group != NULL ? group->next : launching; group != NULL; group = group->next) {
+        for (size_t i = 0; i < group->count; i++) {
+            if (group->calls[i].stream == submission->stream->handle) {
+                return group;
+            }
+        }
+    }
+    return NULL;
+}
+
+static const char *reason_to_be_unbounded(const struct group *group, int device) {
+    uint32_t used_devices = __atomic_load_n(&nccl_devices, __ATOMIC_RELAXED);
+    if ((used_devices & (used_devices - 1)) != 0) {
+        return "this process drives several GPUs through NCCL; start one process for each";
+    }
+    if (!devices[device].remaps_overlap) {
+        return "this driver's remaps wait for running kernels, and a collective waits for other ranks";
+    }
+    if (group->is_incomplete || has_lost_calls) {
+        return "memshim does not know which bytes this NCCL call uses";
+    }
+    if (__atomic_load_n(&has_unknown_calls, __ATOMIC_RELAXED) && !(group->is_lone && own.hooks > 0)) {
+        return "the program links to a function of NCCL's that memshim does not know";
+    }
+    return NULL;
+}
+
+void groups_describe_launch(const struct submission *submission, struct work_kind *kind) {
+    ASSERT_LOCKED();
+    bool may_be_nccls = own.hooks > 0 || (launching != NULL && strstr(kind->name, "nccl") != NULL);
+    const struct group *first = may_be_nccls && submission->stream != NULL ? next_of(NULL, submission) : NULL;
+    if (first == NULL) {
+        return;
+    }
+    kind->reason = NULL;
+    for (const struct group *group = first; group != NULL; group = next_of(group, submission)) {
+        kind->reason = kind->reason ?: reason_to_be_unbounded(group, submission->launch.device);
+    }
+    /* Which of NCCL's kernels runs a call may change from step to step. */
+    kind->signature = first->count > 0 ? submission_signature(first->calls[0].name) : kind->signature;
+    kind->bounded = process.options.overlap == OVERLAP_VETTED && kind->reason == NULL;
+    kind->is_collective = true;
+}
+
+void groups_add_footprint(const struct submission *submission, struct footprint *footprint) {
+    ASSERT_LOCKED();
+    size_t slot = 0;
+    for (const struct group *group = NULL; (group = next_of(group, submission)) != NULL;) {
+        for (size_t i = 0; i < group->count; i++) {
+            for (size_t j = 0; j < COUNT(group->calls[i].ranges); j++, slot++) {
+                struct nccl_range range = group->calls[i].ranges[j];
+                if (range.size_bytes > 0) {
+                    footprint_add(footprint, (struct touch){(uint64_t)range.start, range.size_bytes, .slot = (uint16_t)(slot % SLOT_OF_OPERANDS), .use = USES});
+                }
+            }
+        }
+    }
+}
