@@ -40,6 +40,7 @@ flags.tools/doctor = $(flags.tests)
 flags.tools/memshim = -I. $(SIMGPU_API)
 flags.tools/simgpu/driver = -Itools/simgpu/driver $(EVERY_SYMBOL) $(SIMGPU_API)
 flags.tools/simgpu/runtime = $(EVERY_SYMBOL) $(SIMGPU_API) -DCUBLASAPI=
+flags.tools/simgpu/nccl = $(EVERY_SYMBOL) $(SIMGPU_API)
 flags.tools/simgpu/nvml = $(SIMGPU_API)
 flags_of = $(if $1,$(or $(flags.$1),$(call flags_of,$(patsubst %/,%,$(filter-out ./,$(dir $1))))))
 
@@ -62,7 +63,7 @@ $(BUILD)/obj/%.o: %.c
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 DRIVER = $(BUILD)/simgpu/libcuda.so.1
-SIMGPU = $(DRIVER) $(addprefix $(BUILD)/simgpu/,libsimgpu_runtime.so libnvidia-ml.so.1) \
+SIMGPU = $(DRIVER) $(addprefix $(BUILD)/simgpu/,libsimgpu_runtime.so libncclsim.so libnvidia-ml.so.1) \
     $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/simgpu/python/*.py tools/simgpu/python/*/*.py))
 
 DOCTOR = $(addprefix $(BUILD)/doctor/,probe kernels.so kernels.ptx)
@@ -101,6 +102,11 @@ $(DRIVER): $(call objects,tools/simgpu/driver) tools/simgpu/driver/exports.map
 $(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
+
+# Its name begins as NCCL's does, which is how memshim knows that library's own allocations.
+$(BUILD)/simgpu/libncclsim.so: $(call objects,tools/simgpu/nccl)
+	@mkdir -p $(@D)
+	@$(LINK_SHARED) -Wl,-soname,libncclsim.so -ldl
 
 $(BUILD)/simgpu/libnvidia-ml.so.1: $(call objects,tools/simgpu/nvml) $(DRIVER)
 	@$(LINK_SHARED) $(DRIVER) -Wl,-soname,libnvidia-ml.so.1,-rpath,'$$ORIGIN'

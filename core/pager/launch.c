@@ -224,8 +224,8 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
         mapped = mapped && (launch->bounded || space_map_all(space));
     }
     end_span(home, launch, span);
-    if (mapped && home != NULL && home->in_place_bytes - in_place_before >= TIMED_IN_PLACE_BYTES && !launch->is_collective &&
-        pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0) {
+    if (mapped && home != NULL && home->in_place_bytes - in_place_before >= TIMED_IN_PLACE_BYTES &&
+        !launch->is_collective && pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0) {
         launch->in_place_span =
             stopwatch_start(&home->migrator.stopwatch, launch->tracker->stream, SPAN_IN_PLACE,
                             home->in_place_bytes - in_place_before);
@@ -256,7 +256,8 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
         history_set_live_pages(home->history, home->pages.view.live_pages);
     }
     if (home != NULL && launch->is_collective) {
-        launch->collective_span = stopwatch_start(&home->collectives, launch->tracker->stream, SPAN_COLLECTIVE, 0);
+        launch->collective_span =
+            stopwatch_start(&home->collectives, launch->tracker->stream, SPAN_COLLECTIVE, 0);
     }
     return STATUS_OK;
 }
@@ -278,7 +279,8 @@ void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
     end_span(pager->spaces[launch->device], launch, launch->in_place_span);
     if (launch->collective_span != 0) {
-        stopwatch_stop(&pager->spaces[launch->device]->collectives, launch->tracker->stream, launch->collective_span);
+        stopwatch_stop(&pager->spaces[launch->device]->collectives, launch->tracker->stream,
+                       launch->collective_span);
     }
     timeline_end(&pager->timeline, launch->tracker, launch->scanned);
     if (launch->is_kernel && launch->thread != NULL) {

@@ -33,10 +33,10 @@ enum span_kind {
     SPAN_COPY_TO_HOST = TIER_HOST,
     SPAN_STALL,
     SPAN_UNBOUNDED_STALL,
-    SPAN_MARK,     /* an instant, for the trace */
-    SPAN_STEP,     /* one at the end of a step */
-    SPAN_IN_PLACE, /* work that uses bytes on the host */
-    SPAN_REMAP,    /* the calls that end a move, timed on a stream that is idle */
+    SPAN_MARK,       /* an instant, for the trace */
+    SPAN_STEP,       /* one at the end of a step */
+    SPAN_IN_PLACE,   /* work that uses bytes on the host */
+    SPAN_REMAP,      /* the calls that end a move, timed on a stream that is idle */
     SPAN_COLLECTIVE, /* its kernel, which includes the wait for the other ranks */
     SPAN_KINDS,
 };
@@ -198,9 +198,9 @@ struct launch {
     uint32_t signature; /* the same for the same kind of work */
     bool bounded;
     bool is_kernel;
-    bool is_collective;     /* it runs until the other ranks have launched theirs */
-    bool scanned;           /* set by the announcement */
-    bool uses_lost_bytes;   /* of a freed tensor; set once its footprint has been read */
+    bool is_collective;   /* it runs until the other ranks have launched theirs */
+    bool scanned;         /* set by the announcement */
+    bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
     uint64_t in_place_span, collective_span; /* the pager's own */
 };
 

@@ -116,8 +116,8 @@ static struct route route_library_name(void *handle, const char *name, const voi
     return wrapper != NULL ? (struct route){.answer = wrapper} : onward;
 }
 
-/* Programs look NCCL's newer functions up to learn whether they exist, so a hook must not stand in for one
- * that does not. NCCL looks up only its plugins' tables. */
+/* Programs look NCCL's newer functions up to learn whether they exist, so a hook must not stand in
+ * for one that does not. NCCL looks up only its plugins' tables. */
 static struct route route_nccl_name(void *handle, const char *name, const void *caller) {
     if (lock_is_held || driver_is_in_library(caller, "libnccl")) {
         return (struct route){.forward = dlsym_real()};

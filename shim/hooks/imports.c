@@ -157,7 +157,8 @@ static void *front_of(const char *name) {
 }
 
 static bool is_wanted(const char *name) {
-    return wrappers_is_driver_name(name) || strcmp(name, "dlsym") == 0 || torch_cache_watches(name) || groups_is_nccl_name(name);
+    return wrappers_is_driver_name(name) || strcmp(name, "dlsym") == 0 ||
+           torch_cache_watches(name) || groups_is_nccl_name(name);
 }
 
 /* NVIDIA's driver looks up its own parts. */

@@ -1,5 +1,6 @@
-/* Hooks on NCCL's communicators: which devices they are on, when a non-blocking one has launched its
- * kernels, and which buffers are registered with them. Its collectives are in frameworks/nccl. */
+/* Hooks on NCCL's communicators: which devices they are on, when a non-blocking one has launched
+ * its kernels, and which buffers are registered with them. Its collectives are in frameworks/nccl.
+ */
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/nccl/hook.h"
 #include "shim/hooks/sharing.h"
@@ -12,13 +13,13 @@ static void note_current_device(void) {
     }
 }
 
-/* Another thread's rank may launch as soon as this one has joined, so the device is noted before the
- * call. It is noted again afterwards, since NCCL makes a context if the thread has none. */
-#define JOIN(symbol, ...) \
-    ENTER_NCCL(); \
-    note_current_device(); \
+/* Another thread's rank may launch as soon as this one has joined, so the device is noted before
+ * the call. It is noted again afterwards, since NCCL makes a context if the thread has none. */
+#define JOIN(symbol, ...)                        \
+    ENTER_NCCL();                                \
+    note_current_device();                       \
     int result = CALL_NCCL(symbol, __VA_ARGS__); \
-    note_current_device(); \
+    note_current_device();                       \
     return result
 
 int ncclCommInitRank(void **comm, int ranks, struct nccl_id id, int rank) {
@@ -54,13 +55,13 @@ int ncclCommGetAsyncError(void *comm, int *state) {
     return result;
 }
 
-#define END(symbol) \
-    int symbol(void *comm) { \
-        ENTER_NCCL(); \
-        uint64_t latest = groups_latest(); \
+#define END(symbol)                           \
+    int symbol(void *comm) {                  \
+        ENTER_NCCL();                         \
+        uint64_t latest = groups_latest();    \
         int result = CALL_NCCL(symbol, comm); \
-        groups_end(comm, latest); \
-        return result; \
+        groups_end(comm, latest);             \
+        return result;                        \
     }
 
 END(ncclCommAbort)
@@ -68,15 +69,20 @@ END(ncclCommDestroy)
 
 /* Rule 5. Other ranks and the network card reach a registered buffer by themselves. */
 static bool keep_on_device(const void *buffer, size_t size_bytes) {
-    return size_bytes == 0 || sharing_pin((uint64_t)buffer, size_bytes, &(bool){false}) == CUDA_SUCCESS;
+    return size_bytes == 0 ||
+           sharing_pin((uint64_t)buffer, size_bytes, &(bool){false}) == CUDA_SUCCESS;
 }
 
 int ncclCommRegister(void *comm, void *buffer, size_t size_bytes, void **handle) {
     ENTER_NCCL();
-    return keep_on_device(buffer, size_bytes) ? CALL_NCCL(ncclCommRegister, comm, buffer, size_bytes, handle) : ncclUnhandledCudaError;
+    return keep_on_device(buffer, size_bytes)
+               ? CALL_NCCL(ncclCommRegister, comm, buffer, size_bytes, handle)
+               : ncclUnhandledCudaError;
 }
 
 int ncclCommWindowRegister(void *comm, void *buffer, size_t size_bytes, void **window, int flags) {
     ENTER_NCCL();
-    return keep_on_device(buffer, size_bytes) ? CALL_NCCL(ncclCommWindowRegister, comm, buffer, size_bytes, window, flags) : ncclUnhandledCudaError;
+    return keep_on_device(buffer, size_bytes)
+               ? CALL_NCCL(ncclCommWindowRegister, comm, buffer, size_bytes, window, flags)
+               : ncclUnhandledCudaError;
 }

@@ -4,7 +4,14 @@
 /* Short steps share a mark, so that its cost does not show. The first ones share less, or if they
  * are more than a stretch that repeats, not at all. */
 enum { LAUNCHES_A_MARK = 1024, LAUNCHES_AN_EARLY_MARK = 128 };
-enum { NOTE_RULE, NOTE_STEPS, NOTE_MOVED, NOTE_IN_PLACE, NOTE_COLLECTIVE_NS, NOTE_COLLECTIVE_BYTES };
+enum {
+    NOTE_RULE,
+    NOTE_STEPS,
+    NOTE_MOVED,
+    NOTE_IN_PLACE,
+    NOTE_COLLECTIVE_NS,
+    NOTE_COLLECTIVE_BYTES
+};
 
 /* Each GPU has a clock of its own. */
 static int first_device = NO_DEVICE, timed_device = NO_DEVICE;
@@ -66,7 +73,8 @@ void step_marks_passed(int device, const struct timed_span *span, uint64_t start
         return;
     }
     step_times_add(times, span->notes[NOTE_RULE],
-                   (struct step_mark){span->notes[NOTE_STEPS], start_ns,
-                                      pager_meters(process.pager).stalled_ns,
-                                      span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE], span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES]});
+                   (struct step_mark){
+                       span->notes[NOTE_STEPS], start_ns, pager_meters(process.pager).stalled_ns,
+                       span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE],
+                       span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES]});
 }

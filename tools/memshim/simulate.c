@@ -70,7 +70,8 @@ static bool simgpu_accepts_its_variables(void) {
 }
 
 bool simulate_add_runtime(void) {
-    return own_add_preload("simgpu/libsimgpu_runtime.so");
+    return own_add_preload("simgpu/libsimgpu_runtime.so") &&
+           own_add_preload("simgpu/libncclsim.so");
 }
 
 bool simulate(const char *profile) {

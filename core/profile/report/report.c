@@ -134,8 +134,11 @@ static void write_overlap(struct json *json, const struct run *run,
     json_close(json, '}');
 }
 
-static void write_collectives(struct json *json, const struct run *run, const struct findings *findings) {
-    static const char *const kinds[COLLECTIVE_KINDS] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "all_to_all", "point_to_point"};
+static void write_collectives(struct json *json, const struct run *run,
+                              const struct findings *findings) {
+    static const char *const kinds[COLLECTIVE_KINDS] = {
+        "all_reduce", "all_gather", "reduce_scatter", "broadcast",
+        "reduce",     "all_to_all", "point_to_point"};
     if (collectives_volume_bytes(&run->collectives) == 0) {
         json_text(json, "collectives", NULL);
         return;
@@ -144,7 +147,10 @@ static void write_collectives(struct json *json, const struct run *run, const st
     const struct sharding *sharding = &findings->sharding;
     json_open(json, "collectives", '{');
     json_number_if(json, "bytes_per_step", (uint64_t)steady->collective_bytes, steady->step_ns > 0);
-    json_number_if(json, "formula_bytes_per_step", zero_stage(sharding->whole, (uint64_t)run->world_size, sharding->observed_stage).traffic_bytes, findings->roles.is_known[ROLE_PARAMETER]);
+    json_number_if(json, "formula_bytes_per_step",
+                   zero_stage(sharding->whole, (uint64_t)run->world_size, sharding->observed_stage)
+                       .traffic_bytes,
+                   findings->roles.is_known[ROLE_PARAMETER]);
     json_seconds(json, "seconds_per_step", steady->collective_ns);
     json_open(json, "by_kind", '[');
     for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {

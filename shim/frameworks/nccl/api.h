@@ -1,5 +1,5 @@
-/* The part of NCCL's API that the shim hooks or calls, as in versions 2.18 to 2.32. The toolkit does
- * not have nccl.h. tests/real_driver compares these numbers and signatures with it. */
+/* The part of NCCL's API that the shim hooks or calls, as in versions 2.18 to 2.32. The toolkit
+ * does not have nccl.h. tests/real_driver compares these numbers and signatures with it. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_NCCL_API_H
 #define MEMSHIM_SHIM_FRAMEWORKS_NCCL_API_H
 
@@ -15,13 +15,14 @@ struct nccl_id {
 #define NCCL_BUFFERS const void *send, void *receive, size_t count, int type
 #define NCCL_QUEUE void *comm, void *stream
 
-/* Each collective, with what it takes between the type and the communicator. Since 2.31 each also has
- * a twin whose name ends in Config, and which takes one more argument. */
-#define NCCL_COLLECTIVES(PLAIN, WITH_OP, WITH_ROOT, WITH_BOTH) \
-    PLAIN(AllGather) PLAIN(AlltoAll) WITH_OP(AllReduce) WITH_OP(ReduceScatter) \
-    WITH_ROOT(Broadcast) WITH_ROOT(Gather) WITH_ROOT(Scatter) WITH_BOTH(Reduce)
+/* Each collective, with what it takes between the type and the communicator. Since 2.31 each also
+ * has a twin whose name ends in Config, and which takes one more argument. */
+#define NCCL_COLLECTIVES(PLAIN, WITH_OP, WITH_ROOT, WITH_BOTH)                     \
+    PLAIN(AllGather)                                                               \
+    PLAIN(AlltoAll) WITH_OP(AllReduce) WITH_OP(ReduceScatter) WITH_ROOT(Broadcast) \
+        WITH_ROOT(Gather) WITH_ROOT(Scatter) WITH_BOTH(Reduce)
 
-#define NCCL_DECLARE(name, ...) \
+#define NCCL_DECLARE(name, ...)                \
     int nccl##name(NCCL_BUFFERS, __VA_ARGS__); \
     int nccl##name##Config(NCCL_BUFFERS, __VA_ARGS__, const void *config);
 #define NCCL_DECLARE_PLAIN(name) NCCL_DECLARE(name, NCCL_QUEUE)
@@ -30,7 +31,8 @@ struct nccl_id {
 #define NCCL_DECLARE_WITH_BOTH(name) NCCL_DECLARE(name, int op, int root, NCCL_QUEUE)
 
 #pragma GCC visibility push(default)
-NCCL_COLLECTIVES(NCCL_DECLARE_PLAIN, NCCL_DECLARE_WITH_OP, NCCL_DECLARE_WITH_ROOT, NCCL_DECLARE_WITH_BOTH)
+NCCL_COLLECTIVES(NCCL_DECLARE_PLAIN, NCCL_DECLARE_WITH_OP, NCCL_DECLARE_WITH_ROOT,
+                 NCCL_DECLARE_WITH_BOTH)
 int ncclBcast(void *buffer, size_t count, int type, int root, NCCL_QUEUE);
 int ncclSend(const void *send, size_t count, int type, int peer, NCCL_QUEUE);
 int ncclRecv(void *receive, size_t count, int type, int peer, NCCL_QUEUE);

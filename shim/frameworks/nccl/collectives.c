@@ -1,5 +1,5 @@
-/* Hooks on the calls of NCCL's that give the GPU work. Each says which bytes this rank's kernel uses,
- * as nccl.h describes them, and counts them for the report. */
+/* Hooks on the calls of NCCL's that give the GPU work. Each says which bytes this rank's kernel
+ * uses, as nccl.h describes them, and counts them for the report. */
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/nccl/hook.h"
 #include "shim/profiler/profiler.h"
@@ -20,11 +20,14 @@ static const struct shape
     AllGather = {"AllGather", COLLECTIVE_ALL_GATHER, .sent = ONE_BLOCK, .received = BLOCK_A_RANK},
     AlltoAll = {"AlltoAll", COLLECTIVE_ALL_TO_ALL, .sent = BLOCK_A_RANK, .received = BLOCK_A_RANK},
     AllReduce = {"AllReduce", COLLECTIVE_ALL_REDUCE, .sent = ONE_BLOCK, .received = ONE_BLOCK},
-    ReduceScatter = {"ReduceScatter", COLLECTIVE_REDUCE_SCATTER, .sent = BLOCK_A_RANK, .received = ONE_BLOCK},
+    ReduceScatter = {"ReduceScatter", COLLECTIVE_REDUCE_SCATTER, .sent = BLOCK_A_RANK,
+                     .received = ONE_BLOCK},
     Broadcast = {"Broadcast", COLLECTIVE_BROADCAST, ONE_BLOCK, ONE_BLOCK, .only_root_sends = true},
     Reduce = {"Reduce", COLLECTIVE_REDUCE, ONE_BLOCK, ONE_BLOCK, .only_root_receives = true},
-    Gather = {"Gather", COLLECTIVE_POINT_TO_POINT, ONE_BLOCK, BLOCK_A_RANK, .only_root_receives = true},
-    Scatter = {"Scatter", COLLECTIVE_POINT_TO_POINT, BLOCK_A_RANK, ONE_BLOCK, .only_root_sends = true},
+    Gather = {"Gather", COLLECTIVE_POINT_TO_POINT, ONE_BLOCK, BLOCK_A_RANK,
+              .only_root_receives = true},
+    Scatter = {"Scatter", COLLECTIVE_POINT_TO_POINT, BLOCK_A_RANK, ONE_BLOCK,
+               .only_root_sends = true},
     Send = {"Send", COLLECTIVE_POINT_TO_POINT, .sent = ONE_BLOCK},
     Recv = {"Recv", COLLECTIVE_POINT_TO_POINT, .received = ONE_BLOCK};
 
@@ -36,7 +39,8 @@ struct arguments {
     void *comm, *stream;
 };
 
-/* An operator from ncclRedOpCreatePreMulSum. The kernel reads its scalar, if that is on the device. */
+/* An operator from ncclRedOpCreatePreMulSum. The kernel reads its scalar, if that is on the device.
+ */
 struct multiplier {
     struct multiplier *next;
     const void *comm;
@@ -70,25 +74,32 @@ static void describe(struct nccl_call *call, struct arguments given) {
         CALL_NCCL(ncclCommCount, given.comm, &ranks) != ncclSuccess ||
         CALL_NCCL(ncclCommUserRank, given.comm, &rank) != ncclSuccess ||
         CALL_NCCL(ncclCommCuDevice, given.comm, &device) != ncclSuccess ||
-        __builtin_mul_overflow(given.count, element_bytes(given.type) * (uint64_t)ranks, &all_bytes)) {
+        __builtin_mul_overflow(given.count, element_bytes(given.type) * (uint64_t)ranks,
+                               &all_bytes)) {
         return;
     }
     groups_note_device(device);
-    const uint64_t bytes_of[] = {[ONE_BLOCK] = given.count * element_bytes(given.type), [BLOCK_A_RANK] = all_bytes};
+    const uint64_t bytes_of[] = {
+        [ONE_BLOCK] = given.count * element_bytes(given.type), [BLOCK_A_RANK] = all_bytes};
     bool is_root = rank == given.root;
     call->name = shape->name;
-    call->ranges[0] = (struct nccl_range){given.send, is_root || !shape->only_root_sends ? bytes_of[shape->sent] : 0};
-    call->ranges[1] = (struct nccl_range){given.receive, is_root || !shape->only_root_receives ? bytes_of[shape->received] : 0};
+    call->ranges[0] = (struct nccl_range){
+        given.send, is_root || !shape->only_root_sends ? bytes_of[shape->sent] : 0};
+    call->ranges[1] = (struct nccl_range){
+        given.receive, is_root || !shape->only_root_receives ? bytes_of[shape->received] : 0};
     process_lock();
     const struct multiplier *multiplier = *link_to(given.comm, given.op);
     call->ranges[2] = multiplier != NULL ? multiplier->scalar : (struct nccl_range){0};
-    call->is_understood = element_bytes(given.type) > 0 && (given.op < ncclNumOps || multiplier != NULL);
-    profiler_count_collective(shape->kind, MAX(call->ranges[0].size_bytes, call->ranges[1].size_bytes));
+    call->is_understood =
+        element_bytes(given.type) > 0 && (given.op < ncclNumOps || multiplier != NULL);
+    profiler_count_collective(shape->kind,
+                              MAX(call->ranges[0].size_bytes, call->ranges[1].size_bytes));
     process_unlock();
 }
 
 static void enter(struct arguments given) {
-    struct nccl_call call = {"one-sided", given.comm, .stream = stream_or_default(given.stream, false)};
+    struct nccl_call call = {"one-sided", given.comm,
+                             .stream = stream_or_default(given.stream, false)};
     if (process_mode() != MODE_OFF) {
         describe(&call, given);
     }
@@ -101,28 +112,41 @@ static int leave(int result) {
 }
 
 #define LIST(...) __VA_ARGS__
-#define HOOK(symbol, parameters, passed, ...) \
-    int symbol parameters { \
-        ENTER_NCCL(); \
+#define HOOK(symbol, parameters, passed, ...)                                   \
+    int symbol parameters {                                                     \
+        ENTER_NCCL();                                                           \
         enter((struct arguments){__VA_ARGS__, .comm = comm, .stream = stream}); \
-        return leave(CALL_NCCL(symbol, LIST passed)); \
+        return leave(CALL_NCCL(symbol, LIST passed));                           \
     }
-#define HOOK_BOTH(name, parameters, passed, op, root) \
-    HOOK(nccl##name, (NCCL_BUFFERS, LIST parameters), (send, receive, count, type, LIST passed), &(name), send, receive, count, type, op, root) \
-    HOOK(nccl##name##Config, (NCCL_BUFFERS, LIST parameters, const void *config), (send, receive, count, type, LIST passed, config), &(name), send, receive, count, type, op, root)
+#define HOOK_BOTH(name, parameters, passed, op, root)                                            \
+    HOOK(nccl##name, (NCCL_BUFFERS, LIST parameters), (send, receive, count, type, LIST passed), \
+         &(name), send, receive, count, type, op, root)                                          \
+    HOOK(nccl##name##Config, (NCCL_BUFFERS, LIST parameters, const void *config),                \
+         (send, receive, count, type, LIST passed, config), &(name), send, receive, count, type, \
+         op, root)
 #define PLAIN(name) HOOK_BOTH(name, (NCCL_QUEUE), (comm, stream), NO_OP, NO_ROOT)
 #define WITH_OP(name) HOOK_BOTH(name, (int op, NCCL_QUEUE), (op, comm, stream), op, NO_ROOT)
 #define WITH_ROOT(name) HOOK_BOTH(name, (int root, NCCL_QUEUE), (root, comm, stream), NO_OP, root)
-#define WITH_BOTH(name) HOOK_BOTH(name, (int op, int root, NCCL_QUEUE), (op, root, comm, stream), op, root)
+#define WITH_BOTH(name) \
+    HOOK_BOTH(name, (int op, int root, NCCL_QUEUE), (op, root, comm, stream), op, root)
 
 NCCL_COLLECTIVES(PLAIN, WITH_OP, WITH_ROOT, WITH_BOTH)
 
-HOOK(ncclBcast, (void *buffer, size_t count, int type, int root, NCCL_QUEUE), (buffer, count, type, root, comm, stream), &Broadcast, buffer, buffer, count, type, NO_OP, root)
-HOOK(ncclSend, (const void *send, size_t count, int type, int peer, NCCL_QUEUE), (send, count, type, peer, comm, stream), &Send, send, NULL, count, type, NO_OP, NO_ROOT)
-HOOK(ncclRecv, (void *receive, size_t count, int type, int peer, NCCL_QUEUE), (receive, count, type, peer, comm, stream), &Recv, NULL, receive, count, type, NO_OP, NO_ROOT)
-HOOK(ncclPutSignal, (const void *send, size_t count, int type, int peer, void *window, size_t offset, int signal, int context, unsigned flags, NCCL_QUEUE), (send, count, type, peer, window, offset, signal, context, flags, comm, stream), .shape = NULL)
-HOOK(ncclSignal, (int peer, int signal, int context, unsigned flags, NCCL_QUEUE), (peer, signal, context, flags, comm, stream), .shape = NULL)
-HOOK(ncclWaitSignal, (int count, void *signals, NCCL_QUEUE), (count, signals, comm, stream), .shape = NULL)
+HOOK(ncclBcast, (void *buffer, size_t count, int type, int root, NCCL_QUEUE),
+     (buffer, count, type, root, comm, stream), &Broadcast, buffer, buffer, count, type, NO_OP,
+     root)
+HOOK(ncclSend, (const void *send, size_t count, int type, int peer, NCCL_QUEUE),
+     (send, count, type, peer, comm, stream), &Send, send, NULL, count, type, NO_OP, NO_ROOT)
+HOOK(ncclRecv, (void *receive, size_t count, int type, int peer, NCCL_QUEUE),
+     (receive, count, type, peer, comm, stream), &Recv, NULL, receive, count, type, NO_OP, NO_ROOT)
+HOOK(ncclPutSignal,
+     (const void *send, size_t count, int type, int peer, void *window, size_t offset, int signal,
+      int context, unsigned flags, NCCL_QUEUE),
+     (send, count, type, peer, window, offset, signal, context, flags, comm, stream), .shape = NULL)
+HOOK(ncclSignal, (int peer, int signal, int context, unsigned flags, NCCL_QUEUE),
+     (peer, signal, context, flags, comm, stream), .shape = NULL)
+HOOK(ncclWaitSignal, (int count, void *signals, NCCL_QUEUE), (count, signals, comm, stream),
+     .shape = NULL)
 
 int ncclGroupStart(void) {
     ENTER_NCCL();
@@ -163,7 +187,11 @@ int ncclRedOpCreatePreMulSum(int *op, void *scalar, int type, int residence, voi
         forget_multiplier(comm, *op);
         struct multiplier *multiplier = malloc(sizeof *multiplier);
         if (multiplier != NULL) {
-            *multiplier = (struct multiplier){multipliers, comm, *op, {scalar, residence == ncclScalarDevice ? element_bytes(type) : 0}};
+            *multiplier = (struct multiplier){
+                multipliers,
+                comm,
+                *op,
+                {scalar, residence == ncclScalarDevice ? element_bytes(type) : 0}};
             multipliers = multiplier;
         }
         process_unlock();

@@ -20,7 +20,8 @@ static bool has_unknown_calls;
 /* A call could not be recorded, so no group is known to be whole. */
 static bool has_lost_calls;
 
-/* The group that the thread is building, and how deeply it is inside ncclGroupStart and inside hooks. */
+/* The group that the thread is building, and how deeply it is inside ncclGroupStart and inside
+ * hooks. */
 static _Thread_local struct {
     struct group *group;
     unsigned depth, hooks;
@@ -35,9 +36,23 @@ void groups_note_device(int device) {
 /* Those that begin so manage communicators, memory and settings, or describe them. */
 void groups_note_symbol(const char *name) {
 #define TWINS(name) "nccl" #name, "nccl" #name "Config",
-    static const char *const hooked[] = {NCCL_COLLECTIVES(TWINS, TWINS, TWINS, TWINS) "ncclBcast", "ncclSend", "ncclRecv", "ncclPutSignal", "ncclSignal", "ncclWaitSignal", "ncclGroupStart", "ncclGroupEnd", "ncclGroupSimulateEnd", "ncclRedOpCreatePreMulSum", "ncclRedOpDestroy"};
+    static const char *const hooked[] = {NCCL_COLLECTIVES(TWINS, TWINS, TWINS, TWINS) "ncclBcast",
+                                         "ncclSend",
+                                         "ncclRecv",
+                                         "ncclPutSignal",
+                                         "ncclSignal",
+                                         "ncclWaitSignal",
+                                         "ncclGroupStart",
+                                         "ncclGroupEnd",
+                                         "ncclGroupSimulateEnd",
+                                         "ncclRedOpCreatePreMulSum",
+                                         "ncclRedOpDestroy"};
     static const char *const harmless[] = {
-        "ncclComm", "ncclDevComm", "ncclMem", "ncclWinGet", "ncclParam", "ncclTeam", "ncclGin", "ncclLsa", "ncclLLA2A", "ncclGetVersion", "ncclGetUniqueId", "ncclGetErrorString", "ncclGetLastError", "ncclGetCft", "ncclGetLsa", "ncclGetMultimem", "ncclGetPeer", "ncclResetDebugInit", "ncclSetEncryption"};
+        "ncclComm",         "ncclDevComm",        "ncclMem",          "ncclWinGet",
+        "ncclParam",        "ncclTeam",           "ncclGin",          "ncclLsa",
+        "ncclLLA2A",        "ncclGetVersion",     "ncclGetUniqueId",  "ncclGetErrorString",
+        "ncclGetLastError", "ncclGetCft",         "ncclGetLsa",       "ncclGetMultimem",
+        "ncclGetPeer",      "ncclResetDebugInit", "ncclSetEncryption"};
     bool is_known = false;
     for (size_t i = 0; i < COUNT(hooked); i++) {
         is_known |= strcmp(name, hooked[i]) == 0;
@@ -135,8 +150,8 @@ void groups_end(const void *comm, uint64_t latest) {
     process_unlock();
 }
 
-/* Inside a hook the launch is of the thread's own group, and elsewhere it may be of any that uses its
- * stream. Returns the first such group after `group`, or the first of all after NULL. */
+/* Inside a hook the launch is of the thread's own group, and elsewhere it may be of any that uses
+ * its stream. Returns the first such group after `group`, or the first of all after NULL. */
 static const struct group *next_of(const struct group *group, const struct submission *submission) {
     if (own.hooks > 0) {
         return group == NULL ? own.group : NULL;
@@ -157,12 +172,14 @@ static const char *reason_to_be_unbounded(const struct group *group, int device)
         return "this process drives several GPUs through NCCL; start one process for each";
     }
     if (!devices[device].remaps_overlap) {
-        return "this driver's remaps wait for running kernels, and a collective waits for other ranks";
+        return "this driver's remaps wait for running kernels, and a collective waits for other "
+               "ranks";
     }
     if (group->is_incomplete || has_lost_calls) {
         return "memshim does not know which bytes this NCCL call uses";
     }
-    if (__atomic_load_n(&has_unknown_calls, __ATOMIC_RELAXED) && !(group->is_lone && own.hooks > 0)) {
+    if (__atomic_load_n(&has_unknown_calls, __ATOMIC_RELAXED) &&
+        !(group->is_lone && own.hooks > 0)) {
         return "the program links to a function of NCCL's that memshim does not know";
     }
     return NULL;
@@ -171,7 +188,8 @@ static const char *reason_to_be_unbounded(const struct group *group, int device)
 void groups_describe_launch(const struct submission *submission, struct work_kind *kind) {
     ASSERT_LOCKED();
     bool may_be_nccls = own.hooks > 0 || (launching != NULL && strstr(kind->name, "nccl") != NULL);
-    const struct group *first = may_be_nccls && submission->stream != NULL ? next_of(NULL, submission) : NULL;
+    const struct group *first =
+        may_be_nccls && submission->stream != NULL ? next_of(NULL, submission) : NULL;
     if (first == NULL) {
         return;
     }
@@ -180,7 +198,8 @@ void groups_describe_launch(const struct submission *submission, struct work_kin
         kind->reason = kind->reason ?: reason_to_be_unbounded(group, submission->launch.device);
     }
     /* Which of NCCL's kernels runs a call may change from step to step. */
-    kind->signature = first->count > 0 ? submission_signature(first->calls[0].name) : kind->signature;
+    kind->signature =
+        first->count > 0 ? submission_signature(first->calls[0].name) : kind->signature;
     kind->bounded = process.options.overlap == OVERLAP_VETTED && kind->reason == NULL;
     kind->is_collective = true;
 }
@@ -193,7 +212,10 @@ void groups_add_footprint(const struct submission *submission, struct footprint 
             for (size_t j = 0; j < COUNT(group->calls[i].ranges); j++, slot++) {
                 struct nccl_range range = group->calls[i].ranges[j];
                 if (range.size_bytes > 0) {
-                    footprint_add(footprint, (struct touch){(uint64_t)range.start, range.size_bytes, .slot = (uint16_t)(slot % SLOT_OF_OPERANDS), .use = USES});
+                    footprint_add(footprint,
+                                  (struct touch){(uint64_t)range.start, range.size_bytes,
+                                                 .slot = (uint16_t)(slot % SLOT_OF_OPERANDS),
+                                                 .use = USES});
                 }
             }
         }

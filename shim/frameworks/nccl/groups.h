@@ -1,12 +1,14 @@
 /* What NCCL's kernels may touch, from the calls that asked for them.
  *
- * The kernels find their buffers through a queue in NCCL's own memory, so their parameters say nothing.
- * A *group* holds the buffers of the calls between ncclGroupStart and ncclGroupEnd, or of one call outside
- * those. NCCL may fuse a group's calls or split them, so each of its kernels claims all its buffers.
+ * The kernels find their buffers through a queue in NCCL's own memory, so their parameters say
+ * nothing. A *group* holds the buffers of the calls between ncclGroupStart and ncclGroupEnd, or of
+ * one call outside those. NCCL may fuse a group's calls or split them, so each of its kernels
+ * claims all its buffers.
  *
- * With a blocking communicator the kernels are launched inside the program's call. With a non-blocking one
- * a thread of NCCL's launches them later. That group then lasts until ncclCommGetAsyncError says that it
- * is no longer in progress, and its kernels are known by their names and streams.
+ * With a blocking communicator the kernels are launched inside the program's call. With a
+ * non-blocking one a thread of NCCL's launches them later. That group then lasts until
+ * ncclCommGetAsyncError says that it is no longer in progress, and its kernels are known by their
+ * names and streams.
  *
  * A kernel that belongs to no group is unbounded, like any other that is not vetted. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_NCCL_GROUPS_H
@@ -26,8 +28,8 @@ struct nccl_call {
     } ranges[3];
 };
 
-/* These take the lock themselves. Each `enter` goes before the real call and each `leave` after it, with
- * its result. The call is NULL for ncclGroupEnd. */
+/* These take the lock themselves. Each `enter` goes before the real call and each `leave` after it,
+ * with its result. The call is NULL for ncclGroupEnd. */
 void groups_start(void);
 void groups_enter(const struct nccl_call *call);
 void groups_leave(int result);
@@ -36,11 +38,12 @@ uint64_t groups_latest(void);
 /* Ends those of them that use the communicator, for which NCCL will launch nothing more. */
 void groups_end(const void *comm, uint64_t latest);
 
-/* The process has a communicator on the device. Ranks in one process write straight into each other's
- * buffers, so once there are two such devices no collective is bounded. */
+/* The process has a communicator on the device. Ranks in one process write straight into each
+ * other's buffers, so once there are two such devices no collective is bounded. */
 void groups_note_device(int device);
-/* Some library imports or looks up this name. A call that memshim does not hook could add buffers to a
- * group unseen, so after an unknown name only a lone call on a blocking communicator is bounded. */
+/* Some library imports or looks up this name. A call that memshim does not hook could add buffers
+ * to a group unseen, so after an unknown name only a lone call on a blocking communicator is
+ * bounded. */
 void groups_note_symbol(const char *name);
 
 static inline bool groups_is_nccl_name(const char *name) {

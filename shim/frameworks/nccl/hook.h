@@ -7,10 +7,10 @@
 
 #define ENTER_NCCL() ENTER_LIBRARY("libnccl")
 
-#define CALL_NCCL(symbol, ...) \
-    ({ \
+#define CALL_NCCL(symbol, ...)                                   \
+    ({                                                           \
         __typeof__(&(symbol)) real = REAL_IN("libnccl", symbol); \
-        real != NULL ? real(__VA_ARGS__) : ncclSystemError; \
+        real != NULL ? real(__VA_ARGS__) : ncclSystemError;      \
     })
 
 #endif

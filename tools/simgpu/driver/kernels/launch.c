@@ -3,6 +3,7 @@
 #include "kernels/dnn.h"
 #include "kernels/ptx.h"
 #include "memory/trace.h"
+#include "ranks/exchange.h"
 #include "work/operators.h"
 #include "work/stream.h"
 
@@ -206,6 +207,10 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
         TRY(find_packed_arguments(extra, layout->total_bytes, &packed));
     }
     TRY(module_load_function(function, context_current()));
+    if (function->kind == FUNCTION_GEMM && strcmp(layout->name, SIMGPU_EXCHANGE_KERNEL) == 0) {
+        const uint64_t *hidden = parameters != NULL ? parameters[0] : packed;
+        return exchange_create_op(created, (const struct simgpu_exchange *)~*hidden);
+    }
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
     bool is_digest = function->kind == FUNCTION_PTX && digest_is_kernel(layout->name);
     op->kind = is_digest ? FUNCTION_DIGEST : function->kind;

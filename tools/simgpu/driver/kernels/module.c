@@ -2,6 +2,7 @@
 #include "kernels/ptx.h"
 #include "simgpu_dnn.h"
 #include "simgpu_gemm.h"
+#include "simgpu_ranks.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -42,6 +43,8 @@ static CUresult load_data(CUmodule *loaded, const void *image, void *host_object
                             (struct parameter){0, sizeof(struct simgpu_gemm)});
         image_set_parameter(image_add_layout(&module.layouts, SIMGPU_DNN_KERNEL), 0,
                             (struct parameter){0, sizeof(struct simgpu_dnn)});
+        image_set_parameter(image_add_layout(&module.layouts, SIMGPU_EXCHANGE_KERNEL), 0,
+                            (struct parameter){0, sizeof(uint64_t)});
     }
     module.next = modules;
     modules = memcpy(sim_alloc(sizeof module), &module, sizeof module);

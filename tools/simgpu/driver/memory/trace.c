@@ -33,6 +33,13 @@ void trace_took(uint64_t duration_ns) {
     }
 }
 
+void trace_exchange(uint64_t bytes_out, uint64_t bytes_in) {
+    if (trace_file() != NULL) {
+        fprintf(trace_file(), "exchange %ju %ju\n", (uintmax_t)bytes_out, (uintmax_t)bytes_in);
+    }
+    trace_run();
+}
+
 void trace_run(void) {
     if (trace_file() != NULL) {
         fputs("run\n", trace_file());

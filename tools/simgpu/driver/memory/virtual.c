@@ -1,5 +1,6 @@
 /* The virtual memory API, and what each call costs the host. */
 #include "memory/space.h"
+#include "ranks/meeting.h"
 #include "work/capture.h"
 #include "work/queue.h"
 
@@ -22,8 +23,8 @@ static CUmemGenericAllocationHandle count_handle(struct store *store, int change
 
 static void spend(const struct store *store, uint64_t size_bytes, struct simgpu_cost cost) {
     double mib = (double)size_bytes / MIB;
-    sim_spend_us(store->location == HOST ? cost.host_us + cost.host_us_per_mib * mib
-                                         : cost.device_us + cost.device_us_per_mib * mib);
+    meetings_take_turn(store->location == HOST ? cost.host_us + cost.host_us_per_mib * mib
+                                               : cost.device_us + cost.device_us_per_mib * mib);
 }
 
 /* cuda.h allows unmap and set-access to be synchronous; SIMGPU_REMAP_DRAINS makes them so. */

@@ -1,5 +1,6 @@
 #include "work/operators.h"
 #include "memory/versions.h"
+#include "ranks/exchange.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -155,7 +156,10 @@ static void run_submitted(void) {
     for (const struct range *range; (range = ranges_after(&streams, 0)) != NULL;) {
         CUstream stream = (CUstream)range->start;
         ranges_set(&streams, range->start, range->start + 1, 0);
-        queue_run_ahead(stream);
+        for (queue_run_ahead(stream); stream->head != NULL && exchange_any_queued();
+             queue_run_ahead(stream)) {
+            call_pause();
+        }
         if (stream->head != NULL) {
             stop(innermost->name, "its stream waits for something that the host has yet to do");
         }

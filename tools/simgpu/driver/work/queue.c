@@ -1,4 +1,5 @@
 #include "work/queue.h"
+#include "ranks/exchange.h"
 #include "work/stream.h"
 
 #include <stdlib.h>
@@ -182,6 +183,7 @@ void queue_tick(bool only_polls) {
     if (!only_polls) {
         spin.count = 0;
     }
+    exchange_tick();
     while (sim.config.seed != 0 && busy_streams != NULL && sim_random() % 4 == 0) {
         CUstream stream = busy_streams;
         for (uint64_t skip = sim_random() % 8; skip > 0; skip--) {
@@ -212,7 +214,7 @@ static void note_failed_poll(const void *asked, uint64_t change_ns) {
     }
 }
 
-bool queue_poll(CUstream stream, const struct mark *mark) {
+static bool poll_now(CUstream stream, const struct mark *mark) {
     uint64_t later_ns = advance_with_help(stream, mark, sim.stats.clock_ns);
     if (later_ns == NEVER) {
         return false; /* free of charge, or real time would leak into the virtual clock */
@@ -226,6 +228,21 @@ bool queue_poll(CUstream stream, const struct mark *mark) {
         note_failed_poll(mark != NULL ? (const void *)mark : stream, later_ns);
     }
     return done;
+}
+
+/* Another thread may let go of the mark during a pause. */
+bool queue_poll(CUstream stream, struct mark *mark) {
+    if (mark != NULL) {
+        mark->references++;
+    }
+    while (exchange_any_queued() && advance(stream, mark, sim.stats.clock_ns) == NEVER &&
+           exchange_awaits_lagging_peer()) {
+        call_pause();
+        exchange_tick();
+    }
+    bool is_done = poll_now(stream, mark);
+    mark_release(mark);
+    return is_done;
 }
 
 void queue_wait(CUstream stream, const struct mark *mark) {
@@ -254,6 +271,10 @@ void queue_wait_context(CUcontext context) {
 
 void queue_run_ahead(CUstream stream) {
     advance_with_help(stream, NULL, NEVER);
+}
+
+void queue_run_until(CUstream stream, uint64_t limit_ns) {
+    advance(stream, NULL, limit_ns);
 }
 
 void queue_throttle(CUstream stream) {

@@ -72,13 +72,15 @@ void mark_release(struct mark *mark);
 
 /* Called on entry to the driver. */
 void queue_tick(bool only_polls);
-bool queue_poll(CUstream stream, const struct mark *mark);
+bool queue_poll(CUstream stream, struct mark *mark);
 /* Blocks the host until the mark, or if it is NULL until the stream is empty. */
 void queue_wait(CUstream stream, const struct mark *mark);
 /* NULL means every context. */
 void queue_wait_context(CUcontext context);
 /* Runs what can run in the stream, without the host waiting for it. */
 void queue_run_ahead(CUstream stream);
+/* Runs the stream's work that starts by then. */
+void queue_run_until(CUstream stream, uint64_t limit_ns);
 /* Blocks the host while the stream is full. */
 void queue_throttle(CUstream stream);
 
