@@ -37,6 +37,7 @@ bool submission_announce(struct submission *submission, struct work_kind kind) {
     ASSERT_LOCKED();
     struct launch *launch = &submission->launch;
     submission->name = kind.name;
+    thread.work_count++;
     launch->signature = kind.signature;
     launch->bounded = kind.bounded;
     launch->is_kernel = kind.is_kernel;

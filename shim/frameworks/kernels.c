@@ -40,6 +40,17 @@ static void say_verdict(const struct kernel *kernel) {
           kernel->reason ?: "");
 }
 
+/* Another number of parameters would mean that the kernel has changed. */
+static bool reads_upload(const struct kernel *kernel) {
+    size_t expected = strstr(kernel->name, "split_with_sizes_copy_out_contiguous_no_cast_kernel") != NULL ? 7
+                      : strstr(kernel->name, "21chunk_cat_cuda_kernel") != NULL ? 11 : 0;
+    bool matches = kernel->is_frameworks && kernel->has_layout && kernel->parameter_count == expected;
+    for (size_t i = 0; matches && i < expected; i++) {
+        matches = kernel->parameters[i].size_bytes == sizeof(uint64_t);
+    }
+    return matches;
+}
+
 /* A launch may pass a CUkernel as its CUfunction. The driver keeps the name until the unload. */
 static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     const char *name = NULL;
@@ -60,6 +71,8 @@ static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     kernel->awaits_judgement = has_code && kernel->has_layout && !kernel->vetted;
     kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
                             strstr(kernel->name, "3cub") != NULL;
+    kernel->reads_upload = reads_upload(kernel);
+    kernel->awaits_judgement &= !kernel->reads_upload;
     size_t sizes_bytes[2] = {0};
     for (size_t i = 0; i < MIN(kernel->parameter_count, 2); i++) {
         sizes_bytes[i] = kernel->parameters[i].size_bytes;

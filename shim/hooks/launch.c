@@ -5,6 +5,7 @@
 #include "shim/frameworks/library_call.h"
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/torch_cache.h"
+#include "shim/frameworks/uploads.h"
 #include "shim/hooks/imports.h"
 
 /* A new kernel may come from a new library. Inside a library call, its code does not matter. */
@@ -49,17 +50,19 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     submission_open_unlocking(submission, stream);
     const struct kernel *kernel = find_kernel_unlocking(launch->function);
     const struct library_call *call_around = thread.call;
+    struct uploaded_pointers table = uploads_find(kernel, launch, stream);
     struct work_kind kind = {
         .name = kernel->name,
         .reason = call_around == NULL ? kernel->reason : NULL,
         .signature = call_around != NULL ? call_around->signature : kernel->signature,
         .bounded = process.options.overlap == OVERLAP_VETTED && kernel->has_layout &&
-                   (call_around != NULL ? call_around->bounded : kernel->vetted),
+                   (call_around != NULL ? call_around->bounded : kernel->vetted || table.count > 0),
         .is_kernel = true,
     };
     groups_describe_launch(submission, &kind);
     if (submission_announce(submission, kind)) {
         add_footprint(submission, kernel, launch);
+        footprint_add_words(&thread.footprint, table.words, table.count, kernel->parameter_count, USES, TRUST_POINTER);
     }
     CUresult result = submission_start_unlocking(submission);
     process_unlock();

@@ -221,10 +221,10 @@ def cuda_only_operator():
 
 
 def hidden_pointers():
-    """The kernel finds its inputs through a table in device memory."""
+    """simgpu cannot match its kernels to their tensors."""
     print("before")
     with contextlib.suppress(Exception):
-        torch._chunk_cat([torch.ones(8, 8, device="cuda")] * 2, 0, 2)
+        torch.unique(torch.ones(8, 8, device="cuda"), dim=0)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,4 @@ def test_every_argument_that_a_schema_writes_gets_a_new_version(simulate):
         "aten.log_sigmoid_forward.output": ["buffer"],
         # It ran only out of training, when it reads the statistics.
         "aten._native_batch_norm_legit.out": ["running_mean", "running_var"],
-        # Its kernel finds the outputs through a table in device memory, which simgpu cannot follow.
-        "aten.split_with_sizes_copy.out": ["out"],
     }

@@ -54,7 +54,7 @@ def test_values_are_the_cpus(simulate, programs):
         ("triton_kernel", "triton_poi_fused_add_sin"),
         ("graph_replay", "the replay of a CUDA graph"),
         ("cuda_only_operator", "aten.batch_norm_stats"),
-        ("hidden_pointers", "aten._chunk_cat"),
+        ("hidden_pointers", "aten.unique_dim"),
     ],
 )
 def test_what_cannot_be_computed_stops_with_one_line(simulate, tmp_path, program, named):

@@ -94,10 +94,26 @@ void profile_note_holding(struct profile *profile, uint64_t address, uint64_t si
     }
 }
 
-void profile_take_census(struct profile *profile, const struct census *census, bool has_gradients,
+/* Sharded parameters are gathered and dropped all through a step, and are only their shards while the
+ * optimizer runs. Its state is made during its first step, and so may show only in a later census. */
+static void keep_shards(struct roles *roles, const struct census *census, bool step_begins) {
+    for (size_t i = 0; i < census->group_count; i++) {
+        struct shard *shard = &roles->shards[i];
+        shard->optimizer_bytes = MAX(shard->optimizer_bytes, census->groups[i].optimizer_bytes);
+        roles->has_shard_state |= shard->optimizer_bytes > 0 && !census->has_master_weights;
+        if (step_begins) {
+            shard->parameter_bytes = census->groups[i].parameter_bytes;
+            shard->gradient_bytes = census->groups[i].gradient_bytes;
+        }
+    }
+    roles->has_shards |= step_begins;
+}
+
+void profile_take_census(struct profile *profile, const struct census *census, bool step_begins, bool has_gradients,
                          bool has_state) {
     struct roles *roles = &profile->roles;
     roles->census = *census;
+    keep_shards(roles, census, step_begins);
     if (has_gradients && !roles->is_sharded) {
         roles_dismiss_others(roles, &profile->buffers, ROLE_GRADIENT);
     }

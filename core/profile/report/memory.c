@@ -92,20 +92,31 @@ static void write_sites(struct json *json, const struct run *run, const struct f
     json_close(json, '}');
 }
 
-static uint64_t group_bytes(const struct roles *roles, size_t index) {
+/* What this rank holds of a group of modules. At stage 2 it keeps only its part of each gradient. */
+static struct shard held_of(const struct run *run, const struct findings *findings, size_t index) {
+    const struct roles *roles = &run->profile->roles;
     const struct module_group *group = &roles->census.groups[index];
-    return group->parameter_bytes + group->gradient_bytes + group->optimizer_bytes +
-           roles->group_activation_bytes[index];
+    uint64_t parts = findings->sharding.observed_stage == 2 ? (uint64_t)run->world_size : 1;
+    return roles->is_sharded ? roles->shards[index]
+                             : (struct shard){group->parameter_bytes, group->gradient_bytes / parts, group->optimizer_bytes};
 }
 
-static void write_module(struct json *json, const struct roles *roles, size_t index, bool trains) {
-    const struct module_group *group = &roles->census.groups[index];
+static uint64_t group_bytes(const struct run *run, const struct findings *findings, size_t index) {
+    struct shard held = held_of(run, findings, index);
+    return held.parameter_bytes + held.gradient_bytes + held.optimizer_bytes +
+           run->profile->roles.group_activation_bytes[index];
+}
+
+static void write_module(struct json *json, const struct run *run, const struct findings *findings, size_t index) {
+    const struct roles *roles = &run->profile->roles;
+    struct shard held = held_of(run, findings, index);
+    bool trains = findings->roles.kind == JOB_TRAINING;
+    bool knows_state = roles->is_sharded ? roles->has_shard_state : roles->knows_state && !roles->census.has_master_weights;
     json_open(json, NULL, '{');
-    json_text(json, "name", group->name);
-    json_number(json, "parameter_bytes", group->parameter_bytes);
-    json_number(json, "gradient_bytes", trains ? group->gradient_bytes : 0);
-    json_number_if(json, "optimizer_bytes", group->optimizer_bytes,
-                   !trains || (roles->knows_state && !roles->census.has_master_weights));
+    json_text(json, "name", roles->census.groups[index].name);
+    json_number(json, "parameter_bytes", held.parameter_bytes);
+    json_number(json, "gradient_bytes", trains ? held.gradient_bytes : 0);
+    json_number_if(json, "optimizer_bytes", held.optimizer_bytes, !trains || knows_state);
     json_number_if(json, "activation_bytes", roles->group_activation_bytes[index], trains);
     json_close(json, '}');
 }
@@ -124,22 +135,22 @@ static const char *modules_note(const struct run *run) {
 }
 
 /* The largest first. */
-static void write_modules(struct json *json, const struct roles *roles,
-                          const struct findings *findings) {
-    bool is_known = !roles->is_sharded && findings->roles.is_known[ROLE_TEMPORARY];
+static void write_modules(struct json *json, const struct run *run, const struct findings *findings) {
+    const struct roles *roles = &run->profile->roles;
+    bool is_known = (!roles->is_sharded || roles->has_shards) && findings->roles.is_known[ROLE_TEMPORARY];
     bool is_written[MODULE_GROUPS] = {0};
     json_open(json, "modules", '[');
     for (size_t written = 0; is_known && written < REPORT_MODULES; written++) {
         size_t largest = 0;
         uint64_t most_bytes = 0;
         for (size_t i = 0; i < roles->census.group_count; i++) {
-            if (!is_written[i] && group_bytes(roles, i) > most_bytes) {
-                most_bytes = group_bytes(roles, largest = i);
+            if (!is_written[i] && group_bytes(run, findings, i) > most_bytes) {
+                most_bytes = group_bytes(run, findings, largest = i);
             }
         }
         if (most_bytes > 0) {
             is_written[largest] = true;
-            write_module(json, roles, largest, findings->roles.kind == JOB_TRAINING);
+            write_module(json, run, findings, largest);
         }
     }
     json_close(json, ']');
@@ -221,7 +232,7 @@ void sections_write_memory(struct json *json, const struct run *run,
                            const struct findings *findings, name_frames *namer) {
     write_roles(json, run, findings);
     write_shortage(json, run, findings, namer);
-    write_modules(json, &run->profile->roles, findings);
+    write_modules(json, run, findings);
     json_text(json, "modules_note", modules_note(run));
     write_sites(json, run, findings, namer);
     write_names(json, run, findings);

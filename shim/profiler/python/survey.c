@@ -98,7 +98,7 @@ static void take_census(bool step_begins, bool step_has_ended) {
         count_optimizer(acquaintances_at(&optimizers, i));
     }
     process_lock();
-    profile_take_census(record_run()->profile, &census, has_gradients, step_has_ended);
+    profile_take_census(record_run()->profile, &census, step_begins, has_gradients, step_has_ended);
     process_unlock();
     pace.latest_ns = process_now_ns() - start_ns;
     pace.spent_ns += pace.latest_ns;

@@ -8,6 +8,7 @@
  *
  * tests/torch/test_schemas.py checks these beliefs against the schemas of PyTorch's operators. */
 #include "kernels/launch.h"
+#include "work/transfer.h"
 
 enum { CHUNK_ELEMENTS = 65536 };
 
@@ -200,8 +201,24 @@ static enum role role_of(struct words words, size_t word) {
                                                : words.other_pointers;
 }
 
+/* These kernels read pointers from a table that has just been uploaded, from their first parameter up to
+ * their third. A split's outputs come first, up to its second. A concatenation's output is its second. */
+static void use_uploaded_table(struct uses *uses, const char *arguments, bool splits) {
+    uint64_t start = load(arguments, 0, 8);
+    uint64_t size_bytes = load(arguments, 2, 8) - start;
+    const char *table = transfer_last_upload(start, size_bytes);
+    for (size_t i = 0; table != NULL && i < size_bytes / 8; i++) {
+        bool is_output = splits && start + 8 * i < load(arguments, 1, 8);
+        use_whole_tensor(uses, load(table, i, 8), is_output ? ROLE_OUTPUT : ROLE_INPUT);
+    }
+}
+
 void foreign_find_uses(struct uses *uses, const struct layout *layout, const char *arguments,
                        const unsigned grid[3]) {
+    bool splits = strstr(layout->name, "split_with_sizes_copy_out") != NULL;
+    if (splits || strstr(layout->name, "chunk_cat_cuda_kernel") != NULL) {
+        use_uploaded_table(uses, arguments, splits);
+    }
     bool has_lists = strstr(layout->name, "multi_tensor_apply_kernel") != NULL;
     bool concatenates = strstr(layout->name, "CatArrayBatchedCopy") != NULL;
     for (size_t i = 0; i < layout->count; i++) {
