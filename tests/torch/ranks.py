@@ -14,7 +14,9 @@ import torch
 import torch.distributed as dist
 import transformers
 
-settings = SimpleNamespace(steps=6, layers=5, width=1024, batch=4, length=256, slow_rank=None)
+settings = SimpleNamespace(
+    steps=6, layers=5, width=1024, batch=4, length=256, slow_rank=None, exact=False
+)
 RANK, LOCAL_RANK = int(os.environ["RANK"]), int(os.environ["LOCAL_RANK"])
 
 
@@ -84,6 +86,9 @@ JOBS = {"ddp": ddp, "fsdp": fsdp, "zero2": lambda m: zero(m, 2), "zero3": lambda
 
 
 def main(job):
+    if settings.exact:
+        os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+        torch.use_deterministic_algorithms(True)
     torch.cuda.set_device(LOCAL_RANK)
     dist.init_process_group("nccl", device_id=torch.device("cuda", LOCAL_RANK))
     model = build()

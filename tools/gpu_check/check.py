@@ -21,7 +21,7 @@ BUILT = ("memshim", "doctor/probe", "tests/portable_scenarios", "examples/kernel
 # The most telling come first, in case the time runs out.
 PARTS = (
     *("c", "transformer", "trainer", "doctor", "attention", "convolutions", "compiled"),
-    *("scenarios", "schedules", "policies"),
+    *("nccl", "scenarios", "schedules", "policies"),
 )
 
 
@@ -74,7 +74,8 @@ def check(runner: Runner, pythons: list[str], parts: list[str]) -> None:
         return
     simulated = ", SIMULATED" if runner.profile else ""
     print(f"{facts['card']}, with a driver for CUDA {facts['driver_version']}{simulated}\n")
-    training = Training(runner, pythons, min(int(facts["free_bytes"]), host_bytes()))
+    room_bytes = min(int(facts["free_bytes"]), host_bytes())
+    training = Training(runner, pythons, room_bytes, int(facts["cards"]))
 
     def other_policies() -> None:
         for policy in reversed([name for name in POLICIES if name != "predict"]):

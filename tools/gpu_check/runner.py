@@ -104,13 +104,13 @@ class Runner:
     def under_shim(
         self, flags: Command, command: Command, seconds: float, **variables: str
     ) -> Done:
-        (self.folder / "report.json").unlink(missing_ok=True)
-        launcher = [*self.memshim("run"), "--report=report.json", *flags, "--"]
+        (self.folder / "report-0.json").unlink(missing_ok=True)
+        launcher = [*self.memshim("run"), "--report=report-%r.json", *flags, "--"]
         return self.run([*launcher, *command], seconds, **variables)
 
     def report(self) -> Any:
-        """That of the latest run under the shim."""
-        path = self.folder / "report.json"
+        """The report of the latest run under the shim, or of its first rank."""
+        path = self.folder / "report-0.json"
         return json.loads(path.read_text()) if path.exists() else None
 
     def verification_failure(self) -> str:

@@ -20,6 +20,7 @@ TITLES = {
     "attention": "PyTorch's default attention",
     "convolutions": "cuDNN convolutions",
     "compiled": "torch.compile",
+    "nccl": "DistributedDataParallel over NCCL",
 }
 COMPILERS = (os.environ.get("CC", "gcc"), "clang")
 SECONDS = {"compiled": 150}
@@ -30,6 +31,7 @@ class Training:
     runner: Runner
     candidates: Sequence[str]
     room_bytes: int
+    cards: int
     alone: dict[str, Done] = field(default_factory=dict)
 
     @functools.cached_property
@@ -55,6 +57,10 @@ class Training:
         }
         script = ROOT / "tools/gpu_check/training.py"
         command = [str(self.python), str(script), job, str(self.batch)]
+        if job == "nccl":
+            ranks = min(self.cards, 2)
+            torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={ranks}"]
+            command = [command[0], *torchrun, str(script), job, str(max(self.batch // ranks, 8))]
         return self.runner.under_shim(flags, command, SECONDS.get(job, 80), **variables)
 
     def result_alone(self, job: str, name: str) -> Any:
@@ -91,7 +97,7 @@ class Training:
         if not done.passed:
             runner.add_failure(name, done)
             return
-        parts = ("stats", "offload_cost", "overlap", "roles", "verification")
+        parts = ("stats", "offload_cost", "overlap", "roles", "verification", "collectives")
         kept = runner.training
         kept = kept if job == "transformer" else kept.setdefault("jobs", {}).setdefault(job, {})
         kept |= {"batch": self.batch, "device_limit_bytes": limit, "without the shim": alone}
@@ -101,6 +107,8 @@ class Training:
         if report is None or report["stats"]["peak_host_bytes"] == 0:
             reason = next((s for s in done.stderr.splitlines() if "only observing" in s), "")
             outcome, detail = "FAILED", f"nothing was offloaded. {reason}".strip()
+        elif job == "nccl" and report["collectives"] is None:
+            outcome, detail = "FAILED", "the library saw none of NCCL's calls"
         elif verifies and (failure := runner.verification_failure()):
             outcome, detail = "FAILED", failure
         elif runner.profile:

@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 from timing import TIMED_STEPS, WARM_STEPS
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from workloads import transformer
@@ -52,7 +52,27 @@ def train(model: nn.Module, compute_loss: Callable[[], Tensor]) -> nn.Module:
     return model
 
 
-def language(batch: int, is_exact: bool = True, compiles: bool = False) -> nn.Module:
+def through_the_ranks(tensor: Tensor) -> Tensor:
+    """Even with one rank, an all-to-all launches a kernel of NCCL's. An all-reduce does not."""
+    received = torch.empty_like(tensor)
+    distributed.all_to_all_single(received, tensor.contiguous())
+    return received
+
+
+def data_parallel(batch: int) -> nn.Module:
+    """Each rank runs this under torchrun."""
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("nccl")
+    notes.append("two ranks" if distributed.get_world_size() == 2 else "one rank")
+    model = language(batch, has_ranks=True)
+    torch.cuda.synchronize()
+    distributed.destroy_process_group()
+    return model
+
+
+def language(
+    batch: int, is_exact: bool = True, compiles: bool = False, has_ranks: bool = False
+) -> nn.Module:
     """Left to itself, PyTorch picks FlashAttention or cuDNN's, whose sums come in any order."""
     if is_exact:
         torch.use_deterministic_algorithms(True)
@@ -62,6 +82,11 @@ def language(batch: int, is_exact: bool = True, compiles: bool = False) -> nn.Mo
         model: Any = transformer(LAYERS, WIDTH, HEADS, VOCABULARY)
     for layer in model[1:-2] if compiles else []:
         layer.feed.compile()
+    if has_ranks:
+        for layer in model[1:-2]:
+            next(layer.feed.parameters()).register_hook(through_the_ranks)
+        model = nn.parallel.DistributedDataParallel(model)
+        torch.manual_seed(distributed.get_rank())
 
     def compute_loss() -> Tensor:
         tokens = torch.randint(VOCABULARY, (batch, SEQUENCE)).cuda()
@@ -110,6 +135,7 @@ JOBS: dict[str, Callable[[int], nn.Module]] = {
     "compiled": lambda batch: language(batch, compiles=True),
     "convolutions": convolutions,
     "trainer": hugging_face,
+    "nccl": data_parallel,
 }
 
 
@@ -127,7 +153,8 @@ def main(job: str, batch: int) -> None:
         "torch": torch.__version__,
         "notes": notes,
     }
-    print(json.dumps(result))
+    if os.environ.get("RANK", "0") == "0":
+        print(json.dumps(result))
     time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
 
 
