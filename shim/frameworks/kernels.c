@@ -42,9 +42,12 @@ static void say_verdict(const struct kernel *kernel) {
 
 /* Another number of parameters would mean that the kernel has changed. */
 static bool reads_upload(const struct kernel *kernel) {
-    size_t expected = strstr(kernel->name, "split_with_sizes_copy_out_contiguous_no_cast_kernel") != NULL ? 7
-                      : strstr(kernel->name, "21chunk_cat_cuda_kernel") != NULL ? 11 : 0;
-    bool matches = kernel->is_frameworks && kernel->has_layout && kernel->parameter_count == expected;
+    size_t expected =
+        strstr(kernel->name, "split_with_sizes_copy_out_contiguous_no_cast_kernel") != NULL ? 7
+        : strstr(kernel->name, "21chunk_cat_cuda_kernel") != NULL                           ? 11
+                                                                                            : 0;
+    bool matches =
+        kernel->is_frameworks && kernel->has_layout && kernel->parameter_count == expected;
     for (size_t i = 0; matches && i < expected; i++) {
         matches = kernel->parameters[i].size_bytes == sizeof(uint64_t);
     }

@@ -31,7 +31,7 @@ struct kernel {
     uint32_t index_bytes;              /* how far outside the tensors that it names it may reach */
     bool is_frameworks;                /* PyTorch's own, or one of the CUB kernels that it uses */
     bool counts_elements; /* its first parameter is the length of each tensor that it names */
-    bool reads_upload; /* it is one of the kernels of uploads.h */
+    bool reads_upload;    /* it is one of the kernels of uploads.h */
     enum operands operands;
     struct table table;
     size_t parameter_count;

@@ -2,7 +2,8 @@
 
 enum { KEPT_WORDS = 4096, KEPT_UPLOADS = 4 };
 
-/* In both kernels the first parameter points to the table's start, and the third past its last pointer. */
+/* In both kernels the first parameter points to the table's start, and the third past its last
+ * pointer. */
 enum { TABLE_START = 0, TABLE_END = 2 };
 
 static struct upload {
@@ -20,14 +21,17 @@ static bool is_wanted;
 /* The driver also takes a device's address as the source, and the CPU could not read that. */
 static bool is_pinned(const void *address) {
     unsigned type = 0;
-    return REAL(cuPointerGetAttributes)(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE}, (void *[]){&type}, (CUdeviceptr)address) == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST;
+    return REAL(cuPointerGetAttributes)(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+                                        (void *[]){&type}, (CUdeviceptr)address) == CUDA_SUCCESS &&
+           type == CU_MEMORYTYPE_HOST;
 }
 
 void uploads_note(const struct transfer *transfer, CUstream stream) {
     const CUDA_MEMCPY3D *box = &transfer->box;
-    if (!thread.is_under_pressure || !__atomic_load_n(&is_wanted, __ATOMIC_RELAXED) || !process_manages() ||
-        box->srcMemoryType != CU_MEMORYTYPE_HOST || box->dstMemoryType != CU_MEMORYTYPE_DEVICE ||
-        box->Height * box->Depth != 1 || transfer->fill_bytes != 0) {
+    if (!thread.is_under_pressure || !__atomic_load_n(&is_wanted, __ATOMIC_RELAXED) ||
+        !process_manages() || box->srcMemoryType != CU_MEMORYTYPE_HOST ||
+        box->dstMemoryType != CU_MEMORYTYPE_DEVICE || box->Height * box->Depth != 1 ||
+        transfer->fill_bytes != 0) {
         return;
     }
     uint64_t from = 0;
@@ -50,7 +54,8 @@ void uploads_note(const struct transfer *transfer, CUstream stream) {
     process_unlock();
 }
 
-struct uploaded_pointers uploads_find(const struct kernel *kernel, const struct kernel_call *launch, CUstream stream) {
+struct uploaded_pointers uploads_find(const struct kernel *kernel, const struct kernel_call *launch,
+                                      CUstream stream) {
     ASSERT_LOCKED();
     if (!kernel->reads_upload || launch->parameters == NULL) {
         return (struct uploaded_pointers){0};
@@ -63,8 +68,11 @@ struct uploaded_pointers uploads_find(const struct kernel *kernel, const struct 
     for (size_t age = 1; age <= MIN(upload_count, KEPT_UPLOADS); age++) {
         const struct upload *upload = &uploads[(upload_count - age) % KEPT_UPLOADS];
         if (upload->thread == &thread) {
-            bool is_table = upload->work == thread.work_count && upload->stream == stream && upload->address == start && end - start <= upload->count * sizeof(uint64_t);
-            return (struct uploaded_pointers){upload->words, is_table ? (end - start) / sizeof(uint64_t) : 0};
+            bool is_table = upload->work == thread.work_count && upload->stream == stream &&
+                            upload->address == start &&
+                            end - start <= upload->count * sizeof(uint64_t);
+            return (struct uploaded_pointers){upload->words,
+                                              is_table ? (end - start) / sizeof(uint64_t) : 0};
         }
     }
     return (struct uploaded_pointers){0};

@@ -10,14 +10,15 @@
 #define UNIFIED CU_MEMORYTYPE_UNIFIED
 #define LIST(...) __VA_ARGS__
 
-#define ONE_TRANSFER(original, description, on_stream, is_synchronous) \
-    ({ \
-        const struct transfer one = description; \
-        CUstream given = stream_or_default(on_stream, per_thread); \
-        imports_check_under_pressure(); \
-        torch_cache_before_work(); \
-        uploads_note(&one, given); \
-        TRANSFER(original, .get = transfer_itself, .source = &one, .count = 1, .stream = given, .synchronous = (is_synchronous)); \
+#define ONE_TRANSFER(original, description, on_stream, is_synchronous)                          \
+    ({                                                                                          \
+        const struct transfer one = description;                                                \
+        CUstream given = stream_or_default(on_stream, per_thread);                              \
+        imports_check_under_pressure();                                                         \
+        torch_cache_before_work();                                                              \
+        uploads_note(&one, given);                                                              \
+        TRANSFER(original, .get = transfer_itself, .source = &one, .count = 1, .stream = given, \
+                 .synchronous = (is_synchronous));                                              \
     })
 #define SYNC_HOOKS(name, parameters, arguments, description) \
     HOOK_TWINS(name, _ptds, (LIST parameters),               \

@@ -62,7 +62,8 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     groups_describe_launch(submission, &kind);
     if (submission_announce(submission, kind)) {
         add_footprint(submission, kernel, launch);
-        footprint_add_words(&thread.footprint, table.words, table.count, kernel->parameter_count, USES, TRUST_POINTER);
+        footprint_add_words(&thread.footprint, table.words, table.count, kernel->parameter_count,
+                            USES, TRUST_POINTER);
     }
     CUresult result = submission_start_unlocking(submission);
     process_unlock();

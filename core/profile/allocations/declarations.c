@@ -94,8 +94,9 @@ void profile_note_holding(struct profile *profile, uint64_t address, uint64_t si
     }
 }
 
-/* Sharded parameters are gathered and dropped all through a step, and are only their shards while the
- * optimizer runs. Its state is made during its first step, and so may show only in a later census. */
+/* Sharded parameters are gathered and dropped all through a step, and are only their shards while
+ * the optimizer runs. Its state is made during its first step, and so may show only in a later
+ * census. */
 static void keep_shards(struct roles *roles, const struct census *census, bool step_begins) {
     for (size_t i = 0; i < census->group_count; i++) {
         struct shard *shard = &roles->shards[i];
@@ -109,8 +110,8 @@ static void keep_shards(struct roles *roles, const struct census *census, bool s
     roles->has_shards |= step_begins;
 }
 
-void profile_take_census(struct profile *profile, const struct census *census, bool step_begins, bool has_gradients,
-                         bool has_state) {
+void profile_take_census(struct profile *profile, const struct census *census, bool step_begins,
+                         bool has_gradients, bool has_state) {
     struct roles *roles = &profile->roles;
     roles->census = *census;
     keep_shards(roles, census, step_begins);

@@ -111,8 +111,8 @@ bool profile_name(struct profile *profile, uint64_t address, const char *name);
  * gradient or all of the optimizer's state. */
 void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
                           enum holding holding);
-void profile_take_census(struct profile *profile, const struct census *census, bool step_begins, bool has_gradients,
-                         bool has_state);
+void profile_take_census(struct profile *profile, const struct census *census, bool step_begins,
+                         bool has_gradients, bool has_state);
 /* A name's record as it stands now. */
 struct named_buffer profile_named(const struct profile *profile, size_t index);
 void profile_mark_step(struct profile *profile);

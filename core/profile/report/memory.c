@@ -92,13 +92,15 @@ static void write_sites(struct json *json, const struct run *run, const struct f
     json_close(json, '}');
 }
 
-/* What this rank holds of a group of modules. At stage 2 it keeps only its part of each gradient. */
+/* What this rank holds of a group of modules. At stage 2 it keeps only its part of each gradient.
+ */
 static struct shard held_of(const struct run *run, const struct findings *findings, size_t index) {
     const struct roles *roles = &run->profile->roles;
     const struct module_group *group = &roles->census.groups[index];
     uint64_t parts = findings->sharding.observed_stage == 2 ? (uint64_t)run->world_size : 1;
     return roles->is_sharded ? roles->shards[index]
-                             : (struct shard){group->parameter_bytes, group->gradient_bytes / parts, group->optimizer_bytes};
+                             : (struct shard){group->parameter_bytes, group->gradient_bytes / parts,
+                                              group->optimizer_bytes};
 }
 
 static uint64_t group_bytes(const struct run *run, const struct findings *findings, size_t index) {
@@ -107,11 +109,13 @@ static uint64_t group_bytes(const struct run *run, const struct findings *findin
            run->profile->roles.group_activation_bytes[index];
 }
 
-static void write_module(struct json *json, const struct run *run, const struct findings *findings, size_t index) {
+static void write_module(struct json *json, const struct run *run, const struct findings *findings,
+                         size_t index) {
     const struct roles *roles = &run->profile->roles;
     struct shard held = held_of(run, findings, index);
     bool trains = findings->roles.kind == JOB_TRAINING;
-    bool knows_state = roles->is_sharded ? roles->has_shard_state : roles->knows_state && !roles->census.has_master_weights;
+    bool knows_state = roles->is_sharded ? roles->has_shard_state
+                                         : roles->knows_state && !roles->census.has_master_weights;
     json_open(json, NULL, '{');
     json_text(json, "name", roles->census.groups[index].name);
     json_number(json, "parameter_bytes", held.parameter_bytes);
@@ -135,9 +139,11 @@ static const char *modules_note(const struct run *run) {
 }
 
 /* The largest first. */
-static void write_modules(struct json *json, const struct run *run, const struct findings *findings) {
+static void write_modules(struct json *json, const struct run *run,
+                          const struct findings *findings) {
     const struct roles *roles = &run->profile->roles;
-    bool is_known = (!roles->is_sharded || roles->has_shards) && findings->roles.is_known[ROLE_TEMPORARY];
+    bool is_known =
+        (!roles->is_sharded || roles->has_shards) && findings->roles.is_known[ROLE_TEMPORARY];
     bool is_written[MODULE_GROUPS] = {0};
     json_open(json, "modules", '[');
     for (size_t written = 0; is_known && written < REPORT_MODULES; written++) {

@@ -26,10 +26,17 @@ struct simgpu_profile {
     struct simgpu_cost create, map, set_access, unmap, release;
 };
 
-#define SIMGPU_PROFILE_NAMES "rtx4090, rtx5090, h100"
+#define SIMGPU_PROFILE_NAMES "rtx4090, rtx5090, h100, h200"
 #define SIMGPU_COSTS                                                             \
     5, {71, 0, 101, 115}, {3, 0, 6, 0}, {91, 0.04, 98, 8.8}, {37, 0, 57, 1.2}, { \
         26, 0.4, 0, 23                                                           \
+    }
+
+/* These and the H200's rates are as `memshim doctor` measured them on a real one. */
+#define SIMGPU_H200_COSTS                                                                          \
+    3.2, {7.7, 0, 0, 163}, {4.9, 0, 1.1, 0.02}, {19.5, 0.1, 51.1, 25.5}, {17.6, 0.07, 36.7, 15.9}, \
+    {                                                                                              \
+        8.3, 0.24, 0, 15.7                                                                         \
     }
 
 static inline const struct simgpu_profile *simgpu_profile_find(const char *name) {
@@ -39,6 +46,8 @@ static inline const struct simgpu_profile *simgpu_profile_find(const char *name)
         {"rtx5090", "simgpu rtx5090", 32, 190, 1600, 50, 35, 0.9, 0.9, 12, 0, 170, 100,
          SIMGPU_COSTS},
         {"h100", "simgpu h100", 80, 600, 2600, 50, 35, 0.9, 0.9, 9, 0, 132, 228, SIMGPU_COSTS},
+        {"h200", "simgpu h200", 139.8, 831, 2346, 55.4, 51.3, 0.94, 0.89, 9, 0, 132, 228,
+         SIMGPU_H200_COSTS},
     };
     for (size_t i = 0; i < sizeof profiles / sizeof *profiles; i++) {
         if (strcmp(profiles[i].name, name) == 0) {

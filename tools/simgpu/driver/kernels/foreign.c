@@ -201,8 +201,9 @@ static enum role role_of(struct words words, size_t word) {
                                                : words.other_pointers;
 }
 
-/* These kernels read pointers from a table that has just been uploaded, from their first parameter up to
- * their third. A split's outputs come first, up to its second. A concatenation's output is its second. */
+/* These kernels read pointers from a table that has just been uploaded, from their first parameter
+ * up to their third. A split's outputs come first, up to its second. A concatenation's output is
+ * its second. */
 static void use_uploaded_table(struct uses *uses, const char *arguments, bool splits) {
     uint64_t start = load(arguments, 0, 8);
     uint64_t size_bytes = load(arguments, 2, 8) - start;

@@ -318,7 +318,8 @@ static CUresult order_with_peers(const struct transfer *transfer, CUstream strea
 static _Thread_local struct transfer last_upload;
 
 const void *transfer_last_upload(uint64_t address, uint64_t size_bytes) {
-    bool is_it = last_upload.to.address == address && size_bytes <= last_upload.width_bytes && space_find(last_upload.from.address) != NULL;
+    bool is_it = last_upload.to.address == address && size_bytes <= last_upload.width_bytes &&
+                 space_find(last_upload.from.address) != NULL;
     return is_it ? (const void *)last_upload.from.address : NULL;
 }
 
