@@ -55,7 +55,7 @@ $(BUILD)/tests/$1/libmemshim.so: $2 $(filter-out %/$(2:.c=.o),$(call objects,shi
 endef
 
 # Pages move without waiting for the work that uses them, against rule 2.
-$(eval $(call BROKEN_SHIM,broken,core/pager/memory/pages.c,s/timeline_is_past(pages->timeline. seq)/seq + 1/))
+$(eval $(call BROKEN_SHIM,broken,core/pager/memory/pages.c,s/timeline_is_done(timeline. page->busy)/page/))
 # Every page keeps a host copy and is taken to be read-only, the optimizer's among them.
 $(eval $(call BROKEN_SHIM,drops_writes,core/pager/migrate/stages.c,s/!digests_differ/true | digests_differ/;s/pages_wants_copy(pages. move->page)/!move->page->pins/))
 # A freed tensor has no grace, against rule 7.

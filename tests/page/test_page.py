@@ -92,6 +92,16 @@ def test_ranks_merge_and_a_real_run_is_not_called_simulated(show):
     assert page.locator(".notice").count() == 0
 
 
+def test_the_rank_that_others_wait_for_is_named(show):
+    ranks = [sample(), sample()]
+    for rank, report in enumerate(ranks):
+        report["config"]["rank"] = rank
+        report["steps"]["steady_seconds"] = 2
+        report["collectives"] = {"seconds_per_step": 1 - rank / 2, "bytes_per_step": 3 * 2**20}
+    speeds = show(*ranks).inner_text("#rank-speeds")
+    assert "wait for rank 1" in speeds and "3.0 MiB" in speeds
+
+
 def test_it_fits_a_phone(show):
     page = show(sample())
     page.set_viewport_size({"width": 400, "height": 800})

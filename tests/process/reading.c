@@ -77,6 +77,19 @@ Test(reading, several_files_merge_by_rank) {
     cr_assert_str_eq(output, "rank peak 2 16.0 MiB 10 16.0 MiB all 32.0 MiB ");
 }
 
+Test(reading, the_rank_with_the_least_time_in_collectives_is_waited_for) {
+    EXPECT_STATUS(
+        "rank() { sed 's/\"rank\": *0/\"rank\": '$1'/; s/\"steps\": *{/\"collectives\": "
+        "{\"seconds_per_step\": '$2', "
+        "\"bytes_per_step\": 1048576}, \"steps\": {\"steady_seconds\": 2}, \"old_steps\": "
+        "{/' " FORMATS "/report-v1.json >r$1.json; }; "
+        "rank 0 0.9; rank 1 0.4; rank 2 0.85; memshim report r0.json r2.json | grep -c 'wait for'; "
+        "memshim report r?.json | tr -s ' \n' ' ' | grep -o 'formula.*each step'",
+        0);
+    EXPECT_OUTPUT("0\nformula 0 2.00 s - 900 ms 1.0 MiB - 1 ");
+    EXPECT_OUTPUT("wait for rank 1: their collectives last up to 500 ms longer");
+}
+
 Test(reading, diff_shows_what_changed) {
     EXPECT_STATUS("sim -- $B/tests/job; sim --policy lru --device-limit 20MiB --report b.json -- "
                   "$B/tests/job; "

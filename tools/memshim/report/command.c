@@ -1,6 +1,7 @@
 /* memshim report: reads the files, puts them in order of rank, and shows them. */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
+#include "tools/memshim/report/ranks.h"
 #include "tools/memshim/report/views.h"
 
 #include <stdio.h>
@@ -43,6 +44,7 @@ static bool read_arguments(char **arguments, json_t *reports, const char **page)
     if (all_read && json_array_size(reports) == 0) {
         text_say("report needs a file, as in: memshim report memshim-1234.json");
     }
+    ranks_mark_slowest(reports);
     return all_read && json_array_size(reports) > 0;
 }
 

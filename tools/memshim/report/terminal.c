@@ -52,7 +52,25 @@ static void print_ranks(const json_t *reports) {
     for (size_t column = 0; column < COUNT(columns); column++) {
         printf("%11s", cell_size(sums[column]).text);
     }
-    puts("\n\nThe rank with the highest peak:\n");
+    putchar('\n');
+}
+
+static void print_rank_speeds(const json_t *reports) {
+    printf("\n%-5s%13s%8s%16s%18s%16s\n", "rank", "steady step", "speed", "in collectives",
+           "exchanged a step", "ZeRO's formula");
+    size_t i = 0;
+    const json_t *report = NULL;
+    json_array_foreach(reports, i, report) {
+        printf("%-5s%13s%8s%16s%18s%16s\n", WHOLE(report, "config.rank"),
+               cell_seconds(reader_number(report, "steps.steady_seconds")).text,
+               cell_percent(reader_number(report, "steps.steady_speed")).text,
+               cell_seconds(reader_number(report, "collectives.seconds_per_step")).text,
+               SIZE(report, "collectives.bytes_per_step"),
+               SIZE(report, "collectives.formula_bytes_per_step"));
+    }
+    json_array_foreach(reports, i, report) {
+        print_wrapped(0, TEXT(report, "waited_for"));
+    }
 }
 
 static void print_steps(const json_t *steps) {
@@ -306,6 +324,8 @@ void terminal_print(const json_t *reports) {
     }
     if (json_array_size(reports) > 1) {
         print_ranks(reports);
+        print_rank_speeds(reports);
+        puts("\nThe rank with the highest peak:\n");
     }
     print_head(fullest);
     json_array_foreach(reports, i, report) {

@@ -260,11 +260,23 @@ function ranks(reports, current) {
   return section("ranks", "Ranks", "wide", reports.length > 1 && table(heads, rows));
 }
 
+function rankSpeeds(reports) {
+  const rows = reports.map(({ config, steps, collectives }) => [
+    `rank ${count(config.rank)}`, seconds(steps?.steady_seconds), percent(steps?.steady_speed),
+    seconds(collectives?.seconds_per_step), size(collectives?.bytes_per_step),
+    size(collectives?.formula_bytes_per_step),
+  ]);
+  const heads = ["", "steady step", "speed", "in collectives", "exchanged a step", "ZeRO's formula"];
+  return section("rank-speeds", "Speed by rank", "wide", reports.length > 1 && table(heads, rows),
+    reports.map((report) => paragraph(text(report.waited_for))));
+}
+
 function show(reports, report) {
   const { config, call_sites: callSites } = report;
   const sections = [
-    ranks(reports, report), figures(report), warnings(report), shortage(report), roleChart(report),
-    advice(report), roleTable(report), modules(report), tiers(report), transfers(report), stalls(report),
+    ranks(reports, report), rankSpeeds(reports), figures(report), warnings(report), shortage(report),
+    roleChart(report), advice(report), roleTable(report), modules(report), tiers(report), transfers(report),
+    stalls(report),
     section("sites-peak", "Call sites at the peak", "", sites(callSites?.by_peak, "peak_bytes", "held")),
     section("sites-moved", "Call sites by bytes moved", "", sites(callSites?.by_moved, "moved_bytes", "moved")),
     zero(report), plans(report), managers(report), names(report),

@@ -1,0 +1,11 @@
+/* What only the reports of several ranks together can say. */
+#ifndef MEMSHIM_TOOL_REPORT_RANKS_H
+#define MEMSHIM_TOOL_REPORT_RANKS_H
+
+#include "tools/memshim/report/reader.h"
+
+/* If the other ranks wait for one, its report gains the field "waited_for", a sentence that says
+ * so. */
+void ranks_mark_slowest(json_t *reports);
+
+#endif
