@@ -106,6 +106,9 @@ $(BUILD)/tests/blas%/client.so: tests/process/programs/blas_version.c $(PLAIN_DR
 $(BUILD)/tests/scenarios: $(call objects,tests/scenarios tests/interleavings) $(SUPPORT) $(STAND_INS) $(CHECKED_SHIM) $(BUILD)/tests/constructor.so $(BUILD)/examples/kernels.so
 	@$(LINK) $(UNDER_CHECKED_SHIM) $(LINK_TORCH) -lcriterion
 
+$(BUILD)/tests/ranks: $(call objects,tests/ranks) $(SUPPORT) $(SIMGPU) $(CHECKED_SHIM)
+	@$(LINK) $(UNDER_CHECKED_SHIM) -L$(BUILD)/simgpu -lncclsim -lcriterion
+
 $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)
 	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson -lm
 
@@ -149,7 +152,7 @@ $(BUILD)/tests/portable_scenarios: $(call objects,tests/scenarios tests/portable
 
 all: $(EXAMPLES) $(addprefix $(BUILD)/tests/,portable_property portable_scenarios support/kernels.ptx)
 
-SUITES = unit simgpu scenarios process
+SUITES = unit simgpu scenarios ranks process
 ifneq ($(findstring thread,$(SANITIZE)),)
 $(addprefix $(BUILD)/tests/,$(SUITES) portable_scenarios): $(call objects,tests/tsan)
 endif
@@ -229,8 +232,9 @@ gpu-check: ## Try a built tree on a real GPU, or with SIMULATE=h100 on simgpu
 
 SOAK_SEEDS ?= 10000
 
-soak: $(BUILD)/tests/property ## Run 10,000 seeded schedules with faults
+soak: $(BUILD)/tests/property $(BUILD)/tests/ranks ## Run 10,000 seeded schedules with faults, and 500 jobs of several ranks
 	@$< 100001 $(SOAK_SEEDS) faults
+	@TEST_RANK_SEEDS="1001 $$(($(SOAK_SEEDS) / 20))" $(BUILD)/tests/ranks --filter 'seeded/*'
 
 mutants: $(BUILD)/tests/unit $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard and mechanism in turn, and see a test fail
 	@scripts/setup.sh mutants

@@ -7,12 +7,6 @@
 
 enum { STEPS = 5, ACTIONS_A_STEP = 24, STRIDE = 509 };
 
-uint32_t random_below(uint64_t *state, uint32_t limit) {
-    *state += UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t bits = (*state ^ *state >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    return (uint32_t)((bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb) >> 32) % limit;
-}
-
 static size_t bytes_of(uint32_t words) {
     return (size_t)words * 4;
 }

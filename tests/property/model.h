@@ -47,8 +47,6 @@ enum { RETRIES = 20 };
         gpu_expect(outcome, CUDA_SUCCESS, #call, __FILE__, __LINE__);                          \
     } while (0)
 
-uint32_t random_below(uint64_t *state, uint32_t limit);
-
 static inline uint32_t pick(struct actor *actor, uint32_t limit) {
     return random_below(&actor->random, limit);
 }

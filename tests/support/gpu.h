@@ -27,6 +27,8 @@ void gpu_vet_variables(const char *variables);
 /* Configures, makes device 0's primary context current, and loads the tests' kernels. With
  * TEST_TIME_LIMIT_S set, a test that hangs is ended; Criterion's --timeout does not do that. */
 CUcontext gpu_start(const char *variables);
+/* The next number of a seeded sequence (SplitMix64). */
+uint32_t random_below(uint64_t *state, uint32_t limit);
 /* Runs the function in a child, whose stderr is shown only if it fails or outlasts the limit. */
 bool passes_in_child(bool (*run)(void *argument), void *argument, unsigned limit_s);
 /* The folder that the running test was built in. */
