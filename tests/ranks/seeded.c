@@ -136,7 +136,7 @@ static void meet_fate(void) {
         CUstream stream = gpu_stream();
         gpu_add(VETTED_MIX, PAGE, BYTES, 1, stream);
         CHECK(cuStreamSynchronize(stream) == CUDA_ERROR_ILLEGAL_ADDRESS);
-        CHECK(gpu_add(VETTED_MIX, buffers[0].address, BYTES, 1, compute) != CUDA_SUCCESS);
+        CHECK(cuMemsetD32Async(buffers[0].address, 0, WORDS, compute) != CUDA_SUCCESS);
         _exit(0);
     }
     raise(SIGKILL);
@@ -198,7 +198,7 @@ static bool passes(unsigned long seed, const char *mode) {
     job.doomed_rank = (int)draw((unsigned)count);
     job.doomed_round = 2 + draw(ROUNDS);
     const char *policy = policies[draw(COUNT(policies))];
-    unsigned limit_mib = 8 + 2 * draw(4);
+    unsigned limit_mib = COMMUNICATORS * COMMUNICATOR_MIB + 8 + 2 * draw(4);
     unsigned is_blocking = draw(3) != 0;
     char variables[256];
     snprintf(variables, sizeof variables,

@@ -37,17 +37,22 @@ unsigned team_run(int count, const char *variables, void (*body)(void)) {
     }
     pid_t children[MOST_RANKS];
     ranks = count;
+    FILE *said = tmpfile();
+    CHECK(said != NULL);
     fflush(NULL);
     for (rank = 0; rank < count; rank++) {
         children[rank] = fork();
         CHECK(children[rank] >= 0);
         if (children[rank] == 0) {
+            dup2(fileno(said), STDERR_FILENO);
             run_rank(variables, body);
         }
     }
     unsigned failed = 0;
+    bool is_surprise = false;
     int status = 0;
     for (pid_t ended = 0; (ended = wait(&status)) > 0;) {
+        is_surprise |= status != 0 && WTERMSIG(status) != SIGKILL;
         for (int i = 0; i < count; i++) {
             if (children[i] == ended) {
                 __atomic_store_n(&shared->points[i], UINT_MAX, __ATOMIC_RELEASE);
@@ -55,6 +60,7 @@ unsigned team_run(int count, const char *variables, void (*body)(void)) {
             }
         }
     }
+    close_saying(said, is_surprise);
     munmap(shared, sizeof *shared);
     return failed;
 }

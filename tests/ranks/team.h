@@ -6,7 +6,7 @@
 #include "shim/frameworks/nccl/api.h"
 #include "tests/scenarios/scenario.h"
 
-enum { MOST_RANKS = 4, COMMUNICATORS = 2 };
+enum { MOST_RANKS = 4, COMMUNICATORS = 2, COMMUNICATOR_MIB = 16 };
 enum { NCCL_UINT32 = 3, NCCL_SUM = 0 };
 
 /* Criterion's assertions do not reach it from a child. */

@@ -39,6 +39,16 @@ uint32_t random_below(uint64_t *state, uint32_t limit) {
     return (uint32_t)((bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb) >> 32) % limit;
 }
 
+void close_saying(FILE *said, bool shows) {
+    if (said != NULL) {
+        char line[1024];
+        for (rewind(said); shows && fgets(line, sizeof line, said) != NULL;) {
+            fputs(line, stderr);
+        }
+        fclose(said);
+    }
+}
+
 bool passes_in_child(bool (*run)(void *argument), void *argument, unsigned limit_s) {
     FILE *said = tmpfile();
     fflush(NULL);
@@ -50,13 +60,7 @@ bool passes_in_child(bool (*run)(void *argument), void *argument, unsigned limit
     }
     int status = -1;
     bool passed = child > 0 && waitpid(child, &status, 0) == child && status == 0;
-    if (said != NULL) {
-        char line[1024];
-        for (rewind(said); !passed && fgets(line, sizeof line, said) != NULL;) {
-            fputs(line, stderr);
-        }
-        fclose(said);
-    }
+    close_saying(said, !passed);
     return passed;
 }
 

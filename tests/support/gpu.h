@@ -8,6 +8,7 @@
 #include "tests/support/kernels.h"
 
 #include <cuda.h>
+#include <stdio.h>
 
 #define EXPECT(call, expected) gpu_expect(call, expected, #call, __FILE__, __LINE__)
 #define OK(call) EXPECT(call, CUDA_SUCCESS)
@@ -29,6 +30,8 @@ void gpu_vet_variables(const char *variables);
 CUcontext gpu_start(const char *variables);
 /* The next number of a seeded sequence (SplitMix64). */
 uint32_t random_below(uint64_t *state, uint32_t limit);
+/* Closes the file that took a child's stderr, and may first copy it to this process's. */
+void close_saying(FILE *said, bool shows);
 /* Runs the function in a child, whose stderr is shown only if it fails or outlasts the limit. */
 bool passes_in_child(bool (*run)(void *argument), void *argument, unsigned limit_s);
 /* The folder that the running test was built in. */
