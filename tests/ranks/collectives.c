@@ -149,7 +149,7 @@ Test(collectives, a_group_that_an_unknown_call_may_have_joined_is_unbounded) {
 static void register_a_buffer(void) {
     join();
     refill_on_the_host();
-    DONE(ncclCommRegister(comm, sent, BLOCK, &(void *){NULL}));
+    DONE(ncclCommRegister(comm, sent, 3 * PAGE, &(void *){NULL}));
     gpu_churn(2 * LIMIT);
     CHECK(link_bytes_to_use((CUdeviceptr)sent, BLOCK) == 0);
     CHECK(link_bytes_to_use((CUdeviceptr)received, BLOCK) > 0);

@@ -8,15 +8,30 @@
 
 enum { DEVICE_TYPE_CUDA = 1 };
 
+/* A function of simgpu.h, or NULL if the driver is not simgpu. */
+#define SIMGPU(name) \
+    ({ \
+        static void *cached; \
+        (__typeof__(&(name)))find_once(&cached, #name); \
+    })
+
+static void *find_once(void **cached, const char *name) {
+    void *function = __atomic_load_n(cached, __ATOMIC_RELAXED) ?: runtime_driver_symbol(name);
+    __atomic_store_n(cached, function, __ATOMIC_RELAXED);
+    return function;
+}
+
 static void note_tensor(const void *address, int64_t size_bytes) {
-    static void (*cached)(uint64_t, int64_t);
-    __typeof__(cached) note = __atomic_load_n(&cached, __ATOMIC_RELAXED);
-    if (note == NULL) {
-        note = runtime_driver_symbol("simgpu_note_tensor");
-        __atomic_store_n(&cached, note, __ATOMIC_RELAXED);
-    }
+    __typeof__(&simgpu_note_tensor) note = SIMGPU(simgpu_note_tensor);
     if (note != NULL && address != NULL) {
         note((uint64_t)address, size_bytes);
+    }
+}
+
+static void note_upload(CUdeviceptr address, const void *bytes, size_t size_bytes) {
+    __typeof__(&simgpu_note_upload) note = SIMGPU(simgpu_note_upload);
+    if (note != NULL) {
+        note(address, bytes, size_bytes);
     }
 }
 
@@ -119,6 +134,7 @@ static CUresult copy(void *to, const void *from, size_t size, enum cudaMemcpyKin
     }
     switch (kind) {
     case cudaMemcpyHostToDevice:
+        note_upload(target, from, size);
         return DRIVER_V2(cuMemcpyHtoDAsync)(target, from, size, stream);
     case cudaMemcpyDeviceToHost:
         return DRIVER_V2(cuMemcpyDtoHAsync)(to, source, size, stream);

@@ -8,7 +8,6 @@
  *
  * tests/torch/test_schemas.py checks these beliefs against the schemas of PyTorch's operators. */
 #include "kernels/launch.h"
-#include "work/transfer.h"
 
 enum { CHUNK_ELEMENTS = 65536 };
 
@@ -201,14 +200,24 @@ static enum role role_of(struct words words, size_t word) {
                                                : words.other_pointers;
 }
 
+static _Thread_local struct upload {
+    uint64_t address, size_bytes;
+    const char *bytes;
+} last_upload;
+
+void simgpu_note_upload(uint64_t address, const void *bytes, uint64_t size_bytes) {
+    last_upload = (struct upload){address, size_bytes, bytes};
+}
+
 /* These kernels read pointers from a table that has just been uploaded, from their first parameter
  * up to their third. A split's outputs come first, up to its second. A concatenation's output is
  * its second. */
 static void use_uploaded_table(struct uses *uses, const char *arguments, bool splits) {
     uint64_t start = load(arguments, 0, 8);
     uint64_t size_bytes = load(arguments, 2, 8) - start;
-    const char *table = transfer_last_upload(start, size_bytes);
-    for (size_t i = 0; table != NULL && i < size_bytes / 8; i++) {
+    const char *table = last_upload.bytes;
+    bool is_known = last_upload.address == start && size_bytes <= last_upload.size_bytes && space_find((uint64_t)table) != NULL;
+    for (size_t i = 0; is_known && i < size_bytes / 8; i++) {
         bool is_output = splits && start + 8 * i < load(arguments, 1, 8);
         use_whole_tensor(uses, load(table, i, 8), is_output ? ROLE_OUTPUT : ROLE_INPUT);
     }

@@ -315,14 +315,6 @@ static CUresult order_with_peers(const struct transfer *transfer, CUstream strea
     return CUDA_SUCCESS;
 }
 
-static _Thread_local struct transfer last_upload;
-
-const void *transfer_last_upload(uint64_t address, uint64_t size_bytes) {
-    bool is_it = last_upload.to.address == address && size_bytes <= last_upload.width_bytes &&
-                 space_find(last_upload.from.address) != NULL;
-    return is_it ? (const void *)last_upload.from.address : NULL;
-}
-
 CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchronous) {
     CUstream stream = NULL;
     TRY(stream_resolve(handle, &stream));
@@ -333,7 +325,6 @@ CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchro
     TRY(settle(&transfer, &transfer.from));
     TRY(check_rights(&transfer.to, stream));
     TRY(check_rights(&transfer.from, stream));
-    last_upload = transfer.from.type == CU_MEMORYTYPE_HOST ? transfer : last_upload;
     bool is_captured = stream->capture != NULL;
     REQUIRE(!is_captured || transfer.to.context == NULL, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     enum blocking blocking = blocking_of(&transfer, synchronous);

@@ -24,9 +24,6 @@ struct transfer transfer_fill(CUdeviceptr to, size_t pitch_bytes, uint32_t value
                               size_t element_bytes, size_t width, size_t height);
 CUresult transfer_create_op(struct op **created, struct transfer transfer);
 CUresult transfer_submit(struct transfer transfer, CUstream handle, bool synchronous);
-/* The pinned source of this thread's latest copy from the host, if that was to the range; else
- * NULL. */
-const void *transfer_last_upload(uint64_t address, uint64_t size_bytes);
 /* Whether the op is a copy that, as its pages lie now, is from host to host with a host frame. */
 bool transfer_blocks_replay(const struct op *op);
 

@@ -9,6 +9,8 @@ from torch import Tensor
 from . import driver
 
 CPU = torch.device("cpu")
+# Bytes that nothing has written read as NaNs, so that a use of them always shows.
+UNWRITTEN_BYTE = 0xFF
 
 
 def new_storage(size_bytes: int) -> Any:
@@ -61,7 +63,7 @@ class Buffers:
         """simgpu fills the buffer as the operator's kernels read the tensor."""
         key = key_of(tensor)
         if key not in self.storages:
-            self.storages[key] = new_storage(key[1])
+            self.storages[key] = new_storage(key[1]).fill_(UNWRITTEN_BYTE)
             driver.watch(*key[:2], self.storages[key].data_ptr())
 
     def has(self, tensor: Tensor) -> bool:
