@@ -3,6 +3,9 @@
 Take any stretch of launches. What it writes and leaves alive must fit on the card or go out. What
 it uses that was alive before must have been on the card or come in. So it lasts at least as long as
 its kernels, and as those bytes on PCIe. The longest chain of stretches bounds the steps.
+
+Between cards that are not peers, a collective's bytes cross PCIe too. They count in each stretch
+that holds both its launch and the next use of its tensors, by when it must have ended.
 """
 
 import itertools
@@ -14,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 POINTS_A_STEP = 160
+Floats = NDArray[np.float64]
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Trace:
     deaths: dict[int, int] = field(default_factory=dict)
     uses: list[tuple[int, int]] = field(default_factory=list)
     updates: set[int] = field(default_factory=set)  # the launches of optimizers
+    exchanges: list[tuple[int, int, int]] = field(default_factory=list)  # launch, bytes out and in
     kernels: list[int] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     marks: list[int] = field(default_factory=list)  # the time at each offset that was asked for
@@ -47,6 +52,8 @@ def read_trace(path: Path, offsets: list[int]) -> Trace:
                 trace.kernels.append(trace.launches)
                 if "multi_tensor_apply" in words[0] and "LpNorm" not in words[0]:
                     trace.updates.add(trace.launches)
+            elif what == "exchange":
+                trace.exchanges.append((trace.launches, int(words[0]), int(words[1])))
             elif what == "took":
                 trace.seconds.append(int(words[0]) / 1e9)
             elif what == "free" and words[0] in numbers:
@@ -67,16 +74,26 @@ class Card:
     duplex_share_to_device: float
     duplex_share_to_host: float
 
-    def seconds_for(
-        self, out_bytes: NDArray[np.float64], in_bytes: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        """For what exceeds the limit. While both directions are busy, each is slower."""
-        excess = np.maximum(np.stack([out_bytes, in_bytes]) - self.limit_bytes, 0)
+    def seconds_for(self, held_bytes: Floats, exchanged_bytes: Floats) -> Floats:
+        """For the held bytes that exceed the limit, and all the exchanged ones. Each array has a row
+        for the way out and one for the way in. While both directions are busy, each is slower."""
+        excess = np.maximum(held_bytes - self.limit_bytes, 0) + exchanged_bytes
         shares = np.array([[self.duplex_share_to_host], [self.duplex_share_to_device]])
         both = (excess / shares).min(axis=0)
         saved = both * max(shares.sum() - 1, 0)
-        seconds: NDArray[np.float64] = (excess.sum(axis=0) - saved) / self.bytes_per_second
+        seconds: Floats = (excess.sum(axis=0) - saved) / self.bytes_per_second
         return seconds
+
+
+def exchange_deadlines(trace: Trace) -> list[int]:
+    """For each collective, the latest of its tensors' next uses, or else the end of the trace."""
+    next_use: dict[int, int] = {}
+    deadlines: dict[int, int] = {}
+    for time, tensor in reversed(trace.uses):
+        if next_use.get(tensor, time) > time:
+            deadlines[time] = max(deadlines.get(time, 0), next_use[tensor])
+        next_use[tensor] = time
+    return [deadlines.get(launch, trace.launches) for launch, _, _ in trace.exchanges]
 
 
 def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card) -> float:
@@ -108,6 +125,9 @@ def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card
 
     last_use, last_write = np.zeros(len(sizes), int), np.zeros(len(sizes), int)
     born_slots = np.searchsorted(points, births, "right")
+    launches, *exchanges = np.array(trace.exchanges, int).reshape(-1, 3).T
+    launch_slots = np.searchsorted(points, launches, "right")
+    due_slots = np.searchsorted(points, exchange_deadlines(trace), "right")
     best = np.zeros(len(points))
     for end in range(1, len(points)):
         last_use[tensors[slots == end]] = end
@@ -119,16 +139,17 @@ def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card
         in_bytes = sum_from(last_use, counts, end) - sum_from(
             np.minimum(born_slots, end), counts, end
         )
+        is_due = due_slots <= end
+        exchanged = [sum_from(launch_slots[is_due], way[is_due], end) for way in exchanges]
         seconds = np.maximum(
-            clock[points[end]] - clock[points[:end]], card.seconds_for(out_bytes, in_bytes)
+            clock[points[end]] - clock[points[:end]],
+            card.seconds_for(np.stack([out_bytes, in_bytes]), np.stack(exchanged)),
         )
         best[end] = (best[:end] + seconds).max()
     return float(best[-1] - best[-1 - timed_steps * POINTS_A_STEP]) / timed_steps
 
 
-def sum_from(
-    slots: NDArray[np.int_], weights: NDArray[np.float64], end: int
-) -> NDArray[np.float64]:
+def sum_from(slots: NDArray[np.int_], weights: Floats, end: int) -> Floats:
     """For each start before `end`, the sum of the weights whose slot is after it."""
-    totals: NDArray[np.float64] = np.bincount(slots, weights, end + 1)[:0:-1].cumsum()[::-1]
+    totals: Floats = np.bincount(slots, weights, end + 1)[:0:-1].cumsum()[::-1]
     return totals

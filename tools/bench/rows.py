@@ -43,6 +43,7 @@ class Row:
         0  # of the peak to the device limit; 0 for a library job on 24 GiB, with no limit set
     )
     unbounded: bool = False
+    ranks: int = 1
 
     @property
     def program(self) -> str:
@@ -53,7 +54,8 @@ class Row:
     @property
     def title(self) -> str:
         size = f"{self.ratio:g}x" if self.ratio else "24 GiB"
-        return f"{self.profile} {self.job}{' unbounded' * self.unbounded} {size}"
+        ranks = f" on {self.ranks} ranks" if self.ranks > 1 else ""
+        return f"{self.profile} {self.job}{' unbounded' * self.unbounded}{ranks} {size}"
 
 
 def rows_on(profile: str) -> list[Row]:
@@ -77,6 +79,7 @@ ROWS = [
     Row("rtx4090", "irregular", TRAINING, 1.5),
     Row("rtx4090", "unpredictable", (), 1.5),
     *(Row("rtx4090", job) for job in VARIED),
+    *(Row("rtx4090", job, (), 1.5, ranks=n) for job in ("gpt-ddp", "gpt-fsdp") for n in (2, 4)),
     *rows_on("h100"),
 ]
 
@@ -89,10 +92,14 @@ def run(memshim: Path, row: Row, flags: list[str], **variables: str) -> Any:
     """What the job prints, and its report."""
     program = Path(__file__).with_name(row.program)
     with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.json")
-        command = [str(memshim), "run", f"--simulate={row.profile}", f"--report={report}"]
+        report = Path(folder, "0.json")
+        command = [str(memshim), "run", f"--simulate={row.profile}", f"--report={folder}/%r.json"]
         command += [f"--host-limit={64 if row.program == 'library_jobs.py' else 128}GiB", *flags]
-        command += [*["--overlap=off"] * row.unbounded, "--", sys.executable, str(program), row.job]
+        command += [*["--overlap=off"] * row.unbounded, "--", sys.executable]
+        if row.ranks > 1:
+            command += ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={row.ranks}"]
+            variables |= {"SIMGPU_DEVICES": str(row.ranks), "SIMGPU_PEERS": "0"}
+        command += [str(program), row.job]
         environment = {**os.environ, "SIMGPU_DATA": "0", "SIMGPU_MEMORY": LARGE_CARD, **variables}
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
         if "torch.OutOfMemoryError" in done.stderr:

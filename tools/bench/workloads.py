@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import os
 import random
 from collections.abc import Callable
 
@@ -58,17 +59,34 @@ def training(optimizer: torch.optim.Optimizer, compute_loss: Callable[[], Tensor
     return step
 
 
-def gpt(fused: bool) -> Step:
+def on_one_card(model: nn.Module) -> nn.Module:
+    peers.adopt(model)
+    return model
+
+
+def replicated(model: nn.Module) -> nn.Module:
+    return nn.parallel.DistributedDataParallel(model)
+
+
+def sharded(model: nn.Module) -> nn.Module:
+    from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+
+    for part in (*peers.blocks_of(model), model):
+        fully_shard(part, mp_policy=MixedPrecisionPolicy(torch.bfloat16))
+    return model
+
+
+def gpt(fused: bool = True, place: Callable[[nn.Module], nn.Module] = on_one_card) -> Step:
     """The reference workload: 1.41 billion parameters, 32 sequences of 1024 tokens."""
     vocabulary = 50304
     with torch.device("cuda"):
-        model = transformer(24, 2048, 16, vocabulary)
+        layers = transformer(24, 2048, 16, vocabulary)
+    model = place(layers)
 
     def compute_loss() -> Tensor:
         tokens = torch.randint(vocabulary, (32, 1024)).cuda()
         return functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
 
-    peers.adopt(model)
     return training(peers.adamw(model.parameters(), fused), compute_loss)
 
 
@@ -153,7 +171,9 @@ def unpredictable() -> Step:
 
 
 WORKLOADS: dict[str, Callable[[], Step]] = {
-    "gpt": lambda: gpt(fused=True),
+    "gpt": gpt,
+    "gpt-ddp": lambda: gpt(place=replicated),
+    "gpt-fsdp": lambda: gpt(place=sharded),
     "gpt-unfused": lambda: gpt(fused=False),
     "convolutional": convolutional,
     "decoding": decoding,
@@ -162,9 +182,20 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
 }
 
 
+def join_ranks(rank: int) -> None:
+    """The first rank speaks for all."""
+    if rank != 0:
+        os.environ.pop("SIMGPU_TRACE", None)
+    torch.cuda.set_device(rank)
+    torch.distributed.init_process_group("nccl")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=WORKLOADS)
+    rank = int(os.environ.get("RANK", "0"))
+    if "RANK" in os.environ:
+        join_ranks(rank)
     step = WORKLOADS[parser.parse_args().workload]()
     clock = Clock()
     with peers.around_job():
@@ -172,7 +203,10 @@ def main() -> None:
             step()
             torch.cuda.current_stream().synchronize()
             clock()
-    clock.print()
+    if rank == 0:
+        clock.print()
+    if "RANK" in os.environ:
+        torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":
