@@ -175,7 +175,7 @@ Test(plan, bad_input_gets_one_line_with_the_cause) {
         {"mkdir empty; memshim plan empty", "empty has neither a config.json nor"},
         {"echo version https >m.safetensors; memshim plan .",
          "m.safetensors has no whole safetensors"},
-        {"memshim plan --config /dev/zero", "/dev/zero: it is over 1 MiB"},
+        {"memshim plan --config /dev/zero", "/dev/zero: it is over 64 MiB"},
     };
     expect_usage_errors(cases, COUNT(cases));
 }

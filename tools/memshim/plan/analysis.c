@@ -72,6 +72,20 @@ static uint64_t largest_batch(const struct plan *plan, const struct job *job) {
     return batch;
 }
 
+/* The peak grows with the sequence, so the length can be found a bit at a time. */
+static void find_longest_context(struct plan *plan, const struct job *job) {
+    struct job longer = *job;
+    struct plan trial = *plan;
+    for (uint64_t step = MOST_CONTEXT / 2; step > 0; step /= 2) {
+        longer.sequence = plan->context_in_memory + step;
+        trial.sequence = needs_of_sequence(&longer);
+        if (first_fitting_stage(&trial, &longer, job->gpus, job->batch) >= 0) {
+            plan->context_in_memory = longer.sequence;
+        }
+    }
+    plan->longest_context = MIN(plan->context_in_memory, job->model_context ?: UINT64_MAX);
+}
+
 bool plan_analyse(struct plan *plan, const struct job *job) {
     *plan = (struct plan){.state = needs_state(job),
                           .first_stage = job->count == COUNT_DEEPSPEED ? 2 : 0};
@@ -88,6 +102,11 @@ bool plan_analyse(struct plan *plan, const struct job *job) {
     plan->fitting_stage = first_fitting_stage(plan, job, job->gpus, job->batch);
     plan->excess_bytes = saturating_sub(least_bytes, job->memory_bytes);
     plan->largest_batch = plan->activation_bytes != 0 ? largest_batch(plan, job) : 0;
+    plan->has_context =
+        job->is_inference && job->memory_bytes != 0 && job->layers != 0 && job->width != 0;
+    if (plan->has_context) {
+        find_longest_context(plan, job);
+    }
     for (uint64_t gpus = 1; gpus <= MOST_GPUS && plan->fitting_gpus == 0; gpus++) {
         plan->fitting_gpus = first_fitting_stage(plan, job, gpus, job->batch) >= 0 ? gpus : 0;
     }

@@ -17,6 +17,9 @@ struct plan {
     int fitting_stage;     /* on the job's GPUs; -1 if none fits */
     uint64_t fitting_gpus; /* the fewest on which a stage fits; 0 if no number does */
     uint64_t largest_batch, excess_bytes;
+    bool has_context;           /* in inference, if the model's layers are known */
+    uint64_t context_in_memory; /* the most tokens in each sequence of the batch that fit */
+    uint64_t longest_context;   /* the same, within the model's own limit */
     uint64_t offloaded_bytes, host_bytes; /* under memshim, at the first stage */
 };
 

@@ -31,10 +31,10 @@ static const struct flag {
     {"--sequence", FIELD(sequence), MOST_SEQUENCE, NULL, "tokens in a sequence"},
     {"--accumulate", FIELD(accumulation), 1 << 16, NULL,
      "batches in an optimizer step; 1 by default"},
-    {"--lora", FIELD(lora_rank), 1 << 12, NULL, "train only LoRA adapters of this rank"},
+    {"--lora", FIELD(lora_rank), MOST_RANK, NULL, "train only LoRA adapters of this rank"},
     {"--lora-targets", FIELD(lora_targets), 0, "qv, attention, all", "qv, as in peft, by default"},
     {"--quantize", FIELD(quantization), 0, "none, 8bit, 4bit",
-     "frozen weights, with --lora or --inference"},
+     "frozen weights, with --lora or --inference; as stored by default"},
     {"--largest-layer", FIELD(largest_layer), MOST_PARAMETERS, NULL,
      "parameters in the largest layer"},
     {"--memory", FIELD(memory_bytes), 0, NULL, "memory of each GPU, as in 24GiB"},
@@ -68,8 +68,11 @@ static const struct synonyms {
 void job_print_help(void) {
     puts("usage: memshim plan [MODEL] [--FLAG VALUE]... [--inference] [--json]\n\n"
          "Works out a job's memory, and what would be offloaded, without running it.\n\n"
-         "  MODEL, --config  a Hugging Face model's folder or config.json; flags override it\n"
-         "  --inference      generate, and do not train");
+         "  MODEL, --config  the folder or config.json of a Hugging Face model, pipeline or "
+         "adapter,\n"
+         "                   or its name in the local cache; flags override it\n"
+         "  --base           the base model, if MODEL is an adapter that does not lead to one\n"
+         "  --inference      generate, and do not train; with --memory, find the longest context");
     for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++) {
         printf("  %-15s  %s%s%s\n", flag->name, flag->choices != NULL ? flag->choices : "",
                flag->choices != NULL ? "; " : "", flag->meaning);
@@ -118,10 +121,30 @@ static bool set_flag(struct job *job, const struct flag *flag, const char *text)
            (text_say("%s %s is not valid; expected a size such as 24GiB", flag->name, text), false);
 }
 
+/* A checkpoint stays at its stored width unless a flag gives another, or its weights are trained.
+ */
+static void choose_storage(struct job *job) {
+    bool is_trained = !job_has_lora(job) && !job->is_inference;
+    if (job->storage.share > 0 && is_trained) {
+        job_note(job,
+                 "The checkpoint is quantised (%s), and quantised weights cannot be trained, so "
+                 "they are counted at full width. --lora and --inference keep them as stored.",
+                 job->storage.format);
+    }
+    if (is_trained || job->quantization != NOT_GIVEN) {
+        job->storage = (struct storage){0};
+    }
+    job->quantization = job->quantization != NOT_GIVEN ? job->quantization : QUANTIZE_NONE;
+}
+
 static bool complete(struct job *job) {
+    choose_storage(job);
+    job->lora_targets = job->lora_targets != NOT_GIVEN ? job->lora_targets : TARGETS_QUERY_VALUE;
+    bool is_pipeline = job->pipeline.count != 0;
+    bool can_size_lora = job->adapter_parameters != 0 || (job->layers != 0 && job->width != 0) ||
+                         job->pipeline.edges[job->lora_targets] > 0;
     if (job->parameters == 0 && job->layers != 0) {
-        snprintf(job->guess, sizeof job->guess,
-                 "each layer is taken to have 12 times the square of the width");
+        job_guess(job, "each layer is taken to have 12 times the square of the width");
     }
     if (job->layer_parameters == 0 && job->layers != 0) {
         job->layer_parameters =
@@ -138,16 +161,20 @@ static bool complete(struct job *job) {
         : job->layers * job->layer_parameters > job->parameters
             ? "--params is less than the model's layers hold"
         : job->sequence != 0 && (job->layers == 0 || job->width == 0)
-            ? "--sequence needs --layers and --width"
+            ? is_pipeline ? "--sequence needs --layers and --width, which a pipeline does not give"
+                          : "--sequence needs --layers and --width"
         : job->sequence != 0 && job->heads == 0 && job->recomputation == RECOMPUTE_NONE
             ? "--recompute none needs --heads"
-        : job->lora_rank != 0 && (job->layers == 0 || job->width == 0)
-            ? "--lora needs a model, or --layers and --width"
-        : job->lora_rank != 0 && job->is_inference
+        : job->lora_rank != 0 && !can_size_lora
+            ? is_pipeline
+                  ? "--lora needs the shapes of the denoiser's matrices, which these files do not "
+                    "show; give an adapter's weights with --base, or --layers and --width"
+                  : "--lora needs a model, or --layers and --width"
+        : job->lora_rank != 0 && job->is_inference && !job->has_adapter
             ? "--lora is for training, and not for --inference"
-        : job->quantization != QUANTIZE_NONE && job->lora_rank == 0 && !job->is_inference
+        : job->quantization != QUANTIZE_NONE && !job_has_lora(job) && !job->is_inference
             ? "--quantize needs --lora or --inference, since quantised weights cannot be trained"
-        : job->count == COUNT_DEEPSPEED && (job->lora_rank != 0 || job->is_inference)
+        : job->count == COUNT_DEEPSPEED && (job_has_lora(job) || job->is_inference)
             ? "--count deepspeed is only for training every weight"
         : job->count == COUNT_DEEPSPEED && job->largest_layer == 0
             ? "--count deepspeed needs --largest-layer or --layers"
@@ -163,8 +190,13 @@ static bool complete(struct job *job) {
 
 bool job_read_flags(struct job *job, char **arguments) {
     const char *config = NULL;
-    *job = (struct job){
-        .gpus = 1, .batch = 1, .accumulation = 1, .recomputation = RECOMPUTE_SELECTIVE};
+    const char *base = NULL;
+    *job = (struct job){.gpus = 1,
+                        .batch = 1,
+                        .accumulation = 1,
+                        .recomputation = RECOMPUTE_SELECTIVE,
+                        .quantization = NOT_GIVEN,
+                        .lora_targets = NOT_GIVEN};
     for (; *arguments != NULL; arguments++) {
         char *name = *arguments;
         if (strcmp(name, "--json") == 0) {
@@ -185,17 +217,23 @@ bool job_read_flags(struct job *job, char **arguments) {
             flag++;
         }
         bool is_config = strcmp(name, "--config") == 0;
-        if (value == NULL || (!is_config && flag == flags + COUNT(flags))) {
+        bool is_base = strcmp(name, "--base") == 0;
+        if (value == NULL || (!is_config && !is_base && flag == flags + COUNT(flags))) {
             text_say("%s is not a flag of plan with its value; see `memshim plan --help`", name);
             return false;
         }
         config = is_config ? value : config;
-        if (!is_config && !set_flag(job, flag, value)) {
+        base = is_base ? value : base;
+        if (!is_config && !is_base && !set_flag(job, flag, value)) {
             return false;
         }
     }
+    if (base != NULL && config == NULL) {
+        text_say("--base needs an adapter; give the adapter's folder or file as well");
+        return false;
+    }
     bool is_given = job->parameters != 0;
-    bool is_read = (config == NULL || job_read_model(job, config)) && complete(job);
+    bool is_read = (config == NULL || job_read_model(job, config, base)) && complete(job);
     if (is_given) {
         job->guess[0] = '\0';
     }

@@ -11,6 +11,9 @@ enum { QUANTIZE_NONE, QUANTIZE_8_BITS, QUANTIZE_4_BITS };
 enum { TARGETS_QUERY_VALUE, TARGETS_ATTENTION, TARGETS_ALL, TARGET_SETS };
 enum { COUNT_PAPER, COUNT_DEEPSPEED };
 
+/* A choice that no flag made, and that the model's files may make. */
+#define NOT_GIVEN UINT64_MAX
+
 /* Limits that keep every product of these sizes within 64 bits. */
 #define MOST_PARAMETERS UINT64_C(20000000000000)
 enum {
@@ -18,6 +21,8 @@ enum {
     MOST_WIDTH = 1 << 18,
     MOST_HEADS = 1024,
     MOST_SEQUENCE = 1 << 20,
+    MOST_CONTEXT = 1 << 30,
+    MOST_RANK = 1 << 12,
     MOST_VOCABULARY = 1 << 24,
     MOST_GPUS = 1 << 14
 };
@@ -32,6 +37,29 @@ struct layer_shape {
     double edges[TARGET_SETS]; /* inputs and outputs of the matrices that LoRA adapts */
 };
 
+/* Where a size comes from, with the most exact source first. */
+enum source { SOURCE_WEIGHTS, SOURCE_INDEX, SOURCE_CONFIG, SOURCE_GUESS };
+
+/* The part of a checkpoint that is stored quantised. */
+struct storage {
+    char format[32];
+    enum source source;
+    double share;      /* of the parameters; 0 if none is quantised */
+    double bytes_each; /* with scales and zero points */
+};
+
+struct component {
+    char name[64];
+    uint64_t parameters;
+};
+
+struct pipeline {
+    struct component components[16];
+    size_t count;              /* 0 if the model is not a pipeline */
+    size_t trained;            /* the place of the one component that training changes */
+    double edges[TARGET_SETS]; /* as in a layer's shape, for all of that component */
+};
+
 struct job {
     uint64_t parameters, layer_parameters, largest_layer;
     uint64_t layers, width, heads, vocabulary, batch, sequence, gpus;
@@ -41,16 +69,35 @@ struct job {
     bool is_inference, json;
     bool has_shape;
     struct layer_shape shape;
-    char guess[160]; /* why the count of parameters may be wrong, or empty */
-    bool is_counted; /* from the weights themselves */
+    bool is_shape_guessed;  /* the config is of no known family */
+    uint64_t model_context; /* the most tokens that the config allows */
+    struct storage storage;
+    struct pipeline pipeline;
+    bool is_component;           /* of a pipeline, so its config need not be a transformer's */
+    bool has_adapter;            /* the model was given as an adapter and its base */
+    uint64_t adapter_parameters; /* from its weights; 0 if its rank has to give them */
+    char guess[256];             /* why the count of parameters may be wrong, or empty */
+    bool is_counted;             /* from the weights themselves */
+    char notes[16][320];         /* whole sentences for the answer */
+    size_t note_count;
 };
 
 /* Each says what is wrong, and returns false. */
 bool job_read_flags(struct job *job, char **arguments);
-/* Fills in what the flags left out from a Hugging Face model's folder, config or weights. */
-bool job_read_model(struct job *job, const char *path);
-/* Unless it `is_needed`, a config that is not a transformer's is passed over. */
-bool job_read_config(struct job *job, const char *path, bool is_needed);
+/* Fills in what the flags left out from a Hugging Face model, which is named by a path or by its
+ * name in the local cache. With a `base_name`, the model is an adapter for that base. */
+bool job_read_model(struct job *job, const char *name, const char *base_name);
 void job_print_help(void);
+
+/* Replaces the count of parameters, and shrinks the layers if they would hold more than that. */
+void job_set_parameters(struct job *job, double parameters);
+/* The same for a count that is certain, which ends any guess. */
+void job_count_parameters(struct job *job, double parameters);
+__attribute__((format(printf, 2, 3))) void job_guess(struct job *job, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void job_note(struct job *job, const char *format, ...);
+
+static inline bool job_has_lora(const struct job *job) {
+    return job->lora_rank != 0 || job->has_adapter;
+}
 
 #endif

@@ -21,16 +21,37 @@ static struct layer_shape shape_of(const struct job *job) {
                                       4 * width, 4,         {4 * width, 8 * width, 18 * width}};
 }
 
-uint64_t needs_trained_parameters(const struct job *job) {
-    double adapters =
-        (double)(job->lora_rank * job->layers) * shape_of(job).edges[job->lora_targets];
-    return job->is_inference     ? 0
-           : job->lora_rank != 0 ? (uint64_t)(MIN(adapters, (double)MOST_PARAMETERS) + 0.5)
-                                 : job->parameters;
+uint64_t needs_adapter_parameters(const struct job *job) {
+    double edges = job->pipeline.edges[job->lora_targets]
+                       ?: (double)job->layers * shape_of(job).edges[job->lora_targets];
+    return job->adapter_parameters
+               ?: (uint64_t)(MIN((double)job->lora_rank * edges, (double)MOST_PARAMETERS) + 0.5);
 }
 
-/* Only the layers' matrices are quantised. */
+uint64_t needs_trained_parameters(const struct job *job) {
+    const struct pipeline *pipeline = &job->pipeline;
+    return job->is_inference   ? 0
+           : job_has_lora(job) ? needs_adapter_parameters(job)
+           : pipeline->count != 0
+               ? MIN(pipeline->components[pipeline->trained].parameters, job->parameters)
+               : job->parameters;
+}
+
+uint64_t needs_stored_parameters(const struct job *job) {
+    return (uint64_t)(MIN(job->storage.share, 1) * (double)job->parameters + 0.5);
+}
+
+uint64_t needs_stored_bytes(const struct job *job) {
+    double bytes = job->storage.bytes_each * (double)needs_stored_parameters(job);
+    return (uint64_t)(MIN(bytes, 4.0 * MOST_PARAMETERS) + 0.5);
+}
+
+/* --quantize takes only the layers' matrices. */
 static uint64_t frozen_bytes(const struct job *job) {
+    if (job->storage.share > 0) {
+        return (job->parameters - needs_stored_parameters(job)) * weight_bytes(job) +
+               needs_stored_bytes(job);
+    }
     uint64_t quantised = job->quantization == QUANTIZE_NONE ? 0
                          : job->layers != 0                 ? job->layers * job->layer_parameters
                                                             : job->parameters;
@@ -41,20 +62,23 @@ static uint64_t frozen_bytes(const struct job *job) {
 /* Mixed precision keeps an fp32 copy of the weights with the optimizer. Adapters are fp32. */
 struct model_state needs_state(const struct job *job) {
     uint64_t trained = needs_trained_parameters(job);
-    bool is_frozen = job->lora_rank != 0 || job->is_inference;
+    bool is_frozen = job_has_lora(job) || job->is_inference;
     bool has_masters = job->precision == PRECISION_MIXED && !is_frozen;
     uint64_t value_bytes = is_frozen ? ADAPTER_BYTES : weight_bytes(job);
     uint64_t moments = job->optimizer == OPTIMIZER_ADAM ? 2 : job->optimizer == OPTIMIZER_MOMENTUM;
     uint64_t moment_bytes = job->optimizer == OPTIMIZER_ADAM_8_BIT
                                 ? (uint64_t)(2 * BYTES_IN_8_BITS * (double)trained)
                                 : moments * (has_masters ? 4 : value_bytes) * trained;
-    return (struct model_state){
-        value_bytes * trained + (is_frozen ? frozen_bytes(job) : 0), value_bytes * trained,
-        moment_bytes + (has_masters ? 4 * trained : 0), weight_bytes(job) * job->largest_layer};
+    uint64_t parameter_bytes =
+        is_frozen ? frozen_bytes(job) + ADAPTER_BYTES * needs_adapter_parameters(job)
+                  : value_bytes * job->parameters;
+    return (struct model_state){parameter_bytes, value_bytes * trained,
+                                moment_bytes + (has_masters ? 4 * trained : 0),
+                                weight_bytes(job) * job->largest_layer};
 }
 
 uint64_t needs_weight_copies(const struct job *job) {
-    if (job->quantization != QUANTIZE_NONE) {
+    if (job->quantization != QUANTIZE_NONE || job->storage.share > 0) {
         return 2 * job->layer_parameters / MATRICES_IN_A_LAYER;
     }
     bool keeps_all = job->recomputation != RECOMPUTE_FULL && !job->is_inference;
@@ -70,7 +94,7 @@ static double token_bytes(const struct job *job) {
     double width = (double)job->width;
     double each = activation_bytes(job);
     double bytes = 2 * 4 * width + each * (shape->attention_values + shape->inner_values);
-    if (job->lora_rank != 0) {
+    if (job_has_lora(job)) {
         static const double square_inputs[TARGET_SETS] = {2, 4, 6};
         double inputs = square_inputs[job->lora_targets] * width +
                         (job->lora_targets == TARGETS_ALL ? shape->inner_width : 0);

@@ -13,6 +13,11 @@ struct sequence_bytes {
     double working;      /* by the one layer that is being computed */
 };
 
+/* The adapter's, which the job's count of parameters leaves out; 0 without one. */
+uint64_t needs_adapter_parameters(const struct job *job);
+/* Those of the checkpoint that stay quantised as they are stored, and their bytes. */
+uint64_t needs_stored_parameters(const struct job *job);
+uint64_t needs_stored_bytes(const struct job *job);
 uint64_t needs_trained_parameters(const struct job *job);
 struct model_state needs_state(const struct job *job);
 struct sequence_bytes needs_of_sequence(const struct job *job);

@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/plan/analysis.h"
+#include "tools/memshim/plan/origin.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -48,6 +49,9 @@ static void write_layers(struct json *json, const struct plan *plan, const struc
                    plan->segments != 0);
     json_number_if(json, "largest_batch", plan->largest_batch,
                    job->sequence != 0 && job->memory_bytes != 0);
+    json_number_if(json, "longest_context", plan->longest_context, plan->has_context);
+    json_number_if(json, "longest_context_in_memory", plan->context_in_memory, plan->has_context);
+    json_number_if(json, "model_context", job->model_context, job->model_context != 0);
 }
 
 static void print_json(const struct plan *plan, const struct job *job) {
@@ -56,10 +60,7 @@ static void print_json(const struct plan *plan, const struct job *job) {
     json_open(&json, NULL, '{');
     json_number(&json, "schema_version", PLAN_SCHEMA_VERSION);
     json_number(&json, "parameters", job->parameters);
-    json_text(&json, "parameters_from",
-              job->is_counted         ? "weights"
-              : job->guess[0] != '\0' ? "guess"
-                                      : "sizes");
+    origin_write(&json, job);
     json_number(&json, "trained_parameters", needs_trained_parameters(job));
     json_number_if(&json, "peak_bytes", plan->peak_bytes, job->sequence != 0);
     json_number_if(&json, "offloaded_bytes", plan->offloaded_bytes, job->memory_bytes != 0);
@@ -124,7 +125,9 @@ static void print_parts(const struct plan *plan, const struct job *job) {
             printf("  %-22s %12s\n", parts[i].name, text_size(parts[i].bytes).text);
         }
     }
-    if (job->sequence == 0) {
+    if (job->sequence == 0 && job->pipeline.count != 0) {
+        puts("\nA pipeline's activations are not counted; a dry run on simgpu shows them.");
+    } else if (job->sequence == 0) {
         printf("\nActivations are not counted; give %s--sequence for them.\n",
                job->width == 0 ? "--layers, --width and " : "");
     } else if (job->vocabulary == 0 && !job->has_shape) {
@@ -148,9 +151,23 @@ static void print_offload(const struct plan *plan, const struct job *job) {
            text_size(plan->offloaded_bytes).text, text_size(plan->host_bytes).text);
 }
 
+static void print_context(const struct plan *plan, const struct job *job) {
+    if (plan->longest_context == 0) {
+        puts("No context fits without offload.");
+        return;
+    }
+    printf("The longest context that fits, in a batch of %" PRIu64 ": %" PRIu64 " tokens.\n",
+           job->batch, plan->longest_context);
+    if (plan->context_in_memory > plan->longest_context) {
+        printf("That is the model's own limit; the memory would hold %" PRIu64 ".\n",
+               plan->context_in_memory);
+    }
+}
+
 static void print_text(const struct plan *plan, const struct job *job) {
-    printf("%.4g billion parameters on %" PRIu64 " GPU%s\n\n", (double)job->parameters / 1e9,
-           job->gpus, job->gpus > 1 ? "s" : "");
+    printf("%.4g billion parameters on %" PRIu64 " GPU%s%s\n\n", (double)job->parameters / 1e9,
+           job->gpus, job->gpus > 1 ? "s" : "", job->guess[0] != '\0' ? " (a guess)" : "");
+    origin_print(job);
     print_parts(plan, job);
     if (job->memory_bytes != 0) {
         print_offload(plan, job);
@@ -168,6 +185,9 @@ static void print_text(const struct plan *plan, const struct job *job) {
     }
     if (plan->largest_batch != 0) {
         printf("The largest batch that fits on each: %" PRIu64 ".\n", plan->largest_batch);
+    }
+    if (plan->has_context) {
+        print_context(plan, job);
     }
     for (uint64_t device = 0; job->gpus > 1 && device < MIN(job->gpus, job->layers); device++) {
         struct partition partition = plan_partition(plan, job, device);
@@ -195,6 +215,12 @@ int command_plan(int count, char **arguments) {
         text_say("the count of parameters is a guess: %s. Give the model's folder with its "
                  "safetensors files, or --params",
                  job.guess);
+    }
+    if (job.is_shape_guessed && (job.sequence != 0 || plan.has_context)) {
+        job_note(&job,
+                 "The model's family is not one that plan knows, so its %s a guess, which takes "
+                 "its layers to be those of a plain transformer.",
+                 job.is_inference ? "KV cache and its longest context are" : "activations are");
     }
     (job.json ? print_json : print_text)(&plan, &job);
     if (job.memory_bytes != 0 && plan.fitting_stage < 0) {

@@ -1,4 +1,4 @@
-#include "tools/memshim/plan/families.h"
+#include "tools/memshim/plan/model/families.h"
 #include "core/options/options.h"
 
 #define JSON(...) #__VA_ARGS__
@@ -17,8 +17,8 @@ static const struct family families[] = {
     {"gemma", GATED | TIED, JSON({"head_dim": 256})},
     {"cohere, cohere2, smollm3", GATED | TIED, NULL},
     {"mixtral, qwen2, qwen2_moe, qwen3, qwen3_moe, phi3, olmo, olmo2, olmo3, olmoe, granite, glm, "
-     "glm4, glm4_moe, gpt_oss, stablelm, deepseek_v2, deepseek_v3, qwen2_vl, qwen2_vl_text, "
-     "qwen2_5_vl, qwen2_5_vl_text, qwen3_vl_text, qwen3_vl_moe_text", GATED, NULL},
+     "glm4, glm4_moe, gpt_oss, stablelm, deepseek_v2, deepseek_v3, kimi_k2, qwen2_vl, "
+     "qwen2_vl_text, qwen2_5_vl, qwen2_5_vl_text, qwen3_vl_text, qwen3_vl_moe_text", GATED, NULL},
     {"qwen3_next, qwen3_5_text, qwen3_5_moe_text", GATED | GATED_QUERY, NULL},
     {"llama4_text", GATED | SHARED_EXPERT, NULL},
     {"gpt2, opt, bart, mbart, whisper", TIED | BIASED | POSITIONS, NULL},
@@ -28,6 +28,7 @@ static const struct family families[] = {
     {"gpt_neox, gptj, phi", BIASED, NULL},
     {"bert, roberta, xlm-roberta, distilbert", TIED | BIASED | POSITIONS | ENCODER, NULL},
     {"t5", TIED, NULL},
+    {"nemotron_h", 0, NULL},
 };
 // clang-format on
 

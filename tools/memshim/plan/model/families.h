@@ -1,6 +1,6 @@
 /* What a Hugging Face config.json leaves unsaid about each family of models. */
-#ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_FAMILIES_H
-#define MEMSHIM_TOOLS_MEMSHIM_PLAN_FAMILIES_H
+#ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_FAMILIES_H
+#define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_FAMILIES_H
 
 #include "core/base.h"
 

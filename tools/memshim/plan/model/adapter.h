@@ -1,0 +1,14 @@
+/* Reads an adapter as peft or diffusers saves it, and finds the base model that it belongs to. */
+#ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_ADAPTER_H
+#define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_ADAPTER_H
+
+#include "tools/memshim/plan/job.h"
+#include "tools/memshim/plan/model/paths.h"
+
+/* Whether the folder or file is one of peft's. A folder that also holds a whole model is not. */
+bool adapter_is_at(const char *path);
+/* Fills in the job's adapter, and what the flags left out of its rank and targets. Unless `base` is
+ * NULL, it gets the base that the adapter names. Says what is wrong, and returns false. */
+bool adapter_read(struct job *job, const char *path, struct path *base);
+
+#endif

@@ -1,0 +1,23 @@
+/* Counts a transformer's parameters from its Hugging Face config.json. */
+#ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_CONFIG_H
+#define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_CONFIG_H
+
+#include "tools/memshim/plan/job.h"
+#include "tools/memshim/plan/model/quantization.h"
+
+struct config {
+    const char *path;
+    json_t *json; /* NULL if the model has no config */
+    struct quantization quantization;
+};
+
+/* Fills in the sizes that the flags left out, the count of parameters and their storage. Unless it
+ * `is_needed`, a config that is not a transformer's is passed over, and the job stays as it was.
+ * Says what is wrong, and returns false. */
+bool config_count(const struct config *config, struct job *job, bool is_needed);
+/* Whether the output head shares the embedding's weights. */
+bool config_is_tied(const struct config *config);
+/* The bytes of a weight that is not quantised, by the config's dtype; 0 if it gives none. */
+double config_value_bytes(const struct config *config);
+
+#endif

@@ -1,0 +1,44 @@
+/* What a checkpoint's config says of its quantisation: which modules are quantised, and how. */
+#ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_QUANTIZATION_H
+#define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_QUANTIZATION_H
+
+#include "tools/memshim/plan/model/patterns.h"
+
+/* The groups of matrices that quantisers take or leave as a whole. */
+enum matrices {
+    MATRICES_ATTENTION,
+    MATRICES_RECURRENT,
+    MATRICES_DENSE,
+    MATRICES_EXPERTS,
+    MATRICES_SHARED_EXPERTS,
+    MATRICES_HEAD,
+    MATRIX_GROUPS
+};
+
+/* Both are 0 for a module that is not quantised. */
+struct width {
+    double bits;  /* of one value */
+    double bytes; /* for each parameter, with its share of the scales and zero points */
+};
+
+struct quantization {
+    char format[32];         /* the quant_method; empty if the config names no quantisation */
+    bool is_understood;      /* every width and every list of modules could be read */
+    struct width widths[16]; /* the first is that of the modules that are left out */
+    int width_count;
+    int usual;                /* the width of a layer's matrix that no list names */
+    struct patterns patterns; /* their values index the widths */
+};
+
+/* Reads the config's quantization_config, or else the file that some quantisers write beside it in
+ * the folder. The config and the folder may be NULL. Says what is wrong, and returns false. */
+bool quantization_read(struct quantization *quantization, json_t *config, const char *folder);
+void quantization_free(struct quantization *quantization);
+
+/* The bits of a value in a module that is known to be quantised; 0 if the config does not say. */
+double quantization_bits(const struct quantization *quantization, const char *module);
+/* The bytes for each parameter in one layer's group; 0 if the group is not quantised. */
+double quantization_bytes(const struct quantization *quantization, enum matrices group,
+                          size_t layer);
+
+#endif

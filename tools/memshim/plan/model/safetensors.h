@@ -1,0 +1,40 @@
+/* The tensors that the headers of safetensors files list. No tensor's data is read. */
+#ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_SAFETENSORS_H
+#define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_SAFETENSORS_H
+
+#include "core/base.h"
+
+#define LARGEST_HEADER_BYTES (100 * MIB) /* as the format has it */
+
+enum element {
+    ELEMENT_WIDE_FLOAT,  /* of 16 bits or more */
+    ELEMENT_SMALL_FLOAT, /* of 8 bits or fewer, each of which is one element */
+    ELEMENT_SIGNED_BYTE,
+    ELEMENT_BYTE,
+    ELEMENT_WORD,  /* an integer of 16 or 32 bits */
+    ELEMENT_INDEX, /* an integer of 64 bits, or a boolean */
+};
+
+struct tensor {
+    char *name;
+    enum element element;
+    size_t dimensions;
+    double elements, bytes;
+    double edges; /* the sum of its dimensions */
+};
+
+/* All zeros is an empty list. */
+struct tensors {
+    struct tensor *all;
+    size_t count;
+};
+
+/* Says what is wrong, and returns false. */
+bool safetensors_add(struct tensors *tensors, const char *path);
+/* Orders them by name, which brings each module's tensors together even across files. */
+void safetensors_sort(struct tensors *tensors);
+/* In a sorted list, the place of the first tensor whose name is not before this one. */
+size_t safetensors_seek(const struct tensors *tensors, const char *name);
+void safetensors_free(struct tensors *tensors);
+
+#endif
