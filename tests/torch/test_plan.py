@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import diffusers
+import peft
 import pytest
 import torch
 import transformers
@@ -11,7 +13,7 @@ from conftest import MEMSHIM, ROOT
 CAUSAL = """llama mistral mixtral qwen2 qwen2_moe qwen3 qwen3_moe qwen3_next gemma gemma2
 gemma3_text phi phi3 deepseek_v2 deepseek_v3 gpt2 gpt_neox gptj gpt_bigcode gpt_oss opt bloom falcon
 starcoder2 olmo olmo2 olmo3 olmoe granite cohere cohere2 glm glm4 glm4_moe smollm3 stablelm
-llama4_text"""
+llama4_text nemotron_h"""
 WITH_IMAGES = """gemma3 llava llama4 mistral3 qwen2_vl qwen2_5_vl qwen3_vl qwen3_vl_moe qwen3_5
 qwen3_5_moe"""
 FAMILIES = {
@@ -83,6 +85,41 @@ def test_an_index_serves_before_the_weights_are_there_and_else_it_is_a_guess(tmp
     (tmp_path / "model.safetensors.index.json").unlink()
     found, said = plan(tmp_path)
     assert found["parameters_from"] == "guess" and 'a guess: the model_type "nemotron"' in said
+
+
+@pytest.mark.parametrize("targets", [["q_proj", "v_proj"], "all-linear"])
+def test_an_adapter_is_counted_with_its_base_as_peft_counts_it(tmp_path, targets):
+    config = transformers.LlamaConfig(**TINY, intermediate_size=96)
+    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path / "base")
+    base = transformers.LlamaForCausalLM.from_pretrained(tmp_path / "base")
+    model = peft.get_peft_model(base, peft.LoraConfig(r=4, target_modules=targets))
+    model.save_pretrained(tmp_path / "adapter")
+    trained, everything = model.get_nb_trainable_parameters()
+    from_weights, _ = plan(tmp_path / "adapter")
+    (tmp_path / "adapter/adapter_model.safetensors").unlink()
+    from_config, _ = plan(tmp_path / "adapter")
+    for found in from_weights, from_config:
+        assert (found["trained_parameters"], found["parameters"]) == (trained, everything - trained)
+
+
+def test_a_pipeline_is_counted_as_diffusers_counts_it(tmp_path):
+    unet = diffusers.UNet2DModel(
+        block_out_channels=(32, 32),
+        down_block_types=("DownBlock2D", "AttnDownBlock2D"),
+        up_block_types=("AttnUpBlock2D", "UpBlock2D"),
+    )
+    vqvae = diffusers.VQModel()
+    pipeline = diffusers.LDMPipeline(vqvae, unet, diffusers.DDIMScheduler())
+    pipeline.save_pretrained(tmp_path, variant="fp16", max_shard_size="500KB")
+    found, said = plan(tmp_path)
+    counts = {"unet": unet.num_parameters(), "vqvae": vqvae.num_parameters()}
+    assert {part["name"]: part["parameters"] for part in found["components"]} == counts
+    assert (found["parameters"], found["notes"], said) == (sum(counts.values()), [], "")
+    assert found["trained_parameters"] == counts["unet"]
+    lora = peft.LoraConfig(r=4, target_modules=["to_q", "to_k", "to_v", "to_out.0"])
+    peft.inject_adapter_in_model(lora, unet)
+    found, _ = plan(tmp_path, "--lora", 4, "--lora-targets", "attention")
+    assert found["trained_parameters"] == unet.num_parameters(only_trainable=True)
 
 
 @pytest.mark.parametrize(

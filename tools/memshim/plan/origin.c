@@ -59,8 +59,8 @@ static void print_storage(const struct job *job) {
     const struct storage *storage = &job->storage;
     if (storage->source == SOURCE_GUESS) {
         printf("The size of the weights is a guess, since plan does not wholly understand this "
-               "config's\nquantisation (%s). For the true size, give the model's folder with its "
-               "safetensors files\nor its index.\n\n",
+               "config's quantisation (%s).\nFor the true size, give the model's folder with its "
+               "safetensors files or its index.\n\n",
                storage->format);
         return;
     }
@@ -85,7 +85,7 @@ static void print_components(const struct job *job) {
 
 void origin_print(const struct job *job) {
     if (job->guess[0] != '\0') {
-        printf("That count is a guess, and it and every size below may be several times off:\n"
+        printf("That count is a guess, so it and every size below may be far off. The reason:\n"
                "%s.\n%s\n\n",
                job->guess, remedy(job));
     }

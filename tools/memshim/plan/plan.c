@@ -217,10 +217,9 @@ int command_plan(int count, char **arguments) {
                  job.guess);
     }
     if (job.is_shape_guessed && (job.sequence != 0 || plan.has_context)) {
-        job_note(&job,
-                 "The model's family is not one that plan knows, so its %s a guess, which takes "
-                 "its layers to be those of a plain transformer.",
-                 job.is_inference ? "KV cache and its longest context are" : "activations are");
+        job_note(&job, "%s a guess, since plan does not know this family's layers.",
+                 job.is_inference ? "The KV cache and the longest context are"
+                                  : "The activations are");
     }
     (job.json ? print_json : print_text)(&plan, &job);
     if (job.memory_bytes != 0 && plan.fitting_stage < 0) {

@@ -94,7 +94,13 @@ static bool describe(struct job *job, const json_t *config, const char *path, do
                  path, MOST_RANK);
         return false;
     }
-    if (parameters < 1 && (rank == NULL || !is_lora)) {
+    if (parameters < 1 && !is_lora) {
+        text_say("the adapter %s has the peft_type \"%.40s\" and not LORA, so plan needs "
+                 "its " ADAPTER_WEIGHTS,
+                 path, fields_text(config, "peft_type"));
+        return false;
+    }
+    if (parameters < 1 && rank == NULL) {
         text_say("%s holds neither an adapter's weights in safetensors nor a LoRA config with a "
                  "rank",
                  path);

@@ -15,12 +15,8 @@ struct sum {
     double layers;
 };
 
-/* A format whose width is not known is taken to leave every matrix in 16 bits. */
 static void add_matrices(struct sum *sum, enum matrices group, size_t layer, double parameters) {
     double bytes = parameters > 0 ? quantization_bytes(sum->quantization, group, layer) : 0;
-    if (!sum->quantization->is_understood && sum->quantization->width_count == 1) {
-        bytes = group != MATRICES_HEAD ? 2 : 0;
-    }
     sum->quantised_parameters += bytes > 0 ? parameters : 0;
     sum->quantised_bytes += bytes * parameters;
 }
@@ -129,14 +125,20 @@ static double read_sizes(struct job *job, struct reader *reader, const json_t *w
     return decoders;
 }
 
+/* If the config names a quantisation and yet no matrix is found to have it, then the format or the
+ * modules' names are not known. The guess is then that the layers have 16 bits, an upper bound. */
 static struct storage storage_of(const struct sum *sum, double parameters) {
+    const struct quantization *quantization = sum->quantization;
     struct storage storage = {0};
     if (sum->quantised_parameters > 0) {
-        storage.source = sum->quantization->is_understood ? SOURCE_CONFIG : SOURCE_GUESS;
+        storage.source = quantization->is_understood ? SOURCE_CONFIG : SOURCE_GUESS;
         storage.share = sum->quantised_parameters / parameters;
         storage.bytes_each = sum->quantised_bytes / sum->quantised_parameters;
-        snprintf(storage.format, sizeof storage.format, "%s", sum->quantization->format);
+    } else if (quantization->format[0] != '\0') {
+        storage = (struct storage){
+            .source = SOURCE_GUESS, .share = sum->parameters / parameters, .bytes_each = 2};
     }
+    snprintf(storage.format, sizeof storage.format, "%s", quantization->format);
     return storage;
 }
 

@@ -19,20 +19,26 @@ struct pattern {
     char shell_pattern[MOST_NAME_BYTES];
 };
 
-/* Translates the two Python forms that configs use, \d and (?:, and anchors as re.match does. */
+/* Translates the Python forms that POSIX lacks, and anchors the start as re.match does. No form
+ * grows to more than three times its length. */
 static bool compile(regex_t *expression, const char *python) {
+    static const char *const forms[][2] = {
+        {"\\\\", "\\\\"}, {"\\d", "[0-9]"}, {"\\A", "^"}, {"\\Z", "$"}, {"(?:", "("}};
     char *posix = malloc(3 * strlen(python) + sizeof "^()");
     if (posix == NULL) {
         return false;
     }
     char *end = stpcpy(posix, "^(");
     while (*python != '\0') {
-        if (name_starts_with(python, "\\d")) {
-            end = stpcpy(end, "[0-9]");
-            python += strlen("\\d");
+        size_t form = 0;
+        while (form < COUNT(forms) && !name_starts_with(python, forms[form][0])) {
+            form++;
+        }
+        if (form < COUNT(forms)) {
+            end = stpcpy(end, forms[form][1]);
+            python += strlen(forms[form][0]);
         } else {
-            *end++ = *python;
-            python += name_starts_with(python, "(?:") ? strlen("(?:") : 1;
+            *end++ = *python++;
         }
     }
     stpcpy(end, ")");

@@ -122,11 +122,8 @@ static void apply_quantised(struct job *job, const struct totals *totals, double
                         is_near(totals->parameters * each, totals->bytes, ESTIMATE_ERROR / 2);
     if (is_borne_out && has_width) {
         job_count_parameters(job, totals->parameters);
-    } else if (known_count(job) == 0 && totals->bytes > 0 && (has_width || job->parameters == 0)) {
+    } else if (known_count(job) == 0 && totals->bytes > 0 && has_width) {
         guess_from_size(job, totals, each);
-    } else if (job->parameters == 0) {
-        job_set_parameters(job, totals->parameters);
-        job_guess(job, "the index's total_parameters may count packed elements");
     }
     double parameters = (double)job->parameters;
     double quantised_bytes = totals->bytes - (1 - storage->share) * parameters * value_bytes;
