@@ -437,6 +437,7 @@ Test(plan_models, bad_models_get_one_line_with_the_cause) {
         {"memshim plan --base p", "--base needs an adapter"},
         {"memshim plan p --base p", "holds neither an adapter's weights"},
         {"memshim plan p --sequence 10", "which a pipeline does not give"},
+        {"memshim plan p --count deepspeed", "only for training every weight"},
         {"rm p/unet/*; memshim plan p", "p/unet has no whole set of weights"},
         {"echo {} >p/model_index.json; memshim plan p", "names no component"},
     };

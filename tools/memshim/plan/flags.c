@@ -174,7 +174,7 @@ static bool complete(struct job *job) {
             ? "--lora is for training, and not for --inference"
         : job->quantization != QUANTIZE_NONE && !job_has_lora(job) && !job->is_inference
             ? "--quantize needs --lora or --inference, since quantised weights cannot be trained"
-        : job->count == COUNT_DEEPSPEED && (job_has_lora(job) || job->is_inference)
+        : job->count == COUNT_DEEPSPEED && (job_has_lora(job) || job->is_inference || is_pipeline)
             ? "--count deepspeed is only for training every weight"
         : job->count == COUNT_DEEPSPEED && job->largest_layer == 0
             ? "--count deepspeed needs --largest-layer or --layers"

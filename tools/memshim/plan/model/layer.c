@@ -166,7 +166,7 @@ size_t layer_count_single_parts(const struct reader *reader) {
 struct part layer_single_part(struct reader *reader, size_t layer) {
     const char *letters = fields_text(reader->config, "hybrid_override_pattern");
     const json_t *words = json_object_get(reader->config, "layers_block_type");
-    size_t place = layer % MAX(layer_count_single_parts(reader), 1);
+    size_t place = layer % (layer_count_single_parts(reader) ?: 1);
     const char *kind = letters[0] != '\0' ? (char[]){letters[place], '\0'}
                                           : json_string_value(json_array_get(words, place)) ?: "";
     if (options_find_choice("M, mamba, linear_attention", kind) >= 0) {

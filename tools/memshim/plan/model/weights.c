@@ -125,7 +125,7 @@ static bool is_whole(const struct listing *listing, const char *name) {
     return parts >= MAX(mark != NULL ? strtol(mark + strlen(PART_MARK), NULL, 10) : 1, 1);
 }
 
-/* A file of the best whole series, or NULL. Among equals it is the last by name, which puts
+/* A file of the best whole series, or "". Among equals it is the last by name, which puts
  * model.safetensors before model.fp16.safetensors. */
 static const char *choose_series(const struct listing *listing, bool has_index) {
     bool has_parts = false;
@@ -133,7 +133,7 @@ static const char *choose_series(const struct listing *listing, bool has_index) 
         const char *name = listing->entries[i]->d_name;
         has_parts |= strstr(name, PART_MARK) != NULL && name_ends_with(name, WEIGHTS);
     }
-    const char *best = NULL;
+    const char *best = "";
     int best_rank = -1;
     for (int i = listing->count - 1; i >= 0; i--) {
         const char *name = listing->entries[i]->d_name;
@@ -175,27 +175,27 @@ static void measure_pickle(struct totals *totals, const struct listing *listing)
 }
 
 static bool add_listed(struct weights *weights, const struct listing *listing) {
-    const char *index = NULL;
+    const char *index = "";
     for (int i = 0; i < listing->count; i++) {
         const char *name = listing->entries[i]->d_name;
-        if (is_index(name) && (index == NULL || strstr(name, WEIGHTS) != NULL) &&
+        if (is_index(name) && (index[0] == '\0' || strstr(name, WEIGHTS) != NULL) &&
             path_exists(listing->folder, name)) {
             index = name;
         }
     }
-    if (index != NULL &&
+    if (index[0] != '\0' &&
         !add_index(weights, listing->folder, path_within(listing->folder, index).text)) {
         return false;
     }
     if (weights->tensors.count > 0) {
         return true;
     }
-    const char *series = choose_series(listing, index != NULL && strstr(index, WEIGHTS) != NULL);
-    if (series != NULL) {
+    const char *series = choose_series(listing, strstr(index, WEIGHTS) != NULL);
+    if (series[0] != '\0') {
         weights->totals = (struct totals){0};
         return add_series(weights, listing, series);
     }
-    if (index == NULL) {
+    if (index[0] == '\0') {
         measure_pickle(&weights->totals, listing);
     }
     return true;
