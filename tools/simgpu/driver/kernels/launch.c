@@ -137,9 +137,8 @@ static bool run_kernel(struct op *base, struct toucher *toucher, uint64_t *time_
     if (host.run.waiting) {
         return false;
     }
-    uint64_t start_ns = *time_ns;
-    *time_ns = engine_run_kernel(toucher->context->device, start_ns, cost);
-    trace_took(*time_ns - start_ns);
+    *time_ns = engine_run_kernel(toucher->context->device, *time_ns, cost);
+    trace_took((uint64_t)engine_compute_ns(cost));
     return true;
 }
 

@@ -67,11 +67,16 @@ uint64_t engine_carry(int device, enum direction direction, uint64_t start_ns, u
     return time_ns;
 }
 
+double engine_compute_ns(struct kernel_cost cost) {
+    const struct simgpu_profile *card = sim.config.profile;
+    double arithmetic_ns = cost.flops / (card->tflops * 1000);
+    double memory_ns = (double)cost.device_bytes / card->memory_gbps;
+    return MAX(arithmetic_ns, memory_ns) + KERNEL_OVERHEAD_NS;
+}
+
 /* Bytes in place queue for PCIe as copies do, and the cores wait for them. */
 uint64_t engine_run_kernel(int device, uint64_t start_ns, struct kernel_cost cost) {
     const struct simgpu_profile *card = sim.config.profile;
-    double compute_ns = cost.flops / (card->tflops * 1000);
-    double memory_ns = (double)cost.device_bytes / card->memory_gbps;
     uint64_t host_bytes = cost.host_bytes[TO_HOST] + cost.host_bytes[TO_DEVICE];
     double pcie_ns = (double)host_bytes / card->in_place_gbps;
     find_gap(&cores[device], &start_ns);
@@ -81,5 +86,5 @@ uint64_t engine_run_kernel(int device, uint64_t start_ns, struct kernel_cost cos
     }
     sim.stats.bytes_in_place += host_bytes;
     return occupy(&cores[device], start_ns,
-                  (uint64_t)(MAX(compute_ns, memory_ns) + KERNEL_OVERHEAD_NS + pcie_ns));
+                  (uint64_t)(engine_compute_ns(cost) + pcie_ns));
 }

@@ -15,6 +15,8 @@ struct kernel_cost {
     uint64_t host_bytes[DIRECTIONS]; /* counted once for each time they cross PCIe */
 };
 
+/* How long the kernel takes with the cores to itself, apart from its bytes on the host. */
+double engine_compute_ns(struct kernel_cost cost);
 uint64_t engine_run_kernel(int device, uint64_t start_ns, struct kernel_cost cost);
 
 #endif
