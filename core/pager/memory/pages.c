@@ -394,8 +394,8 @@ bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame
 static bool maps_at_once(const struct pages *pages, const struct frame *frame) {
     const struct timeline *timeline = pages->timeline;
     return frame->tier == TIER_DEVICE ||
-           (timeline->unbounded.seq > 0 &&
-            timeline->seq - timeline->unbounded.seq < UNBOUNDED_RECENTLY_LAUNCHES);
+           (timeline->blocking_seq > 0 &&
+            timeline->seq - timeline->blocking_seq < UNBOUNDED_RECENTLY_LAUNCHES);
 }
 
 void pages_begin_move(struct pages *pages, const struct page *shown, struct frame *target) {

@@ -27,6 +27,7 @@ void timeline_begin(struct timeline *timeline, const struct launch *launch) {
     }
     if (!launch->bounded) {
         timeline_stamp(timeline, &timeline->unbounded, tracker);
+        timeline->blocking_seq = launch->scanned ? timeline->seq + 1 : timeline->blocking_seq;
     }
     if (!launch->scanned) {
         timeline_stamp(timeline, &timeline->unscanned, tracker);

@@ -29,6 +29,7 @@ struct timeline {
     struct stamp unbounded;            /* work that may touch anything, or never end */
     struct stamp unscanned;            /* work whose footprint was not taken */
     struct stamp collectives;
+    uint64_t blocking_seq; /* the latest unbounded work that was submitted under pressure */
     unsigned captures; /* open stream captures */
     bool blind;        /* work may be submitted unseen, so no page may move */
     bool broken;       /* the last poll met an error */
