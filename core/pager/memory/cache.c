@@ -56,6 +56,11 @@ static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
     if (!space_overflows(space)) {
         return wanted > capacity && cached_bytes(space) > 0;
     }
+    /* Each rank's drop stalls all the others too. And a job that overlaps its collectives allocates
+     * on several streams, each with a cache that fills again within a step. */
+    if (pager->timeline.collectives.seq > 0) {
+        return false;
+    }
     uint64_t needed =
         MAX(space->most_tensor_bytes, space->tensor_bytes + size_bytes) >> pages->shift;
     return wanted > capacity + frames->tiers[TIER_HOST].count &&
