@@ -236,7 +236,7 @@ soak: $(BUILD)/tests/property $(BUILD)/tests/ranks ## Run 10,000 seeded schedule
 	@$< 100001 $(SOAK_SEEDS) faults
 	@TEST_RANK_SEEDS="1001 $$(($(SOAK_SEEDS) / 20))" $(BUILD)/tests/ranks --filter 'seeded/*'
 
-mutants: $(BUILD)/tests/unit $(BUILD)/tests/scenarios $(BUILD)/tests/property ## Remove each guard and mechanism in turn, and see a test fail
+mutants: $(BUILD)/tests/unit $(BUILD)/tests/scenarios $(BUILD)/tests/ranks $(BUILD)/tests/property ## Remove each guard and mechanism in turn, and see a test fail
 	@scripts/setup.sh mutants
 	@python3 -B tests/mutants/run.py $(BUILD) $(ONLY)
 

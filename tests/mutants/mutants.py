@@ -34,9 +34,19 @@ DECAY = "core/pager/migrate/decay.c"
 LOANS = "shim/cuda/loans.c"
 STAGES = "core/pager/migrate/stages.c"
 CLEANLINESS = "core/pager/track/cleanliness.c"
+TIMELINE = "core/pager/track/timeline.c"
+GROUPS = "shim/frameworks/nccl/groups.c"
+COLLECTIVES = "shim/frameworks/nccl/collectives.c"
 DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
+    Mutant("a-gather-receives-a-block-from-each-rank", "ranks", COLLECTIVES, "[BLOCK_A_RANK] = all_bytes", "[BLOCK_A_RANK] = all_bytes / 2"),
+    Mutant("a-collective-holds-its-scalar", "ranks", COLLECTIVES, "call->ranges[2] = multiplier != NULL", "call->ranges[2] = false"),
+    Mutant("no-draining-remap-beside-a-collective", "ranks", GROUPS, "!devices[device].remaps_overlap", "false"),
+    Mutant("ranks-in-one-process-are-unbounded", "ranks", GROUPS, "(used_devices & (used_devices - 1)) != 0", "false"),
+    Mutant("an-unknown-call-may-join-a-group", "ranks", GROUPS, "if (!is_known) {", "if (false) {"),
+    Mutant("nccl-buffers-that-are-registered-stay", "ranks", "shim/hooks/nccl.c", "return size_bytes == 0 ||", "return true ||"),
+    Mutant("ranks-pin-no-more-than-they-share", "ranks", "shim/process/ledger.c", "ledger_lower(before_bytes);", ""),
     Mutant(
         "an-rnn-holds-its-weights-gradients",
         "cudnn_older",
@@ -132,8 +142,8 @@ GUARDS = [
         "promises-outrank-host-copies",
         "host_copies",
         "core/pager/migrate/migrator.c",
-        "frames_available(&pages->frames, TIER_HOST) > 0",
-        "true",
+        "frames_can_take(&pages->frames, TIER_HOST) && start_move",
+        "start_move",
     ),
     Mutant(
         "graph-tensors-are-claimed-together",
@@ -143,21 +153,21 @@ GUARDS = [
         "false",
     ),
     Mutant(
-        "work-keeps-pages-still", "budgets", PAGES, "timeline_is_past(pages->timeline, seq)", "true"
+        "work-keeps-pages-still", "budgets", PAGES, "timeline_is_done(timeline, page->busy)", "true"
     ),
     Mutant(
         "no-remap-under-unbounded-work",
         "hangs",
         PAGES,
-        "timeline_allows_remap(pages->timeline)",
+        "timeline_allows_remap(timeline)",
         "true",
     ),
     Mutant(
         "freed-bytes-outlast-queued-work",
         "lifetimes",
         PAGES,
-        "MAX(page->busy_seq, page->free_seq)",
-        "page->busy_seq",
+        "(page_is_live(page) || is_free_done(pages, page))",
+        "true",
     ),
     Mutant("failed-remap-keeps-the-frame", "property", PAGES, "if (done) {", "if (true) {"),
     Mutant(
@@ -170,8 +180,8 @@ GUARDS = [
     Mutant(
         "unscanned-work-touches-everything",
         "budgets",
-        LAUNCH,
-        "pager->timeline.unscanned_seq = seq;",
+        TIMELINE,
+        "timeline_stamp(timeline, &timeline->unscanned, tracker);",
         "",
     ),
     Mutant("second-pass-over-moves", "launches", LAUNCH, "{ waited = true;", "{"),
@@ -352,7 +362,7 @@ GUARDS = [
         "true",
     ),
     Mutant(
-        "no-drop-during-a-capture", "torch_cache", CACHE, "&& pager->timeline.captures == 0", ""
+        "no-drop-during-a-capture", "torch_cache", CACHE, "&& timeline->captures == 0", ""
     ),
     Mutant(
         "no-drop-under-the-callers-gil",
@@ -478,12 +488,14 @@ GUARDS = [
 ]
 
 MECHANISMS = [
+    Mutant("a-slow-stream-delays-only-its-pages", "ranks", PAGES, "timeline_is_done(timeline, page->busy)", "page->busy.seq <= timeline->done_seq"),
+    Mutant("a-non-blocking-group-is-bounded", "ranks", GROUPS, "result == ncclInProgress", "false"),
     Mutant(
         "cublas-found-by-dlsym",
         "libraries",
         "shim/hooks/dlsym.c",
-        "return route_library_name(handle, name, caller);",
-        "",
+        "5) == 0)) { return route_library_name(handle, name, caller);",
+        "5) == 0)) {",
     ),
     Mutant(
         "moves-during-a-pageable-copy",
@@ -827,7 +839,7 @@ MECHANISMS = [
         "an-operand-does-not-hold-the-tensor-before",
         "cudnn",
         "shim/hooks/launch.c",
-        "library_call_drop_known(call_around, &thread.footprint, first);",
+        "library_call_drop_known(thread.call, &thread.footprint, first);",
         "",
     ),
 ]

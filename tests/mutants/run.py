@@ -38,6 +38,8 @@ def failing_test(build, library, suite):
     """The name of a test of the suite that fails, or None."""
     if suite == "unit":
         command = [library / "unit", "--fail-fast", f"--timeout={TIME_LIMIT_S}"]
+    elif suite == "ranks":
+        command = [build / "tests/ranks", "--fail-fast"]
     elif suite == "property":
         command = [build / "tests/property", "1001", "70", "faults"]
     else:
@@ -75,7 +77,7 @@ def main():
     for mutant in mutants:
         mutate(mutant)
     if failure := failing_test(build, build / "tests", "unit") or first_failure(
-        build, build / "tests/checked", ["*", "property"]
+        build, build / "tests/checked", ["*", "ranks", "property"]
     ):
         sys.exit(f"{failure} fails with no mutant")
     survivors = 0
