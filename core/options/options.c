@@ -141,7 +141,8 @@ const struct option_row option_rows[] = {
     {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto",
      "a size such as 64GiB, a percentage of RAM, or auto",
      "Pinned host memory for this process. Auto is half of what the usable NUMA nodes and the "
-     "cgroup allow, which the ranks on a machine share by need. A larger value is honoured, with a warning, as far as "
+     "cgroup allow, which the ranks on a machine share by need. A larger value is honoured, with a "
+     "warning, as far as "
      "the cgroup allows."},
     {"CGROUP", parse_choice, FIELD(cgroup), "keep", "keep, ignore",
      "Whether pinned memory keeps to the cgroup's limit. Linux does not count it there."},

@@ -23,7 +23,8 @@ enum {
      * an idle page gives up after this many busy ones. */
     BUSY_SKIPS = 8,
     /* Unbounded work needs every host page mapped. For this many launches after such work has met
-     * pressure, pages are mapped as they reach the host, so that the next does not wait for a burst of calls. */
+     * pressure, pages are mapped as they reach the host, so that the next does not wait for a burst
+     * of calls. */
     UNBOUNDED_RECENTLY_LAUNCHES = 16384,
     /* How often the card's free memory is measured again under pressure, and how often frames that
      * the driver refused are asked for again. Both take slow driver calls. */

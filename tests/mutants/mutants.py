@@ -40,13 +40,49 @@ COLLECTIVES = "shim/frameworks/nccl/collectives.c"
 DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
-    Mutant("a-gather-receives-a-block-from-each-rank", "ranks", COLLECTIVES, "[BLOCK_A_RANK] = all_bytes", "[BLOCK_A_RANK] = all_bytes / 2"),
-    Mutant("a-collective-holds-its-scalar", "ranks", COLLECTIVES, "call->ranges[2] = multiplier != NULL", "call->ranges[2] = false"),
-    Mutant("no-draining-remap-beside-a-collective", "ranks", GROUPS, "!devices[device].remaps_overlap", "false"),
-    Mutant("ranks-in-one-process-are-unbounded", "ranks", GROUPS, "(used_devices & (used_devices - 1)) != 0", "false"),
+    Mutant(
+        "a-gather-receives-a-block-from-each-rank",
+        "ranks",
+        COLLECTIVES,
+        "[BLOCK_A_RANK] = all_bytes",
+        "[BLOCK_A_RANK] = all_bytes / 2",
+    ),
+    Mutant(
+        "a-collective-holds-its-scalar",
+        "ranks",
+        COLLECTIVES,
+        "call->ranges[2] = multiplier != NULL",
+        "call->ranges[2] = false",
+    ),
+    Mutant(
+        "no-draining-remap-beside-a-collective",
+        "ranks",
+        GROUPS,
+        "!devices[device].remaps_overlap",
+        "false",
+    ),
+    Mutant(
+        "ranks-in-one-process-are-unbounded",
+        "ranks",
+        GROUPS,
+        "(used_devices & (used_devices - 1)) != 0",
+        "false",
+    ),
     Mutant("an-unknown-call-may-join-a-group", "ranks", GROUPS, "if (!is_known) {", "if (false) {"),
-    Mutant("nccl-buffers-that-are-registered-stay", "ranks", "shim/hooks/nccl.c", "return size_bytes == 0 ||", "return true ||"),
-    Mutant("ranks-pin-no-more-than-they-share", "ranks", "shim/process/ledger.c", "ledger_lower(before_bytes);", ""),
+    Mutant(
+        "nccl-buffers-that-are-registered-stay",
+        "ranks",
+        "shim/hooks/nccl.c",
+        "return size_bytes == 0 ||",
+        "return true ||",
+    ),
+    Mutant(
+        "ranks-pin-no-more-than-they-share",
+        "ranks",
+        "shim/process/ledger.c",
+        "ledger_lower(before_bytes);",
+        "",
+    ),
     Mutant(
         "an-rnn-holds-its-weights-gradients",
         "cudnn_older",
@@ -361,9 +397,7 @@ GUARDS = [
         "!pools_keep_memory()",
         "true",
     ),
-    Mutant(
-        "no-drop-during-a-capture", "torch_cache", CACHE, "&& timeline->captures == 0", ""
-    ),
+    Mutant("no-drop-during-a-capture", "torch_cache", CACHE, "&& timeline->captures == 0", ""),
     Mutant(
         "no-drop-under-the-callers-gil",
         "torch_cache",
@@ -488,7 +522,13 @@ GUARDS = [
 ]
 
 MECHANISMS = [
-    Mutant("a-slow-stream-delays-only-its-pages", "ranks", PAGES, "timeline_is_done(timeline, page->busy)", "page->busy.seq <= timeline->done_seq"),
+    Mutant(
+        "a-slow-stream-delays-only-its-pages",
+        "ranks",
+        PAGES,
+        "timeline_is_done(timeline, page->busy)",
+        "page->busy.seq <= timeline->done_seq",
+    ),
     Mutant("a-non-blocking-group-is-bounded", "ranks", GROUPS, "result == ncclInProgress", "false"),
     Mutant(
         "cublas-found-by-dlsym",

@@ -45,13 +45,17 @@ def test_each_hook_has_the_headers_signature_and_numbers(tmp_path):
         + "".join(f"static_assert((int){name} == (int)shim::{name});\n" for name in numbers)
     )
     folders = [f"-I{folder}" for folder in (ROOT, NCCL / "include", HEADER.parent)]
-    subprocess.run(["c++", "-std=c++17", "-fsyntax-only", *folders, tmp_path / "compare.cc"], check=True)
+    subprocess.run(
+        ["c++", "-std=c++17", "-fsyntax-only", *folders, tmp_path / "compare.cc"], check=True
+    )
 
 
 def test_pytorchs_calls_reach_the_hooks():
     variables = {"LD_PRELOAD": str(SHIM), "LD_BIND_NOW": "1", "LD_DEBUG": "bindings"}
     program = [sys.executable, "-c", f"import ctypes; ctypes.CDLL('{TORCH}')"]
-    said = subprocess.run(program, env=os.environ | variables, capture_output=True, text=True).stderr
+    said = subprocess.run(
+        program, env=os.environ | variables, capture_output=True, text=True
+    ).stderr
     bound = re.findall(r"file \S*libtorch_cuda\S* \[0\] to \S*libmemshim.*`(nccl\w+)'", said)
     assert set(bound) == symbols(TORCH, "--undefined-only") & symbols(SHIM) >= {"ncclAllReduce"}
 

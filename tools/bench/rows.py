@@ -97,7 +97,12 @@ def run(memshim: Path, row: Row, flags: list[str], **variables: str) -> Any:
         command += [f"--host-limit={64 if row.program == 'library_jobs.py' else 128}GiB", *flags]
         command += [*["--overlap=off"] * row.unbounded, "--", sys.executable]
         if row.ranks > 1:
-            command += ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={row.ranks}"]
+            command += [
+                "-m",
+                "torch.distributed.run",
+                "--standalone",
+                f"--nproc-per-node={row.ranks}",
+            ]
             variables |= {"SIMGPU_DEVICES": str(row.ranks), "SIMGPU_PEERS": "0"}
         command += [str(program), row.job]
         environment = {**os.environ, "SIMGPU_DATA": "0", "SIMGPU_MEMORY": LARGE_CARD, **variables}

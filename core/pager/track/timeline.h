@@ -30,9 +30,9 @@ struct timeline {
     struct stamp unscanned;            /* work whose footprint was not taken */
     struct stamp collectives;
     uint64_t blocking_seq; /* the latest unbounded work that was submitted under pressure */
-    unsigned captures; /* open stream captures */
-    bool blind;        /* work may be submitted unseen, so no page may move */
-    bool broken;       /* the last poll met an error */
+    unsigned captures;     /* open stream captures */
+    bool blind;            /* work may be submitted unseen, so no page may move */
+    bool broken;           /* the last poll met an error */
     struct tracker *busy;
     struct tracker *last;
 };

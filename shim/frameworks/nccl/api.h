@@ -20,8 +20,9 @@ struct nccl_id {
 #define NCCL_COLLECTIVES(PLAIN, WITH_OP, WITH_ROOT, WITH_BOTH)                       \
     PLAIN(AllGather)                                                                 \
     PLAIN(AlltoAll)                                                                  \
-    WITH_OP(AllReduce) WITH_OP(ReduceScatter) WITH_ROOT(Broadcast) WITH_ROOT(Gather) \
-        WITH_ROOT(Scatter) WITH_BOTH(Reduce)
+    WITH_OP(AllReduce)                                                               \
+    WITH_OP(ReduceScatter) WITH_ROOT(Broadcast) WITH_ROOT(Gather) WITH_ROOT(Scatter) \
+        WITH_BOTH(Reduce)
 
 #define NCCL_DECLARE(name, ...)                \
     int nccl##name(NCCL_BUFFERS, __VA_ARGS__); \

@@ -54,8 +54,8 @@ void simgpu_note_tensor(uint64_t address, int64_t size_bytes);
 /* The size to give for the free of a whole allocation. */
 enum { SIMGPU_ALLOCATION_FREED = -1 };
 
-/* The program is about to copy from the host. The driver's own calls do not show that, since a pager
- * may make the copy in pieces or by a kernel. */
+/* The program is about to copy from the host. The driver's own calls do not show that, since a
+ * pager may make the copy in pieces or by a kernel. */
 void simgpu_note_upload(uint64_t address, const void *bytes, uint64_t size_bytes);
 
 /* A number that changes whenever work writes the tensor's byte at the address; 0 before that. */

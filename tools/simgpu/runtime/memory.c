@@ -9,9 +9,9 @@
 enum { DEVICE_TYPE_CUDA = 1 };
 
 /* A function of simgpu.h, or NULL if the driver is not simgpu. */
-#define SIMGPU(name) \
-    ({ \
-        static void *cached; \
+#define SIMGPU(name)                                    \
+    ({                                                  \
+        static void *cached;                            \
         (__typeof__(&(name)))find_once(&cached, #name); \
     })
 

@@ -216,7 +216,8 @@ static void use_uploaded_table(struct uses *uses, const char *arguments, bool sp
     uint64_t start = load(arguments, 0, 8);
     uint64_t size_bytes = load(arguments, 2, 8) - start;
     const char *table = last_upload.bytes;
-    bool is_known = last_upload.address == start && size_bytes <= last_upload.size_bytes && space_find((uint64_t)table) != NULL;
+    bool is_known = last_upload.address == start && size_bytes <= last_upload.size_bytes &&
+                    space_find((uint64_t)table) != NULL;
     for (size_t i = 0; is_known && i < size_bytes / 8; i++) {
         bool is_output = splits && start + 8 * i < load(arguments, 1, 8);
         use_whole_tensor(uses, load(table, i, 8), is_output ? ROLE_OUTPUT : ROLE_INPUT);

@@ -85,6 +85,5 @@ uint64_t engine_run_kernel(int device, uint64_t start_ns, struct kernel_cost cos
         pcie_ns = MAX(pcie_ns, (double)(end_ns - start_ns));
     }
     sim.stats.bytes_in_place += host_bytes;
-    return occupy(&cores[device], start_ns,
-                  (uint64_t)(engine_compute_ns(cost) + pcie_ns));
+    return occupy(&cores[device], start_ns, (uint64_t)(engine_compute_ns(cost) + pcie_ns));
 }
