@@ -94,6 +94,7 @@ static void add_extent(struct scan *scan, struct space *space, struct extent *ex
     touch.use.passes = is_used;
     if (is_used && extent->kind == EXTENT_PLAIN &&
         extent->end - extent->start > view->capacity * view->page_bytes) {
+        space->slowdown.is_unknown = true;
         add_allocation(scan, space, extent->allocation);
         uint64_t end = MIN(extent->end, ROUND_UP(touch.start + 1, view->page_bytes));
         add_within(scan, space, extent, touch.start, end, &touch);
@@ -216,7 +217,7 @@ void pager_widen_footprint(const struct pager *pager, struct footprint *footprin
 }
 
 void pager_visit_used(struct pager *pager, struct launch *launch, const struct footprint *footprint,
-                      void (*visit)(uint64_t start, uint64_t end)) {
+                      void (*visit)(uint64_t start, uint64_t end, unsigned passes)) {
     ASSERT_LOCKED();
     launch->uses_lost_bytes = !revival_scan(pager, launch->thread, footprint);
     if (launch->thread == NULL) {
@@ -225,7 +226,7 @@ void pager_visit_used(struct pager *pager, struct launch *launch, const struct f
     claims_take(&launch->thread->claims, pager, launch->device, footprint, false);
     FOR_EACH_CLAIM (claim, &launch->thread->claims) {
         if (claim_is_used(claim)) {
-            visit(claim->start, claim->end);
+            visit(claim->start, claim->end, claim->use.passes);
         }
     }
 }

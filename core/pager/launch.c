@@ -138,11 +138,18 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
     }
 }
 
+/* The bytes that a launch uses: all, those on the host, and those counted for each time that they
+ * cross PCIe. */
+struct used {
+    uint64_t bytes, host_bytes, link_bytes;
+};
+
 /* Rules 1 and 7: maps the pages that the work may touch, stops them from moving until the work is
  * done, and makes new tensors live. */
-static bool claim_pages(const struct claims *claims, const struct launch *launch) {
+static bool claim_pages(const struct claims *claims, const struct launch *launch, struct used *used) {
     bool mapped = true;
     FOR_EACH_CLAIM (claim, claims) {
+        used->bytes += claim_is_used(claim) ? claim->end - claim->start : 0;
         struct space *space = claim->space;
         struct pages *pages = &space->pages;
         if (claim->has_new) {
@@ -156,6 +163,8 @@ static bool claim_pages(const struct claims *claims, const struct launch *launch
             if (claim_is_used(claim) && page_is_on(page, TIER_HOST)) {
                 uint64_t bytes = pages_overlap(pages, page, claim->start, claim->end);
                 space->in_place_bytes += bytes;
+                used->host_bytes += bytes;
+                used->link_bytes += bytes * claim->use.passes;
                 history_launch(space->history, pages->view.now)->pages_in_place +=
                     (float)(bytes * claim->use.passes) / (float)pages->view.page_bytes;
             }
@@ -178,6 +187,22 @@ static uint64_t begin_stall(struct space *home, const struct launch *launch, uin
 static void end_span(struct space *home, const struct launch *launch, uint64_t span) {
     if (span != 0) {
         stopwatch_stop(&home->migrator.stopwatch, launch->tracker->stream, span);
+    }
+}
+
+/* A few of the timings also give the policy its rate for use in place. */
+static void time_launch(const struct pager *pager, struct launch *launch, struct used used) {
+    struct space *home = pager->spaces[launch->device];
+    struct stopwatch *stopwatch = &home->migrator.stopwatch;
+    uint32_t key = (uint32_t)(hash_mix(launch->signature, used.bytes) >> 32);
+    if (launch->graph != NULL) {
+        used.link_bytes = launch->count_link_bytes(launch->graph);
+    }
+    if (slowdown_add_launch(&home->slowdown, key, used.link_bytes)) {
+        bool is_sample = used.host_bytes >= TIMED_IN_PLACE_BYTES && pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0;
+        launch->own_span = stopwatch_start(stopwatch, launch->tracker->stream, SPAN_LAUNCH, is_sample ? used.host_bytes : 0);
+        stopwatch_note(stopwatch, launch->own_span, SLOWDOWN_NOTE_KEY, key);
+        stopwatch_note(stopwatch, launch->own_span, SLOWDOWN_NOTE_LINK_BYTES, used.link_bytes);
     }
 }
 
@@ -218,17 +243,14 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
     } else {
         wait_for_moves_unlocking(pager, &wait);
     }
-    uint64_t in_place_before = home != NULL ? home->in_place_bytes : 0;
-    bool mapped = claim_pages(claims, launch);
+    struct used used = {0};
+    bool mapped = claim_pages(claims, launch, &used);
     FOR_EACH_SPACE (space, pager) {
         mapped = mapped && (launch->bounded || space_map_all(space));
     }
     end_span(home, launch, span);
-    if (mapped && home != NULL && home->in_place_bytes - in_place_before >= TIMED_IN_PLACE_BYTES &&
-        !launch->is_collective && pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0) {
-        launch->in_place_span =
-            stopwatch_start(&home->migrator.stopwatch, launch->tracker->stream, SPAN_IN_PLACE,
-                            home->in_place_bytes - in_place_before);
+    if (mapped && home != NULL && !launch->is_collective) {
+        time_launch(pager, launch, used);
     }
     return mapped;
 }
@@ -253,7 +275,11 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
     }
     struct space *home = pager->spaces[launch->device];
     if (home != NULL) {
-        history_set_live_pages(home->history, home->pages.view.live_pages);
+        const struct policy_view *view = &home->pages.view;
+        history_set_live_pages(home->history, view->live_pages);
+        if (launch->scanned) {
+            home->most_overflow = MAX(home->most_overflow, (uint32_t)saturating_sub(view->live_pages, view->capacity));
+        }
     }
     if (home != NULL && launch->is_collective) {
         launch->collective_span =
@@ -277,7 +303,7 @@ static void keep_pace_unlocking(struct pager *pager, const struct tracker *track
 
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
-    end_span(pager->spaces[launch->device], launch, launch->in_place_span);
+    end_span(pager->spaces[launch->device], launch, launch->own_span);
     if (launch->collective_span != 0) {
         stopwatch_stop(&pager->spaces[launch->device]->collectives, launch->tracker->stream,
                        launch->collective_span);

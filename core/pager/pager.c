@@ -30,7 +30,7 @@ void pager_review_host_limit(struct pager *pager) {
 }
 
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
-                      const struct policy *policy, bool can_digest) {
+                      const struct policy *policy, struct card_traits traits) {
     ASSERT_LOCKED();
     ASSERT(pager->spaces[device] == NULL);
     pager->device_budgets[device].limit_bytes = limits.limit_bytes;
@@ -40,8 +40,9 @@ bool pager_add_device(struct pager *pager, int device, struct budget limits, uin
                              &pager->host_budget, &pager->timeline, pager->listeners});
     if (pager->spaces[device] != NULL) {
         struct migrator *migrator = &pager->spaces[device]->migrator;
-        migrator->keeps_copies = can_digest && pager->setup.keeps_copies;
-        migrator->verifies = can_digest && pager->setup.verifies;
+        migrator->keeps_copies = traits.can_digest && pager->setup.keeps_copies;
+        migrator->verifies = traits.can_digest && pager->setup.verifies;
+        pager->spaces[device]->slowdown.ns_per_byte = traits.in_place_ns_per_byte;
         pager->device_end = MAX(pager->device_end, device + 1);
     }
     return pager->spaces[device] != NULL;

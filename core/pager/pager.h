@@ -28,6 +28,12 @@ struct pager_setup {
     bool verifies;
 };
 
+/* What the probe has found of a card. */
+struct card_traits {
+    bool can_digest;
+    double in_place_ns_per_byte; /* for a kernel that reads a host page; 0 if it is not known */
+};
+
 enum span_kind {
     SPAN_COPY_TO_DEVICE = TIER_DEVICE,
     SPAN_COPY_TO_HOST = TIER_HOST,
@@ -35,7 +41,7 @@ enum span_kind {
     SPAN_UNBOUNDED_STALL,
     SPAN_MARK,       /* an instant, for the trace */
     SPAN_STEP,       /* one at the end of a step */
-    SPAN_IN_PLACE,   /* work that uses bytes on the host */
+    SPAN_LAUNCH, /* the work itself; its bytes are those on the host, if it is a sample of their rate */
     SPAN_REMAP,      /* the calls that end a move, timed on a stream that is idle */
     SPAN_COLLECTIVE, /* its kernel, which includes the wait for the other ranks */
     SPAN_KINDS,
@@ -88,7 +94,7 @@ void pager_review_host_limit(struct pager *pager);
 /* If `limits.most_bytes` is set, the limit follows the card's free memory. Without `can_digest`,
  * every eviction copies the whole page and nothing is verified. */
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
-                      const struct policy *policy, bool can_digest);
+                      const struct policy *policy, struct card_traits traits);
 /* `wanted_bytes` is all that the job is about to need on it, or 0. */
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
 /* From now on pages stay where they are, and mapped. False if that was already so. */
@@ -201,7 +207,11 @@ struct launch {
     bool is_collective;   /* it runs until the other ranks have launched theirs */
     bool scanned;         /* set by the announcement */
     bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
-    uint64_t in_place_span, collective_span; /* the pager's own */
+    /* For a graph: what its kernels send over PCIe by using host pages. Ranges that they share count once
+     * in a footprint, so that cannot say. The pager asks once it has fetched what it will. */
+    uint64_t (*count_link_bytes)(const void *graph);
+    const void *graph;
+    uint64_t own_span, collective_span; /* the pager's own */
 };
 
 /* Returns whether the footprint is needed, which it is not while everything fits. */
@@ -213,7 +223,7 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch);
 /* For work that does not run now: the ranges that a launch of it would fetch. */
 void pager_visit_used(struct pager *pager, struct launch *launch, const struct footprint *footprint,
-                      void (*visit)(uint64_t start, uint64_t end));
+                      void (*visit)(uint64_t start, uint64_t end, unsigned passes));
 
 /* Progress */
 
@@ -346,6 +356,7 @@ bool pager_visit_mapped(const struct pager *pager, int device,
 
 /* These take the pager's own addresses, and hold for as long as the pages are kept from moving. */
 bool pager_is_on_host(const struct pager *pager, uint64_t address);
+uint64_t pager_bytes_on_host(const struct pager *pager, uint64_t start, uint64_t end);
 /* How many of the range's bytes come before its pages change tier; UINT64_MAX if they do not. */
 uint64_t pager_uniform_bytes(const struct pager *pager, uint64_t start, uint64_t end);
 /* False if the page has none. */
@@ -381,6 +392,10 @@ struct pager_meters {
     uint64_t live_bytes[TIERS]; /* in whole pages */
     uint64_t moved_bytes[TIERS], in_place_bytes;
     uint64_t stalled_ns, collective_ns;
+    uint64_t pinned_bytes;
+    /* What use in place has cost: an estimate for the work submitted so far, and what the timings that have
+     * been read add to that. */
+    double in_place_estimate_ns, in_place_correction_ns;
     uint64_t span_ns; /* from each device's first move to its last */
 };
 
@@ -402,6 +417,10 @@ struct pager_statistics {
     double age_seconds;
     struct span_totals spans[SPAN_KINDS];
     uint64_t span_ns;
+    uint64_t run_ns; /* from each device's first launch to its latest timing */
+    double in_place_ns;
+    bool is_in_place_unknown;
+    uint64_t least_host_bytes; /* the most by which the live pages have exceeded the device */
     const struct trim_log *trims;
 };
 

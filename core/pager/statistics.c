@@ -26,6 +26,10 @@ static void add_moves(struct pager_statistics *totals, const struct space *space
     totals->verified.poisoned_bytes += space->migrator.verified.poisoned_bytes;
     totals->peak_copy_bytes += space->pages.frames.most_copies * space->pages.view.page_bytes;
     totals->in_place_bytes += space->in_place_bytes;
+    totals->in_place_ns += space->slowdown.estimated_ns + space->slowdown.correction_ns;
+    totals->is_in_place_unknown |= space->slowdown.is_unknown;
+    totals->run_ns += (uint64_t)MAX(space->migrator.stopwatch.origin_ns, (double)space->migrator.stopwatch.last_ns);
+    totals->least_host_bytes += space->most_overflow * space->pages.view.page_bytes;
     totals->remaps += space->pages.remaps;
     totals->failed_remaps += space->pages.failed_remaps;
     totals->given_up += space->pages.given_up;
@@ -74,7 +78,7 @@ struct pager_statistics pager_statistics(const struct pager *pager) {
 
 struct pager_meters pager_meters(const struct pager *pager) {
     ASSERT_LOCKED();
-    struct pager_meters meters = {0};
+    struct pager_meters meters = {.pinned_bytes = pager->host_budget.used_bytes};
     FOR_EACH_SPACE (space, pager) {
         const struct pages *pages = &space->pages;
         const struct span_totals *spans = space->migrator.stopwatch.totals;
@@ -87,9 +91,25 @@ struct pager_meters pager_meters(const struct pager *pager) {
             spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns;
         meters.collective_ns += space->collectives.totals[SPAN_COLLECTIVE].duration_ns;
         meters.in_place_bytes += space->in_place_bytes;
+        meters.in_place_estimate_ns += space->slowdown.estimated_ns;
+        meters.in_place_correction_ns += space->slowdown.correction_ns;
         meters.span_ns += span_ns(space);
     }
     return meters;
+}
+
+uint64_t pager_bytes_on_host(const struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    const struct space *space = space_at(pager, start);
+    if (space == NULL) {
+        return 0;
+    }
+    const struct pages *pages = &space->pages;
+    uint64_t bytes = 0;
+    FOR_EACH_PAGE (page, pages, start, end) {
+        bytes += page_is_on(page, TIER_HOST) ? pages_overlap(pages, page, start, end) : 0;
+    }
+    return bytes;
 }
 
 void pager_visit_offloaded(const struct pager *pager,

@@ -47,6 +47,9 @@ enum {
     IN_PLACE_TIMED_EVERY = 7,
     /* Work that uses less than this on the host is over too soon to give a rate. */
     TIMED_IN_PLACE_BYTES = 4 * MIB,
+    /* A kind of launch is timed this often with all its pages on the device. One timing may include
+     * the loading of its kernel, or work on another stream. */
+    TIMED_EQUIVALENTS = 3,
     /* The program's stream is timed at least this often, to learn how long its launches take. */
     TIMED_STALL_LAUNCHES = 16,
     /* If two timings of the stream are further apart than this, timing was off in between, and the

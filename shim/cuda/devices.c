@@ -68,7 +68,7 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
                  device);
     }
     return pager_add_device(process.pager, device, limits, page_bytes,
-                            policies[process.options.policy], verdict->can_digest)
+                            policies[process.options.policy], (struct card_traits){verdict->can_digest, verdict->in_place_ns_per_byte})
                ? NULL
                : "there is no memory or address space for the page table";
 }

@@ -1,9 +1,11 @@
 #include "shim/cuda/replay.h"
 #include "core/checks.h"
 #include "shim/process/hash.h"
+#include "shim/process/process.h"
 
 struct captured_range {
     uint64_t start, end;
+    double link_bytes; /* that the graph would send over PCIe, were all the range on the host */
 };
 
 struct record {
@@ -32,6 +34,7 @@ static void merge_captured(void) {
     for (size_t i = 0; i < captured_count; i++) {
         if (kept > 0 && captured[i].start < captured[kept - 1].end) {
             captured[kept - 1].end = MAX(captured[kept - 1].end, captured[i].end);
+            captured[kept - 1].link_bytes += captured[i].link_bytes;
         } else {
             captured[kept++] = captured[i];
         }
@@ -39,7 +42,7 @@ static void merge_captured(void) {
     captured_count = kept;
 }
 
-void replay_note_captured(uint64_t start, uint64_t end) {
+void replay_note_captured(uint64_t start, uint64_t end, unsigned passes) {
     ASSERT_LOCKED();
     if (captured_count == captured_capacity) {
         merge_captured();
@@ -51,7 +54,7 @@ void replay_note_captured(uint64_t start, uint64_t end) {
         captured = grown;
         captured_capacity = capacity;
     }
-    captured[captured_count++] = (struct captured_range){start, end};
+    captured[captured_count++] = (struct captured_range){start, end, (double)(end - start) * passes};
 }
 
 static struct record *find(const void *handle) {
@@ -108,4 +111,16 @@ void replay_add_footprint(const void *handle, struct footprint *footprint) {
         footprint_add(footprint, (struct touch){range->start, range->end - range->start,
                                                 .slot = (uint16_t)i, .use = USES_REPEATEDLY});
     }
+}
+
+/* A range's uses are taken to be spread evenly over it. */
+uint64_t replay_link_bytes(const void *handle) {
+    ASSERT_LOCKED();
+    const struct record *record = find(handle);
+    double bytes = 0;
+    for (size_t i = 0; record != NULL && i < record->count; i++) {
+        const struct captured_range *range = &record->ranges[i];
+        bytes += range->link_bytes * (double)pager_bytes_on_host(process.pager, range->start, range->end) / (double)(range->end - range->start);
+    }
+    return (uint64_t)bytes;
 }

@@ -9,12 +9,15 @@
 #include "core/footprint.h"
 
 /* Adds a range to what the open captures use. They are not told apart. */
-void replay_note_captured(uint64_t start, uint64_t end);
+void replay_note_captured(uint64_t start, uint64_t end, unsigned passes);
 /* `graph` is NULL if the capture failed. */
 void replay_end_capture(const void *graph, bool was_last);
 /* Handles are those of graphs or of their executable forms. An unknown `from` clears `to`. */
 void replay_copy(const void *to, const void *from);
 
 void replay_add_footprint(const void *handle, struct footprint *footprint);
+
+/* What a launch of it would send over PCIe, with its pages where they are now. */
+uint64_t replay_link_bytes(const void *handle);
 
 #endif

@@ -127,6 +127,8 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
                                                             .name = name,
                                                             .is_graph = true})) {
         replay_add_footprint(exec, &thread.footprint);
+        submission.launch.graph = exec;
+        submission.launch.count_link_bytes = replay_link_bytes;
     }
     CUresult result = submission_start_unlocking(&submission);
     process_unlock();

@@ -10,7 +10,9 @@ enum {
     NOTE_MOVED,
     NOTE_IN_PLACE,
     NOTE_COLLECTIVE_NS,
-    NOTE_COLLECTIVE_BYTES
+    NOTE_COLLECTIVE_BYTES,
+    NOTE_IN_PLACE_NS,
+    NOTE_LAUNCH,
 };
 
 /* Each GPU has a clock of its own. */
@@ -27,6 +29,8 @@ static void mark(int device, void *stream, struct step_count count) {
         span->notes[NOTE_STEPS] = count.steps;
         span->notes[NOTE_MOVED] = meters.moved_bytes[TIER_DEVICE] + meters.moved_bytes[TIER_HOST];
         span->notes[NOTE_IN_PLACE] = meters.in_place_bytes;
+        span->notes[NOTE_IN_PLACE_NS] = (uint64_t)meters.in_place_estimate_ns;
+        span->notes[NOTE_LAUNCH] = record_run()->profile->buffers.now.launch;
         span->notes[NOTE_COLLECTIVE_NS] = meters.collective_ns;
         span->notes[NOTE_COLLECTIVE_BYTES] = collectives_volume_bytes(&record_run()->collectives);
     }
@@ -72,9 +76,10 @@ void step_marks_passed(int device, const struct timed_span *span, uint64_t start
         times->origin_ns = start_ns;
         return;
     }
+    struct pager_meters meters = pager_meters(process.pager);
     step_times_add(times, span->notes[NOTE_RULE],
                    (struct step_mark){
-                       span->notes[NOTE_STEPS], start_ns, pager_meters(process.pager).stalled_ns,
+                       span->notes[NOTE_STEPS], start_ns, meters.stalled_ns,
                        span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE],
-                       span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES]});
+                       span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES], (double)span->notes[NOTE_IN_PLACE_NS] + meters.in_place_correction_ns, span->notes[NOTE_LAUNCH]});
 }

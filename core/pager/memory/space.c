@@ -88,6 +88,7 @@ struct space *space_create(struct space_setup setup) {
     space->history = history_create();
     space->pace = (struct pace){.history = space->history, .view = &pages->view};
     space->migrator.stopwatch.pace = &space->pace;
+    space->migrator.stopwatch.slowdown = &space->slowdown;
     if (setup.policy->create != NULL) {
         pages->policy_state = setup.policy->create(&pages->view);
     }

@@ -69,7 +69,7 @@ void pace_see_span(struct pace *pace, const struct timed_span *span, uint64_t st
         float *mean_ns = &pace->view->costs.remap_ns;
         pace->remaps += pace->remaps < MEAN_REMAPS;
         *mean_ns += (CALLS_A_MOVE * (float)duration_ns - *mean_ns) / (float)pace->remaps;
-    } else if ((is_copy || span->kind == SPAN_IN_PLACE) && span->bytes >= page_bytes &&
+    } else if ((is_copy || span->kind == SPAN_LAUNCH) && span->bytes >= page_bytes &&
                duration_ns > 0) {
         add_sample(!is_copy                           ? &pace->in_place
                    : span->notes[PACE_NOTE_IS_DUPLEX] ? &pace->duplex_copies[span->kind]

@@ -1,7 +1,7 @@
 #include "core/pager/track/stopwatch.h"
 
 /* Timed spans are read in batches, when most have long ended. */
-enum { UNREAD_SPANS = STOPWATCH_SPANS / 4 };
+enum { UNREAD_SPANS = 64 };
 
 static bool is_instant(enum span_kind kind) {
     return kind == SPAN_MARK || kind == SPAN_STEP;
@@ -74,9 +74,12 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
     if (stopwatch->pace != NULL) {
         pace_see_span(stopwatch->pace, &timing->span, start_ns, lasted_ns);
     }
+    if (timing->span.kind == SPAN_LAUNCH) {
+        slowdown_see_span(stopwatch->slowdown, &timing->span, lasted_ns);
+    }
     span_listener *listener =
         timing->span.kind == SPAN_STEP ? stopwatch->step_listener : stopwatch->listener;
-    if (listener != NULL && timing->span.kind != SPAN_IN_PLACE && timing->span.kind != SPAN_REMAP) {
+    if (listener != NULL && timing->span.kind != SPAN_LAUNCH && timing->span.kind != SPAN_REMAP) {
         listener(stopwatch->device, &timing->span, start_ns, lasted_ns);
     }
 }

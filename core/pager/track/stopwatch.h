@@ -7,9 +7,11 @@
 #define MEMSHIM_CORE_PAGER_TRACK_STOPWATCH_H
 
 #include "core/pager/track/pace.h"
+#include "core/pager/track/slowdown.h"
 #include "core/pager/track/timeline.h"
 
-enum { STOPWATCH_SPANS = 256 };
+/* Each launch that the host is ahead by may have three. */
+enum { STOPWATCH_SPANS = 1024 };
 
 struct timing {
     struct timed_span span;
@@ -21,6 +23,7 @@ struct stopwatch {
     const struct timeline *timeline;
     int device;
     struct pace *pace; /* if there is one, it is told of each timed span */
+    struct slowdown *slowdown; /* is told of each timed launch */
     /* Optional. With it, every copy is timed and not only a sample. */
     span_listener *listener;
     span_listener *step_listener;

@@ -37,13 +37,6 @@ bool findings_expected_traffic(const struct findings *findings, const struct run
     return true;
 }
 
-/* Work that is much slower than a copy of its bytes was computing, and not waiting for them. */
-static double rate_in_place(const struct span_totals *timed, double copy_rate) {
-    return timed->duration_ns > 0
-               ? MAX((double)timed->bytes / (double)timed->duration_ns, copy_rate / 2)
-               : copy_rate;
-}
-
 void findings_add_cost(struct findings *findings) {
     struct offload_cost *cost = &findings->cost;
     const struct pager_statistics *totals = &findings->totals;
@@ -68,8 +61,7 @@ void findings_add_cost(struct findings *findings) {
         (double)copy_ns;
     cost->stalled_ns =
         (double)(spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns);
-    double in_place_rate = rate_in_place(&spans[SPAN_IN_PLACE], cost->link_bytes_per_ns);
-    cost->in_place_ns = (double)totals->in_place_bytes / in_place_rate;
+    cost->in_place_ns = MAX(totals->in_place_ns, 0);
     double copying_ns = (double)MAX(moved[TIER_DEVICE], moved[TIER_HOST]) / cost->link_bytes_per_ns;
     cost->lost_share = MIN((cost->stalled_ns + cost->in_place_ns) / (double)totals->span_ns, 1);
     cost->link_share = MIN((copying_ns + cost->in_place_ns) / (double)totals->span_ns, 1);
@@ -77,7 +69,7 @@ void findings_add_cost(struct findings *findings) {
     cost->step_link_share = cost->link_share;
     cost->step_lost_ns = steps > 0 ? (cost->stalled_ns + cost->in_place_ns) / (double)steps : 0;
     if (cost->is_steady) {
-        double in_place_ns = steady->in_place_bytes / in_place_rate;
+        double in_place_ns = steady->in_place_ns;
         double ns_per_byte = copying_ns / (double)MAX(moved[TIER_DEVICE] + moved[TIER_HOST], 1);
         cost->step_lost_ns = MIN(steady->stalled_ns + in_place_ns, steady->mean_ns);
         cost->step_lost_share = cost->step_lost_ns / steady->mean_ns;

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Goes up when a trial changes. */
-enum { TRIALS_VERSION = 4, LARGEST_FILE_BYTES = 1024 };
+enum { TRIALS_VERSION = 5, LARGEST_FILE_BYTES = 1024 };
 
 static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -50,7 +50,7 @@ static bool is_lasting(const struct trials *trials) {
            memchr(trials->outcomes, CUT_SHORT, TRIALS) == NULL && trials_next(trials) == TRIALS;
 }
 
-/* A line for each trial: its outcome's letter, and the driver's error. Then one for remap_kib. */
+/* A line for each trial: its outcome's letter, and the driver's error. Then one for the two rates. */
 bool kept_read(const char *path, struct trials *trials) {
     static const char letters[] = {UNTRIED, PASSED, FAILED, CRASHED};
     struct trials read = *trials;
@@ -64,8 +64,9 @@ bool kept_read(const char *path, struct trials *trials) {
         read.errors[count] = (CUresult)strtol(line + 1, NULL, 10);
     }
     if (file != NULL) {
-        read.remap_kib =
-            fgets(line, sizeof line, file) != NULL ? (uint32_t)strtoul(line, NULL, 10) : 0;
+        char *rest = fgets(line, sizeof line, file);
+        read.remap_kib = rest != NULL ? (uint32_t)strtoul(rest, &rest, 10) : 0;
+        read.in_place_ns_per_mib = rest != NULL ? (uint32_t)strtoul(rest, NULL, 10) : 0;
         fclose(file);
     }
     bool is_whole = count == TRIALS && is_lasting(&read);
@@ -94,7 +95,7 @@ bool kept_write(const char *path, const struct trials *trials) {
         fprintf(file, "%c %d\n", trials->outcomes[trial], trials->errors[trial]);
     }
     if (file != NULL) {
-        fprintf(file, "%" PRIu32 "\n", trials->remap_kib);
+        fprintf(file, "%" PRIu32 " %" PRIu32 "\n", trials->remap_kib, trials->in_place_ns_per_mib);
     }
     bool is_kept = file != NULL && fclose(file) == 0 && rename(temporary, path) == 0;
     if (file != NULL && !is_kept) {

@@ -1,4 +1,4 @@
-/* Measures a remap against a copy, in the probe's child. */
+/* Measures a remap against a copy, and a kernel that reads a host page, in the probe's child. */
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_PACE_H
 #define MEMSHIM_SHIM_CUDA_PROBE_PACE_H
 
@@ -8,5 +8,8 @@
  * host's page is mapped, and has this size. */
 uint32_t pace_remap_kib(const struct frame_place *place, int device, CUdeviceptr host_page,
                         uint64_t host_bytes);
+
+/* How long the copy kernel takes to read a MiB of that page, or 0 on any failure. */
+uint32_t pace_in_place_ns_per_mib(CUfunction kernel, CUdeviceptr host_page, uint64_t host_bytes);
 
 #endif

@@ -40,6 +40,7 @@ struct trials {
     char outcomes[TRIALS];
     CUresult errors[TRIALS];
     uint32_t remap_kib; /* what PCIe copies in the time of one remap; 0 if it is not known */
+    uint32_t in_place_ns_per_mib; /* for a kernel that reads a host page; likewise */
 };
 
 /* TRIALS if none is left. A start is not among them, since every child makes one. */

@@ -1,0 +1,41 @@
+#include "core/pager/track/slowdown.h"
+#include "core/pager/tunables.h"
+
+#include <float.h>
+
+/* Each key has two places, and a new key displaces the older of those that are there. */
+static struct equivalent *equivalent_of(struct slowdown *slowdown, uint32_t key) {
+    struct equivalent *first = &slowdown->equivalents[key % (EQUIVALENTS / 2) * 2];
+    if (first[0].key == key || first[1].key == key) {
+        return first[0].key == key ? first : first + 1;
+    }
+    first[1] = first[0];
+    first[0] = (struct equivalent){key, 0, FLT_MAX, FLT_MAX};
+    return first;
+}
+
+bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes) {
+    slowdown->estimated_ns += (double)link_bytes * slowdown->ns_per_byte;
+    if (link_bytes > 0) {
+        return link_bytes >= TIMED_IN_PLACE_BYTES;
+    }
+    struct equivalent *equivalent = equivalent_of(slowdown, key);
+    bool is_wanted = equivalent->resident_count < TIMED_EQUIVALENTS;
+    equivalent->resident_count += is_wanted;
+    return is_wanted;
+}
+
+void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
+                       uint64_t duration_ns) {
+    struct equivalent *equivalent = equivalent_of(slowdown, (uint32_t)span->notes[SLOWDOWN_NOTE_KEY]);
+    uint64_t link_bytes = span->notes[SLOWDOWN_NOTE_LINK_BYTES];
+    float lasted_ns = (float)duration_ns;
+    if (link_bytes == 0) {
+        equivalent->resident_ns = MIN(equivalent->resident_ns, lasted_ns);
+        return;
+    }
+    float estimated_ns = (float)((double)link_bytes * slowdown->ns_per_byte);
+    equivalent->inferred_ns = MIN(equivalent->inferred_ns, MAX(lasted_ns - estimated_ns, 0));
+    float on_device_ns = equivalent->resident_ns != FLT_MAX ? equivalent->resident_ns : equivalent->inferred_ns;
+    slowdown->correction_ns += MAX(lasted_ns - on_device_ns, 0) - estimated_ns;
+}

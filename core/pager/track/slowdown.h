@@ -1,0 +1,38 @@
+/* How much longer launches take because they use host pages in place, over PCIe. Only the report
+ * reads this.
+ *
+ * A launch that uses much in place is timed. From its time is taken that of an *equivalent* launch,
+ * of the same kernel on as many bytes, whose pages were all on the device. A model's layers repeat,
+ * so there mostly is one. Where there is none, as for a CUDA graph, and for launches that are too
+ * small to time, the bytes are charged at the rate that the probe measured. */
+#ifndef MEMSHIM_CORE_PAGER_TRACK_SLOWDOWN_H
+#define MEMSHIM_CORE_PAGER_TRACK_SLOWDOWN_H
+
+#include "core/pager/pager.h"
+
+enum { EQUIVALENTS = 2048 };
+
+struct slowdown {
+    double ns_per_byte;
+    /* The total is the sum of these. The first grows as launches are submitted, and the second as
+     * their timings are read. */
+    double estimated_ns, correction_ns;
+    bool is_unknown; /* work has named an arena, of which it may use any part */
+    struct equivalent {
+        uint32_t key;
+        uint32_t resident_count; /* of the launches with nothing in place that were timed */
+        float resident_ns;       /* the shortest of them */
+        float inferred_ns; /* the shortest of the others, less the estimate for its bytes in place */
+    } equivalents[EQUIVALENTS];
+};
+
+/* The indices of a timed launch's notes. */
+enum { SLOWDOWN_NOTE_KEY, SLOWDOWN_NOTE_LINK_BYTES };
+
+/* Counts a launch that sends `link_bytes` over PCIe, and returns whether to time it. Equivalent
+ * launches have the same key. */
+bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes);
+void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
+                       uint64_t duration_ns);
+
+#endif
