@@ -92,9 +92,10 @@ static void add_extent(struct scan *scan, struct space *space, struct extent *ex
     bool is_used = touch.use.passes > 0;
     /* How much of it is read again and again is not known. */
     touch.use.passes = is_used;
-    if (is_used && extent->kind == EXTENT_PLAIN &&
-        extent->end - extent->start > view->capacity * view->page_bytes) {
-        space->slowdown.is_unknown = true;
+    bool is_plain = is_used && extent->kind == EXTENT_PLAIN;
+    bool is_too_large = extent->end - extent->start > view->capacity * view->page_bytes;
+    space->slowdown.has_arenas |= is_plain && (is_too_large || touch.start != extent->start);
+    if (is_plain && is_too_large) {
         add_allocation(scan, space, extent->allocation);
         uint64_t end = MIN(extent->end, ROUND_UP(touch.start + 1, view->page_bytes));
         add_within(scan, space, extent, touch.start, end, &touch);

@@ -146,7 +146,8 @@ struct used {
 
 /* Rules 1 and 7: maps the pages that the work may touch, stops them from moving until the work is
  * done, and makes new tensors live. */
-static bool claim_pages(const struct claims *claims, const struct launch *launch, struct used *used) {
+static bool claim_pages(const struct claims *claims, const struct launch *launch,
+                        struct used *used) {
     bool mapped = true;
     FOR_EACH_CLAIM (claim, claims) {
         used->bytes += claim_is_used(claim) ? claim->end - claim->start : 0;
@@ -199,8 +200,10 @@ static void time_launch(const struct pager *pager, struct launch *launch, struct
         used.link_bytes = launch->count_link_bytes(launch->graph);
     }
     if (slowdown_add_launch(&home->slowdown, key, used.link_bytes)) {
-        bool is_sample = used.host_bytes >= TIMED_IN_PLACE_BYTES && pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0;
-        launch->own_span = stopwatch_start(stopwatch, launch->tracker->stream, SPAN_LAUNCH, is_sample ? used.host_bytes : 0);
+        bool is_sample = used.host_bytes >= TIMED_IN_PLACE_BYTES &&
+                         pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0;
+        launch->own_span = stopwatch_start(stopwatch, launch->tracker->stream, SPAN_LAUNCH,
+                                           is_sample ? used.host_bytes : 0);
         stopwatch_note(stopwatch, launch->own_span, SLOWDOWN_NOTE_KEY, key);
         stopwatch_note(stopwatch, launch->own_span, SLOWDOWN_NOTE_LINK_BYTES, used.link_bytes);
     }
@@ -278,7 +281,8 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
         const struct policy_view *view = &home->pages.view;
         history_set_live_pages(home->history, view->live_pages);
         if (launch->scanned) {
-            home->most_overflow = MAX(home->most_overflow, (uint32_t)saturating_sub(view->live_pages, view->capacity));
+            home->most_overflow = MAX(home->most_overflow,
+                                      (uint32_t)saturating_sub(view->live_pages, view->capacity));
         }
     }
     if (home != NULL && launch->is_collective) {

@@ -41,7 +41,8 @@ enum span_kind {
     SPAN_UNBOUNDED_STALL,
     SPAN_MARK,       /* an instant, for the trace */
     SPAN_STEP,       /* one at the end of a step */
-    SPAN_LAUNCH, /* the work itself; its bytes are those on the host, if it is a sample of their rate */
+    SPAN_LAUNCH,     /* the work itself; its bytes are those on the host, if it is a sample of their
+                        rate */
     SPAN_REMAP,      /* the calls that end a move, timed on a stream that is idle */
     SPAN_COLLECTIVE, /* its kernel, which includes the wait for the other ranks */
     SPAN_KINDS,
@@ -207,8 +208,9 @@ struct launch {
     bool is_collective;   /* it runs until the other ranks have launched theirs */
     bool scanned;         /* set by the announcement */
     bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
-    /* For a graph: what its kernels send over PCIe by using host pages. Ranges that they share count once
-     * in a footprint, so that cannot say. The pager asks once it has fetched what it will. */
+    /* For a graph: what its kernels send over PCIe by using host pages. Ranges that they share
+     * count once in a footprint, so that cannot say. The pager asks once it has fetched what it
+     * will. */
     uint64_t (*count_link_bytes)(const void *graph);
     const void *graph;
     uint64_t own_span, collective_span; /* the pager's own */
@@ -393,8 +395,8 @@ struct pager_meters {
     uint64_t moved_bytes[TIERS], in_place_bytes;
     uint64_t stalled_ns, collective_ns;
     uint64_t pinned_bytes;
-    /* What use in place has cost: an estimate for the work submitted so far, and what the timings that have
-     * been read add to that. */
+    /* What use in place has cost: an estimate for the work submitted so far, and what the timings
+     * that have been read add to that. */
     double in_place_estimate_ns, in_place_correction_ns;
     uint64_t span_ns; /* from each device's first move to its last */
 };
@@ -419,7 +421,7 @@ struct pager_statistics {
     uint64_t span_ns;
     uint64_t run_ns; /* from each device's first launch to its latest timing */
     double in_place_ns;
-    bool is_in_place_unknown;
+    bool has_arenas; /* work has pointed into an allocation, of which it may use any part */
     uint64_t least_host_bytes; /* the most by which the live pages have exceeded the device */
     const struct trim_log *trims;
 };

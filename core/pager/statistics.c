@@ -27,8 +27,9 @@ static void add_moves(struct pager_statistics *totals, const struct space *space
     totals->peak_copy_bytes += space->pages.frames.most_copies * space->pages.view.page_bytes;
     totals->in_place_bytes += space->in_place_bytes;
     totals->in_place_ns += space->slowdown.estimated_ns + space->slowdown.correction_ns;
-    totals->is_in_place_unknown |= space->slowdown.is_unknown;
-    totals->run_ns += (uint64_t)MAX(space->migrator.stopwatch.origin_ns, (double)space->migrator.stopwatch.last_ns);
+    totals->has_arenas |= space->slowdown.has_arenas;
+    totals->run_ns += (uint64_t)MAX(space->migrator.stopwatch.origin_ns,
+                                    (double)space->migrator.stopwatch.last_ns);
     totals->least_host_bytes += space->most_overflow * space->pages.view.page_bytes;
     totals->remaps += space->pages.remaps;
     totals->failed_remaps += space->pages.failed_remaps;

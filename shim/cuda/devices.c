@@ -67,8 +67,9 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
                  "checks nothing there",
                  device);
     }
-    return pager_add_device(process.pager, device, limits, page_bytes,
-                            policies[process.options.policy], (struct card_traits){verdict->can_digest, verdict->in_place_ns_per_byte})
+    return pager_add_device(
+               process.pager, device, limits, page_bytes, policies[process.options.policy],
+               (struct card_traits){verdict->can_digest, verdict->in_place_ns_per_byte})
                ? NULL
                : "there is no memory or address space for the page table";
 }

@@ -54,7 +54,8 @@ void replay_note_captured(uint64_t start, uint64_t end, unsigned passes) {
         captured = grown;
         captured_capacity = capacity;
     }
-    captured[captured_count++] = (struct captured_range){start, end, (double)(end - start) * passes};
+    captured[captured_count++] =
+        (struct captured_range){start, end, (double)(end - start) * passes};
 }
 
 static struct record *find(const void *handle) {
@@ -120,7 +121,9 @@ uint64_t replay_link_bytes(const void *handle) {
     double bytes = 0;
     for (size_t i = 0; record != NULL && i < record->count; i++) {
         const struct captured_range *range = &record->ranges[i];
-        bytes += range->link_bytes * (double)pager_bytes_on_host(process.pager, range->start, range->end) / (double)(range->end - range->start);
+        bytes += range->link_bytes *
+                 (double)pager_bytes_on_host(process.pager, range->start, range->end) /
+                 (double)(range->end - range->start);
     }
     return (uint64_t)bytes;
 }

@@ -106,10 +106,13 @@ bool exit_write_report(const char *path) {
     return process_take_soon(try_writing) && write_while_running(path);
 }
 
+enum ending { ENDS_IN_ORDER, ENDS_AT_ONCE, ENDS_BY_SIGNAL };
+
 /* If a signal interrupted this thread inside the shim, it has the lock and will not resume. The
  * figures may then be one update short, but the lists that the report walks are whole at any point.
  */
-static void finish(bool may_look_up) {
+static void finish(enum ending ending) {
+    bool may_look_up = ending == ENDS_IN_ORDER;
     bool had_lock = lock_is_held;
     if (!__atomic_load_n(&armed, __ATOMIC_ACQUIRE) || getpid() != own_pid ||
         __atomic_exchange_n(&finished, true, __ATOMIC_ACQ_REL) || !process_take_soon(try_writing)) {
@@ -126,6 +129,7 @@ static void finish(bool may_look_up) {
     if (!had_lock) {
         tracing_flush();
     }
+    record_run()->has_finished = ending != ENDS_BY_SIGNAL;
     if (has_used_memory()) {
         struct json json = render();
         bool saved = report_path[0] != '\0' && save(&json);
@@ -140,11 +144,11 @@ static void finish(bool may_look_up) {
 
 /* Frames are looked up only here, since the other ways out may be inside a signal handler. */
 __attribute__((destructor)) static void finish_in_order(void) {
-    finish(true);
+    finish(ENDS_IN_ORDER);
 }
 
 __attribute__((visibility("default"))) void _exit(int status) {
-    finish(false);
+    finish(ENDS_AT_ONCE);
     for (;;) {
         syscall(SYS_exit_group, status);
     }
@@ -159,7 +163,7 @@ static void on_signal(int number) {
     int saved_errno = errno;
     struct sigaction current;
     if (sigaction(number, NULL, &current) == 0 && current.sa_handler == on_signal) {
-        finish(false);
+        finish(ENDS_BY_SIGNAL);
         signal(number, SIG_DFL);
         raise(number);
     }

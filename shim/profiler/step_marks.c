@@ -77,9 +77,11 @@ void step_marks_passed(int device, const struct timed_span *span, uint64_t start
         return;
     }
     struct pager_meters meters = pager_meters(process.pager);
-    step_times_add(times, span->notes[NOTE_RULE],
-                   (struct step_mark){
-                       span->notes[NOTE_STEPS], start_ns, meters.stalled_ns,
-                       span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE],
-                       span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES], (double)span->notes[NOTE_IN_PLACE_NS] + meters.in_place_correction_ns, span->notes[NOTE_LAUNCH]});
+    step_times_add(
+        times, span->notes[NOTE_RULE],
+        (struct step_mark){span->notes[NOTE_STEPS], start_ns, meters.stalled_ns,
+                           span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE],
+                           span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES],
+                           (double)span->notes[NOTE_IN_PLACE_NS] + meters.in_place_correction_ns,
+                           span->notes[NOTE_LAUNCH]});
 }

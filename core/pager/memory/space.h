@@ -44,7 +44,7 @@ struct space {
     uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
     uint64_t in_place_bytes;
-    uint32_t most_overflow; /* in live pages, at any launch */
+    uint32_t most_overflow;                         /* in live pages, at any launch */
     uint64_t allocations_made, allocations_reusing; /* the latter needed no new frame */
     uint64_t newly_backed_bytes;
     uint64_t tensor_bytes;

@@ -27,7 +27,8 @@ bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_
 
 void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
                        uint64_t duration_ns) {
-    struct equivalent *equivalent = equivalent_of(slowdown, (uint32_t)span->notes[SLOWDOWN_NOTE_KEY]);
+    struct equivalent *equivalent =
+        equivalent_of(slowdown, (uint32_t)span->notes[SLOWDOWN_NOTE_KEY]);
     uint64_t link_bytes = span->notes[SLOWDOWN_NOTE_LINK_BYTES];
     float lasted_ns = (float)duration_ns;
     if (link_bytes == 0) {
@@ -36,6 +37,7 @@ void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
     }
     float estimated_ns = (float)((double)link_bytes * slowdown->ns_per_byte);
     equivalent->inferred_ns = MIN(equivalent->inferred_ns, MAX(lasted_ns - estimated_ns, 0));
-    float on_device_ns = equivalent->resident_ns != FLT_MAX ? equivalent->resident_ns : equivalent->inferred_ns;
+    float on_device_ns =
+        equivalent->resident_ns != FLT_MAX ? equivalent->resident_ns : equivalent->inferred_ns;
     slowdown->correction_ns += MAX(lasted_ns - on_device_ns, 0) - estimated_ns;
 }

@@ -17,12 +17,13 @@ struct slowdown {
     /* The total is the sum of these. The first grows as launches are submitted, and the second as
      * their timings are read. */
     double estimated_ns, correction_ns;
-    bool is_unknown; /* work has named an arena, of which it may use any part */
+    bool has_arenas; /* work has pointed into an allocation, of which it may use any part */
     struct equivalent {
         uint32_t key;
         uint32_t resident_count; /* of the launches with nothing in place that were timed */
         float resident_ns;       /* the shortest of them */
-        float inferred_ns; /* the shortest of the others, less the estimate for its bytes in place */
+        float
+            inferred_ns; /* the shortest of the others, less the estimate for its bytes in place */
     } equivalents[EQUIVALENTS];
 };
 

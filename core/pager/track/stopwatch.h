@@ -22,7 +22,7 @@ struct timing {
 struct stopwatch {
     const struct timeline *timeline;
     int device;
-    struct pace *pace; /* if there is one, it is told of each timed span */
+    struct pace *pace;         /* if there is one, it is told of each timed span */
     struct slowdown *slowdown; /* is told of each timed launch */
     /* Optional. With it, every copy is timed and not only a sample. */
     span_listener *listener;

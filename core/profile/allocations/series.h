@@ -49,7 +49,7 @@ struct correction {
 struct meters {
     uint64_t live_bytes[TIERS]; /* in whole pages */
     uint64_t moved_bytes[TIERS];
-    uint64_t stalled_ns;
+    uint64_t stalled_ns, pinned_bytes;
 };
 
 /* The fullest instant in a stretch of launches, and the meters at the stretch's end. */

@@ -3,6 +3,9 @@
 
 #define BOUND_SHARE 0.2
 #define SATURATED_SHARE 0.6
+/* Losses on several streams can add up to more than the time, and a speed of 0 means "not known".
+ */
+#define MOST_LOST_SHARE 0.995
 
 const char *const bottleneck_keys[] = {
     [BOUND_BY_LINK] = "link", [BOUND_BY_BURSTS] = "bursts", [BOUND_BY_NO_OVERLAP] = "no_overlap"};
@@ -37,46 +40,40 @@ bool findings_expected_traffic(const struct findings *findings, const struct run
     return true;
 }
 
-void findings_add_cost(struct findings *findings) {
+/* What the GPU lost: in the whole run, and in a step. */
+static void find_losses(struct findings *findings) {
     struct offload_cost *cost = &findings->cost;
     const struct pager_statistics *totals = &findings->totals;
-    uint64_t steps = findings->steps;
-    const struct span_totals *spans = totals->spans;
-    const uint64_t *moved = totals->moved_bytes;
-    uint64_t copy_ns =
-        spans[SPAN_COPY_TO_DEVICE].duration_ns + spans[SPAN_COPY_TO_HOST].duration_ns;
-    cost->traffic_bytes =
-        steps > 0 ? (moved[TIER_DEVICE] + moved[TIER_HOST] + totals->in_place_bytes) / steps : 0;
     const struct steady_step *steady = &findings->steady;
-    cost->is_steady = steady->step_ns > 0;
-    if (cost->is_steady) {
-        cost->traffic_bytes = (uint64_t)(steady->moved_bytes + steady->in_place_bytes);
-    }
-    cost->is_timed = copy_ns > 0 && totals->span_ns > 0;
-    if (!cost->is_timed) {
-        return;
-    }
-    cost->link_bytes_per_ns =
-        (double)(spans[SPAN_COPY_TO_DEVICE].bytes + spans[SPAN_COPY_TO_HOST].bytes) /
-        (double)copy_ns;
-    cost->stalled_ns =
-        (double)(spans[SPAN_STALL].duration_ns + spans[SPAN_UNBOUNDED_STALL].duration_ns);
+    cost->stalled_ns = (double)(totals->spans[SPAN_STALL].duration_ns +
+                                totals->spans[SPAN_UNBOUNDED_STALL].duration_ns);
     cost->in_place_ns = MAX(totals->in_place_ns, 0);
-    double copying_ns = (double)MAX(moved[TIER_DEVICE], moved[TIER_HOST]) / cost->link_bytes_per_ns;
-    cost->lost_share = MIN((cost->stalled_ns + cost->in_place_ns) / (double)totals->span_ns, 1);
-    cost->link_share = MIN((copying_ns + cost->in_place_ns) / (double)totals->span_ns, 1);
-    cost->step_lost_share = cost->lost_share;
-    cost->step_link_share = cost->link_share;
-    cost->step_lost_ns = steps > 0 ? (cost->stalled_ns + cost->in_place_ns) / (double)steps : 0;
+    double lost_ns = cost->stalled_ns + cost->in_place_ns;
+    cost->lost_share = MIN(lost_ns / (double)MAX(totals->span_ns, 1), 1);
     if (cost->is_steady) {
-        double in_place_ns = steady->in_place_ns;
-        double ns_per_byte = copying_ns / (double)MAX(moved[TIER_DEVICE] + moved[TIER_HOST], 1);
-        cost->step_lost_ns = MIN(steady->stalled_ns + in_place_ns, steady->mean_ns);
-        cost->step_lost_share = cost->step_lost_ns / steady->mean_ns;
-        cost->step_link_share =
-            MIN((ns_per_byte * steady->moved_bytes + in_place_ns) / steady->mean_ns, 1);
+        cost->step_lost_share =
+            MIN((steady->stalled_ns + steady->in_place_ns) / steady->mean_ns, MOST_LOST_SHARE);
+        cost->step_lost_ns = cost->step_lost_share * steady->step_ns;
+    } else {
+        cost->step_lost_share = cost->lost_share;
+        cost->step_lost_ns = findings->steps > 0 ? lost_ns / (double)findings->steps : 0;
     }
-    double unbounded_ns = (double)spans[SPAN_UNBOUNDED_STALL].duration_ns;
+}
+
+/* How busy PCIe was, and whether that explains the loss. */
+static void find_bottleneck(struct findings *findings) {
+    struct offload_cost *cost = &findings->cost;
+    const struct pager_statistics *totals = &findings->totals;
+    const struct steady_step *steady = &findings->steady;
+    const uint64_t *moved = totals->moved_bytes;
+    double copying_ns = (double)MAX(moved[TIER_DEVICE], moved[TIER_HOST]) / cost->link_bytes_per_ns;
+    double ns_per_byte = copying_ns / (double)MAX(moved[TIER_DEVICE] + moved[TIER_HOST], 1);
+    cost->link_share = MIN((copying_ns + cost->in_place_ns) / (double)totals->span_ns, 1);
+    cost->step_link_share =
+        cost->is_steady
+            ? MIN((ns_per_byte * steady->moved_bytes + steady->in_place_ns) / steady->mean_ns, 1)
+            : cost->link_share;
+    double unbounded_ns = (double)totals->spans[SPAN_UNBOUNDED_STALL].duration_ns;
     cost->bottleneck = cost->step_lost_share < BOUND_SHARE        ? BOUND_BY_NOTHING
                        : cost->step_link_share >= SATURATED_SHARE ? BOUND_BY_LINK
                        : 2 * unbounded_ns > cost->stalled_ns + cost->in_place_ns
@@ -84,9 +81,41 @@ void findings_add_cost(struct findings *findings) {
                            : BOUND_BY_BURSTS;
 }
 
-/* With no copy timed there is no rate at which to charge what is used in place. */
+void findings_add_cost(struct findings *findings, const struct run *run) {
+    struct offload_cost *cost = &findings->cost;
+    const struct pager_statistics *totals = &findings->totals;
+    const struct steady_step *steady = &findings->steady;
+    const uint64_t *moved = totals->moved_bytes;
+    uint64_t traffic_bytes = moved[TIER_DEVICE] + moved[TIER_HOST] + totals->in_place_bytes;
+    cost->is_steady = steady->step_ns > 0;
+    cost->traffic_bytes = cost->is_steady ? (uint64_t)(steady->moved_bytes + steady->in_place_bytes)
+                          : findings->steps > 0 ? traffic_bytes / findings->steps
+                                                : 0;
+    cost->is_unknown =
+        totals->has_arenas && totals->host.peak_bytes > 0 && !run->profile->has_tensors;
+    if (cost->is_unknown) {
+        return;
+    }
+    find_losses(findings);
+    const struct span_totals *in = &totals->spans[SPAN_COPY_TO_DEVICE];
+    const struct span_totals *out = &totals->spans[SPAN_COPY_TO_HOST];
+    cost->is_timed = in->duration_ns + out->duration_ns > 0 && totals->span_ns > 0;
+    if (cost->is_timed) {
+        cost->link_bytes_per_ns =
+            (double)(in->bytes + out->bytes) / (double)(in->duration_ns + out->duration_ns);
+        find_bottleneck(findings);
+    }
+}
+
 double findings_steady_speed(const struct findings *findings) {
     const struct offload_cost *cost = &findings->cost;
-    bool is_free = findings->totals.host.peak_bytes == 0;
-    return cost->is_steady && (cost->is_timed || is_free) ? 1 - cost->step_lost_share : 0;
+    return cost->is_steady && !cost->is_unknown ? 1 - cost->step_lost_share : 0;
+}
+
+double findings_run_speed(const struct findings *findings) {
+    const struct offload_cost *cost = &findings->cost;
+    double run_ns = (double)findings->totals.run_ns;
+    return run_ns > 0 && !cost->is_unknown
+               ? 1 - MIN((cost->stalled_ns + cost->in_place_ns) / run_ns, MOST_LOST_SHARE)
+               : 0;
 }

@@ -207,7 +207,7 @@ static struct findings *begin_findings(const struct run *run) {
 
 const struct findings *findings_in_brief(const struct run *run) {
     struct findings *findings = begin_findings(run);
-    findings_add_cost(findings);
+    findings_add_cost(findings, run);
     return findings;
 }
 
@@ -217,6 +217,6 @@ const struct findings *findings_of(const struct run *run) {
     find_batch(findings, run);
     find_layers(findings, run);
     findings_add_sharding(findings, run);
-    findings_add_cost(findings);
+    findings_add_cost(findings, run);
     return findings;
 }

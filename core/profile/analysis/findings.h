@@ -38,7 +38,9 @@ enum bottleneck { BOUND_BY_NOTHING, BOUND_BY_LINK, BOUND_BY_BURSTS, BOUND_BY_NO_
 extern const char *const bottleneck_keys[];
 
 struct offload_cost {
-    bool is_timed;
+    /* Without tensor events, it is not known which of an arena's pages a kernel uses. */
+    bool is_unknown;
+    bool is_timed; /* it is known, and copies have been timed */
     double link_bytes_per_ns;
     double stalled_ns, in_place_ns;
     double lost_share, link_share; /* of the time from the first move to the last */
@@ -75,10 +77,12 @@ const struct findings *findings_in_brief(const struct run *run);
 
 /* Its last two parts. */
 void findings_add_sharding(struct findings *findings, const struct run *run);
-void findings_add_cost(struct findings *findings);
+void findings_add_cost(struct findings *findings, const struct run *run);
 
 /* As a share of the speed on a card that is large enough; 0 if it is not known. */
 double findings_steady_speed(const struct findings *findings);
+/* The same for the whole run, from its first launch on. */
+double findings_run_speed(const struct findings *findings);
 
 /* The role under which a buffer's bytes are shown, and a snapshot in those terms. */
 enum role findings_shown_role(const struct findings *findings, enum role role);

@@ -10,7 +10,7 @@ struct pager_statistics run_totals(const struct run *run) {
 
 struct meters run_meters(const struct run *run) {
     struct pager_meters paged = pager_meters(run->pager);
-    struct meters meters = {.stalled_ns = paged.stalled_ns};
+    struct meters meters = {.stalled_ns = paged.stalled_ns, .pinned_bytes = paged.pinned_bytes};
     for (enum tier tier = 0; tier < TIERS; tier++) {
         meters.live_bytes[tier] = paged.live_bytes[tier];
         meters.moved_bytes[tier] = paged.moved_bytes[tier];

@@ -77,6 +77,7 @@ struct run {
     uint64_t elsewhere_bytes;   /* of a card, that other programs held when it was last short */
     bool has_uncounted_modules; /* a census was due, and there was no time for it */
     bool has_too_many_models;
+    bool has_finished;  /* the program has ended by itself, and not by a signal */
     bool has_segments;  /* PyTorch's expandable ones */
     bool has_jax_arena; /* JAX asked for memory with cuMemCreate */
     char warnings[WARNINGS][WARNING_BYTES];

@@ -66,3 +66,16 @@ struct steady_step step_times_steady(const struct step_times *times) {
     }
     return steady;
 }
+
+const struct step_mark *step_times_after(const struct step_times *times,
+                                         const struct step_mark *mark) {
+    uint64_t kept = MIN(times->count, KEPT_MARKS);
+    for (uint64_t i = 0; i < 2 * kept; i++) {
+        const struct step_mark *next =
+            i < kept ? &times->first[i] : mark_ago(times, 2 * kept - 1 - i);
+        if (mark == NULL || next->launch > mark->launch) {
+            return next;
+        }
+    }
+    return NULL;
+}

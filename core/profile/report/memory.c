@@ -1,7 +1,7 @@
 #include "core/profile/analysis/wording.h"
 #include "core/profile/report/sections.h"
 
-enum { METER_COLUMNS = 5 };
+enum { METER_COLUMNS = 6 };
 
 static void write_by_role(struct json *json, const struct findings *findings,
                           const uint64_t bytes[ROLES]) {
@@ -203,10 +203,20 @@ static void write_shortage(struct json *json, const struct run *run,
     json_close(json, '}');
 }
 
+static void write_step_ends(struct json *json, const struct step_times *times) {
+    json_open(json, "step_ends", '[');
+    for (const struct step_mark *mark = NULL;
+         times->has_origin && (mark = step_times_after(times, mark)) != NULL;) {
+        uint64_t row[] = {mark->steps, mark->launch, saturating_sub(mark->at_ns, times->origin_ns)};
+        json_row(json, row, COUNT(row));
+    }
+    json_close(json, ']');
+}
+
 static void write_timeline(struct json *json, const struct run *run,
                            const struct findings *findings) {
-    static const char *const meter_keys[METER_COLUMNS] = {"device", "host", "to_device", "to_host",
-                                                          "stalled_ns"};
+    static const char *const meter_keys[METER_COLUMNS] = {"device",  "host",       "to_device",
+                                                          "to_host", "stalled_ns", "pinned"};
     const struct series *series = &run->profile->buffers.series;
     json_open(json, "timeline", '{');
     json_open(json, "columns", '[');
@@ -224,13 +234,15 @@ static void write_timeline(struct json *json, const struct run *run,
                                                    meters.live_bytes[TIER_HOST],
                                                    meters.moved_bytes[TIER_DEVICE],
                                                    meters.moved_bytes[TIER_HOST],
-                                                   meters.stalled_ns};
+                                                   meters.stalled_ns,
+                                                   meters.pinned_bytes};
         for (enum role role = 0; role < ROLES; role++) {
             row[1 + role] = shown.bytes[role];
         }
         json_row(json, row, COUNT(row));
     }
     json_close(json, ']');
+    write_step_ends(json, &run->step_times);
     json_close(json, '}');
 }
 

@@ -39,6 +39,8 @@ static void write_stats(struct json *json, const struct run *run,
     json_number_if(json, "peak_tensor_bytes", run->tensors.peak_bytes, run->tensors.peak_bytes > 0);
     json_number(json, "peak_device_bytes", totals->peak_device_bytes);
     json_number(json, "peak_host_bytes", totals->host.peak_bytes);
+    json_number_if(json, "least_host_bytes", MIN(totals->least_host_bytes, totals->host.peak_bytes),
+                   totals->has_managed);
     json_number(json, "peak_unmanaged_bytes", run->unmanaged.peak_bytes);
     json_number(json, "bytes_to_host", totals->moved_bytes[TIER_HOST]);
     json_number(json, "bytes_to_device", totals->moved_bytes[TIER_DEVICE]);
@@ -107,6 +109,14 @@ static void write_steps(struct json *json, const struct findings *findings) {
     json_ratio(json, "steady_speed", speed, speed > 0);
     json_number_if(json, "warm_up_steps", steady->warm_up_steps, steady->warm_up_steps > 0);
     json_seconds(json, "warm_up_seconds", (double)steady->warm_up_ns);
+    double run_speed = findings_run_speed(findings);
+    json_seconds(json, "run_seconds", (double)findings->totals.run_ns);
+    json_ratio(json, "run_speed", run_speed, run_speed > 0);
+    json_text(json, "speed_note",
+              findings->cost.is_unknown
+                  ? "The program keeps many buffers in one allocation and sends no tensor events. "
+                    "So it is not known which host pages its kernels use, nor what that costs."
+                  : NULL);
     json_text(json, "note", findings->steps_note);
     json_close(json, '}');
 }
@@ -244,6 +254,7 @@ void report_write_json(struct json *json, const struct run *run, name_frames *na
     json_number(json, "schema_version", REPORT_SCHEMA_VERSION);
     json_text(json, "memshim_version", MEMSHIM_VERSION);
     json_bool(json, "simulated", run->simulated_profile != NULL);
+    json_bool(json, "finished", run->has_finished);
     write_warnings(json, run);
     write_config(json, run, &findings->totals);
     write_stats(json, run, &findings->totals);

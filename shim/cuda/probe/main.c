@@ -105,7 +105,8 @@ static CUresult run(int trial) {
         struct frame_place host = trials_place(&trials, trial, device);
         struct frame_kind kind = trials_frames(&trials, device);
         trials.remap_kib = pace_remap_kib(&kind.device, device, page, frame_granule_bytes(&host));
-        trials.in_place_ns_per_mib = pace_in_place_ns_per_mib(kernel, page, frame_granule_bytes(&host));
+        trials.in_place_ns_per_mib =
+            pace_in_place_ns_per_mib(kernel, page, frame_granule_bytes(&host));
     }
     return CUDA_SUCCESS;
 }

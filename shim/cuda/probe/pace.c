@@ -47,7 +47,8 @@ uint32_t pace_remap_kib(const struct frame_place *place, int device, CUdeviceptr
     return is_well ? (uint32_t)MIN((float)copied_bytes / KIB * remap_ms / copy_ms, MOST_KIB) : 0;
 }
 
-/* The time of a kernel that reads next to nothing is taken off, which leaves out the launch itself. */
+/* The time of a kernel that reads next to nothing is taken off, which leaves out the launch itself.
+ */
 uint32_t pace_in_place_ns_per_mib(CUfunction kernel, CUdeviceptr host_page, uint64_t host_bytes) {
     const uint64_t sizes[] = {sizeof(uint32_t), host_bytes};
     float shortest_ms[] = {FLT_MAX, FLT_MAX};
@@ -58,7 +59,8 @@ uint32_t pace_in_place_ns_per_mib(CUfunction kernel, CUdeviceptr host_page, uint
                    works(REAL(cuMemAlloc_v2)(&target, host_bytes));
     for (int round = 0; is_well && round < 2 * ROUNDS; round++) {
         struct kernel_copy copy = {{target, 0, 0}, {host_page, 0, 0}, sizes[round % 2], 1, 1, 0};
-        is_well = works(REAL(cuEventRecord)(events[0], NULL)) && works(copy_kernel_launch(kernel, copy, NULL)) &&
+        is_well = works(REAL(cuEventRecord)(events[0], NULL)) &&
+                  works(copy_kernel_launch(kernel, copy, NULL)) &&
                   keep_shortest(events, &shortest_ms[round % 2]);
     }
     float ns = MAX(shortest_ms[1] - shortest_ms[0], 0) * (float)MILLISECOND_NS;

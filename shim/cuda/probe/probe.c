@@ -109,10 +109,11 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
             is_kept = kept_write(path, &trials);
         }
     }
-    *verdict = (struct probe_verdict){.frames = trials_frames(&trials, device),
-                                      .remap_bytes = trials.remap_kib * KIB,
-.in_place_ns_per_byte = (double)trials.in_place_ns_per_mib / MIB,
-                                      .can_digest = trials.outcomes[TRIAL_DIGEST] == PASSED,
-                                      .remaps_overlap = trials.outcomes[TRIAL_OVERLAP] == PASSED};
+    *verdict =
+        (struct probe_verdict){.frames = trials_frames(&trials, device),
+                               .remap_bytes = trials.remap_kib * KIB,
+                               .in_place_ns_per_byte = (double)trials.in_place_ns_per_mib / MIB,
+                               .can_digest = trials.outcomes[TRIAL_DIGEST] == PASSED,
+                               .remaps_overlap = trials.outcomes[TRIAL_OVERLAP] == PASSED};
     judge(&trials, is_kept, verdict);
 }

@@ -12,9 +12,9 @@ struct probe_verdict {
     char failure[320];        /* why the device cannot be managed; empty if it can */
     uint64_t remap_bytes;     /* what PCIe copies in the time of one remap; 0 if it is not known */
     double in_place_ns_per_byte; /* for a kernel that reads a host page; 0 if it is not known */
-    bool can_digest;          /* the digest kernel gave the right answer */
-    bool remaps_overlap;      /* the virtual memory calls did not wait for a running kernel */
-    bool is_unsure;           /* the trials could not be finished */
+    bool can_digest;             /* the digest kernel gave the right answer */
+    bool remaps_overlap;         /* the virtual memory calls did not wait for a running kernel */
+    bool is_unsure;              /* the trials could not be finished */
 };
 
 struct probe_request {

@@ -117,7 +117,8 @@ static void print_advice(json_t *const reports[2]) {
 
 static void print_diff(json_t *const reports[2]) {
     for (int side = 0; side < 2; side++) {
-        printf("%c: %s%s\n", 'A' + side, reader_text(reports[side], "file").text,
+        printf("%c: %s%s%s\n", 'A' + side, reader_text(reports[side], "file").text,
+               reader_is_unfinished(reports[side]) ? " (unfinished)" : "",
                json_is_true(reader_at(reports[side], "simulated"))
                    ? " (simulated: its times are modelled)"
                    : "");

@@ -21,6 +21,11 @@ json_t *reader_at(const json_t *object, const char *path);
 double reader_number(const json_t *object, const char *path);
 /* Empty if it is unknown. */
 struct cell reader_text(const json_t *object, const char *path);
+/* Older reports do not say. */
+static inline bool reader_is_unfinished(const json_t *report) {
+    return json_is_false(reader_at(report, "finished"));
+}
+
 /* Its Python line, or else its first native frame that has a name. */
 struct cell reader_site(const json_t *site);
 struct cell reader_frame(const json_t *frame);

@@ -45,7 +45,8 @@ static void print_ranks(const json_t *reports) {
             sums[column] = bytes < 0 || sums[column] < 0 ? -1 : sums[column] + bytes;
             printf("%11s", cell_size(bytes).text);
         }
-        printf("  %s%s\n", basename(TEXT(report, "file")),
+        printf("  %s%s%s\n", basename(TEXT(report, "file")),
+               reader_is_unfinished(report) ? " (unfinished)" : "",
                json_is_true(reader_at(report, "simulated")) ? " (simulated)" : "");
     }
     printf("%-5s", "all");
@@ -85,6 +86,12 @@ static void print_steps(const json_t *steps) {
         printf(" to step %s, loading and pinning included", WHOLE(steps, "warm_up_steps"));
     }
     putchar('\n');
+    if (reader_number(steps, "run_seconds") >= 0) {
+        printf("  whole run       %10s    speed       %10s\n",
+               cell_seconds(reader_number(steps, "run_seconds")).text,
+               cell_percent(reader_number(steps, "run_speed")).text);
+    }
+    print_wrapped(2, TEXT(steps, "speed_note"));
     print_wrapped(2, TEXT(steps, "note"));
 }
 
@@ -93,6 +100,9 @@ static void print_head(const json_t *report) {
            TEXT(report, "config.card"), TEXT(report, "config.mode"));
     if (json_is_true(reader_at(report, "simulated"))) {
         puts("SIMULATED: this ran on simgpu. Its times are modelled, not measured.");
+    }
+    if (reader_is_unfinished(report)) {
+        puts("UNFINISHED: the job was killed or is still running. This covers only its start.");
     }
     if (json_is_string(reader_at(report, "config.observe_reason"))) {
         printf("It only observed, since %s.\n", TEXT(report, "config.observe_reason"));
@@ -104,6 +114,12 @@ static void print_head(const json_t *report) {
            SIZE(report, "config.device_limit_bytes"));
     printf("  on the host     %10s    its limit   %10s\n", SIZE(report, "stats.peak_host_bytes"),
            SIZE(report, "config.host_limit_bytes"));
+    double least_bytes = reader_number(report, "stats.least_host_bytes");
+    double pinned_bytes = reader_number(report, "stats.peak_host_bytes");
+    if (least_bytes >= 0 && pinned_bytes > 0) {
+        printf("  The job needs at least %s of host RAM, and pinned %s more for speed.\n",
+               cell_size(least_bytes).text, cell_size(pinned_bytes - least_bytes).text);
+    }
 }
 
 static double bytes_of_role(const json_t *object, enum role role) {

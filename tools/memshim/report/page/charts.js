@@ -58,8 +58,20 @@ function frame({ width, height, top, format, label }) {
   return { svg, left, bottom, y, drawLimit };
 }
 
+// Labels along the bottom, each a launch and a text. They are steps with their times, as evenly
+// spaced as the timed steps allow. A report that has no timed steps has only its launches.
+function timeTicks(stepEnds, lastLaunch, most) {
+  const ticks = [];
+  for (const [step, launch, ns] of stepEnds) {
+    if (launch - (ticks.at(-1)?.[0] ?? 0) >= lastLaunch / most && launch <= lastLaunch) {
+      ticks.push([launch, `step ${count(step)}, ${seconds(ns / 1e9)}`]);
+    }
+  }
+  return ticks.length > 0 ? ticks : [[lastLaunch, `${count(lastLaunch)} launches`]];
+}
+
 // Stacked areas over launches. Pointing at the chart puts that sample's values in the legend.
-function areaChart({ label, launches, series, format, limit, width }) {
+function areaChart({ label, launches, stepEnds, series, format, limit, width }) {
   const shown = series.filter((one) => one.values.some((value) => value > 0));
   if (shown.length === 0 || launches.length < 2) return null;
   const totals = launches.map((_, i) => shown.reduce((sum, one) => sum + one.values[i], 0));
@@ -78,10 +90,13 @@ function areaChart({ label, launches, series, format, limit, width }) {
     below = above;
   }
   if (hasLimit) drawLimit(limit);
-  svg.append(
-    element("text", { x: left, y: bottom + 17 }, "0"),
-    element("text", { x: width, y: bottom + 17, "text-anchor": "end" }, `${count(last)} launches`),
-  );
+  svg.append(element("text", { x: left, y: bottom + 17 }, "0"));
+  for (const [launch, words] of timeTicks(stepEnds, last, (width - left) / 135)) {
+    svg.append(
+      element("line", { class: "tick", x1: x(launch), x2: x(launch), y1: bottom, y2: bottom + 18 }),
+      element("text", { x: x(launch) - 4, y: bottom + 17, "text-anchor": "end" }, words),
+    );
+  }
   const key = element("div", { class: "legend" }, legend(shown));
   svg.addEventListener("pointermove", (event) => {
     const box = svg.getBoundingClientRect();

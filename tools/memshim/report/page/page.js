@@ -19,6 +19,10 @@ const text = (value) => (typeof value === "string" ? value : "");
 const amount = (value) => (known(value) ? value : 0);
 const paragraph = (words, kind = "") => (words ? element("p", { class: kind }, words) : null);
 
+// A name such as model.layers.*.mlp, which may wrap only after a dot.
+const dotted = (name) => element("code", { class: "dotted" },
+  text(name).split(/(?<=\.)/).flatMap((part) => [part, element("wbr", {})]));
+
 function section(id, title, kind, ...children) {
   const content = children.flat().filter(Boolean);
   return content.length === 0
@@ -40,7 +44,8 @@ const increments = (values) => values.map((value, i) => Math.max(value - (values
 
 function overTime(report, label, series, options) {
   const launches = column(report, "launch");
-  return areaChart({ label, launches, series, format: size, width: HALF, ...options });
+  const stepEnds = list(report.timeline?.step_ends).map((row) => list(row).map(amount));
+  return areaChart({ label, launches, stepEnds, series, format: size, width: HALF, ...options });
 }
 
 function figures(report) {
@@ -49,6 +54,7 @@ function figures(report) {
   const shown = [
     [seconds(steps?.steady_seconds), "a steady step"],
     [percent(steps?.steady_speed), "of a large card's speed"],
+    [percent(steps?.run_speed), "over the whole run"],
     [count(steps?.count), byOptimizer ? "optimizer steps" : "steps"],
     [seconds(steps?.warm_up_seconds), "of warm-up"],
     [size(stats.peak_allocated_bytes), "peak allocated"],
@@ -60,7 +66,8 @@ function figures(report) {
   const cells = shown.map(([value, name]) => element("div", {}, element("b", {}, value), name));
   const verdict = text(cost?.explanation);
   return section("figures", "", "wide", element("div", { class: "figures" }, cells),
-    paragraph(verdict && `In short, ${verdict}.`, "soft"), paragraph(text(steps?.note), "soft"));
+    paragraph(verdict && `In short, ${verdict}.`, "soft"),
+    paragraph(text(steps?.speed_note), "soft"), paragraph(text(steps?.note), "soft"));
 }
 
 function siteName(site) {
@@ -115,18 +122,24 @@ function roleTable({ roles }) {
 function modules(report) {
   const fields = ["parameter_bytes", "gradient_bytes", "optimizer_bytes", "activation_bytes"];
   const rows = list(report.modules).slice(0, 12).map((one) =>
-    [element("code", {}, text(one.name)), ...fields.map((field) => size(one[field]))]);
+    [dotted(one.name), ...fields.map((field) => size(one[field]))]);
   return section("modules", "Memory by module", text(report.modules_note),
     table(["module", "parameters", "gradients", "optimizer", "activations"], rows));
 }
 
 function tiers(report) {
+  const { least_host_bytes: least, peak_host_bytes: pinned } = report.stats;
+  const live = column(report, "host");
+  const spare = column(report, "pinned").map((bytes, i) => Math.max(bytes - live[i], 0));
   const series = [
     { name: "device", colour: "#2f6db5", values: column(report, "device") },
-    { name: "host", colour: "#e9a23b", values: column(report, "host") },
+    { name: "host", colour: "#e9a23b", values: live },
+    { name: "also pinned", colour: "#e9a23b66", values: spare },
   ];
   return section("by-tier", "Memory over time, on the device and the host", "",
-    overTime(report, "Memory by tier", series, { limit: report.config.device_limit_bytes }));
+    overTime(report, "Memory by tier", series, { limit: report.config.device_limit_bytes }),
+    known(least) && pinned > 0 && paragraph(`The job needs at least ${size(least)} of host RAM, ` +
+      `and pinned ${size(pinned - least)} more for speed.`, "soft"));
 }
 
 function transfers(report) {
@@ -253,7 +266,8 @@ function ranks(reports, current) {
     const { stats, roles } = report;
     const bytes = [stats.peak_allocated_bytes, stats.peak_device_bytes, stats.peak_host_bytes,
       roles?.parameter_bytes, roles?.gradient_bytes, roles?.optimizer_bytes, stats.bytes_to_host];
-    const name = ` ${text(report.file)}${report.simulated === true ? " (simulated)" : ""}`;
+    const name = ` ${text(report.file)}${report.finished === false ? " (unfinished)" : ""}` +
+      (report.simulated === true ? " (simulated)" : "");
     return [[button, name], ...bytes.map(size)];
   });
   const heads = ["", "peak", "on device", "on host", "parameters", "gradients", "optimizer", "moved out"];
@@ -288,6 +302,8 @@ function show(reports, report) {
       `mode ${text(config.mode)} \u00b7 policy ${text(config.policy)}`, "soft"),
     paragraph(report.simulated === true &&
       "Simulated: this ran on simgpu. Its times are modelled, not measured.", "notice"),
+    paragraph(report.finished === false &&
+      "Unfinished: the job was killed or is still running. This covers only its start.", "notice"),
     paragraph(reason && `It only observed, since ${reason}.`, "notice"),
     element("div", { class: "grid" }, sections)));
 }
