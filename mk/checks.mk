@@ -106,7 +106,7 @@ $(BUILD)/tests/blas%/client.so: tests/process/programs/blas_version.c $(PLAIN_DR
 $(BUILD)/tests/scenarios: $(call objects,tests/scenarios tests/interleavings) $(SUPPORT) $(STAND_INS) $(CHECKED_SHIM) $(BUILD)/tests/constructor.so $(BUILD)/examples/kernels.so
 	@$(LINK) $(UNDER_CHECKED_SHIM) $(LINK_TORCH) -lcriterion
 
-$(BUILD)/tests/ranks: $(call objects,tests/ranks) $(SUPPORT) $(SIMGPU) $(CHECKED_SHIM)
+$(BUILD)/tests/ranks: $(call objects,tests/ranks) $(SUPPORT) $(STAND_INS) $(CHECKED_SHIM)
 	@$(LINK) $(UNDER_CHECKED_SHIM) -L$(BUILD)/simgpu -lncclsim -lcriterion
 
 $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)

@@ -177,6 +177,9 @@ static bool claim_pages(const struct claims *claims, const struct launch *launch
 /* Times how long the work's stream stands idle from now on, after launch number `ahead`. Returns
  * the timed span, or 0. */
 static uint64_t begin_stall(struct space *home, const struct launch *launch, uint64_t ahead) {
+    if (tracker_is_full(launch->tracker)) {
+        return 0;
+    }
     struct stopwatch *stopwatch = &home->migrator.stopwatch;
     uint64_t span = stopwatch_start(stopwatch, launch->tracker->stream,
                                     launch->bounded ? SPAN_STALL : SPAN_UNBOUNDED_STALL, 0);
@@ -199,7 +202,8 @@ static void time_launch(const struct pager *pager, struct launch *launch, struct
     if (launch->graph != NULL) {
         used.link_bytes = launch->count_link_bytes(launch->graph);
     }
-    if (slowdown_add_launch(&home->slowdown, key, used.link_bytes)) {
+    if (slowdown_add_launch(&home->slowdown, key, used.link_bytes) &&
+        !tracker_is_full(launch->tracker)) {
         bool is_sample = used.host_bytes >= TIMED_IN_PLACE_BYTES &&
                          pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0;
         launch->own_span = stopwatch_start(stopwatch, launch->tracker->stream, SPAN_LAUNCH,
@@ -313,7 +317,7 @@ void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
                        launch->collective_span);
     }
     timeline_end(&pager->timeline, launch->tracker, launch->scanned);
-    if (launch->is_kernel && launch->thread != NULL) {
+    if (launch->is_kernel && !launch->prolongs_grace && launch->thread != NULL) {
         lifetimes_launched(pager, launch->thread);
     }
     if (launch->scanned && launch->bounded) {

@@ -20,8 +20,19 @@ void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t mo
     pager->host_budget.most_bytes = most_bytes;
 }
 
+void pager_set_host_part(struct pager *pager, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    pager->host_part_bytes = size_bytes;
+}
+
 void pager_review_host_limit(struct pager *pager) {
     ASSERT_LOCKED();
+    /* Another rank may have given back what this one was refused. */
+    FOR_EACH_SPACE (space, pager) {
+        if (pager->host_part_bytes != 0) {
+            frames_forget_refusals(&space->pages.frames);
+        }
+    }
     struct budget *budget = &pager->host_budget;
     if (budget->limit_bytes < budget->most_bytes) {
         uint64_t bytes = pager->timeline.gpu->host_limit_bytes();

@@ -90,6 +90,9 @@ struct pager *pager_start(struct pager_setup setup);
 void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners listeners);
 /* The limit may later grow to `most_bytes`. */
 void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
+/* Where several ranks share host memory: this rank's equal part. Beyond it, nothing is kept pinned
+ * or reserved merely for speed. */
+void pager_set_host_part(struct pager *pager, uint64_t size_bytes);
 /* For when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
 /* If `limits.most_bytes` is set, the limit follows the card's free memory. Without `can_digest`,
@@ -205,7 +208,10 @@ struct launch {
     uint32_t signature; /* the same for the same kind of work */
     bool bounded;
     bool is_kernel;
-    bool is_collective;   /* it runs until the other ranks have launched theirs */
+    bool is_collective; /* it runs until the other ranks have launched theirs */
+    /* A library has been given pointers for a kernel that it has yet to launch, so this launch does
+     * not count toward the grace period of freed tensors. */
+    bool prolongs_grace;
     bool scanned;         /* set by the announcement */
     bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
     /* For a graph: what its kernels send over PCIe by using host pages. Ranges that they share

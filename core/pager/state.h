@@ -17,7 +17,8 @@ struct pager {
     unsigned context_waits;
     bool is_blind_for_good;
     uint64_t scan_id, last_tracker_id, checks;
-    uint64_t stuck_seq; /* work that already outlasted a deadline */
+    uint64_t host_part_bytes; /* 0 unless other ranks share the host */
+    uint64_t stuck_seq;       /* work that already outlasted a deadline */
     uint64_t deadlines_passed;
     uint64_t pressured_launches, unbounded_launches;
     uint32_t host_delay_s;  /* how long idle host frames are kept; at first, not at all */
@@ -44,6 +45,10 @@ static inline struct allocation *allocation_at(const struct pager *pager, uint64
     const struct space *space = space_at(pager, address);
     const struct extent *extent = space != NULL ? extents_find(&space->extents, address) : NULL;
     return extent != NULL ? extent->allocation : NULL;
+}
+
+static inline bool is_beyond_host_part(const struct pager *pager, uint64_t size_bytes) {
+    return pager->host_part_bytes != 0 && size_bytes > pager->host_part_bytes;
 }
 
 static inline bool any_space_under_pressure(struct pager *pager) {

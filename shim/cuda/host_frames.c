@@ -82,13 +82,6 @@ void host_frames_start(void) {
     }
 }
 
-void host_frames_settle(uint64_t card_bytes) {
-    ASSERT_LOCKED();
-    pager_set_host_limit(process.pager, host_frames_limit_bytes(),
-                         process.options.host_limit.kind == SIZE_BYTES ? 0
-                                                                       : GROWTH_CARDS * card_bytes);
-}
-
 /* What the ranks may pin between them. A limit that the user has set is for each rank, and a tenth
  * of RAM is then left to the system. One above the machine's RAM says that the RAM is not what it
  * seems. */
@@ -99,6 +92,16 @@ static uint64_t allowance_bytes(void) {
                      : limit_bytes <= ram_bytes ? MAX(limit_bytes, ram_bytes / 10 * 9)
                                                 : UINT64_MAX / 2;
     return cgroup_bytes != UINT64_MAX ? MIN(bytes, host_own_cgroup().room_bytes) : bytes;
+}
+
+void host_frames_settle(uint64_t card_bytes) {
+    ASSERT_LOCKED();
+    pager_set_host_limit(process.pager, host_frames_limit_bytes(),
+                         process.options.host_limit.kind == SIZE_BYTES ? 0
+                                                                       : GROWTH_CARDS * card_bytes);
+    if (has_ranks) {
+        pager_set_host_part(process.pager, allowance_bytes() / (uint64_t)host_local_ranks());
+    }
 }
 
 bool host_frames_claim(uint64_t size_bytes) {
@@ -138,7 +141,7 @@ bool host_frames_await_ranks_unlocking(uint64_t *since_ns, bool is_short) {
 }
 
 /* A claim that was made in the last second may be for memory that is about to be mapped. */
-void host_frames_share(void) {
+void host_frames_share(uint64_t unmapped_bytes) {
     ASSERT_LOCKED();
     if (!has_ranks) {
         return;
@@ -147,7 +150,7 @@ void host_frames_share(void) {
         pager_unpin_idle(process.pager);
     }
     struct budget budget = pager_host_budget(process.pager);
-    ledger_lower(MAX(budget.used_bytes + budget.promised_bytes, recently_claimed));
+    ledger_lower(MAX(budget.used_bytes + budget.promised_bytes + unmapped_bytes, recently_claimed));
     recently_claimed = 0;
 }
 

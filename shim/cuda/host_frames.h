@@ -22,8 +22,9 @@ bool host_frames_are_other_ranks(void);
  * `is_short` because of other ranks, it asks them to unpin what they can, pauses, and returns true
  * for as long as another try may succeed. */
 bool host_frames_await_ranks_unlocking(uint64_t *since_ns, bool is_short);
-/* Gives up what this rank has claimed and does not use. Call it once a second. */
-void host_frames_share(void);
+/* Gives up what this rank has claimed and does not use. Call it once a second, with the size of the
+ * handles that PyTorch has created and not yet mapped. */
+void host_frames_share(uint64_t unmapped_bytes);
 /* What a program may count on, of a limit that the ranks share. */
 uint64_t host_frames_equal_part(uint64_t limit_bytes);
 

@@ -1,6 +1,7 @@
 #include "shim/cuda/keeper.h"
 
 #include "shim/cuda/host_frames.h"
+#include "shim/cuda/segments.h"
 #include "shim/profiler/profiler.h"
 
 #include <stdlib.h>
@@ -17,7 +18,11 @@ static void *keep(void *unused) {
         }
         process_lock();
         pager_decay_unlocking(process.pager, profiler_launches());
-        host_frames_share();
+        uint64_t unmapped_bytes = 0;
+        for (int device = 0; device < MAX_DEVICES; device++) {
+            unmapped_bytes += segments_unmapped_bytes(device);
+        }
+        host_frames_share(unmapped_bytes);
         process_unlock();
         __atomic_store_n(&is_decaying, false, __ATOMIC_SEQ_CST);
     }

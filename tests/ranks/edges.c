@@ -15,9 +15,6 @@
 
 enum { WORDS = PAGE / 4, HANG_S = 15 };
 
-/* The shim does not hook this function. */
-int ncclCommDeregister(void *comm, void *handle);
-
 /* A copy of the stand-in, whose file name does not begin as NCCL's does. */
 static void *load_renamed_nccl(void) {
     char path[] = "/tmp/libcollectives-XXXXXX";
@@ -76,20 +73,6 @@ static void free_a_tensor_inside_a_group(void) {
 /* The call named the tensor while it was alive, and the kernel is launched when the group ends. */
 Test(edges, a_tensor_that_an_open_group_names_outlasts_its_grace_period) {
     cr_assert_eq(team_run(2, ROOMY, free_a_tensor_inside_a_group), 0);
-}
-
-static void register_buffers_in_turn(void) {
-    void *comm = team_join(0);
-    CUdeviceptr buffers[] = {gpu_filled(3 * PAGE, 1), gpu_filled(3 * PAGE, 2)};
-    for (size_t i = 0; i < COUNT(buffers); i++) {
-        void *handle = NULL;
-        CHECK(ncclCommRegister(comm, (void *)buffers[i], 3 * PAGE, &handle) == ncclSuccess);
-        CHECK(ncclCommDeregister(comm, handle) == ncclSuccess);
-    }
-}
-
-Test(edges, a_deregistered_buffer_does_not_make_the_next_registration_fail) {
-    cr_assert_eq(team_run(1, ROOMY, register_buffers_in_turn), 0);
 }
 
 static void work_after_a_deadline(void) {

@@ -1,5 +1,6 @@
 """The shim's hooks against NVIDIA's own NCCL, its header, and what PyTorch imports from it."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -48,6 +49,11 @@ def test_each_hook_has_the_headers_signature_and_numbers(tmp_path):
     subprocess.run(
         ["c++", "-std=c++17", "-fsyntax-only", *folders, tmp_path / "compare.cc"], check=True
     )
+
+
+def test_the_library_does_not_allocate_through_a_shared_runtime():
+    """If it did, its own memory would be paged, and no collective would be bounded."""
+    assert not hasattr(ctypes.CDLL(str(LIBRARY)), "cudaMalloc")
 
 
 def test_pytorchs_calls_reach_the_hooks():

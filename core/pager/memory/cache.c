@@ -58,7 +58,8 @@ static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
     }
     /* Each rank's drop stalls all the others too. And a job that overlaps its collectives allocates
      * on several streams, each with a cache that fills again within a step. */
-    if (pager->timeline.collectives.seq > 0) {
+    if (pager->timeline.collectives.seq > 0 &&
+        !is_beyond_host_part(pager, saturating_sub(wanted, capacity) << pages->shift)) {
         return false;
     }
     uint64_t needed =

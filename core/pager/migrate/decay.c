@@ -143,7 +143,8 @@ void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause
     if (space == NULL) {
         return;
     }
-    bool unpins = cause == DECAY_FOR_GOOD || host_delay(pager) == 0;
+    bool unpins = cause == DECAY_FOR_GOOD || host_delay(pager) == 0 ||
+                  is_beyond_host_part(pager, pager->host_budget.used_bytes);
     if (cause == DECAY_FOR_GOOD && space->allocations == NULL) {
         space_forget_orphans(space);
     }

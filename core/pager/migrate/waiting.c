@@ -44,11 +44,19 @@ static uint64_t progress_of(const struct pager *pager, const struct wait *wait,
            MIN(tally.ended, wait->horizon_moves);
 }
 
+/* Work has already outlasted a deadline, and is still unfinished. If it only waits for another
+ * rank, the moves in flight do not depend on it. */
+static bool is_stuck(const struct pager *pager) {
+    const struct timeline *timeline = &pager->timeline;
+    struct tally tally = tally_of(pager);
+    return pager->stuck_seq > timeline->done_seq &&
+           (pager->stuck_seq > timeline->local_done_seq || tally.started == tally.ended);
+}
+
 static bool is_hopeless(struct pager *pager, const struct wait *wait, uint64_t now_ns) {
     const struct timeline *timeline = &pager->timeline;
     if (timeline->captures > 0 || (timeline->blind && timeline->done_seq == timeline->seq) ||
-        wait->errors > POLL_ERRORS_BORNE ||
-        (wait->patience_ns == 0 && pager->stuck_seq > timeline->done_seq)) {
+        wait->errors > POLL_ERRORS_BORNE || (wait->patience_ns == 0 && is_stuck(pager))) {
         return true;
     }
     bool is_late = now_ns - wait->since_ns > MAX(wait->patience_ns, pager->setup.deadline_ns) &&

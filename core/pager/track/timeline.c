@@ -50,7 +50,7 @@ void timeline_begin(struct timeline *timeline, const struct launch *launch) {
 
 void timeline_end(struct timeline *timeline, struct tracker *tracker, bool wants_fence) {
     tracker->open--;
-    if (wants_fence || tracker->traits.own_thread_only ||
+    if ((wants_fence && !tracker_is_full(tracker)) || tracker->traits.own_thread_only ||
         (tracker->traits.orders_others && timeline->last != tracker)) {
         tracker_fence(tracker, timeline->gpu, wants_fence);
     }
@@ -64,7 +64,7 @@ void timeline_poll(struct timeline *timeline) {
     for (struct tracker **link = &timeline->busy; *link != NULL;) {
         struct tracker *tracker = *link;
         /* Any stream may join an open capture, and a fence recorded on it would ruin that. */
-        if (timeline->captures == 0) {
+        if (timeline->captures == 0 && !tracker_is_full(tracker)) {
             tracker_fence(tracker, timeline->gpu, true);
         }
         timeline->broken |= !tracker_poll(tracker, timeline->gpu);

@@ -10,7 +10,7 @@ void tracker_fence(struct tracker *tracker, const struct gpu *gpu, bool precise)
     if (tracker->unfenced_seq == 0 || tracker->open > 0) {
         return;
     }
-    bool adds = tracker->count == 0 || (precise && tracker->count < TRACKER_FENCES);
+    bool adds = tracker->count == 0 || (precise && !tracker_is_full(tracker));
     struct tracker_fence *slot =
         &tracker->fences[(tracker->oldest + tracker->count - !adds) % TRACKER_FENCES];
     if (gpu->record_fence(tracker->stream, &slot->fence)) {

@@ -5,7 +5,10 @@
 
 #include "core/pager/pager.h"
 
-enum { TRACKER_FENCES = 512 };
+/* A stream's queue has room for about a thousand operations, events included, and a launch blocks
+ * when it is full. So a stream that has this many fences unfinished gets no more events from
+ * memshim. */
+enum { TRACKER_FENCES = 264 };
 
 struct tracker_fence {
     void *fence;
@@ -25,6 +28,10 @@ struct tracker {
     unsigned oldest, count;
     struct tracker_fence fences[TRACKER_FENCES];
 };
+
+static inline bool tracker_is_full(const struct tracker *tracker) {
+    return tracker->count == TRACKER_FENCES;
+}
 
 void tracker_add_work(struct tracker *tracker, uint64_t seq);
 /* Covers all work so far, with a new fence if `precise` and else by moving the last one. */

@@ -2,7 +2,11 @@
  * uses, as nccl.h describes them, and counts them for the report. */
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/nccl/hook.h"
+#include "shim/lookup/driver.h"
+#include "shim/lookup/links.h"
 #include "shim/profiler/profiler.h"
+
+#include <dlfcn.h>
 
 enum { NO_OP = -1, NO_ROOT = -1 };
 
@@ -97,11 +101,32 @@ static void describe(struct nccl_call *call, struct arguments given) {
     process_unlock();
 }
 
+/* NCCL's kernels also use its own memory, which is in no call's arguments. That memory is left on
+ * the device only if a library with NCCL's name allocates it, and not a shared CUDA runtime on its
+ * behalf. */
+static bool keeps_own_memory_unpaged(void) {
+    static const void *known_to;
+    const void *function = REAL_IN("libnccl", ncclGroupEnd);
+    if (function == NULL || __atomic_load_n(&known_to, __ATOMIC_RELAXED) == function) {
+        return function != NULL;
+    }
+    void *handle = links_hold_library_of(function);
+    bool keeps = handle != NULL && dlsym_real()(handle, "cudaMalloc") == NULL &&
+                 strncmp(links_library_of(function).name, "libnccl", strlen("libnccl")) == 0;
+    if (handle != NULL) {
+        dlclose(handle);
+    }
+    dlerror();
+    __atomic_store_n(&known_to, keeps ? function : NULL, __ATOMIC_RELAXED);
+    return keeps;
+}
+
 static void enter(struct arguments given) {
     struct nccl_call call = {"one-sided", given.comm,
                              .stream = stream_or_default(given.stream, false)};
     if (process_mode() != MODE_OFF) {
         describe(&call, given);
+        call.is_understood &= keeps_own_memory_unpaged();
     }
     groups_enter(&call);
 }

@@ -14,6 +14,7 @@ struct group {
 
 /* Those whose kernels may be launched now. */
 static struct group *launching;
+static unsigned group_count; /* those, and the ones that threads are building */
 static uint64_t latest_number;
 static uint32_t nccl_devices;
 static bool has_unknown_calls;
@@ -82,6 +83,7 @@ static void add_call(struct group *group, const struct nccl_call *call) {
 
 static void destroy(struct group *group) {
     LL_DELETE(launching, group);
+    group_count--;
     free(group->calls);
     free(group);
 }
@@ -101,6 +103,7 @@ void groups_enter(const struct nccl_call *call) {
     if (own.group == NULL && call != NULL) {
         own.group = calloc(1, sizeof *own.group);
         has_lost_calls |= own.group == NULL;
+        group_count += own.group != NULL;
     }
     struct group *group = own.group;
     if (group != NULL && call != NULL) {
@@ -185,9 +188,15 @@ static const char *reason_to_be_unbounded(const struct group *group, int device)
     return NULL;
 }
 
-void groups_describe_launch(const struct submission *submission, struct work_kind *kind) {
+static bool is_nccl_kernel(const char *name) {
+    return strstr(name, "ncclDevKernel") || strstr(name, "ncclKernel") ||
+           strstr(name, "ncclSymkDevKernel");
+}
+
+void groups_describe_launch(struct submission *submission, struct work_kind *kind) {
     ASSERT_LOCKED();
-    bool may_be_nccls = own.hooks > 0 || (launching != NULL && strstr(kind->name, "nccl") != NULL);
+    submission->launch.prolongs_grace = group_count > 0;
+    bool may_be_nccls = own.hooks > 0 || (launching != NULL && is_nccl_kernel(kind->name));
     const struct group *first =
         may_be_nccls && submission->stream != NULL ? next_of(NULL, submission) : NULL;
     if (first == NULL) {

@@ -52,7 +52,7 @@ static inline bool groups_is_nccl_name(const char *name) {
 
 /* The rest need the lock. If the kernel belongs to a group, the first marks it as a collective
  * in `kind`, and says there whether it is bounded. */
-void groups_describe_launch(const struct submission *submission, struct work_kind *kind);
+void groups_describe_launch(struct submission *submission, struct work_kind *kind);
 void groups_add_footprint(const struct submission *submission, struct footprint *footprint);
 
 #endif
