@@ -107,7 +107,7 @@ $(BUILD)/tests/scenarios: $(call objects,tests/scenarios tests/interleavings) $(
 	@$(LINK) $(UNDER_CHECKED_SHIM) $(LINK_TORCH) -lcriterion
 
 $(BUILD)/tests/ranks: $(call objects,tests/ranks) $(SUPPORT) $(STAND_INS) $(CHECKED_SHIM)
-	@$(LINK) $(UNDER_CHECKED_SHIM) -L$(BUILD)/simgpu -lncclsim -lcriterion
+	@$(LINK) $(UNDER_CHECKED_SHIM) -L$(BUILD)/simgpu -lncclsim $(LINK_TORCH) -lcriterion
 
 $(BUILD)/tests/process: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/process/*.c)) $(SUPPORT)
 	@$(LINK) $(ON_SIMGPU) -lcriterion -ljansson -lm
@@ -168,12 +168,15 @@ ifneq ($(SANITIZE),)
 export SIMGPU_DIGESTS = 1
 endif
 
+# The ranks mostly sleep or wait for each other, so more of their tests than there are CPUs run at once.
+JOBS_OF_SUITE = $$([ $$suite = ranks ] && echo --jobs=6)
+
 # LeakSanitizer reports a leak as a test's process exits, after Criterion has counted the test as
 # passed. So each suite's output is searched for such a report.
 test: all $(EXAMPLES) $(TEST_PROGRAMS) $(BUILD)/examples/kernels.fatbin ## Run the C tests
 	@for suite in $(SUITES); do echo "$$suite:"; \
 	    TEST_SOURCE="$(CURDIR)" TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) TEST_SANITIZER=$(SANITIZER_RUNTIME) \
-	    TEST_TIME_LIMIT_S=300 $(BUILD)/tests/$$suite 2>$(BUILD)/tests/$$suite.log; \
+	    TEST_TIME_LIMIT_S=300 $(BUILD)/tests/$$suite $(JOBS_OF_SUITE) 2>$(BUILD)/tests/$$suite.log; \
 	    status=$$?; cat $(BUILD)/tests/$$suite.log >&2; \
 	    [ $$status = 0 ] && ! grep -q 'ERROR: LeakSanitizer' $(BUILD)/tests/$$suite.log || exit 1; done
 	@echo "property:" && $(BUILD)/tests/property 1 $(if $(SANITIZE),15,70)

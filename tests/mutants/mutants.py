@@ -40,6 +40,10 @@ COLLECTIVES = "shim/frameworks/nccl/collectives.c"
 DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
+    Mutant("an-open-group-prolongs-the-grace", "ranks", GROUPS, "group_count > 0;", "false;"),
+    Mutant("a-renamed-nccl-is-unbounded", "ranks", COLLECTIVES, "&= keeps_own_memory_unpaged();", "&= true;"),
+    Mutant("events-do-not-fill-a-stream", "ranks", TIMELINE, "(wants_fence && !tracker_is_full(tracker))", "wants_fence"),
+    Mutant("an-unmapped-handle-keeps-its-claim", "ranks", "shim/cuda/host_frames.c", "+ unmapped_bytes,", ","),
     Mutant(
         "a-gather-receives-a-block-from-each-rank",
         "ranks",

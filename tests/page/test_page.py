@@ -102,6 +102,39 @@ def test_the_rank_that_others_wait_for_is_named(show):
     assert "wait for rank 1" in speeds and "3.0 MiB" in speeds
 
 
+def test_an_unfinished_run_says_so_and_its_axes_have_steps_and_seconds(show):
+    report = sample()
+    last = report["timeline"]["samples"][-1][0]
+    report["finished"] = False
+    report["timeline"]["step_ends"] = [[3, last // 2, 1_500_000_000], [6, last, 2_500_000_000]]
+    page = show(report)
+    assert "Unfinished" in page.inner_text("main")
+    labels = page.text_content("#by-role svg")
+    assert "step 3, 1.50 s" in labels and "step 6, 2.50 s" in labels and "launches" not in labels
+
+
+def test_the_hosts_chart_shows_all_that_is_pinned(show):
+    report = sample()
+    report["timeline"]["columns"].append("pinned")
+    for row in report["timeline"]["samples"]:
+        row.append(2**40)
+    report["stats"].update(peak_host_bytes=2**40, least_host_bytes=2**38)
+    chart = show(report).text_content("#by-tier")
+    assert "also pinned" in chart and "1.0 TiB" in chart
+    assert "at least 256.0 GiB of host RAM, and pinned 768.0 GiB more" in chart
+
+
+def test_a_modules_name_wraps_at_its_dots(show):
+    report = sample()
+    report["modules"] = [{"name": "model.layers.*." + "x" * 30 + "." + "y" * 30}]
+    page = show(report)
+    page.set_viewport_size({"width": 390, "height": 800})
+    lines_of_parts = """code => [...code.childNodes].filter(node => node.data).map(node => {
+        const range = new Range(); range.selectNode(node); return range.getClientRects().length })"""
+    assert page.eval_on_selector("#modules code", lines_of_parts) == [1, 1, 1, 1]
+    assert page.eval_on_selector("#modules code", "code => code.getClientRects().length") > 1
+
+
 def test_it_fits_a_phone(show):
     page = show(sample())
     page.set_viewport_size({"width": 400, "height": 800})

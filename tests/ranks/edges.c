@@ -1,4 +1,5 @@
 /* Unusual uses of NCCL, and ranks that compete for host memory. */
+#include "tests/process/programs/c10_cuda.h"
 #include "tests/ranks/team.h"
 
 #include <dlfcn.h>
@@ -13,7 +14,7 @@
     "SIMGPU_DATA=0 MEMSHIM_CGROUP=ignore MEMSHIM_DEVICE_LIMIT=256MiB MEMSHIM_PAGE_SIZE=64MiB "
 #define LARGE_PAGE (64 * MIB)
 
-enum { WORDS = PAGE / 4, HANG_S = 15 };
+enum { WORDS = PAGE / 4 };
 
 /* A copy of the stand-in, whose file name does not begin as NCCL's does. */
 static void *load_renamed_nccl(void) {
@@ -108,7 +109,6 @@ Test(edges, a_deadline_that_passed_behind_a_collective_does_not_stop_other_strea
 
 static void queue_much_behind_a_collective(void) {
     enum { LAUNCHES = 600 };
-    alarm(HANG_S);
     void *comm = team_join(0);
     CUstream stream = gpu_stream();
     push_everything_out();
@@ -136,30 +136,24 @@ static size_t beyond_the_device(unsigned percent_of_ram) {
     return ROUND_UP(size_bytes, LARGE_PAGE) + 4 * LARGE_PAGE;
 }
 
-static void *torch(void) {
-    void *library = dlopen(build_path("tests/libc10_cuda.so"), RTLD_NOW);
-    CHECK(library != NULL);
-    return library;
+static CUdeviceptr cached;
+
+static void empty_cache(void) {
+    OK(cached != 0 ? cuMemFree_v2(cached) : CUDA_SUCCESS);
+    cached = 0;
 }
 
-CUresult torch_allocate(CUdeviceptr *address, size_t size_bytes);
-CUresult torch_reserve(CUdeviceptr *address, size_t size_bytes);
-CUresult torch_create(CUmemGenericAllocationHandle *handle, size_t size_bytes);
-
-/* Like PyTorch, it keeps a freed tensor's memory until an allocation of its own fails. */
+/* Like PyTorch, it keeps a freed tensor's memory until it is told to empty its cache. */
 static void use_and_cache(size_t size_bytes) {
-    static CUdeviceptr cached;
     CUdeviceptr address = 0;
-    if (IN(torch(), torch_allocate)(&address, size_bytes) != CUDA_SUCCESS) {
-        OK(cuMemFree_v2(cached));
-        OK(IN(torch(), torch_allocate)(&address, size_bytes));
-    }
-    cached = address;
+    torch_empty_cache = empty_cache;
+    OK(torch_allocate(&address, size_bytes));
     gpu_tensor_event(address, (int64_t)size_bytes);
     OK(cuMemsetD8_v2(address, 1, size_bytes));
     gpu_tensor_event(address, -(int64_t)size_bytes);
     launch_elsewhere(4);
     OK(cuCtxSynchronize());
+    cached = address;
 }
 
 static void need_less_than_an_equal_part(void) {
@@ -186,8 +180,8 @@ static void map_a_handle_late(void) {
     if (rank == 0) {
         CUmemGenericAllocationHandle handle = 0;
         team_await(1, 1);
-        OK(IN(torch(), torch_reserve)(&address, 2 * size_bytes));
-        OK(IN(torch(), torch_create)(&handle, size_bytes));
+        OK(torch_reserve(&address, 2 * size_bytes));
+        OK(torch_create(&handle, size_bytes));
         team_reach(1);
         team_await(1, 2);
         OK(cuMemMap(address, size_bytes, 0, handle, 0));
@@ -221,8 +215,8 @@ static void create_after_a_refused_eviction(void) {
         OK(cuCtxSynchronize());
         team_reach(2);
         team_await(1, 2);
-        OK(IN(torch(), torch_reserve)(&address, 64 * LARGE_PAGE));
-        OK(IN(torch(), torch_create)(&(CUmemGenericAllocationHandle){0}, 8 * LARGE_PAGE));
+        OK(torch_reserve(&address, 64 * LARGE_PAGE));
+        OK(torch_create(&(CUmemGenericAllocationHandle){0}, 8 * LARGE_PAGE));
     } else {
         static CUdeviceptr addresses[2 << 14];
         size_t count = 0;
@@ -245,7 +239,6 @@ Test(edges, a_segment_grows_once_the_other_rank_has_freed_its_memory) {
 }
 
 static void wait_with_idle_memory(void) {
-    alarm(HANG_S);
     void *comm = team_join(0);
     void *word = gpu_flag();
     CUdeviceptr address = 0;
