@@ -40,6 +40,7 @@ static void expect_report_after(const char *how, int status) {
     snprintf(command, sizeof command, "rm -f r.json; sim -- $B/tests/job %s", how);
     EXPECT_STATUS(command, status);
     cr_assert_eq(stat_of("peak_allocated_bytes"), 16 * MIB, "%s", how);
+    cr_assert_eq(json_is_true(report_field("r.json", NULL, "finished")), status < 128, "%s", how);
 }
 
 Test(report, is_written_on_exit_and_on_signals_and_the_status_stays_the_programs) {
@@ -58,6 +59,8 @@ Test(report, is_written_on_an_immediate_exit_even_from_the_programs_own_handler)
 
 Test(report, a_killed_job_leaves_a_recent_one) {
     expect_report_after("kill", 128 + SIGKILL);
+    EXPECT_STATUS("memshim report r.json", 0);
+    EXPECT_OUTPUT("UNFINISHED: the job was killed or is still running");
 }
 
 /* HAMi-core PR 199: the job forks both before and after cuInit. */

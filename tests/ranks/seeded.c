@@ -3,8 +3,8 @@
  * A job is a few rounds of kernels, allocations, all-reduces and ring exchanges, over two
  * communicators. In some rounds one rank starts only when another has submitted the whole round, so
  * any call that waits for a collective deadlocks. In some jobs a rank is killed or faults, and the
- * others abort as a framework's watchdog would. Each job also runs with the shim off, which shows
- * that it cannot hang by itself.
+ * others abort as a framework's watchdog would. A job that fails runs again with the shim off, to
+ * show whether it fails by itself.
  *
  * TEST_RANK_SEEDS="FIRST COUNT" picks other seeds. */
 #include "tests/ranks/team.h"
@@ -215,8 +215,9 @@ Test(seeded, no_rank_hangs_or_loses_a_byte) {
     unsigned long first = rest != NULL ? strtoul(rest, &rest, 10) : 1;
     unsigned long count = rest != NULL ? strtoul(rest, NULL, 10) : SEEDS;
     for (unsigned long seed = first; seed < first + count; seed++) {
-        cr_assert(passes(seed, "off"), "seed %lu fails without the shim", seed);
-        cr_assert(passes(seed, "manage"),
-                  "seed %lu fails; run it again with TEST_RANK_SEEDS='%lu 1'", seed, seed);
+        bool has_passed = passes(seed, "manage");
+        cr_assert(has_passed || passes(seed, "off"), "seed %lu fails without the shim too", seed);
+        cr_assert(has_passed, "seed %lu fails; run it again with TEST_RANK_SEEDS='%lu 1'", seed,
+                  seed);
     }
 }

@@ -45,7 +45,7 @@ def test_the_steady_speed_is_against_a_large_card_and_leaves_warm_up_out(train, 
     steps = run.report()["steps"]
     speed = large["steps"]["steady_seconds"] / steps["steady_seconds"]
     assert large["steps"]["steady_speed"] == 1 and speed < 0.9
-    assert steps["steady_speed"] == pytest.approx(speed, abs=0.1)
+    assert steps["steady_speed"] == pytest.approx(speed, abs=0.05)
     assert steps["warm_up_seconds"] > steps["warm_up_steps"] * steps["steady_seconds"]
     summary = [line for line in run.stderr.splitlines() if line.startswith("memshim: ")]
     assert summary[1].startswith("memshim: a steady step takes")

@@ -1,5 +1,6 @@
 /* What offload cost, and what it would at other sizes. */
 #include "core/profile/analysis/findings.h"
+#include "policies/table.h"
 
 #define BOUND_SHARE 0.2
 #define SATURATED_SHARE 0.6
@@ -38,6 +39,20 @@ bool findings_expected_traffic(const struct findings *findings, const struct run
     *bytes = (uint64_t)((double)findings_least_traffic(findings, run, need_bytes, limit_bytes) /
                         (double)own * (double)findings->cost.traffic_bytes);
     return true;
+}
+
+static const char *why_unknown(const struct pager_statistics *totals, const struct run *run) {
+    if (totals->host.peak_bytes == 0) {
+        return NULL;
+    }
+    if (run->options->policy == POLICY_SPILL) {
+        return "Under the spill policy memshim does not look into launches. So it is not known "
+               "which host pages they use, nor what that costs.";
+    }
+    return totals->has_arenas && !run->profile->has_tensors
+               ? "The program keeps many buffers in one allocation and sends no tensor events. So "
+                 "it is not known which host pages its kernels use, nor what that costs."
+               : NULL;
 }
 
 /* What the GPU lost: in the whole run, and in a step. */
@@ -91,9 +106,8 @@ void findings_add_cost(struct findings *findings, const struct run *run) {
     cost->traffic_bytes = cost->is_steady ? (uint64_t)(steady->moved_bytes + steady->in_place_bytes)
                           : findings->steps > 0 ? traffic_bytes / findings->steps
                                                 : 0;
-    cost->is_unknown =
-        totals->has_arenas && totals->host.peak_bytes > 0 && !run->profile->has_tensors;
-    if (cost->is_unknown) {
+    cost->why_unknown = why_unknown(totals, run);
+    if (cost->why_unknown != NULL) {
         return;
     }
     find_losses(findings);
@@ -109,13 +123,13 @@ void findings_add_cost(struct findings *findings, const struct run *run) {
 
 double findings_steady_speed(const struct findings *findings) {
     const struct offload_cost *cost = &findings->cost;
-    return cost->is_steady && !cost->is_unknown ? 1 - cost->step_lost_share : 0;
+    return cost->is_steady && cost->why_unknown == NULL ? 1 - cost->step_lost_share : 0;
 }
 
 double findings_run_speed(const struct findings *findings) {
     const struct offload_cost *cost = &findings->cost;
     double run_ns = (double)findings->totals.run_ns;
-    return run_ns > 0 && !cost->is_unknown
+    return run_ns > 0 && cost->why_unknown == NULL
                ? 1 - MIN((cost->stalled_ns + cost->in_place_ns) / run_ns, MOST_LOST_SHARE)
                : 0;
 }

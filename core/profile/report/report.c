@@ -112,11 +112,7 @@ static void write_steps(struct json *json, const struct findings *findings) {
     double run_speed = findings_run_speed(findings);
     json_seconds(json, "run_seconds", (double)findings->totals.run_ns);
     json_ratio(json, "run_speed", run_speed, run_speed > 0);
-    json_text(json, "speed_note",
-              findings->cost.is_unknown
-                  ? "The program keeps many buffers in one allocation and sends no tensor events. "
-                    "So it is not known which host pages its kernels use, nor what that costs."
-                  : NULL);
+    json_text(json, "speed_note", findings->cost.why_unknown);
     json_text(json, "note", findings->steps_note);
     json_close(json, '}');
 }
