@@ -108,11 +108,12 @@ Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
     /* From 2.38 on, the headers themselves redirect strtol and its kin to newer symbols. */
     cr_assert_leq(strverscmp(output, strverscmp(floor, "glibc 2.38") < 0 ? "2.34\n" : "2.38\n"), 0,
                   "needs %s", output);
-    EXPECT_STATUS("nm -D --defined-only $B/libmemshim.so | grep -vE ' "
-                  "(cu[A-Z]|cublas|cudnn(Backend|BatchNorm|RNN)|nvmlDeviceGetMemoryInfo|memshim_|"
-                  "dlsym$|dlopen$|_[eE]xit$|_"
-                  "ZN3c1027report)'",
-                  1);
+    EXPECT_STATUS(
+        "nm -D --defined-only $B/libmemshim.so | grep -vE ' "
+        "(cu[A-Z]|cublas|nccl|cudnn(Backend|BatchNorm|RNN)|nvmlDeviceGetMemoryInfo|memshim_|"
+        "dlsym$|dlopen$|_[eE]xit$|_"
+        "ZN3c1027report)'",
+        1);
 }
 
 Test(command, every_entry_point_in_cuda_h_is_hooked_or_known_to_be_harmless) {

@@ -86,8 +86,8 @@ Test(reading, the_rank_with_the_least_time_in_collectives_is_waited_for) {
         "rank 0 0.9; rank 1 0.4; rank 2 0.85; memshim report r0.json r2.json | grep -c 'wait for'; "
         "memshim report r?.json | tr -s ' \n' ' ' | grep -o 'formula.*each step'",
         0);
-    EXPECT_OUTPUT("0\nformula 0 2.00 s - 900 ms 1.0 MiB - 1 ");
-    EXPECT_OUTPUT("wait for rank 1: their collectives last up to 500 ms longer");
+    EXPECT_OUTPUT("0\nformula 0 2.00 s - 900.0 ms 1.0 MiB - 1 ");
+    EXPECT_OUTPUT("wait for rank 1: their collectives last up to 500.0 ms longer");
 }
 
 Test(reading, diff_shows_what_changed) {

@@ -5,20 +5,23 @@
 
 #include <stdlib.h>
 
-#define FULL                                                                  \
-    "MEMSHIM_DEVICE_LIMIT=16MiB MEMSHIM_HOST_LIMIT=64MiB MEMSHIM_POLICY=lru " \
+#define FULL                                                                 \
+    "MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=64MiB MEMSHIM_POLICY=lru " \
     "SIMGPU_PROFILE=rtx4090 "
 
-enum { STEPS = 6, BYTES = 4 * PAGE };
+enum { STEPS = 4, RESIDENT_LAUNCHES = 32, BYTES = 2 * PAGE };
 
+static uint32_t keep; /* with 1 the kernel reads each word too, which no estimate allows for */
 static CUstream stream;
 static CUdeviceptr on_device, on_host;
 
 static void start(void) {
     gpu_start(FULL);
     stream = gpu_stream();
-    on_device = gpu_filled(2 * BYTES, 0);
-    cr_assert_eq(memshim_pin((void *)on_device, 2 * BYTES), MEMSHIM_OK);
+    for (int i = 0; i < 2; i++) {
+        on_device = gpu_filled(BYTES, 0);
+        cr_assert_eq(memshim_pin((void *)on_device, BYTES), MEMSHIM_OK);
+    }
     on_host = gpu_filled(BYTES, 0);
 }
 
@@ -31,13 +34,24 @@ static double reported(const char *field) {
 
 /* Most of the work is on the device, so that about half of the time is lost. */
 static void step(CUdeviceptr last) {
-    for (int i = 0; i < 16; i++) {
-        OK(gpu_add(VETTED_MIX, on_device, 2 * BYTES, 1, stream));
+    for (int i = 0; i <= RESIDENT_LAUNCHES; i++) {
+        uint32_t *words = (uint32_t *)(i < RESIDENT_LAUNCHES ? on_device : last);
+        OK(gpu_launch(VETTED_MIX, &(struct mix_args){words, NULL, BYTES / 4, 1, keep, 1}, stream));
     }
-    OK(gpu_add(VETTED_MIX, last, BYTES, 1, stream));
 }
 
-static double time_steps(CUdeviceptr last, CUgraphExec exec) {
+static CUgraphExec capture_step(CUdeviceptr last) {
+    CUgraph graph = NULL;
+    CUgraphExec exec = NULL;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    step(last);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    return exec;
+}
+
+static double time_steps(CUdeviceptr last, bool as_graph) {
+    CUgraphExec exec = as_graph ? capture_step(last) : NULL;
     uint64_t start_ns = simgpu_stats().clock_ns;
     for (int i = 0; i < STEPS; i++) {
         if (exec != NULL) {
@@ -51,9 +65,9 @@ static double time_steps(CUdeviceptr last, CUgraphExec exec) {
     return (double)(simgpu_stats().clock_ns - start_ns);
 }
 
-static void expect_true_speed(CUgraphExec exec) {
-    double resident_ns = time_steps(on_device, NULL);
-    double speed = resident_ns / time_steps(on_host, exec);
+static void expect_true_speed(bool as_graph) {
+    double resident_ns = time_steps(on_device, as_graph);
+    double speed = resident_ns / time_steps(on_host, as_graph);
     OK(gpu_add(VETTED_MIX, on_device, 4, 1, stream));
     OK(cuStreamSynchronize(stream));
     cr_assert_lt(speed, 0.7);
@@ -62,26 +76,21 @@ static void expect_true_speed(CUgraphExec exec) {
     cr_assert(reported("run_speed") > speed && reported("run_speed") < 0.95);
 }
 
-Test(slowdown, is_timed_for_a_kernel) {
+Test(slowdown, is_timed_against_an_equivalent_launch_on_the_device) {
+    keep = 1;
     start();
-    expect_true_speed(NULL);
+    expect_true_speed(false);
     cr_assert_eq(reported("least_host_bytes"), BYTES);
 }
 
-Test(slowdown, counts_each_use_inside_a_graph) {
-    CUgraph graph = NULL;
-    CUgraphExec exec = NULL;
+Test(slowdown, is_estimated_inside_a_graph) {
     start();
-    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    step(on_host);
-    OK(cuStreamEndCapture(stream, &graph));
-    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
-    expect_true_speed(exec);
+    expect_true_speed(true);
 }
 
 Test(slowdown, is_not_known_in_an_arena) {
     start();
-    time_steps(gpu_filled(2 * BYTES, 0) + BYTES, NULL);
+    time_steps(gpu_filled(2 * BYTES, 0) + BYTES, false);
     cr_assert(reported("steady_seconds") > 0 && reported("steady_speed") < 0 &&
               reported("run_speed") < 0);
 }

@@ -56,7 +56,7 @@ Test(pace, a_remap_that_sometimes_waits_for_the_gpu_counts_by_its_mean) {
 }
 
 Test(pace, launches_share_the_time_between_stalls_less_their_use_in_place) {
-    see(SPAN_IN_PLACE, MIB, false, 50);
+    see(SPAN_LAUNCH, MIB, false, 50);
     launch(1);
     stall(1000, 500);
     launch(4);
