@@ -39,11 +39,13 @@ enum span_kind {
     SPAN_COPY_TO_HOST = TIER_HOST,
     SPAN_STALL,
     SPAN_UNBOUNDED_STALL,
-    SPAN_MARK,       /* an instant, for the trace */
-    SPAN_STEP,       /* one at the end of a step */
+    SPAN_MARK, /* an instant, for the trace */
+    SPAN_STEP, /* one at the end of a step */
+    /* No listener is told of the rest. */
     SPAN_LAUNCH,     /* the work itself; its bytes are those on the host, if it is a sample of their
                         rate */
     SPAN_REMAP,      /* the calls that end a move, timed on a stream that is idle */
+    SPAN_PINNING,    /* an allocation that goes to the host, timed in the same way */
     SPAN_COLLECTIVE, /* its kernel, which includes the wait for the other ranks */
     SPAN_KINDS,
 };

@@ -1,4 +1,5 @@
 /* Allocating and freeing: the calls that may wait for frames. */
+#include "core/pager/migrate/stages.h"
 #include "core/pager/migrate/waiting.h"
 #include "core/pager/track/lifetimes.h"
 
@@ -73,7 +74,12 @@ static enum status try_back_unlocking(struct pager *pager, struct space *space,
     if (space_unbacked(space, start, end) > 0 && !wait_until_mappable_unlocking(pager, wait)) {
         return STATUS_BLOCKED;
     }
-    return space_back(space, allocation, start, end) ? STATUS_OK : STATUS_NO_MEMORY;
+    bool may_pin = !space->awaits_drop && space_unbacked(space, start, end) >
+                                              frames_available(&space->pages.frames, TIER_DEVICE);
+    uint64_t span = may_pin ? stages_start_timing_host(&space->migrator, SPAN_PINNING) : 0;
+    bool is_backed = space_back(space, allocation, start, end);
+    stages_stop_timing_host(&space->migrator, span);
+    return is_backed ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
 static enum status try_allocate_unlocking(struct pager *pager, struct space *space,

@@ -138,9 +138,11 @@ static void advance(struct migrator *migrator, struct move *move) {
     if (was_moving && stages_advance(migrator, move)) {
         return;
     }
-    uint64_t span = was_moving ? stages_time_remap(migrator) : 0;
+    uint64_t span = was_moving && migrator->ended % REMAP_TIMED_EVERY == 0
+                        ? stages_start_timing_host(migrator, SPAN_REMAP)
+                        : 0;
     pages_end_move(migrator->pages, page, move->toward == TIER_DEVICE && move->uses_copy);
-    stopwatch_stop(&migrator->stopwatch, migrator->lanes[LANE_KERNELS].tracker.stream, span);
+    stages_stop_timing_host(migrator, span);
     migrator->broken |= was_moving && page->frame == old_frame;
     migrator->in_flight[move->toward]--;
     migrator->ended++;

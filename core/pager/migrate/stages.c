@@ -263,11 +263,15 @@ bool stages_advance(struct migrator *migrator, struct move *move) {
 }
 
 /* A stream that is idle passes a timer at once, so two timers on it measure the calling thread. */
-uint64_t stages_time_remap(struct migrator *migrator) {
+uint64_t stages_start_timing_host(struct migrator *migrator, enum span_kind kind) {
     const struct lane_queue *queue = &migrator->lanes[LANE_KERNELS];
-    bool is_sample = migrator->ended % REMAP_TIMED_EVERY == 0 && queue->finished >= queue->launched;
-    void *stream = is_sample ? stream_of(migrator, LANE_KERNELS) : NULL;
-    return stream != NULL ? stopwatch_start(&migrator->stopwatch, stream, SPAN_REMAP, 0) : 0;
+    bool is_idle = queue->finished >= queue->launched && migrator->pages->timeline->captures == 0;
+    void *stream = is_idle ? stream_of(migrator, LANE_KERNELS) : NULL;
+    return stream != NULL ? stopwatch_start(&migrator->stopwatch, stream, kind, 0) : 0;
+}
+
+void stages_stop_timing_host(struct migrator *migrator, uint64_t span) {
+    stopwatch_stop(&migrator->stopwatch, migrator->lanes[LANE_KERNELS].tracker.stream, span);
 }
 
 static bool queue_first_stage(struct migrator *migrator, struct move *move, struct frame *target) {

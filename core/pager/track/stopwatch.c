@@ -79,7 +79,7 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
     }
     span_listener *listener =
         timing->span.kind == SPAN_STEP ? stopwatch->step_listener : stopwatch->listener;
-    if (listener != NULL && timing->span.kind != SPAN_LAUNCH && timing->span.kind != SPAN_REMAP) {
+    if (listener != NULL && timing->span.kind <= SPAN_STEP) {
         listener(stopwatch->device, &timing->span, start_ns, lasted_ns);
     }
 }

@@ -129,7 +129,7 @@ double findings_steady_speed(const struct findings *findings) {
 double findings_run_speed(const struct findings *findings) {
     const struct offload_cost *cost = &findings->cost;
     double run_ns = (double)findings->totals.run_ns;
-    return run_ns > 0 && cost->why_unknown == NULL
-               ? 1 - MIN((cost->stalled_ns + cost->in_place_ns) / run_ns, MOST_LOST_SHARE)
-               : 0;
+    double lost_ns = cost->stalled_ns + cost->in_place_ns +
+                     (double)findings->totals.spans[SPAN_PINNING].duration_ns;
+    return run_ns > 0 && cost->why_unknown == NULL ? 1 - MIN(lost_ns / run_ns, MOST_LOST_SHARE) : 0;
 }
