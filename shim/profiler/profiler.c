@@ -222,8 +222,10 @@ void profiler_widen_footprint(struct footprint *footprint) {
 bool profiler_study(const struct footprint *footprint, bool is_kernel) {
     struct profile *profile = record_run()->profile;
     uint64_t updates = profile->roles.updates;
+    uint64_t updated_bytes = profile->roles.updated_bytes;
     profile_study_launch(profile, own_worker(), footprint, is_kernel);
-    return profile->roles.updates > updates && is_main_thread && profile_is_studying(profile);
+    return (profile->roles.updates > updates || profile->roles.updated_bytes > updated_bytes) &&
+           is_main_thread && profile_is_studying(profile);
 }
 
 void profiler_ask_python(void) {

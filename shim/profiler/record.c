@@ -16,8 +16,8 @@ struct run *record_run(void) {
     return &run;
 }
 
-void record_holding(uint64_t address, uint64_t size_bytes, enum holding holding) {
+void record_holding(uint64_t address, uint64_t size_bytes, enum holding holding, uint16_t model) {
     process_lock();
-    profile_note_holding(record_run()->profile, address, size_bytes, holding);
+    profile_note_holding(record_run()->profile, address, size_bytes, holding, model);
     process_unlock();
 }

@@ -8,6 +8,6 @@
 /* It needs the lock. */
 struct run *record_run(void);
 /* For the census. It takes the lock itself. */
-void record_holding(uint64_t address, uint64_t size_bytes, enum holding holding);
+void record_holding(uint64_t address, uint64_t size_bytes, enum holding holding, uint16_t model);
 
 #endif

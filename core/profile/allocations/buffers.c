@@ -63,7 +63,7 @@ void buffers_set_role(struct buffers *buffers, struct buffer *buffer, enum role 
     buffers->offloaded[role] += buffer->was_offloaded;
     buffer->role = role;
     if (buffer_bytes(buffer) >= buffer->site->largest_bytes) {
-        buffer->site->role = role;
+        site_set_role(buffer->site, role);
     }
 }
 

@@ -17,6 +17,7 @@ struct buffer {
     enum origin origin;
     uint32_t weight; /* 1 + its place among the model's weights, or 0 */
     struct whereabouts where;
+    uint16_t model;   /* 1 + the index of the model whose parameter it is, or 0 */
     uint32_t context; /* part of its birth's */
     uint8_t passes_seen;
     bool was_offloaded, is_named, is_measured;

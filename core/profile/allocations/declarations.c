@@ -24,7 +24,7 @@ void profile_declare(struct profile *profile, uint64_t address, enum role role) 
         buffer->born_tick == profile->displaced.tick) {
         site->largest_bytes = profile->displaced.largest_bytes;
         site->stack = profile->displaced.stack;
-        site->role = profile->displaced.role;
+        site_set_role(site, profile->displaced.role);
         profile->displaced.site = NULL;
     } else if (role == ROLE_OTHER && site->largest_bytes < buffer_bytes(buffer)) {
         site->role = site_role;
@@ -75,7 +75,7 @@ void profile_mark_step(struct profile *profile) {
 
 /* The program's own word stands. */
 void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
-                          enum holding holding) {
+                          enum holding holding, uint16_t model) {
     static const enum role roles[] = {[HOLDS_PARAMETER] = ROLE_PARAMETER,
                                       [HOLDS_TRAINED_PARAMETER] = ROLE_PARAMETER,
                                       [HOLDS_MASTER_WEIGHT] = ROLE_OPTIMIZER,
@@ -88,6 +88,11 @@ void profile_note_holding(struct profile *profile, uint64_t address, uint64_t si
     }
     buffers_set_role(buffers, buffer, roles[holding]);
     buffer->is_declared = true;
+    buffer->model = model ?: buffer->model;
+    if (holding == HOLDS_STATE) {
+        buffer->site->made_state = true;
+        site_set_role(buffer->site, buffer->site->role);
+    }
     buffer->is_trained |= holding == HOLDS_TRAINED_PARAMETER || holding == HOLDS_MASTER_WEIGHT;
     if (profile->has_tensors) {
         buffers_measure(buffers, buffer, address + size_bytes - buffer->start);

@@ -156,7 +156,7 @@ void profile_born(struct profile *profile, const struct worker *worker, struct b
             site, profile->buffers.now.tick + 1, site->largest_bytes, site->stack, site->role};
         site->largest_bytes = birth.size_bytes;
         site->stack = *birth.stack;
-        site->role = buffer->role;
+        site_set_role(site, buffer->role);
     }
     if (site == &profile->sites.all[SITE_WAITING + worker->runs_backward]) {
         DL_APPEND2(profile->waiting, buffer, prev_waiting, next_waiting);

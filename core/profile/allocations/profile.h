@@ -108,9 +108,10 @@ bool profile_goes_by_declarations(const struct profile *profile);
 void profile_declare(struct profile *profile, uint64_t address, enum role role);
 bool profile_name(struct profile *profile, uint64_t address, const char *name);
 /* A tensor that the census has found, and then the census as a whole, which may have found every
- * gradient or all of the optimizer's state. */
+ * gradient or all of the optimizer's state. `model` is 1 + the index of a parameter's model, or 0.
+ */
 void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
-                          enum holding holding);
+                          enum holding holding, uint16_t model);
 void profile_take_census(struct profile *profile, const struct census *census, bool step_begins,
                          bool has_gradients, bool has_state);
 /* A name's record as it stands now. */

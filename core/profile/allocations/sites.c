@@ -36,6 +36,7 @@ static void remember(struct sites *sites, uint64_t context, const struct site *s
 static void clear_totals(struct site *site) {
     site->largest_bytes = site->births = site->live_bytes = site->moved_bytes = 0;
     site->peak_bytes = 0;
+    site->made_state = false;
 }
 
 void sites_clear(struct sites *sites) {
@@ -84,6 +85,8 @@ static void inherit(struct site *heir, struct site *waiting, uint64_t peak_tick)
         heir->stack = waiting->stack;
         heir->role = waiting->role;
     }
+    heir->made_state |= waiting->made_state;
+    site_set_role(heir, heir->role);
     clear_totals(waiting);
 }
 

@@ -43,7 +43,7 @@ struct python_place {
 struct site {
     uint64_t key;
     struct python_place place;
-    bool in_backward;
+    bool in_backward, made_state;
     /* The stack and the role are those of its largest buffer. */
     uint64_t largest_bytes;
     struct stack stack;
@@ -81,6 +81,12 @@ struct site *sites_waiting(struct sites *sites, bool in_backward, uint64_t conte
 /* Empties the waiting sites. `found` gets their heirs, indexed by in_backward. */
 void sites_resolve(struct sites *sites, const struct python_place *place, uint64_t peak_tick,
                    struct site *found[2]);
+
+/* An optimizer's temporaries may be larger than its state, and come from the same line. The site
+ * keeps the role of the state. */
+static inline void site_set_role(struct site *site, enum role role) {
+    site->role = site->made_state && role == ROLE_TEMPORARY ? ROLE_OPTIMIZER : role;
+}
 
 /* `peak_tick` is that of the latest peak. */
 void site_add_live(struct site *site, int64_t bytes, uint64_t peak_tick);

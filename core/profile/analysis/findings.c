@@ -127,8 +127,11 @@ static void find_layers(struct findings *findings, const struct run *run) {
     if (findings->roles.kind == JOB_INFERENCE) {
         roles_find_layers(&run->profile->roles, &of_inference);
     }
-    double state_share = (double)state_bytes(&findings->roles) /
-                         (double)MAX(findings->roles.bytes[ROLE_PARAMETER], 1);
+    const struct roles *seen = &run->profile->roles;
+    uint64_t aside_bytes = roles_go_by_census(seen) ? seen->census.bytes_aside : 0;
+    double state_share =
+        (double)state_bytes(&findings->roles) /
+        (double)MAX(saturating_sub(findings->roles.bytes[ROLE_PARAMETER], aside_bytes), 1);
     for (size_t i = 0; i < list->count; i++) {
         const struct layer *layer = &list->layers[i];
         layers->bytes[i] = (uint64_t)(state_share * (double)layer->parameter_bytes) +

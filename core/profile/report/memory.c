@@ -1,3 +1,4 @@
+#include "core/profile/analysis/models.h"
 #include "core/profile/analysis/wording.h"
 #include "core/profile/report/sections.h"
 
@@ -92,37 +93,26 @@ static void write_sites(struct json *json, const struct run *run, const struct f
     json_close(json, '}');
 }
 
-/* What this rank holds of a group of modules. At stage 2 it keeps only its part of each gradient.
- */
-static struct shard held_of(const struct run *run, const struct findings *findings, size_t index) {
-    const struct roles *roles = &run->profile->roles;
-    const struct module_group *group = &roles->census.groups[index];
-    uint64_t parts = findings->sharding.observed_stage == 2 ? (uint64_t)run->world_size : 1;
-    return roles->is_sharded ? roles->shards[index]
-                             : (struct shard){group->parameter_bytes, group->gradient_bytes / parts,
-                                              group->optimizer_bytes};
-}
-
-static uint64_t group_bytes(const struct run *run, const struct findings *findings, size_t index) {
-    struct shard held = held_of(run, findings, index);
-    return held.parameter_bytes + held.gradient_bytes + held.optimizer_bytes +
-           run->profile->roles.group_activation_bytes[index];
-}
-
-static void write_module(struct json *json, const struct run *run, const struct findings *findings,
-                         size_t index) {
-    const struct roles *roles = &run->profile->roles;
-    struct shard held = held_of(run, findings, index);
-    bool trains = findings->roles.kind == JOB_TRAINING;
-    bool knows_state = roles->is_sharded ? roles->has_shard_state
-                                         : roles->knows_state && !roles->census.has_master_weights;
+/* It leaves the object open. */
+static void open_holder(struct json *json, const char *name, struct holdings held) {
     json_open(json, NULL, '{');
-    json_text(json, "name", roles->census.groups[index].name);
+    json_text(json, "name", name);
     json_number(json, "parameter_bytes", held.parameter_bytes);
-    json_number(json, "gradient_bytes", trains ? held.gradient_bytes : 0);
-    json_number_if(json, "optimizer_bytes", held.optimizer_bytes, !trains || knows_state);
-    json_number_if(json, "activation_bytes", roles->group_activation_bytes[index], trains);
-    json_close(json, '}');
+    json_number(json, "gradient_bytes", held.gradient_bytes);
+    json_number_if(json, "optimizer_bytes", held.optimizer_bytes, held.knows_optimizer);
+    json_number_if(json, "activation_bytes", held.activation_bytes, held.knows_activations);
+}
+
+static void write_models(struct json *json, const struct model_list *list) {
+    json_open(json, "models", '[');
+    for (const struct model_memory *model = list->models; model < list->models + list->count;
+         model++) {
+        open_holder(json, model->name, model->held);
+        json_number(json, "trained_bytes", model->trained_bytes);
+        json_bool(json, "ran_forward", model->ran_forward);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static const char *modules_note(const struct run *run) {
@@ -141,22 +131,24 @@ static const char *modules_note(const struct run *run) {
 /* The largest first. */
 static void write_modules(struct json *json, const struct run *run,
                           const struct findings *findings) {
-    const struct roles *roles = &run->profile->roles;
-    bool is_known =
-        (!roles->is_sharded || roles->has_shards) && findings->roles.is_known[ROLE_TEMPORARY];
+    const struct census *census = &run->profile->roles.census;
     bool is_written[MODULE_GROUPS] = {0};
     json_open(json, "modules", '[');
-    for (size_t written = 0; is_known && written < REPORT_MODULES; written++) {
+    for (size_t written = 0; written < REPORT_MODULES; written++) {
         size_t largest = 0;
         uint64_t most_bytes = 0;
-        for (size_t i = 0; i < roles->census.group_count; i++) {
-            if (!is_written[i] && group_bytes(run, findings, i) > most_bytes) {
-                most_bytes = group_bytes(run, findings, largest = i);
+        for (size_t i = 0; i < census->group_count; i++) {
+            uint64_t bytes = holdings_bytes(models_group(run, findings, i));
+            if (!is_written[i] && bytes > most_bytes) {
+                most_bytes = bytes;
+                largest = i;
             }
         }
         if (most_bytes > 0) {
             is_written[largest] = true;
-            write_module(json, run, findings, largest);
+            open_holder(json, census_group_name(census, largest).text,
+                        models_group(run, findings, largest));
+            json_close(json, '}');
         }
     }
     json_close(json, ']');
@@ -238,6 +230,7 @@ void sections_write_memory(struct json *json, const struct run *run,
                            const struct findings *findings, name_frames *namer) {
     write_roles(json, run, findings);
     write_shortage(json, run, findings, namer);
+    write_models(json, models_of(run, findings));
     write_modules(json, run, findings);
     json_text(json, "modules_note", modules_note(run));
     write_sites(json, run, findings, namer);

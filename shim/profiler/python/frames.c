@@ -69,14 +69,25 @@ static bool is_generated(const struct source_line *line) {
            (line->file[0] == '<' && is_in(line, "codegen"));
 }
 
-/* Modules that the compiler calls while it traces are not the program's. Only frames whose
- * variables never change are noted, since reading those keeps their values alive. */
+/* Modules that the compiler calls while it traces are not the program's. Reading a frame's
+ * variables keeps their values alive until it returns, so only frames that do so anyway are noted.
+ */
 static void note_call(struct calls *calls, void *frame, const struct source_line *line) {
-    if (is_named(line, "_wrapped_call_impl") && is_in(line, "/torch/nn/modules/module.py")) {
+    bool is_of_module = is_in(line, "/torch/nn/modules/module.py");
+    /* diffusers wraps the methods that stand in for forward, such as an autoencoder's decode. */
+    if ((is_of_module && is_named(line, "_wrapped_call_impl")) ||
+        (is_named(line, "wrapper") && is_in(line, "/diffusers/utils/accelerate_utils.py"))) {
         calls->module_count += calls->module_count < COUNT(calls->modules);
         calls->modules[calls->module_count - 1] = frame;
     } else if (is_named(line, "wrapper") && is_in(line, "/torch/optim/optimizer.py")) {
         calls->optimizer = calls->optimizer ?: frame;
+    } else if (is_of_module &&
+               (is_named(line, "to") || is_named(line, "cuda") || is_named(line, "to_empty"))) {
+        calls->moving = frame;
+    } else if (is_named(line, "_reconstruct") && is_in(line, "/copy.py")) {
+        calls->copying = frame;
+    } else if (is_named(line, "apply") && is_in(line, "/torch/autograd/function.py")) {
+        calls->is_in_function = true;
     } else if (is_in(line, "/torch/_dynamo/convert_frame.py")) {
         *calls = (struct calls){0};
     }

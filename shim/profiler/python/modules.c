@@ -1,5 +1,6 @@
 #include "shim/profiler/python/modules.h"
 #include "shim/process/hash.h"
+#include "shim/profiler/python/roster.h"
 #include "shim/profiler/python/tensors.h"
 #include "shim/profiler/record.h"
 
@@ -55,6 +56,12 @@ static struct census *census;
 static struct stack_of_layers layers;
 static bool is_counting, has_passed_layers; /* the first walk only looks for the layers */
 
+/* The model that is being walked. */
+static struct {
+    uint16_t index;
+    bool gets_gradients, is_aside;
+} model;
+
 bool modules_find(const void *key, struct whereabouts *where) {
     struct met *found = NULL;
     HASH_FIND_PTR(met, &key, found);
@@ -107,11 +114,11 @@ static void count_parameter(const struct tensor *tensor, const struct sighting *
                             bool is_trained) {
     uint64_t bytes = tensor->size_bytes;
     uint16_t layer = sighting->where.layer;
-    if (sighting->where.group != 0) {
-        census->groups[sighting->where.group - 1].parameter_bytes += bytes;
-        census->groups[sighting->where.group - 1].gradient_bytes += is_trained ? bytes : 0;
-    }
-    *(layer != 0          ? &census->layer_bytes[layer - 1]
+    census->groups[sighting->where.group - 1].parameter_bytes += bytes;
+    census->groups[sighting->where.group - 1].gradient_bytes += is_trained ? bytes : 0;
+    census->models[model.index].gradient_bytes += is_trained ? bytes : 0;
+    *(model.is_aside      ? &census->bytes_aside
+      : layer != 0        ? &census->layer_bytes[layer - 1]
       : has_passed_layers ? &census->bytes_after_layers
                           : &census->bytes_before_layers) += bytes;
     has_passed_layers |= layer != 0;
@@ -129,16 +136,28 @@ static void count_parameter(const struct tensor *tensor, const struct sighting *
         census->frozen_matrices.elements += is_trained ? 0 : tensor->elements;
         census->largest_matrix = MAX(census->largest_matrix, tensor->elements);
     }
-    record_holding(tensor->address, bytes, is_trained ? HOLDS_TRAINED_PARAMETER : HOLDS_PARAMETER);
+    record_holding(tensor->address, bytes, is_trained ? HOLDS_TRAINED_PARAMETER : HOLDS_PARAMETER,
+                   model.index + 1);
+}
+
+static void look_for_gradient(void *parameter) {
+    struct census_model *own = &census->models[model.index];
+    if (!(own->wants_gradients && own->has_had_gradients) && tensors_needs_gradient(parameter)) {
+        own->wants_gradients = true;
+        own->has_had_gradients |= tensors_gradient(parameter) != NULL;
+    }
 }
 
 static void see_parameter(const struct tensor *tensor, void *context) {
     struct sighting *sighting = context;
-    bool is_trained = is_counting && tensors_needs_gradient(sighting->object);
+    bool is_trained =
+        is_counting && model.gets_gradients && tensors_needs_gradient(sighting->object);
     if (meet((void *)tensor->address, sighting->where, is_trained ? sighting->object : NULL)) {
         sighting->new_bytes += tensor->size_bytes;
         if (is_counting) {
             count_parameter(tensor, sighting, is_trained);
+        } else {
+            look_for_gradient(sighting->object);
         }
     }
 }
@@ -155,14 +174,16 @@ static uint64_t see_parameters(const struct module *module, struct whereabouts w
 
 /* Once the table is full, a module joins its parent's group. */
 static uint16_t group_named(const char *name, uint16_t parent) {
-    size_t index = 0;
-    while (index < census->group_count && strcmp(census->groups[index].name, name) != 0) {
+    size_t index = CENSUS_MODELS;
+    while (index < census->group_count && (census->groups[index].model != model.index ||
+                                           strcmp(census->groups[index].name, name) != 0)) {
         index++;
     }
     if (index == MODULE_GROUPS) {
         return parent;
     }
     snprintf(census->groups[index].name, GROUP_NAME_BYTES, "%s", name);
+    census->groups[index].model = model.index;
     census->group_count = MAX(census->group_count, index + 1);
     return (uint16_t)(index + 1);
 }
@@ -237,49 +258,82 @@ static uint64_t walk(void *module, const struct position *position, struct stack
     }
 }
 
-/* The newest comes first, since it may hold the older ones. Only the largest goes without its
- * class's name in front. */
-static uint64_t walk_roots(const struct acquaintances *roots, struct stacks *found) {
-    static size_t largest;
-    uint64_t total_bytes = 0;
-    uint64_t most_bytes = 0;
-    HASH_FREE_ALL(met);
-    for (size_t i = roots->count; i-- > 0;) {
-        void *root = acquaintances_at(roots, i);
-        struct position position = {0};
-        if (root != NULL && is_counting && !modules_find(root, &position.where)) {
-            snprintf(position.name, sizeof position.name, "%s",
-                     i == largest ? "" : objects_class_name(root));
-            position.where.group = group_named(objects_class_name(root), 0);
-        }
-        uint64_t bytes = root != NULL ? walk(root, &position, found) : 0;
-        largest = !is_counting && bytes > most_bytes ? i : largest;
-        most_bytes = MAX(most_bytes, bytes);
-        total_bytes += bytes;
-    }
-    return total_bytes;
+/* What the first walk found in each model. */
+static struct stacks stacks_of[CENSUS_MODELS];
+
+static uint64_t walk_model(size_t index, struct stacks *found) {
+    void *root = roster_at(index);
+    model.index = (uint16_t)index;
+    return root != NULL ? walk(root, &(struct position){.where.group = model.index + 1}, found) : 0;
 }
 
-void modules_count(struct census *into, const struct acquaintances *roots) {
-    struct stacks found = {0};
+void modules_list(struct census *into) {
+    size_t order[CENSUS_MODELS];
     census = into;
     census_restart(census);
     is_counting = has_passed_layers = false;
-    uint64_t total_bytes = walk_roots(roots, &found);
+    HASH_FREE_ALL(met);
+    memset(stacks_of, 0, sizeof stacks_of);
+    for (size_t i = 0, count = roster_order(census, order); i < count; i++) {
+        census->models[order[i]].parameter_bytes = walk_model(order[i], &stacks_of[order[i]]);
+        census->has_modules |= census->models[order[i]].parameter_bytes > 0;
+    }
+}
+
+/* The layers are looked for in the models that run. A frozen one is left aside too, unless little
+ * else is trained, as when a small head sits on a frozen backbone. */
+static bool is_aside(size_t index) {
+    uint64_t bytes[2] = {0};
+    for (size_t i = 0; i < CENSUS_MODELS; i++) {
+        const struct census_model *each = &census->models[i];
+        if (each->has_run) {
+            bytes[census_gets_gradients(census, i)] += each->parameter_bytes;
+        }
+    }
+    return !census->models[index].has_run ||
+           (!census_gets_gradients(census, index) && bytes[true] > bytes[false] / RIVAL_DIVISOR);
+}
+
+static void choose_layers(const size_t *order, size_t count) {
+    struct stacks found = {0};
+    uint64_t total_bytes = 0;
+    uint64_t most_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bytes = census->models[order[i]].parameter_bytes;
+        if (bytes > 0 && !is_aside(order[i])) {
+            merge(&found, stacks_of[order[i]]);
+            total_bytes += bytes;
+            census->main_model = bytes >= most_bytes ? order[i] : census->main_model;
+            most_bytes = MAX(most_bytes, bytes);
+        }
+    }
     bool is_clear = found.best.bytes >= total_bytes / RIVAL_DIVISOR &&
                     found.rival_bytes <= found.best.bytes / RIVAL_DIVISOR &&
                     found.best.count <= MODEL_LAYERS && found.best.bytes > 0;
     layers = is_clear ? found.best : (struct stack_of_layers){0};
-    census->has_modules = total_bytes > 0;
     census->layer_count = layers.count;
+}
+
+void modules_count(void) {
+    size_t order[CENSUS_MODELS];
+    size_t count = roster_order(census, order);
+    choose_layers(order, count);
     is_counting = true;
-    walk_roots(roots, &found);
+    HASH_FREE_ALL(met);
+    for (size_t i = 0; i < count; i++) {
+        if (census->models[order[i]].has_run || census->models[order[i]].parameter_bytes > 0) {
+            roster_name(census, order[i]);
+            model.gets_gradients = census_gets_gradients(census, order[i]);
+            model.is_aside = is_aside(order[i]);
+            walk_model(order[i], &(struct stacks){0});
+        }
+    }
     HASH_FREE_ALL(known);
 }
 
 static void see_gradient(const struct tensor *tensor, void *has_any) {
     *(bool *)has_any = true;
-    record_holding(tensor->address, tensor->size_bytes, HOLDS_GRADIENT);
+    record_holding(tensor->address, tensor->size_bytes, HOLDS_GRADIENT, 0);
 }
 
 bool modules_count_gradients(void) {

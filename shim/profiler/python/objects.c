@@ -168,8 +168,19 @@ const char *objects_class_name(void *object) {
     return objects_text(of_class(objects_type(object), "__name__"));
 }
 
+void *objects_refer(void *object) {
+    void *reference = object != NULL ? python.PyWeakref_NewRef(object, NULL) : NULL;
+    python.PyErr_Clear();
+    return reference;
+}
+
+void *objects_follow(void *reference) {
+    return reference != NULL ? objects_keep(python.PyObject_CallFunctionObjArgs(reference, NULL))
+                             : NULL;
+}
+
 void *acquaintances_at(const struct acquaintances *known, size_t index) {
-    return objects_keep(python.PyObject_CallFunctionObjArgs(known->references[index], NULL));
+    return objects_follow(known->references[index]);
 }
 
 bool acquaintances_drop_dead(struct acquaintances *known) {
@@ -192,10 +203,7 @@ bool acquaintances_add(struct acquaintances *known, void *object) {
             return false;
         }
     }
-    void *reference = object != NULL && known->count < COUNT(known->references)
-                          ? python.PyWeakref_NewRef(object, NULL)
-                          : NULL;
-    python.PyErr_Clear();
+    void *reference = known->count < COUNT(known->references) ? objects_refer(object) : NULL;
     if (reference != NULL) {
         known->references[known->count++] = reference;
     }

@@ -98,6 +98,10 @@ const char *objects_class_name(void *object);
          item##_in.list != NULL; item##_in.list = NULL) \
         for (void *item = NULL; (item = objects_at(item##_in.list, item##_in.at++)) != NULL;)
 
+/* A new weak reference, which the caller owns; and its object, or NULL if that has died. */
+void *objects_refer(void *object);
+void *objects_follow(void *reference);
+
 /* Objects that are known without being kept alive. Start with {0}. */
 struct acquaintances {
     size_t count;

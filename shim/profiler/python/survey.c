@@ -1,25 +1,28 @@
 #include "shim/profiler/python/survey.h"
 #include "shim/profiler/python/modules.h"
+#include "shim/profiler/python/roster.h"
 #include "shim/profiler/python/tensors.h"
 #include "shim/profiler/record.h"
 
 enum { SMALLEST_MOMENT = 4096 };
 
 /* A census takes time in proportion to the model's size. The first census and those around the
- * first optimizer step are always taken. All the others together may take a hundredth of the job's
- * time, plus FIRST_STEP_NS until that step has ended. */
-enum { TIME_DIVISOR = 100 };
+ * first step of each of the first few optimizers are always taken. All the others together may take
+ * a hundredth of the job's time, plus FIRST_STEP_NS until the first step has ended. */
+enum { TIME_DIVISOR = 100, ASSURED_OPTIMIZERS = 4 };
 #define FIRST_STEP_NS (500 * MILLISECOND_NS)
 
-static struct acquaintances roots, optimizers;
+static struct acquaintances optimizers;
 static struct census census;
-static bool was_in_step;
+static const void *stepping; /* the optimizer that was last seen in its step; only compared */
 
 static struct {
     uint64_t start_ns, spent_ns;
     uint64_t latest_ns; /* that the latest census took; 0 before the first */
+    uint64_t optimizers_met;
     bool has_stepped;
-    bool is_owed; /* a model or an optimizer has come or gone since the latest census */
+    bool is_assured; /* one of the first few optimizers is in its first step */
+    bool is_owed;    /* a model or an optimizer has come or gone since the latest census */
 } pace;
 
 void survey_start(void) {
@@ -33,23 +36,34 @@ static bool can_afford_census(void) {
 
 struct owner {
     struct whereabouts where;
-    bool is_modules, are_masters;
+    bool are_masters;
 };
 
 static void find_owner(const struct tensor *tensor, void *context) {
     struct owner *owner = context;
-    owner->is_modules |= modules_find((void *)tensor->address, &owner->where);
+    modules_find((void *)tensor->address, &owner->where);
+}
+
+static void credit_model(const struct tensor *tensor, void *unused) {
+    (void)unused;
+    struct whereabouts where = {0};
+    if (modules_find((void *)tensor->address, &where)) {
+        struct census_model *model = &census.models[census_model_at(&census, where) - 1];
+        model->optimized_bytes =
+            MIN(model->optimized_bytes + tensor->size_bytes, model->parameter_bytes);
+        model->has_had_gradients = census.knows_optimized = true;
+    }
 }
 
 static void see_trained(const struct tensor *tensor, void *context) {
     const struct owner *owner = context;
     record_holding(tensor->address, tensor->size_bytes,
-                   owner->are_masters ? HOLDS_MASTER_WEIGHT : HOLDS_TRAINED_PARAMETER);
+                   owner->are_masters ? HOLDS_MASTER_WEIGHT : HOLDS_TRAINED_PARAMETER, 0);
 }
 
 static void see_gradient(const struct tensor *tensor, void *unused) {
     (void)unused;
-    record_holding(tensor->address, tensor->size_bytes, HOLDS_GRADIENT);
+    record_holding(tensor->address, tensor->size_bytes, HOLDS_GRADIENT, 0);
 }
 
 /* 8-bit optimizers leave small tensors as they are. */
@@ -62,17 +76,14 @@ static void see_state(const struct tensor *tensor, void *context) {
         census.moments.bytes += tensor->size_bytes;
         census.moments.elements += tensor->elements;
     }
-    record_holding(tensor->address, tensor->size_bytes, HOLDS_STATE);
+    record_holding(tensor->address, tensor->size_bytes, HOLDS_STATE, 0);
 }
 
 /* An optimizer that has none of the modules' parameters has master copies of them. */
 static void count_optimizer(void *optimizer) {
     void *groups = objects_field(optimizer, "param_groups");
-    struct owner all = {0};
-    FOR_EACH_VALUE (group, groups) {
-        tensors_visit(objects_entry(group, "params"), find_owner, &all);
-    }
-    all.are_masters = census.trained_bytes > 0 && !all.is_modules && optimizers.count == 1;
+    struct owner all = {.are_masters = census.trained_bytes > 0 && !census.knows_optimized &&
+                                       optimizers.count == 1};
     census.has_master_weights |= all.are_masters;
     FOR_EACH_VALUE (group, groups) {
         FOR_EACH_VALUE (parameter, objects_entry(group, "params")) {
@@ -92,7 +103,13 @@ static void count_optimizer(void *optimizer) {
 /* Gradients are whole as a step begins, and the optimizer's state once it has ended. */
 static void take_census(bool step_begins, bool step_has_ended) {
     uint64_t start_ns = process_now_ns();
-    modules_count(&census, &roots);
+    modules_list(&census);
+    for (size_t i = 0; i < optimizers.count; i++) {
+        FOR_EACH_VALUE (group, objects_field(acquaintances_at(&optimizers, i), "param_groups")) {
+            tensors_visit(objects_entry(group, "params"), credit_model, NULL);
+        }
+    }
+    modules_count();
     bool has_gradients = step_begins && modules_count_gradients();
     for (size_t i = 0; i < optimizers.count; i++) {
         count_optimizer(acquaintances_at(&optimizers, i));
@@ -105,12 +122,18 @@ static void take_census(bool step_begins, bool step_has_ended) {
     pace.is_owed = false;
 }
 
+/* Compiled code has no frames of its modules, so its tensors go to the module that was compiled. */
+static void *called_module(void *frame) {
+    void *module = objects_local(frame, "self");
+    return objects_entry(objects_field(module, "_modules"), "_orig_mod") ?: module;
+}
+
 /* A layer's input is what it is first given. */
 static void locate(const struct calls *calls, struct python_place *place) {
     void *layer_call = NULL;
     for (size_t i = 0; i < calls->module_count; i++) {
         struct whereabouts where = {0};
-        if (modules_find(objects_local(calls->modules[i], "self"), &where)) {
+        if (modules_find(called_module(calls->modules[i]), &where)) {
             place->where = place->where.group != 0 ? place->where : where;
             layer_call = where.layer != 0 ? calls->modules[i] : layer_call;
         }
@@ -120,47 +143,76 @@ static void locate(const struct calls *calls, struct python_place *place) {
                           ?: objects_entry(objects_local(layer_call, "kwargs"), "hidden_states"));
 }
 
-/* Returns whether the outermost module or the optimizer is new, or a known one has died. */
-static bool meet_callers(const struct calls *calls, bool step_begins, bool *is_too_many) {
-    bool has_news = acquaintances_drop_dead(&roots);
-    if (step_begins) {
-        acquaintances_drop_dead(&optimizers);
-        has_news |= acquaintances_add(&optimizers, objects_local(calls->optimizer, "self"));
+static void meet_optimizer(void *optimizer) {
+    acquaintances_drop_dead(&optimizers);
+    if (!acquaintances_add(&optimizers, optimizer)) {
+        return;
     }
-    void *root = calls->module_count > 0
-                     ? objects_local(calls->modules[calls->module_count - 1], "self")
-                     : NULL;
-    if (root != NULL && (has_news || !modules_find(root, &(struct whereabouts){0})) &&
-        !modules_is_empty(root)) {
-        *is_too_many = roots.count == COUNT(roots.references) && !has_news;
-        has_news |= acquaintances_add(&roots, root);
+    pace.is_owed = true;
+    if (pace.optimizers_met++ < ASSURED_OPTIMIZERS) {
+        pace.is_assured = true;
+        process_lock();
+        record_run()->profile->roles.knows_state = false;
+        process_unlock();
     }
-    return has_news;
+}
+
+/* Returns 1 + the index of the model that the outermost module is or belongs to, or 0. Once a model
+ * has died, a new module may have the address of one that the latest census met. */
+static uint16_t meet_model(void *module, bool has_any_died, bool *is_too_many) {
+    struct whereabouts where = {0};
+    uint16_t holder =
+        !has_any_died && modules_find(module, &where) ? census_model_at(&census, where) : 0;
+    if ((holder != 0 && census.models[holder - 1].has_run) || modules_is_empty(module)) {
+        return holder;
+    }
+    pace.is_owed |= roster_add_called(&census, module);
+    uint16_t model = roster_find_called(&census, module);
+    *is_too_many = model == 0;
+    return model;
 }
 
 void survey_calls(const struct calls *calls, struct python_place *place) {
-    bool step_begins = calls->optimizer != NULL && !was_in_step;
-    bool step_has_ended = calls->optimizer == NULL && was_in_step;
-    was_in_step = calls->optimizer != NULL;
+    void *optimizer = objects_local(calls->optimizer, "self");
+    bool step_begins = optimizer != NULL && optimizer != stepping;
+    bool step_has_ended = optimizer == NULL && stepping != NULL;
+    stepping = optimizer;
+    pace.is_owed |= roster_add_idle(&census, objects_local(calls->copying, "y"));
+    pace.is_owed |= roster_add_idle(&census, objects_local(calls->moving, "self"));
     if ((calls->module_count == 0 && !step_begins && !step_has_ended) || !tensors_begin()) {
         return;
     }
+    bool has_any_died = roster_drop_dead(&census);
+    pace.is_owed |= has_any_died;
+    if (step_begins) {
+        meet_optimizer(optimizer);
+    }
     bool is_too_many = false;
-    pace.is_owed |= meet_callers(calls, step_begins, &is_too_many);
+    void *outermost = calls->module_count > 0 ? calls->modules[calls->module_count - 1] : NULL;
+    uint16_t model =
+        meet_model(roster_unwrap(objects_local(outermost, "self")), has_any_died, &is_too_many);
+    if (model != 0) {
+        census.models[model - 1].has_run_for_backward |=
+            calls->is_in_function || tensors_are_recorded();
+    }
     process_lock();
     bool is_at_step = (step_begins || step_has_ended) && profile_is_studying(record_run()->profile);
     process_unlock();
-    bool is_needed = pace.latest_ns == 0 || (is_at_step && !pace.has_stepped);
-    if ((pace.is_owed || is_at_step) && (is_needed || can_afford_census())) {
+    bool is_needed = pace.latest_ns == 0 || (pace.is_assured && (step_begins || step_has_ended));
+    if (is_needed || ((pace.is_owed || is_at_step) && can_afford_census())) {
         take_census(step_begins, step_has_ended);
     }
-    if (step_has_ended && !pace.has_stepped) {
+    if (step_has_ended && pace.is_assured) {
         pace.has_stepped = true;
+        pace.is_assured = false;
         pace.spent_ns = 0;
     }
     process_lock();
     record_run()->has_uncounted_modules = pace.is_owed;
     record_run()->has_too_many_models |= is_too_many;
+    if (model != 0) {
+        record_run()->profile->roles.census.models[model - 1].has_run = true;
+    }
     process_unlock();
     locate(calls, place);
     tensors_end();

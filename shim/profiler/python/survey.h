@@ -7,8 +7,10 @@
 /* The frames of the calls in progress. Start with {0}. */
 struct calls {
     size_t module_count;
-    void *modules[32]; /* the innermost first; the last is the outermost, if some do not fit */
-    void *optimizer;   /* in its step */
+    void *modules[32];      /* the innermost first; the last is the outermost, if some do not fit */
+    void *optimizer;        /* in its step */
+    void *copying, *moving; /* the outermost in copy.deepcopy, and in Module.to or Module.cuda */
+    bool is_in_function;    /* the forward of an autograd.Function, which turns recording off */
 };
 
 /* The job's time counts from here. */

@@ -23,7 +23,7 @@ static struct {
 
 /* PyTorch's own functions and descriptors, which no subclass can override. */
 static struct {
-    void *base, *guard, *no_dispatch, *data_address;
+    void *base, *guard, *no_dispatch, *data_address, *is_grad_enabled;
     void *data_ptr, *storage_offset, *is_cuda, *nbytes, *itemsize, *ndim;
     void *requires_grad, *is_leaf, *grad;
 } torch;
@@ -39,6 +39,7 @@ bool tensors_begin(void) {
     torch.base = objects_field(core, "TensorBase") ?: objects_field(core, "_TensorBase");
     torch.no_dispatch = objects_field(core, "_disabled_torch_dispatch_impl");
     torch.data_address = objects_field(core, "_data_address");
+    torch.is_grad_enabled = objects_field(core, "is_grad_enabled");
 #define FIND(name) torch.name = objects_attribute(torch.base, #name)
     FIND(data_ptr);
     FIND(storage_offset);
@@ -209,6 +210,11 @@ uint64_t tensors_bytes(void *object) {
     uint64_t total = 0;
     tensors_visit(is_tensor(object) ? object : NULL, add_bytes, &total);
     return total;
+}
+
+bool tensors_are_recorded(void) {
+    void *answer = call(torch.is_grad_enabled, NULL);
+    return answer != NULL && python.PyObject_IsTrue(answer) == 1;
 }
 
 bool tensors_needs_gradient(void *object) {

@@ -135,16 +135,26 @@ static void print_roles(const json_t *report) {
     print_wrapped(2, TEXT(roles, "note"));
 }
 
-static void print_modules(const json_t *modules) {
+static const char *remark_on(const json_t *report, const json_t *model) {
+    if (json_is_false(reader_at(model, "ran_forward"))) {
+        return " (never ran)";
+    }
+    bool trains = strcmp(TEXT(report, "roles.kind"), "training") == 0;
+    return trains && reader_number(model, "trained_bytes") == 0 ? " (not trained)" : "";
+}
+
+/* Models have the same columns as modules. */
+static void print_modules(const json_t *report, const char *list, const char *title) {
+    const json_t *modules = reader_at(report, list);
     if (json_array_size(modules) > 0) {
         printf("\n%12s%12s%12s%12s  %s\n", "parameters", "gradients", "optimizer", "activations",
-               "by module");
+               title);
     }
     for (size_t i = 0; i < MIN(json_array_size(modules), SITES_SHOWN); i++) {
         const json_t *module = json_array_get(modules, i);
-        printf("%12s%12s%12s%12s  %s\n", SIZE(module, "parameter_bytes"),
+        printf("%12s%12s%12s%12s  %s%s\n", SIZE(module, "parameter_bytes"),
                SIZE(module, "gradient_bytes"), SIZE(module, "optimizer_bytes"),
-               SIZE(module, "activation_bytes"), TEXT(module, "name"));
+               SIZE(module, "activation_bytes"), TEXT(module, "name"), remark_on(report, module));
     }
 }
 
@@ -334,7 +344,8 @@ void terminal_print(const json_t *reports) {
     print_shortage(reader_at(fullest, "out_of_memory"));
     print_advice(reader_at(fullest, "recommendations"));
     print_roles(fullest);
-    print_modules(reader_at(fullest, "modules"));
+    print_modules(fullest, "models", "by model");
+    print_modules(fullest, "modules", "by module");
     print_wrapped(2, TEXT(fullest, "modules_note"));
     print_sites(reader_at(fullest, "call_sites.by_peak"), "Call sites, by bytes at the peak",
                 "peak_bytes");

@@ -1,0 +1,43 @@
+/* What each of the job's models holds on this rank. A model is an outermost torch.nn.Module.
+ *
+ * | The model                       | ran_forward | gradient_bytes | trained_bytes |
+ * |---------------------------------|-------------|----------------|---------------|
+ * | Is being trained                | true        | above 0        | above 0       |
+ * | Only passes gradients on        | true        | any            | 0             |
+ * | Is frozen, or serves inference  | true        | 0              | 0             |
+ * | Is a moving average, or is idle | false       | 0              | 0             | */
+#ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_MODELS_H
+#define MEMSHIM_CORE_PROFILE_ANALYSIS_MODELS_H
+
+#include "core/profile/analysis/findings.h"
+
+/* Of a model, or of a group of its modules. */
+struct holdings {
+    uint64_t parameter_bytes, gradient_bytes, optimizer_bytes;
+    uint64_t activation_bytes; /* at the end of the job's fullest forward pass */
+    bool knows_optimizer, knows_activations;
+};
+
+struct model_memory {
+    const char *name; /* no two are the same */
+    struct holdings held;
+    uint64_t trained_bytes; /* of the parameters that an optimizer changes */
+    bool ran_forward;
+};
+
+struct model_list {
+    size_t count; /* 0 if the job has no modules, or if their bytes are not known */
+    struct model_memory models[CENSUS_MODELS]; /* the largest first */
+};
+
+/* Neither allocates, so they may run in a signal handler. The list is good until the next call. */
+const struct model_list *models_of(const struct run *run, const struct findings *findings);
+/* The index is among the census's groups. All is 0 if the bytes are not known. */
+struct holdings models_group(const struct run *run, const struct findings *findings, size_t index);
+
+static inline uint64_t holdings_bytes(struct holdings held) {
+    return held.parameter_bytes + held.gradient_bytes + held.optimizer_bytes +
+           held.activation_bytes;
+}
+
+#endif
