@@ -8,6 +8,7 @@ struct captured_range {
 
 struct record {
     const void *handle;
+    struct graph_work work;
     size_t count;
     UT_hash_handle hh;
     struct captured_range ranges[];
@@ -68,12 +69,14 @@ static void replay_forget(const void *handle) {
     }
 }
 
-static void remember(const void *handle, const struct captured_range *ranges, size_t count) {
+static void remember(const void *handle, struct graph_work work,
+                     const struct captured_range *ranges, size_t count) {
     replay_forget(handle);
     struct record *record =
         handle != NULL && count > 0 ? malloc(sizeof *record + count * sizeof *ranges) : NULL;
     if (record != NULL) {
         record->handle = handle;
+        record->work = work;
         record->count = count;
         memcpy(record->ranges, ranges, count * sizeof *ranges);
         HASH_ADD_PTR(records, handle, record);
@@ -83,10 +86,10 @@ static void remember(const void *handle, const struct captured_range *ranges, si
     }
 }
 
-void replay_end_capture(const void *graph, bool was_last) {
+void replay_end_capture(const void *graph, struct graph_work work, bool was_last) {
     ASSERT_LOCKED();
     merge_captured();
-    remember(graph, captured, captured_count);
+    remember(graph, work, captured, captured_count);
     if (was_last) {
         free(captured);
         captured = NULL;
@@ -97,7 +100,17 @@ void replay_end_capture(const void *graph, bool was_last) {
 void replay_copy(const void *to, const void *from) {
     ASSERT_LOCKED();
     const struct record *source = find(from);
-    remember(to, source != NULL ? source->ranges : NULL, source != NULL ? source->count : 0);
+    if (source != NULL) {
+        remember(to, source->work, source->ranges, source->count);
+    } else {
+        replay_forget(to);
+    }
+}
+
+const struct graph_work *replay_work(const void *handle) {
+    ASSERT_LOCKED();
+    const struct record *record = find(handle);
+    return record != NULL ? &record->work : NULL;
 }
 
 void replay_add_footprint(const void *handle, struct footprint *footprint) {

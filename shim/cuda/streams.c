@@ -1,6 +1,7 @@
 #include "shim/cuda/streams.h"
 #include "shim/cuda/replay.h"
 #include "shim/cuda/thread.h"
+#include "shim/profiler/profiler.h"
 
 #include <utlist.h>
 
@@ -209,6 +210,7 @@ CUresult streams_begin_capture_unlocking(struct stream *stream) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     stream->captures++;
+    profiler_begin_capture();
     if (stream->is_closed) {
         end_captures(stream);
     }
@@ -220,7 +222,7 @@ void streams_end_capture(struct stream *stream, CUgraph graph) {
     if (stream->captures > 0) {
         stream->captures--;
         pager_end_capture(process.pager);
-        replay_end_capture(graph, !pager_is_capturing(process.pager));
+        replay_end_capture(graph, profiler_end_capture(), !pager_is_capturing(process.pager));
     }
 }
 

@@ -5,6 +5,7 @@
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/mismatch.h"
+#include "shim/profiler/phase_marks.h"
 #include "shim/profiler/profiler.h"
 #include "shim/profiler/step_marks.h"
 #include "shim/profiler/tracing.h"
@@ -71,6 +72,7 @@ CUresult submission_start_unlocking(struct submission *submission) {
     }
     if (runs_now(submission)) {
         step_marks_launch(submission->launch.device, submission->stream);
+        phase_marks_launch(submission->launch.device, submission->stream);
     }
     if (submission->captured) {
         pager_visit_used(process.pager, &submission->launch, &thread.footprint,

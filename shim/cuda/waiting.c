@@ -1,8 +1,10 @@
 #include "shim/cuda/waiting.h"
 #include "shim/cuda/pools.h"
+#include "shim/cuda/streams.h"
 #include "shim/cuda/thread.h"
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
+#include "shim/profiler/phase_marks.h"
 
 static bool stream_is_pending(void *stream) {
     return REAL(cuStreamQuery)(stream) == CUDA_ERROR_NOT_READY;
@@ -12,25 +14,34 @@ static bool event_is_pending(void *event) {
     return REAL(cuEventQuery)(event) == CUDA_ERROR_NOT_READY;
 }
 
+static void mark_phase_unlocking(CUstream handle) {
+    struct stream *stream = phase_marks_are_behind() ? streams_take_unlocking(handle) : NULL;
+    if (stream != NULL) {
+        phase_marks_wait(stream);
+    }
+    streams_let_go(stream);
+}
+
 /* Work cannot be seen to end from inside one of this thread's own submissions. */
-static void drive(bool (*is_pending)(void *thing), void *thing) {
+static void drive(bool (*is_pending)(void *thing), void *thing, CUstream marked) {
     if (process_manages() && thread.submissions == 0) {
         process_lock();
+        mark_phase_unlocking(marked);
         pager_drive_unlocking(process.pager, is_pending, thing);
         process_unlock();
     }
 }
 
 void waiting_drive_until_stream(CUstream stream) {
-    drive(stream_is_pending, stream);
+    drive(stream_is_pending, stream, stream);
 }
 
 void waiting_drive_until_event(CUevent event) {
-    drive(event_is_pending, event);
+    drive(event_is_pending, event, CU_STREAM_LEGACY);
 }
 
 void waiting_drive_until_idle(void) {
-    drive(NULL, NULL);
+    drive(NULL, NULL, CU_STREAM_LEGACY);
 }
 
 void waiting_drive_once(void) {

@@ -3,6 +3,7 @@
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/frameworks/torch_cache.h"
+#include "shim/profiler/profiler.h"
 
 /* Takes the stream's record, if memory is managed. */
 static CUresult before_begin(CUstream handle, struct stream **stream) {
@@ -128,6 +129,7 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
                                                             .is_graph = true})) {
         replay_add_footprint(exec, &thread.footprint);
     }
+    profiler_replay(replay_work(exec));
     CUresult result = submission_start_unlocking(&submission);
     process_unlock();
     if (result == CUDA_SUCCESS) {

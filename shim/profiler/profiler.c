@@ -5,10 +5,10 @@
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/mismatch.h"
+#include "shim/profiler/phase_marks.h"
 #include "shim/profiler/python/frames.h"
 #include "shim/profiler/record.h"
 #include "shim/profiler/stacks.h"
-#include "shim/profiler/step_marks.h"
 #include "shim/profiler/tracing.h"
 
 #include <errno.h>
@@ -61,7 +61,7 @@ static void count_copy(uint64_t start, uint64_t end, enum tier toward) {
 
 struct listeners profiler_listeners(void) {
     return (struct listeners){count_copy, tracing_is_on ? tracing_add_span : NULL,
-                              step_marks_passed, mismatch_explain};
+                              phase_marks_passed, mismatch_explain};
 }
 
 void profiler_observe_only(const char *reason) {
@@ -108,29 +108,42 @@ void profiler_count_bytes(int64_t size_bytes, bool is_unmanaged) {
     budget_charge(&record_run()->unmanaged, is_unmanaged ? (uint64_t)size_bytes : 0);
 }
 
-/* Python's main thread answers for itself and for a backward pass, which it is waiting for. */
+/* Python's main thread answers for itself and for a backward pass, which it is waiting for. Two
+ * models may launch the same kernels, so a site is remembered for each phase apart. */
 static void born_unlocking(uint64_t address, uint64_t size_bytes) {
     struct profile *profile = record_run()->profile;
     struct worker *worker = own_worker();
     uint64_t context = profile_next_context(profile, worker, size_bytes);
+    bool is_at_gate = is_main_thread && profile_passes_gate(profile, context);
+    uint64_t site_context = hash_mix(context, profile->phases.current);
     struct birth birth = {.start = address, .size_bytes = size_bytes, .context = context};
     if (!profile_is_studying(profile)) {
-        birth.site = sites_recall(&profile->sites, context, &birth.origin, &birth.group);
+        birth.site = sites_recall(&profile->sites, site_context, &birth.origin, &birth.group);
+    }
+    if (!is_main_thread && !worker->runs_backward) {
+        profile_work_outside_calls(profile);
     }
     struct stack stack;
-    if (birth.site == NULL) {
+    if (birth.site == NULL || is_at_gate) {
         int saved_errno = errno;
         process_unlock();
-        stacks_capture(&stack);
+        if (birth.site == NULL) {
+            stacks_capture(&stack);
+            birth.stack = &stack;
+        }
         bool asks = (is_main_thread || worker->runs_backward) && python_is_running();
         if (asks) {
             python_ask();
         }
         process_lock();
         errno = saved_errno;
-        birth.stack = &stack;
-        birth.site = asks ? sites_waiting(&profile->sites, worker->runs_backward, context)
-                          : sites_native(&profile->sites, &stack, worker->runs_backward, context);
+        if (asks && is_main_thread && profile->calls.asking_context == 0) {
+            profile->calls.asking_context = context;
+        }
+        birth.site = asks ? sites_waiting(&profile->sites, worker->runs_backward, site_context)
+                          : birth.site ?: sites_native(&profile->sites, &stack, worker->runs_backward, site_context);
+    } else {
+        profile->calls.has_moved = true;
     }
     profile_born(profile, worker, birth);
 }
@@ -191,13 +204,13 @@ void profiler_matmul_output(uint64_t size_bytes, bool is_wide) {
     record_run()->profile->matmul_bytes[is_wide] += size_bytes;
 }
 
-/* A graph names everything at once, which says nothing of roles. */
 void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes) {
     struct collectives *collectives = &record_run()->collectives;
     collectives->calls[kind]++;
     collectives->bytes[kind] += size_bytes;
 }
 
+/* A graph names everything at once, which says nothing of roles. */
 bool profiler_launch(uint32_t signature, bool is_graph) {
     struct run *run = record_run();
     struct profile *profile = run->profile;
@@ -210,8 +223,20 @@ bool profiler_launch(uint32_t signature, bool is_graph) {
     if (profile->steps_ended != run->fed_steps) {
         run_end_step(run);
     }
-    profile->graph_launches += is_graph;
+    profile->phases.has_run |= !is_graph && profile->capture.depth == 0;
     return studies && !is_graph;
+}
+
+void profiler_begin_capture(void) {
+    profile_begin_capture(record_run()->profile, own_worker());
+}
+
+struct graph_work profiler_end_capture(void) {
+    return profile_end_capture(record_run()->profile);
+}
+
+void profiler_replay(const struct graph_work *work) {
+    profile_replay(record_run()->profile, work);
 }
 
 void profiler_widen_footprint(struct footprint *footprint) {

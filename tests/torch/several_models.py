@@ -1,6 +1,7 @@
-"""several_models.py JOB: jobs with more than one model, for test_models.py."""
+"""several_models.py JOB: jobs with more than one model, for test_models.py and test_phases.py."""
 
 import copy
+import json
 import sys
 
 import torch
@@ -68,6 +69,49 @@ def distributed():
         optimizer.step()
         optimizer.zero_grad()
     torch.distributed.destroy_process_group()
+
+
+class Decoder(Policy):
+    pass
+
+
+@torch.no_grad()
+def pipeline():
+    """An image takes two turns of each of two encoders, many calls of a denoiser and one of a
+    decoder. All launch the same kernels."""
+    with torch.device("cuda"):
+        encoders, denoiser, decoder = [Critic(2), Critic(2)], Policy(16), Decoder(8)
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(21)]
+    for mark in marks[:-1]:
+        mark.record()
+        rows = sum(encoder(batch()) for _ in range(2) for encoder in encoders)
+        for _ in range(10):
+            rows = denoiser(rows)
+        decoder(rows).cpu()
+    marks[-1].record()
+    torch.cuda.synchronize()
+    print(json.dumps(marks[10].elapsed_time(marks[20]) / 10))
+
+
+def line_search():
+    """L-BFGS makes several backward passes and updates in each step."""
+    model, rows = Policy(1).cuda(), torch.randn(8, WIDTH).cuda()
+    optimizer = torch.optim.LBFGS(model.parameters(), max_iter=3, tolerance_grad=-1, tolerance_change=-1)
+
+    def closure():
+        optimizer.zero_grad()
+        loss = (model(rows) - 1).square().mean()
+        loss.backward()
+        return loss
+
+    for _ in range(4):
+        optimizer.step(closure)
+
+
+def too_long():
+    """It runs out of memory in its first forward pass, after many layers that are alike."""
+    with torch.device("cuda"):
+        Policy(400)(torch.zeros(8 * ROWS, WIDTH))
 
 
 if __name__ == "__main__":

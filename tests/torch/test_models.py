@@ -28,6 +28,8 @@ def test_a_reference_a_critic_and_an_average_are_told_from_the_trained_model(sim
     assert (modules["layers.*"], modules["Policy #3.layers.*"]) == (4 * LAYER, 0)
     assert report["roles"]["gradient_bytes"] == 5 * LAYER
     assert report["layer_count"] == 4
+    entries = {phase["name"]: phase["count"] for phase in report["phases"]}
+    assert entries == {"setup": 1, "training": 5, "Policy #3": 4}
     line = JOBS.read_text().splitlines().index("        optimizer.step()") + 1
     sites = report["call_sites"]["by_peak"]
     assert [site["role"] for site in sites if site["python"]["line"] == line] == ["optimizer"]
@@ -41,6 +43,7 @@ def test_two_models_that_are_trained_in_turn(simulate):
         "Policy": (4 * LAYER, 4 * LAYER, 4 * LAYER, 0, True),
         "Critic": (2 * LAYER, 2 * LAYER, 2 * LAYER, 4 * LAYER, True),
     }
+    assert report["steps"]["count"] == 6
 
 
 def test_the_buckets_of_distributed_data_parallel_are_no_activations(simulate):

@@ -24,6 +24,7 @@ void census_restart(struct census *census) {
         struct census_model *model = &census->models[i];
         model->parameter_bytes = model->gradient_bytes = model->optimized_bytes = 0;
         model->wants_gradients = false;
+        model->optimizer = 0;
         census->groups[i].model = (uint16_t)i;
     }
     census->group_count = MAX(census->group_count, CENSUS_MODELS);

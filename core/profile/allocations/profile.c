@@ -45,12 +45,18 @@ static bool has_grown(uint64_t *known_bytes, uint64_t bytes) {
     return grown;
 }
 
+void profile_count_pass(struct profile *profile) {
+    const struct roles *roles = &profile->roles;
+    profile->steps_ended +=
+        !profile->steps_are_marked && roles->passes % MAX(roles->passes_per_step, 1) == 0;
+}
+
 static void end_backward(struct profile *profile) {
     struct roles *roles = &profile->roles;
     struct snapshot *moments = profile->buffers.moments;
     roles_end_backward(roles, &profile->buffers);
     roles->is_in_forward = profile->is_updating = false;
-    profile->graph_launches_at_pass = profile->graph_launches;
+    profile->unknown_graphs_at_pass = profile->unknown_graphs;
     moments[MOMENT_LAST_BACKWARD] = profile_now(profile);
     if (has_grown(&profile->grown_gradient_bytes,
                   moments[MOMENT_LAST_BACKWARD].bytes[ROLE_GRADIENT])) {
@@ -58,8 +64,7 @@ static void end_backward(struct profile *profile) {
         moments[MOMENT_MOST_GRADIENTS] = moments[MOMENT_LAST_BACKWARD];
     }
     profile->step_rule += !profile->steps_are_marked && roles->passes == 1;
-    profile->steps_ended +=
-        !profile->steps_are_marked && roles->passes % MAX(roles->passes_per_step, 1) == 0;
+    profile_count_pass(profile);
 }
 
 /* The thread that called for a backward pass waits until it is over. Others, such as a data
@@ -68,6 +73,7 @@ static void take_turn(struct profile *profile, const struct worker *worker) {
     if (worker->runs_backward && !profile->roles.in_backward) {
         keep_if_fuller(profile, &profile->buffers.moments[MOMENT_FULLEST_FORWARD]);
         roles_begin_backward(&profile->roles, &profile->buffers);
+        phases_begin_backward(&profile->phases, profile->buffers.now.buffer_bytes);
     } else if (profile->roles.in_backward && worker->id == profile->leader) {
         end_backward(profile);
     }
@@ -106,7 +112,7 @@ void profile_switch_to_tensors(struct profile *profile) {
     memset(&profile->buffers, 0, sizeof profile->buffers);
     profile->buffers.now.launch = launch;
     sites_clear(&profile->sites);
-    profile->grown_bytes = profile->step_peak_bytes = 0;
+    profile->grown_bytes = profile->step_peak_bytes = profile->phases.peak_bytes = 0;
     profile->has_tensors = true;
 }
 
@@ -127,6 +133,7 @@ static void note_growth(struct profile *profile) {
         keep_if_fuller(profile, &buffers->moments[MOMENT_FULLEST_UPDATE]);
     }
     profile->step_peak_bytes = MAX(profile->step_peak_bytes, buffers->now.buffer_bytes);
+    profile->phases.peak_bytes = MAX(profile->phases.peak_bytes, buffers->now.buffer_bytes);
     if (has_grown(&profile->grown_bytes, buffers->now.buffer_bytes)) {
         profile->grown_launch = buffers->now.launch;
         profile->study_until = buffers->now.launch + QUIET_LAUNCHES;
@@ -203,7 +210,8 @@ void profile_place_waiting(struct profile *profile, const struct python_place *p
     }
 }
 
-/* Without backward passes or marks, a step is the stretch of launches that repeats. */
+/* Without backward passes, marks or calls of models, a step is the stretch of launches that
+ * repeats. */
 static void follow_repeats(struct profile *profile, uint64_t launch) {
     if (launch >= profile->step_search_at && launch <= STEPS_HISTORY) {
         uint64_t count = 0;
@@ -243,7 +251,8 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
     profile->context = profile->context << CONTEXT_SHIFT ^ signature;
     profile->births_since_launch = profile->use_count = 0;
     steps_add(&profile->steps, signature, false);
-    if (profile->roles.passes == 0 && !profile->steps_are_marked) {
+    if (profile->roles.passes == 0 && !profile->steps_are_marked &&
+        !profile_steps_are_calls(profile)) {
         follow_repeats(profile, launch);
     }
     profile->is_updating &= signature == profile->signature;
@@ -279,18 +288,49 @@ static void measure_elements(struct profile *profile, uint64_t address, uint64_t
     }
 }
 
+static bool is_led_to_update(const struct profile *profile) {
+    for (size_t i = 0; i < MIN(profile->lead_count, UPDATERS); i++) {
+        if (profile->leads[i] == profile->context) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The census meets an optimizer only in its first step. Until then, its model stands for it. */
+static unsigned maker_of_update(const struct roles *roles) {
+    uint16_t model = roles->updated_model;
+    unsigned optimizer = model != 0 ? roles->census.models[model - 1].optimizer : 0;
+    return optimizer != 0 ? MIN(CENSUS_MODELS + optimizer, UPDATE_MAKERS - 1) : model;
+}
+
+static void begin_update(struct profile *profile) {
+    uint64_t steps = profile->updates.steps;
+    bool is_captured = profile->capture.depth > 0;
+    profile->capture.work.has_update |= is_captured;
+    updates_add(is_captured ? &profile->capture.updates : &profile->updates,
+                maker_of_update(&profile->roles));
+    profile->is_updating |= profile->updates.steps > steps;
+    if (!is_updater(profile)) {
+        profile->updaters[profile->updater_count++ % UPDATERS] = profile->signature;
+    }
+    if (!is_led_to_update(profile)) {
+        profile->leads[profile->lead_count++ % UPDATERS] = profile->context;
+    }
+}
+
 /* A new batch looks like a new weight, but was born after memory last grew. */
 static void weigh_uses(struct profile *profile, const struct worker *worker, bool is_kernel) {
-    struct launch_uses uses = {profile->uses, profile->use_count, is_kernel, worker->runs_backward,
-                               is_updater(profile)};
+    struct launch_uses uses = {profile->uses,       profile->use_count,
+                               is_kernel,           worker->runs_backward,
+                               is_updater(profile), is_led_to_update(profile)};
     uint64_t updates = profile->roles.updates;
     if (!profile_goes_by_declarations(profile) &&
         roles_see_launch(&profile->roles, &profile->buffers, uses) <= profile->grown_launch) {
         profile->study_until = profile->buffers.now.launch + QUIET_LAUNCHES;
     }
-    profile->is_updating |= profile->roles.updates > updates;
-    if (profile->roles.updates > updates && !is_updater(profile)) {
-        profile->updaters[profile->updater_count++ % UPDATERS] = profile->signature;
+    if (profile->roles.updates > updates) {
+        begin_update(profile);
     }
 }
 

@@ -9,7 +9,9 @@
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 
 #include "core/footprint.h"
+#include "core/profile/allocations/model_calls.h"
 #include "core/profile/allocations/roles.h"
+#include "core/profile/allocations/updates.h"
 #include "core/steps.h"
 
 enum { PROFILE_USES = 8192, PROFILE_NAMES = 256, NAME_BYTES = 128, UPDATERS = 8 };
@@ -37,6 +39,22 @@ struct named_buffer {
     uint64_t start; /* 0 once it has died */
 };
 
+/* What a CUDA graph holds, and so what each of its replays does. */
+struct graph_work {
+    uint64_t passes, steps;
+    bool has_update, has_call;
+    uint8_t phase; /* PHASE_SETUP if it is of no model */
+};
+
+/* The open captures, which are not told apart. Their work teaches the roles, but is no step. */
+struct capture {
+    unsigned depth;
+    bool is_in_backward;
+    uint64_t passes, pending_passes, passes_per_step; /* the roles' counts as the first began */
+    struct update_tally updates;                      /* as it would be, had the work run */
+    struct graph_work work;
+};
+
 /* Start with {0}, and set `allocated_bytes`. */
 struct profile {
     struct buffers buffers;
@@ -49,8 +67,10 @@ struct profile {
     enum trainer trainer;
 
     uint32_t declared_roles;         /* a bit for each that the program has given to a buffer */
-    uint64_t graph_launches;         /* in which backward passes do not show */
-    uint64_t graph_launches_at_pass; /* of those, before the latest pass that did */
+    uint64_t unknown_graphs;         /* launches of graphs whose capture was not seen */
+    uint64_t unknown_graphs_at_pass; /* of those, before the latest backward pass that was */
+    uint64_t captured_passes;
+    struct capture capture;
 
     uint32_t leader; /* the worker with the most launches outside backward passes */
     uint64_t leader_launches;
@@ -61,10 +81,14 @@ struct profile {
     uint64_t step_rule; /* changes whenever the meaning of a step does */
     uint64_t steps_ended, step_peak_bytes;
     uint64_t step_launches, step_ends_at, step_search_at;
+    uint64_t calls_count_until; /* the launch up to which a step of inference goes by calls */
+    bool hides_calls;           /* some are not seen, so it never does again */
+    struct update_tally updates;
 
     uint32_t signature;          /* of the latest launch */
     uint32_t updaters[UPDATERS]; /* signatures of launches that began an update */
-    size_t updater_count;
+    uint64_t leads[UPDATERS];    /* the contexts of such launches */
+    size_t updater_count, lead_count;
     bool is_updating; /* the launches since an update began have all been of one kind */
 
     /* What a site had of its largest buffer, before a larger one was born at this tick. */
@@ -79,6 +103,8 @@ struct profile {
     size_t use_count, name_count;
     struct buffer *uses[PROFILE_USES];
     struct named_buffer names[PROFILE_NAMES];
+    struct model_calls calls;
+    struct phases phases;
     struct roles roles;
     struct sites sites;
     struct steps steps;
@@ -100,6 +126,22 @@ void profile_place_waiting(struct profile *profile, const struct python_place *p
 bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature);
 void profile_study_launch(struct profile *profile, const struct worker *worker,
                           const struct footprint *footprint, bool is_kernel);
+
+/* Before a birth on Python's main thread. Returns whether a call of a model may begin with it, in
+ * which case Python must be asked. */
+bool profile_passes_gate(struct profile *profile, uint64_t context);
+/* Python's answer, whatever it was asked for. */
+void profile_see_call(struct profile *profile, const struct call_sighting *sighting);
+/* The program works outside every model, or on a thread whose calls cannot be seen. */
+void profile_work_outside_calls(struct profile *profile);
+void profile_give_up_calls(struct profile *profile);
+
+void profile_begin_capture(struct profile *profile, const struct worker *worker);
+struct graph_work profile_end_capture(struct profile *profile);
+/* After profile_begin_launch for a graph. `work` is NULL if the graph's capture was not seen. */
+void profile_replay(struct profile *profile, const struct graph_work *work);
+/* A backward pass has ended or is replayed, which is a step until an optimizer is seen. */
+void profile_count_pass(struct profile *profile);
 
 /* Where there are no lifetimes to go by, what the program says replaces every guess. */
 bool profile_goes_by_declarations(const struct profile *profile);
@@ -125,10 +167,15 @@ struct step_count {
 
 /* In training they are the optimizer's, unless the program marks them. */
 static inline struct step_count profile_step_count(const struct profile *profile) {
-    bool by_updates = !profile->steps_are_marked && profile->roles.updates > 0;
-    return (struct step_count){by_updates ? profile->roles.updates - profile->is_updating
+    bool by_updates = !profile->steps_are_marked && profile->updates.steps > 0;
+    return (struct step_count){by_updates ? profile->updates.steps - profile->is_updating
                                           : profile->steps_ended,
-                               2 * profile->step_rule + by_updates};
+                               2 * (profile->step_rule + profile->updates.revisions) + by_updates};
+}
+
+/* For a job that has neither backward passes nor marks. */
+static inline bool profile_steps_are_calls(const struct profile *profile) {
+    return profile->buffers.now.launch < profile->calls_count_until;
 }
 
 /* The present, with the idle cache and the unmanaged bytes worked out. */

@@ -228,8 +228,8 @@ static bool feed_forward(struct roles *roles, struct buffers *buffers, struct bu
 }
 
 /* A stale word among a kernel's parameters can name a gradient, and in a forward pass only that
- * can.
- */
+ * can. Adafactor and Muon change a parameter by a temporary, whose descent from the gradient does
+ * not show once only that launch is studied. */
 static bool is_update(const struct roles *roles, const struct buffers *buffers,
                       struct launch_uses uses) {
     if (roles->in_backward || (roles->is_in_forward && !uses.is_updater) ||
@@ -244,7 +244,17 @@ static bool is_update(const struct roles *roles, const struct buffers *buffers,
             return true;
         }
     }
-    return false;
+    return uses.is_led_to_update;
+}
+
+bool roles_count_update(struct roles *roles) {
+    if (roles->passes <= roles->passes_at_update) {
+        return false;
+    }
+    roles->passes_per_step = roles->passes - roles->passes_at_update;
+    roles->passes_at_update = roles->passes;
+    roles->updates++;
+    return true;
 }
 
 static void see_update(struct roles *roles, struct buffers *buffers, struct buffer *buffer) {
@@ -254,10 +264,8 @@ static void see_update(struct roles *roles, struct buffers *buffers, struct buff
     if (buffer->role == ROLE_PARAMETER || buffer->is_trained) {
         bool counts = !buffer->in_update && buffer->role == ROLE_PARAMETER;
         roles->updated_bytes += counts ? buffer_own_bytes(buffer) : 0;
-        if (roles->passes > roles->passes_at_update) {
-            roles->passes_per_step = roles->passes - roles->passes_at_update;
-            roles->passes_at_update = roles->passes;
-            roles->updates++;
+        if (roles_count_update(roles)) {
+            roles->updated_model = buffer->model;
         }
     } else if (buffer->is_declared) {
         return;

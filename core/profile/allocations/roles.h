@@ -28,6 +28,7 @@ struct roles {
     struct buffer *limbo; /* died after the last launch with a lasting role */
     bool in_backward;
     uint64_t passes, pass_tick, updates, passes_at_update, passes_per_step;
+    uint16_t updated_model; /* of the parameter that began the latest update; as in a buffer */
     uint64_t backward_frees;
     uint64_t updated_bytes; /* of the parameters that an update has named */
     struct gauge weight_copies, update_temporaries;
@@ -58,7 +59,8 @@ struct launch_uses {
     struct buffer **buffers; /* each once */
     size_t count;
     bool is_kernel, by_backward;
-    bool is_updater; /* its kind has begun an update before */
+    bool is_updater;       /* its kind has begun an update before */
+    bool is_led_to_update; /* and did so after the same launches as now */
 };
 
 void roles_born(struct roles *roles, struct buffer *buffer);
@@ -77,6 +79,8 @@ void roles_dismiss_others(struct roles *roles, struct buffers *buffers, enum rol
 
 void roles_begin_backward(struct roles *roles, struct buffers *buffers);
 void roles_end_backward(struct roles *roles, struct buffers *buffers);
+/* Parameters are being changed. Returns whether that is the first time since a backward pass. */
+bool roles_count_update(struct roles *roles);
 /* Returns the earliest launch at which a buffer was born that it found to be a weight, or
  * UINT64_MAX. */
 uint64_t roles_see_launch(struct roles *roles, struct buffers *buffers, struct launch_uses uses);

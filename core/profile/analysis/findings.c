@@ -156,12 +156,41 @@ static void find_layers(struct findings *findings, const struct run *run) {
     layers->segments = kept_bytes + list->count < layers->activation_bytes ? segments : 0;
 }
 
+/* A graph whose capture was not seen may have taken the whole step over. It is then launched with
+ * no backward pass to be seen. */
+static bool sees_steps(const struct profile *profile) {
+    return profile->unknown_graphs == 0 || profile->unknown_graphs_at_pass > 0;
+}
+
+/* Whether the steps are the calls of the job's models, of which the latest may not have ended. */
+static bool goes_by_calls(const struct profile *profile) {
+    return profile->roles.passes == 0 && profile_steps_are_calls(profile);
+}
+
+/* In a PyTorch job that ends before its first step does, only the layers have repeated. A call for
+ * which autograd records is waiting for its backward pass. */
+static bool has_finished_no_step(const struct run *run) {
+    const struct profile *profile = run->profile;
+    if (profile->steps_are_marked || profile->updates.steps > 0 || !profile->has_tensors) {
+        return false;
+    }
+    bool learns = profile->phases.all[profile->phases.current].activity == ACTIVITY_LEARNING;
+    if (goes_by_calls(profile)) {
+        return profile->steps_ended == 0 &&
+               (run_died_of_shortage(run) || (learns && profile->calls.count == 1));
+    }
+    return run_died_of_shortage(run);
+}
+
 static const char *steps_note(const struct findings *findings, const struct run *run) {
     const struct profile *profile = run->profile;
+    if (has_finished_no_step(run)) {
+        return "No step was seen to finish.";
+    }
     if (profile->roles.passes > 0 && findings->optimizer_steps == 0) {
-        return profile->graph_launches > 0
-                   ? "The optimizer's steps cannot be seen inside CUDA graphs. Call "
-                     "memshim.mark_step() after each."
+        return profile->unknown_graphs > 0
+                   ? "The optimizer's steps cannot be seen inside CUDA graphs that were not "
+                     "captured with MEMSHIM_MODE=manage. Call memshim.mark_step() after each."
                    : "No optimizer was seen to change parameters on the GPU, so a step here is a "
                      "backward pass, unless the program calls memshim.mark_step().";
     }
@@ -170,29 +199,31 @@ static const char *steps_note(const struct findings *findings, const struct run 
                                            : "Fewer than three steps were timed.";
 }
 
-/* Once a graph has taken the whole step over, it is launched with no backward pass to be seen. */
-static bool sees_steps(const struct profile *profile) {
-    return profile->graph_launches == 0 || profile->graph_launches_at_pass > 0;
-}
-
+/* The times may be of steps that have since turned out to be parts of a longer one. */
 static void find_steady_step(struct findings *findings, const struct run *run) {
     const struct profile *profile = run->profile;
-    findings->optimizer_steps = sees_steps(profile) ? profile->roles.updates : 0;
-    if (profile->steps_are_marked || sees_steps(profile) || profile->roles.passes == 0) {
+    findings->optimizer_steps = sees_steps(profile) ? profile->updates.steps : 0;
+    if ((profile->steps_are_marked || sees_steps(profile) || profile->roles.passes == 0) &&
+        run->step_times.rule == profile_step_count(profile).rule && !has_finished_no_step(run)) {
         findings->steady = step_times_steady(&run->step_times);
     }
     findings->steps_note = steps_note(findings, run);
 }
 
-/* Marks and backward passes count steps exactly, whatever their launches. */
+/* Marks, backward passes and calls count steps exactly, whatever their launches. */
 static void count_steps(struct findings *findings, const struct run *run) {
     const struct profile *profile = run->profile;
+    if (has_finished_no_step(run)) {
+        return;
+    }
     steps_summarize(findings->totals.has_managed ? findings->totals.busiest.steps
                                                  : &run->profile->steps,
                     &findings->steps, &findings->launches_per_step);
-    uint64_t updates = profile->roles.updates ?: profile->roles.passes;
+    uint64_t updates = profile->updates.steps ?: profile->roles.passes - profile->captured_passes;
     if (profile->steps_are_marked) {
         findings->steps = profile->steps_ended;
+    } else if (goes_by_calls(profile)) {
+        findings->steps = profile->steps_ended + !run_died_of_shortage(run);
     } else if (updates > 0 && (findings->steps == 0 || sees_steps(profile))) {
         findings->steps = updates;
     }

@@ -19,6 +19,11 @@ struct meters run_meters(const struct run *run) {
     return meters;
 }
 
+uint64_t run_traffic_bytes(const struct run *run) {
+    struct pager_meters meters = pager_meters(run->pager);
+    return meters.moved_bytes[TIER_DEVICE] + meters.moved_bytes[TIER_HOST] + meters.in_place_bytes;
+}
+
 /* Performance is the share of the step in which the GPU was not waiting for pages. */
 void run_end_step(struct run *run) {
     struct pager_meters meters = pager_meters(run->pager);

@@ -77,8 +77,9 @@ struct run {
     uint64_t elsewhere_bytes;   /* of a card, that other programs held when it was last short */
     bool has_uncounted_modules; /* a census was due, and there was no time for it */
     bool has_too_many_models;
-    bool has_segments;  /* PyTorch's expandable ones */
-    bool has_jax_arena; /* JAX asked for memory with cuMemCreate */
+    bool has_several_clocks; /* work has run on more than one GPU */
+    bool has_segments;       /* PyTorch's expandable ones */
+    bool has_jax_arena;      /* JAX asked for memory with cuMemCreate */
     char warnings[WARNINGS][WARNING_BYTES];
     uint64_t out_of_memory_errors;
     struct shortage shortage;
@@ -96,6 +97,8 @@ struct run {
 
 struct pager_statistics run_totals(const struct run *run);
 struct meters run_meters(const struct run *run);
+/* The bytes that have been moved either way or used in place. */
+uint64_t run_traffic_bytes(const struct run *run);
 
 static inline bool run_died_of_shortage(const struct run *run) {
     return run->out_of_memory_errors > 0 && !run->shortage.was_survived;

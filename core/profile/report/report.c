@@ -1,4 +1,5 @@
 #include "core/profile/report/report.h"
+#include "core/profile/analysis/phase_totals.h"
 #include "core/profile/report/sections.h"
 
 static void write_choice(struct json *json, const char *key, const struct run *run,
@@ -109,6 +110,22 @@ static void write_steps(struct json *json, const struct findings *findings) {
     json_seconds(json, "warm_up_seconds", (double)steady->warm_up_ns);
     json_text(json, "note", findings->steps_note);
     json_close(json, '}');
+}
+
+static void write_phases(struct json *json, const struct phase_totals *totals) {
+    json_open(json, "phases", '[');
+    for (const struct phase_total *phase = totals->list; phase < totals->list + totals->count;
+         phase++) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", phase->name);
+        json_number(json, "count", phase->entries);
+        json_seconds(json, "seconds", phase->is_measured ? (double)phase->duration_ns : 0);
+        json_number(json, "peak_bytes", phase->peak_bytes);
+        json_number_if(json, "traffic_bytes", phase->traffic_bytes, phase->is_measured);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_text(json, "phases_note", totals->note);
 }
 
 static void write_overlap(struct json *json, const struct run *run,
@@ -252,6 +269,7 @@ void report_write_json(struct json *json, const struct run *run, name_frames *na
     write_cache(json, &findings->totals);
     write_optimizations(json, findings->totals.trims);
     write_steps(json, findings);
+    write_phases(json, phase_totals_of(run, findings));
     write_overlap(json, run, &findings->totals);
     write_collectives(json, run, findings);
     sections_write_plans(json, run, findings);

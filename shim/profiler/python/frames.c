@@ -69,6 +69,10 @@ static bool is_generated(const struct source_line *line) {
            (line->file[0] == '<' && is_in(line, "codegen"));
 }
 
+static bool is_compiler(const struct source_line *line) {
+    return is_in(line, "/torch/_dynamo/convert_frame.py");
+}
+
 /* Modules that the compiler calls while it traces are not the program's. Reading a frame's
  * variables keeps their values alive until it returns, so only frames that do so anyway are noted.
  */
@@ -88,9 +92,24 @@ static void note_call(struct calls *calls, void *frame, const struct source_line
         calls->copying = frame;
     } else if (is_named(line, "apply") && is_in(line, "/torch/autograd/function.py")) {
         calls->is_in_function = true;
-    } else if (is_in(line, "/torch/_dynamo/convert_frame.py")) {
+    } else if (is_named(line, "generate") && is_in(line, "/transformers/")) {
+        calls->is_generating = true;
+    } else if (is_named(line, "step") && is_in(line, "/torch/optim/lbfgs.py")) {
+        calls->closure_line = line->line;
+    } else if (is_compiler(line)) {
         *calls = (struct calls){0};
     }
+}
+
+/* Follows note_call. A call's identity is its outermost frame and the lines outside that frame. */
+static void hash_call(struct call_sighting *sighting, const struct calls *calls, void *frame,
+                      const struct source_line *line) {
+    bool is_module = calls->module_count > 0 && calls->modules[calls->module_count - 1] == frame;
+    sighting->identity = hash_mix(is_module ? (uint64_t)frame : sighting->identity, line->line);
+    sighting->position = hash_mix(sighting->position, line->line);
+    sighting->is_in_compiler |= is_compiler(line);
+    sighting->is_one_operator &=
+        calls->module_count > 0 ? calls->module_count == 1 : is_in(line, "/torch/nn/");
 }
 
 /* `is_innermost` is true until a frame that is more than a wrapper has been seen. */
@@ -141,22 +160,31 @@ static int answer(void *unused) {
         python.Py_AtExit(report_at_end);
     }
     struct calls calls = {0};
+    struct call_sighting sighting = {.is_one_operator = true};
+    uint64_t start_ns = process_now_ns();
     objects_begin();
     void *frame = python.PyEval_GetFrame();
     for (int depth = 0; frame != NULL && depth < DEEPEST_FRAME; depth++) {
         struct source_line line = read_line(frame);
         weigh(&place, &line, &is_innermost);
         note_call(&calls, frame, &line);
+        hash_call(&sighting, &calls, frame, &line);
         frame = objects_attribute(frame, "f_back");
     }
     place.is_in_module = calls.module_count > 0;
     /* The objects that are known were an earlier interpreter's. */
     if (!has_ended) {
-        survey_calls(&calls, &place);
+        survey_calls(&calls, &place, &sighting);
     }
     objects_end();
     process_lock();
-    profile_place_waiting(record_run()->profile, &place);
+    struct profile *profile = record_run()->profile;
+    if (profile->calls.is_at_gate && !profile_is_studying(profile) &&
+        !survey_can_follow_calls(process_now_ns() - start_ns)) {
+        profile_give_up_calls(profile);
+    }
+    profile_see_call(profile, &sighting);
+    profile_place_waiting(profile, &place);
     process_unlock();
     return 0;
 }

@@ -12,6 +12,9 @@ enum { SMALLEST_MOMENT = 4096 };
 enum { TIME_DIVISOR = 100, ASSURED_OPTIMIZERS = 4 };
 #define FIRST_STEP_NS (500 * MILLISECOND_NS)
 
+/* Following the models' calls may take as much again, plus this. */
+#define FOLLOWING_NS (500 * MILLISECOND_NS)
+
 static struct acquaintances optimizers;
 static struct census census;
 static const void *stepping; /* the optimizer that was last seen in its step; only compared */
@@ -34,6 +37,12 @@ static bool can_afford_census(void) {
                                                  (pace.has_stepped ? 0 : FIRST_STEP_NS);
 }
 
+bool survey_can_follow_calls(uint64_t spent_ns) {
+    static uint64_t total_ns;
+    total_ns += spent_ns;
+    return total_ns <= (process_now_ns() - pace.start_ns) / TIME_DIVISOR + FOLLOWING_NS;
+}
+
 struct owner {
     struct whereabouts where;
     bool are_masters;
@@ -44,13 +53,13 @@ static void find_owner(const struct tensor *tensor, void *context) {
     modules_find((void *)tensor->address, &owner->where);
 }
 
-static void credit_model(const struct tensor *tensor, void *unused) {
-    (void)unused;
+static void credit_model(const struct tensor *tensor, void *optimizer_index) {
     struct whereabouts where = {0};
     if (modules_find((void *)tensor->address, &where)) {
         struct census_model *model = &census.models[census_model_at(&census, where) - 1];
         model->optimized_bytes =
             MIN(model->optimized_bytes + tensor->size_bytes, model->parameter_bytes);
+        model->optimizer = (unsigned)*(const size_t *)optimizer_index + 1;
         model->has_had_gradients = census.knows_optimized = true;
     }
 }
@@ -106,7 +115,7 @@ static void take_census(bool step_begins, bool step_has_ended) {
     modules_list(&census);
     for (size_t i = 0; i < optimizers.count; i++) {
         FOR_EACH_VALUE (group, objects_field(acquaintances_at(&optimizers, i), "param_groups")) {
-            tensors_visit(objects_entry(group, "params"), credit_model, NULL);
+            tensors_visit(objects_entry(group, "params"), credit_model, &i);
         }
     }
     modules_count();
@@ -172,7 +181,24 @@ static uint16_t meet_model(void *module, bool has_any_died, bool *is_too_many) {
     return model;
 }
 
-void survey_calls(const struct calls *calls, struct python_place *place) {
+/* The first line from which L-BFGS calls its closure is the one that begins each step. */
+static void describe_call(const struct calls *calls, const struct census_model *model,
+                          bool is_recorded, struct call_sighting *sighting) {
+    static uint32_t opening_line;
+    opening_line = opening_line ?: calls->closure_line;
+    bool may_learn = model->wants_gradients || model->parameter_bytes == 0;
+    sighting->model = model->name;
+    sighting->activity = calls->is_generating       ? ACTIVITY_DECODING
+                         : is_recorded && may_learn ? ACTIVITY_LEARNING
+                                                    : ACTIVITY_FORWARD;
+    sighting->identity = hash_mix(sighting->identity, (uint64_t)model);
+    sighting->position =
+        hash_mix(sighting->position, (uint64_t)objects_local(calls->modules[0], "self"));
+    sighting->is_reevaluation = calls->closure_line != 0 && calls->closure_line != opening_line;
+}
+
+void survey_calls(const struct calls *calls, struct python_place *place,
+                  struct call_sighting *sighting) {
     void *optimizer = objects_local(calls->optimizer, "self");
     bool step_begins = optimizer != NULL && optimizer != stepping;
     bool step_has_ended = optimizer == NULL && stepping != NULL;
@@ -191,9 +217,9 @@ void survey_calls(const struct calls *calls, struct python_place *place) {
     void *outermost = calls->module_count > 0 ? calls->modules[calls->module_count - 1] : NULL;
     uint16_t model =
         meet_model(roster_unwrap(objects_local(outermost, "self")), has_any_died, &is_too_many);
+    bool is_recorded = calls->is_in_function || tensors_are_recorded();
     if (model != 0) {
-        census.models[model - 1].has_run_for_backward |=
-            calls->is_in_function || tensors_are_recorded();
+        census.models[model - 1].has_run_for_backward |= is_recorded;
     }
     process_lock();
     bool is_at_step = (step_begins || step_has_ended) && profile_is_studying(record_run()->profile);
@@ -214,6 +240,9 @@ void survey_calls(const struct calls *calls, struct python_place *place) {
         record_run()->profile->roles.census.models[model - 1].has_run = true;
     }
     process_unlock();
+    if (model != 0) {
+        describe_call(calls, &census.models[model - 1], is_recorded, sighting);
+    }
     locate(calls, place);
     tensors_end();
 }

@@ -2,6 +2,7 @@
 #ifndef MEMSHIM_SHIM_PROFILER_PYTHON_SURVEY_H
 #define MEMSHIM_SHIM_PROFILER_PYTHON_SURVEY_H
 
+#include "core/profile/allocations/model_calls.h"
 #include "core/profile/allocations/sites.h"
 
 /* The frames of the calls in progress. Start with {0}. */
@@ -11,11 +12,17 @@ struct calls {
     void *optimizer;        /* in its step */
     void *copying, *moving; /* the outermost in copy.deepcopy, and in Module.to or Module.cuda */
     bool is_in_function;    /* the forward of an autograd.Function, which turns recording off */
+    bool is_generating;
+    uint32_t closure_line; /* in the step of L-BFGS, or 0 */
 };
 
 /* The job's time counts from here. */
 void survey_start(void);
-/* Takes a census if one is due, and fills in the place's whereabouts. */
-void survey_calls(const struct calls *calls, struct python_place *place);
+/* Takes a census if one is due. Fills in the place's whereabouts, and what the objects say of the
+ * call. */
+void survey_calls(const struct calls *calls, struct python_place *place,
+                  struct call_sighting *sighting);
+/* Counts time that went only on following the models' calls. Returns whether more may. */
+bool survey_can_follow_calls(uint64_t spent_ns);
 
 #endif

@@ -106,6 +106,19 @@ static void print_head(const json_t *report) {
            SIZE(report, "config.host_limit_bytes"));
 }
 
+static void print_phases(const json_t *phases) {
+    if (json_array_size(phases) > 0) {
+        printf("\n%12s%12s%12s%12s  %s\n", "entered", "time", "peak", "traffic", "by phase");
+    }
+    size_t i = 0;
+    const json_t *phase = NULL;
+    json_array_foreach(phases, i, phase) {
+        printf("%12s%12s%12s%12s  %s\n", WHOLE(phase, "count"),
+               cell_seconds(reader_number(phase, "seconds")).text, SIZE(phase, "peak_bytes"),
+               SIZE(phase, "traffic_bytes"), TEXT(phase, "name"));
+    }
+}
+
 static double bytes_of_role(const json_t *object, enum role role) {
     return reader_number(object, role_field(role).text);
 }
@@ -343,6 +356,8 @@ void terminal_print(const json_t *reports) {
     }
     print_shortage(reader_at(fullest, "out_of_memory"));
     print_advice(reader_at(fullest, "recommendations"));
+    print_phases(reader_at(fullest, "phases"));
+    print_wrapped(2, TEXT(fullest, "phases_note"));
     print_roles(fullest);
     print_modules(fullest, "models", "by model");
     print_modules(fullest, "modules", "by module");

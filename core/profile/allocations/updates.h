@@ -1,0 +1,27 @@
+/* Counts the steps of training from its updates.
+ *
+ * An *update* is the change of parameters that follows a backward pass, however many optimizers
+ * take part. Mostly each update is a step. But a GAN's two optimizers take turns, each after a
+ * backward pass of its own, and a step is then one round. The optimizer that begins a round is the
+ * *opener*, and the others are its *partners*. One that is new may instead have taken over the
+ * training, so its update counts as a step until the opener comes again. */
+#ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_UPDATES_H
+#define MEMSHIM_CORE_PROFILE_ALLOCATIONS_UPDATES_H
+
+#include "core/base.h"
+
+enum { UPDATE_MAKERS = 64 };
+
+/* Start with {0}. */
+struct update_tally {
+    uint64_t steps;
+    uint64_t revisions; /* how often steps have been taken back */
+    bool is_paused;     /* the updates are part of a step that has been counted */
+    unsigned opener, latest;
+    uint64_t partners, newcomers; /* a bit for each */
+};
+
+/* `maker` is below UPDATE_MAKERS, and tells the optimizers apart. */
+void updates_add(struct update_tally *tally, unsigned maker);
+
+#endif

@@ -1,0 +1,66 @@
+"""The report's steps and phases, against what the jobs count and time themselves.
+
+PHASES_SEEDS=100 tries that many of the drawn jobs. A failure's seed is in the test's name.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import MEMSHIM
+
+PHASED = Path(__file__).with_name("phased.py")
+JOBS = Path(__file__).with_name("several_models.py")
+
+
+def phases_of(report):
+    return {phase["name"]: phase for phase in report["phases"]}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PHASES_SEEDS", 4))))
+def test_the_steps_and_phases_of_a_drawn_job(simulate, seed):
+    limit = {"MEMSHIM_DEVICE_LIMIT": "256MiB"} if seed % 3 == 0 else {}
+    run = simulate(PHASED, seed, SIMGPU_DATA=0, **limit)
+    report, job = run.report(), run.result()
+    print(job)
+    steps, phases = report["steps"], phases_of(report)
+    assert steps["count"] == steps["optimizer_steps"] == job["steps"]
+    assert report["roles"]["passes_per_step"] == job["drawn"]["accumulation"]
+    assert 1000 * steps["steady_seconds"] == pytest.approx(job["step_ms"], rel=0.05)
+    assert set(phases) == {"setup", *job["phases"]} and report["phases_note"] is None
+    for name, timed in job["phases"].items():
+        assert phases[name]["count"] == timed["count"], name
+        # A phase is first known after its first operator, which is one of eight layers.
+        slack_ms = job["step_ms"] / 8
+        assert 1000 * phases[name]["seconds"] == pytest.approx(timed["ms"], 0.05, slack_ms), name
+    assert phases["training"]["peak_bytes"] == job["peak_tensor_bytes"] > phases["setup"]["peak_bytes"]
+    kinds = ("bytes_to_host", "bytes_to_device", "bytes_used_in_place")
+    traffic = sum(report["stats"][kind] for kind in kinds)
+    assert sum(phase["traffic_bytes"] for phase in phases.values()) == traffic
+    assert (phases["training"]["traffic_bytes"] > traffic / 2) == bool(limit)
+
+
+def test_a_pipelines_step_is_one_image_and_its_phases_are_its_models(simulate):
+    run = simulate(JOBS, "pipeline", SIMGPU_DATA=0)
+    report = run.report()
+    assert report["steps"]["count"] == 20
+    assert 1000 * report["steps"]["steady_seconds"] == pytest.approx(run.result(), rel=0.05)
+    phases = phases_of(report)
+    entries = {name: phase["count"] for name, phase in phases.items()}
+    assert entries == {"setup": 1, "Critic": 40, "Critic #2": 40, "Policy": 20, "Decoder": 20}
+    assert phases["Policy"]["seconds"] > 5 * phases["Decoder"]["seconds"] > 0
+    text = subprocess.check_output([MEMSHIM, "report", run.folder / "report-0.json"], text=True)
+    assert ["40", "Critic"] in [line.split()[::7] for line in text.splitlines()]
+
+
+def test_a_step_of_lbfgs_is_one_however_often_it_evaluates(simulate):
+    assert simulate(JOBS, "line_search").report()["steps"]["count"] == 4
+
+
+def test_a_job_that_finished_no_step_has_none(simulate):
+    limits = {"MEMSHIM_DEVICE_LIMIT": "512MiB", "MEMSHIM_HOST_LIMIT": "512MiB"}
+    run = simulate(JOBS, "too_long", SIMGPU_DATA=0, **limits)
+    steps = run.report(status=1)["steps"]
+    assert {key for key, value in steps.items() if value is not None} == {"note"}
+    assert "steady step" not in run.stderr
