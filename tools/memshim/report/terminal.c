@@ -122,6 +122,19 @@ static void print_head(const json_t *report) {
     }
 }
 
+static void print_phases(const json_t *phases) {
+    if (json_array_size(phases) > 0) {
+        printf("\n%12s%12s%12s%12s  %s\n", "entered", "time", "peak", "traffic", "by phase");
+    }
+    size_t i = 0;
+    const json_t *phase = NULL;
+    json_array_foreach(phases, i, phase) {
+        printf("%12s%12s%12s%12s  %s\n", WHOLE(phase, "count"),
+               cell_seconds(reader_number(phase, "seconds")).text, SIZE(phase, "peak_bytes"),
+               SIZE(phase, "traffic_bytes"), TEXT(phase, "name"));
+    }
+}
+
 static double bytes_of_role(const json_t *object, enum role role) {
     return reader_number(object, role_field(role).text);
 }
@@ -151,16 +164,26 @@ static void print_roles(const json_t *report) {
     print_wrapped(2, TEXT(roles, "note"));
 }
 
-static void print_modules(const json_t *modules) {
+static const char *remark_on(const json_t *report, const json_t *model) {
+    if (json_is_false(reader_at(model, "ran_forward"))) {
+        return " (never ran)";
+    }
+    bool trains = strcmp(TEXT(report, "roles.kind"), "training") == 0;
+    return trains && reader_number(model, "trained_bytes") == 0 ? " (not trained)" : "";
+}
+
+/* Models have the same columns as modules. */
+static void print_modules(const json_t *report, const char *list, const char *title) {
+    const json_t *modules = reader_at(report, list);
     if (json_array_size(modules) > 0) {
         printf("\n%12s%12s%12s%12s  %s\n", "parameters", "gradients", "optimizer", "activations",
-               "by module");
+               title);
     }
     for (size_t i = 0; i < MIN(json_array_size(modules), SITES_SHOWN); i++) {
         const json_t *module = json_array_get(modules, i);
-        printf("%12s%12s%12s%12s  %s\n", SIZE(module, "parameter_bytes"),
+        printf("%12s%12s%12s%12s  %s%s\n", SIZE(module, "parameter_bytes"),
                SIZE(module, "gradient_bytes"), SIZE(module, "optimizer_bytes"),
-               SIZE(module, "activation_bytes"), TEXT(module, "name"));
+               SIZE(module, "activation_bytes"), TEXT(module, "name"), remark_on(report, module));
     }
 }
 
@@ -349,8 +372,11 @@ void terminal_print(const json_t *reports) {
     }
     print_shortage(reader_at(fullest, "out_of_memory"));
     print_advice(reader_at(fullest, "recommendations"));
+    print_phases(reader_at(fullest, "phases"));
+    print_wrapped(2, TEXT(fullest, "phases_note"));
     print_roles(fullest);
-    print_modules(reader_at(fullest, "modules"));
+    print_modules(fullest, "models", "by model");
+    print_modules(fullest, "modules", "by module");
     print_wrapped(2, TEXT(fullest, "modules_note"));
     print_sites(reader_at(fullest, "call_sites.by_peak"), "Call sites, by bytes at the peak",
                 "peak_bytes");
