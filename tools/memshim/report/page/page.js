@@ -123,8 +123,25 @@ function modules(report) {
   const fields = ["parameter_bytes", "gradient_bytes", "optimizer_bytes", "activation_bytes"];
   const rows = list(report.modules).slice(0, 12).map((one) =>
     [dotted(one.name), ...fields.map((field) => size(one[field]))]);
-  return section("modules", "Memory by module", text(report.modules_note),
-    table(["module", "parameters", "gradients", "optimizer", "activations"], rows));
+  return section("modules", "Memory by module", "",
+    table(["module", "parameters", "gradients", "optimizer", "activations"], rows),
+    paragraph(text(report.modules_note), "soft"));
+}
+
+function phases(report) {
+  const rows = list(report.phases).map((one) => [
+    dotted(one.name), count(one.count), seconds(one.seconds), size(one.peak_bytes), size(one.traffic_bytes),
+  ]);
+  return section("phases", "Phases", "", table(["phase", "entered", "time", "peak", "over PCIe"], rows),
+    paragraph(text(report.phases_note), "soft"));
+}
+
+// One model would only repeat the table of roles.
+function models(report) {
+  const fields = ["parameter_bytes", "trained_bytes", "optimizer_bytes", "activation_bytes"];
+  const rows = list(report.models).map((one) => [dotted(one.name), ...fields.map((field) => size(one[field]))]);
+  return section("models", "Memory by model", "",
+    rows.length > 1 && table(["model", "parameters", "trained", "optimizer", "activations"], rows));
 }
 
 function tiers(report) {
@@ -289,8 +306,8 @@ function show(reports, report) {
   const { config, call_sites: callSites } = report;
   const sections = [
     ranks(reports, report), rankSpeeds(reports), figures(report), warnings(report), shortage(report),
-    roleChart(report), advice(report), roleTable(report), modules(report), tiers(report), transfers(report),
-    stalls(report),
+    roleChart(report), advice(report), roleTable(report), phases(report), models(report), modules(report),
+    tiers(report), transfers(report), stalls(report),
     section("sites-peak", "Call sites at the peak", "", sites(callSites?.by_peak, "peak_bytes", "held")),
     section("sites-moved", "Call sites by bytes moved", "", sites(callSites?.by_moved, "moved_bytes", "moved")),
     zero(report), plans(report), managers(report), names(report),
