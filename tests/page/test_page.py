@@ -131,7 +131,7 @@ def test_a_modules_name_wraps_at_its_dots(show):
     page.set_viewport_size({"width": 390, "height": 800})
     lines_of_parts = """code => [...code.childNodes].filter(node => node.data).map(node => {
         const range = new Range(); range.selectNode(node); return range.getClientRects().length })"""
-    assert page.eval_on_selector("#modules code", lines_of_parts) == [1, 1, 1, 1]
+    assert page.eval_on_selector("#modules code", lines_of_parts) == [1] * 5
     assert page.eval_on_selector("#modules code", "code => code.getClientRects().length") > 1
 
 
