@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-enum { GEMM_OUTPUT = 2 };
+/* A product's first three operands. In a row-major framework, A is the weight. */
+enum { GEMM_WEIGHT, GEMM_INPUT, GEMM_OUTPUT };
 
 struct matrix_shape {
     int type; /* a cudaDataType */
@@ -16,8 +17,8 @@ struct matrix_shape {
 /* Of a column-major matrix; 0 for a type or shape that is not understood. */
 uint64_t cublas_matrix_bytes(struct matrix_shape shape);
 
-/* Tells the profile how wide the output's `type` is. Needs the lock. */
-void cublas_count_output(const struct library_call *call, int type);
+/* Tells the profile the product's types and shape. Needs the lock. */
+void cublas_count_product(const struct library_call *call, int weight_type, struct matrix_shape output);
 
 #define REAL_BLAS(symbol) \
     REAL_IN(strncmp(#symbol, "cublasLt", 8) == 0 ? "libcublasLt" : "libcublas", symbol)

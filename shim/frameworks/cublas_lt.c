@@ -12,8 +12,7 @@ enum { MATMUL_SIGNATURE = 0x6e80 };
     (get != NULL && get(layout, CUBLASLT_MATRIX_LAYOUT_##name, &(value), sizeof(value), \
                         &written) == CUBLAS_STATUS_SUCCESS)
 
-/* Returns its type. */
-static int add_matrix(struct library_call *call, const void *address, cublasLtMatrixLayout_t layout,
+static struct matrix_shape add_matrix(struct library_call *call, const void *address, cublasLtMatrixLayout_t layout,
                       struct use use) {
     __typeof__(&cublasLtMatrixLayoutGetAttribute) get = REAL_BLAS(cublasLtMatrixLayoutGetAttribute);
     struct matrix_shape shape = {0};
@@ -32,7 +31,7 @@ static int add_matrix(struct library_call *call, const void *address, cublasLtMa
     shape.batches = batches;
     library_call_add(call, address,
                      known && order == CUBLASLT_ORDER_COL ? cublas_matrix_bytes(shape) : 0, use);
-    return shape.type;
+    return shape;
 }
 
 static void add_named_operands(struct library_call *call, cublasLtMatmulDesc_t product) {
@@ -74,9 +73,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
     library_call_start(&call, MATMUL_SIGNATURE, SLOT_OF_OPERANDS);
     if (process_mode() != MODE_OFF) {
         call.bounded = thread.call == NULL && !IS_CALLED_BY("libcublas");
-        add_matrix(&call, a, a_layout, USES_REPEATEDLY);
+        int weight_type = add_matrix(&call, a, a_layout, USES_REPEATEDLY).type;
         add_matrix(&call, b, b_layout, USES_REPEATEDLY);
-        int type = add_matrix(&call, d, d_layout, USES);
+        struct matrix_shape output = add_matrix(&call, d, d_layout, USES);
         add_matrix(&call, c != d ? c : NULL, c_layout, USES);
         library_call_add(&call, workspace, workspace_bytes, USES);
         library_call_add(&call, alpha, 0, MAY_TOUCH);
@@ -84,7 +83,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
         add_named_operands(&call, product);
         process_lock();
         profiler_workspace(workspace);
-        cublas_count_output(&call, type);
+        cublas_count_product(&call, weight_type, output);
         process_unlock();
     }
     RETURN_WITHIN(&call, cublasLtMatmul,

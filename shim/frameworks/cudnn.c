@@ -3,6 +3,7 @@
 #include "shim/frameworks/cudnn.h"
 
 #include "core/text.h"
+#include "shim/frameworks/batch.h"
 #include "shim/frameworks/cudnn_packs.h"
 #include "shim/frameworks/cudnn_workspace.h"
 #include "shim/process/process.h"
@@ -37,6 +38,7 @@ int cudnnBackendSetAttribute(void *descriptor, int name, int type, int64_t count
     if (status == CUDNN_STATUS_SUCCESS && elements != NULL && process_mode() != MODE_OFF) {
         process_lock();
         cudnn_packs_note(descriptor, name, count, elements);
+        batch_see_attribute(descriptor, name, count, elements);
         process_unlock();
     }
     return status;

@@ -10,7 +10,7 @@
 
 struct kernel_call {
     CUfunction function;
-    unsigned grid_x, grid_y;
+    unsigned grid_x, grid_y, grid_z;
     void **parameters;
     void **extra;
 };
@@ -32,6 +32,7 @@ struct kernel {
     bool is_frameworks;                /* PyTorch's own, or one of the CUB kernels that it uses */
     bool counts_elements; /* its first parameter is the length of each tensor that it names */
     bool reads_upload;    /* it is one of the kernels of uploads.h */
+    unsigned batch_axes;  /* as in batch.h */
     enum operands operands;
     struct table table;
     size_t parameter_count;

@@ -1,6 +1,7 @@
 /* Hooks on kernel launches. */
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
+#include "shim/frameworks/batch.h"
 #include "shim/frameworks/kernels.h"
 #include "shim/frameworks/library_call.h"
 #include "shim/frameworks/nccl/groups.h"
@@ -59,6 +60,9 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
                    (call_around != NULL ? call_around->bounded : kernel->vetted || table.count > 0),
         .is_kernel = true,
     };
+    if (kernel->batch_axes != 0) {
+        batch_see_grid(kernel->batch_axes, launch->grid_y, launch->grid_z);
+    }
     groups_describe_launch(submission, &kind);
     if (submission_announce(submission, kind)) {
         add_footprint(submission, kernel, launch);
@@ -71,11 +75,11 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
 }
 
 /* A launch may load its kernel or grow the stack, for which the driver needs memory. */
-#define LAUNCH(stream, grid_x, grid_y, extra, call)                                          \
+#define LAUNCH(stream, grid_x, grid_y, grid_z, extra, call)                                          \
     WITH_MEMORY_GIVEN_BACK(({                                                                \
         struct submission submission;                                                        \
         CUresult result = start_launch(                                                      \
-            &submission, &(struct kernel_call){function, grid_x, grid_y, parameters, extra}, \
+            &submission, &(struct kernel_call){function, grid_x, grid_y, grid_z, parameters, extra}, \
             stream_or_default(stream, per_thread));                                          \
         if (result == CUDA_SUCCESS) {                                                        \
             result = (call);                                                                 \
@@ -92,14 +96,14 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
 
 HOOK_TWINS(cuLaunchKernel, _ptsz,
            (CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra),
-           LAUNCH(stream, grid_x, grid_y, extra, real(function, SHAPE, parameters, extra)))
+           LAUNCH(stream, grid_x, grid_y, grid_z, extra, real(function, SHAPE, parameters, extra)))
 
 HOOK_TWINS(cuLaunchCooperativeKernel, _ptsz,
            (CUfunction function, SHAPE_PARAMETERS, void **parameters),
-           LAUNCH(stream, grid_x, grid_y, NULL, real(function, SHAPE, parameters)))
+           LAUNCH(stream, grid_x, grid_y, grid_z, NULL, real(function, SHAPE, parameters)))
 
 HOOK_TWINS(cuLaunchKernelEx, _ptsz,
            (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
            config == NULL ? real(config, function, parameters, extra)
-                          : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, extra,
+                          : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, config->gridDimZ, extra,
                                    real(config, function, parameters, extra)))

@@ -10,7 +10,7 @@ static struct advice_list list;
 static size_t advise(void) {
     static struct run run = {.profile = &profile};
     list.count = 0;
-    advise_on_allocations(&(struct adviser){&run, &findings, &list, 0});
+    advise_on_allocations(&(struct adviser){&run, &findings, &list, 0, shapes_of_process()});
     return list.count;
 }
 

@@ -4,7 +4,7 @@
 
 #include "core/profile/analysis/findings.h"
 
-enum { MOST_ADVICE = 20, ADVICE_TEXT_BYTES = 1024 };
+enum { MOST_ADVICE = 28, ADVICE_TEXT_BYTES = 1024 };
 
 enum priority { PRIORITY_LOW, PRIORITY_MEDIUM, PRIORITY_HIGH };
 
@@ -12,6 +12,7 @@ struct advice {
     const char *id, *title;
     enum priority priority;
     unsigned cards_to_get; /* beyond those in use; a larger one counts as 1 */
+    bool alters_results;   /* the job would compute something else, or less exactly */
     char evidence[ADVICE_TEXT_BYTES], change[ADVICE_TEXT_BYTES];
     /* Each is 0 where the change does not save that. */
     uint64_t saved_bytes, saved_traffic_bytes;

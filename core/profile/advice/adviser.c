@@ -9,6 +9,7 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
 
 void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes) {
     const struct offload_cost *cost = &adviser->findings->cost;
+    bytes = MIN(bytes, cost->traffic_bytes);
     advice->saved_traffic_bytes = bytes;
     if (cost->is_timed && cost->traffic_bytes > 0) {
         advice->saved_ns = cost->step_lost_ns * (double)bytes / (double)cost->traffic_bytes;
@@ -42,6 +43,27 @@ struct advice *adviser_add_saving(const struct adviser *adviser, const char *id,
     advice->saved_bytes = saved_bytes;
     adviser_save_by_reaching(adviser, advice, need_after_bytes, adviser->run->limit_bytes);
     return advice;
+}
+
+struct advice *adviser_word_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                   struct advice *advice) {
+    if (advice != NULL) {
+        advice->alters_results = remedy->alters_results;
+        CHANGE(advice, "%s", adviser_for_trainer(adviser, remedy->changes));
+    }
+    return advice;
+}
+
+struct advice *adviser_add_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                  uint64_t need_after_bytes) {
+    return adviser_word_remedy(adviser, remedy, adviser_add_saving(adviser, remedy->id, remedy->title, need_after_bytes));
+}
+
+const struct census *adviser_census(const struct adviser *adviser) {
+    const struct roles *roles = &adviser->run->profile->roles;
+    return roles_go_by_census(roles) && adviser->findings->roles.is_known[ROLE_TEMPORARY]
+               ? &roles->census
+               : NULL;
 }
 
 uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]) {

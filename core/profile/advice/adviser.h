@@ -3,6 +3,7 @@
 #define MEMSHIM_CORE_PROFILE_ADVICE_ADVISER_H
 
 #include "core/profile/advice/advice.h"
+#include "core/profile/analysis/shapes.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -21,7 +22,17 @@ struct adviser {
     const struct findings *findings;
     struct advice_list *list;
     double usage; /* the need over the limit */
+    const struct shapes *shapes;
 };
+
+/* A change that more than one topic may advise, in the words of each trainer. */
+struct remedy {
+    const char *id, *title;
+    bool alters_results;
+    const char *changes[TRAINERS];
+};
+
+extern const struct remedy remedy_checkpointing, remedy_chunked_loss, remedy_lora;
 
 static inline int percent(double share) {
     return (int)(100 * MIN(share, 1e6));
@@ -32,6 +43,14 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
 /* Advice that lowers the peak, or NULL if there is room enough or it saves too little. */
 struct advice *adviser_add_saving(const struct adviser *adviser, const char *id, const char *title,
                                   uint64_t need_after_bytes);
+/* The same for a remedy, with its change filled in. */
+struct advice *adviser_add_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                  uint64_t need_after_bytes);
+/* Fills in the change, unless the advice is NULL, and returns the advice. */
+struct advice *adviser_word_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                   struct advice *advice);
+/* The census, if the roles go by it; or NULL. */
+const struct census *adviser_census(const struct adviser *adviser);
 /* The peak, were these shares of each role's bytes gone. */
 uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]);
 /* The peak, were the optimizer to make no temporaries. */
@@ -48,6 +67,17 @@ void advise_on_batch(const struct adviser *adviser);
 void advise_on_checkpoints(const struct adviser *adviser);
 void advise_on_sharding(const struct adviser *adviser);
 void advise_on_update(const struct adviser *adviser);
+/* on_lora.c */
+void advise_on_lora(const struct adviser *adviser);
+bool adviser_can_use_lora(const struct adviser *adviser);
+/* on_loss.c */
+void advise_on_loss(const struct adviser *adviser);
+/* on_first_pass.c */
+bool adviser_died_in_first_pass(const struct run *run, const struct shapes *shapes);
+void advise_on_first_pass(const struct adviser *adviser);
+/* on_launches.c */
+void advise_on_graph(const struct adviser *adviser);
+void advise_on_overlap(const struct adviser *adviser);
 /* on_precision.c */
 void advise_on_precision(const struct adviser *adviser);
 void advise_on_weights(const struct adviser *adviser);
@@ -56,7 +86,6 @@ void advise_on_frozen_weights(const struct adviser *adviser);
 /* on_settings.c */
 void advise_on_shortage(const struct adviser *adviser);
 void advise_on_limit(const struct adviser *adviser);
-void advise_on_overlap(const struct adviser *adviser);
 void advise_on_policy(const struct adviser *adviser);
 /* on_allocations.c */
 void advise_on_fragmentation(const struct adviser *adviser);

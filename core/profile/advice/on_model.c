@@ -14,14 +14,20 @@ void advise_on_batch(const struct adviser *adviser) {
         [TRAINER_HUGGING_FACE] = ", and raise gradient_accumulation_steps to match"};
     const struct findings *findings = adviser->findings;
     double scale = findings->batch_scale;
+    uint64_t batch = adviser->shapes->batch;
     /* A job that died never showed its peak. */
     if (adviser->usage <= 1 || percent(scale) == 0 || scale >= 1 ||
         run_died_of_shortage(adviser->run)) {
         return;
     }
+    uint64_t smaller_batch = batch * (uint64_t)percent(scale) / 100;
+    if (batch > 0 && smaller_batch == 0) {
+        return;
+    }
+    double real_scale = batch > 0 ? (double)smaller_batch / (double)batch : scale;
     bool trains = findings->roles.kind == JOB_TRAINING;
     uint64_t scaled_bytes = findings->need_bytes - findings->floor_bytes;
-    uint64_t after_bytes = findings->floor_bytes + (uint64_t)(scale * (double)scaled_bytes);
+    uint64_t after_bytes = findings->floor_bytes + (uint64_t)(real_scale * (double)scaled_bytes);
     struct advice *advice = adviser_add_saving(adviser, "batch_size", "Use a smaller batch",
                                                MIN(after_bytes, adviser->run->limit_bytes));
     EVIDENCE(advice,
@@ -61,16 +67,16 @@ static uint64_t need_when_checkpointed(const struct adviser *adviser) {
     return (uint64_t)most_bytes;
 }
 
-void advise_on_checkpoints(const struct adviser *adviser) {
-    static const char *const changes[TRAINERS] = {
+const struct remedy remedy_checkpointing = {.id = "checkpointing", .title = "Recompute activations instead of keeping them", .changes = {
         [TRAINER_NONE] = "Call each layer as torch.utils.checkpoint.checkpoint(layer, x, "
                          "use_reentrant=False), or model.gradient_checkpointing_enable() on a "
                          "Hugging Face model.",
-        [TRAINER_HUGGING_FACE] = "Set gradient_checkpointing=True in TrainingArguments."};
+        [TRAINER_HUGGING_FACE] = "Set gradient_checkpointing=True in TrainingArguments."}};
+
+void advise_on_checkpoints(const struct adviser *adviser) {
     const struct layer_findings *layers = &adviser->findings->layers;
     struct advice *advice =
-        layers->segments > 0 ? adviser_add_saving(adviser, "checkpointing",
-                                                  "Recompute activations instead of keeping them",
+        layers->segments > 0 ? adviser_add_remedy(adviser, &remedy_checkpointing,
                                                   need_when_checkpointed(adviser))
                              : NULL;
     if (advice != NULL) {
@@ -78,7 +84,6 @@ void advise_on_checkpoints(const struct adviser *adviser) {
                  "%zu layers keep %s of activations for the backward pass. Recomputing "
                  "costs about one more forward pass.",
                  layers->list->count, SIZE(layers->activation_bytes));
-        CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
     }
 }
 
@@ -109,19 +114,26 @@ void advise_on_sharding(const struct adviser *adviser) {
     CHANGE(advice, "On %" PRIu64 " GPUs, %s.", gpus, changes[stage]);
 }
 
+/* An optimizer that is not Adam, and that already updates one tensor at a time, has nothing to gain.
+ * Adafactor and Muon are such, and have no fused form. */
+static bool may_fuse(const struct adviser *adviser) {
+    const struct roles *roles = &adviser->run->profile->roles;
+    const uint64_t *bytes = adviser->findings->roles.bytes;
+    return adviser->findings->roles.is_known[ROLE_TEMPORARY] && !roles->census.has_master_weights &&
+           (roles->update_temporaries.most_bytes >= roles->updated_bytes / 2 ||
+            bytes[ROLE_OPTIMIZER] >= roles->updated_bytes / 2 * 3);
+}
+
 void advise_on_update(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
         [TRAINER_NONE] = "Pass fused=True to the optimizer, as in "
-                         "torch.optim.AdamW(model.parameters(), fused=True).",
+                         "torch.optim.AdamW(model.parameters(), fused=True). If it has no such option, pass foreach=False.",
         [TRAINER_LIGHTNING] = "Pass fused=True to the optimizer in configure_optimizers.",
         [TRAINER_HUGGING_FACE] = "Set optim=\"adamw_torch_fused\" in TrainingArguments."};
-    const struct findings *findings = adviser->findings;
     uint64_t update_bytes = adviser->run->profile->roles.update_temporaries.most_bytes;
     uint64_t after_bytes = adviser_need_when_fused(adviser);
     struct advice *advice =
-        findings->roles.is_known[ROLE_TEMPORARY] &&
-                !adviser->run->profile->roles.census.has_master_weights
-            ? adviser_add_saving(adviser, "fused_optimizer", "Use a fused optimizer", after_bytes)
+may_fuse(adviser)            ? adviser_add_saving(adviser, "fused_optimizer", "Use a fused optimizer", after_bytes)
             : NULL;
     if (advice != NULL) {
         EVIDENCE(advice, "The peak comes in the optimizer's step, which makes %s of temporaries.",

@@ -15,14 +15,6 @@ static bool computes_wide(const struct adviser *adviser) {
     return outputs[true] > outputs[false];
 }
 
-/* The census, if the roles go by it; or NULL. */
-static const struct census *census_of(const struct adviser *adviser) {
-    const struct roles *roles = &adviser->run->profile->roles;
-    return roles_go_by_census(roles) && adviser->findings->roles.is_known[ROLE_TEMPORARY]
-               ? &roles->census
-               : NULL;
-}
-
 /* Autocast adds a 16-bit copy of the weights. */
 void advise_on_precision(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
@@ -66,7 +58,7 @@ void advise_on_weights(const struct adviser *adviser) {
         [TRAINER_LIGHTNING] = "Pass precision=\"bf16-true\" to the Trainer.",
         [TRAINER_HUGGING_FACE] = "Pass dtype=torch.bfloat16 to from_pretrained, and set bf16=True "
                                  "and not fp16 in TrainingArguments."};
-    const struct census *census = census_of(adviser);
+    const struct census *census = adviser_census(adviser);
     const struct profile *profile = adviser->run->profile;
     const uint64_t *bytes = adviser->findings->roles.bytes;
     bool trains = adviser->findings->roles.kind == JOB_TRAINING;
@@ -98,6 +90,7 @@ void advise_on_weights(const struct adviser *adviser) {
         adviser_add_saving(adviser, "weights_16bit", "Keep the weights in 16 bits",
                            adviser_need_without(adviser, shares));
     if (advice != NULL) {
+        advice->alters_results = true;
         EVIDENCE(advice, "%s of parameters are 32-bit.%s", SIZE(census->wide_bytes),
                  trains && census->wide_trained_bytes > census->wide_bytes / 2
                      ? " Their gradients and optimizer state halve with them. Small updates are "
@@ -115,7 +108,7 @@ void advise_on_state(const struct adviser *adviser) {
         [TRAINER_LIGHTNING] = "Return bitsandbytes.optim.AdamW8bit from configure_optimizers.",
         [TRAINER_HUGGING_FACE] =
             "Install bitsandbytes, and set optim=\"adamw_bnb_8bit\" in TrainingArguments."};
-    const struct census *census = census_of(adviser);
+    const struct census *census = adviser_census(adviser);
     const struct snapshot *update = &adviser->run->profile->buffers.moments[MOMENT_FULLEST_UPDATE];
     if (census == NULL || census->moments.bytes == 0 || census->has_master_weights) {
         return;
@@ -132,6 +125,7 @@ void advise_on_state(const struct adviser *adviser) {
     struct advice *advice =
         adviser_add_saving(adviser, "optimizer_8bit", "Use an 8-bit optimizer", after_bytes);
     if (advice != NULL) {
+        advice->alters_results = true;
         EVIDENCE(advice, "The optimizer keeps %s, in %d bits a value.", SIZE(census->moments.bytes),
                  (int)(8 * share_of((double)census->moments.bytes, census->moments.elements)));
         CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
@@ -140,7 +134,7 @@ void advise_on_state(const struct adviser *adviser) {
 
 /* Each matrix has 16 bits again while it is used. */
 void advise_on_frozen_weights(const struct adviser *adviser) {
-    const struct census *census = census_of(adviser);
+    const struct census *census = adviser_census(adviser);
     if (census == NULL) {
         return;
     }
@@ -155,6 +149,7 @@ void advise_on_frozen_weights(const struct adviser *adviser) {
                                              adviser_need_without(adviser, shares))
                         : NULL;
     if (advice != NULL) {
+        advice->alters_results = true;
         EVIDENCE(advice,
                  "%s of the layers' matrices are never updated. With 4 bits the model's "
                  "outputs change a little.",

@@ -1,5 +1,4 @@
 /* Changes to memshim's variables. */
-#include "core/kernels/verdict.h"
 #include "core/profile/advice/adviser.h"
 #include "core/profile/analysis/wording.h"
 
@@ -14,15 +13,16 @@ void advise_on_shortage(const struct adviser *adviser) {
     EVIDENCE(advice, "%s. %s.", wording_shortage(run).text,
              wording_holders(run, adviser->findings).text);
     advice->saved_bytes = asked_bytes;
+    const char *smaller = adviser->shapes->batch == 1 ? "" : adviser->shapes->batch > 1 ? " Or halve the batch." : " Or halve the batch, if it is more than one.";
     if (run_spent_host_limit(run)) {
-        CHANGE(advice, "%s. Or halve the batch.", wording_host_remedy(run).text);
+        CHANGE(advice, "%s.%s", wording_host_remedy(run).text, smaller);
     } else if (!adviser->findings->totals.has_managed && run->observe_reason == NULL) {
         CHANGE(advice, "Set MEMSHIM_MODE=manage, so that what does not fit is offloaded.");
     } else if (wording_blames_jax(run)) {
         CHANGE(advice, WORDING_JAX_REMEDY);
     } else {
-        CHANGE(advice, "Free %s of %s memory that other programs hold, or halve the batch.",
-               SIZE(asked_bytes), run->shortage.spent == SPENT_HOST_MEMORY ? "host" : "GPU");
+        CHANGE(advice, "Free %s of %s memory that other programs hold.%s",
+               SIZE(asked_bytes), run->shortage.spent == SPENT_HOST_MEMORY ? "host" : "GPU", smaller);
     }
 }
 
@@ -61,37 +61,6 @@ void advise_on_limit(const struct adviser *adviser) {
                        : "Free %s before the batch or the sequence grows, or keep "
                          "MEMSHIM_MODE=manage so that a larger one is offloaded.",
                SIZE(advice->saved_bytes));
-    }
-}
-
-void advise_on_overlap(const struct adviser *adviser) {
-    const struct run *run = adviser->run;
-    const struct findings *findings = adviser->findings;
-    double stalled_ns = (double)findings->totals.spans[SPAN_UNBOUNDED_STALL].duration_ns;
-    const char *reason = run->blockers[0].reason;
-    if (run->blockers[0].launches == 0 || strcmp(reason ?: "", PROVED_LATE_REASON) == 0 ||
-        stalled_ns <= (double)findings->totals.span_ns / WORTHWHILE_DIVISOR) {
-        return;
-    }
-    struct advice *advice = adviser_add(
-        adviser, "overlap", "Let moves overlap your kernels",
-        findings->cost.bottleneck != BOUND_BY_NOTHING ? PRIORITY_HIGH : PRIORITY_MEDIUM);
-    advice->saved_ns = findings->steps > 0 ? stalled_ns / (double)findings->steps : 0;
-    EVIDENCE(advice,
-             "Nothing could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "
-             "waited %s before them. Overlap saves that at most.",
-             adviser->findings->totals.unbounded_launches,
-             adviser->findings->totals.pressured_launches, text_time(stalled_ns).text);
-    if (run->options->overlap == OVERLAP_OFF) {
-        CHANGE(advice, "Set MEMSHIM_OVERLAP=vetted.");
-    } else if (reason != NULL) {
-        CHANGE(advice, "%s %s. Run `memshim vet` on this report to see the others.",
-               run->blockers[0].shown.text, reason);
-    } else {
-        CHANGE(advice,
-               "Run `memshim vet` on this report. It reads the code of %s and the others, and "
-               "prints a setting for those that it proves safe.",
-               run->blockers[0].shown.text);
     }
 }
 

@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum { ROLES_NAMED = 4, HOLDERS_NAMED = 3 };
+/* Of RAM. A higher limit would leave the program and the system too little. */
+enum { ROOMY_PERCENT = 80 };
 
 __attribute__((format(printf, 2, 3))) static void append(struct sentence *sentence,
                                                          const char *format, ...) {
@@ -48,14 +50,29 @@ struct sentence wording_shortage(const struct run *run) {
     return sentence;
 }
 
-/* The allocation that failed is seldom the job's last. */
+/* The allocation that failed is seldom the job's last. A percentage is of RAM, so it is suggested only
+ * in place of a smaller one. */
 struct sentence wording_host_remedy(const struct run *run) {
     struct sentence sentence = {""};
+    struct size asked = run->options->host_limit;
+    uint64_t limit_bytes = pager_host_budget(run->pager).limit_bytes;
     append(&sentence,
-           "memshim cannot know how much the rest of the job needs, only that it is more than %s. "
-           "Raise the limit as far as RAM allows, as with MEMSHIM_HOST_LIMIT=80%%, since only what "
-           "is needed gets pinned",
-           text_size(pager_host_budget(run->pager).limit_bytes).text);
+           "memshim cannot know how much the rest of the job needs, only that it is more than %s. ",
+           text_size(run->shortage.spent == SPENT_BY_RANKS ? pager_host_budget(run->pager).peak_bytes : limit_bytes).text);
+    if (asked.kind == SIZE_AUTO || (asked.kind == SIZE_PERCENT && asked.percent < ROOMY_PERCENT &&
+                                    run->shortage.spent != SPENT_BY_RANKS)) {
+        append(&sentence,
+               "Raise the limit as far as RAM allows, as with MEMSHIM_HOST_LIMIT=%d%%, since only what "
+               "is needed gets pinned", ROOMY_PERCENT);
+    } else if (asked.kind == SIZE_PERCENT || run->shortage.spent == SPENT_BY_RANKS || limit_bytes < asked.bytes) {
+        append(&sentence, "It already has most of the RAM that the machine or the cgroup allows, so it needs more RAM or must be made smaller");
+    } else {
+        uint64_t unit_bytes = limit_bytes >= GIB ? GIB : MIB;
+        append(&sentence,
+               "Raise the limit as far as RAM allows, since only what is needed gets pinned. "
+               "MEMSHIM_HOST_LIMIT=%" PRIu64 "%s would double it",
+               ROUND_UP(2 * MAX(limit_bytes, 1), unit_bytes) / unit_bytes, unit_bytes == GIB ? "GiB" : "MiB");
+    }
     return sentence;
 }
 

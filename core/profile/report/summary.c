@@ -8,6 +8,10 @@
 
 /* PyTorch asks again after it has emptied its cache. */
 enum { REFUSALS_OF_ONE_ERROR = 2 };
+/* The shortage itself, and three changes. */
+enum { MOST_SAID_AFTER_SHORTAGE = 4 };
+/* A job that loses more of its speed than this is told its best advice, whatever the priority. */
+#define COSTLY_LOST_SHARE 0.2
 
 void summary_say_shortage(const struct run *run) {
     text_say("out of memory: %s", wording_shortage(run).text);
@@ -47,6 +51,33 @@ static void say_blockers(const struct run *run, const struct pager_statistics *t
     }
 }
 
+static void say_item(const struct advice *advice) {
+    text_say("advice: %s. %s", advice->title, advice->change);
+}
+
+/* A job that died may need more than one change to run, and is told of the best few. Where the best
+ * change would alter the job's results, the best that would not is given too. */
+static void say_advice(const struct run *run, const struct findings *findings) {
+    const struct advice_list *list = advice_for(run, findings);
+    if (run_died_of_shortage(run)) {
+        for (size_t i = 0; i < MIN(list->count, MOST_SAID_AFTER_SHORTAGE); i++) {
+            say_item(&list->items[i]);
+        }
+        return;
+    }
+    if (list->count == 0 || (list->items[0].priority != PRIORITY_HIGH &&
+                             findings->cost.step_lost_share <= COSTLY_LOST_SHARE)) {
+        return;
+    }
+    say_item(&list->items[0]);
+    for (size_t i = 1; list->items[0].alters_results && i < list->count; i++) {
+        if (!list->items[i].alters_results && list->items[i].cards_to_get == 0 && list->items[i].saved_ns > 0) {
+            say_item(&list->items[i]);
+            return;
+        }
+    }
+}
+
 void summary_say(const struct run *run, const char *path) {
     const struct findings *findings = findings_of(run);
     const struct pager_statistics totals = findings->totals;
@@ -80,13 +111,10 @@ void summary_say(const struct run *run, const char *path) {
         text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",
                  totals.deadlines_passed);
     }
-    const struct advice_list *advice = advice_for(run, findings);
-    if (advice->count > 0 && advice->items[0].priority == PRIORITY_HIGH) {
-        text_say("advice: %s. %s", advice->items[0].title, advice->items[0].change);
-    }
     if (run->out_of_memory_errors > REFUSALS_OF_ONE_ERROR && !run->shortage.was_survived) {
         summary_say_shortage(run);
     }
+    say_advice(run, findings);
     if (path != NULL) {
         text_say("to read the report: memshim report %s", path);
     }

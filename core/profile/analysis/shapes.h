@@ -1,0 +1,57 @@
+/* What the shapes of matmuls, attention and convolutions say of the model. Only the advice reads it.
+ *
+ * The *head* is the last matmul of a forward pass, if it applies a weight and makes each row several
+ * times wider. Its output is the *logits*. Matmuls are looked at only while the profile studies
+ * launches, so a steady step pays nothing for this. */
+#ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_SHAPES_H
+#define MEMSHIM_CORE_PROFILE_ANALYSIS_SHAPES_H
+
+#include "core/profile/allocations/profile.h"
+
+enum { SHAPES_WEIGHT_SLOTS = 1 << 13 };
+
+/* In the terms of a Linear module: `rows` rows of input times a weight, to `columns` outputs each. */
+struct matmul {
+    uint64_t weight, input, output; /* addresses */
+    uint64_t weight_bytes, input_bytes, output_bytes;
+    uint64_t weight_elements, rows, columns;
+};
+
+struct head {
+    struct matmul matmul; /* its sizes are 0 if there is no head */
+    uint64_t tick;        /* of the profile, when it ran */
+    uint64_t other_bytes; /* of the buffers that were alive then, apart from the logits */
+};
+
+/* How memory grew from layer to layer, in the last forward pass before any backward pass. */
+struct layer_growth {
+    uint32_t first_layer, last_layer; /* as in struct whereabouts */
+    uint64_t first_bytes, last_bytes; /* of all buffers, at the first matmul of each */
+    uint64_t rows, input_bytes;       /* of the last layer's input */
+};
+
+/* Start with {0}. */
+struct shapes {
+    /* The most samples that attention or a convolution took at once, or 0 if neither was seen. The
+     * program's batch is no larger. */
+    uint64_t batch;
+    struct head latest;  /* the latest matmul outside a backward pass, if it may be a head */
+    bool is_at_loss;     /* since `latest`, no matmul has run that does not involve its logits */
+    struct head largest; /* of those that a backward pass followed */
+    uint64_t loss_peak_bytes; /* the highest peak that was set between a head and its gradients */
+    uint64_t backward_bytes;  /* the most at the backward pass's other matmuls, without logits */
+    struct layer_growth growth;
+    /* The parameters of 16 bits or more that matmuls have used as weights, and their addresses. */
+    struct tally matrices;
+    uint64_t largest_matrix; /* in elements */
+    size_t weight_count;
+    uint64_t weights[SHAPES_WEIGHT_SLOTS];
+};
+
+/* This process's own. Whatever guards the profile guards it too. */
+struct shapes *shapes_of_process(void);
+/* Call it before the matmul is launched. */
+void shapes_see_matmul(struct shapes *shapes, const struct profile *profile,
+                       const struct matmul *matmul);
+
+#endif

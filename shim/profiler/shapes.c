@@ -1,0 +1,12 @@
+#include "shim/profiler/shapes.h"
+#include "shim/profiler/record.h"
+
+void shapes_note_matmul(const struct matmul *matmul) {
+    shapes_see_matmul(shapes_of_process(), record_run()->profile, matmul);
+}
+
+void shapes_note_batch(uint64_t samples) {
+    ASSERT_LOCKED();
+    struct shapes *shapes = shapes_of_process();
+    shapes->batch = MAX(shapes->batch, samples);
+}
