@@ -14,6 +14,8 @@ struct step_mark {
     uint64_t steps, at_ns;
     uint64_t stalled_ns, moved_bytes, in_place_bytes;
     uint64_t collective_ns, collective_bytes;
+    double in_place_ns;
+    uint64_t launch;
 };
 
 /* Start with {0}. */
@@ -29,7 +31,7 @@ struct step_times {
 struct steady_step {
     double step_ns; /* 0 if too few were timed */
     double mean_ns, stalled_ns, moved_bytes, in_place_bytes;
-    double collective_ns, collective_bytes;
+    double collective_ns, collective_bytes, in_place_ns;
     uint64_t warm_up_steps, warm_up_ns; /* 0 if it is not known */
 };
 
@@ -38,5 +40,9 @@ void step_times_add(struct step_times *times, uint64_t rule, struct step_mark ma
 /* Of the step that ended so many marks ago; 0 if it is not kept. */
 double step_times_ago(const struct step_times *times, uint64_t marks);
 struct steady_step step_times_steady(const struct step_times *times);
+
+/* The kept marks in order: the first after NULL, and NULL after the last. */
+const struct step_mark *step_times_after(const struct step_times *times,
+                                         const struct step_mark *mark);
 
 #endif
