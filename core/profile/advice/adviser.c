@@ -7,12 +7,22 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
     return advice;
 }
 
+/* A mean over the whole run mixes a graph's steps with the other steps before its capture. The steady
+ * step is a median, so the time lost in a mean one could be more than all of it. */
+double adviser_lost_ns(const struct adviser *adviser) {
+    const struct offload_cost *cost = &adviser->findings->cost;
+    if (!cost->is_steady) {
+        return adviser->run->profile->graph_launches > 0 ? 0 : cost->step_lost_ns;
+    }
+    return MIN(cost->step_lost_ns, cost->step_lost_share * adviser->findings->steady.step_ns);
+}
+
 void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes) {
     const struct offload_cost *cost = &adviser->findings->cost;
     bytes = MIN(bytes, cost->traffic_bytes);
     advice->saved_traffic_bytes = bytes;
     if (cost->is_timed && cost->traffic_bytes > 0) {
-        advice->saved_ns = cost->step_lost_ns * (double)bytes / (double)cost->traffic_bytes;
+        advice->saved_ns = adviser_lost_ns(adviser) * (double)bytes / (double)cost->traffic_bytes;
     }
 }
 

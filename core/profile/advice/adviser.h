@@ -57,6 +57,8 @@ uint64_t adviser_need_without(const struct adviser *adviser, const double shares
 uint64_t adviser_need_when_fused(const struct adviser *adviser);
 /* Of texts for each trainer, the job's own, or else the one for none. */
 const char *adviser_for_trainer(const struct adviser *adviser, const char *const texts[TRAINERS]);
+/* What offload adds to a step, which is the most that any advice saves; 0 if it is not known. */
+double adviser_lost_ns(const struct adviser *adviser);
 /* They set the traffic and the time that are saved. */
 void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes);
 void adviser_save_by_reaching(const struct adviser *adviser, struct advice *advice,

@@ -44,7 +44,7 @@ void advise_on_graph(const struct adviser *adviser) {
     }
     struct advice *advice =
         adviser_add(adviser, "graph", "Run without the CUDA graph", priority_of(adviser));
-    advice->saved_ns = cost->step_lost_ns - left_ns;
+    advice->saved_ns = MAX(adviser_lost_ns(adviser) - left_ns, 0);
     EVIDENCE(advice,
              "A CUDA graph was launched %" PRIu64 " times with the job %s over its limit. No page can "
              "move while a graph runs, so its kernels cross PCIe at every use of a tensor that "
@@ -71,7 +71,7 @@ void advise_on_overlap(const struct adviser *adviser) {
         adviser_add(adviser, "overlap", "Let moves overlap your kernels", priority_of(adviser));
     /* The run's stalls include those of warm-up, so only their share carries over to a step. */
     if (cost->is_timed) {
-        advice->saved_ns = cost->step_lost_ns * stalled_ns / MAX(cost->stalled_ns + cost->in_place_ns, stalled_ns);
+        advice->saved_ns = adviser_lost_ns(adviser) * stalled_ns / MAX(cost->stalled_ns + cost->in_place_ns, stalled_ns);
     }
     EVIDENCE(advice,
              "Nothing could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "

@@ -1,6 +1,9 @@
 /* Changes to the model and its training loop that lower the peak. */
 #include "core/profile/advice/adviser.h"
 
+/* Of a step on a large card. A forward pass has a third of the matmuls, and none of the update. */
+#define FORWARD_SHARE 0.25
+
 void advise_on_batch(const struct adviser *adviser) {
     static const char *const batches[TRAINERS] = {
         [TRAINER_NONE] = "the batch size",
@@ -79,12 +82,17 @@ void advise_on_checkpoints(const struct adviser *adviser) {
         layers->segments > 0 ? adviser_add_remedy(adviser, &remedy_checkpointing,
                                                   need_when_checkpointed(adviser))
                              : NULL;
-    if (advice != NULL) {
-        EVIDENCE(advice,
-                 "%zu layers keep %s of activations for the backward pass. Recomputing "
-                 "costs about one more forward pass.",
-                 layers->list->count, SIZE(layers->activation_bytes));
+    if (advice == NULL) {
+        return;
     }
+    double computing_ns = adviser->findings->steady.step_ns * findings_steady_speed(adviser->findings);
+    bool is_slower = advice->saved_ns > 0 && advice->saved_ns < FORWARD_SHARE * computing_ns;
+    advice->priority = is_slower ? PRIORITY_LOW : advice->priority;
+    EVIDENCE(advice,
+             "%zu layers keep %s of activations for the backward pass. Recomputing "
+             "costs about one more forward pass%s.",
+             layers->list->count, SIZE(layers->activation_bytes),
+             is_slower ? ", which is more time than it saves here, so it is worth doing only to spare host memory" : "");
 }
 
 void advise_on_sharding(const struct adviser *adviser) {
