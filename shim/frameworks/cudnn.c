@@ -7,6 +7,7 @@
 #include "shim/frameworks/cudnn_packs.h"
 #include "shim/frameworks/cudnn_workspace.h"
 #include "shim/process/process.h"
+#include "shim/profiler/shapes.h"
 
 static void forget(const void *descriptor) {
     if (process_mode() != MODE_OFF) {
@@ -72,6 +73,7 @@ static void describe(struct library_call *call, void *descriptor) {
     call->bounded = pack != NULL && has_workspace;
     for (int64_t i = 0; pack != NULL && i < pack->pointer_count; i++) {
         library_call_add(call, pack->pointers[i], 0, USES);
+        shapes_note_operand(pack->pointers[i]);
     }
     process_unlock();
     call->signature = (uint32_t)hash_mix(call->signature, call->count);

@@ -5,6 +5,10 @@ void shapes_note_matmul(const struct matmul *matmul) {
     shapes_see_matmul(shapes_of_process(), record_run()->profile, matmul);
 }
 
+void shapes_note_operand(const void *address) {
+    shapes_see_operand(shapes_of_process(), record_run()->profile, (uint64_t)address);
+}
+
 void shapes_note_batch(uint64_t samples) {
     ASSERT_LOCKED();
     struct shapes *shapes = shapes_of_process();

@@ -16,8 +16,8 @@ static bool outranks(const struct advice *a, const struct advice *b) {
 
 static void gather(const struct adviser *adviser) {
     static void (*const topics[])(const struct adviser *) = {
-        advise_on_policy, advise_on_graph, advise_on_update, advise_on_loss,
-        advise_on_checkpoints,   advise_on_batch,          advise_on_state,    advise_on_weights,
+        advise_on_policy, advise_on_graph, advise_on_update, advise_on_loss, advise_on_companions,
+        advise_on_checkpoints,   advise_on_batch, advise_on_tiling,         advise_on_state,    advise_on_weights,
         advise_on_precision,     advise_on_frozen_weights, advise_on_lora, advise_on_sharding, advise_on_overlap,
         advise_on_fragmentation, advise_on_allocations};
     advise_on_shortage(adviser);

@@ -72,6 +72,12 @@ void advise_on_update(const struct adviser *adviser);
 /* on_lora.c */
 void advise_on_lora(const struct adviser *adviser);
 bool adviser_can_use_lora(const struct adviser *adviser);
+/* on_companions.c */
+void advise_on_companions(const struct adviser *adviser);
+/* on_pipeline.c */
+void advise_on_tiling(const struct adviser *adviser);
+/* Whether some tensor was made by a Python file with this in its path. */
+bool adviser_allocates_in(const struct adviser *adviser, const char *folder);
 /* on_loss.c */
 void advise_on_loss(const struct adviser *adviser);
 /* on_first_pass.c */

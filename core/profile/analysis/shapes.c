@@ -24,6 +24,13 @@ static void count_weight(struct shapes *shapes, const struct matmul *matmul) {
     }
 }
 
+static void note_work(struct shapes *shapes, const struct snapshot *now, const struct buffer *weight) {
+    if (weight != NULL && weight->model != 0) {
+        uint64_t *most_bytes = &shapes->working_bytes[weight->model - 1];
+        *most_bytes = MAX(*most_bytes, now->buffer_bytes - now->bytes[ROLE_PARAMETER]);
+    }
+}
+
 /* A layer with a lower number than the last one begins another forward pass. */
 static void follow_layers(struct layer_growth *growth, const struct profile *profile,
                           const struct matmul *matmul) {
@@ -57,6 +64,7 @@ static void see_forward(struct shapes *shapes, const struct profile *profile,
     if (profile->roles.passes > 0) {
         return;
     }
+    note_work(shapes, now, weight);
     follow_layers(&shapes->growth, profile, matmul);
     if (is_parameter && weight->is_declared) {
         count_weight(shapes, matmul);
@@ -105,5 +113,11 @@ void shapes_see_matmul(struct shapes *shapes, const struct profile *profile,
         see_backward(shapes, &profile->buffers, matmul);
     } else {
         see_forward(shapes, profile, matmul);
+    }
+}
+
+void shapes_see_operand(struct shapes *shapes, const struct profile *profile, uint64_t address) {
+    if (profile->roles.passes == 0 && profile_is_studying(profile)) {
+        note_work(shapes, &profile->buffers.now, buffers_find(&profile->buffers, address));
     }
 }

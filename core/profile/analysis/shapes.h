@@ -41,6 +41,8 @@ struct shapes {
     uint64_t loss_peak_bytes; /* the highest peak that was set between a head and its gradients */
     uint64_t backward_bytes;  /* the most at the backward pass's other matmuls, without logits */
     struct layer_growth growth;
+    /* For each model, the most in tensors other than parameters when one of its weights was used. */
+    uint64_t working_bytes[CENSUS_MODELS];
     /* The parameters of 16 bits or more that matmuls have used as weights, and their addresses. */
     struct tally matrices;
     uint64_t largest_matrix; /* in elements */
@@ -53,5 +55,7 @@ struct shapes *shapes_of_process(void);
 /* Call it before the matmul is launched. */
 void shapes_see_matmul(struct shapes *shapes, const struct profile *profile,
                        const struct matmul *matmul);
+/* The same for each operand of a convolution. */
+void shapes_see_operand(struct shapes *shapes, const struct profile *profile, uint64_t address);
 
 #endif
