@@ -7,17 +7,15 @@
 /* PyTorch gives a convolution's filter this ID. Every other tensor has the batch, or 1, first. */
 enum { FILTER_ID = 'w' };
 
-/* FlashAttention's kernel that splits the keys has the batch on either axis, by how it splits. */
-unsigned batch_axes(const char *kernel_name) {
-    return strstr(kernel_name, "flash_fwd_kernel") != NULL           ? BATCH_ALONG_Y
-           : strstr(kernel_name, "fmha_cutlassF_") != NULL           ? BATCH_ALONG_Z
-           : strstr(kernel_name, "flash_fwd_splitkv_kernel") != NULL ? BATCH_ALONG_Y | BATCH_ALONG_Z
-                                                                     : 0;
+/* FlashAttention's kernel that splits the keys is left out, since its grid mixes batch and heads. */
+enum batch_axis batch_axis_of(const char *kernel_name) {
+    return strstr(kernel_name, "flash_fwd_kernel") != NULL ? BATCH_ALONG_Y
+           : strstr(kernel_name, "fmha_cutlassF_") != NULL ? BATCH_ALONG_Z
+                                                           : BATCH_NOT_IN_GRID;
 }
 
-void batch_see_grid(unsigned axes, unsigned grid_y, unsigned grid_z) {
-    shapes_note_batch((uint64_t)((axes & BATCH_ALONG_Y) != 0 ? grid_y : 1) *
-                      ((axes & BATCH_ALONG_Z) != 0 ? grid_z : 1));
+void batch_see_grid(enum batch_axis axis, unsigned grid_y, unsigned grid_z) {
+    shapes_note_batch(axis == BATCH_ALONG_Y ? grid_y : grid_z);
 }
 
 /* cuDNN's frontend sets a tensor's dimensions before its ID. */

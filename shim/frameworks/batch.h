@@ -1,17 +1,16 @@
-/* Reads the size of the batch from attention's grid and from cuDNN's tensors. Where either is in
- * doubt it errs upward, since advice needs to be sure only that a batch cannot shrink. */
+/* Reads the size of the batch from attention's grid and from cuDNN's tensors. The figure may be
+ * a multiple of the program's own batch, as with windowed attention or classifier-free guidance. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_BATCH_H
 #define MEMSHIM_SHIM_FRAMEWORKS_BATCH_H
 
 #include "core/base.h"
 
-/* The axes of a kernel's grid whose product is at least its batch, as a mask. */
-enum { BATCH_ALONG_Y = 1, BATCH_ALONG_Z = 2 };
+/* Only the forward kernels of attention have the batch as an axis of their grid. */
+enum batch_axis { BATCH_NOT_IN_GRID, BATCH_ALONG_Y, BATCH_ALONG_Z };
 
-/* 0 for any kernel but the forward kernels of attention. */
-unsigned batch_axes(const char *kernel_name);
+enum batch_axis batch_axis_of(const char *kernel_name);
 /* These two need the lock. The second is for each attribute that cuDNN has accepted. */
-void batch_see_grid(unsigned axes, unsigned grid_y, unsigned grid_z);
+void batch_see_grid(enum batch_axis axis, unsigned grid_y, unsigned grid_z);
 void batch_see_attribute(const void *descriptor, int name, int64_t count, const void *elements);
 
 #endif

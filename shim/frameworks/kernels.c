@@ -3,7 +3,6 @@
 #include "core/kernels/ptx.h"
 #include "core/kernels/vetted.h"
 #include "core/text.h"
-#include "shim/frameworks/batch.h"
 #include "shim/frameworks/proofs.h"
 #include "shim/frameworks/settings.h"
 #include "shim/profiler/blockers.h"
@@ -84,7 +83,7 @@ static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     kernel->counts_elements = sizes_bytes[0] >= sizeof(uint32_t) &&
                               (strstr(kernel->name, "vectorized_elementwise_kernel") != NULL ||
                                strstr(kernel->name, "distribution_elementwise") != NULL);
-    kernel->batch_axes = batch_axes(kernel->name);
+    kernel->batch_axis = batch_axis_of(kernel->name);
     kernel->table = tables_recognise(kernel->name, sizes_bytes);
     if (!kernel->awaits_judgement || !has_ptx) {
         say_verdict(kernel);

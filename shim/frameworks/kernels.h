@@ -3,6 +3,7 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_KERNELS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_KERNELS_H
 
+#include "shim/frameworks/batch.h"
 #include "shim/frameworks/structs.h"
 #include "shim/frameworks/tables.h"
 #include "shim/process/hash.h"
@@ -32,7 +33,7 @@ struct kernel {
     bool is_frameworks;                /* PyTorch's own, or one of the CUB kernels that it uses */
     bool counts_elements; /* its first parameter is the length of each tensor that it names */
     bool reads_upload;    /* it is one of the kernels of uploads.h */
-    unsigned batch_axes;  /* as in batch.h */
+    enum batch_axis batch_axis;
     enum operands operands;
     struct table table;
     size_t parameter_count;

@@ -60,8 +60,8 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
                    (call_around != NULL ? call_around->bounded : kernel->vetted || table.count > 0),
         .is_kernel = true,
     };
-    if (kernel->batch_axes != 0) {
-        batch_see_grid(kernel->batch_axes, launch->grid_y, launch->grid_z);
+    if (kernel->batch_axis != BATCH_NOT_IN_GRID) {
+        batch_see_grid(kernel->batch_axis, launch->grid_y, launch->grid_z);
     }
     groups_describe_launch(submission, &kind);
     if (submission_announce(submission, kind)) {

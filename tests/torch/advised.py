@@ -87,7 +87,7 @@ def preference():
         (trained(batch) - target).backward()
         optimizer.step()
         optimizer.zero_grad()
-    if "lora" not in followed:
+    if "lora" not in followed:  # which has changed the model's modules
         average.update_parameters(model)
 
 
@@ -138,7 +138,7 @@ def pipeline():
     """Two stacks of layers and a VAE take turns, as in a pipeline that draws an image."""
     import diffusers
 
-    with torch.device("cpu"):
+    with torch.device("cpu" if "quantize" in followed else "cuda"):
         stacks = [nn.Sequential(*(Block(512) for _ in range(count))) for count in (16, 24)]
         for stack in stacks if "quantize" in followed else []:
             quantise(stack)

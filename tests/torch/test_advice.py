@@ -2,11 +2,14 @@
 
 import math
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 MODELS = Path(__file__).with_name("models.py")
+ADVISED = Path(__file__).with_name("advised.py")
+FRAMEWORKS = Path(sys.prefix).with_name("frameworks") / "bin/python"
 
 
 def advice_in(report):
@@ -16,6 +19,23 @@ def advice_in(report):
 def assert_saves(before, name, after, figure="peak_tensor_bytes"):
     saved = before["stats"][figure] - after["stats"][figure]
     assert saved == pytest.approx(advice_in(before)[name]["saved_bytes"], rel=0.25), name
+
+
+def advice_said(run):
+    """The ids of the advice on stderr, in its order."""
+    ids = {item["title"]: item["id"] for item in run.report(status=run.status)["recommendations"]}
+    return [ids[title] for title in re.findall(r"^memshim: advice: (.*?)\. ", run.stderr, re.M)]
+
+
+@pytest.fixture
+def follow(simulate):
+    """Runs a job of advised.py on a card of some size, with the advice of these ids followed."""
+
+    def run(card, job, *ids, **keywords):
+        variables = {"SIMGPU_DATA": 0, "SIMGPU_MEMORY": card, "MEMSHIM_HEADROOM": 0}
+        return simulate(ADVISED, job, *ids, **variables, **keywords)
+
+    return run
 
 
 def test_trainers_own_settings_save_what_was_promised(train):
@@ -107,3 +127,82 @@ def test_following_the_batch_advice_makes_the_job_fit(simulate, variant):
     assert_saves(report, "batch_size", after)
     # The advice is not needlessly timid.
     assert simulate(MODELS, variant, 2 * batch, MEMSHIM_MODE="off", **card).status == 1
+
+
+def test_a_chunked_loss_saves_what_was_promised_and_a_batch_of_one_stays(follow):
+    run = follow("2GiB", "long_context")
+    assert advice_said(run) == ["chunked_loss"]
+    before = run.report()
+    assert 0 < before["compute"]["fitting_batch_scale"] < 1
+    assert "batch_size" not in advice_in(before)
+    after = follow("2GiB", "long_context", "chunked_loss").report()
+    assert_saves(before, "chunked_loss", after)
+    assert "chunked_loss" not in advice_in(after)
+    saved = before["steps"]["steady_seconds"] - after["steps"]["steady_seconds"]
+    assert saved == pytest.approx(advice_in(before)["chunked_loss"]["saved_seconds"], rel=0.25)
+
+
+def test_a_job_that_dies_in_its_first_forward_pass_is_told_what_lets_it_run(follow):
+    run = follow("512MiB", "long_context", MEMSHIM_HOST_LIMIT="256MiB")
+    advice = advice_in(run.report(status=1))
+    assert advice_said(run)[:3] == ["out_of_memory", "checkpointing", "chunked_loss"]
+    assert "quantize" not in advice and "batch" not in advice["out_of_memory"]["change"]
+    assert "would keep 1.2 GiB" in advice["checkpointing"]["evidence"]
+    run = follow("512MiB", "long_context", "checkpointing", MEMSHIM_HOST_LIMIT="256MiB")
+    assert run.status == 1 and advice_said(run)[:2] == ["out_of_memory", "chunked_loss"]
+    both = "checkpointing", "chunked_loss"
+    assert follow("512MiB", "long_context", *both, MEMSHIM_HOST_LIMIT="256MiB").status == 0
+
+
+@pytest.mark.parametrize(
+    ("limit", "suggested"),
+    [("auto", ["80%"]), ("60%", ["80%"]), ("85%", []), ("1000GiB", ["2000GiB"])],
+)
+def test_a_suggested_host_limit_is_higher_than_the_one_that_was_set(simulate, limit, suggested):
+    program = """import ctypes as c
+cuda, context = c.CDLL("libcuda.so.1"), c.c_void_p()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0), cuda.cuCtxSetCurrent(context)
+cuda.cuMemAlloc_v2(c.byref(c.c_uint64()), c.c_size_t(1 << 44))"""
+    limits = {"MEMSHIM_HOST_LIMIT": limit, "MEMSHIM_CGROUP": "ignore"}
+    run = simulate("-c", program, SIMGPU_DATA=0, **limits)
+    assert advice_said(run) == ["out_of_memory"]
+    change = advice_in(run.report())["out_of_memory"]["change"]
+    assert re.findall(r"MEMSHIM_HOST_LIMIT=([\w%]+)", change) == suggested
+
+
+def test_dropping_a_graph_saves_the_time_that_was_promised(follow):
+    before = follow("1700MiB", "graph")
+    advice = advice_in(before.report())
+    assert advice_said(before) == ["graph"] and "overlap" not in advice
+    assert all((item["saved_seconds"] or 0) < before.result() for item in advice.values())
+    after = follow("1700MiB", "graph", "graph")
+    saved = before.result() - after.result()
+    assert saved == pytest.approx(advice["graph"]["saved_seconds"], rel=0.25)
+    assert "graph" not in advice_in(after.report())
+
+
+def test_an_average_a_reference_and_lora_each_save_what_was_promised(follow):
+    run = follow("512MiB", "preference")
+    before = run.report()
+    # No one change makes the job fit. LoRA saves most, but trains something else.
+    assert before["recommendations"][0]["priority"] == "medium"
+    assert advice_said(run) == ["lora", "average"]
+    followed = []
+    for name in "average", "reference", "lora":
+        followed.append(name)
+        after = follow("512MiB", "preference", *followed).report()
+        assert_saves(before, name, after)
+        assert name not in advice_in(after)
+        before = after
+
+
+def test_tiling_and_quantising_a_pipeline_save_what_was_promised(follow):
+    before = follow("256MiB", "pipeline", python=FRAMEWORKS).report()
+    advice = advice_in(before)
+    assert "batch_size" not in advice
+    assert "PipelineQuantizationConfig" in advice["quantize"]["change"]
+    after = follow("256MiB", "pipeline", "tiling", "quantize", python=FRAMEWORKS).report()
+    weights = before["memory"]["parameter_bytes"] - after["memory"]["parameter_bytes"]
+    rest = before["stats"]["peak_tensor_bytes"] - after["stats"]["peak_tensor_bytes"] - weights
+    assert weights == pytest.approx(advice["quantize"]["saved_bytes"], rel=0.25)
+    assert rest == pytest.approx(advice["tiling"]["saved_bytes"], rel=0.25)
