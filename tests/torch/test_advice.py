@@ -202,7 +202,7 @@ def test_tiling_and_quantising_a_pipeline_save_what_was_promised(follow):
     assert "batch_size" not in advice
     assert "PipelineQuantizationConfig" in advice["quantize"]["change"]
     after = follow("256MiB", "pipeline", "tiling", "quantize", python=FRAMEWORKS).report()
-    weights = before["memory"]["parameter_bytes"] - after["memory"]["parameter_bytes"]
+    weights = before["roles"]["parameter_bytes"] - after["roles"]["parameter_bytes"]
     rest = before["stats"]["peak_tensor_bytes"] - after["stats"]["peak_tensor_bytes"] - weights
     assert weights == pytest.approx(advice["quantize"]["saved_bytes"], rel=0.25)
     assert rest == pytest.approx(advice["tiling"]["saved_bytes"], rel=0.25)

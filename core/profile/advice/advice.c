@@ -9,8 +9,11 @@ static bool outranks(const struct advice *a, const struct advice *b) {
     if (a->priority != b->priority) {
         return a->priority > b->priority;
     }
-    return a->saved_ns != b->saved_ns
-               ? a->saved_ns > b->saved_ns
+    if (a->saved_ns != b->saved_ns) {
+        return a->saved_ns > b->saved_ns;
+    }
+    return a->saved_traffic_bytes != b->saved_traffic_bytes
+               ? a->saved_traffic_bytes > b->saved_traffic_bytes
                : a->priority != PRIORITY_HIGH && a->saved_bytes > b->saved_bytes;
 }
 

@@ -7,13 +7,10 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
     return advice;
 }
 
-/* A mean over the whole run says nothing of a step if the job died, or if a graph took its steps over. The steady
- * step is a median, so the time lost in a mean one could be more than all of it. */
+/* Without a steady step there is only a mean that includes warm-up, which may be longer than a whole
+ * step. The steady step is a median, and may be shorter than the time lost in a mean one. */
 double adviser_lost_ns(const struct adviser *adviser) {
     const struct offload_cost *cost = &adviser->findings->cost;
-    if (!cost->is_steady) {
-        return adviser->run->profile->graph_launches > 0 || run_died_of_shortage(adviser->run) ? 0 : cost->step_lost_ns;
-    }
     return MIN(cost->step_lost_ns, cost->step_lost_share * adviser->findings->steady.step_ns);
 }
 

@@ -10,7 +10,7 @@ enum { CHUNKED_INPUTS = 4 };
 
 const struct remedy remedy_chunked_loss = {.id = "chunked_loss", .title = "Compute the loss in chunks", .changes = {
         [TRAINER_NONE] =
-            "Replace the last Linear and its cross-entropy with "
+            "If the loss is a cross-entropy, replace it and the last Linear with "
             "torch.nn.functional.linear_cross_entropy(hidden.flatten(0, -2), head.weight, "
             "targets.flatten(), options=torch.nn.LinearCrossEntropyOptions()). In a Hugging Face "
             "model, hidden is model.base_model(input_ids).last_hidden_state, the head is "

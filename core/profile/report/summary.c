@@ -13,9 +13,13 @@ enum { MOST_SAID_AFTER_SHORTAGE = 4 };
 /* A job that loses more of its speed than this is told its best advice, whatever the priority. */
 #define COSTLY_LOST_SHARE 0.2
 
-void summary_say_shortage(const struct run *run) {
+static void say_spent(const struct run *run, const struct findings *findings) {
     text_say("out of memory: %s", wording_shortage(run).text);
-    text_say("%s", wording_holders(run, findings_of(run)).text);
+    text_say("%s", wording_holders(run, findings).text);
+}
+
+void summary_say_shortage(const struct run *run) {
+    say_spent(run, findings_of(run));
     if (run_spent_host_limit(run)) {
         text_say("%s", wording_host_remedy(run).text);
     } else if (wording_blames_jax(run)) {
@@ -71,7 +75,8 @@ static void say_advice(const struct run *run, const struct findings *findings) {
     }
     say_item(&list->items[0]);
     for (size_t i = 1; list->items[0].alters_results && i < list->count; i++) {
-        if (!list->items[i].alters_results && list->items[i].cards_to_get == 0 && list->items[i].saved_ns > 0) {
+        if (!list->items[i].alters_results && list->items[i].cards_to_get == 0 && list->items[i].priority != PRIORITY_LOW &&
+ (list->items[i].saved_ns > 0 || list->items[i].saved_traffic_bytes > 0)) {
             say_item(&list->items[i]);
             return;
         }
@@ -112,7 +117,7 @@ void summary_say(const struct run *run, const char *path) {
                  totals.deadlines_passed);
     }
     if (run->out_of_memory_errors > REFUSALS_OF_ONE_ERROR && !run->shortage.was_survived) {
-        summary_say_shortage(run);
+        say_spent(run, findings);
     }
     say_advice(run, findings);
     if (path != NULL) {
