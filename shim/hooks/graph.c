@@ -3,6 +3,7 @@
 #include "shim/cuda/submission.h"
 #include "shim/cuda/unmanaged.h"
 #include "shim/frameworks/torch_cache.h"
+#include "shim/profiler/profiler.h"
 
 /* Takes the stream's record, if memory is managed. */
 static CUresult before_begin(CUstream handle, struct stream **stream) {
@@ -130,6 +131,7 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
         submission.launch.graph = exec;
         submission.launch.count_link_bytes = replay_link_bytes;
     }
+    profiler_replay(replay_work(exec));
     CUresult result = submission_start_unlocking(&submission);
     process_unlock();
     if (result == CUDA_SUCCESS) {
