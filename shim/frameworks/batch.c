@@ -7,7 +7,8 @@
 /* PyTorch gives a convolution's filter this ID. Every other tensor has the batch, or 1, first. */
 enum { FILTER_ID = 'w' };
 
-/* FlashAttention's kernel that splits the keys is left out, since its grid mixes batch and heads. */
+/* FlashAttention's kernel that splits the keys is left out, since its grid mixes batch and heads.
+ */
 enum batch_axis batch_axis_of(const char *kernel_name) {
     return strstr(kernel_name, "flash_fwd_kernel") != NULL ? BATCH_ALONG_Y
            : strstr(kernel_name, "fmha_cutlassF_") != NULL ? BATCH_ALONG_Z

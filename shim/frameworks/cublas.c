@@ -55,21 +55,24 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
 }
 
 /* A product inside another library call has been seen as that call. */
-void cublas_count_product(const struct library_call *call, int weight_type, struct matrix_shape output) {
+void cublas_count_product(const struct library_call *call, int weight_type,
+                          struct matrix_shape output) {
     const struct operand *operands = call->operands;
     profiler_matmul_output(operands[GEMM_OUTPUT].size_bytes,
                            element_bytes((cudaDataType)output.type) >= 4);
-    if (thread.call == NULL && operands[GEMM_WEIGHT].size_bytes > 0 && operands[GEMM_OUTPUT].size_bytes > 0) {
-        shapes_note_matmul(&(struct matmul){
-            .weight = (uint64_t)operands[GEMM_WEIGHT].address,
-            .input = (uint64_t)operands[GEMM_INPUT].address,
-            .output = (uint64_t)operands[GEMM_OUTPUT].address,
-            .weight_bytes = operands[GEMM_WEIGHT].size_bytes,
-            .input_bytes = operands[GEMM_INPUT].size_bytes,
-            .output_bytes = operands[GEMM_OUTPUT].size_bytes,
-            .weight_elements = operands[GEMM_WEIGHT].size_bytes / MAX(element_bytes((cudaDataType)weight_type), 1),
-            .rows = (uint64_t)output.columns * (uint64_t)output.batches,
-            .columns = (uint64_t)output.rows});
+    if (thread.call == NULL && operands[GEMM_WEIGHT].size_bytes > 0 &&
+        operands[GEMM_OUTPUT].size_bytes > 0) {
+        shapes_note_matmul(
+            &(struct matmul){.weight = (uint64_t)operands[GEMM_WEIGHT].address,
+                             .input = (uint64_t)operands[GEMM_INPUT].address,
+                             .output = (uint64_t)operands[GEMM_OUTPUT].address,
+                             .weight_bytes = operands[GEMM_WEIGHT].size_bytes,
+                             .input_bytes = operands[GEMM_INPUT].size_bytes,
+                             .output_bytes = operands[GEMM_OUTPUT].size_bytes,
+                             .weight_elements = operands[GEMM_WEIGHT].size_bytes /
+                                                MAX(element_bytes((cudaDataType)weight_type), 1),
+                             .rows = (uint64_t)output.columns * (uint64_t)output.batches,
+                             .columns = (uint64_t)output.rows});
     }
 }
 
@@ -134,7 +137,11 @@ static void describe(struct library_call *call, const struct product *product) {
     if (workspace != NULL) {
         library_call_add(call, workspace->address, workspace->size_bytes, USES);
     }
-    cublas_count_product(call, product->a.type, (struct matrix_shape){.type = product->c.type, .rows = product->m, .columns = product->n, .batches = product->batches});
+    cublas_count_product(call, product->a.type,
+                         (struct matrix_shape){.type = product->c.type,
+                                               .rows = product->m,
+                                               .columns = product->n,
+                                               .batches = product->batches});
     call->bounded = !lost_a_workspace;
     process_unlock();
 }

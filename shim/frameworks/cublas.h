@@ -18,7 +18,8 @@ struct matrix_shape {
 uint64_t cublas_matrix_bytes(struct matrix_shape shape);
 
 /* Tells the profile the product's types and shape. Needs the lock. */
-void cublas_count_product(const struct library_call *call, int weight_type, struct matrix_shape output);
+void cublas_count_product(const struct library_call *call, int weight_type,
+                          struct matrix_shape output);
 
 #define REAL_BLAS(symbol) \
     REAL_IN(strncmp(#symbol, "cublasLt", 8) == 0 ? "libcublasLt" : "libcublas", symbol)

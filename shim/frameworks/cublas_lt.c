@@ -12,8 +12,8 @@ enum { MATMUL_SIGNATURE = 0x6e80 };
     (get != NULL && get(layout, CUBLASLT_MATRIX_LAYOUT_##name, &(value), sizeof(value), \
                         &written) == CUBLAS_STATUS_SUCCESS)
 
-static struct matrix_shape add_matrix(struct library_call *call, const void *address, cublasLtMatrixLayout_t layout,
-                      struct use use) {
+static struct matrix_shape add_matrix(struct library_call *call, const void *address,
+                                      cublasLtMatrixLayout_t layout, struct use use) {
     __typeof__(&cublasLtMatrixLayoutGetAttribute) get = REAL_BLAS(cublasLtMatrixLayoutGetAttribute);
     struct matrix_shape shape = {0};
     size_t written = 0;

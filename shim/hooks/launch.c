@@ -75,18 +75,19 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
 }
 
 /* A launch may load its kernel or grow the stack, for which the driver needs memory. */
-#define LAUNCH(stream, grid_x, grid_y, grid_z, extra, call)                                          \
-    WITH_MEMORY_GIVEN_BACK(({                                                                \
-        struct submission submission;                                                        \
-        CUresult result = start_launch(                                                      \
-            &submission, &(struct kernel_call){function, grid_x, grid_y, grid_z, parameters, extra}, \
-            stream_or_default(stream, per_thread));                                          \
-        if (result == CUDA_SUCCESS) {                                                        \
-            result = (call);                                                                 \
-            submission.launch.is_kernel = result == CUDA_SUCCESS;                            \
-            submission_finish(&submission);                                                  \
-        }                                                                                    \
-        result;                                                                              \
+#define LAUNCH(stream, grid_x, grid_y, grid_z, extra, call)                             \
+    WITH_MEMORY_GIVEN_BACK(({                                                           \
+        struct submission submission;                                                   \
+        CUresult result = start_launch(                                                 \
+            &submission,                                                                \
+            &(struct kernel_call){function, grid_x, grid_y, grid_z, parameters, extra}, \
+            stream_or_default(stream, per_thread));                                     \
+        if (result == CUDA_SUCCESS) {                                                   \
+            result = (call);                                                            \
+            submission.launch.is_kernel = result == CUDA_SUCCESS;                       \
+            submission_finish(&submission);                                             \
+        }                                                                               \
+        result;                                                                         \
     }))
 
 #define SHAPE_PARAMETERS                                                                   \
@@ -104,6 +105,7 @@ HOOK_TWINS(cuLaunchCooperativeKernel, _ptsz,
 
 HOOK_TWINS(cuLaunchKernelEx, _ptsz,
            (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
-           config == NULL ? real(config, function, parameters, extra)
-                          : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, config->gridDimZ, extra,
-                                   real(config, function, parameters, extra)))
+           config == NULL
+               ? real(config, function, parameters, extra)
+               : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, config->gridDimZ,
+                        extra, real(config, function, parameters, extra)))

@@ -13,7 +13,8 @@ static struct shapes shapes;
 
 static size_t advise_on(void (*topic)(const struct adviser *)) {
     list.count = 0;
-    topic(&(struct adviser){&run, &findings, &list, (double)findings.need_bytes / (double)run.limit_bytes, &shapes});
+    topic(&(struct adviser){&run, &findings, &list,
+                            (double)findings.need_bytes / (double)run.limit_bytes, &shapes});
     return list.count;
 }
 
@@ -27,8 +28,12 @@ static void overflow(void) {
     findings.roles.kind = JOB_TRAINING;
     findings.roles.is_known[ROLE_TEMPORARY] = true;
     findings.steady.step_ns = 1e9;
-    findings.cost = (struct offload_cost){.is_timed = true, .is_steady = true, .step_lost_share = 0.5,
-                                          .step_lost_ns = 0.5e9, .traffic_bytes = 4 * GIB, .link_bytes_per_ns = 25};
+    findings.cost = (struct offload_cost){.is_timed = true,
+                                          .is_steady = true,
+                                          .step_lost_share = 0.5,
+                                          .step_lost_ns = 0.5e9,
+                                          .traffic_bytes = 4 * GIB,
+                                          .link_bytes_per_ns = 25};
 }
 
 Test(advice, what_has_lasted_an_hour_and_is_not_model_state_should_be_freed) {
@@ -106,7 +111,8 @@ Test(advice, an_optimizer_with_no_fused_form_is_not_told_to_fuse) {
 Test(advice, checkpointing_comes_last_where_recomputing_takes_longer_than_offload) {
     static const struct layer_list layers = {.count = 8};
     overflow();
-    findings.layers = (struct layer_findings){.list = &layers, .segments = 8, .activation_bytes = 4 * GIB};
+    findings.layers =
+        (struct layer_findings){.list = &layers, .segments = 8, .activation_bytes = 4 * GIB};
     cr_assert_eq(advise_on(advise_on_checkpoints), 1);
     cr_assert_eq(list.items[0].priority, PRIORITY_HIGH);
     findings.cost.step_lost_share = 0.05;

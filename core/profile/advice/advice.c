@@ -19,10 +19,11 @@ static bool outranks(const struct advice *a, const struct advice *b) {
 
 static void gather(const struct adviser *adviser) {
     static void (*const topics[])(const struct adviser *) = {
-        advise_on_policy, advise_on_graph, advise_on_update, advise_on_loss, advise_on_companions,
-        advise_on_checkpoints,   advise_on_batch, advise_on_tiling,         advise_on_state,    advise_on_weights,
-        advise_on_precision,     advise_on_frozen_weights, advise_on_lora, advise_on_sharding, advise_on_overlap,
-        advise_on_fragmentation, advise_on_allocations};
+        advise_on_policy,     advise_on_graph,       advise_on_update,    advise_on_loss,
+        advise_on_companions, advise_on_checkpoints, advise_on_batch,     advise_on_tiling,
+        advise_on_state,      advise_on_weights,     advise_on_precision, advise_on_frozen_weights,
+        advise_on_lora,       advise_on_sharding,    advise_on_overlap,   advise_on_fragmentation,
+        advise_on_allocations};
     advise_on_shortage(adviser);
     advise_on_limit(adviser);
     if (adviser_died_in_first_pass(adviser->run, adviser->shapes)) {
@@ -39,7 +40,8 @@ const struct advice_list *advice_for(const struct run *run, const struct finding
     list.count = 0;
     gather(&(struct adviser){
         run, findings, &list,
-        run->limit_bytes > 0 ? (double)findings->need_bytes / (double)run->limit_bytes : 0, shapes_of_process()});
+        run->limit_bytes > 0 ? (double)findings->need_bytes / (double)run->limit_bytes : 0,
+        shapes_of_process()});
     /* The cause of a failure stays first. */
     size_t first = run_died_of_shortage(run);
     for (size_t i = first + 1; i < list.count; i++) {

@@ -7,8 +7,8 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
     return advice;
 }
 
-/* Without a steady step there is only a mean that includes warm-up, which may be longer than a whole
- * step. The steady step is a median, and may be shorter than the time lost in a mean one. */
+/* Without a steady step there is only a mean that includes warm-up, which may be longer than a
+ * whole step. The steady step is a median, and may be shorter than the time lost in a mean one. */
 double adviser_lost_ns(const struct adviser *adviser) {
     const struct offload_cost *cost = &adviser->findings->cost;
     return MIN(cost->step_lost_ns, cost->step_lost_share * adviser->findings->steady.step_ns);
@@ -63,7 +63,8 @@ struct advice *adviser_word_remedy(const struct adviser *adviser, const struct r
 
 struct advice *adviser_add_remedy(const struct adviser *adviser, const struct remedy *remedy,
                                   uint64_t need_after_bytes) {
-    return adviser_word_remedy(adviser, remedy, adviser_add_saving(adviser, remedy->id, remedy->title, need_after_bytes));
+    return adviser_word_remedy(
+        adviser, remedy, adviser_add_saving(adviser, remedy->id, remedy->title, need_after_bytes));
 }
 
 const struct census *adviser_census(const struct adviser *adviser) {

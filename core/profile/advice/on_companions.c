@@ -15,12 +15,14 @@ static bool is_near(uint64_t bytes, uint64_t wanted_bytes) {
     return bytes >= wanted_bytes - wanted_bytes / 50 && bytes <= wanted_bytes + wanted_bytes / 50;
 }
 
-/* An average is never called, unless it is evaluated. It may be in 32 bits where the model has 16. */
+/* An average is never called, unless it is evaluated. It may be in 32 bits where the model has 16.
+ */
 static bool is_average(const struct model_list *list, const struct model_memory *model) {
     if (model->ran_forward) {
         return strstr(model->name, "AveragedModel") != NULL;
     }
-    for (const struct model_memory *other = list->models; other < list->models + list->count; other++) {
+    for (const struct model_memory *other = list->models; other < list->models + list->count;
+         other++) {
         if (other->trained_bytes > 0 &&
             (is_near(model->held.parameter_bytes, other->held.parameter_bytes) ||
              is_near(model->held.parameter_bytes, 2 * other->held.parameter_bytes))) {
@@ -30,13 +32,14 @@ static bool is_average(const struct model_list *list, const struct model_memory 
     return false;
 }
 
-/* A frozen model through which gradients flow must be there for the backward pass. Such a model runs
- * while autograd records, and leaves activations. */
+/* A frozen model through which gradients flow must be there for the backward pass. Such a model
+ * runs while autograd records, and leaves activations. */
 static bool is_reference(const struct adviser *adviser, const struct model_memory *model) {
     const struct census *census = &adviser->run->profile->roles.census;
     bool was_recorded = false;
     for (size_t i = 0; i < CENSUS_MODELS; i++) {
-        was_recorded |= census->models[i].name == model->name && census->models[i].has_run_for_backward;
+        was_recorded |=
+            census->models[i].name == model->name && census->models[i].has_run_for_backward;
     }
     return model->ran_forward && model->held.gradient_bytes == 0 &&
            (!was_recorded || model->held.activation_bytes < model->held.parameter_bytes / 100);
@@ -44,18 +47,23 @@ static bool is_reference(const struct adviser *adviser, const struct model_memor
 
 static struct advice *add_without(const struct adviser *adviser, const char *id, const char *title,
                                   struct companions companions) {
-    double shares[ROLES] = {[ROLE_PARAMETER] = (double)companions.parameter_bytes /
-                                               (double)MAX(adviser->findings->roles.bytes[ROLE_PARAMETER], 1)};
-    return companions.count > 0 ? adviser_add_saving(adviser, id, title, adviser_need_without(adviser, shares)) : NULL;
+    double shares[ROLES] = {[ROLE_PARAMETER] =
+                                (double)companions.parameter_bytes /
+                                (double)MAX(adviser->findings->roles.bytes[ROLE_PARAMETER], 1)};
+    return companions.count > 0
+               ? adviser_add_saving(adviser, id, title, adviser_need_without(adviser, shares))
+               : NULL;
 }
 
 static void advise_on_averages(const struct adviser *adviser, struct companions averages) {
-    struct advice *advice = add_without(adviser, "average", "Keep the weights' average on the CPU", averages);
+    struct advice *advice =
+        add_without(adviser, "average", "Keep the weights' average on the CPU", averages);
     if (advice != NULL) {
-        EVIDENCE(advice,
-                 "%s is a copy of the trained model's weights that no optimizer changes, as a moving "
-                 "average is. Such copies take %s.",
-                 averages.name, SIZE(averages.parameter_bytes));
+        EVIDENCE(
+            advice,
+            "%s is a copy of the trained model's weights that no optimizer changes, as a moving "
+            "average is. Such copies take %s.",
+            averages.name, SIZE(averages.parameter_bytes));
         CHANGE(advice,
                "Keep the average on the CPU, as with torch.optim.swa_utils.AveragedModel(model, "
                "device=\"cpu\"). Each update then copies the weights over PCIe, so update it only "
@@ -64,7 +72,8 @@ static void advise_on_averages(const struct adviser *adviser, struct companions 
 }
 
 static void advise_on_references(const struct adviser *adviser, struct companions references) {
-    struct advice *advice = add_without(adviser, "reference", "Run the frozen model ahead of training", references);
+    struct advice *advice =
+        add_without(adviser, "reference", "Run the frozen model ahead of training", references);
     if (advice != NULL) {
         EVIDENCE(advice, "%s%s forward passes only, and %s of weights stay on the card for them.",
                  references.name, references.count > 1 ? " and other frozen models run" : " runs",
@@ -82,7 +91,8 @@ void advise_on_companions(const struct adviser *adviser) {
     struct companions averages = {0};
     struct companions references = {0};
     bool trains = false;
-    for (const struct model_memory *model = list->models; model < list->models + list->count; model++) {
+    for (const struct model_memory *model = list->models; model < list->models + list->count;
+         model++) {
         struct companions *kind = model->trained_bytes > 0       ? NULL
                                   : is_average(list, model)      ? &averages
                                   : is_reference(adviser, model) ? &references

@@ -1,9 +1,10 @@
-/* For a training job that ran out of memory before its first backward pass was over. It never showed
- * its peak, so this advice says what the whole pass would take, and promises no saving. */
+/* For a training job that ran out of memory before its first backward pass was over. It never
+ * showed its peak, so this advice says what the whole pass would take, and promises no saving. */
 #include "core/profile/advice/adviser.h"
 
 /* A layer that keeps activations for a backward pass keeps this many times its input, or more. A
- * checkpointed one keeps only its input. In inference a cache of keys and values takes up to two. */
+ * checkpointed one keeps only its input. In inference a cache of keys and values takes up to two.
+ */
 enum { LEAST_KEPT_INPUTS = 3 };
 /* Cross-entropy's backward pass holds three tensors of the logits' shape, in 32 bits. */
 enum { LOSS_BYTES_A_LOGIT = 12 };
@@ -46,9 +47,10 @@ static struct advice *add_if_large(const struct adviser *adviser, const struct r
                                    uint64_t size_bytes) {
     return size_bytes < adviser->findings->need_bytes / 4
                ? NULL
-               : adviser_word_remedy(adviser, remedy,
-                                     adviser_add(adviser, remedy->id, remedy->title,
-                                                 remedy->alters_results ? PRIORITY_MEDIUM : PRIORITY_HIGH));
+               : adviser_word_remedy(
+                     adviser, remedy,
+                     adviser_add(adviser, remedy->id, remedy->title,
+                                 remedy->alters_results ? PRIORITY_MEDIUM : PRIORITY_HIGH));
 }
 
 static void advise_on_layers(const struct adviser *adviser) {
@@ -60,7 +62,8 @@ static void advise_on_layers(const struct adviser *adviser) {
                                 : NULL;
     if (advice != NULL) {
         EVIDENCE(advice,
-                 "The first forward pass reached layer %" PRIu32 " of %zu, and each layer kept %s for "
+                 "The first forward pass reached layer %" PRIu32
+                 " of %zu, and each layer kept %s for "
                  "the backward pass. All of them would keep %s, and with checkpoints %s. If "
                  "the job does not train, run it under torch.no_grad() instead.",
                  growth->last_layer, count, SIZE(each_bytes), SIZE(count * each_bytes),
@@ -68,8 +71,8 @@ static void advise_on_layers(const struct adviser *adviser) {
     }
 }
 
-/* The job may not have reached its head. But an embedding has a row for each word of the vocabulary,
- * and each row is as long as one of the layers' input. */
+/* The job may not have reached its head. But an embedding has a row for each word of the
+ * vocabulary, and each row is as long as one of the layers' input. */
 static void advise_on_logits(const struct adviser *adviser) {
     const struct layer_growth *growth = &adviser->shapes->growth;
     const struct census *census = &adviser->run->profile->roles.census;
@@ -82,7 +85,8 @@ static void advise_on_logits(const struct adviser *adviser) {
     struct advice *advice = add_if_large(adviser, &remedy_chunked_loss, loss_bytes);
     if (advice != NULL) {
         EVIDENCE(advice,
-                 "The batch has %" PRIu64 " tokens, and the embedding has %" PRIu64 " words. If the "
+                 "The batch has %" PRIu64 " tokens, and the embedding has %" PRIu64
+                 " words. If the "
                  "loss is a plain cross-entropy over those words, its backward pass takes %s.",
                  growth->rows, words, SIZE(loss_bytes));
     }

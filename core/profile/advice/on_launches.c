@@ -26,7 +26,8 @@ static enum priority priority_of(const struct adviser *adviser) {
 }
 
 /* Without the graph, the job is taken to wait for the least that must come to the device, and for
- * nothing else. In training that is half of the least traffic, and the other half goes out meanwhile. */
+ * nothing else. In training that is half of the least traffic, and the other half goes out
+ * meanwhile. */
 void advise_on_graph(const struct adviser *adviser) {
     const struct run *run = adviser->run;
     const struct findings *findings = adviser->findings;
@@ -35,7 +36,8 @@ void advise_on_graph(const struct adviser *adviser) {
         cost->step_lost_share * WORTHWHILE_DIVISOR < 1) {
         return;
     }
-    uint64_t least_bytes = findings_least_traffic(findings, run, findings->need_bytes, run->limit_bytes);
+    uint64_t least_bytes =
+        findings_least_traffic(findings, run, findings->need_bytes, run->limit_bytes);
     double left_ns = (double)least_bytes / (findings->roles.kind == JOB_INFERENCE ? 1 : 2) /
                      cost->link_bytes_per_ns;
     /* A graph that reads each of its bytes once loses no more than moves would. */
@@ -46,7 +48,8 @@ void advise_on_graph(const struct adviser *adviser) {
         adviser_add(adviser, "graph", "Run without the CUDA graph", priority_of(adviser));
     advice->saved_ns = MAX(adviser_lost_ns(adviser) - left_ns, 0);
     EVIDENCE(advice,
-             "A CUDA graph was launched %" PRIu64 " times with the job %s over its limit. No page can "
+             "A CUDA graph was launched %" PRIu64
+             " times with the job %s over its limit. No page can "
              "move while a graph runs, so its kernels cross PCIe at every use of a tensor that "
              "is on the host.",
              graph_launches(run), SIZE(findings->need_bytes - run->limit_bytes));
@@ -62,8 +65,8 @@ void advise_on_overlap(const struct adviser *adviser) {
     const struct offload_cost *cost = &findings->cost;
     double stalled_ns = (double)findings->totals.spans[SPAN_UNBOUNDED_STALL].duration_ns;
     const char *reason = run->blockers[0].reason;
-    if (run->blockers[0].launches == 0 || !is_kernel(&run->blockers[0]) || graph_launches(run) > 0 ||
-        strcmp(reason ?: "", PROVED_LATE_REASON) == 0 ||
+    if (run->blockers[0].launches == 0 || !is_kernel(&run->blockers[0]) ||
+        graph_launches(run) > 0 || strcmp(reason ?: "", PROVED_LATE_REASON) == 0 ||
         stalled_ns <= (double)findings->totals.span_ns / WORTHWHILE_DIVISOR) {
         return;
     }
@@ -71,7 +74,8 @@ void advise_on_overlap(const struct adviser *adviser) {
         adviser_add(adviser, "overlap", "Let moves overlap your kernels", priority_of(adviser));
     /* The run's stalls include those of warm-up, so only their share carries over to a step. */
     if (cost->is_timed) {
-        advice->saved_ns = adviser_lost_ns(adviser) * stalled_ns / MAX(cost->stalled_ns + cost->in_place_ns, stalled_ns);
+        advice->saved_ns = adviser_lost_ns(adviser) * stalled_ns /
+                           MAX(cost->stalled_ns + cost->in_place_ns, stalled_ns);
     }
     EVIDENCE(advice,
              "Nothing could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "

@@ -5,10 +5,13 @@
 #define ADAPTER_SHARE 0.015
 
 const struct remedy remedy_lora = {
-    .id = "lora", .title = "Fine-tune with LoRA", .alters_results = true,
-    .changes = {[TRAINER_NONE] =
-        "If the model is pretrained, set model = peft.get_peft_model(model, peft.LoraConfig(r=16, "
-        "target_modules=\"all-linear\"), autocast_adapter_dtype=False) before making the optimizer."}};
+    .id = "lora",
+    .title = "Fine-tune with LoRA",
+    .alters_results = true,
+    .changes = {[TRAINER_NONE] = "If the model is pretrained, set model = "
+                                 "peft.get_peft_model(model, peft.LoraConfig(r=16, "
+                                 "target_modules=\"all-linear\"), autocast_adapter_dtype=False) "
+                                 "before making the optimizer."}};
 
 /* The layers' matrices are most of what is trained. */
 bool adviser_can_use_lora(const struct adviser *adviser) {
@@ -22,8 +25,8 @@ static uint64_t bytes_without_state(const struct snapshot *snapshot) {
                           snapshot->bytes[ROLE_GRADIENT] + snapshot->bytes[ROLE_OPTIMIZER]);
 }
 
-/* Without gradients to fill it, a backward pass is fullest near its start, which none of the moments
- * may be. So the series is searched too. The optimizer's temporaries go with its state. */
+/* Without gradients to fill it, a backward pass is fullest near its start, which none of the
+ * moments may be. So the series is searched too. The optimizer's temporaries go with its state. */
 static uint64_t need_with_lora(const struct adviser *adviser, const struct census *census) {
     const struct buffers *buffers = &adviser->run->profile->buffers;
     const struct snapshot *forward = &buffers->moments[MOMENT_FULLEST_FORWARD];
@@ -36,7 +39,8 @@ static uint64_t need_with_lora(const struct adviser *adviser, const struct censu
         }
     }
     const uint64_t *roles = adviser->findings->roles.bytes;
-    double copies = 1 + (double)(roles[ROLE_GRADIENT] + roles[ROLE_OPTIMIZER]) / (double)census->trained_bytes;
+    double copies =
+        1 + (double)(roles[ROLE_GRADIENT] + roles[ROLE_OPTIMIZER]) / (double)census->trained_bytes;
     return bytes + (uint64_t)(copies * ADAPTER_SHARE * (double)census->matrices.bytes);
 }
 
@@ -44,13 +48,15 @@ void advise_on_lora(const struct adviser *adviser) {
     const struct role_findings *roles = &adviser->findings->roles;
     struct advice *advice =
         roles->kind == JOB_TRAINING && adviser_can_use_lora(adviser)
-            ? adviser_add_remedy(adviser, &remedy_lora, need_with_lora(adviser, adviser_census(adviser)))
+            ? adviser_add_remedy(adviser, &remedy_lora,
+                                 need_with_lora(adviser, adviser_census(adviser)))
             : NULL;
     if (advice != NULL) {
-        EVIDENCE(advice,
-                 "Gradients take %s, and the optimizer's state %s. LoRA freezes the weights and "
-                 "trains small adapters, which need little of either. It suits fine-tuning, and not "
-                 "training from scratch.",
-                 SIZE(roles->bytes[ROLE_GRADIENT]), SIZE(roles->bytes[ROLE_OPTIMIZER]));
+        EVIDENCE(
+            advice,
+            "Gradients take %s, and the optimizer's state %s. LoRA freezes the weights and "
+            "trains small adapters, which need little of either. It suits fine-tuning, and not "
+            "training from scratch.",
+            SIZE(roles->bytes[ROLE_GRADIENT]), SIZE(roles->bytes[ROLE_OPTIMIZER]));
     }
 }

@@ -1,14 +1,17 @@
 /* A loss that never holds all of the logits at once. */
 #include "core/profile/advice/adviser.h"
 
-/* The most that a loss holds for each logit: the logit in 16 bits, and then the log-probability, its
- * gradient and the logit's gradient in 32. */
+/* The most that a loss holds for each logit: the logit in 16 bits, and then the log-probability,
+ * its gradient and the logit's gradient in 32. */
 enum { MOST_BYTES_A_LOGIT = 14 };
 /* A chunked loss holds a chunk of logits and the gradient of its input, some of it in 32 bits. That
  * comes to about this many times the head's input. */
 enum { CHUNKED_INPUTS = 4 };
 
-const struct remedy remedy_chunked_loss = {.id = "chunked_loss", .title = "Compute the loss in chunks", .changes = {
+const struct remedy remedy_chunked_loss = {
+    .id = "chunked_loss",
+    .title = "Compute the loss in chunks",
+    .changes = {
         [TRAINER_NONE] =
             "If the loss is a cross-entropy, replace it and the last Linear with "
             "torch.nn.functional.linear_cross_entropy(hidden.flatten(0, -2), head.weight, "
@@ -21,7 +24,8 @@ const struct remedy remedy_chunked_loss = {.id = "chunked_loss", .title = "Compu
             "that Liger does not cover, call torch.nn.functional.linear_cross_entropy with "
             "options=torch.nn.LinearCrossEntropyOptions() in compute_loss."}};
 
-/* The chunked loss makes the head's gradient in the forward pass. The rest of the step is as it was. */
+/* The chunked loss makes the head's gradient in the forward pass. The rest of the step is as it
+ * was. */
 static uint64_t need_when_chunked(const struct adviser *adviser) {
     const struct shapes *shapes = adviser->shapes;
     const struct matmul *head = &shapes->largest.matmul;
@@ -46,9 +50,11 @@ void advise_on_loss(const struct adviser *adviser) {
     struct advice *advice =
         adviser_add_remedy(adviser, &remedy_chunked_loss, need_when_chunked(adviser));
     if (advice != NULL) {
-        EVIDENCE(advice,
-                 "The peak comes at the loss. The model's last matmul makes %s of logits, for %" PRIu64
-                 " rows and %" PRIu64 " classes, and the loss and its backward pass make more tensors of that shape.",
-                 SIZE(head->output_bytes), head->rows, head->columns);
+        EVIDENCE(
+            advice,
+            "The peak comes at the loss. The model's last matmul makes %s of logits, for %" PRIu64
+            " rows and %" PRIu64
+            " classes, and the loss and its backward pass make more tensors of that shape.",
+            SIZE(head->output_bytes), head->rows, head->columns);
     }
 }

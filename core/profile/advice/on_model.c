@@ -70,29 +70,35 @@ static uint64_t need_when_checkpointed(const struct adviser *adviser) {
     return (uint64_t)most_bytes;
 }
 
-const struct remedy remedy_checkpointing = {.id = "checkpointing", .title = "Recompute activations instead of keeping them", .changes = {
-        [TRAINER_NONE] = "Call each layer as torch.utils.checkpoint.checkpoint(layer, x, "
-                         "use_reentrant=False), or model.gradient_checkpointing_enable() on a "
-                         "Hugging Face model.",
-        [TRAINER_HUGGING_FACE] = "Set gradient_checkpointing=True in TrainingArguments."}};
+const struct remedy remedy_checkpointing = {
+    .id = "checkpointing",
+    .title = "Recompute activations instead of keeping them",
+    .changes = {[TRAINER_NONE] =
+                    "Call each layer as torch.utils.checkpoint.checkpoint(layer, x, "
+                    "use_reentrant=False), or model.gradient_checkpointing_enable() on a "
+                    "Hugging Face model.",
+                [TRAINER_HUGGING_FACE] = "Set gradient_checkpointing=True in TrainingArguments."}};
 
 void advise_on_checkpoints(const struct adviser *adviser) {
     const struct layer_findings *layers = &adviser->findings->layers;
     struct advice *advice =
-        layers->segments > 0 ? adviser_add_remedy(adviser, &remedy_checkpointing,
-                                                  need_when_checkpointed(adviser))
-                             : NULL;
+        layers->segments > 0
+            ? adviser_add_remedy(adviser, &remedy_checkpointing, need_when_checkpointed(adviser))
+            : NULL;
     if (advice == NULL) {
         return;
     }
-    double computing_ns = adviser->findings->steady.step_ns * findings_steady_speed(adviser->findings);
+    double computing_ns =
+        adviser->findings->steady.step_ns * findings_steady_speed(adviser->findings);
     bool is_slower = advice->saved_ns > 0 && advice->saved_ns < FORWARD_SHARE * computing_ns;
     advice->priority = is_slower ? PRIORITY_LOW : advice->priority;
     EVIDENCE(advice,
              "%zu layers keep %s of activations for the backward pass. Recomputing "
              "costs about one more forward pass%s.",
              layers->list->count, SIZE(layers->activation_bytes),
-             is_slower ? ", which is more time than it saves here, so it is worth doing only to spare host memory" : "");
+             is_slower ? ", which is more time than it saves here, so it is worth doing only to "
+                         "spare host memory"
+                       : "");
 }
 
 void advise_on_sharding(const struct adviser *adviser) {
@@ -122,8 +128,8 @@ void advise_on_sharding(const struct adviser *adviser) {
     CHANGE(advice, "On %" PRIu64 " GPUs, %s.", gpus, changes[stage]);
 }
 
-/* An optimizer that is not Adam, and that already updates one tensor at a time, has nothing to gain.
- * Adafactor and Muon are such, and have no fused form. */
+/* An optimizer that is not Adam, and that already updates one tensor at a time, has nothing to
+ * gain. Adafactor and Muon are such, and have no fused form. */
 static bool may_fuse(const struct adviser *adviser) {
     const struct roles *roles = &adviser->run->profile->roles;
     const uint64_t *bytes = adviser->findings->roles.bytes;
@@ -135,13 +141,15 @@ static bool may_fuse(const struct adviser *adviser) {
 void advise_on_update(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
         [TRAINER_NONE] = "Pass fused=True to the optimizer, as in "
-                         "torch.optim.AdamW(model.parameters(), fused=True). If it has no such option, pass foreach=False.",
+                         "torch.optim.AdamW(model.parameters(), fused=True). If it has no such "
+                         "option, pass foreach=False.",
         [TRAINER_LIGHTNING] = "Pass fused=True to the optimizer in configure_optimizers.",
         [TRAINER_HUGGING_FACE] = "Set optim=\"adamw_torch_fused\" in TrainingArguments."};
     uint64_t update_bytes = adviser->run->profile->roles.update_temporaries.most_bytes;
     uint64_t after_bytes = adviser_need_when_fused(adviser);
     struct advice *advice =
-may_fuse(adviser)            ? adviser_add_saving(adviser, "fused_optimizer", "Use a fused optimizer", after_bytes)
+        may_fuse(adviser)
+            ? adviser_add_saving(adviser, "fused_optimizer", "Use a fused optimizer", after_bytes)
             : NULL;
     if (advice != NULL) {
         EVIDENCE(advice, "The peak comes in the optimizer's step, which makes %s of temporaries.",

@@ -140,8 +140,10 @@ static bool goes_by_matmuls(const struct adviser *adviser, const struct census *
     for (size_t i = 0; i < CENSUS_MODELS; i++) {
         called += census->models[i].has_run;
     }
-    return adviser->findings->roles.kind == JOB_INFERENCE && (called > 1 || census->layer_count == 0) &&
-           used_bytes > MAX(census->matrices.bytes, adviser->findings->roles.bytes[ROLE_PARAMETER] / 2);
+    return adviser->findings->roles.kind == JOB_INFERENCE &&
+           (called > 1 || census->layer_count == 0) &&
+           used_bytes >
+               MAX(census->matrices.bytes, adviser->findings->roles.bytes[ROLE_PARAMETER] / 2);
 }
 
 /* Each matrix has 16 bits again while it is used. */
@@ -152,10 +154,12 @@ void advise_on_frozen_weights(const struct adviser *adviser) {
     }
     bool trains = adviser->findings->roles.kind == JOB_TRAINING;
     bool by_matmuls = goes_by_matmuls(adviser, census);
-    struct tally matrices = by_matmuls ? adviser->shapes->matrices : trains ? census->frozen_matrices : census->matrices;
+    struct tally matrices = by_matmuls ? adviser->shapes->matrices
+                            : trains   ? census->frozen_matrices
+                                       : census->matrices;
     uint64_t largest = by_matmuls ? adviser->shapes->largest_matrix : census->largest_matrix;
-    double saved_bytes = (double)matrices.bytes - BYTES_IN_4_BITS * (double)matrices.elements -
-                         2 * (double)largest;
+    double saved_bytes =
+        (double)matrices.bytes - BYTES_IN_4_BITS * (double)matrices.elements - 2 * (double)largest;
     double shares[ROLES] = {
         [ROLE_PARAMETER] = share_of(saved_bytes, adviser->findings->roles.bytes[ROLE_PARAMETER])};
     struct advice *advice =
@@ -168,11 +172,14 @@ void advise_on_frozen_weights(const struct adviser *adviser) {
                  "%s of the layers' matrices are never updated. With 4 bits the model's "
                  "outputs change a little.",
                  SIZE(matrices.bytes));
-        CHANGE(advice, "Pass quantization_config=%s from_pretrained, or replace each "
-                       "frozen nn.Linear with bitsandbytes.nn.Linear4bit.",
+        CHANGE(advice,
+               "Pass quantization_config=%s from_pretrained, or replace each "
+               "frozen nn.Linear with bitsandbytes.nn.Linear4bit.",
                !trains && adviser_allocates_in(adviser, "/diffusers/")
                    ? "diffusers.PipelineQuantizationConfig(quant_backend=\"bitsandbytes_4bit\", "
-                     "quant_kwargs={\"load_in_4bit\": True, \"bnb_4bit_compute_dtype\": torch.bfloat16}) to the pipeline's"
-                   : "BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_compute_dtype=torch.bfloat16) to");
+                     "quant_kwargs={\"load_in_4bit\": True, \"bnb_4bit_compute_dtype\": "
+                     "torch.bfloat16}) to the pipeline's"
+                   : "BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_compute_dtype=torch.bfloat16) "
+                     "to");
     }
 }

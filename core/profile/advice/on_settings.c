@@ -13,7 +13,10 @@ void advise_on_shortage(const struct adviser *adviser) {
     EVIDENCE(advice, "%s. %s.", wording_shortage(run).text,
              wording_holders(run, adviser->findings).text);
     advice->saved_bytes = asked_bytes;
-    const char *smaller = adviser->shapes->batch == 1 ? "" : adviser->shapes->batch > 1 ? " Or halve the batch." : " Or halve the batch, if it is more than one.";
+    const char *smaller = adviser->shapes->batch == 1 ? ""
+                          : adviser->shapes->batch > 1
+                              ? " Or halve the batch."
+                              : " Or halve the batch, if it is more than one.";
     if (run_spent_host_limit(run)) {
         CHANGE(advice, "%s.%s", wording_host_remedy(run).text, smaller);
     } else if (!adviser->findings->totals.has_managed && run->observe_reason == NULL) {
@@ -21,8 +24,8 @@ void advise_on_shortage(const struct adviser *adviser) {
     } else if (wording_blames_jax(run)) {
         CHANGE(advice, WORDING_JAX_REMEDY);
     } else {
-        CHANGE(advice, "Free %s of %s memory that other programs hold.%s",
-               SIZE(asked_bytes), run->shortage.spent == SPENT_HOST_MEMORY ? "host" : "GPU", smaller);
+        CHANGE(advice, "Free %s of %s memory that other programs hold.%s", SIZE(asked_bytes),
+               run->shortage.spent == SPENT_HOST_MEMORY ? "host" : "GPU", smaller);
     }
 }
 

@@ -8,7 +8,8 @@ struct shapes *shapes_of_process(void) {
     return &shapes;
 }
 
-/* The addresses are a hash set with linear probing, which is never more than three quarters full. */
+/* The addresses are a hash set with linear probing, which is never more than three quarters full.
+ */
 static void count_weight(struct shapes *shapes, const struct matmul *matmul) {
     size_t slot = hash_mix(0, matmul->weight) % SHAPES_WEIGHT_SLOTS;
     while (shapes->weights[slot] != 0 && shapes->weights[slot] != matmul->weight) {
@@ -24,7 +25,8 @@ static void count_weight(struct shapes *shapes, const struct matmul *matmul) {
     }
 }
 
-static void note_work(struct shapes *shapes, const struct snapshot *now, const struct buffer *weight) {
+static void note_work(struct shapes *shapes, const struct snapshot *now,
+                      const struct buffer *weight) {
     if (weight != NULL && weight->model != 0) {
         uint64_t *most_bytes = &shapes->working_bytes[weight->model - 1];
         *most_bytes = MAX(*most_bytes, now->buffer_bytes - now->bytes[ROLE_PARAMETER]);
@@ -56,11 +58,10 @@ static void see_forward(struct shapes *shapes, const struct profile *profile,
     bool is_parameter = weight != NULL && weight->role == ROLE_PARAMETER;
     shapes->is_at_loss = (is_parameter || (weight != NULL && weight->is_weight_copy)) &&
                          matmul->output_bytes >= LEAST_WIDENING * matmul->input_bytes;
-    shapes->latest =
-        shapes->is_at_loss
-            ? (struct head){*matmul, now->tick,
-                            saturating_sub(now->buffer_bytes, matmul->output_bytes)}
-            : (struct head){0};
+    shapes->latest = shapes->is_at_loss
+                         ? (struct head){*matmul, now->tick,
+                                         saturating_sub(now->buffer_bytes, matmul->output_bytes)}
+                         : (struct head){0};
     if (profile->roles.passes > 0) {
         return;
     }
@@ -93,7 +94,8 @@ static uint64_t kept_logit_bytes(const struct head *head, const struct buffers *
 static void see_backward(struct shapes *shapes, const struct buffers *buffers,
                          const struct matmul *matmul) {
     uint64_t logit_bytes = shapes->latest.matmul.output_bytes;
-    if (shapes->is_at_loss && (matmul->input_bytes == logit_bytes || matmul->weight_bytes == logit_bytes)) {
+    if (shapes->is_at_loss &&
+        (matmul->input_bytes == logit_bytes || matmul->weight_bytes == logit_bytes)) {
         return;
     }
     if (shapes->is_at_loss) {

@@ -1,8 +1,9 @@
-/* What the shapes of matmuls, attention and convolutions say of the model. Only the advice reads it.
+/* What the shapes of matmuls, attention and convolutions say of the model. Only the advice reads
+ * it.
  *
- * The *head* is the last matmul of a forward pass, if it applies a weight and makes each row several
- * times wider. Its output is the *logits*. Matmuls are looked at only while the profile studies
- * launches, so a steady step pays nothing for this. */
+ * The *head* is the last matmul of a forward pass, if it applies a weight and makes each row
+ * several times wider. Its output is the *logits*. Matmuls are looked at only while the profile
+ * studies launches, so a steady step pays nothing for this. */
 #ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_SHAPES_H
 #define MEMSHIM_CORE_PROFILE_ANALYSIS_SHAPES_H
 
@@ -10,7 +11,8 @@
 
 enum { SHAPES_WEIGHT_SLOTS = 1 << 13 };
 
-/* In the terms of a Linear module: `rows` rows of input times a weight, to `columns` outputs each. */
+/* In the terms of a Linear module: `rows` rows of input times a weight, to `columns` outputs each.
+ */
 struct matmul {
     uint64_t weight, input, output; /* addresses */
     uint64_t weight_bytes, input_bytes, output_bytes;
@@ -41,7 +43,8 @@ struct shapes {
     uint64_t loss_peak_bytes; /* the highest peak that was set between a head and its gradients */
     uint64_t backward_bytes;  /* the most at the backward pass's other matmuls, without logits */
     struct layer_growth growth;
-    /* For each model, the most in tensors other than parameters when one of its weights was used. */
+    /* For each model, the most in tensors other than parameters when one of its weights was used.
+     */
     uint64_t working_bytes[CENSUS_MODELS];
     /* The parameters of 16 bits or more that matmuls have used as weights, and their addresses. */
     struct tally matrices;

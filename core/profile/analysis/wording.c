@@ -50,28 +50,36 @@ struct sentence wording_shortage(const struct run *run) {
     return sentence;
 }
 
-/* The allocation that failed is seldom the job's last. A percentage is of RAM, so it is suggested only
- * in place of a smaller one. */
+/* The allocation that failed is seldom the job's last. A percentage is of RAM, so it is suggested
+ * only in place of a smaller one. */
 struct sentence wording_host_remedy(const struct run *run) {
     struct sentence sentence = {""};
     struct size asked = run->options->host_limit;
     uint64_t limit_bytes = pager_host_budget(run->pager).limit_bytes;
     append(&sentence,
            "memshim cannot know how much the rest of the job needs, only that it is more than %s. ",
-           text_size(run->shortage.spent == SPENT_BY_RANKS ? pager_host_budget(run->pager).peak_bytes : limit_bytes).text);
+           text_size(run->shortage.spent == SPENT_BY_RANKS
+                         ? pager_host_budget(run->pager).peak_bytes
+                         : limit_bytes)
+               .text);
     if (asked.kind == SIZE_AUTO || (asked.kind == SIZE_PERCENT && asked.percent < ROOMY_PERCENT &&
                                     run->shortage.spent != SPENT_BY_RANKS)) {
         append(&sentence,
-               "Raise the limit as far as RAM allows, as with MEMSHIM_HOST_LIMIT=%d%%, since only what "
-               "is needed gets pinned", ROOMY_PERCENT);
-    } else if (asked.kind == SIZE_PERCENT || run->shortage.spent == SPENT_BY_RANKS || limit_bytes < asked.bytes) {
-        append(&sentence, "It already has most of the RAM that the machine or the cgroup allows, so it needs more RAM or must be made smaller");
+               "Raise the limit as far as RAM allows, as with MEMSHIM_HOST_LIMIT=%d%%, since only "
+               "what "
+               "is needed gets pinned",
+               ROOMY_PERCENT);
+    } else if (asked.kind == SIZE_PERCENT || run->shortage.spent == SPENT_BY_RANKS ||
+               limit_bytes < asked.bytes) {
+        append(&sentence, "It already has most of the RAM that the machine or the cgroup allows, "
+                          "so it needs more RAM or must be made smaller");
     } else {
         uint64_t unit_bytes = limit_bytes >= GIB ? GIB : MIB;
         append(&sentence,
                "Raise the limit as far as RAM allows, since only what is needed gets pinned. "
                "MEMSHIM_HOST_LIMIT=%" PRIu64 "%s would double it",
-               ROUND_UP(2 * MAX(limit_bytes, 1), unit_bytes) / unit_bytes, unit_bytes == GIB ? "GiB" : "MiB");
+               ROUND_UP(2 * MAX(limit_bytes, 1), unit_bytes) / unit_bytes,
+               unit_bytes == GIB ? "GiB" : "MiB");
     }
     return sentence;
 }

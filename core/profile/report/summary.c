@@ -75,8 +75,9 @@ static void say_advice(const struct run *run, const struct findings *findings) {
     }
     say_item(&list->items[0]);
     for (size_t i = 1; list->items[0].alters_results && i < list->count; i++) {
-        if (!list->items[i].alters_results && list->items[i].cards_to_get == 0 && list->items[i].priority != PRIORITY_LOW &&
- (list->items[i].saved_ns > 0 || list->items[i].saved_traffic_bytes > 0)) {
+        if (!list->items[i].alters_results && list->items[i].cards_to_get == 0 &&
+            list->items[i].priority != PRIORITY_LOW &&
+            (list->items[i].saved_ns > 0 || list->items[i].saved_traffic_bytes > 0)) {
             say_item(&list->items[i]);
             return;
         }
