@@ -71,7 +71,7 @@ def preference():
     model, reference = Language(1024, 8, 1024), Language(1024, 8, 1024)
     device = "cpu" if "average" in followed else None
     average = torch.optim.swa_utils.AveragedModel(model, device=device)
-    batches = [tokens(1024) for _ in range(4)]
+    batches = [tokens(2048) for _ in range(4)]
     expected = map(torch.no_grad(reference), batches)
     if "reference" in followed:
         expected = list(expected)

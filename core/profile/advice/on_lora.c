@@ -13,11 +13,18 @@ const struct remedy remedy_lora = {
                                  "target_modules=\"all-linear\"), autocast_adapter_dtype=False) "
                                  "before making the optimizer."}};
 
-/* The layers' matrices are most of what is trained. */
+/* Trained matrices are most of the layers, and much of all that is trained. Adapters are matrices too,
+ * so a job that has them fails only the first condition. */
 bool adviser_can_use_lora(const struct adviser *adviser) {
     const struct census *census = adviser_census(adviser);
-    return census != NULL && !census->has_master_weights &&
-           census->matrices.bytes - census->frozen_matrices.bytes > census->trained_bytes / 3;
+    if (census == NULL || census->has_master_weights) {
+        return false;
+    }
+    uint64_t layer_bytes = 0;
+    for (size_t i = 0; i < census->layer_count; i++) {
+        layer_bytes += census->layer_bytes[i];
+    }
+    return census->matrices.bytes - census->frozen_matrices.bytes > MAX(layer_bytes / 2, census->trained_bytes / 3);
 }
 
 static uint64_t bytes_without_state(const struct snapshot *snapshot) {
@@ -32,6 +39,9 @@ static uint64_t need_with_lora(const struct adviser *adviser, const struct censu
     const struct snapshot *forward = &buffers->moments[MOMENT_FULLEST_FORWARD];
     const struct snapshot *backward = &buffers->moments[MOMENT_FULLEST_BACKWARD];
     uint64_t bytes = MAX(bytes_without_state(forward), bytes_without_state(backward));
+    if (buffers->moments[MOMENT_PEAK].tick != buffers->moments[MOMENT_FULLEST_UPDATE].tick) {
+        bytes = MAX(bytes, bytes_without_state(&buffers->moments[MOMENT_PEAK]));
+    }
     for (size_t i = 0; i <= buffers->series.count && i < SERIES_SAMPLES; i++) {
         const struct snapshot *sample = &buffers->series.samples[i].fullest;
         if (sample->bytes[ROLE_ACTIVATION] > forward->bytes[ROLE_ACTIVATION] / 2) {
