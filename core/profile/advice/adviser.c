@@ -92,6 +92,18 @@ const char *adviser_for_trainer(const struct adviser *adviser, const char *const
     return texts[adviser->run->profile->trainer] ?: texts[TRAINER_NONE];
 }
 
+/* An optimizer may make all of its temporaries before any launch shows what they are for, and then
+ * no snapshot has them. */
+uint64_t adviser_need_in_update(const struct adviser *adviser) {
+    const struct profile *profile = adviser->run->profile;
+    const struct snapshot *moments = profile->buffers.moments;
+    uint64_t bytes = MAX(moments[MOMENT_FULLEST_UPDATE].buffer_bytes,
+                         moments[MOMENT_LAST_BACKWARD].buffer_bytes +
+                             profile->roles.update_temporaries.most_bytes);
+    return MIN(bytes + adviser->findings->peak.bytes[ROLE_UNMANAGED],
+               adviser->findings->need_bytes);
+}
+
 uint64_t adviser_need_when_fused(const struct adviser *adviser) {
     const struct profile *profile = adviser->run->profile;
     const struct snapshot *moments = profile->buffers.moments;

@@ -53,6 +53,8 @@ struct advice *adviser_word_remedy(const struct adviser *adviser, const struct r
 const struct census *adviser_census(const struct adviser *adviser);
 /* The peak, were these shares of each role's bytes gone. */
 uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]);
+/* The most that the job needs in the optimizer's step. */
+uint64_t adviser_need_in_update(const struct adviser *adviser);
 /* The peak, were the optimizer to make no temporaries. */
 uint64_t adviser_need_when_fused(const struct adviser *adviser);
 /* Of texts for each trainer, the job's own, or else the one for none. */

@@ -13,8 +13,8 @@ const struct remedy remedy_lora = {
                                  "target_modules=\"all-linear\"), autocast_adapter_dtype=False) "
                                  "before making the optimizer."}};
 
-/* Trained matrices are most of the layers, and much of all that is trained. Adapters are matrices too,
- * so a job that has them fails only the first condition. */
+/* Trained matrices are most of the layers, and much of all that is trained. Adapters are matrices
+ * too, so a job that has them fails only the first condition. */
 bool adviser_can_use_lora(const struct adviser *adviser) {
     const struct census *census = adviser_census(adviser);
     if (census == NULL || census->has_master_weights) {
@@ -24,7 +24,8 @@ bool adviser_can_use_lora(const struct adviser *adviser) {
     for (size_t i = 0; i < census->layer_count; i++) {
         layer_bytes += census->layer_bytes[i];
     }
-    return census->matrices.bytes - census->frozen_matrices.bytes > MAX(layer_bytes / 2, census->trained_bytes / 3);
+    return census->matrices.bytes - census->frozen_matrices.bytes >
+           MAX(layer_bytes / 2, census->trained_bytes / 3);
 }
 
 static uint64_t bytes_without_state(const struct snapshot *snapshot) {

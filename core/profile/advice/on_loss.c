@@ -29,16 +29,14 @@ const struct remedy remedy_chunked_loss = {
 static uint64_t need_when_chunked(const struct adviser *adviser) {
     const struct shapes *shapes = adviser->shapes;
     const struct matmul *head = &shapes->largest.matmul;
-    const struct snapshot *moments = adviser->run->profile->buffers.moments;
     bool trains_head = adviser->findings->roles.bytes[ROLE_GRADIENT] >= head->weight_bytes;
     uint64_t bytes = shapes->largest.other_bytes + CHUNKED_INPUTS * head->input_bytes +
                      (trains_head ? head->weight_bytes : 0);
     bytes = MAX(bytes, shapes->backward_bytes);
-    bytes = MAX(bytes, moments[MOMENT_FULLEST_UPDATE].buffer_bytes);
-    bytes = MAX(bytes, moments[MOMENT_LAST_BACKWARD].buffer_bytes);
-    return MAX(bytes + adviser->findings->peak.bytes[ROLE_UNMANAGED],
-               saturating_sub(adviser->findings->need_bytes,
-                              MOST_BYTES_A_LOGIT * head->rows * head->columns));
+    bytes =
+        MAX(bytes + adviser->findings->peak.bytes[ROLE_UNMANAGED], adviser_need_in_update(adviser));
+    return MAX(bytes, saturating_sub(adviser->findings->need_bytes,
+                                     MOST_BYTES_A_LOGIT * head->rows * head->columns));
 }
 
 void advise_on_loss(const struct adviser *adviser) {

@@ -54,7 +54,7 @@ static uint64_t need_when_checkpointed(const struct adviser *adviser) {
                     (double)MAX(layers->activation_bytes + layers->list->later_activation_bytes, 1);
     double all_bytes = growth * (double)layers->activation_bytes;
     double saved_share = 1 - (double)layers->input_bytes / (double)layers->activation_bytes;
-    double most_bytes = 0;
+    double most_bytes = (double)adviser_need_in_update(adviser);
     for (enum moment moment = 0; moment <= MOMENT_LAST_BACKWARD; moment++) {
         const struct snapshot *snapshot = &profile->buffers.moments[moment];
         double kept_bytes = (double)snapshot->bytes[ROLE_ACTIVATION];
