@@ -186,7 +186,7 @@ def test_an_average_a_reference_and_lora_each_save_what_was_promised(follow):
     before = run.report()
     # No one change makes the job fit. LoRA saves most, but trains something else.
     assert before["recommendations"][0]["priority"] == "medium"
-    assert advice_said(run) == ["lora", "average"]
+    assert advice_said(run) == ["lora", "checkpointing"]
     followed = []
     for name in "average", "reference", "lora":
         followed.append(name)

@@ -65,8 +65,8 @@ Test(advice, over_a_thousand_allocations_should_be_pooled_unless_a_framework_doe
 Test(advice, overlap_saves_no_more_than_a_step_loses_and_only_kernels_are_vetted) {
     overflow();
     findings.steps = 2;
-    findings.totals.span_ns = 10e9;
-    findings.totals.spans[SPAN_UNBOUNDED_STALL].duration_ns = 8e9;
+    findings.totals.span_ns = 10000 * MILLISECOND_NS;
+    findings.totals.spans[SPAN_UNBOUNDED_STALL].duration_ns = 8000 * MILLISECOND_NS;
     findings.cost.stalled_ns = 8e9;
     run.blockers[0] = (struct blocker){.name = "custom_kernel", .launches = 9};
     cr_assert_eq(advise_on(advise_on_overlap), 1);

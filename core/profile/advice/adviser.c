@@ -92,14 +92,17 @@ const char *adviser_for_trainer(const struct adviser *adviser, const char *const
     return texts[adviser->run->profile->trainer] ?: texts[TRAINER_NONE];
 }
 
-/* An optimizer may make all of its temporaries before any launch shows what they are for, and then
- * no snapshot has them. */
+/* The snapshot is of any instant at which a temporary of the update is alive. So it is of a forward
+ * pass if the program keeps one, such as the gradients' norm. And it misses the temporaries if all
+ * are made before any launch shows what they are for. */
 uint64_t adviser_need_in_update(const struct adviser *adviser) {
     const struct profile *profile = adviser->run->profile;
-    const struct snapshot *moments = profile->buffers.moments;
-    uint64_t bytes = MAX(moments[MOMENT_FULLEST_UPDATE].buffer_bytes,
-                         moments[MOMENT_LAST_BACKWARD].buffer_bytes +
-                             profile->roles.update_temporaries.most_bytes);
+    const struct snapshot *update = &profile->buffers.moments[MOMENT_FULLEST_UPDATE];
+    uint64_t bytes = profile->buffers.moments[MOMENT_LAST_BACKWARD].buffer_bytes +
+                     profile->roles.update_temporaries.most_bytes;
+    if (update->bytes[ROLE_ACTIVATION] < adviser->findings->roles.bytes[ROLE_ACTIVATION] / 2) {
+        bytes = MAX(bytes, update->buffer_bytes);
+    }
     return MIN(bytes + adviser->findings->peak.bytes[ROLE_UNMANAGED],
                adviser->findings->need_bytes);
 }
