@@ -3,9 +3,11 @@
 #include "shim/frameworks/cudnn.h"
 
 #include "core/text.h"
+#include "shim/frameworks/batch.h"
 #include "shim/frameworks/cudnn_packs.h"
 #include "shim/frameworks/cudnn_workspace.h"
 #include "shim/process/process.h"
+#include "shim/profiler/shapes.h"
 
 static void forget(const void *descriptor) {
     if (process_mode() != MODE_OFF) {
@@ -37,6 +39,7 @@ int cudnnBackendSetAttribute(void *descriptor, int name, int type, int64_t count
     if (status == CUDNN_STATUS_SUCCESS && elements != NULL && process_mode() != MODE_OFF) {
         process_lock();
         cudnn_packs_note(descriptor, name, count, elements);
+        batch_see_attribute(descriptor, name, count, elements);
         process_unlock();
     }
     return status;
@@ -70,6 +73,7 @@ static void describe(struct library_call *call, void *descriptor) {
     call->bounded = pack != NULL && has_workspace;
     for (int64_t i = 0; pack != NULL && i < pack->pointer_count; i++) {
         library_call_add(call, pack->pointers[i], 0, USES);
+        shapes_note_operand(pack->pointers[i]);
     }
     process_unlock();
     call->signature = (uint32_t)hash_mix(call->signature, call->count);

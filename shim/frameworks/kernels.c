@@ -83,6 +83,7 @@ static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     kernel->counts_elements = sizes_bytes[0] >= sizeof(uint32_t) &&
                               (strstr(kernel->name, "vectorized_elementwise_kernel") != NULL ||
                                strstr(kernel->name, "distribution_elementwise") != NULL);
+    kernel->batch_axis = batch_axis_of(kernel->name);
     kernel->table = tables_recognise(kernel->name, sizes_bytes);
     if (!kernel->awaits_judgement || !has_ptx) {
         say_verdict(kernel);

@@ -7,11 +7,19 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
     return advice;
 }
 
+/* Without a steady step there is only a mean that includes warm-up, which may be longer than a
+ * whole step. The steady step is a median, and may be shorter than the time lost in a mean one. */
+double adviser_lost_ns(const struct adviser *adviser) {
+    const struct offload_cost *cost = &adviser->findings->cost;
+    return MIN(cost->step_lost_ns, cost->step_lost_share * adviser->findings->steady.step_ns);
+}
+
 void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes) {
     const struct offload_cost *cost = &adviser->findings->cost;
+    bytes = MIN(bytes, cost->traffic_bytes);
     advice->saved_traffic_bytes = bytes;
     if (cost->is_timed && cost->traffic_bytes > 0) {
-        advice->saved_ns = cost->step_lost_ns * (double)bytes / (double)cost->traffic_bytes;
+        advice->saved_ns = adviser_lost_ns(adviser) * (double)bytes / (double)cost->traffic_bytes;
     }
 }
 
@@ -44,6 +52,28 @@ struct advice *adviser_add_saving(const struct adviser *adviser, const char *id,
     return advice;
 }
 
+struct advice *adviser_word_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                   struct advice *advice) {
+    if (advice != NULL) {
+        advice->alters_results = remedy->alters_results;
+        CHANGE(advice, "%s", adviser_for_trainer(adviser, remedy->changes));
+    }
+    return advice;
+}
+
+struct advice *adviser_add_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                  uint64_t need_after_bytes) {
+    return adviser_word_remedy(
+        adviser, remedy, adviser_add_saving(adviser, remedy->id, remedy->title, need_after_bytes));
+}
+
+const struct census *adviser_census(const struct adviser *adviser) {
+    const struct roles *roles = &adviser->run->profile->roles;
+    return roles_go_by_census(roles) && adviser->findings->roles.is_known[ROLE_TEMPORARY]
+               ? &roles->census
+               : NULL;
+}
+
 uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]) {
     double most_bytes = 0;
     for (enum moment moment = 0; moment <= MOMENT_LAST_BACKWARD; moment++) {
@@ -60,6 +90,21 @@ uint64_t adviser_need_without(const struct adviser *adviser, const double shares
 
 const char *adviser_for_trainer(const struct adviser *adviser, const char *const texts[TRAINERS]) {
     return texts[adviser->run->profile->trainer] ?: texts[TRAINER_NONE];
+}
+
+/* The snapshot is of any instant at which a temporary of the update is alive. So it is of a forward
+ * pass if the program keeps one, such as the gradients' norm. And it misses the temporaries if all
+ * are made before any launch shows what they are for. */
+uint64_t adviser_need_in_update(const struct adviser *adviser) {
+    const struct profile *profile = adviser->run->profile;
+    const struct snapshot *update = &profile->buffers.moments[MOMENT_FULLEST_UPDATE];
+    uint64_t bytes = profile->buffers.moments[MOMENT_LAST_BACKWARD].buffer_bytes +
+                     profile->roles.update_temporaries.most_bytes;
+    if (update->bytes[ROLE_ACTIVATION] < adviser->findings->roles.bytes[ROLE_ACTIVATION] / 2) {
+        bytes = MAX(bytes, update->buffer_bytes);
+    }
+    return MIN(bytes + adviser->findings->peak.bytes[ROLE_UNMANAGED],
+               adviser->findings->need_bytes);
 }
 
 uint64_t adviser_need_when_fused(const struct adviser *adviser) {

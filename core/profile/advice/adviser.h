@@ -3,6 +3,7 @@
 #define MEMSHIM_CORE_PROFILE_ADVICE_ADVISER_H
 
 #include "core/profile/advice/advice.h"
+#include "core/profile/analysis/shapes.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -21,7 +22,17 @@ struct adviser {
     const struct findings *findings;
     struct advice_list *list;
     double usage; /* the need over the limit */
+    const struct shapes *shapes;
 };
+
+/* A change that more than one topic may advise, in the words of each trainer. */
+struct remedy {
+    const char *id, *title;
+    bool alters_results;
+    const char *changes[TRAINERS];
+};
+
+extern const struct remedy remedy_checkpointing, remedy_chunked_loss, remedy_lora;
 
 static inline int percent(double share) {
     return (int)(100 * MIN(share, 1e6));
@@ -32,12 +43,24 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
 /* Advice that lowers the peak, or NULL if there is room enough or it saves too little. */
 struct advice *adviser_add_saving(const struct adviser *adviser, const char *id, const char *title,
                                   uint64_t need_after_bytes);
+/* The same for a remedy, with its change filled in. */
+struct advice *adviser_add_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                  uint64_t need_after_bytes);
+/* Fills in the change, unless the advice is NULL, and returns the advice. */
+struct advice *adviser_word_remedy(const struct adviser *adviser, const struct remedy *remedy,
+                                   struct advice *advice);
+/* The census, if the roles go by it; or NULL. */
+const struct census *adviser_census(const struct adviser *adviser);
 /* The peak, were these shares of each role's bytes gone. */
 uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]);
+/* The most that the job needs in the optimizer's step. */
+uint64_t adviser_need_in_update(const struct adviser *adviser);
 /* The peak, were the optimizer to make no temporaries. */
 uint64_t adviser_need_when_fused(const struct adviser *adviser);
 /* Of texts for each trainer, the job's own, or else the one for none. */
 const char *adviser_for_trainer(const struct adviser *adviser, const char *const texts[TRAINERS]);
+/* What offload adds to a step, which is the most that any advice saves; 0 if it is not known. */
+double adviser_lost_ns(const struct adviser *adviser);
 /* They set the traffic and the time that are saved. */
 void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes);
 void adviser_save_by_reaching(const struct adviser *adviser, struct advice *advice,
@@ -48,6 +71,23 @@ void advise_on_batch(const struct adviser *adviser);
 void advise_on_checkpoints(const struct adviser *adviser);
 void advise_on_sharding(const struct adviser *adviser);
 void advise_on_update(const struct adviser *adviser);
+/* on_lora.c */
+void advise_on_lora(const struct adviser *adviser);
+bool adviser_can_use_lora(const struct adviser *adviser);
+/* on_companions.c */
+void advise_on_companions(const struct adviser *adviser);
+/* on_pipeline.c */
+void advise_on_tiling(const struct adviser *adviser);
+/* Whether some tensor was made by a Python file with this in its path. */
+bool adviser_allocates_in(const struct adviser *adviser, const char *folder);
+/* on_loss.c */
+void advise_on_loss(const struct adviser *adviser);
+/* on_first_pass.c */
+bool adviser_died_in_first_pass(const struct run *run, const struct shapes *shapes);
+void advise_on_first_pass(const struct adviser *adviser);
+/* on_launches.c */
+void advise_on_graph(const struct adviser *adviser);
+void advise_on_overlap(const struct adviser *adviser);
 /* on_precision.c */
 void advise_on_precision(const struct adviser *adviser);
 void advise_on_weights(const struct adviser *adviser);
@@ -56,7 +96,6 @@ void advise_on_frozen_weights(const struct adviser *adviser);
 /* on_settings.c */
 void advise_on_shortage(const struct adviser *adviser);
 void advise_on_limit(const struct adviser *adviser);
-void advise_on_overlap(const struct adviser *adviser);
 void advise_on_policy(const struct adviser *adviser);
 /* on_allocations.c */
 void advise_on_fragmentation(const struct adviser *adviser);

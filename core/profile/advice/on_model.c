@@ -1,6 +1,9 @@
 /* Changes to the model and its training loop that lower the peak. */
 #include "core/profile/advice/adviser.h"
 
+/* Of a step on a large card. A forward pass has a third of the matmuls, and none of the update. */
+#define FORWARD_SHARE 0.25
+
 void advise_on_batch(const struct adviser *adviser) {
     static const char *const batches[TRAINERS] = {
         [TRAINER_NONE] = "the batch size",
@@ -14,14 +17,20 @@ void advise_on_batch(const struct adviser *adviser) {
         [TRAINER_HUGGING_FACE] = ", and raise gradient_accumulation_steps to match"};
     const struct findings *findings = adviser->findings;
     double scale = findings->batch_scale;
+    uint64_t batch = adviser->shapes->batch;
     /* A job that died never showed its peak. */
     if (adviser->usage <= 1 || percent(scale) == 0 || scale >= 1 ||
         run_died_of_shortage(adviser->run)) {
         return;
     }
+    uint64_t smaller_batch = batch * (uint64_t)percent(scale) / 100;
+    if (batch > 0 && smaller_batch == 0) {
+        return;
+    }
+    double real_scale = batch > 0 ? (double)smaller_batch / (double)batch : scale;
     bool trains = findings->roles.kind == JOB_TRAINING;
     uint64_t scaled_bytes = findings->need_bytes - findings->floor_bytes;
-    uint64_t after_bytes = findings->floor_bytes + (uint64_t)(scale * (double)scaled_bytes);
+    uint64_t after_bytes = findings->floor_bytes + (uint64_t)(real_scale * (double)scaled_bytes);
     struct advice *advice = adviser_add_saving(adviser, "batch_size", "Use a smaller batch",
                                                MIN(after_bytes, adviser->run->limit_bytes));
     EVIDENCE(advice,
@@ -45,7 +54,7 @@ static uint64_t need_when_checkpointed(const struct adviser *adviser) {
                     (double)MAX(layers->activation_bytes + layers->list->later_activation_bytes, 1);
     double all_bytes = growth * (double)layers->activation_bytes;
     double saved_share = 1 - (double)layers->input_bytes / (double)layers->activation_bytes;
-    double most_bytes = 0;
+    double most_bytes = (double)adviser_need_in_update(adviser);
     for (enum moment moment = 0; moment <= MOMENT_LAST_BACKWARD; moment++) {
         const struct snapshot *snapshot = &profile->buffers.moments[moment];
         double kept_bytes = (double)snapshot->bytes[ROLE_ACTIVATION];
@@ -61,25 +70,35 @@ static uint64_t need_when_checkpointed(const struct adviser *adviser) {
     return (uint64_t)most_bytes;
 }
 
+const struct remedy remedy_checkpointing = {
+    .id = "checkpointing",
+    .title = "Recompute activations instead of keeping them",
+    .changes = {[TRAINER_NONE] =
+                    "Call each layer as torch.utils.checkpoint.checkpoint(layer, x, "
+                    "use_reentrant=False), or model.gradient_checkpointing_enable() on a "
+                    "Hugging Face model.",
+                [TRAINER_HUGGING_FACE] = "Set gradient_checkpointing=True in TrainingArguments."}};
+
 void advise_on_checkpoints(const struct adviser *adviser) {
-    static const char *const changes[TRAINERS] = {
-        [TRAINER_NONE] = "Call each layer as torch.utils.checkpoint.checkpoint(layer, x, "
-                         "use_reentrant=False), or model.gradient_checkpointing_enable() on a "
-                         "Hugging Face model.",
-        [TRAINER_HUGGING_FACE] = "Set gradient_checkpointing=True in TrainingArguments."};
     const struct layer_findings *layers = &adviser->findings->layers;
     struct advice *advice =
-        layers->segments > 0 ? adviser_add_saving(adviser, "checkpointing",
-                                                  "Recompute activations instead of keeping them",
-                                                  need_when_checkpointed(adviser))
-                             : NULL;
-    if (advice != NULL) {
-        EVIDENCE(advice,
-                 "%zu layers keep %s of activations for the backward pass. Recomputing "
-                 "costs about one more forward pass.",
-                 layers->list->count, SIZE(layers->activation_bytes));
-        CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
+        layers->segments > 0
+            ? adviser_add_remedy(adviser, &remedy_checkpointing, need_when_checkpointed(adviser))
+            : NULL;
+    if (advice == NULL) {
+        return;
     }
+    double computing_ns =
+        adviser->findings->steady.step_ns * findings_steady_speed(adviser->findings);
+    bool is_slower = advice->saved_ns > 0 && advice->saved_ns < FORWARD_SHARE * computing_ns;
+    advice->priority = is_slower ? PRIORITY_LOW : advice->priority;
+    EVIDENCE(advice,
+             "%zu layers keep %s of activations for the backward pass. Recomputing "
+             "costs about one more forward pass%s.",
+             layers->list->count, SIZE(layers->activation_bytes),
+             is_slower ? ", which is more time than it saves here, so it is worth doing only to "
+                         "spare host memory"
+                       : "");
 }
 
 void advise_on_sharding(const struct adviser *adviser) {
@@ -109,18 +128,27 @@ void advise_on_sharding(const struct adviser *adviser) {
     CHANGE(advice, "On %" PRIu64 " GPUs, %s.", gpus, changes[stage]);
 }
 
+/* An optimizer that is not Adam, and that already updates one tensor at a time, has nothing to
+ * gain. Adafactor and Muon are such, and have no fused form. */
+static bool may_fuse(const struct adviser *adviser) {
+    const struct roles *roles = &adviser->run->profile->roles;
+    const uint64_t *bytes = adviser->findings->roles.bytes;
+    return adviser->findings->roles.is_known[ROLE_TEMPORARY] && !roles->census.has_master_weights &&
+           (roles->update_temporaries.most_bytes >= roles->updated_bytes / 2 ||
+            bytes[ROLE_OPTIMIZER] >= roles->updated_bytes / 2 * 3);
+}
+
 void advise_on_update(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
         [TRAINER_NONE] = "Pass fused=True to the optimizer, as in "
-                         "torch.optim.AdamW(model.parameters(), fused=True).",
+                         "torch.optim.AdamW(model.parameters(), fused=True). If it has no such "
+                         "option, pass foreach=False.",
         [TRAINER_LIGHTNING] = "Pass fused=True to the optimizer in configure_optimizers.",
         [TRAINER_HUGGING_FACE] = "Set optim=\"adamw_torch_fused\" in TrainingArguments."};
-    const struct findings *findings = adviser->findings;
     uint64_t update_bytes = adviser->run->profile->roles.update_temporaries.most_bytes;
     uint64_t after_bytes = adviser_need_when_fused(adviser);
     struct advice *advice =
-        findings->roles.is_known[ROLE_TEMPORARY] &&
-                !adviser->run->profile->roles.census.has_master_weights
+        may_fuse(adviser)
             ? adviser_add_saving(adviser, "fused_optimizer", "Use a fused optimizer", after_bytes)
             : NULL;
     if (advice != NULL) {

@@ -15,14 +15,6 @@ static bool computes_wide(const struct adviser *adviser) {
     return outputs[true] > outputs[false];
 }
 
-/* The census, if the roles go by it; or NULL. */
-static const struct census *census_of(const struct adviser *adviser) {
-    const struct roles *roles = &adviser->run->profile->roles;
-    return roles_go_by_census(roles) && adviser->findings->roles.is_known[ROLE_TEMPORARY]
-               ? &roles->census
-               : NULL;
-}
-
 /* Autocast adds a 16-bit copy of the weights. */
 void advise_on_precision(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
@@ -66,7 +58,7 @@ void advise_on_weights(const struct adviser *adviser) {
         [TRAINER_LIGHTNING] = "Pass precision=\"bf16-true\" to the Trainer.",
         [TRAINER_HUGGING_FACE] = "Pass dtype=torch.bfloat16 to from_pretrained, and set bf16=True "
                                  "and not fp16 in TrainingArguments."};
-    const struct census *census = census_of(adviser);
+    const struct census *census = adviser_census(adviser);
     const struct profile *profile = adviser->run->profile;
     const uint64_t *bytes = adviser->findings->roles.bytes;
     bool trains = adviser->findings->roles.kind == JOB_TRAINING;
@@ -98,6 +90,7 @@ void advise_on_weights(const struct adviser *adviser) {
         adviser_add_saving(adviser, "weights_16bit", "Keep the weights in 16 bits",
                            adviser_need_without(adviser, shares));
     if (advice != NULL) {
+        advice->alters_results = true;
         EVIDENCE(advice, "%s of parameters are 32-bit.%s", SIZE(census->wide_bytes),
                  trains && census->wide_trained_bytes > census->wide_bytes / 2
                      ? " Their gradients and optimizer state halve with them. Small updates are "
@@ -115,7 +108,7 @@ void advise_on_state(const struct adviser *adviser) {
         [TRAINER_LIGHTNING] = "Return bitsandbytes.optim.AdamW8bit from configure_optimizers.",
         [TRAINER_HUGGING_FACE] =
             "Install bitsandbytes, and set optim=\"adamw_bnb_8bit\" in TrainingArguments."};
-    const struct census *census = census_of(adviser);
+    const struct census *census = adviser_census(adviser);
     const struct snapshot *update = &adviser->run->profile->buffers.moments[MOMENT_FULLEST_UPDATE];
     if (census == NULL || census->moments.bytes == 0 || census->has_master_weights) {
         return;
@@ -132,22 +125,41 @@ void advise_on_state(const struct adviser *adviser) {
     struct advice *advice =
         adviser_add_saving(adviser, "optimizer_8bit", "Use an 8-bit optimizer", after_bytes);
     if (advice != NULL) {
+        advice->alters_results = true;
         EVIDENCE(advice, "The optimizer keeps %s, in %d bits a value.", SIZE(census->moments.bytes),
                  (int)(8 * share_of((double)census->moments.bytes, census->moments.elements)));
         CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
     }
 }
 
+/* The census counts only the matrices of one stack of layers. For several models in inference, the
+ * weights that matmuls used stand in, as long as those are most of the parameters. */
+static bool goes_by_matmuls(const struct adviser *adviser, const struct census *census) {
+    uint64_t used_bytes = adviser->shapes->matrices.bytes;
+    size_t called = 0;
+    for (size_t i = 0; i < CENSUS_MODELS; i++) {
+        called += census->models[i].has_run;
+    }
+    return adviser->findings->roles.kind == JOB_INFERENCE &&
+           (called > 1 || census->layer_count == 0) &&
+           used_bytes >
+               MAX(census->matrices.bytes, adviser->findings->roles.bytes[ROLE_PARAMETER] / 2);
+}
+
 /* Each matrix has 16 bits again while it is used. */
 void advise_on_frozen_weights(const struct adviser *adviser) {
-    const struct census *census = census_of(adviser);
+    const struct census *census = adviser_census(adviser);
     if (census == NULL) {
         return;
     }
-    struct tally matrices =
-        adviser->findings->roles.kind == JOB_TRAINING ? census->frozen_matrices : census->matrices;
-    double saved_bytes = (double)matrices.bytes - BYTES_IN_4_BITS * (double)matrices.elements -
-                         2 * (double)census->largest_matrix;
+    bool trains = adviser->findings->roles.kind == JOB_TRAINING;
+    bool by_matmuls = goes_by_matmuls(adviser, census);
+    struct tally matrices = by_matmuls ? adviser->shapes->matrices
+                            : trains   ? census->frozen_matrices
+                                       : census->matrices;
+    uint64_t largest = by_matmuls ? adviser->shapes->largest_matrix : census->largest_matrix;
+    double saved_bytes =
+        (double)matrices.bytes - BYTES_IN_4_BITS * (double)matrices.elements - 2 * (double)largest;
     double shares[ROLES] = {
         [ROLE_PARAMETER] = share_of(saved_bytes, adviser->findings->roles.bytes[ROLE_PARAMETER])};
     struct advice *advice =
@@ -155,12 +167,19 @@ void advise_on_frozen_weights(const struct adviser *adviser) {
                                              adviser_need_without(adviser, shares))
                         : NULL;
     if (advice != NULL) {
+        advice->alters_results = true;
         EVIDENCE(advice,
                  "%s of the layers' matrices are never updated. With 4 bits the model's "
                  "outputs change a little.",
                  SIZE(matrices.bytes));
-        CHANGE(advice, "Pass quantization_config=BitsAndBytesConfig(load_in_4bit=True, "
-                       "bnb_4bit_compute_dtype=torch.bfloat16) to from_pretrained, or replace each "
-                       "frozen nn.Linear with bitsandbytes.nn.Linear4bit.");
+        CHANGE(advice,
+               "Pass quantization_config=%s from_pretrained, or replace each "
+               "frozen nn.Linear with bitsandbytes.nn.Linear4bit.",
+               !trains && adviser_allocates_in(adviser, "/diffusers/")
+                   ? "diffusers.PipelineQuantizationConfig(quant_backend=\"bitsandbytes_4bit\", "
+                     "quant_kwargs={\"load_in_4bit\": True, \"bnb_4bit_compute_dtype\": "
+                     "torch.bfloat16}) to the pipeline's"
+                   : "BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_compute_dtype=torch.bfloat16) "
+                     "to");
     }
 }

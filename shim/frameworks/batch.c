@@ -1,0 +1,33 @@
+#include "shim/frameworks/batch.h"
+#include "shim/frameworks/cudnn_api.h"
+#include "shim/profiler/shapes.h"
+
+#include <string.h>
+
+/* PyTorch gives a convolution's filter this ID. Every other tensor has the batch, or 1, first. */
+enum { FILTER_ID = 'w' };
+
+/* FlashAttention's kernel that splits the keys is left out, since its grid mixes batch and heads.
+ */
+enum batch_axis batch_axis_of(const char *kernel_name) {
+    return strstr(kernel_name, "flash_fwd_kernel") != NULL ? BATCH_ALONG_Y
+           : strstr(kernel_name, "fmha_cutlassF_") != NULL ? BATCH_ALONG_Z
+                                                           : BATCH_NOT_IN_GRID;
+}
+
+void batch_see_grid(enum batch_axis axis, unsigned grid_y, unsigned grid_z) {
+    shapes_note_batch(axis == BATCH_ALONG_Y ? grid_y : grid_z);
+}
+
+/* cuDNN's frontend sets a tensor's dimensions before its ID. */
+void batch_see_attribute(const void *descriptor, int name, int64_t count, const void *elements) {
+    static const void *tensor;
+    static int64_t first_dimension;
+    if (name == CUDNN_ATTR_TENSOR_DIMENSIONS && count > 0) {
+        tensor = descriptor;
+        first_dimension = *(const int64_t *)elements;
+    } else if (name == CUDNN_ATTR_TENSOR_UNIQUE_ID && count > 0 && descriptor == tensor &&
+               *(const int64_t *)elements != FILTER_ID && first_dimension > 0) {
+        shapes_note_batch((uint64_t)first_dimension);
+    }
+}
