@@ -5,7 +5,7 @@
 
 struct captured_range {
     uint64_t start, end;
-    double link_bytes; /* that the graph would send over PCIe, were all the range on the host */
+    uint64_t passes; /* over it, by all the kernels that use just this range */
 };
 
 struct record {
@@ -20,22 +20,23 @@ static struct record *records;
 static struct captured_range *captured;
 static size_t captured_count, captured_capacity;
 
-static int by_start(const void *a, const void *b) {
-    uint64_t first = ((const struct captured_range *)a)->start;
-    uint64_t second = ((const struct captured_range *)b)->start;
-    return (first > second) - (first < second);
+static int compare_ranges(const void *a, const void *b) {
+    const struct captured_range *first = a;
+    const struct captured_range *second = b;
+    return first->start != second->start
+               ? (first->start > second->start) - (first->start < second->start)
+               : (first->end > second->end) - (first->end < second->end);
 }
 
-/* Ranges that only touch stay apart, since they may be in different allocations. */
+/* Sorts the ranges, and makes one of those that are equal. */
 static void merge_captured(void) {
     size_t kept = 0;
     if (captured_count > 0) {
-        qsort(captured, captured_count, sizeof *captured, by_start);
+        qsort(captured, captured_count, sizeof *captured, compare_ranges);
     }
     for (size_t i = 0; i < captured_count; i++) {
-        if (kept > 0 && captured[i].start < captured[kept - 1].end) {
-            captured[kept - 1].end = MAX(captured[kept - 1].end, captured[i].end);
-            captured[kept - 1].link_bytes += captured[i].link_bytes;
+        if (kept > 0 && compare_ranges(&captured[i], &captured[kept - 1]) == 0) {
+            captured[kept - 1].passes += captured[i].passes;
         } else {
             captured[kept++] = captured[i];
         }
@@ -55,8 +56,7 @@ void replay_note_captured(uint64_t start, uint64_t end, unsigned passes) {
         captured = grown;
         captured_capacity = capacity;
     }
-    captured[captured_count++] =
-        (struct captured_range){start, end, (double)(end - start) * passes};
+    captured[captured_count++] = (struct captured_range){start, end, passes};
 }
 
 static struct record *find(const void *handle) {
@@ -117,26 +117,29 @@ const struct graph_work *replay_work(const void *handle) {
     return record != NULL ? &record->work : NULL;
 }
 
+/* Ranges that overlap become one. Those that only touch stay apart, since they may be in different
+ * allocations. */
 void replay_add_footprint(const void *handle, struct footprint *footprint) {
     ASSERT_LOCKED();
     const struct record *record = find(handle);
-    for (size_t i = 0; record != NULL && i < record->count; i++) {
-        const struct captured_range *range = &record->ranges[i];
-        footprint_add(footprint, (struct touch){range->start, range->end - range->start,
-                                                .slot = (uint16_t)i, .use = USES_REPEATEDLY});
+    for (size_t i = 0, slot = 0; record != NULL && i < record->count; slot++) {
+        uint64_t start = record->ranges[i].start;
+        uint64_t end = record->ranges[i].end;
+        for (i++; i < record->count && record->ranges[i].start < end; i++) {
+            end = MAX(end, record->ranges[i].end);
+        }
+        footprint_add(footprint, (struct touch){start, end - start, .slot = (uint16_t)slot,
+                                                .use = USES_REPEATEDLY});
     }
 }
 
-/* A range's uses are taken to be spread evenly over it. */
 uint64_t replay_link_bytes(const void *handle) {
     ASSERT_LOCKED();
     const struct record *record = find(handle);
-    double bytes = 0;
+    uint64_t bytes = 0;
     for (size_t i = 0; record != NULL && i < record->count; i++) {
         const struct captured_range *range = &record->ranges[i];
-        bytes += range->link_bytes *
-                 (double)pager_bytes_on_host(process.pager, range->start, range->end) /
-                 (double)(range->end - range->start);
+        bytes += range->passes * pager_bytes_on_host(process.pager, range->start, range->end);
     }
-    return (uint64_t)bytes;
+    return bytes;
 }

@@ -41,7 +41,7 @@ const struct advice_list *advice_for(const struct run *run, const struct finding
     gather(&(struct adviser){
         run, findings, &list,
         run->limit_bytes > 0 ? (double)findings->need_bytes / (double)run->limit_bytes : 0,
-        shapes_of_process()});
+        &run->shapes});
     /* The cause of a failure stays first. */
     size_t first = run_died_of_shortage(run);
     for (size_t i = first + 1; i < list.count; i++) {

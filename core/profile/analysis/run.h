@@ -8,6 +8,7 @@
 #include "core/profile/allocations/profile.h"
 #include "core/profile/analysis/collectives.h"
 #include "core/profile/analysis/compute.h"
+#include "core/profile/analysis/shapes.h"
 #include "core/profile/analysis/step_times.h"
 
 enum { RUN_BLOCKERS = 20, BLOCKER_LIBRARIES = 4, SHORTAGE_HOLDERS = 5, WARNING_BYTES = 768 };
@@ -86,6 +87,7 @@ struct run {
     struct shortage shortage;
     struct explained_mismatch mismatch;
     struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */
+    struct shapes shapes;
     struct step_times step_times;
     struct collectives collectives;
     struct compute compute;

@@ -3,11 +3,6 @@
 /* A vocabulary is at least this many times as wide as the layers. */
 enum { LEAST_WIDENING = 4 };
 
-struct shapes *shapes_of_process(void) {
-    static struct shapes shapes;
-    return &shapes;
-}
-
 /* The addresses are a hash set with linear probing, which is never more than three quarters full.
  */
 static void count_weight(struct shapes *shapes, const struct matmul *matmul) {

@@ -53,8 +53,6 @@ struct shapes {
     uint64_t weights[SHAPES_WEIGHT_SLOTS];
 };
 
-/* This process's own. Whatever guards the profile guards it too. */
-struct shapes *shapes_of_process(void);
 /* Call it before the matmul is launched. */
 void shapes_see_matmul(struct shapes *shapes, const struct profile *profile,
                        const struct matmul *matmul);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Goes up when a trial changes. */
-enum { TRIALS_VERSION = 5, LARGEST_FILE_BYTES = 1024 };
+enum { TRIALS_VERSION = 6, LARGEST_FILE_BYTES = 1024 };
 
 static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t count) {
     for (size_t i = 0; i < count; i++) {

@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-enum { ROUNDS = 5 };
+enum { ROUNDS = 5, KERNEL_ROUNDS = 2 };
 
 #define MOST_KIB 1e6F
 
@@ -47,22 +47,20 @@ uint32_t pace_remap_kib(const struct frame_place *place, int device, CUdeviceptr
     return is_well ? (uint32_t)MIN((float)copied_bytes / KIB * remap_ms / copy_ms, MOST_KIB) : 0;
 }
 
-/* The time of a kernel that reads next to nothing is taken off, which leaves out the launch itself.
- */
 uint32_t pace_in_place_ns_per_mib(CUfunction kernel, CUdeviceptr host_page, uint64_t host_bytes) {
-    const uint64_t sizes[] = {sizeof(uint32_t), host_bytes};
     float shortest_ms[] = {FLT_MAX, FLT_MAX};
-    CUdeviceptr target = 0;
+    CUdeviceptr plain = 0;
     CUevent events[2] = {0};
     bool is_well = works(REAL(cuEventCreate)(&events[0], CU_EVENT_DEFAULT)) &&
                    works(REAL(cuEventCreate)(&events[1], CU_EVENT_DEFAULT)) &&
-                   works(REAL(cuMemAlloc_v2)(&target, host_bytes));
-    for (int round = 0; is_well && round < 2 * ROUNDS; round++) {
-        struct kernel_copy copy = {{target, 0, 0}, {host_page, 0, 0}, sizes[round % 2], 1, 1, 0};
+                   works(REAL(cuMemAlloc_v2)(&plain, 2 * host_bytes));
+    const CUdeviceptr sources[] = {plain + host_bytes, host_page};
+    for (int round = 0; is_well && round < 2 * KERNEL_ROUNDS; round++) {
+        struct kernel_copy copy = {{plain, 0, 0}, {sources[round % 2], 0, 0}, host_bytes, 1, 1, 0};
         is_well = works(REAL(cuEventRecord)(events[0], NULL)) &&
                   works(copy_kernel_launch(kernel, copy, NULL)) &&
                   keep_shortest(events, &shortest_ms[round % 2]);
     }
     float ns = MAX(shortest_ms[1] - shortest_ms[0], 0) * (float)MILLISECOND_NS;
-    return is_well ? (uint32_t)MIN(ns * (float)MIB / (float)sizes[1], (float)INT32_MAX) : 0;
+    return is_well ? (uint32_t)MIN(ns * (float)MIB / (float)host_bytes, (float)INT32_MAX) : 0;
 }

@@ -9,7 +9,8 @@
 uint32_t pace_remap_kib(const struct frame_place *place, int device, CUdeviceptr host_page,
                         uint64_t host_bytes);
 
-/* How long the copy kernel takes to read a MiB of that page, or 0 on any failure. */
+/* How much longer the copy kernel takes to read a MiB of that page than of device memory, or 0 on
+ * any failure. */
 uint32_t pace_in_place_ns_per_mib(CUfunction kernel, CUdeviceptr host_page, uint64_t host_bytes);
 
 #endif
