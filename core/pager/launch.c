@@ -202,7 +202,8 @@ static void time_launch(const struct pager *pager, struct launch *launch, struct
     if (launch->graph != NULL) {
         used.link_bytes = launch->count_link_bytes(launch->graph);
     }
-    if (slowdown_add_launch(&home->slowdown, key, used.link_bytes) &&
+    if (slowdown_add_launch(&home->slowdown, key, used.link_bytes,
+                            !migrator_is_idle(&home->migrator)) &&
         !tracker_is_full(launch->tracker)) {
         bool is_sample = used.host_bytes >= TIMED_IN_PLACE_BYTES &&
                          pager->pressured_launches % IN_PLACE_TIMED_EVERY == 0;

@@ -46,6 +46,7 @@ enum span_kind {
                         rate */
     SPAN_REMAP,      /* the calls that end a move, timed on a stream that is idle */
     SPAN_PINNING,    /* an allocation that goes to the host, timed in the same way */
+    SPAN_DIGEST,     /* one launch of the digest kernel, which may first wait for the program's */
     SPAN_COLLECTIVE, /* its kernel, which includes the wait for the other ranks */
     SPAN_KINDS,
 };
@@ -402,7 +403,7 @@ struct pager_meters {
     uint64_t live_bytes[TIERS]; /* in whole pages */
     uint64_t moved_bytes[TIERS], in_place_bytes;
     uint64_t stalled_ns, collective_ns;
-    uint64_t pinned_bytes;
+    uint64_t pinned_bytes, digested_bytes;
     /* What use in place has cost: an estimate for the work submitted so far, and what the timings
      * that have been read add to that. */
     double in_place_estimate_ns, in_place_correction_ns;
@@ -428,7 +429,7 @@ struct pager_statistics {
     struct span_totals spans[SPAN_KINDS];
     uint64_t span_ns;
     uint64_t run_ns; /* from each device's first launch to its latest timing */
-    double in_place_ns;
+    double in_place_ns, digest_ns_per_byte;
     bool has_arenas; /* work has pointed into an allocation, of which it may use any part */
     uint64_t least_host_bytes; /* the most by which the live pages have exceeded the device */
     const struct trim_log *trims;

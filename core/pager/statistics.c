@@ -27,6 +27,8 @@ static void add_moves(struct pager_statistics *totals, const struct space *space
     totals->peak_copy_bytes += space->pages.frames.most_copies * space->pages.view.page_bytes;
     totals->in_place_bytes += space->in_place_bytes;
     totals->in_place_ns += space->slowdown.estimated_ns + space->slowdown.correction_ns;
+    totals->digest_ns_per_byte =
+        MAX(totals->digest_ns_per_byte, space->slowdown.digest_ns_per_byte);
     totals->has_arenas |= space->slowdown.has_arenas;
     totals->run_ns += (uint64_t)MAX(space->migrator.stopwatch.origin_ns,
                                     (double)space->migrator.stopwatch.last_ns);
@@ -94,6 +96,7 @@ struct pager_meters pager_meters(const struct pager *pager) {
         meters.in_place_bytes += space->in_place_bytes;
         meters.in_place_estimate_ns += space->slowdown.estimated_ns;
         meters.in_place_correction_ns += space->slowdown.correction_ns;
+        meters.digested_bytes += space->migrator.digested_bytes;
         meters.span_ns += span_ns(space);
     }
     return meters;

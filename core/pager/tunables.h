@@ -45,8 +45,11 @@ enum {
     /* Remaps and uses in place come in batches, and a prime does not fall in step with those. */
     REMAP_TIMED_EVERY = 7,
     IN_PLACE_TIMED_EVERY = 7,
-    /* Work that uses less than this on the host is over too soon to give a rate. */
+    /* Work that uses less than this on the host is over too soon to give a rate. It is timed only
+     * if it may queue behind copies. */
     TIMED_IN_PLACE_BYTES = 4 * MIB,
+    /* The first digests are timed, so many that some do not wait for the program's kernels. */
+    TIMED_DIGESTS = 256,
     /* A kind of launch is timed this often with all its pages on the device. One timing may include
      * the loading of its kernel, or work on another stream. */
     TIMED_EQUIVALENTS = 3,

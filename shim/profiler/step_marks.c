@@ -13,6 +13,7 @@ enum {
     NOTE_COLLECTIVE_BYTES,
     NOTE_IN_PLACE_NS,
     NOTE_LAUNCH,
+    NOTE_DIGESTED,
 };
 
 /* Each GPU has a clock of its own. */
@@ -31,6 +32,7 @@ static void mark(int device, void *stream, struct step_count count) {
         span->notes[NOTE_IN_PLACE] = meters.in_place_bytes;
         span->notes[NOTE_IN_PLACE_NS] = (uint64_t)meters.in_place_estimate_ns;
         span->notes[NOTE_LAUNCH] = record_run()->profile->buffers.now.launch;
+        span->notes[NOTE_DIGESTED] = meters.digested_bytes;
         span->notes[NOTE_COLLECTIVE_NS] = meters.collective_ns;
         span->notes[NOTE_COLLECTIVE_BYTES] = collectives_volume_bytes(&record_run()->collectives);
     }
@@ -83,5 +85,5 @@ void step_marks_passed(int device, const struct timed_span *span, uint64_t start
                            span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE],
                            span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES],
                            (double)span->notes[NOTE_IN_PLACE_NS] + meters.in_place_correction_ns,
-                           span->notes[NOTE_LAUNCH]});
+                           span->notes[NOTE_LAUNCH], span->notes[NOTE_DIGESTED]});
 }

@@ -526,7 +526,7 @@ GUARDS = [
 ]
 
 MECHANISMS = [
-    Mutant("use-in-place-is-timed", "slowdown", "core/pager/track/slowdown.c", "return link_bytes >= TIMED_IN_PLACE_BYTES;", "return false;"),
+    Mutant("use-in-place-is-timed", "slowdown", "core/pager/track/slowdown.c", "return link_bytes >= TIMED_IN_PLACE_BYTES || is_link_busy;", "return false;"),
     Mutant(
         "a-slow-stream-delays-only-its-pages",
         "ranks",

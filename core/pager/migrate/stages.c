@@ -55,9 +55,15 @@ void stages_launch_digests(struct migrator *migrator) {
         }
     }
     void *stream = count > 0 ? stream_of(migrator, LANE_KERNELS) : NULL;
+    struct stopwatch *stopwatch = &migrator->stopwatch;
+    uint64_t span =
+        stream != NULL && stopwatch->totals[SPAN_DIGEST].count < TIMED_DIGESTS
+            ? stopwatch_start(stopwatch, stream, SPAN_DIGEST, count * pages->view.page_bytes)
+            : 0;
     const struct digest *slots =
         stream != NULL ? pages->frames.gpu->digest(stream, jobs, count, pages->view.page_bytes)
                        : NULL;
+    stopwatch_stop(stopwatch, slots != NULL ? stream : NULL, span);
     if (slots == NULL) {
         queue->launched = queue->queued;
         return;

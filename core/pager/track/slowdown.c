@@ -14,10 +14,11 @@ static struct equivalent *equivalent_of(struct slowdown *slowdown, uint32_t key)
     return first;
 }
 
-bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes) {
+bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes,
+                         bool is_link_busy) {
     slowdown->estimated_ns += (double)link_bytes * slowdown->ns_per_byte;
     if (link_bytes > 0) {
-        return link_bytes >= TIMED_IN_PLACE_BYTES;
+        return link_bytes >= TIMED_IN_PLACE_BYTES || is_link_busy;
     }
     struct equivalent *equivalent = equivalent_of(slowdown, key);
     bool is_wanted = equivalent->resident_count < TIMED_EQUIVALENTS;
@@ -25,7 +26,7 @@ bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_
     return is_wanted;
 }
 
-void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
+static void see_launch(struct slowdown *slowdown, const struct timed_span *span,
                        uint64_t duration_ns) {
     struct equivalent *equivalent =
         equivalent_of(slowdown, (uint32_t)span->notes[SLOWDOWN_NOTE_KEY]);
@@ -40,4 +41,16 @@ void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
     float on_device_ns =
         equivalent->resident_ns != FLT_MAX ? equivalent->resident_ns : equivalent->inferred_ns;
     slowdown->correction_ns += MAX(lasted_ns - on_device_ns, 0) - estimated_ns;
+}
+
+void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
+                       uint64_t duration_ns) {
+    if (span->kind == SPAN_LAUNCH) {
+        see_launch(slowdown, span, duration_ns);
+        return;
+    }
+    double ns_per_byte = (double)duration_ns / (double)span->bytes;
+    if (slowdown->digest_ns_per_byte == 0 || ns_per_byte < slowdown->digest_ns_per_byte) {
+        slowdown->digest_ns_per_byte = ns_per_byte;
+    }
 }

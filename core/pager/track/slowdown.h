@@ -14,6 +14,8 @@ enum { EQUIVALENTS = 2048 };
 
 struct slowdown {
     double ns_per_byte;
+    double digest_ns_per_byte; /* the best that has been timed; digests take this from the program's
+                                  kernels */
     /* The total is the sum of these. The first grows as launches are submitted, and the second as
      * their timings are read. */
     double estimated_ns, correction_ns;
@@ -32,7 +34,8 @@ enum { SLOWDOWN_NOTE_KEY, SLOWDOWN_NOTE_LINK_BYTES };
 
 /* Counts a launch that sends `link_bytes` over PCIe, and returns whether to time it. Equivalent
  * launches have the same key. */
-bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes);
+bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes,
+                         bool is_link_busy);
 void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
                        uint64_t duration_ns);
 

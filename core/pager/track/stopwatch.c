@@ -74,7 +74,7 @@ static void count_span(struct stopwatch *stopwatch, struct timing *timing, doubl
     if (stopwatch->pace != NULL) {
         pace_see_span(stopwatch->pace, &timing->span, start_ns, lasted_ns);
     }
-    if (timing->span.kind == SPAN_LAUNCH) {
+    if (timing->span.kind == SPAN_LAUNCH || timing->span.kind == SPAN_DIGEST) {
         slowdown_see_span(stopwatch->slowdown, &timing->span, lasted_ns);
     }
     span_listener *listener =

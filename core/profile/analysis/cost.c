@@ -66,8 +66,10 @@ static void find_losses(struct findings *findings) {
     double lost_ns = cost->stalled_ns + cost->in_place_ns;
     cost->lost_share = MIN(lost_ns / (double)MAX(totals->span_ns, 1), 1);
     if (cost->is_steady) {
+        double digest_ns = steady->digested_bytes * totals->digest_ns_per_byte;
         cost->step_lost_share =
-            MIN((steady->stalled_ns + steady->in_place_ns) / steady->mean_ns, MOST_LOST_SHARE);
+            MIN((steady->stalled_ns + steady->in_place_ns + digest_ns) / steady->mean_ns,
+                MOST_LOST_SHARE);
         cost->step_lost_ns = cost->step_lost_share * steady->step_ns;
     } else {
         cost->step_lost_share = cost->lost_share;
@@ -128,8 +130,10 @@ double findings_steady_speed(const struct findings *findings) {
 
 double findings_run_speed(const struct findings *findings) {
     const struct offload_cost *cost = &findings->cost;
-    double run_ns = (double)findings->totals.run_ns;
+    const struct pager_statistics *totals = &findings->totals;
+    double run_ns = (double)totals->run_ns;
     double lost_ns = cost->stalled_ns + cost->in_place_ns +
-                     (double)findings->totals.spans[SPAN_PINNING].duration_ns;
+                     (double)totals->digested_bytes * totals->digest_ns_per_byte +
+                     (double)totals->spans[SPAN_PINNING].duration_ns;
     return run_ns > 0 && cost->why_unknown == NULL ? 1 - MIN(lost_ns / run_ns, MOST_LOST_SHARE) : 0;
 }

@@ -56,6 +56,7 @@ struct steady_step step_times_steady(const struct step_times *times) {
         .moved_bytes = (double)(to->moved_bytes - from->moved_bytes) / steps,
         .in_place_bytes = (double)(to->in_place_bytes - from->in_place_bytes) / steps,
         .in_place_ns = MAX(to->in_place_ns - from->in_place_ns, 0) / steps,
+        .digested_bytes = (double)(to->digested_bytes - from->digested_bytes) / steps,
         .collective_ns = (double)(to->collective_ns - from->collective_ns) / steps,
         .collective_bytes = (double)(to->collective_bytes - from->collective_bytes) / steps};
     for (size_t i = 0; times->has_origin && i + 1 < kept && steady.warm_up_steps == 0; i++) {

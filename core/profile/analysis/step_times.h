@@ -15,7 +15,7 @@ struct step_mark {
     uint64_t stalled_ns, moved_bytes, in_place_bytes;
     uint64_t collective_ns, collective_bytes;
     double in_place_ns;
-    uint64_t launch;
+    uint64_t launch, digested_bytes;
 };
 
 /* Start with {0}. */
@@ -31,7 +31,7 @@ struct step_times {
 struct steady_step {
     double step_ns; /* 0 if too few were timed */
     double mean_ns, stalled_ns, moved_bytes, in_place_bytes;
-    double collective_ns, collective_bytes, in_place_ns;
+    double collective_ns, collective_bytes, in_place_ns, digested_bytes;
     uint64_t warm_up_steps, warm_up_ns; /* 0 if it is not known */
 };
 
