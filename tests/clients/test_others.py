@@ -36,3 +36,6 @@ def test_llama_cpp_reads_a_prompt_and_generates(simulate, tmp_path):
     run.check_paged(CARD_BYTES)
     rows = [json.loads(line) for line in run.stdout.splitlines()]
     assert [(row["n_prompt"], row["n_gen"]) for row in rows] == [(512, 0), (0, 8)]
+    steps = run.report()["steps"]
+    assert steps["steady_speed"] is steps["run_speed"] is None
+    assert "many buffers in one allocation" in steps["speed_note"]

@@ -17,12 +17,13 @@ struct nccl_id {
 
 /* Each collective, with what it takes between the type and the communicator. Since 2.31 each also
  * has a twin whose name ends in Config, and which takes one more argument. */
-#define NCCL_COLLECTIVES(PLAIN, WITH_OP, WITH_ROOT, WITH_BOTH)                       \
-    PLAIN(AllGather)                                                                 \
-    PLAIN(AlltoAll)                                                                  \
-    WITH_OP(AllReduce)                                                               \
-    WITH_OP(ReduceScatter) WITH_ROOT(Broadcast) WITH_ROOT(Gather) WITH_ROOT(Scatter) \
-        WITH_BOTH(Reduce)
+/* clang-format off */
+#define NCCL_COLLECTIVES(PLAIN, WITH_OP, WITH_ROOT, WITH_BOTH) \
+    PLAIN(AllGather) PLAIN(AlltoAll) \
+    WITH_OP(AllReduce) WITH_OP(ReduceScatter) \
+    WITH_ROOT(Broadcast) WITH_ROOT(Gather) WITH_ROOT(Scatter) \
+    WITH_BOTH(Reduce)
+/* clang-format on */
 
 #define NCCL_DECLARE(name, ...)                \
     int nccl##name(NCCL_BUFFERS, __VA_ARGS__); \
