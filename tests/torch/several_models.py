@@ -108,6 +108,24 @@ def line_search():
         optimizer.step(closure)
 
 
+def language_model():
+    """The loss is taken in chunks of growing size, each with a backward pass. Then it generates."""
+    import transformers
+
+    config = transformers.GPT2Config(n_layer=2, n_embd=WIDTH, n_head=4, vocab_size=4096, eos_token_id=None)
+    model, tokens = transformers.GPT2LMHeadModel(config).cuda(), torch.zeros(1, ROWS).long().cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(3):
+        hidden = model.transformer(tokens, use_cache=False).last_hidden_state[0]
+        parts = hidden.detach().split([32, 64, ROWS - 96])
+        for part in parts:
+            model.lm_head(part.requires_grad_()).logsumexp(1).sum().backward()
+        hidden.backward(torch.cat([part.grad for part in parts]))
+        optimizer.step()
+        optimizer.zero_grad()
+    model.eval().generate(tokens[:, :8], max_new_tokens=4, do_sample=False)
+
+
 def too_long():
     """It runs out of memory in its first forward pass, after many layers that are alike."""
     with torch.device("cuda"):

@@ -54,6 +54,16 @@ def test_a_pipelines_step_is_one_image_and_its_phases_are_its_models(simulate):
     assert ["40", "Critic"] in [line.split()[::7] for line in text.splitlines()]
 
 
+def test_a_model_that_is_trained_in_parts_and_then_generates(simulate):
+    report = simulate(JOBS, "language_model", USE_HUB_KERNELS=0).report()
+    assert report["steps"]["count"] == 3
+    entries = {name: phase["count"] for name, phase in phases_of(report).items()}
+    assert entries == {"setup": 1, "training": 1, "decoding": 1}
+    (model,) = report["models"]
+    assert model["name"] == "GPT2LMHeadModel"
+    assert model["activation_bytes"] > 0.7 * report["roles"]["activation_bytes"]
+
+
 def test_a_step_of_lbfgs_is_one_however_often_it_evaluates(simulate):
     assert simulate(JOBS, "line_search").report()["steps"]["count"] == 4
 

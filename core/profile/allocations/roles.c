@@ -58,6 +58,18 @@ static bool was_no_gradient(const struct roles *roles, const struct buffers *buf
            buffers->now.bytes[ROLE_GRADIENT] >= roles->census.trained_bytes;
 }
 
+/* An activation that outlives a backward pass, as when the loss is taken in chunks, is known for
+ * one only when it dies. */
+static void credit_group(struct roles *roles, const struct buffers *buffers,
+                         struct buffer *buffer) {
+    uint64_t tick = buffers->moments[MOMENT_FULLEST_FORWARD].tick;
+    if (buffer->role == ROLE_ACTIVATION && buffer->where.group != 0 && buffer->born_tick <= tick &&
+        buffer->credited_tick != tick) {
+        buffer->credited_tick = tick;
+        roles->group_activation_bytes[buffer->where.group - 1] += buffer_own_bytes(buffer);
+    }
+}
+
 void roles_died(struct roles *roles, struct buffers *buffers, struct buffer *buffer,
                 bool by_backward) {
     if (buffer->prev != NULL) {
@@ -73,6 +85,7 @@ void roles_died(struct roles *roles, struct buffers *buffers, struct buffer *buf
     if (by_backward && (buffer->role != ROLE_GRADIENT || buffer->passes_seen == 0)) {
         bool was_saved = buffer->passes_seen > 0 && !buffer->born_in_backward;
         buffers_set_role(buffers, buffer, was_saved ? ROLE_ACTIVATION : ROLE_TEMPORARY);
+        credit_group(roles, buffers, buffer);
     }
     if (buffer->role == ROLE_PARAMETER || buffer->role == ROLE_OPTIMIZER || buffer->weight != 0) {
         DL_APPEND(roles->limbo, buffer);
@@ -167,8 +180,8 @@ void roles_begin_backward(struct roles *roles, struct buffers *buffers) {
         if (roles->passes == 0 && buffer->role == ROLE_ACTIVATION) {
             add_to_layer(roles, buffer);
         }
-        if (is_fullest && buffer->role == ROLE_ACTIVATION && buffer->where.group != 0) {
-            roles->group_activation_bytes[buffer->where.group - 1] += buffer_own_bytes(buffer);
+        if (is_fullest) {
+            credit_group(roles, buffers, buffer);
         }
         if (buffer->passes_seen == 2) {
             DL_DELETE(roles->young, buffer);
