@@ -1,5 +1,6 @@
 """several_models.py JOB: jobs with more than one model, for test_models.py and test_phases.py."""
 
+import contextlib
 import copy
 import json
 import sys
@@ -123,7 +124,15 @@ def language_model():
         hidden.backward(torch.cat([part.grad for part in parts]))
         optimizer.step()
         optimizer.zero_grad()
-    model.eval().generate(tokens[:, :8], max_new_tokens=4, do_sample=False)
+
+    def stop(tokens, scores):
+        """simgpu does not compute the flag by which generate would stop."""
+        if tokens.shape[1] == 12:
+            raise EOFError
+        return scores
+
+    with contextlib.suppress(EOFError):
+        model.eval().generate(tokens[:, :8], max_new_tokens=8, logits_processor=[stop])
 
 
 def too_long():

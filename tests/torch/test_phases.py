@@ -55,7 +55,7 @@ def test_a_pipelines_step_is_one_image_and_its_phases_are_its_models(simulate):
 
 
 def test_a_model_that_is_trained_in_parts_and_then_generates(simulate):
-    report = simulate(JOBS, "language_model", USE_HUB_KERNELS=0).report()
+    report = simulate(JOBS, "language_model", SIMGPU_DATA=0, USE_HUB_KERNELS=0).report()
     assert report["steps"]["count"] == 3
     entries = {name: phase["count"] for name, phase in phases_of(report).items()}
     assert entries == {"setup": 1, "training": 1, "decoding": 1}

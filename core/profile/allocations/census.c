@@ -25,7 +25,7 @@ void census_restart(struct census *census) {
         model->parameter_bytes = model->gradient_bytes = model->optimized_bytes = 0;
         model->wants_gradients = false;
         model->optimizer = 0;
-        census->groups[i].model = (uint16_t)i;
+        model->owner = census->groups[i].model = (uint16_t)i;
     }
     census->group_count = MAX(census->group_count, CENSUS_MODELS);
     memset(&census->has_modules, 0, sizeof *census - offsetof(struct census, has_modules));

@@ -31,6 +31,7 @@ struct census_model {
     /* Each census finds these afresh. */
     bool wants_gradients; /* a parameter has requires_grad, which a frozen model may leave set */
     uint64_t parameter_bytes, gradient_bytes;
+    uint16_t owner; /* the model that this one has turned out to be a part of, or its own index */
     unsigned optimizer;       /* 1 + the index of one that holds some of its parameters, or 0 */
     uint64_t optimized_bytes; /* of the parameters that an optimizer holds */
 };

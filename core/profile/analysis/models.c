@@ -29,8 +29,8 @@ static struct model_memory add_up(const struct run *run, const struct findings *
     const struct census *census = &roles->census;
     const struct census_model *model = &census->models[index];
     struct holdings sum = models_group(run, findings, index);
-    for (size_t i = CENSUS_MODELS; i < census->group_count; i++) {
-        if (census->groups[i].model == index) {
+    for (size_t i = 0; i < census->group_count; i++) {
+        if (i != index && census->models[census->groups[i].model].owner == index) {
             struct holdings held = models_group(run, findings, i);
             sum.parameter_bytes += held.parameter_bytes;
             sum.gradient_bytes += held.gradient_bytes;

@@ -275,8 +275,13 @@ void modules_list(struct census *into) {
     HASH_FREE_ALL(met);
     memset(stacks_of, 0, sizeof stacks_of);
     for (size_t i = 0, count = roster_order(census, order); i < count; i++) {
-        census->models[order[i]].parameter_bytes = walk_model(order[i], &stacks_of[order[i]]);
-        census->has_modules |= census->models[order[i]].parameter_bytes > 0;
+        struct census_model *each = &census->models[order[i]];
+        struct whereabouts where = {0};
+        if (modules_find(roster_at(order[i]), &where)) {
+            each->owner = census_model_at(census, where) - 1;
+        }
+        each->parameter_bytes = walk_model(order[i], &stacks_of[order[i]]);
+        census->has_modules |= each->parameter_bytes > 0;
     }
 }
 
