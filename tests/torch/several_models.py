@@ -62,7 +62,9 @@ def adversarial():
 
 
 def distributed():
-    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    torch.distributed.init_process_group(
+        "gloo", store=torch.distributed.HashStore(), rank=0, world_size=1
+    )
     model = nn.parallel.DistributedDataParallel(Policy().cuda())
     optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(3):
@@ -97,7 +99,9 @@ def pipeline():
 def line_search():
     """L-BFGS makes several backward passes and updates in each step."""
     model, rows = Policy(1).cuda(), torch.randn(8, WIDTH).cuda()
-    optimizer = torch.optim.LBFGS(model.parameters(), max_iter=3, tolerance_grad=-1, tolerance_change=-1)
+    optimizer = torch.optim.LBFGS(
+        model.parameters(), max_iter=3, tolerance_grad=-1, tolerance_change=-1
+    )
 
     def closure():
         optimizer.zero_grad()
@@ -113,7 +117,9 @@ def language_model():
     """The loss is taken in chunks of growing size, each with a backward pass. Then it generates."""
     import transformers
 
-    config = transformers.GPT2Config(n_layer=2, n_embd=WIDTH, n_head=4, vocab_size=4096, eos_token_id=None)
+    config = transformers.GPT2Config(
+        n_layer=2, n_embd=WIDTH, n_head=4, vocab_size=4096, eos_token_id=None
+    )
     model, tokens = transformers.GPT2LMHeadModel(config).cuda(), torch.zeros(1, ROWS).long().cuda()
     optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(3):

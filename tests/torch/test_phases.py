@@ -34,7 +34,9 @@ def test_the_steps_and_phases_of_a_drawn_job(simulate, seed):
         # A phase is first known after its first operator, which is one of eight layers.
         slack_ms = job["step_ms"] / 8
         assert 1000 * phases[name]["seconds"] == pytest.approx(timed["ms"], 0.05, slack_ms), name
-    assert phases["training"]["peak_bytes"] == job["peak_tensor_bytes"] > phases["setup"]["peak_bytes"]
+    assert (
+        phases["training"]["peak_bytes"] == job["peak_tensor_bytes"] > phases["setup"]["peak_bytes"]
+    )
     kinds = ("bytes_to_host", "bytes_to_device", "bytes_used_in_place")
     traffic = sum(report["stats"][kind] for kind in kinds)
     assert sum(phase["traffic_bytes"] for phase in phases.values()) == traffic
