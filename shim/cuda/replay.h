@@ -7,7 +7,8 @@
 #ifndef MEMSHIM_SHIM_CUDA_REPLAY_H
 #define MEMSHIM_SHIM_CUDA_REPLAY_H
 
-#include "core/profile/allocations/profile.h"
+#include "core/footprint.h"
+#include "shim/profiler/profiler.h"
 
 /* Adds a range to what the open captures use. They are not told apart. */
 void replay_note_captured(uint64_t start, uint64_t end);
