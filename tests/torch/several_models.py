@@ -7,6 +7,7 @@ import sys
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 WIDTH, LAYERS, ROWS = 256, 4, 512
 
@@ -94,6 +95,20 @@ def pipeline():
     marks[-1].record()
     torch.cuda.synchronize()
     print(json.dumps(marks[10].elapsed_time(marks[20]) / 10))
+
+
+@torch.inference_mode()
+def evaluate(model):
+    model(batch())
+
+
+def inside_a_function():
+    """Like compiled code, a reentrant checkpoint runs with recording off."""
+    model = Policy().cuda()
+    for _ in range(3):
+        views = [checkpoint(model, batch().requires_grad_(), use_reentrant=True) for _ in range(2)]
+        (views[0] * views[1]).sum().backward()
+    evaluate(model)
 
 
 def line_search():

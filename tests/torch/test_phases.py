@@ -66,6 +66,12 @@ def test_a_model_that_is_trained_in_parts_and_then_generates(simulate):
     assert model["activation_bytes"] > 0.7 * report["roles"]["activation_bytes"]
 
 
+def test_a_call_inside_an_autograd_function_is_training(simulate):
+    phases = simulate(JOBS, "inside_a_function", SIMGPU_DATA=0).report()["phases"]
+    entries = [(phase["name"], phase["count"]) for phase in phases]
+    assert entries == [("setup", 1), ("training", 1), ("evaluation", 1)]
+
+
 def test_a_step_of_lbfgs_is_one_however_often_it_evaluates(simulate):
     assert simulate(JOBS, "line_search").report()["steps"]["count"] == 4
 

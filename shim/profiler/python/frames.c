@@ -90,8 +90,6 @@ static void note_call(struct calls *calls, void *frame, const struct source_line
         calls->moving = frame;
     } else if (is_named(line, "_reconstruct") && is_in(line, "/copy.py")) {
         calls->copying = frame;
-    } else if (is_named(line, "apply") && is_in(line, "/torch/autograd/function.py")) {
-        calls->is_in_function = true;
     } else if (is_named(line, "generate") && is_in(line, "/transformers/")) {
         calls->is_generating = true;
     } else if (is_named(line, "step") && is_in(line, "/torch/optim/lbfgs.py")) {

@@ -215,9 +215,9 @@ void survey_calls(const struct calls *calls, struct python_place *place,
     }
     bool is_too_many = false;
     void *outermost = calls->module_count > 0 ? calls->modules[calls->module_count - 1] : NULL;
-    uint16_t model =
-        meet_model(roster_unwrap(objects_local(outermost, "self")), has_any_died, &is_too_many);
-    bool is_recorded = calls->is_in_function || tensors_are_recorded();
+    void *module = roster_unwrap(objects_local(outermost, "self"));
+    uint16_t model = meet_model(module, has_any_died, &is_too_many);
+    bool is_recorded = tensors_are_recorded(module);
     if (model != 0) {
         census.models[model - 1].has_run_for_backward |= is_recorded;
     }

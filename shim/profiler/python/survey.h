@@ -11,7 +11,6 @@ struct calls {
     void *modules[32];      /* the innermost first; the last is the outermost, if some do not fit */
     void *optimizer;        /* in its step */
     void *copying, *moving; /* the outermost in copy.deepcopy, and in Module.to or Module.cuda */
-    bool is_in_function;    /* the forward of an autograd.Function, which turns recording off */
     bool is_generating;
     uint32_t closure_line; /* in the step of L-BFGS, or 0 */
 };

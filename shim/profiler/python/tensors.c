@@ -23,7 +23,7 @@ static struct {
 
 /* PyTorch's own functions and descriptors, which no subclass can override. */
 static struct {
-    void *base, *guard, *no_dispatch, *data_address, *is_grad_enabled;
+    void *base, *guard, *no_dispatch, *data_address, *core;
     void *data_ptr, *storage_offset, *is_cuda, *nbytes, *itemsize, *ndim;
     void *requires_grad, *is_leaf, *grad;
 } torch;
@@ -39,7 +39,7 @@ bool tensors_begin(void) {
     torch.base = objects_field(core, "TensorBase") ?: objects_field(core, "_TensorBase");
     torch.no_dispatch = objects_field(core, "_disabled_torch_dispatch_impl");
     torch.data_address = objects_field(core, "_data_address");
-    torch.is_grad_enabled = objects_field(core, "is_grad_enabled");
+    torch.core = core;
 #define FIND(name) torch.name = objects_attribute(torch.base, #name)
     FIND(data_ptr);
     FIND(storage_offset);
@@ -79,9 +79,12 @@ static uint64_t number(void *integer) {
     return value;
 }
 
-static bool is_so(void *descriptor, void *object) {
-    void *value = is_tensor(object) ? objects_get(descriptor, object) : NULL;
+static bool is_true(void *value) {
     return value != NULL && python.PyObject_IsTrue(value) == 1;
+}
+
+static bool is_so(void *descriptor, void *object) {
+    return is_tensor(object) && is_true(objects_get(descriptor, object));
 }
 
 /* NULL if there is no memory. */
@@ -212,9 +215,17 @@ uint64_t tensors_bytes(void *object) {
     return total;
 }
 
-bool tensors_are_recorded(void) {
-    void *answer = call(torch.is_grad_enabled, NULL);
-    return answer != NULL && python.PyObject_IsTrue(answer) == 1;
+/* The forward of an autograd.Function, which is what compiled code runs in, turns off recording and
+ * forward-mode differentiation too. There only the model's mode can tell. */
+bool tensors_are_recorded(void *model) {
+    if (is_true(call(objects_field(torch.core, "is_grad_enabled"), NULL))) {
+        return true;
+    }
+    void *forward_mode = call(objects_field(torch.core, "_is_fwd_grad_enabled"), NULL);
+    void *inference_mode = call(objects_field(torch.core, "is_inference_mode_enabled"), NULL);
+    void *training = objects_field(model, "training");
+    return forward_mode != NULL && !is_true(forward_mode) && !is_true(inference_mode) &&
+           objects_type(training) == objects_type(forward_mode) && is_true(training);
 }
 
 bool tensors_needs_gradient(void *object) {

@@ -19,8 +19,8 @@ void tensors_end(void);
  * between tensors_begin and tensors_end. The visitor must not call this function. */
 void tensors_visit(void *object, visit_tensor *visit, void *context);
 uint64_t tensors_bytes(void *object);
-/* Whether autograd is recording on this thread, which it is not under torch.no_grad. */
-bool tensors_are_recorded(void);
+/* Whether autograd is recording this call of the model, which it is not under torch.no_grad. */
+bool tensors_are_recorded(void *model);
 bool tensors_needs_gradient(void *object);
 void *tensors_gradient(void *object);
 
