@@ -1,11 +1,13 @@
 """several_models.py JOB: jobs with more than one model, for test_models.py and test_phases.py."""
 
+import contextlib
 import copy
 import json
 import sys
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 WIDTH, LAYERS, ROWS = 256, 4, 512
 
@@ -61,7 +63,9 @@ def adversarial():
 
 
 def distributed():
-    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    torch.distributed.init_process_group(
+        "gloo", store=torch.distributed.HashStore(), rank=0, world_size=1
+    )
     model = nn.parallel.DistributedDataParallel(Policy().cuda())
     optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(3):
@@ -93,10 +97,26 @@ def pipeline():
     print(json.dumps(marks[10].elapsed_time(marks[20]) / 10))
 
 
+@torch.inference_mode()
+def evaluate(model):
+    model(batch())
+
+
+def inside_a_function():
+    """Like compiled code, a reentrant checkpoint runs with recording off."""
+    model = Policy().cuda()
+    for _ in range(3):
+        views = [checkpoint(model, batch().requires_grad_(), use_reentrant=True) for _ in range(2)]
+        (views[0] * views[1]).sum().backward()
+    evaluate(model)
+
+
 def line_search():
     """L-BFGS makes several backward passes and updates in each step."""
     model, rows = Policy(1).cuda(), torch.randn(8, WIDTH).cuda()
-    optimizer = torch.optim.LBFGS(model.parameters(), max_iter=3, tolerance_grad=-1, tolerance_change=-1)
+    optimizer = torch.optim.LBFGS(
+        model.parameters(), max_iter=3, tolerance_grad=-1, tolerance_change=-1
+    )
 
     def closure():
         optimizer.zero_grad()
@@ -106,6 +126,34 @@ def line_search():
 
     for _ in range(4):
         optimizer.step(closure)
+
+
+def language_model():
+    """The loss is taken in chunks of growing size, each with a backward pass. Then it generates."""
+    import transformers
+
+    config = transformers.GPT2Config(
+        n_layer=2, n_embd=WIDTH, n_head=4, vocab_size=4096, eos_token_id=None
+    )
+    model, tokens = transformers.GPT2LMHeadModel(config).cuda(), torch.zeros(1, ROWS).long().cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(3):
+        hidden = model.transformer(tokens, use_cache=False).last_hidden_state[0]
+        parts = hidden.detach().split([32, 64, ROWS - 96])
+        for part in parts:
+            model.lm_head(part.requires_grad_()).logsumexp(1).sum().backward()
+        hidden.backward(torch.cat([part.grad for part in parts]))
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def stop(tokens, scores):
+        """simgpu does not compute the flag by which generate would stop."""
+        if tokens.shape[1] == 12:
+            raise EOFError
+        return scores
+
+    with contextlib.suppress(EOFError):
+        model.eval().generate(tokens[:, :8], max_new_tokens=8, logits_processor=[stop])
 
 
 def too_long():

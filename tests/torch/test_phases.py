@@ -34,7 +34,9 @@ def test_the_steps_and_phases_of_a_drawn_job(simulate, seed):
         # A phase is first known after its first operator, which is one of eight layers.
         slack_ms = job["step_ms"] / 8
         assert 1000 * phases[name]["seconds"] == pytest.approx(timed["ms"], 0.05, slack_ms), name
-    assert phases["training"]["peak_bytes"] == job["peak_tensor_bytes"] > phases["setup"]["peak_bytes"]
+    assert (
+        phases["training"]["peak_bytes"] == job["peak_tensor_bytes"] > phases["setup"]["peak_bytes"]
+    )
     kinds = ("bytes_to_host", "bytes_to_device", "bytes_used_in_place")
     traffic = sum(report["stats"][kind] for kind in kinds)
     assert sum(phase["traffic_bytes"] for phase in phases.values()) == traffic
@@ -52,6 +54,22 @@ def test_a_pipelines_step_is_one_image_and_its_phases_are_its_models(simulate):
     assert phases["Policy"]["seconds"] > 5 * phases["Decoder"]["seconds"] > 0
     text = subprocess.check_output([MEMSHIM, "report", run.folder / "report-0.json"], text=True)
     assert ["40", "Critic"] in [line.split()[::7] for line in text.splitlines()]
+
+
+def test_a_model_that_is_trained_in_parts_and_then_generates(simulate):
+    report = simulate(JOBS, "language_model", SIMGPU_DATA=0, USE_HUB_KERNELS=0).report()
+    assert report["steps"]["count"] == 3
+    entries = {name: phase["count"] for name, phase in phases_of(report).items()}
+    assert entries == {"setup": 1, "training": 1, "decoding": 1}
+    (model,) = report["models"]
+    assert model["name"] == "GPT2LMHeadModel"
+    assert model["activation_bytes"] > 0.7 * report["roles"]["activation_bytes"]
+
+
+def test_a_call_inside_an_autograd_function_is_training(simulate):
+    phases = simulate(JOBS, "inside_a_function", SIMGPU_DATA=0).report()["phases"]
+    entries = [(phase["name"], phase["count"]) for phase in phases]
+    assert entries == [("setup", 1), ("training", 1), ("evaluation", 1)]
 
 
 def test_a_step_of_lbfgs_is_one_however_often_it_evaluates(simulate):
