@@ -217,17 +217,24 @@ void pager_widen_footprint(const struct pager *pager, struct footprint *footprin
     }
 }
 
-void pager_visit_used(struct pager *pager, struct launch *launch, const struct footprint *footprint,
-                      void (*visit)(uint64_t start, uint64_t end, unsigned passes)) {
+uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
+                          const struct footprint *footprint,
+                          void (*visit)(uint64_t start, uint64_t end, unsigned passes)) {
     ASSERT_LOCKED();
     launch->uses_lost_bytes = !revival_scan(pager, launch->thread, footprint);
     if (launch->thread == NULL) {
-        return;
+        return 0;
     }
     claims_take(&launch->thread->claims, pager, launch->device, footprint, false);
+    uint64_t used_bytes = 0;
     FOR_EACH_CLAIM (claim, &launch->thread->claims) {
         if (claim_is_used(claim)) {
             visit(claim->start, claim->end, claim->use.passes);
+            used_bytes += claim->end - claim->start;
         }
     }
+    const struct space *home = pager->spaces[launch->device];
+    return home != NULL
+               ? slowdown_resident_ns(&home->slowdown, slowdown_key(launch->signature, used_bytes))
+               : 0;
 }

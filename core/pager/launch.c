@@ -198,9 +198,12 @@ static void end_span(struct space *home, const struct launch *launch, uint64_t s
 static void time_launch(const struct pager *pager, struct launch *launch, struct used used) {
     struct space *home = pager->spaces[launch->device];
     struct stopwatch *stopwatch = &home->migrator.stopwatch;
-    uint32_t key = (uint32_t)(hash_mix(launch->signature, used.bytes) >> 32);
+    uint32_t key = slowdown_key(launch->signature, used.bytes);
+    uint64_t resident_ns = 0;
     if (launch->graph != NULL) {
-        used.link_bytes = launch->count_link_bytes(launch->graph);
+        struct graph_cost cost = launch->cost_of_graph(launch->graph);
+        used.link_bytes = cost.link_bytes;
+        resident_ns = cost.resident_ns;
     }
     if (slowdown_add_launch(&home->slowdown, key, used.link_bytes,
                             !migrator_is_idle(&home->migrator)) &&
@@ -211,6 +214,7 @@ static void time_launch(const struct pager *pager, struct launch *launch, struct
                                            is_sample ? used.host_bytes : 0);
         stopwatch_note(stopwatch, launch->own_span, SLOWDOWN_NOTE_KEY, key);
         stopwatch_note(stopwatch, launch->own_span, SLOWDOWN_NOTE_LINK_BYTES, used.link_bytes);
+        stopwatch_note(stopwatch, launch->own_span, SLOWDOWN_NOTE_RESIDENT_NS, resident_ns);
     }
 }
 

@@ -204,6 +204,12 @@ void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64
  *
  * From the begin until the work has finished on the GPU, no page that it may touch moves. */
 
+struct graph_cost {
+    uint64_t link_bytes; /* that its kernels send over PCIe by using host pages */
+    uint64_t
+        resident_ns; /* that they take with all their pages on the device; 0 if it is not known */
+};
+
 struct launch {
     struct tracker *tracker;
     struct thread_state *thread;
@@ -217,10 +223,9 @@ struct launch {
     bool prolongs_grace;
     bool scanned;         /* set by the announcement */
     bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
-    /* For a graph: what its kernels send over PCIe by using host pages. Ranges that they share
-     * count once in a footprint, so that cannot say. The pager asks once it has fetched what it
-     * will. */
-    uint64_t (*count_link_bytes)(const void *graph);
+    /* For a graph, whose footprint does not say how often each range is used. The pager asks once
+     * it has fetched what it will. */
+    struct graph_cost (*cost_of_graph)(const void *graph);
     const void *graph;
     uint64_t own_span, collective_span; /* the pager's own */
 };
@@ -232,9 +237,12 @@ void pager_widen_footprint(const struct pager *pager, struct footprint *footprin
 enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *launch,
                                          const struct footprint *footprint);
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch);
-/* For work that does not run now: the ranges that a launch of it would fetch. */
-void pager_visit_used(struct pager *pager, struct launch *launch, const struct footprint *footprint,
-                      void (*visit)(uint64_t start, uint64_t end, unsigned passes));
+/* For work that does not run now: the ranges that a launch of it would fetch. Returns the
+ * nanoseconds that an equivalent launch took with its pages on the device, or 0 if none has been
+ * timed. */
+uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
+                          const struct footprint *footprint,
+                          void (*visit)(uint64_t start, uint64_t end, unsigned passes));
 
 /* Progress */
 

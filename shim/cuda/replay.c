@@ -11,6 +11,7 @@ struct captured_range {
 struct record {
     const void *handle;
     struct graph_work work;
+    uint64_t resident_ns;
     size_t count;
     UT_hash_handle hh;
     struct captured_range ranges[];
@@ -19,6 +20,11 @@ struct record {
 static struct record *records;
 static struct captured_range *captured;
 static size_t captured_count, captured_capacity;
+static struct captured_time { uint64_t launches, untimed_launches, resident_ns; } captured_time;
+
+/* A capture adds a few small launches that the program never made outside it. A graph's time counts
+ * as known if at most one launch in this many has no timed equivalent. */
+enum { LAUNCHES_AN_UNTIMED = 16 };
 
 static int compare_ranges(const void *a, const void *b) {
     const struct captured_range *first = a;
@@ -59,6 +65,13 @@ void replay_note_captured(uint64_t start, uint64_t end, unsigned passes) {
     captured[captured_count++] = (struct captured_range){start, end, passes};
 }
 
+void replay_note_launch(uint64_t resident_ns) {
+    ASSERT_LOCKED();
+    captured_time.launches++;
+    captured_time.untimed_launches += resident_ns == 0;
+    captured_time.resident_ns += resident_ns;
+}
+
 static struct record *find(const void *handle) {
     struct record *record = NULL;
     HASH_FIND_PTR(records, &handle, record);
@@ -73,7 +86,7 @@ static void replay_forget(const void *handle) {
     }
 }
 
-static void remember(const void *handle, struct graph_work work,
+static void remember(const void *handle, struct graph_work work, uint64_t resident_ns,
                      const struct captured_range *ranges, size_t count) {
     replay_forget(handle);
     struct record *record =
@@ -81,6 +94,7 @@ static void remember(const void *handle, struct graph_work work,
     if (record != NULL) {
         record->handle = handle;
         record->work = work;
+        record->resident_ns = resident_ns;
         record->count = count;
         memcpy(record->ranges, ranges, count * sizeof *ranges);
         HASH_ADD_PTR(records, handle, record);
@@ -93,11 +107,13 @@ static void remember(const void *handle, struct graph_work work,
 void replay_end_capture(const void *graph, struct graph_work work, bool was_last) {
     ASSERT_LOCKED();
     merge_captured();
-    remember(graph, work, captured, captured_count);
+    bool is_timed = captured_time.untimed_launches * LAUNCHES_AN_UNTIMED <= captured_time.launches;
+    remember(graph, work, is_timed ? captured_time.resident_ns : 0, captured, captured_count);
     if (was_last) {
         free(captured);
         captured = NULL;
         captured_count = captured_capacity = 0;
+        captured_time = (struct captured_time){0};
     }
 }
 
@@ -105,7 +121,7 @@ void replay_copy(const void *to, const void *from) {
     ASSERT_LOCKED();
     const struct record *source = find(from);
     if (source != NULL) {
-        remember(to, source->work, source->ranges, source->count);
+        remember(to, source->work, source->resident_ns, source->ranges, source->count);
     } else {
         replay_forget(to);
     }
@@ -133,7 +149,7 @@ void replay_add_footprint(const void *handle, struct footprint *footprint) {
     }
 }
 
-uint64_t replay_link_bytes(const void *handle) {
+struct graph_cost replay_cost(const void *handle) {
     ASSERT_LOCKED();
     const struct record *record = find(handle);
     uint64_t bytes = 0;
@@ -141,5 +157,5 @@ uint64_t replay_link_bytes(const void *handle) {
         const struct captured_range *range = &record->ranges[i];
         bytes += range->passes * pager_bytes_on_host(process.pager, range->start, range->end);
     }
-    return bytes;
+    return (struct graph_cost){bytes, record != NULL ? record->resident_ns : 0};
 }

@@ -8,10 +8,14 @@
 #define MEMSHIM_SHIM_CUDA_REPLAY_H
 
 #include "core/footprint.h"
+#include "core/pager/pager.h"
 #include "shim/profiler/profiler.h"
 
 /* Adds a range to what the open captures use. They are not told apart. */
 void replay_note_captured(uint64_t start, uint64_t end, unsigned passes);
+/* Adds a launch, with the time that it takes if its pages are on the device, or 0 if that is not
+ * known. */
+void replay_note_launch(uint64_t resident_ns);
 /* `graph` is NULL if the capture failed. */
 void replay_end_capture(const void *graph, struct graph_work work, bool was_last);
 /* Handles are those of graphs or of their executable forms. An unknown `from` clears `to`. */
@@ -21,7 +25,7 @@ void replay_add_footprint(const void *handle, struct footprint *footprint);
 /* NULL if nothing is known of the graph. */
 const struct graph_work *replay_work(const void *handle);
 
-/* What a launch of it would send over PCIe, with its pages where they are now. */
-uint64_t replay_link_bytes(const void *handle);
+/* The cost of launching it, with its pages where they are now. */
+struct graph_cost replay_cost(const void *handle);
 
 #endif

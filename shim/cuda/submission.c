@@ -75,8 +75,8 @@ CUresult submission_start_unlocking(struct submission *submission) {
         phase_marks_launch(submission->launch.device, submission->stream);
     }
     if (submission->captured) {
-        pager_visit_used(process.pager, &submission->launch, &thread.footprint,
-                         replay_note_captured);
+        replay_note_launch(pager_visit_used(process.pager, &submission->launch, &thread.footprint,
+                                            replay_note_captured));
     }
     if (runs_now(submission) && pager_begin_launch_unlocking(process.pager, &submission->launch,
                                                              &thread.footprint) != STATUS_OK) {

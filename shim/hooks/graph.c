@@ -129,7 +129,7 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
                                                             .is_graph = true})) {
         replay_add_footprint(exec, &thread.footprint);
         submission.launch.graph = exec;
-        submission.launch.count_link_bytes = replay_link_bytes;
+        submission.launch.cost_of_graph = replay_cost;
     }
     profiler_replay(replay_work(exec));
     CUresult result = submission_start_unlocking(&submission);

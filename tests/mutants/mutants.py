@@ -41,9 +41,27 @@ DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
     Mutant("an-open-group-prolongs-the-grace", "ranks", GROUPS, "group_count > 0;", "false;"),
-    Mutant("a-renamed-nccl-is-unbounded", "ranks", COLLECTIVES, "&= keeps_own_memory_unpaged();", "&= true;"),
-    Mutant("events-do-not-fill-a-stream", "ranks", TIMELINE, "(wants_fence && !tracker_is_full(tracker))", "wants_fence"),
-    Mutant("an-unmapped-handle-keeps-its-claim", "ranks", "shim/cuda/host_frames.c", "+ unmapped_bytes,", ","),
+    Mutant(
+        "a-renamed-nccl-is-unbounded",
+        "ranks",
+        COLLECTIVES,
+        "&= keeps_own_memory_unpaged();",
+        "&= true;",
+    ),
+    Mutant(
+        "events-do-not-fill-a-stream",
+        "ranks",
+        TIMELINE,
+        "(wants_fence && !tracker_is_full(tracker))",
+        "wants_fence",
+    ),
+    Mutant(
+        "an-unmapped-handle-keeps-its-claim",
+        "ranks",
+        "shim/cuda/host_frames.c",
+        "+ unmapped_bytes,",
+        ",",
+    ),
     Mutant(
         "a-gather-receives-a-block-from-each-rank",
         "ranks",
@@ -526,7 +544,13 @@ GUARDS = [
 ]
 
 MECHANISMS = [
-    Mutant("use-in-place-is-timed", "slowdown", "core/pager/track/slowdown.c", "return link_bytes >= TIMED_IN_PLACE_BYTES || is_link_busy;", "return false;"),
+    Mutant(
+        "use-in-place-is-timed",
+        "slowdown",
+        "core/pager/track/slowdown.c",
+        "return link_bytes >= TIMED_IN_PLACE_BYTES || is_link_busy;",
+        "return false;",
+    ),
     Mutant(
         "a-slow-stream-delays-only-its-pages",
         "ranks",

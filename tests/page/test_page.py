@@ -138,7 +138,9 @@ def test_a_modules_name_wraps_at_its_dots(show):
 def test_phases_and_several_models_are_listed(show):
     report = sample()
     report["phases"] = [{"name": "evaluation", "count": 3, "seconds": 1.25, "peak_bytes": 2**30}]
-    report["models"] = [{"name": name, "parameter_bytes": 2**31} for name in ("Policy", "Reference")]
+    report["models"] = [
+        {"name": name, "parameter_bytes": 2**31} for name in ("Policy", "Reference")
+    ]
     page = show(report)
     assert "evaluation 3 1.25 s 1.0 GiB" in " ".join(page.inner_text("#phases").split())
     assert "Reference 2.0 GiB" in " ".join(page.inner_text("#models").split())

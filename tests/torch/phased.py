@@ -13,7 +13,7 @@ import sys
 import torch
 from torch import nn
 
-WIDTH, LAYERS, ROWS, STEPS, WARM_UP_STEPS = 1024, 8, 4096, 24, 3
+WIDTH, LAYERS, ROWS, STEPS, WARM_UP_STEPS = 4096, 8, 16384, 24, 3
 OPTIMIZERS = [
     *("Adafactor", "Muon", "AdamW", "SGD", "RMSprop", "NAdam", "Adagrad"),
     *("Adadelta", "Adamax", "RAdam", "ASGD", "Rprop", "Adam"),

@@ -12,16 +12,15 @@ from conftest import MEMSHIM
 
 PHASED = Path(__file__).with_name("phased.py")
 JOBS = Path(__file__).with_name("several_models.py")
+AS_ON_A_CARD = {"MEMSHIM_PAGE_SIZE": "16MiB", "MEMSHIM_HOST_LIMIT": "8GiB"}
 
 
 def phases_of(report):
     return {phase["name"]: phase for phase in report["phases"]}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PHASES_SEEDS", 4))))
-def test_the_steps_and_phases_of_a_drawn_job(simulate, seed):
-    limit = {"MEMSHIM_DEVICE_LIMIT": "256MiB"} if seed % 3 == 0 else {}
-    run = simulate(PHASED, seed, SIMGPU_DATA=0, **limit)
+def check_drawn_job(run):
+    """Returns the step's time by CUDA events."""
     report, job = run.report(), run.result()
     print(job)
     steps, phases = report["steps"], phases_of(report)
@@ -40,7 +39,20 @@ def test_the_steps_and_phases_of_a_drawn_job(simulate, seed):
     kinds = ("bytes_to_host", "bytes_to_device", "bytes_used_in_place")
     traffic = sum(report["stats"][kind] for kind in kinds)
     assert sum(phase["traffic_bytes"] for phase in phases.values()) == traffic
-    assert (phases["training"]["traffic_bytes"] > traffic / 2) == bool(limit)
+    assert (phases["training"]["traffic_bytes"] > 0) == (report["stats"]["peak_host_bytes"] > 0)
+    return job["step_ms"]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PHASES_SEEDS", 4))))
+def test_the_steps_phases_and_speed_of_a_drawn_job(simulate, seed):
+    large = simulate(PHASED, seed, SIMGPU_DATA=0)
+    large_ms = check_drawn_job(large)
+    assert large.report()["steps"]["steady_speed"] == 1
+    limit_bytes = int(large.result()["peak_tensor_bytes"] * (0.85, 0.75, 0.6)[seed % 3])
+    small = simulate(PHASED, seed, SIMGPU_DATA=0, MEMSHIM_DEVICE_LIMIT=limit_bytes, **AS_ON_A_CARD)
+    speed = large_ms / check_drawn_job(small)
+    assert small.report()["stats"]["peak_host_bytes"] > 0
+    assert small.report()["steps"]["steady_speed"] == pytest.approx(speed, abs=0.05)
 
 
 def test_a_pipelines_step_is_one_image_and_its_phases_are_its_models(simulate):

@@ -3,15 +3,31 @@
 
 #include <float.h>
 
-/* Each key has two places, and a new key displaces the older of those that are there. */
+/* Each key has two places in the table, side by side. */
+static size_t first_place_of(uint32_t key) {
+    return (size_t)(key % (EQUIVALENTS / 2)) * 2;
+}
+
+/* A new key displaces the older of the two that are in its places. */
 static struct equivalent *equivalent_of(struct slowdown *slowdown, uint32_t key) {
-    struct equivalent *first = &slowdown->equivalents[key % (EQUIVALENTS / 2) * 2];
+    struct equivalent *first = &slowdown->equivalents[first_place_of(key)];
     if (first[0].key == key || first[1].key == key) {
         return first[0].key == key ? first : first + 1;
     }
     first[1] = first[0];
     first[0] = (struct equivalent){key, 0, FLT_MAX, FLT_MAX};
     return first;
+}
+
+static float on_device_ns_of(const struct equivalent *equivalent) {
+    return equivalent->resident_ns != FLT_MAX ? equivalent->resident_ns : equivalent->inferred_ns;
+}
+
+uint64_t slowdown_resident_ns(const struct slowdown *slowdown, uint32_t key) {
+    const struct equivalent *first = &slowdown->equivalents[first_place_of(key)];
+    const struct equivalent *equivalent = first->key == key ? first : first + 1;
+    float ns = equivalent->key == key ? on_device_ns_of(equivalent) : FLT_MAX;
+    return ns != FLT_MAX ? MAX((uint64_t)ns, 1) : 0;
 }
 
 bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes,
@@ -38,8 +54,8 @@ static void see_launch(struct slowdown *slowdown, const struct timed_span *span,
     }
     float estimated_ns = (float)((double)link_bytes * slowdown->ns_per_byte);
     equivalent->inferred_ns = MIN(equivalent->inferred_ns, MAX(lasted_ns - estimated_ns, 0));
-    float on_device_ns =
-        equivalent->resident_ns != FLT_MAX ? equivalent->resident_ns : equivalent->inferred_ns;
+    uint64_t given_ns = span->notes[SLOWDOWN_NOTE_RESIDENT_NS];
+    float on_device_ns = given_ns != 0 ? (float)given_ns : on_device_ns_of(equivalent);
     slowdown->correction_ns += MAX(lasted_ns - on_device_ns, 0) - estimated_ns;
 }
 

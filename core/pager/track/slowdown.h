@@ -3,8 +3,9 @@
  *
  * A launch that uses much in place is timed. From its time is taken that of an *equivalent* launch,
  * of the same kernel on as many bytes, whose pages were all on the device. A model's layers repeat,
- * so there mostly is one. Where there is none, as for a CUDA graph, and for launches that are too
- * small to time, the bytes are charged at the rate that the probe measured. */
+ * so there mostly is one. For a CUDA graph, the equivalents of its kernels are added up. Where
+ * there is none, and for launches that are too small to time, the bytes are charged at the rate
+ * that the probe measured. */
 #ifndef MEMSHIM_CORE_PAGER_TRACK_SLOWDOWN_H
 #define MEMSHIM_CORE_PAGER_TRACK_SLOWDOWN_H
 
@@ -30,10 +31,17 @@ struct slowdown {
 };
 
 /* The indices of a timed launch's notes. */
-enum { SLOWDOWN_NOTE_KEY, SLOWDOWN_NOTE_LINK_BYTES };
+enum { SLOWDOWN_NOTE_KEY, SLOWDOWN_NOTE_LINK_BYTES, SLOWDOWN_NOTE_RESIDENT_NS };
 
-/* Counts a launch that sends `link_bytes` over PCIe, and returns whether to time it. Equivalent
- * launches have the same key. */
+/* Equivalent launches have the same key. */
+static inline uint32_t slowdown_key(uint32_t signature, uint64_t used_bytes) {
+    return (uint32_t)(hash_mix(signature, used_bytes) >> 32);
+}
+
+/* How long such a launch takes with all its pages on the device, or 0 if none has been timed. */
+uint64_t slowdown_resident_ns(const struct slowdown *slowdown, uint32_t key);
+
+/* Counts a launch that sends `link_bytes` over PCIe, and returns whether to time it. */
 bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes,
                          bool is_link_busy);
 void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
