@@ -54,10 +54,9 @@ void uploads_note(const struct transfer *transfer, CUstream stream) {
     process_unlock();
 }
 
-struct uploaded_pointers uploads_find(const struct kernel *kernel, const struct kernel_call *launch,
-                                      CUstream stream) {
+struct uploaded_pointers uploads_find(const struct kernel_call *launch, CUstream stream) {
     ASSERT_LOCKED();
-    if (!kernel->reads_upload || launch->parameters == NULL) {
+    if (launch->parameters == NULL) {
         return (struct uploaded_pointers){0};
     }
     __atomic_store_n(&is_wanted, true, __ATOMIC_RELAXED);

@@ -20,8 +20,7 @@ struct uploaded_pointers {
     size_t count;
 };
 
-/* Call it before the launch is announced. Needs the lock. */
-struct uploaded_pointers uploads_find(const struct kernel *kernel, const struct kernel_call *launch,
-                                      CUstream stream);
+/* For a kernel that `reads_upload`. Call it before the launch is announced. Needs the lock. */
+struct uploaded_pointers uploads_find(const struct kernel_call *launch, CUstream stream);
 
 #endif

@@ -51,7 +51,8 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     submission_open_unlocking(submission, stream);
     const struct kernel *kernel = find_kernel_unlocking(launch->function);
     const struct library_call *call_around = thread.call;
-    struct uploaded_pointers table = uploads_find(kernel, launch, stream);
+    struct uploaded_pointers table =
+        kernel->reads_upload ? uploads_find(launch, stream) : (struct uploaded_pointers){0};
     struct work_kind kind = {
         .name = kernel->name,
         .reason = call_around == NULL ? kernel->reason : NULL,
@@ -63,7 +64,9 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     if (kernel->batch_axis != BATCH_NOT_IN_GRID) {
         batch_see_grid(kernel->batch_axis, launch->grid_y, launch->grid_z);
     }
-    groups_describe_launch(submission, &kind);
+    if (groups_count > 0) {
+        groups_describe_launch(submission, &kind);
+    }
     if (submission_announce(submission, kind)) {
         add_footprint(submission, kernel, launch);
         footprint_add_words(&thread.footprint, table.words, table.count, kernel->parameter_count,

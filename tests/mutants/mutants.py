@@ -40,7 +40,7 @@ COLLECTIVES = "shim/frameworks/nccl/collectives.c"
 DIGEST = "shim/cuda/digest_kernel.c"
 
 GUARDS = [
-    Mutant("an-open-group-prolongs-the-grace", "ranks", GROUPS, "group_count > 0;", "false;"),
+    Mutant("an-open-group-prolongs-the-grace", "ranks", GROUPS, "prolongs_grace = true;", "prolongs_grace = false;"),
     Mutant(
         "a-renamed-nccl-is-unbounded",
         "ranks",

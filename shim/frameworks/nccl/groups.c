@@ -12,9 +12,10 @@ struct group {
     struct nccl_call *calls;
 };
 
+unsigned groups_count;
+
 /* Those whose kernels may be launched now. */
 static struct group *launching;
-static unsigned group_count; /* those, and the ones that threads are building */
 static uint64_t latest_number;
 static uint32_t nccl_devices;
 static bool has_unknown_calls;
@@ -83,7 +84,7 @@ static void add_call(struct group *group, const struct nccl_call *call) {
 
 static void destroy(struct group *group) {
     LL_DELETE(launching, group);
-    group_count--;
+    groups_count--;
     free(group->calls);
     free(group);
 }
@@ -103,7 +104,7 @@ void groups_enter(const struct nccl_call *call) {
     if (own.group == NULL && call != NULL) {
         own.group = calloc(1, sizeof *own.group);
         has_lost_calls |= own.group == NULL;
-        group_count += own.group != NULL;
+        groups_count += own.group != NULL;
     }
     struct group *group = own.group;
     if (group != NULL && call != NULL) {
@@ -195,7 +196,7 @@ static bool is_nccl_kernel(const char *name) {
 
 void groups_describe_launch(struct submission *submission, struct work_kind *kind) {
     ASSERT_LOCKED();
-    submission->launch.prolongs_grace = group_count > 0;
+    submission->launch.prolongs_grace = true;
     bool may_be_nccls = own.hooks > 0 || (launching != NULL && is_nccl_kernel(kind->name));
     const struct group *first =
         may_be_nccls && submission->stream != NULL ? next_of(NULL, submission) : NULL;

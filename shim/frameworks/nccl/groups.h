@@ -50,8 +50,11 @@ static inline bool groups_is_nccl_name(const char *name) {
     return strncmp(name + (name[0] == 'p'), "nccl", strlen("nccl")) == 0;
 }
 
-/* The rest need the lock. If the kernel belongs to a group, the first marks it as a collective
- * in `kind`, and says there whether it is bounded. */
+/* The rest need the lock. This counts the groups that threads are building, or whose kernels may
+ * still be launched. */
+extern unsigned groups_count;
+/* Call it for each kernel while there is a group. If the kernel belongs to one, this marks it as a
+ * collective in `kind`, and says there whether it is bounded. */
 void groups_describe_launch(struct submission *submission, struct work_kind *kind);
 void groups_add_footprint(const struct submission *submission, struct footprint *footprint);
 
