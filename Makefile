@@ -8,7 +8,7 @@ export CACHE
 all: product ## Build the product, and the programs that gpu-check runs
 product: ## Build the library, the memshim command and simgpu
 
-include mk/build.mk mk/install.mk mk/checks.mk mk/versions.mk mk/clients.mk
+include mk/build.mk mk/manual.mk mk/install.mk mk/checks.mk mk/versions.mk mk/clients.mk
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 16

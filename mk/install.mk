@@ -8,7 +8,7 @@ VERSION = $(shell sed -n 's/^.define MEMSHIM_VERSION "\(.*\)"/\1/p' core/base.h)
 # The command finds these from its own place, so the folders under PREFIX are fixed.
 OWN_FILES = $(patsubst $(BUILD)/%,%,$(BUILD)/prover $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE))
 INSTALLED = bin/memshim lib/libmemshim.so include/memshim.h lib/pkgconfig/memshim.pc \
-    share/memshim/report.schema.json $(addprefix lib/memshim/,$(OWN_FILES) simgpu/libcuda.so)
+    share/memshim/report.schema.json $(MANUAL) $(addprefix lib/memshim/,$(OWN_FILES) simgpu/libcuda.so)
 
 # A staged tree is not this machine's, so its loader is left alone.
 REFRESH_LOADER = [ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" ldconfig
@@ -20,6 +20,7 @@ install: product ## Install under PREFIX, staged in DESTDIR if that is set
 	@install -D -m 644 docs/report.schema.json "$(ROOT)/share/memshim/report.schema.json"
 	@sed 's/@VERSION@/$(VERSION)/' tools/packaging/memshim.pc.in >$(BUILD)/memshim.pc
 	@install -D -m 644 $(BUILD)/memshim.pc "$(ROOT)/lib/pkgconfig/memshim.pc"
+	@for file in $(MANUAL); do install -D -m 644 $(BUILD)/$$file "$(ROOT)/$$file" || exit 1; done
 	@for file in $(OWN_FILES); do \
 	    install -D -m $$(test -x $(BUILD)/$$file && echo 755 || echo 644) $(BUILD)/$$file "$(ROOT)/lib/memshim/$$file" || exit 1; done
 	@ln -sf libcuda.so.1 "$(ROOT)/lib/memshim/simgpu/libcuda.so"

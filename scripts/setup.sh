@@ -9,6 +9,7 @@
 #   setup.sh driver         NVIDIA's libcuda, if there is micromamba to fetch it
 #   setup.sh page           a browser, and a Python environment to drive it
 #   setup.sh terminal       tmux, and the same environment
+#   setup.sh manual         zsh, bash-completion, groff and mandoc, and the same environment
 #   setup.sh checks         that environment alone, which also builds and installs the wheel
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
@@ -156,6 +157,14 @@ terminal)
     install_missing
     python_environment checks "$CHECK_PACKAGES"
     ;;
+manual)
+    need_program zsh zsh
+    need_program groff groff-base
+    need_program mandoc mandoc
+    [ -f /usr/share/bash-completion/bash_completion ] || missing="$missing bash-completion"
+    install_missing
+    python_environment checks "$CHECK_PACKAGES"
+    ;;
 checks)
     need_program git git
     need_program pkg-config pkgconf
@@ -188,7 +197,7 @@ conda)
     conda_environment "$2" "$3"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, terminal, checks, mutants, fuzz, lint, pip or conda"
+    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, terminal, manual, checks, mutants, fuzz, lint, pip or conda"
     exit 2
     ;;
 esac
