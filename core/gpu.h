@@ -39,8 +39,8 @@ struct gpu {
     bool (*unmap)(uint64_t address, uint64_t size_bytes);
     /* The host's limit now. It may have grown with the machine's memory. */
     uint64_t (*host_limit_bytes)(void);
-    /* Whether the process may have so much host memory in all, pinned or promised, beside the other
-     * processes that share the limit. */
+    /* Returns whether this process may hold `size_bytes` of host memory in total, pinned or
+     * reserved, given what the other processes that share the host limit hold. */
     bool (*claim_host)(uint64_t size_bytes);
 
     /* The device's limit now, which may follow what else is on the card. `wanted_bytes` is all that

@@ -138,8 +138,8 @@ static void finish_moves_unlocking(struct pager *pager, const struct claims *cla
     }
 }
 
-/* The bytes that a launch uses: all, those on the host, and those counted for each time that they
- * cross PCIe. */
+/* The bytes that a launch uses. `host_bytes` is the part that is on the host, and `link_bytes`
+ * counts each host byte once for every time that it crosses PCIe. */
 struct used {
     uint64_t bytes, host_bytes, link_bytes;
 };
@@ -194,7 +194,8 @@ static void end_span(struct space *home, const struct launch *launch, uint64_t s
     }
 }
 
-/* A few of the timings also give the policy its rate for use in place. */
+/* Starts timing the launch, if the slowdown estimate needs that. A few of these timings also give
+ * the policy its transfer rate for kernels that use host pages in place. */
 static void time_launch(const struct pager *pager, struct launch *launch, struct used used) {
     struct space *home = pager->spaces[launch->device];
     struct stopwatch *stopwatch = &home->migrator.stopwatch;
@@ -273,7 +274,8 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
     ASSERT(launch->scanned || !any_space_under_pressure(pager));
     bool mapped = !launch->scanned || prepare_unlocking(pager, launch, footprint);
     if (!mapped) {
-        /* The pages have been stamped with this work, so it is numbered, though it will not run. */
+        /* The pages have already been stamped with this launch's sequence number, so the timeline
+         * must assign that number even though the launch will not run. */
         launch->bounded = true;
         timeline_begin(&pager->timeline, launch);
         timeline_end(&pager->timeline, launch->tracker, false);

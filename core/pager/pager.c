@@ -27,7 +27,7 @@ void pager_set_host_part(struct pager *pager, uint64_t size_bytes) {
 
 void pager_review_host_limit(struct pager *pager) {
     ASSERT_LOCKED();
-    /* Another rank may have given back what this one was refused. */
+    /* Another rank may have released the host memory that this rank was refused. */
     FOR_EACH_SPACE (space, pager) {
         if (pager->host_part_bytes != 0) {
             frames_forget_refusals(&space->pages.frames);

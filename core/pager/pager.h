@@ -28,7 +28,7 @@ struct pager_setup {
     bool verifies;
 };
 
-/* What the probe has found of a card. */
+/* What the probe has measured on a card. */
 struct card_traits {
     bool can_digest;
     double in_place_ns_per_byte; /* for a kernel that reads a host page; 0 if it is not known */
@@ -40,14 +40,15 @@ enum span_kind {
     SPAN_STALL,
     SPAN_UNBOUNDED_STALL,
     SPAN_MARK, /* an instant, for the trace */
-    SPAN_STEP, /* one at the end of a step */
-    /* No listener is told of the rest. */
-    SPAN_LAUNCH,     /* the work itself; its bytes are those on the host, if it is a sample of their
-                        rate */
+    SPAN_STEP, /* an instant at the end of a step */
+    /* The span listener is not told of the kinds below. */
+    /* The program's launch. The span's bytes are the host bytes that the launch uses in place if it
+     * is a sample of the in-place transfer rate, and otherwise 0. */
+    SPAN_LAUNCH,
     SPAN_REMAP,      /* the calls that end a move, timed on a stream that is idle */
     SPAN_PINNING,    /* an allocation that goes to the host, timed in the same way */
-    SPAN_DIGEST,     /* one launch of the digest kernel, which may first wait for the program's */
-    SPAN_COLLECTIVE, /* its kernel, which includes the wait for the other ranks */
+    SPAN_DIGEST,     /* one digest kernel, which may queue behind the program's kernels */
+    SPAN_COLLECTIVE, /* NCCL's kernel, including its wait for the other ranks */
     SPAN_KINDS,
 };
 
@@ -93,8 +94,8 @@ struct pager *pager_start(struct pager_setup setup);
 void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners listeners);
 /* The limit may later grow to `most_bytes`. */
 void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
-/* Where several ranks share host memory: this rank's equal part. Beyond it, nothing is kept pinned
- * or reserved merely for speed. */
+/* Sets this rank's equal share of the host memory that several ranks share. Beyond that share, the
+ * pager keeps nothing pinned or reserved merely for speed. */
 void pager_set_host_part(struct pager *pager, uint64_t size_bytes);
 /* For when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
@@ -170,7 +171,8 @@ enum status pager_allocate_unlocking(struct pager *pager, struct allocation_requ
  * freed in the allocation then keep their grace period. */
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
                 const struct tracker *tracker, bool was_asked_for);
-/* Claims from the other ranks the host memory that so much more would need. */
+/* Claims, out of the limit shared with other ranks, the host memory that allocating `size_bytes`
+ * more would need. */
 bool pager_claim_room(struct pager *pager, int device, uint64_t size_bytes);
 /* These give memory to a range of a reservation, or take it back. */
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end);
@@ -206,8 +208,8 @@ void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64
 
 struct graph_cost {
     uint64_t link_bytes; /* that its kernels send over PCIe by using host pages */
-    uint64_t
-        resident_ns; /* that they take with all their pages on the device; 0 if it is not known */
+    /* The time that the graph's kernels take with all their pages on the device; 0 if unknown. */
+    uint64_t resident_ns;
 };
 
 struct launch {
@@ -218,16 +220,16 @@ struct launch {
     bool bounded;
     bool is_kernel;
     bool is_collective; /* it runs until the other ranks have launched theirs */
-    /* A library has been given pointers for a kernel that it has yet to launch, so this launch does
-     * not count toward the grace period of freed tensors. */
+    /* A library has been given pointers for a kernel that the library has yet to launch. So this
+     * launch does not count toward the grace period of freed tensors. */
     bool prolongs_grace;
     bool scanned;         /* set by the announcement */
     bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
-    /* For a graph, whose footprint does not say how often each range is used. The pager asks once
-     * it has fetched what it will. */
+    /* Set for a graph launch, whose footprint does not say how often each range is used. The pager
+     * calls this function after it has finished fetching pages for the launch. */
     struct graph_cost (*cost_of_graph)(const void *graph);
     const void *graph;
-    uint64_t own_span, collective_span; /* the pager's own */
+    uint64_t own_span, collective_span; /* timed spans; private to the pager */
 };
 
 /* Returns whether the footprint is needed, which it is not while everything fits. */
@@ -237,9 +239,9 @@ void pager_widen_footprint(const struct pager *pager, struct footprint *footprin
 enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *launch,
                                          const struct footprint *footprint);
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch);
-/* For work that does not run now: the ranges that a launch of it would fetch. Returns the
- * nanoseconds that an equivalent launch took with its pages on the device, or 0 if none has been
- * timed. */
+/* For work that does not run now, as in a capture: visits the ranges that would be fetched if the
+ * work were launched. Returns the nanoseconds that an equivalent launch took with its pages on the
+ * device, or 0 if no equivalent launch has been timed. */
 uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
                           const struct footprint *footprint,
                           void (*visit)(uint64_t start, uint64_t end, unsigned passes));
@@ -331,7 +333,8 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
 /* Unpins all the idle host memory that it can, because the program needs pinned memory of its own.
  * Returns whether any was unpinned. */
 bool pager_yield_host_unlocking(struct pager *pager);
-/* The same without waiting for queued work, for when another rank needs the memory. */
+/* Unpins idle host memory without waiting for queued work, for when another rank
+ * needs the memory. */
 void pager_unpin_idle(struct pager *pager);
 
 /* Where things are */
@@ -412,8 +415,8 @@ struct pager_meters {
     uint64_t moved_bytes[TIERS], in_place_bytes;
     uint64_t stalled_ns, collective_ns;
     uint64_t pinned_bytes, digested_bytes;
-    /* What use in place has cost: an estimate for the work submitted so far, and what the timings
-     * that have been read add to that. */
+    /* The time lost by using host pages in place: an estimate for all the work submitted so far,
+     * and a correction to that estimate from the launches whose timings have been read. */
     double in_place_estimate_ns, in_place_correction_ns;
     uint64_t span_ns; /* from each device's first move to its last */
 };
@@ -438,7 +441,8 @@ struct pager_statistics {
     uint64_t span_ns;
     uint64_t run_ns; /* from each device's first launch to its latest timing */
     double in_place_ns, digest_ns_per_byte;
-    bool has_arenas; /* work has pointed into an allocation, of which it may use any part */
+    /* Work has pointed into an arena: an allocation of which the work may use any part. */
+    bool has_arenas;
     uint64_t least_host_bytes; /* the most by which the live pages have exceeded the device */
     const struct trim_log *trims;
 };

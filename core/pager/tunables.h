@@ -22,9 +22,9 @@ enum {
     /* Lists of pages are roughly in the order in which the GPU finishes with them, so a search for
      * an idle page gives up after this many busy ones. */
     BUSY_SKIPS = 8,
-    /* Unbounded work needs every host page mapped. For this many launches after such work has met
-     * pressure, pages are mapped as they reach the host, so that the next does not wait for a burst
-     * of calls. */
+    /* Unbounded work needs every host page mapped. For this many launches after unbounded work has
+     * run under pressure, pages are mapped as soon as they reach the host, so that the next
+     * unbounded launch does not wait for a burst of mapping calls. */
     UNBOUNDED_RECENTLY_LAUNCHES = 16384,
     /* How often the card's free memory is measured again under pressure, and how often frames that
      * the driver refused are asked for again. Both take slow driver calls. */
@@ -45,13 +45,14 @@ enum {
     /* Remaps and uses in place come in batches, and a prime does not fall in step with those. */
     REMAP_TIMED_EVERY = 7,
     IN_PLACE_TIMED_EVERY = 7,
-    /* Work that uses less than this on the host is over too soon to give a rate. It is timed only
-     * if it may queue behind copies. */
+    /* A launch that uses fewer host bytes than this ends too soon to give a transfer rate. Such a
+     * launch is timed only if it may queue behind copies. */
     TIMED_IN_PLACE_BYTES = 4 * MIB,
-    /* The first digests are timed, so many that some do not wait for the program's kernels. */
+    /* This many digest launches are timed at the start. That is enough for some of them to run
+     * without queueing behind the program's kernels. */
     TIMED_DIGESTS = 256,
-    /* A kind of launch is timed this often with all its pages on the device. One timing may include
-     * the loading of its kernel, or work on another stream. */
+    /* Each kernel and size is timed this many times with all its pages on the device, because a
+     * single timing may include the loading of the kernel, or work on another stream. */
     TIMED_EQUIVALENTS = 3,
     /* The program's stream is timed at least this often, to learn how long its launches take. */
     TIMED_STALL_LAUNCHES = 16,

@@ -14,7 +14,8 @@ enum { GROWTH_CARDS = 4 };
 static uint64_t cgroup_bytes;        /* UINT64_MAX if none is to be kept */
 static uint64_t cgroup_allows_bytes; /* as last read */
 
-/* A rank that is short waits this long for the others, each of which looks once a second. */
+/* A rank that is short of host memory waits this long for the other ranks to unpin some. Each rank
+ * checks for such a request once a second. */
 #define RANKS_WAIT_NS (3000 * MILLISECOND_NS)
 enum { RANKS_POLL_MS = 100 };
 
@@ -82,9 +83,9 @@ void host_frames_start(void) {
     }
 }
 
-/* What the ranks may pin between them. A limit that the user has set is for each rank, and a tenth
- * of RAM is then left to the system. One above the machine's RAM says that the RAM is not what it
- * seems. */
+/* The host memory that the ranks may pin in total. A limit that the user has set applies to each
+ * rank, and the total then leaves a tenth of RAM to the system. A limit above the machine's RAM is
+ * taken to mean that the reported RAM is wrong, so only the cgroup then limits the total. */
 static uint64_t allowance_bytes(void) {
     uint64_t limit_bytes = pager_host_budget(process.pager).limit_bytes;
     uint64_t ram_bytes = host_ram_bytes();
@@ -154,7 +155,8 @@ void host_frames_share(uint64_t unmapped_bytes) {
     recently_claimed = 0;
 }
 
-/* With several ranks, the claims see to this. */
+/* With several ranks this check is skipped, because the shared allowance keeps
+ * within the cgroup. */
 static bool fits_in_cgroup(uint64_t size_bytes) {
     uint64_t wanted_bytes = pager_host_budget(process.pager).used_bytes + size_bytes;
     bool is_kept = cgroup_bytes != UINT64_MAX && !has_ranks;

@@ -13,19 +13,19 @@ void host_frames_start(void);
 void host_frames_settle(uint64_t card_bytes);
 uint64_t host_frames_limit_bytes(void);
 
-/* The ranks on a machine share one allowance (shim/process/ledger.h). This claims so much of it in
- * all for this rank, and returns false if the others leave too little. */
+/* The ranks on a machine share one allowance (shim/process/ledger.h). Raises this rank's total
+ * claim to `size_bytes`, and returns false if the other ranks leave too little. */
 bool host_frames_claim(uint64_t size_bytes);
-/* Whether that is why the latest claim failed. */
+/* Whether the latest claim failed because the other ranks left too little. */
 bool host_frames_are_other_ranks(void);
-/* Call it after each try at an allocation, with `*since_ns` at first 0. If the allocation
- * `is_short` because of other ranks, it asks them to unpin what they can, pauses, and returns true
- * for as long as another try may succeed. */
+/* Call this after each attempt at an allocation, with `*since_ns` set to 0 before the first. If the
+ * allocation `is_short` because of other ranks, this function asks those ranks to unpin what they
+ * can, pauses, and returns true for as long as another attempt may succeed. */
 bool host_frames_await_ranks_unlocking(uint64_t *since_ns, bool is_short);
 /* Gives up what this rank has claimed and does not use. Call it once a second, with the size of the
  * handles that PyTorch has created and not yet mapped. */
 void host_frames_share(uint64_t unmapped_bytes);
-/* What a program may count on, of a limit that the ranks share. */
+/* This rank's equal share of an automatic limit. A limit that the user set is returned as is. */
 uint64_t host_frames_equal_part(uint64_t limit_bytes);
 
 CUresult host_frames_create(struct device *device, uint64_t size_bytes,

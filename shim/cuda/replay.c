@@ -34,7 +34,7 @@ static int compare_ranges(const void *a, const void *b) {
                : (first->end > second->end) - (first->end < second->end);
 }
 
-/* Sorts the ranges, and makes one of those that are equal. */
+/* Sorts the captured ranges, and merges those that are equal. */
 static void merge_captured(void) {
     size_t kept = 0;
     if (captured_count > 0) {
@@ -133,8 +133,8 @@ const struct graph_work *replay_work(const void *handle) {
     return record != NULL ? &record->work : NULL;
 }
 
-/* Ranges that overlap become one. Those that only touch stay apart, since they may be in different
- * allocations. */
+/* Ranges that overlap are merged. Ranges that are only adjacent stay apart, since they may lie
+ * in different allocations. */
 void replay_add_footprint(const void *handle, struct footprint *footprint) {
     ASSERT_LOCKED();
     const struct record *record = find(handle);

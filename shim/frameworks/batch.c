@@ -4,11 +4,12 @@
 
 #include <string.h>
 
-/* PyTorch gives a convolution's filter this ID. Every other tensor has the batch, or 1, first. */
+/* PyTorch gives a convolution's filter this ID. The first dimension of every other tensor is the
+ * batch size, or 1. */
 enum { FILTER_ID = 'w' };
 
-/* FlashAttention's kernel that splits the keys is left out, since its grid mixes batch and heads.
- */
+/* FlashAttention's split-KV kernel is left out, because one axis of its grid combines the batch and
+ * the attention heads. */
 enum batch_axis batch_axis_of(const char *kernel_name) {
     return strstr(kernel_name, "flash_fwd_kernel") != NULL ? BATCH_ALONG_Y
            : strstr(kernel_name, "fmha_cutlassF_") != NULL ? BATCH_ALONG_Z

@@ -54,7 +54,7 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
     return elements * element_bytes((cudaDataType)shape.type);
 }
 
-/* A product inside another library call has been seen as that call. */
+/* A matmul inside another library call has no shape noted, since the outer call has been seen. */
 void cublas_count_product(const struct library_call *call, int weight_type,
                           struct matrix_shape output) {
     const struct operand *operands = call->operands;

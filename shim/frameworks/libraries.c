@@ -49,10 +49,10 @@ static const char *version_of(const struct library *library) {
     return strstr(library->name, ".so") ?: "";
 }
 
-/* The loader takes a symbol from another preload, or from a global library of the version that the
- * caller was linked to. Failing those it takes it from the caller's own dependency, which is what a
- * lookup in the caller's handle finds. That may have any name, if the library was linked into it.
- */
+/* The loader takes a symbol from another preloaded library, or from a global library of the version
+ * that the caller was linked to. Failing those, the loader takes the symbol from the caller's own
+ * dependency, which is what dlsym finds in the caller's handle. That dependency may have any name,
+ * if the library was linked statically into it. */
 static unsigned scope_for(const char *library, const char *symbol, const void *caller) {
     struct library next = links_library_of(dlsym_real()(RTLD_NEXT, symbol));
     bool is_preloaded = next.order != 0 && !is_named(next.name, library, ".-_");

@@ -2,8 +2,8 @@
 
 enum { KEPT_WORDS = 4096, KEPT_UPLOADS = 4 };
 
-/* In both kernels the first parameter points to the table's start, and the third past its last
- * pointer. */
+/* In both kernels the first parameter points to the start of the pointer table, and the third
+ * parameter points just past the table's last pointer. */
 enum { TABLE_START = 0, TABLE_END = 2 };
 
 static struct upload {

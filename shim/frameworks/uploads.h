@@ -1,8 +1,8 @@
-/* Two of PyTorch's kernels, with which FSDP2 packs and unpacks every layer, find their tensors
- * through a table of pointers in device memory. PyTorch uploads that table from pinned memory, on
- * the same stream, just before the launch. So the start of each thread's latest upload is kept, and
- * such a launch is bounded by the pointers in it. If anything else came between the two, it stays
- * unbounded. */
+/* FSDP2 packs and unpacks every layer with two PyTorch kernels that find their tensors through a
+ * table of pointers in device memory. PyTorch uploads that table from pinned memory, on the same
+ * stream, just before the launch. So memshim keeps the first bytes of each thread's latest upload,
+ * and bounds such a launch by the pointers in those bytes. If other work came between the upload
+ * and the launch, the launch stays unbounded. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_UPLOADS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_UPLOADS_H
 
@@ -10,8 +10,8 @@
 #include "shim/cuda/submission.h"
 #include "shim/frameworks/kernels.h"
 
-/* Call it before each copy, without the lock. It does nothing until such a kernel has been
- * launched. */
+/* Call this before each copy, without the lock. The function does nothing until one of the two
+ * kernels has been launched. */
 void uploads_note(const struct transfer *transfer, CUstream stream);
 
 /* The pointers in the table that the launch reads. There are none if they are not known. */

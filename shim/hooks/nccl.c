@@ -1,6 +1,6 @@
-/* Hooks on NCCL's communicators: which devices they are on, when a non-blocking one has launched
- * its kernels, and which buffers are registered with them. Its collectives are in frameworks/nccl.
- */
+/* Hooks on NCCL's communicators. They track which devices the communicators are on, when a
+ * non-blocking communicator has launched its kernels, and which buffers are registered. The hooks
+ * on the collectives are in shim/frameworks/nccl. */
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/nccl/hook.h"
 #include "shim/hooks/sharing.h"

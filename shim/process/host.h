@@ -18,7 +18,7 @@ uint64_t host_ram_bytes(void);
 size_t host_nodes(int nodes[HOST_MOST_NODES]);
 /* 0 if it is not known. */
 uint64_t host_node_bytes(int node);
-/* What the ranks on a machine pin between them by default, of so much that could be. */
+/* What the ranks on a machine may pin in total by default, out of `allowed_bytes`. */
 uint64_t host_default_limit_bytes(uint64_t allowed_bytes);
 
 /* The tightest among the process's cgroup and its ancestors. Both are UINT64_MAX with no limit. */

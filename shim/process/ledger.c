@@ -39,8 +39,8 @@ static bool set_lock(short type, off_t start, off_t length) {
     return fcntl(fd, F_OFD_SETLK, &lock) == 0;
 }
 
-/* Linux names any one of the other processes' locks in the range, so both sides of it are searched.
- */
+/* A query for conflicting locks returns an arbitrary one of the other processes' locks in the
+ * range. So the parts of the range before and after that lock are both searched. */
 static void add_claims(struct claims *claims, off_t start, off_t end) {
     struct flock lock = {
         .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = end - start};

@@ -10,7 +10,7 @@
 
 #include "core/base.h"
 
-/* Enters this process with an empty claim. */
+/* Adds this process to the ledger, with an empty claim. */
 void ledger_open(void);
 /* For the child of a fork, which would otherwise keep its parent's claim alive. Needs no lock. */
 void ledger_close(void);

@@ -40,8 +40,8 @@ void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes);
 /* Returns whether the launch is to be studied, which must follow under the same hold of the lock.
  */
 bool profiler_launch(uint32_t signature, bool is_graph);
-/* The end says what the graph holds, and each of the graph's launches is followed by that. The work
- * is NULL for a graph whose capture was not seen. */
+/* profiler_end_capture returns what the graph holds. Pass that to profiler_replay after each launch
+ * of the graph, or pass NULL for a graph whose capture was not seen. */
 void profiler_begin_capture(void);
 struct graph_work profiler_end_capture(void);
 void profiler_replay(const struct graph_work *work);

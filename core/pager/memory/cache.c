@@ -56,8 +56,9 @@ static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
     if (!space_overflows(space)) {
         return wanted > capacity && cached_bytes(space) > 0;
     }
-    /* Each rank's drop stalls all the others too. And a job that overlaps its collectives allocates
-     * on several streams, each with a cache that fills again within a step. */
+    /* A job of several ranks keeps PyTorch's cache, because emptying it on one rank stalls all the
+     * others. Also, a job that overlaps collectives with compute allocates on several streams, and
+     * each stream's cache fills again within a step. */
     if (pager->timeline.collectives.seq > 0 &&
         !is_beyond_host_part(pager, saturating_sub(wanted, capacity) << pages->shift)) {
         return false;

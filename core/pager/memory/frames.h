@@ -56,9 +56,10 @@ void frames_destroy(struct frames *frames);
 uint32_t frames_capacity(const struct frames *frames, enum tier tier);
 /* How many could be taken now. */
 uint32_t frames_available(const struct frames *frames, enum tier tier);
-/* Claims room for so many more host frames or promises from the processes that share the limit. */
+/* Claims room for `more` host frames or reservations, out of the host limit that this process
+ * shares with the other ranks. */
 bool frames_claim_host(struct frames *frames, uint32_t more);
-/* Whether one is available, and for the host can be claimed. */
+/* Whether a frame of this tier is available. A host frame must also fit in the shared limit. */
 bool frames_can_take(struct frames *frames, enum tier tier);
 struct frame *frames_take(struct frames *frames, enum tier tier);
 /* NULL if the host's limit has no room. It is given back like a frame. */

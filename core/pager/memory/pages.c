@@ -7,14 +7,16 @@ static bool is_vacant(const struct page *page) {
     return page->allocations == 0 && page->deferred_frees == 0 && !page->is_orphaned;
 }
 
-/* Rules 2, 3 and 4, as they stand at every remap of a page that work may have touched. */
+/* Whether the page is idle. Safety rules 2, 3 and 4 of docs/architecture.md require this before
+ * every remap of a page that work may have touched. */
 static bool is_still(const struct pages *pages, const struct page *page) {
     const struct timeline *timeline = pages->timeline;
     return timeline_is_done(timeline, page->busy) && timeline_allows_remap(timeline) &&
            (is_vacant(page) || timeline_is_done(timeline, timeline->unscanned));
 }
 
-/* Rule 7. The work that this leaves out is bounded, and has claimed the pages that it uses. */
+/* Safety rule 7. local_done_seq ignores streams that have an unfinished collective. That is safe
+ * because the ignored work is bounded, and has claimed the pages that it uses. */
 static bool is_free_done(const struct pages *pages, const struct page *page) {
     return page->free_seq <= pages->timeline->local_done_seq;
 }

@@ -27,8 +27,8 @@ enum page_list {
     PAGES_VACANT,      /* with a frame, but in no allocation */
     PAGES_ON_HOST,
     PAGES_LENDING, /* discardable, with a real host frame that it can spare; oldest first */
-    /* A collective uses it, and may not end for a long time. Until then the page is not counted on
-     * to give up its frame, and no launch waits to fetch it. */
+    /* A collective uses the page, and may not end for a long time. Until the collective ends, the
+     * pager does not expect the page to free its frame, and no launch waits to fetch the page. */
     PAGES_IN_COLLECTIVE,
     PAGE_LISTS,
 };
@@ -39,11 +39,11 @@ struct page {
     struct frame *copy;   /* on the host, with the bytes that the page was fetched with */
     uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
     struct stamp busy;    /* the bounded work that may touch it */
-    struct stamp collectives; /* the part of that which may be waiting for other ranks */
+    struct stamp collectives; /* the collectives among `busy`, which may wait for other ranks */
     uint64_t free_seq;        /* freed bytes stay live until this work is done */
     uint64_t moved_seq;       /* the latest work that had been submitted when its last move ended */
-    uint64_t lost_seq;        /* the work so far, when it last changed frames without a copy */
-    uint32_t idle_since;      /* when it became vacant or began to lend, or got its host copy */
+    uint64_t lost_seq;   /* the latest work submitted when it last changed frames without a copy */
+    uint32_t idle_since; /* when it became vacant or began to lend, or got its host copy */
     struct next_use next_use;
     uint64_t last_use; /* the latest launch that used it under pressure */
     struct cleanliness cleanliness;
@@ -91,8 +91,8 @@ struct pages {
     const struct policy *policy;
     void *policy_state;
     struct policy_view view;
-    uint64_t
-        collective_progress; /* the timeline's, when PAGES_IN_COLLECTIVE was last looked through */
+    /* The timeline's collective_progress at the last scan of the PAGES_IN_COLLECTIVE list. */
+    uint64_t collective_progress;
     uint64_t remaps, failed_remaps, given_up;
 };
 
@@ -157,7 +157,7 @@ static inline bool page_is_in_collective(const struct page *page) {
     return page->links[PAGES_IN_COLLECTIVE].prev != NULL;
 }
 
-/* Whether its frame can be taken without a copy, as soon as this rank's own work allows. */
+/* Whether the page's frame can be taken without a copy, once this rank's own work has finished. */
 static inline bool page_can_spare_frame(const struct page *page) {
     return !page_is_live(page) && page->holds == 0 && !page_is_in_collective(page);
 }
@@ -199,8 +199,9 @@ struct page_facts pages_facts(const struct pages *pages, const struct page *page
  * the last to be dropped. */
 void pages_renew(struct pages *pages, const struct page *page, bool is_whole);
 
-/* A launch that uses it holds it, so that it is not evicted while the launch waits. Then it claims
- * every page that it may touch, which maps it and keeps it from moving until the launch is done. */
+/* A launch first holds each page that it uses, so that the page is not evicted while the launch
+ * waits. The launch then claims every page that it may touch. A claim maps the page and keeps the
+ * page from moving until the launch is done. */
 void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use);
 bool pages_claim(struct pages *pages, const struct page *page, const struct launch *launch,
                  bool was_held);

@@ -32,7 +32,8 @@ struct space {
     struct history *history;
     struct pace pace;
     struct slowdown slowdown;
-    /* Spans are read in order, so those that may wait long for other ranks are timed apart. */
+    /* A stopwatch reads its timings in order. Collectives may wait a long time for other ranks, so
+     * they have their own stopwatch and do not delay the other timings. */
     struct stopwatch collectives;
     struct allocation *allocations;
     struct block *graced; /* not yet back in the arena */
@@ -44,7 +45,7 @@ struct space {
     uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
     uint64_t in_place_bytes;
-    uint32_t most_overflow;                         /* in live pages, at any launch */
+    uint32_t most_overflow; /* the most live pages beyond the device's capacity at any launch */
     uint64_t allocations_made, allocations_reusing; /* the latter needed no new frame */
     uint64_t newly_backed_bytes;
     uint64_t tensor_bytes;
@@ -110,7 +111,7 @@ void space_open_graced(struct space *space);
 uint32_t space_reclaim_vacant(struct space *space, uint32_t most, struct range spared);
 /* Rule 1, before unbounded work. */
 bool space_map_all(struct space *space);
-/* Whether the processes that share the host's limit leave room for so many more pages. */
+/* Whether the processes that share the host limit leave room for `page_count` more pages. */
 bool space_claim_room(struct space *space, uint64_t page_count);
 
 #endif

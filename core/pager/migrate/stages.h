@@ -23,8 +23,8 @@ bool stages_begin(struct migrator *migrator, struct move *move, struct frame *ta
 bool stages_advance(struct migrator *migrator, struct move *move);
 /* Launches one kernel for all the moves that wait for it, unless the last launch is unfinished. */
 void stages_launch_digests(struct migrator *migrator);
-/* Times what the calling thread does between the two. The first returns the timed span's number, or
- * 0 if the lane for kernels is busy. */
+/* These two functions time what the calling thread does between them. The start function returns
+ * the timed span's number, or 0 if memshim's stream for its own kernels is busy. */
 uint64_t stages_start_timing_host(struct migrator *migrator, enum span_kind kind);
 void stages_stop_timing_host(struct migrator *migrator, uint64_t span);
 

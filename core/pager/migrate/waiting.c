@@ -44,8 +44,8 @@ static uint64_t progress_of(const struct pager *pager, const struct wait *wait,
            MIN(tally.ended, wait->horizon_moves);
 }
 
-/* Work has already outlasted a deadline, and is still unfinished. If it only waits for another
- * rank, the moves in flight do not depend on it. */
+/* Whether work that has already outlasted a deadline is still unfinished. Work that only waits for
+ * another rank does not count while moves are in flight, since the moves do not depend on it. */
 static bool is_stuck(const struct pager *pager) {
     const struct timeline *timeline = &pager->timeline;
     struct tally tally = tally_of(pager);

@@ -3,12 +3,12 @@
 
 #include <float.h>
 
-/* Each key has two places in the table, side by side. */
+/* The table is a two-way set-associative cache. Returns the first slot of the key's set. */
 static size_t first_place_of(uint32_t key) {
     return (size_t)(key % (EQUIVALENTS / 2)) * 2;
 }
 
-/* A new key displaces the older of the two that are in its places. */
+/* Finds or inserts the key. A new key evicts the older of the two entries in its set. */
 static struct equivalent *equivalent_of(struct slowdown *slowdown, uint32_t key) {
     struct equivalent *first = &slowdown->equivalents[first_place_of(key)];
     if (first[0].key == key || first[1].key == key) {

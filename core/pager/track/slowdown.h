@@ -1,11 +1,11 @@
 /* How much longer launches take because they use host pages in place, over PCIe. Only the report
- * reads this.
+ * reads these figures.
  *
- * A launch that uses much in place is timed. From its time is taken that of an *equivalent* launch,
- * of the same kernel on as many bytes, whose pages were all on the device. A model's layers repeat,
- * so there mostly is one. For a CUDA graph, the equivalents of its kernels are added up. Where
- * there is none, and for launches that are too small to time, the bytes are charged at the rate
- * that the probe measured. */
+ * A launch that uses many bytes in place is timed. Its slowdown is its time minus the time of an
+ * *equivalent* launch: one of the same kernel on as many bytes, whose pages were all on the device.
+ * A model's layers repeat, so an equivalent launch usually exists. For a CUDA graph, the times of
+ * its kernels' equivalents are added up. Launches that have no equivalent, or are too small to
+ * time, are charged for their host bytes at the rate that the probe measured. */
 #ifndef MEMSHIM_CORE_PAGER_TRACK_SLOWDOWN_H
 #define MEMSHIM_CORE_PAGER_TRACK_SLOWDOWN_H
 
@@ -15,18 +15,21 @@ enum { EQUIVALENTS = 2048 };
 
 struct slowdown {
     double ns_per_byte;
-    double digest_ns_per_byte; /* the best that has been timed; digests take this from the program's
-                                  kernels */
-    /* The total is the sum of these. The first grows as launches are submitted, and the second as
-     * their timings are read. */
+    /* The fastest rate at which the digest kernel has been timed. Digests take this much GPU time
+     * from the program's kernels. */
+    double digest_ns_per_byte;
+    /* The total slowdown is the sum of these two. estimated_ns grows as launches are submitted, and
+     * correction_ns changes as their timings are read. */
     double estimated_ns, correction_ns;
-    bool has_arenas; /* work has pointed into an allocation, of which it may use any part */
+    /* Work has pointed into an arena: an allocation of which the work may use any part. */
+    bool has_arenas;
     struct equivalent {
         uint32_t key;
-        uint32_t resident_count; /* of the launches with nothing in place that were timed */
+        uint32_t resident_count; /* how many launches with all pages on the device were timed */
         float resident_ns;       /* the shortest of them */
-        float
-            inferred_ns; /* the shortest of the others, less the estimate for its bytes in place */
+        /* The shortest time of a launch that used host pages, minus the estimated cost
+         * of those pages. */
+        float inferred_ns;
     } equivalents[EQUIVALENTS];
 };
 
@@ -38,7 +41,8 @@ static inline uint32_t slowdown_key(uint32_t signature, uint64_t used_bytes) {
     return (uint32_t)(hash_mix(signature, used_bytes) >> 32);
 }
 
-/* How long such a launch takes with all its pages on the device, or 0 if none has been timed. */
+/* How long a launch with this key takes with all its pages on the device, or 0 if no such launch
+ * has been timed. */
 uint64_t slowdown_resident_ns(const struct slowdown *slowdown, uint32_t key);
 
 /* Counts a launch that sends `link_bytes` over PCIe, and returns whether to time it. */

@@ -10,7 +10,7 @@
 #include "core/pager/track/slowdown.h"
 #include "core/pager/track/timeline.h"
 
-/* Each launch that the host is ahead by may have three. */
+/* Each launch that has been submitted and has not finished may have three timed spans. */
 enum { STOPWATCH_SPANS = 1024 };
 
 struct timing {

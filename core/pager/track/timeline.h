@@ -8,7 +8,7 @@
 
 #include "core/pager/track/tracker.h"
 
-/* Each stream has one bit of a word. Streams that share a bit count as the slowest of them. */
+/* A set of streams is a 64-bit mask. Streams that share a bit count as the slowest of them. */
 enum { STREAM_BITS = 64 };
 
 /* The work up to number `seq` on each of the streams. {0} is no work. */
@@ -20,8 +20,8 @@ struct timeline {
     const struct gpu *gpu;
     uint64_t seq;
     uint64_t done_seq; /* all work up to this number is known to have finished */
-    /* The same, but leaving out the streams that have an unfinished collective, and so may be
-     * waiting for another rank. Work whose footprint was not taken is never left out. */
+    /* Like done_seq, but ignoring the streams that have an unfinished collective, which may be
+     * waiting for another rank. Work whose footprint was not taken is never ignored. */
     uint64_t local_done_seq;
     uint64_t busy_streams;             /* those that may have unfinished work, */
     uint64_t pending_seq[STREAM_BITS]; /* and the earliest such work on each */

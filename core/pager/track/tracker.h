@@ -6,8 +6,8 @@
 #include "core/pager/pager.h"
 
 /* A stream's queue has room for about a thousand operations, events included, and a launch blocks
- * when it is full. So a stream that has this many fences unfinished gets no more events from
- * memshim. */
+ * when the queue is full. So memshim records no more events on a stream that already has this
+ * many unfinished fences. */
 enum { TRACKER_FENCES = 264 };
 
 struct tracker_fence {
@@ -24,7 +24,8 @@ struct tracker {
     unsigned open;         /* submissions under way, which a fence might miss, and pauses */
     uint64_t unfenced_seq; /* the earliest work after the last fence, or 0 */
     uint64_t unscanned_seq, collective_seq; /* the latest work of each of these kinds */
-    uint64_t polled_seq; /* how far towards that collective the timeline last saw it to be */
+    /* The stream's progress toward collective_seq, as of the timeline's last poll. */
+    uint64_t polled_seq;
     unsigned oldest, count;
     struct tracker_fence fences[TRACKER_FENCES];
 };

@@ -7,8 +7,8 @@ struct advice *adviser_add(const struct adviser *adviser, const char *id, const 
     return advice;
 }
 
-/* Without a steady step there is only a mean that includes warm-up, which may be longer than a
- * whole step. The steady step is a median, and may be shorter than the time lost in a mean one. */
+/* Returns 0 without a steady step. The only figure then is a mean loss that includes warm-up, and
+ * that mean may be longer than a whole step. */
 double adviser_lost_ns(const struct adviser *adviser) {
     const struct offload_cost *cost = &adviser->findings->cost;
     return MIN(cost->step_lost_ns, cost->step_lost_share * adviser->findings->steady.step_ns);
@@ -92,9 +92,10 @@ const char *adviser_for_trainer(const struct adviser *adviser, const char *const
     return texts[adviser->run->profile->trainer] ?: texts[TRAINER_NONE];
 }
 
-/* The snapshot is of any instant at which a temporary of the update is alive. So it is of a forward
- * pass if the program keeps one, such as the gradients' norm. And it misses the temporaries if all
- * are made before any launch shows what they are for. */
+/* MOMENT_FULLEST_UPDATE can be any instant at which one of the optimizer's temporaries is alive. If
+ * the program keeps such a tensor, like the gradients' norm, that instant may lie in a forward
+ * pass, and the snapshot is then ignored. The snapshot also misses the temporaries if all of them
+ * are allocated before any launch shows what they are for. */
 uint64_t adviser_need_in_update(const struct adviser *adviser) {
     const struct profile *profile = adviser->run->profile;
     const struct snapshot *update = &profile->buffers.moments[MOMENT_FULLEST_UPDATE];

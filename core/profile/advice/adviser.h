@@ -25,7 +25,7 @@ struct adviser {
     const struct shapes *shapes;
 };
 
-/* A change that more than one topic may advise, in the words of each trainer. */
+/* A change that several kinds of advice may suggest, with a wording for each training framework. */
 struct remedy {
     const char *id, *title;
     bool alters_results;
@@ -46,20 +46,22 @@ struct advice *adviser_add_saving(const struct adviser *adviser, const char *id,
 /* The same for a remedy, with its change filled in. */
 struct advice *adviser_add_remedy(const struct adviser *adviser, const struct remedy *remedy,
                                   uint64_t need_after_bytes);
-/* Fills in the change, unless the advice is NULL, and returns the advice. */
+/* Fills in the advice's `change` text from the remedy, unless `advice` is
+ * NULL. Returns `advice`. */
 struct advice *adviser_word_remedy(const struct adviser *adviser, const struct remedy *remedy,
                                    struct advice *advice);
-/* The census, if the roles go by it; or NULL. */
+/* Returns the census if the roles are taken from it, and otherwise NULL. */
 const struct census *adviser_census(const struct adviser *adviser);
 /* The peak, were these shares of each role's bytes gone. */
 uint64_t adviser_need_without(const struct adviser *adviser, const double shares[ROLES]);
-/* The most that the job needs in the optimizer's step. */
+/* The most memory that the job needs during the optimizer's step. */
 uint64_t adviser_need_in_update(const struct adviser *adviser);
 /* The peak, were the optimizer to make no temporaries. */
 uint64_t adviser_need_when_fused(const struct adviser *adviser);
 /* Of texts for each trainer, the job's own, or else the one for none. */
 const char *adviser_for_trainer(const struct adviser *adviser, const char *const texts[TRAINERS]);
-/* What offload adds to a step, which is the most that any advice saves; 0 if it is not known. */
+/* The time that offload adds to a step, which is the most that any advice can save;
+ * 0 if unknown. */
 double adviser_lost_ns(const struct adviser *adviser);
 /* They set the traffic and the time that are saved. */
 void adviser_save_traffic(const struct adviser *adviser, struct advice *advice, uint64_t bytes);

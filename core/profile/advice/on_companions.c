@@ -15,8 +15,8 @@ static bool is_near(uint64_t bytes, uint64_t wanted_bytes) {
     return bytes >= wanted_bytes - wanted_bytes / 50 && bytes <= wanted_bytes + wanted_bytes / 50;
 }
 
-/* An average is never called, unless it is evaluated. It may be in 32 bits where the model has 16.
- */
+/* A moving average of the weights is never called, unless the program evaluates it. The average may
+ * have 32-bit weights where the trained model has 16-bit ones. */
 static bool is_average(const struct model_list *list, const struct model_memory *model) {
     if (model->ran_forward) {
         return strstr(model->name, "AveragedModel") != NULL;
@@ -32,8 +32,9 @@ static bool is_average(const struct model_list *list, const struct model_memory 
     return false;
 }
 
-/* A frozen model through which gradients flow must be there for the backward pass. Such a model
- * runs while autograd records, and leaves activations. */
+/* A reference model runs only forward. A frozen model through which gradients flow is not one,
+ * since the backward pass needs it. Such a model runs while autograd records, and
+ * leaves activations behind. */
 static bool is_reference(const struct adviser *adviser, const struct model_memory *model) {
     const struct census *census = &adviser->run->profile->roles.census;
     bool was_recorded = false;

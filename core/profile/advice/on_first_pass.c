@@ -1,14 +1,15 @@
-/* For a training job that ran out of memory before its first backward pass was over. It never
- * showed its peak, so this advice says what the whole pass would take, and promises no saving. */
+/* Advice for a training job that ran out of memory before its first backward pass was over. The job
+ * never reached its peak, so this advice says what the whole pass would take, and gives no figure
+ * for the saving. */
 #include "core/profile/advice/adviser.h"
 
-/* A layer that keeps activations for a backward pass keeps this many times its input, or more. A
- * checkpointed one keeps only its input. In inference a cache of keys and values takes up to two.
- */
+/* A layer that keeps activations for a backward pass keeps at least this many times the size of its
+ * input. A checkpointed layer keeps only its input. In inference, the KV cache takes up to twice
+ * the size of the input. */
 enum { LEAST_KEPT_INPUTS = 3 };
 /* Cross-entropy's backward pass holds three tensors of the logits' shape, in 32 bits. */
 enum { LOSS_BYTES_A_LOGIT = 12 };
-/* A gradient and Adam's two moments. */
+/* Training needs three more values for each weight: a gradient and Adam's two moments. */
 enum { STATE_A_WEIGHT = 3 };
 
 /* What each layer added to memory, or 0 if the pass did not reach a second layer. */
@@ -27,7 +28,8 @@ static bool keeps_only_inputs(const struct layer_growth *growth) {
     return kept_bytes > growth->input_bytes / 8 * 7 && kept_bytes < growth->input_bytes / 8 * 9;
 }
 
-/* A backward pass that fails ends too, but only after the failure. */
+/* A backward pass that runs out of memory is still recorded as having ended, but at a tick after
+ * that of the failure. */
 bool adviser_died_in_first_pass(const struct run *run, const struct shapes *shapes) {
     const struct roles *roles = &run->profile->roles;
     const struct snapshot *moments = run->profile->buffers.moments;
@@ -42,7 +44,8 @@ bool adviser_died_in_first_pass(const struct run *run, const struct shapes *shap
            moments[MOMENT_LAST_BACKWARD].tick >= moments[MOMENT_OUT_OF_MEMORY].tick;
 }
 
-/* NULL if the remedy goes after too little of what the job held when it failed. */
+/* Adds the remedy, unless the `size_bytes` that it concerns are less than a quarter of what the job
+ * held when it failed. Returns NULL in that case. */
 static struct advice *add_if_large(const struct adviser *adviser, const struct remedy *remedy,
                                    uint64_t size_bytes) {
     return size_bytes < adviser->findings->need_bytes / 4
@@ -71,8 +74,8 @@ static void advise_on_layers(const struct adviser *adviser) {
     }
 }
 
-/* The job may not have reached its head. But an embedding has a row for each word of the
- * vocabulary, and each row is as long as one of the layers' input. */
+/* The job may have failed before its output head ran, so the vocabulary's size comes from the
+ * embedding. The embedding has a row for each word, as long as a row of the layers' input. */
 static void advise_on_logits(const struct adviser *adviser) {
     const struct layer_growth *growth = &adviser->shapes->growth;
     const struct census *census = &adviser->run->profile->roles.census;

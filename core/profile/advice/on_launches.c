@@ -15,7 +15,8 @@ static uint64_t graph_launches(const struct run *run) {
     return 0;
 }
 
-/* Unbounded work that is not a kernel goes by the driver's function, and has no code to vet. */
+/* Unbounded work that is not a kernel is listed under the name of its driver function, such as
+ * cuGraphLaunch, and has no code to vet. */
 static bool is_kernel(const struct blocker *blocker) {
     return !(strncmp(blocker->name, "cu", 2) == 0 && isupper((unsigned char)blocker->name[2])) &&
            strchr(blocker->name, ' ') == NULL;
@@ -25,9 +26,9 @@ static enum priority priority_of(const struct adviser *adviser) {
     return adviser->findings->cost.bottleneck != BOUND_BY_NOTHING ? PRIORITY_HIGH : PRIORITY_MEDIUM;
 }
 
-/* Without the graph, the job is taken to wait for the least that must come to the device, and for
- * nothing else. In training that is half of the least traffic, and the other half goes out
- * meanwhile. */
+/* The estimate assumes that without the graph the job would wait only for the minimum bytes that
+ * must be fetched to the device. In training those are half of the minimum traffic. The other half
+ * is evictions, which overlap the fetches. */
 void advise_on_graph(const struct adviser *adviser) {
     const struct run *run = adviser->run;
     const struct findings *findings = adviser->findings;
@@ -57,8 +58,8 @@ void advise_on_graph(const struct adviser *adviser) {
                    "torch.compile, use mode=\"default\" or \"max-autotune-no-cudagraphs\".");
 }
 
-/* The waits before a graph cannot be told from those before a kernel, so a job that launches graphs
- * under pressure gets only the advice on those. */
+/* Stalls before a graph cannot be told from stalls before a kernel. So a job that launches graphs
+ * under pressure gets only the advice on graphs, and not this advice. */
 void advise_on_overlap(const struct adviser *adviser) {
     const struct run *run = adviser->run;
     const struct findings *findings = adviser->findings;

@@ -1,7 +1,7 @@
 /* Training low-rank adapters in place of the weights. */
 #include "core/profile/advice/adviser.h"
 
-/* Of rank 16, adapters are about this share of the matrices of a model that overflows a card. */
+/* For a model that overflows a card, adapters of rank 16 are about this share of its matrices. */
 #define ADAPTER_SHARE 0.015
 
 const struct remedy remedy_lora = {
@@ -13,8 +13,9 @@ const struct remedy remedy_lora = {
                                  "target_modules=\"all-linear\"), autocast_adapter_dtype=False) "
                                  "before making the optimizer."}};
 
-/* Trained matrices are most of the layers, and much of all that is trained. Adapters are matrices
- * too, so a job that has them fails only the first condition. */
+/* LoRA applies if trained matrices are over half of the layers' bytes, and over a third of all
+ * trained bytes. Adapters are matrices too, so a job that already uses LoRA fails only the first of
+ * these two conditions. */
 bool adviser_can_use_lora(const struct adviser *adviser) {
     const struct census *census = adviser_census(adviser);
     if (census == NULL || census->has_master_weights) {
@@ -33,8 +34,9 @@ static uint64_t bytes_without_state(const struct snapshot *snapshot) {
                           snapshot->bytes[ROLE_GRADIENT] + snapshot->bytes[ROLE_OPTIMIZER]);
 }
 
-/* Without gradients to fill it, a backward pass is fullest near its start, which none of the
- * moments may be. So the series is searched too. The optimizer's temporaries go with its state. */
+/* With LoRA few gradients accumulate, so a backward pass peaks near its start. None of the recorded
+ * moments may lie there, so the time series is searched too. The optimizer's temporaries disappear
+ * along with its state. */
 static uint64_t need_with_lora(const struct adviser *adviser, const struct census *census) {
     const struct buffers *buffers = &adviser->run->profile->buffers;
     const struct snapshot *forward = &buffers->moments[MOMENT_FULLEST_FORWARD];

@@ -24,8 +24,8 @@ const struct remedy remedy_chunked_loss = {
             "that Liger does not cover, call torch.nn.functional.linear_cross_entropy with "
             "options=torch.nn.LinearCrossEntropyOptions() in compute_loss."}};
 
-/* The chunked loss makes the head's gradient in the forward pass. The rest of the step is as it
- * was. */
+/* A chunked loss computes the output head's gradient during the forward pass. The rest of the step
+ * needs as much memory as it did before the change. */
 static uint64_t need_when_chunked(const struct adviser *adviser) {
     const struct shapes *shapes = adviser->shapes;
     const struct matmul *head = &shapes->largest.matmul;

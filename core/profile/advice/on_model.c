@@ -1,7 +1,8 @@
 /* Changes to the model and its training loop that lower the peak. */
 #include "core/profile/advice/adviser.h"
 
-/* Of a step on a large card. A forward pass has a third of the matmuls, and none of the update. */
+/* The forward pass's share of a step's time on a card that is large enough. A forward pass has a
+ * third of the step's matmuls, and none of the optimizer's work. */
 #define FORWARD_SHARE 0.25
 
 void advise_on_batch(const struct adviser *adviser) {

@@ -10,7 +10,8 @@
 struct buffer {
     RANGE_MEMBERS;
     uint64_t born_tick, died_tick, born_launch, named_launch;
-    uint64_t credited_tick; /* of the moment at which it counted among its group's activations */
+    /* The tick of the snapshot for which this buffer was last added to its group's activations. */
+    uint64_t credited_tick;
     uint64_t moved_bytes;
     uint64_t padding_bytes; /* at its end; they count as ROLE_OTHER */
     struct site *site;

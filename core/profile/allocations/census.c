@@ -35,8 +35,10 @@ uint16_t census_model_at(const struct census *census, struct whereabouts where) 
     return where.group != 0 ? census->groups[where.group - 1].model + 1 : 0;
 }
 
-/* The best evidence that any model has decides for all. There are no gradients to see before the
- * first backward pass, nor ever under DeepSpeed, which moves them into its buckets. */
+/* The strongest kind of evidence that any model shows is required of every model: first having had
+ * gradients, then having run while autograd recorded, then having run at all. No gradients are
+ * visible before the first backward pass, nor ever under DeepSpeed, which moves them into
+ * its own buckets. */
 bool census_gets_gradients(const struct census *census, size_t model) {
     bool any_has_had = false;
     bool any_has_recorded = false;

@@ -99,9 +99,9 @@ void profile_note_holding(struct profile *profile, uint64_t address, uint64_t si
     }
 }
 
-/* Sharded parameters are gathered and dropped all through a step, and are only their shards while
- * the optimizer runs. Its state is made during its first step, and so may show only in a later
- * census. */
+/* Sharded parameters are gathered and dropped throughout a step, and have the size of their shards
+ * only while the optimizer runs. The optimizer allocates its state during its first step, so that
+ * state may show only in a later census. */
 static void keep_shards(struct roles *roles, const struct census *census, bool step_begins) {
     for (size_t i = 0; i < census->group_count; i++) {
         struct shard *shard = &roles->shards[i];

@@ -6,7 +6,8 @@ static uint32_t check_of(uint64_t context) {
     return (uint32_t)(context >> 32) | 1;
 }
 
-/* The slot that has this gate or is free. If none is, the gate displaces another. */
+/* Linear probing. Returns the slot that holds this gate, or a free slot, or else the slot of
+ * another gate that is to be overwritten. */
 static size_t slot_of(const struct model_calls *calls, uint64_t context) {
     for (size_t probe = 0; probe < GATE_PROBES; probe++) {
         size_t slot = (context + probe) % GATES;
@@ -21,8 +22,8 @@ bool model_calls_has_gate(const struct model_calls *calls, uint64_t context) {
     return !calls->has_given_up && calls->gates[slot_of(calls, context)] == check_of(context);
 }
 
-/* A call that follows another at once may have the same identity. It shows by coming back to the
- * position at which the other began. */
+/* Two calls in a row may have the same identity. The second is recognised when execution returns to
+ * the position at which the first call began. */
 bool model_calls_see(struct model_calls *calls, const struct call_sighting *sighting) {
     bool is_at_start = sighting->position == calls->position;
     bool begins = sighting->model != NULL &&
@@ -40,8 +41,9 @@ bool model_calls_see(struct model_calls *calls, const struct call_sighting *sigh
     return begins;
 }
 
-/* A text encoder may take two turns for each image, for the prompt and the negative prompt. It sets
- * the pace only until a model comes again that has had at most half as many. */
+/* The *pacer* is the phase whose turns count the rounds. A text encoder may take two turns for each
+ * image, one for the prompt and one for the negative prompt. So a model that repeats after at most
+ * half as many turns as the pacer has had becomes the new pacer. */
 bool model_calls_add(struct model_calls *calls, uint8_t phase) {
     calls->count++;
     if (phase == calls->phase) {

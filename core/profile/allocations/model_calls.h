@@ -1,10 +1,11 @@
-/* Follows the calls of the job's models, and counts the steps of inference by them.
+/* Follows the calls of the job's models, and uses those calls to count the steps of inference.
  *
- * Asking Python at each tensor's birth would be too slow. So the context of a birth that turned out
- * to begin a call is remembered as a *gate*, and in later steps Python is asked only at gates.
+ * Reading Python's stack at each tensor allocation (a *birth*) would be too slow. So when an
+ * allocation turns out to begin a call, its context hash is remembered as a *gate*. In later steps
+ * Python's stack is read only at gates.
  *
  * With one model, each call is a step. Where models take turns, as in a diffusion pipeline, a step
- * is one round of them all. The rounds are counted by the phase with the longest cycle. */
+ * is one round of all the models. The rounds are counted by the phase with the longest cycle. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_MODEL_CALLS_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_MODEL_CALLS_H
 
@@ -20,7 +21,7 @@ struct call_sighting {
      * position is that of the operator within the model. */
     uint64_t identity, position;
     bool is_one_operator; /* the model is one of torch.nn's own, and has no parts */
-    bool is_in_compiler;  /* which says nothing of what the program calls */
+    bool is_in_compiler;  /* torch.compile is tracing, so the program is not calling the model */
     bool is_reevaluation; /* an optimizer calls its closure again within one step, as L-BFGS does */
 };
 
@@ -29,7 +30,7 @@ struct model_calls {
     uint32_t gates[GATES];
     uint64_t asking_context; /* of the first birth that waits for Python's answer, or 0 */
     bool is_at_gate;         /* one of those births was at a gate */
-    bool has_given_up;       /* since asking took too long */
+    bool has_given_up;       /* reading Python's stack took too long, and has been stopped */
 
     bool is_in_call;
     bool has_moved;              /* from the position at which that call was first seen */
@@ -43,12 +44,12 @@ struct model_calls {
 };
 
 bool model_calls_has_gate(const struct model_calls *calls, uint64_t context);
-/* Takes Python's answer. Returns whether a call has begun since the last one. */
+/* Takes what Python's stack showed. Returns whether a call has begun since the last sighting. */
 bool model_calls_see(struct model_calls *calls, const struct call_sighting *sighting);
-/* Counts a call. Returns whether a step now means something else. */
+/* Counts a call. Returns whether the definition of a step has changed as a result. */
 bool model_calls_add(struct model_calls *calls, uint8_t phase);
 
-/* The latest one may be in progress. */
+/* The number of steps, of which the latest may still be in progress. */
 static inline uint64_t model_calls_steps(const struct model_calls *calls) {
     return calls->pacer != 0 ? calls->turns[calls->pacer] : calls->calls_in_turn;
 }

@@ -39,8 +39,9 @@ void phases_assign(struct phases *phases, uint8_t phase) {
     }
 }
 
-/* A model that begins with a frozen part does not show at once that it is learning. It was, if
- * nothing else has been since the last backward pass. */
+/* A model whose first part is frozen does not show at the start of its call that it is being
+ * trained. So if no stretch since the last backward pass has been ACTIVITY_LEARNING, this backward
+ * pass is taken to belong to the model of the open stretch. */
 void phases_begin_backward(struct phases *phases, uint64_t live_bytes) {
     const struct phase *open = &phases->all[phases->current];
     if (phases->last == PHASE_SETUP || open->activity == ACTIVITY_LEARNING) {

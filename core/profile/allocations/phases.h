@@ -9,7 +9,8 @@
 
 #include "core/profile/allocations/census.h"
 
-/* The first phase is what precedes the first call. The last takes all that find the table full. */
+/* PHASE_SETUP precedes the first call of a model. PHASE_OTHER collects every new phase once the
+ * table is full. */
 enum { PHASE_SETUP, PHASE_OTHER = 63, PHASES };
 
 enum activity {
@@ -31,9 +32,9 @@ struct phases {
     uint8_t last;     /* the highest index in use */
     uint8_t current;  /* of the open stretch */
     uint8_t previous; /* of the stretch before it */
-    uint8_t learning; /* the latest with that activity */
-    bool has_learnt;  /* there has been such a stretch since the last backward pass */
-    bool has_run;     /* work of the open stretch */
+    uint8_t learning; /* the latest phase with ACTIVITY_LEARNING */
+    bool has_learnt;  /* a learning stretch has come since the last backward pass */
+    bool has_run;     /* some work has run in the open stretch */
     uint64_t peak_bytes;
     /* The phases that have run since the latest mark on the GPU's clock, a bit for each, and the
      * run's traffic until that mark. A mark is due once a stretch has closed. */
@@ -44,13 +45,14 @@ struct phases {
 
 /* Returns the phase's index, and adds the phase if it is new. */
 uint8_t phases_find(struct phases *phases, const char *model, enum activity activity);
-/* Opens a new stretch, of the same phase so far. So many bytes of buffers are alive. */
+/* Opens a new stretch, which keeps the current phase until phases_assign changes it. `live_bytes`
+ * is the size of the buffers that are alive now. */
 void phases_cut(struct phases *phases, uint64_t live_bytes);
 /* Gives the open stretch its phase. */
 void phases_assign(struct phases *phases, uint8_t phase);
 void phases_begin_backward(struct phases *phases, uint64_t live_bytes);
-/* A mark has been placed, when the run's traffic was this. Returns the phase that the time up to
- * the mark belongs to. */
+/* Call this when a timing mark has been placed, with the run's total traffic so far. Returns the
+ * phase that the time up to the mark belongs to. */
 uint8_t phases_mark(struct phases *phases, uint64_t traffic_bytes);
 
 #endif

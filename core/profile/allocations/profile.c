@@ -210,8 +210,8 @@ void profile_place_waiting(struct profile *profile, const struct python_place *p
     }
 }
 
-/* Without backward passes, marks or calls of models, a step is the stretch of launches that
- * repeats. */
+/* If the job has no backward passes, no mark_step calls and no visible calls of models, then a step
+ * is the stretch of launches that repeats. */
 static void follow_repeats(struct profile *profile, uint64_t launch) {
     if (launch >= profile->step_search_at && launch <= STEPS_HISTORY) {
         uint64_t count = 0;
@@ -297,7 +297,8 @@ static bool is_led_to_update(const struct profile *profile) {
     return false;
 }
 
-/* The census meets an optimizer only in its first step. Until then, its model stands for it. */
+/* The census finds an optimizer only during that optimizer's first step. Until then, the optimizer
+ * is identified by the model that it updates. */
 static unsigned maker_of_update(const struct roles *roles) {
     uint16_t model = roles->updated_model;
     unsigned optimizer = model != 0 ? roles->census.models[model - 1].optimizer : 0;

@@ -43,10 +43,11 @@ struct named_buffer {
 struct graph_work {
     uint64_t passes, steps;
     bool has_update, has_call;
-    uint8_t phase; /* PHASE_SETUP if it is of no model */
+    uint8_t phase; /* PHASE_SETUP if the graph runs no model */
 };
 
-/* The open captures, which are not told apart. Their work teaches the roles, but is no step. */
+/* All open captures together. Captured work is used to infer roles, but does not count
+ * as a step. */
 struct capture {
     unsigned depth;
     bool is_in_backward;
@@ -66,9 +67,10 @@ struct profile {
     uint64_t matmul_bytes[2];             /* of their outputs: narrow, and 32-bit */
     enum trainer trainer;
 
-    uint32_t declared_roles;         /* a bit for each that the program has given to a buffer */
-    uint64_t unknown_graphs;         /* launches of graphs whose capture was not seen */
-    uint64_t unknown_graphs_at_pass; /* of those, before the latest backward pass that was */
+    uint32_t declared_roles; /* a bit for each that the program has given to a buffer */
+    uint64_t unknown_graphs; /* launches of graphs whose capture was not seen */
+    /* The value of unknown_graphs at the latest backward pass that was seen. */
+    uint64_t unknown_graphs_at_pass;
     uint64_t captured_passes;
     struct capture capture;
 
@@ -82,7 +84,7 @@ struct profile {
     uint64_t steps_ended, step_peak_bytes;
     uint64_t step_launches, step_ends_at, step_search_at;
     uint64_t calls_count_until; /* the launch up to which a step of inference goes by calls */
-    bool hides_calls;           /* some are not seen, so it never does again */
+    bool hides_calls;           /* some calls cannot be seen, so calls never count as steps again */
     struct update_tally updates;
 
     uint32_t signature;          /* of the latest launch */
@@ -127,10 +129,10 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
 void profile_study_launch(struct profile *profile, const struct worker *worker,
                           const struct footprint *footprint, bool is_kernel);
 
-/* Before a birth on Python's main thread. Returns whether a call of a model may begin with it, in
- * which case Python must be asked. */
+/* Call this before a tensor is allocated on Python's main thread. Returns whether the allocation
+ * may begin a call of a model, in which case Python's stack must be read. */
 bool profile_passes_gate(struct profile *profile, uint64_t context);
-/* Python's answer, whatever it was asked for. */
+/* Takes the result of every reading of Python's stack, whatever the reason for the reading. */
 void profile_see_call(struct profile *profile, const struct call_sighting *sighting);
 /* The program works outside every model, or on a thread whose calls cannot be seen. */
 void profile_work_outside_calls(struct profile *profile);
@@ -140,7 +142,8 @@ void profile_begin_capture(struct profile *profile, const struct worker *worker)
 struct graph_work profile_end_capture(struct profile *profile);
 /* After profile_begin_launch for a graph. `work` is NULL if the graph's capture was not seen. */
 void profile_replay(struct profile *profile, const struct graph_work *work);
-/* A backward pass has ended or is replayed, which is a step until an optimizer is seen. */
+/* Counts a backward pass that has ended or been replayed. Until an optimizer has been seen, each
+ * backward pass counts as a step. */
 void profile_count_pass(struct profile *profile);
 
 /* Where there are no lifetimes to go by, what the program says replaces every guess. */
@@ -149,9 +152,9 @@ bool profile_goes_by_declarations(const struct profile *profile);
  * Naming returns false if there is no buffer. */
 void profile_declare(struct profile *profile, uint64_t address, enum role role);
 bool profile_name(struct profile *profile, uint64_t address, const char *name);
-/* A tensor that the census has found, and then the census as a whole, which may have found every
- * gradient or all of the optimizer's state. `model` is 1 + the index of a parameter's model, or 0.
- */
+/* The first function notes one tensor that the census has found. The second notes the census as a
+ * whole, which may have found every gradient or all of the optimizer's state. `model` is 1 + the
+ * index of a parameter's model, or 0 for any other tensor. */
 void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
                           enum holding holding, uint16_t model);
 void profile_take_census(struct profile *profile, const struct census *census, bool step_begins,

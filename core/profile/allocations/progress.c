@@ -1,8 +1,9 @@
-/* How the job moves through its phases and steps, as the calls of its models and its CUDA graphs
- * show. */
+/* Follows the job through its phases and steps, from the calls of its models and from the capture
+ * and replay of its CUDA graphs. */
 #include "core/profile/allocations/profile.h"
 
-/* Work outside every model may go on for as many launches as came before it, and this many more. */
+/* Calls stop counting as steps once work outside every model has gone on for as many launches as
+ * preceded that work, plus this many. */
 enum { LAUNCHES_BETWEEN_CALLS = 1024 };
 
 static void cut(struct profile *profile) {
@@ -18,7 +19,8 @@ bool profile_passes_gate(struct profile *profile, uint64_t context) {
     return is_gate;
 }
 
-/* Should the calls stop being seen, the search for launches that repeat begins afresh. */
+/* Counts a call of a model. The search for a repeating stretch of launches is reset, so that it
+ * starts afresh if calls later stop being seen. */
 static void count_call(struct profile *profile, uint8_t phase) {
     bool has_new_meaning = model_calls_add(&profile->calls, phase);
     if (profile->roles.passes > 0 || profile->steps_are_marked || profile->hides_calls) {
@@ -72,8 +74,9 @@ void profile_see_call(struct profile *profile, const struct call_sighting *sight
     calls->is_at_gate = false;
 }
 
-/* An optimizer may be captured alone, with no backward pass before it. A capture that an autograd
- * thread makes is of a part of one backward pass, whose replays that thread will launch too. */
+/* An optimizer's step may be captured alone, with no backward pass before it. A capture on an
+ * autograd thread holds only part of one backward pass, and the same thread will launch the replays
+ * of that graph. */
 void profile_begin_capture(struct profile *profile, const struct worker *worker) {
     struct roles *roles = &profile->roles;
     if (profile->capture.depth++ > 0) {

@@ -58,8 +58,9 @@ static bool was_no_gradient(const struct roles *roles, const struct buffers *buf
            buffers->now.bytes[ROLE_GRADIENT] >= roles->census.trained_bytes;
 }
 
-/* An activation that outlives a backward pass, as when the loss is taken in chunks, is known for
- * one only when it dies. */
+/* Adds an activation to its module group's total, once for each fullest forward pass. An activation
+ * that outlives a backward pass, as with a chunked loss, is recognised as an activation only when
+ * it is freed. */
 static void credit_group(struct roles *roles, const struct buffers *buffers,
                          struct buffer *buffer) {
     uint64_t tick = buffers->moments[MOMENT_FULLEST_FORWARD].tick;
@@ -240,9 +241,10 @@ static bool feed_forward(struct roles *roles, struct buffers *buffers, struct bu
     return is_new;
 }
 
-/* A stale word among a kernel's parameters can name a gradient, and in a forward pass only that
- * can. Adafactor and Muon change a parameter by a temporary, whose descent from the gradient does
- * not show once only that launch is studied. */
+/* A stale word in a kernel's parameters can happen to point at a gradient, and in a forward pass
+ * nothing else points at one. Adafactor and Muon update a parameter from a temporary. When only
+ * that launch is studied, the temporary cannot be traced back to the gradient, so the update is
+ * recognised by the launches that lead up to it. */
 static bool is_update(const struct roles *roles, const struct buffers *buffers,
                       struct launch_uses uses) {
     if (roles->in_backward || (roles->is_in_forward && !uses.is_updater) ||

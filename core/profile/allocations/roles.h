@@ -37,8 +37,8 @@ struct roles {
     struct layer_list layers; /* as the first backward pass found them */
     struct census census;
     bool is_sharded; /* parameters come and go, so the census does not count their bytes */
-    /* What the rank holds of each group if it is sharded, and whether that and its state are known.
-     */
+    /* If the job is sharded: whether this rank's shards and their optimizer state are known, and
+     * what the rank holds of each module group. */
     bool has_shards, has_shard_state;
     struct shard {
         uint64_t parameter_bytes, gradient_bytes, optimizer_bytes;

@@ -1,10 +1,11 @@
 /* Counts the steps of training from its updates.
  *
  * An *update* is the change of parameters that follows a backward pass, however many optimizers
- * take part. Mostly each update is a step. But a GAN's two optimizers take turns, each after a
+ * take part. Usually each update is a step. But a GAN's two optimizers take turns, each after a
  * backward pass of its own, and a step is then one round. The optimizer that begins a round is the
- * *opener*, and the others are its *partners*. One that is new may instead have taken over the
- * training, so its update counts as a step until the opener comes again. */
+ * *opener*, and the others are its *partners*. A new optimizer may be a partner, or may have taken
+ * over the training. So its update counts as a step, and that step is subtracted again if the
+ * opener comes back. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_UPDATES_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_UPDATES_H
 

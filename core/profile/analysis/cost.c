@@ -4,8 +4,8 @@
 
 #define BOUND_SHARE 0.2
 #define SATURATED_SHARE 0.6
-/* Losses on several streams can add up to more than the time, and a speed of 0 means "not known".
- */
+/* The lost share is capped below 1. Losses on several streams can add up to more than the elapsed
+ * time, and a speed of 0 would mean "not known". */
 #define MOST_LOST_SHARE 0.995
 
 const char *const bottleneck_keys[] = {
@@ -55,7 +55,7 @@ static const char *why_unknown(const struct pager_statistics *totals, const stru
                : NULL;
 }
 
-/* What the GPU lost: in the whole run, and in a step. */
+/* The GPU time that offload cost, in the whole run and in one step. */
 static void find_losses(struct findings *findings) {
     struct offload_cost *cost = &findings->cost;
     const struct pager_statistics *totals = &findings->totals;

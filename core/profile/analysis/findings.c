@@ -156,8 +156,8 @@ static void find_layers(struct findings *findings, const struct run *run) {
     layers->segments = kept_bytes + list->count < layers->activation_bytes ? segments : 0;
 }
 
-/* A graph whose capture was not seen may have taken the whole step over. It is then launched with
- * no backward pass to be seen. */
+/* A graph whose capture was not seen may contain the whole training step. The sign of that is a
+ * launch of such a graph with no visible backward pass. */
 static bool sees_steps(const struct profile *profile) {
     return profile->unknown_graphs == 0 || profile->unknown_graphs_at_pass > 0;
 }
@@ -167,8 +167,8 @@ static bool goes_by_calls(const struct profile *profile) {
     return profile->roles.passes == 0 && profile_steps_are_calls(profile);
 }
 
-/* In a PyTorch job that ends before its first step does, only the layers have repeated. A call for
- * which autograd records is waiting for its backward pass. */
+/* In a PyTorch job that ends during its first step, the launches that repeat are layers and not
+ * steps. A model call that autograd records is not a whole step until its backward pass has run. */
 static bool has_finished_no_step(const struct run *run) {
     const struct profile *profile = run->profile;
     if (profile->steps_are_marked || profile->updates.steps > 0 || !profile->has_tensors) {

@@ -38,8 +38,8 @@ enum bottleneck { BOUND_BY_NOTHING, BOUND_BY_LINK, BOUND_BY_BURSTS, BOUND_BY_NO_
 extern const char *const bottleneck_keys[];
 
 struct offload_cost {
-    const char *why_unknown; /* NULL if what use in place cost is known */
-    bool is_timed;           /* it is known, and copies have been timed */
+    const char *why_unknown; /* why the cost of in-place use is unknown, or NULL */
+    bool is_timed;           /* the cost is known, and copies have been timed */
     double link_bytes_per_ns;
     double stalled_ns, in_place_ns;
     double lost_share, link_share; /* of the time from the first move to the last */

@@ -30,9 +30,10 @@ struct model_list {
     struct model_memory models[CENSUS_MODELS]; /* the largest first */
 };
 
-/* Neither allocates, so they may run in a signal handler. The list is good until the next call. */
+/* Neither function below allocates, so both may run in a signal handler. The list that models_of
+ * returns is valid until its next call. */
 const struct model_list *models_of(const struct run *run, const struct findings *findings);
-/* The index is among the census's groups. All is 0 if the bytes are not known. */
+/* `index` is that of a group in the census. Every field is 0 if the bytes are not known. */
 struct holdings models_group(const struct run *run, const struct findings *findings, size_t index);
 
 static inline uint64_t holdings_bytes(struct holdings held) {

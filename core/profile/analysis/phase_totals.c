@@ -12,8 +12,8 @@ static bool is_trained(const struct phases *phases, const char *model) {
     return false;
 }
 
-/* Inference may leave autograd recording, so nothing is training until a backward pass has begun.
- */
+/* An inference job may leave autograd recording. So no phase is named "training" until a backward
+ * pass has begun. */
 static const char *name_of(const struct profile *profile, size_t index) {
     const struct phase *phase = &profile->phases.all[index];
     if (index == PHASE_SETUP || index == PHASE_OTHER) {

@@ -17,8 +17,8 @@ struct phase_totals {
     struct phase_total list[PHASES]; /* in the order in which they first came */
 };
 
-/* It allocates nothing, so it may run in a signal handler. The result is good until the next call.
- */
+/* This function allocates nothing, so it may run in a signal handler. The result is valid until the
+ * next call of the function. */
 const struct phase_totals *phase_totals_of(const struct run *run, const struct findings *findings);
 
 #endif

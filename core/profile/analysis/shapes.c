@@ -3,8 +3,8 @@
 /* A vocabulary is at least this many times as wide as the layers. */
 enum { LEAST_WIDENING = 4 };
 
-/* The addresses are a hash set with linear probing, which is never more than three quarters full.
- */
+/* The weights' addresses are kept in a hash set with linear probing. The set is never more than
+ * three quarters full. */
 static void count_weight(struct shapes *shapes, const struct matmul *matmul) {
     size_t slot = hash_mix(0, matmul->weight) % SHAPES_WEIGHT_SLOTS;
     while (shapes->weights[slot] != 0 && shapes->weights[slot] != matmul->weight) {

@@ -11,8 +11,8 @@
 
 enum { SHAPES_WEIGHT_SLOTS = 1 << 13 };
 
-/* In the terms of a Linear module: `rows` rows of input times a weight, to `columns` outputs each.
- */
+/* A matmul in the terms of nn.Linear: `rows` rows of input are multiplied by a weight, and each row
+ * gives `columns` outputs. */
 struct matmul {
     uint64_t weight, input, output; /* addresses */
     uint64_t weight_bytes, input_bytes, output_bytes;
@@ -43,8 +43,8 @@ struct shapes {
     uint64_t loss_peak_bytes; /* the highest peak that was set between a head and its gradients */
     uint64_t backward_bytes;  /* the most at the backward pass's other matmuls, without logits */
     struct layer_growth growth;
-    /* For each model, the most in tensors other than parameters when one of its weights was used.
-     */
+    /* For each model, the most bytes in tensors other than parameters at any moment when one of the
+     * model's weights was used. */
     uint64_t working_bytes[CENSUS_MODELS];
     /* The parameters of 16 bits or more that matmuls have used as weights, and their addresses. */
     struct tally matrices;
@@ -56,7 +56,7 @@ struct shapes {
 /* Call it before the matmul is launched. */
 void shapes_see_matmul(struct shapes *shapes, const struct profile *profile,
                        const struct matmul *matmul);
-/* The same for each operand of a convolution. */
+/* Call this for each operand of a convolution, before the convolution is launched. */
 void shapes_see_operand(struct shapes *shapes, const struct profile *profile, uint64_t address);
 
 #endif

@@ -51,8 +51,8 @@ void findings_add_sharding(struct findings *findings, const struct run *run) {
     stage += stage == 1 && !updates_a_share &&
              bytes[ROLE_GRADIENT] < bytes[ROLE_PARAMETER] / 4 * 3 &&
              bytes[ROLE_GRADIENT] < updated_bytes;
-    /* At stage 2 a rank keeps its part of the gradients. The rest is the bucket in which they are
-     * reduced. */
+    /* At ZeRO stage 2 a rank keeps only its own part of the gradients. The remaining gradient bytes
+     * are the bucket in which the gradients are reduced. */
     uint64_t part_bytes = run->profile->roles.census.trained_bytes / ranks;
     if (stage == 2 && part_bytes > 0 && bytes[ROLE_GRADIENT] > part_bytes) {
         findings->roles.bytes[ROLE_OTHER] += bytes[ROLE_GRADIENT] - part_bytes;

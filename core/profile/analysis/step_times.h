@@ -41,7 +41,7 @@ void step_times_add(struct step_times *times, uint64_t rule, struct step_mark ma
 double step_times_ago(const struct step_times *times, uint64_t marks);
 struct steady_step step_times_steady(const struct step_times *times);
 
-/* The kept marks in order: the first after NULL, and NULL after the last. */
+/* Iterates over the kept marks in order. Pass NULL for the first. Returns NULL after the last. */
 const struct step_mark *step_times_after(const struct step_times *times,
                                          const struct step_mark *mark);
 

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum { ROLES_NAMED = 4, HOLDERS_NAMED = 3 };
-/* Of RAM. A higher limit would leave the program and the system too little. */
+/* The host limit to suggest, in percent of RAM. More would leave the program and the system
+ * too little memory. */
 enum { ROOMY_PERCENT = 80 };
 
 __attribute__((format(printf, 2, 3))) static void append(struct sentence *sentence,

@@ -93,7 +93,7 @@ static void write_sites(struct json *json, const struct run *run, const struct f
     json_close(json, '}');
 }
 
-/* It leaves the object open. */
+/* Leaves the JSON object open, for the caller to add fields and close it. */
 static void open_holder(struct json *json, const char *name, struct holdings held) {
     json_open(json, NULL, '{');
     json_text(json, "name", name);

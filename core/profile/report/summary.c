@@ -8,9 +8,9 @@
 
 /* PyTorch asks again after it has emptied its cache. */
 enum { REFUSALS_OF_ONE_ERROR = 2 };
-/* The shortage itself, and three changes. */
+/* The advice on the out-of-memory error itself, and three changes. */
 enum { MOST_SAID_AFTER_SHORTAGE = 4 };
-/* A job that loses more of its speed than this is told its best advice, whatever the priority. */
+/* If a job loses more than this share of its speed, its best advice is printed at any priority. */
 #define COSTLY_LOST_SHARE 0.2
 
 static void say_spent(const struct run *run, const struct findings *findings) {

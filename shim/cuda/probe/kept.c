@@ -50,8 +50,8 @@ static bool is_lasting(const struct trials *trials) {
            memchr(trials->outcomes, CUT_SHORT, TRIALS) == NULL && trials_next(trials) == TRIALS;
 }
 
-/* A line for each trial: its outcome's letter, and the driver's error. Then one for the two rates.
- */
+/* The file has a line for each trial, with its outcome's letter and the driver's error. A last line
+ * holds the two measured rates. */
 bool kept_read(const char *path, struct trials *trials) {
     static const char letters[] = {UNTRIED, PASSED, FAILED, CRASHED};
     struct trials read = *trials;

@@ -1,7 +1,7 @@
 /* The probe's trial of whether the virtual memory calls return while an unrelated kernel runs.
- * cuda.h allows them to wait for the GPU. A collective's kernel runs until its peers arrive, so on
- * such a driver a remap beside it could wait for another rank, which may be waiting for this one.
- */
+ * cuda.h allows these calls to wait for the GPU. A collective's kernel runs until its peers arrive.
+ * So on a driver where the calls do wait, a remap during a collective could wait for another rank
+ * that is itself waiting for this rank, which is a deadlock. */
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_OVERLAP_H
 #define MEMSHIM_SHIM_CUDA_PROBE_OVERLAP_H
 

@@ -9,8 +9,8 @@
 uint32_t pace_remap_kib(const struct frame_place *place, int device, CUdeviceptr host_page,
                         uint64_t host_bytes);
 
-/* How much longer the copy kernel takes to read a MiB of that page than of device memory, or 0 on
- * any failure. */
+/* How many nanoseconds longer the copy kernel takes to read a MiB of the host page than a MiB of
+ * device memory. Returns 0 on any failure. */
 uint32_t pace_in_place_ns_per_mib(CUfunction kernel, CUdeviceptr host_page, uint64_t host_bytes);
 
 #endif

@@ -15,8 +15,8 @@ struct nccl_id {
 #define NCCL_BUFFERS const void *send, void *receive, size_t count, int type
 #define NCCL_QUEUE void *comm, void *stream
 
-/* Each collective, with what it takes between the type and the communicator. Since 2.31 each also
- * has a twin whose name ends in Config, and which takes one more argument. */
+/* Each collective, grouped by the arguments between its data type and its communicator. Since NCCL
+ * 2.31 each also has a variant whose name ends in Config, and which takes one more argument. */
 /* clang-format off */
 #define NCCL_COLLECTIVES(PLAIN, WITH_OP, WITH_ROOT, WITH_BOTH) \
     PLAIN(AllGather) PLAIN(AlltoAll) \

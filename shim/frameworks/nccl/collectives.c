@@ -43,8 +43,8 @@ struct arguments {
     void *comm, *stream;
 };
 
-/* An operator from ncclRedOpCreatePreMulSum. The kernel reads its scalar, if that is on the device.
- */
+/* A reduction operator from ncclRedOpCreatePreMulSum. If the operator's scalar is in device memory,
+ * the collective's kernel reads that memory too. */
 struct multiplier {
     struct multiplier *next;
     const void *comm;
@@ -101,9 +101,9 @@ static void describe(struct nccl_call *call, struct arguments given) {
     process_unlock();
 }
 
-/* NCCL's kernels also use its own memory, which is in no call's arguments. That memory is left on
- * the device only if a library with NCCL's name allocates it, and not a shared CUDA runtime on its
- * behalf. */
+/* NCCL's kernels also use NCCL's own memory, which appears in no call's arguments. memshim leaves
+ * that memory unpaged only if a library with NCCL's name allocates it directly, and not if a shared
+ * CUDA runtime allocates it on NCCL's behalf. */
 static bool keeps_own_memory_unpaged(void) {
     static const void *known_to;
     const void *function = REAL_IN("libnccl", ncclGroupEnd);

@@ -12,17 +12,17 @@ struct group {
     struct nccl_call *calls;
 };
 
-/* Those whose kernels may be launched now. */
+/* The groups whose kernels may be launched now. */
 static struct group *launching;
-static unsigned group_count; /* those, and the ones that threads are building */
+static unsigned group_count; /* the launching groups, and those that threads are building */
 static uint64_t latest_number;
 static uint32_t nccl_devices;
 static bool has_unknown_calls;
 /* A call could not be recorded, so no group is known to be whole. */
 static bool has_lost_calls;
 
-/* The group that the thread is building, and how deeply it is inside ncclGroupStart and inside
- * hooks. */
+/* The group that this thread is building, and the thread's nesting depth inside ncclGroupStart and
+ * inside memshim's hooks. */
 static _Thread_local struct {
     struct group *group;
     unsigned depth, hooks;
@@ -34,7 +34,9 @@ void groups_note_device(int device) {
     }
 }
 
-/* Those that begin so manage communicators, memory and settings, or describe them. */
+/* Any NCCL function that is not hooked counts as unknown, unless its name has one of the prefixes
+ * below. Functions with those prefixes only manage or describe communicators,
+ * memory and settings. */
 void groups_note_symbol(const char *name) {
 #define TWINS(name) "nccl" #name, "nccl" #name "Config",
     static const char *const hooked[] = {NCCL_COLLECTIVES(TWINS, TWINS, TWINS, TWINS) "ncclBcast",
@@ -153,8 +155,9 @@ void groups_end(const void *comm, uint64_t latest) {
     process_unlock();
 }
 
-/* Inside a hook the launch is of the thread's own group, and elsewhere it may be of any that uses
- * its stream. Returns the first such group after `group`, or the first of all after NULL. */
+/* Iterates over the groups that a launch may belong to. Inside a hook that is the thread's own
+ * group, and elsewhere it is any group that uses the launch's stream. Returns the next such group
+ * after `group`, or the first one if `group` is NULL. */
 static const struct group *next_of(const struct group *group, const struct submission *submission) {
     if (own.hooks > 0) {
         return group == NULL ? own.group : NULL;

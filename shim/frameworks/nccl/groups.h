@@ -33,25 +33,26 @@ struct nccl_call {
 void groups_start(void);
 void groups_enter(const struct nccl_call *call);
 void groups_leave(int result);
-/* The groups that are in progress now have numbers up to this. */
+/* Returns the highest number that has been given to a group in progress. */
 uint64_t groups_latest(void);
-/* Ends those of them that use the communicator, for which NCCL will launch nothing more. */
+/* Ends the groups numbered up to `latest` that use the communicator. NCCL will launch nothing more
+ * for those groups. */
 void groups_end(const void *comm, uint64_t latest);
 
 /* The process has a communicator on the device. Ranks in one process write straight into each
  * other's buffers, so once there are two such devices no collective is bounded. */
 void groups_note_device(int device);
-/* Some library imports or looks up this name. A call that memshim does not hook could add buffers
- * to a group unseen, so after an unknown name only a lone call on a blocking communicator is
- * bounded. */
+/* Notes that some library imports or looks up this name. A call that memshim does not hook could
+ * add buffers to a group unseen. So once an unknown name has been noted, a call is bounded only if
+ * it is outside any group and on a blocking communicator. */
 void groups_note_symbol(const char *name);
 
 static inline bool groups_is_nccl_name(const char *name) {
     return strncmp(name + (name[0] == 'p'), "nccl", strlen("nccl")) == 0;
 }
 
-/* The rest need the lock. If the kernel belongs to a group, the first marks it as a collective
- * in `kind`, and says there whether it is bounded. */
+/* The functions below need the lock. If the kernel belongs to a group, groups_describe_launch marks
+ * it in `kind` as a collective, and says there whether it is bounded. */
 void groups_describe_launch(struct submission *submission, struct work_kind *kind);
 void groups_add_footprint(const struct submission *submission, struct footprint *footprint);
 

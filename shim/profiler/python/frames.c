@@ -73,9 +73,9 @@ static bool is_compiler(const struct source_line *line) {
     return is_in(line, "/torch/_dynamo/convert_frame.py");
 }
 
-/* Modules that the compiler calls while it traces are not the program's. Reading a frame's
- * variables keeps their values alive until it returns, so only frames that do so anyway are noted.
- */
+/* Notes a Python frame that shows what the program is calling. Modules that torch.compile calls
+ * while it traces do not count. Reading a frame's variables keeps their values alive until the
+ * frame returns, so only frames that keep those values alive anyway are noted. */
 static void note_call(struct calls *calls, void *frame, const struct source_line *line) {
     bool is_of_module = is_in(line, "/torch/nn/modules/module.py");
     /* diffusers wraps the methods that stand in for forward, such as an autoencoder's decode. */

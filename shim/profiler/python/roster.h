@@ -1,15 +1,15 @@
-/* The job's models, which are its outermost modules, under the terms of objects.h.
+/* The job's models, which are its outermost modules. The rules of objects.h apply here too.
  *
- * A model is met when it is called. It is also met when it is copied or moved to the GPU, since a
- * moving average of the weights may never be called. It keeps its index among the census's models
- * for as long as it lives, and is not kept alive. */
+ * A model joins the roster when it is called. A model also joins when it is copied or moved to the
+ * GPU, since a moving average of the weights may never be called. A model keeps its index in the
+ * census for as long as it lives. The roster holds only weak references. */
 #ifndef MEMSHIM_SHIM_PROFILER_PYTHON_ROSTER_H
 #define MEMSHIM_SHIM_PROFILER_PYTHON_ROSTER_H
 
 #include "core/profile/allocations/census.h"
 
-/* The module inside the wrappers of torch.compile and DistributedDataParallel, or the module
- * itself. */
+/* Returns the module inside the wrappers of torch.compile and DistributedDataParallel. A module
+ * that is not wrapped is returned as it is. */
 void *roster_unwrap(void *module);
 
 /* Each returns whether a new census would differ. */

@@ -12,7 +12,7 @@ enum { SMALLEST_MOMENT = 4096 };
 enum { TIME_DIVISOR = 100, ASSURED_OPTIMIZERS = 4 };
 #define FIRST_STEP_NS (500 * MILLISECOND_NS)
 
-/* Following the models' calls may take as much again, plus this. */
+/* Following the models' calls may take another hundredth of the job's time, plus this. */
 #define FOLLOWING_NS (500 * MILLISECOND_NS)
 
 static struct acquaintances optimizers;

@@ -17,11 +17,12 @@ struct calls {
 
 /* The job's time counts from here. */
 void survey_start(void);
-/* Takes a census if one is due. Fills in the place's whereabouts, and what the objects say of the
- * call. */
+/* Takes a census if one is due. Fills in which module and layer the place is in, and what Python's
+ * objects show about the current call of a model. */
 void survey_calls(const struct calls *calls, struct python_place *place,
                   struct call_sighting *sighting);
-/* Counts time that went only on following the models' calls. Returns whether more may. */
+/* Adds time that was spent only on following the models' calls. Returns whether the time budget
+ * allows following them further. */
 bool survey_can_follow_calls(uint64_t spent_ns);
 
 #endif

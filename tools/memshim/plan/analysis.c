@@ -72,7 +72,7 @@ static uint64_t largest_batch(const struct plan *plan, const struct job *job) {
     return batch;
 }
 
-/* The peak grows with the sequence, so the length can be found a bit at a time. */
+/* The peak grows with the sequence's length, so a binary search finds the longest that fits. */
 static void find_longest_context(struct plan *plan, const struct job *job) {
     struct job longer = *job;
     struct plan trial = *plan;

@@ -121,8 +121,8 @@ static bool set_flag(struct job *job, const struct flag *flag, const char *text)
            (text_say("%s %s is not valid; expected a size such as 24GiB", flag->name, text), false);
 }
 
-/* A checkpoint stays at its stored width unless a flag gives another, or its weights are trained.
- */
+/* A quantised checkpoint is counted at its stored width, unless a flag gives another width or the
+ * checkpoint's own weights are trained. */
 static void choose_storage(struct job *job) {
     bool is_trained = !job_has_lora(job) && !job->is_inference;
     if (job->storage.share > 0 && is_trained) {

@@ -11,7 +11,7 @@ enum { QUANTIZE_NONE, QUANTIZE_8_BITS, QUANTIZE_4_BITS };
 enum { TARGETS_QUERY_VALUE, TARGETS_ATTENTION, TARGETS_ALL, TARGET_SETS };
 enum { COUNT_PAPER, COUNT_DEEPSPEED };
 
-/* A choice that no flag made, and that the model's files may make. */
+/* Marks an option that no flag has set, so that the model's files may set it. */
 #define NOT_GIVEN UINT64_MAX
 
 /* Limits that keep every product of these sizes within 64 bits. */
@@ -91,7 +91,8 @@ void job_print_help(void);
 
 /* Replaces the count of parameters, and shrinks the layers if they would hold more than that. */
 void job_set_parameters(struct job *job, double parameters);
-/* The same for a count that is certain, which ends any guess. */
+/* Like job_set_parameters, for a count that is certain. The count is no longer marked
+ * as a guess. */
 void job_count_parameters(struct job *job, double parameters);
 __attribute__((format(printf, 2, 3))) void job_guess(struct job *job, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void job_note(struct job *job, const char *format, ...);

@@ -4,8 +4,8 @@
 
 #include "tools/memshim/report/reader.h"
 
-/* If the other ranks wait for one, its report gains the field "waited_for", a sentence that says
- * so. */
+/* If the other ranks wait for one rank, adds the field "waited_for" to that rank's report. The
+ * field holds a sentence that says so. */
 void ranks_mark_slowest(json_t *reports);
 
 #endif

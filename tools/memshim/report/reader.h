@@ -21,7 +21,7 @@ json_t *reader_at(const json_t *object, const char *path);
 double reader_number(const json_t *object, const char *path);
 /* Empty if it is unknown. */
 struct cell reader_text(const json_t *object, const char *path);
-/* Older reports do not say. */
+/* Older reports lack the field "finished", and count as finished. */
 static inline bool reader_is_unfinished(const json_t *report) {
     return json_is_false(reader_at(report, "finished"));
 }

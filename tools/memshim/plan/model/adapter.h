@@ -7,8 +7,9 @@
 
 /* Whether the folder or file is one of peft's. A folder that also holds a whole model is not. */
 bool adapter_is_at(const char *path);
-/* Fills in the job's adapter, and what the flags left out of its rank and targets. Unless `base` is
- * NULL, it gets the base that the adapter names. Says what is wrong, and returns false. */
+/* Fills in the job's adapter, and its rank and targets where no flag gave them. Unless `base` is
+ * NULL, it receives the base model that the adapter names. On failure, prints an error
+ * and returns false. */
 bool adapter_read(struct job *job, const char *path, struct path *base);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* `path` is a folder, a safetensors file, an index or a config. `tally` gets what the headers hold,
  * or zeros. A folder with nothing to count leaves the job without parameters, and is no error here.
- * Says what is wrong, and returns false. */
+ * On failure, prints an error and returns false. */
 bool checkpoint_read(struct job *job, const char *path, struct tally *tally);
 
 #endif

@@ -11,9 +11,9 @@ struct config {
     struct quantization quantization;
 };
 
-/* Fills in the sizes that the flags left out, the count of parameters and their storage. Unless it
- * `is_needed`, a config that is not a transformer's is passed over, and the job stays as it was.
- * Says what is wrong, and returns false. */
+/* Fills in the sizes that the flags left out, the count of parameters and their storage. Unless
+ * `is_needed` is set, a config that is not a transformer's is skipped, and the job is left
+ * unchanged. On failure, prints an error and returns false. */
 bool config_count(const struct config *config, struct job *job, bool is_needed);
 /* Whether the output head shares the embedding's weights. */
 bool config_is_tied(const struct config *config);

@@ -29,8 +29,8 @@ bool fields_flag(const json_t *config, const char *key, bool fallback);
 /* The language model's part of a config, which is all of it unless the model also reads images. */
 json_t *fields_of_text_model(json_t *whole);
 
-/* A size, which may be 0 only where the fallback is. For a bad one these return 1 and mark the
- * reader as failed, and the first failure is said. */
+/* These functions read a size, which may be 0 only if the fallback is 0. For an invalid size they
+ * return 1 and mark the reader as failed. Only the first failure is printed. */
 double fields_bounded(struct reader *reader, const char *keys, double fallback, double most);
 double fields_number(struct reader *reader, const char *keys, double fallback);
 

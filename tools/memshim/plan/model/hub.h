@@ -7,8 +7,8 @@
 
 enum hub_result {
     HUB_FOUND,
-    HUB_ABSENT, /* nothing has been said, since the caller may have other places to look */
-    HUB_FAILED, /* the cause has been said */
+    HUB_ABSENT, /* no error was printed, since the caller may have other places to look */
+    HUB_FAILED, /* an error has been printed */
 };
 
 /* `name` is a file, a folder, or OWNER/NAME[/SUBFOLDER] in the cache. A repository's folder in the

@@ -6,7 +6,7 @@
 
 #define PIPELINE_INDEX "model_index.json"
 
-/* Says what is wrong, and returns false. */
+/* On failure, prints an error and returns false. */
 bool pipeline_read(struct job *job, const char *folder);
 
 #endif

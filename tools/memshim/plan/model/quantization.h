@@ -30,8 +30,8 @@ struct quantization {
     struct patterns patterns; /* their values index the widths */
 };
 
-/* Reads the config's quantization_config, or else the file that some quantisers write beside it in
- * the folder. The config and the folder may be NULL. Says what is wrong, and returns false. */
+/* Reads the config's quantization_config, or else the file that some quantisers write beside the
+ * config. The config and the folder may be NULL. On failure, prints an error and returns false. */
 bool quantization_read(struct quantization *quantization, json_t *config, const char *folder);
 void quantization_free(struct quantization *quantization);
 

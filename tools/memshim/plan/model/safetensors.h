@@ -29,7 +29,7 @@ struct tensors {
     size_t count;
 };
 
-/* Says what is wrong, and returns false. */
+/* On failure, prints an error and returns false. */
 bool safetensors_add(struct tensors *tensors, const char *path);
 /* Orders them by name, which brings each module's tensors together even across files. */
 void safetensors_sort(struct tensors *tensors);

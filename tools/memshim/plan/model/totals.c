@@ -101,7 +101,7 @@ static void apply_both(struct job *job, const struct totals *totals, double valu
                  "%s nor the config. The config counts.",
                  claimed, text_size((uint64_t)totals->bytes).text);
     } else {
-        /* More bytes than that are usual, where some tensors are kept in 32 bits. */
+        /* Between 2 and 4 bytes a parameter is plausible, since some tensors may have 32 bits. */
         bool is_possible = totals->bytes > 2 * claimed && totals->bytes < 4 * claimed;
         job_set_parameters(job, is_possible ? claimed : totals->bytes / (value_bytes ?: 2));
         job_guess(job, "the index's total_parameters of %.0f and its total_size of %s disagree",

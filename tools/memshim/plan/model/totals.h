@@ -6,9 +6,10 @@
 #include "tools/memshim/plan/model/tally.h"
 #include "tools/memshim/plan/model/weights.h"
 
-/* Where the files are there, their headers count, and this notes what the index has wrong. */
+/* For a model whose safetensors files are present. Their headers give the count, and this function
+ * adds a note for each disagreement with the index. */
 void totals_check(struct job *job, const struct totals *totals, const struct tally *tally);
-/* Where they are not, this improves on what config_count put in the job, if anything. */
+/* For a model whose files are absent. Uses the totals to refine config_count's result, if any. */
 void totals_apply(struct job *job, const struct totals *totals, const struct config *config);
 
 #endif

@@ -18,7 +18,7 @@ struct weights {
 
 bool weights_is_file(const char *path);
 /* `file` is the safetensors file or the index that the user named in the folder, or NULL. A folder
- * without weights is no error. Says what is wrong, and returns false. */
+ * without weights is no error. On failure, prints an error and returns false. */
 bool weights_read(struct weights *weights, const char *folder, const char *file);
 
 #endif
