@@ -39,7 +39,8 @@ def test_each_hook_has_the_headers_signature_and_numbers(tmp_path):
         }
         template <class... A, class... B>
         constexpr bool same(ncclResult_t (*)(A...), int (*)(B...)) {
-            return ((sizeof(A) == sizeof(B) && std::is_pointer_v<A> == std::is_pointer_v<B>) && ...);
+            return ((sizeof(A) == sizeof(B) &&
+                     std::is_pointer_v<A> == std::is_pointer_v<B>) && ...);
         }
         """
         + "".join(f"static_assert(same({name}, shim::{name}));\n" for name in names)

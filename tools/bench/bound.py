@@ -75,8 +75,9 @@ class Card:
     duplex_share_to_host: float
 
     def seconds_for(self, held_bytes: Floats, exchanged_bytes: Floats) -> Floats:
-        """For the held bytes that exceed the limit, and all the exchanged ones. Each array has a row
-        for the way out and one for the way in. While both directions are busy, each is slower."""
+        """For the held bytes that exceed the limit, and all the exchanged ones. Each array has a
+        row for the way out and one for the way in. While both directions are busy, each is slower.
+        """
         excess = np.maximum(held_bytes - self.limit_bytes, 0) + exchanged_bytes
         shares = np.array([[self.duplex_share_to_host], [self.duplex_share_to_device]])
         both = (excess / shares).min(axis=0)
@@ -126,8 +127,8 @@ def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card
     last_use, last_write = np.zeros(len(sizes), int), np.zeros(len(sizes), int)
     born_slots = np.searchsorted(points, births, "right")
     launches, *exchanges = np.array(trace.exchanges, int).reshape(-1, 3).T
-    launch_slots = np.searchsorted(points, launches, "right")
-    due_slots = np.searchsorted(points, exchange_deadlines(trace), "right")
+    launch_slots = np.searchsorted(points, np.array(launches, int), "right")
+    due_slots = np.searchsorted(points, np.array(exchange_deadlines(trace), int), "right")
     best = np.zeros(len(points))
     for end in range(1, len(points)):
         last_use[tensors[slots == end]] = end

@@ -11,7 +11,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* The negative value makes the type signed, as NCCL's callers take it to be. */
 enum result {
+    NOT_A_RESULT = -1,
     SUCCESS,
     CUDA_FAILED,
     SYSTEM_ERROR,
