@@ -35,7 +35,7 @@ unsigned team_run(int count, const char *variables, void (*body)(void)) {
     for (int number = 0; number < COMMUNICATORS; number++) {
         CHECK(ncclGetUniqueId(&shared->ids[number]) == ncclSuccess);
     }
-    pid_t children[MOST_RANKS];
+    pid_t children[MOST_RANKS] = {0};
     ranks = count;
     FILE *said = tmpfile();
     CHECK(said != NULL);

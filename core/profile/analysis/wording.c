@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum { ROLES_NAMED = 4, HOLDERS_NAMED = 3 };
-/* Of RAM. A higher limit would leave the program and the system too little. */
+/* The host limit to suggest, in percent of RAM. More would leave the program and the system
+ * too little memory. */
 enum { ROOMY_PERCENT = 80 };
 
 __attribute__((format(printf, 2, 3))) static void append(struct sentence *sentence,
@@ -71,8 +72,9 @@ struct sentence wording_host_remedy(const struct run *run) {
                ROOMY_PERCENT);
     } else if (asked.kind == SIZE_PERCENT || run->shortage.spent == SPENT_BY_RANKS ||
                limit_bytes < asked.bytes) {
-        append(&sentence, "It already has most of the RAM that the machine or the cgroup allows, "
-                          "so it needs more RAM or must be made smaller");
+        append(&sentence,
+               "The job already has most of the RAM that the machine or the cgroup allows, "
+               "so it needs more RAM or must be made smaller");
     } else {
         uint64_t unit_bytes = limit_bytes >= GIB ? GIB : MIB;
         append(&sentence,

@@ -197,7 +197,7 @@ static unsigned find_traits(struct job *job, json_t *config, const json_t *whole
                    : TIED | BIASED | (fields_find(config, "n_positions") != NULL ? POSITIONS : 0);
     }
     if (fields_find(whole, "audio_config speech_config") != NULL) {
-        job_guess(job, "the model's part for sound is left out");
+        job_guess(job, "the model's audio encoder is left out");
     }
     json_t *defaults = json_loads(family->defaults ?: "{}", 0, NULL);
     json_object_update_missing(config, defaults);

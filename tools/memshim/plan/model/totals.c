@@ -64,7 +64,7 @@ static void apply_size(struct job *job, const struct totals *totals, double valu
             !bears_out(totals->bytes, known + head, CONFIG_ERROR) && !totals->is_file_size) {
             job_note(job,
                      "The index gives a total_size of %s, which does not suit the config's "
-                     "%.0f parameters. The config counts.",
+                     "%.0f parameters. The config's count is used.",
                      text_size((uint64_t)totals->bytes).text, known);
         }
         return;
@@ -98,10 +98,10 @@ static void apply_both(struct job *job, const struct totals *totals, double valu
     } else if (known > 0) {
         job_note(job,
                  "The index's total_parameters of %.0f agrees with neither its total_size of "
-                 "%s nor the config. The config counts.",
+                 "%s nor the config. The config's count is used.",
                  claimed, text_size((uint64_t)totals->bytes).text);
     } else {
-        /* More bytes than that are usual, where some tensors are kept in 32 bits. */
+        /* Between 2 and 4 bytes a parameter is plausible, since some tensors may have 32 bits. */
         bool is_possible = totals->bytes > 2 * claimed && totals->bytes < 4 * claimed;
         job_set_parameters(job, is_possible ? claimed : totals->bytes / (value_bytes ?: 2));
         job_guess(job, "the index's total_parameters of %.0f and its total_size of %s disagree",
@@ -137,7 +137,7 @@ static void apply_quantised(struct job *job, const struct totals *totals, double
     } else {
         job_note(job,
                  "The checkpoint's size is given as %s, but its config implies %s, so the "
-                 "index may be that of another checkpoint. The config counts.",
+                 "index may be that of another checkpoint. The config's count is used.",
                  text_size((uint64_t)totals->bytes).text,
                  text_size((uint64_t)(parameters * each)).text);
     }

@@ -208,6 +208,7 @@ CUresult launch_create_op(struct op **created, CUfunction function, struct shape
     TRY(module_load_function(function, context_current()));
     if (function->kind == FUNCTION_GEMM && strcmp(layout->name, SIMGPU_EXCHANGE_KERNEL) == 0) {
         const uint64_t *hidden = parameters != NULL ? parameters[0] : packed;
+        REQUIRE(hidden != NULL, CUDA_ERROR_INVALID_VALUE);
         return exchange_create_op(created, (const struct simgpu_exchange *)~*hidden);
     }
     struct kernel_op *op = op_create(&type, sizeof *op + layout->total_bytes);
