@@ -294,15 +294,20 @@ C_FILES = $(shell find core examples policies shim tests tools -name '*.[ch]' -o
 TIDY_FILES = $(filter-out %.h %/static_runtime.cu %/escaping.cu,$(C_FILES))
 LINTERS = $(CACHE)/lint/bin
 
-.PHONY: linters $(addprefix tidy/,$(TIDY_FILES))
+.PHONY: linters lint-workflow $(addprefix tidy/,$(TIDY_FILES))
 linters:
 	@scripts/setup.sh lint
 
 $(addprefix tidy/,$(TIDY_FILES)): tidy/%: linters
 	@clang-tidy-14 --quiet $* -- -x c $(LANGUAGE) -DMEMSHIM_CHECKED -fno-caret-diagnostics $(call flags_of,$*)
 
+# It waits for the other linters' set-up, since only one apt-get can run at a time.
+lint-workflow: linters
+	@scripts/setup.sh workflow
+	$(CACHE)/actionlint/bin/actionlint .github/workflows/*.yml
+
 # mypy reads PyTorch's types from the tests' environment.
-lint: $(addprefix tidy/,$(TIDY_FILES)) ## Run clang-format, clang-tidy, ruff and mypy
+lint: lint-workflow $(addprefix tidy/,$(TIDY_FILES)) ## Run clang-format, clang-tidy, ruff, mypy and actionlint
 	@scripts/setup.sh torch
 	@clang-format-14 --dry-run --Werror $(C_FILES)
 	$(LINTERS)/ruff format --check .

@@ -13,6 +13,7 @@
 #   setup.sh checks         that environment alone, which also builds and installs the wheel
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
+#   setup.sh workflow       actionlint, and the shellcheck that it calls
 #   setup.sh pip NAME PACKAGES [PYTHON]   a Python environment, with that version of Python if given
 #   setup.sh conda NAME PACKAGES          programs from conda-forge
 set -eu
@@ -25,6 +26,7 @@ GLIBC_PACKAGE="sysroot_linux-$(uname -m | sed 's/x86_64/64/')=2.28"
 DRIVER_PACKAGE="cuda-compat=13.2"
 CHECK_PACKAGES="pytest playwright"
 LINT_PACKAGES="ruff==0.17.8 mypy==2.5.0"
+WORKFLOW_PACKAGE="actionlint=1.7.12"
 
 missing=""
 
@@ -186,6 +188,11 @@ lint)
     install_missing
     python_environment lint "$LINT_PACKAGES"
     ;;
+workflow)
+    need_program shellcheck shellcheck
+    install_missing
+    conda_environment actionlint "$WORKFLOW_PACKAGE"
+    ;;
 pip)
     if [ -n "${4-}" ]; then
         conda_environment "python$4" "python=$4"
@@ -197,7 +204,7 @@ conda)
     conda_environment "$2" "$3"
     ;;
 *)
-    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, terminal, manual, checks, mutants, fuzz, lint, pip or conda"
+    say "unknown part '$1'; expected build, torch, frameworks, glibc, driver, page, terminal, manual, checks, mutants, fuzz, lint, workflow, pip or conda"
     exit 2
     ;;
 esac
