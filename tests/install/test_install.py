@@ -71,6 +71,9 @@ def assert_works(prefix, **variables):
     assert run(memshim, "--version", **variables) == f"memshim {version}\n"
     for command in ("run", "top", "report", "diff", "plan", "doctor", "path", "options"):
         assert run(memshim, command, "--help", **variables).startswith(f"usage: memshim {command}")
+    assert f"memshim {version}" in (prefix / "share/man/man1/memshim.1").read_text()
+    for completion in ("bash-completion/completions/memshim", "zsh/site-functions/_memshim"):
+        assert "--device-limit" in (prefix / "share" / completion).read_text()
 
 
 def test_make_install_and_uninstall(checkout, tmp_path):

@@ -4,10 +4,11 @@
 #
 #   command[1..commands]         the commands' names. The name "" stands for memshim itself
 #   summary[c], usage[c]         the line for command c in `memshim --help`, and its usage line
-#   about[c]                     its paragraphs, one on each line
+#   about[c]                     the text before its first flag
 #   operands[c]                  "command", "files" or "none"
 #   flag[c, 1..flags[c]]         its flags. For each flag f there are also:
 #     meaning[c, f]              what the help says of it
+#     after[c, f]                the text between this flag and the next, if there is any
 #     value[c, f]                the placeholder for its value, or "" for a switch
 #     choices[c, f]              the words that the value may be, with spaces between them
 #     takes_path[c, f]           whether the value may be a path
@@ -114,8 +115,10 @@ function read_help(c,    lines, count, i, f, line) {
             meaning[c, f] = meaning[c, f] line
         } else if (line ~ /^  /) {
             f = read_row(c, line)
+        } else if (line != "" && f == "") {
+            about[c] = about[c] (about[c] == "" ? "" : " ") line
         } else if (line != "") {
-            about[c] = about[c] (about[c] == "" ? "" : lines[i - 1] == "" ? "\n" : " ") line
+            after[c, f] = after[c, f] (after[c, f] == "" ? "" : " ") line
         }
     }
     read_usage(c)

@@ -32,14 +32,16 @@ function print_flags(c,    i, f, name) {
         print roff("`" f "`") (value[c, f] == "" ? "" : " \\fI" value[c, f] "\\fR")
         name = variable_set_by(c, f)
         print roff(name == "" ? meaning[c, f] : "`" name "`: " meaning[c, f])
+        if (after[c, f] != "") {
+            print ".PP"
+            print roff(after[c, f])
+        }
     }
 }
 
 function print_command(c) {
     print ".SS " c
-    print roff(toupper(substr(summary[c], 1, 1)) substr(summary[c], 2) ".")
-    print ".PP"
-    print replace(roff(about[c]), "\n", "\n.PP\n")
+    print roff(about[c] != "" ? about[c] : toupper(substr(summary[c], 1, 1)) substr(summary[c], 2) ".")
     print_flags(c)
 }
 

@@ -17,7 +17,7 @@ function action(c, f,    words) {
     if (!takes_path[c, f]) {
         return words == "" ? " " : words
     }
-    return words == "" ? "_files" : " _alternative \"values:value:" words "\" files:file:_files"
+    return words == "" ? "_files" : " _alternative \"values\\:value\\:" words "\" files\\:file\\:_files"
 }
 
 function print_flag(c, f, excludes) {
