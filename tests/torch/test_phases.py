@@ -92,5 +92,9 @@ def test_a_job_that_finished_no_step_has_none(simulate):
     limits = {"MEMSHIM_DEVICE_LIMIT": "512MiB", "MEMSHIM_HOST_LIMIT": "512MiB"}
     run = simulate(JOBS, "too_long", SIMGPU_DATA=0, **limits)
     steps = run.report(status=1)["steps"]
-    assert {key for key, value in steps.items() if value is not None} == {"note"}
+    assert {key for key, value in steps.items() if value is not None} == {
+        "note",
+        "run_seconds",
+        "run_speed",
+    }
     assert "steady step" not in run.stderr
