@@ -160,7 +160,8 @@ RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const ch
         (strncmp(name, "cublas", 6) == 0 || strncmp(name, "cudnn", 5) == 0)) {
         return route_library_name(handle, name, caller);
     }
-    if (name != NULL && (name[0] == 'n' || name[0] == 'p') && groups_is_nccl_name(name)) {
+    if (name != NULL && name[name[0] == 'p'] == 'n' && name[(name[0] == 'p') + 1] == 'c' &&
+        groups_is_nccl_name(name)) {
         return route_nccl_name(handle, name, caller);
     }
     if (name != NULL &&

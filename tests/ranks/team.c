@@ -1,6 +1,7 @@
 #include "tests/ranks/team.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -55,8 +56,11 @@ unsigned team_run(int count, const char *variables, void (*body)(void)) {
         is_surprise |= status != 0 && WTERMSIG(status) != SIGKILL;
         for (int i = 0; i < count; i++) {
             if (children[i] == ended) {
+                children[i] = 0;
                 __atomic_store_n(&shared->points[i], UINT_MAX, __ATOMIC_RELEASE);
                 failed |= (unsigned)(status != 0) << i;
+            } else if (is_surprise && children[i] != 0) {
+                kill(children[i], SIGKILL); /* or it might wait for the rank that has failed */
             }
         }
     }

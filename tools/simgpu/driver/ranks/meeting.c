@@ -9,8 +9,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* A peer whose clock has stood for this long in real time is taken to be outside the driver. */
-enum { STANDING_MS = 250 };
+/* A peer is taken to be waiting outside the driver if its clock gains less than STANDING_NS in
+ * STANDING_MS of real time. */
+enum { STANDING_MS = 250, STANDING_NS = 100000 };
 
 /* The calendar is a ring of short periods. Each holds its number and how much of it has been taken.
  */
@@ -192,7 +193,7 @@ bool meeting_peer_lags(struct simgpu_meeting *meeting, int peer) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
     uint64_t clock_ns = load(&meeting->shared->seats[peer].clock_ns);
-    if (clock_ns != meeting->seen_ns[peer] || meeting->seen_at_ms[peer] == 0) {
+    if (clock_ns >= meeting->seen_ns[peer] + STANDING_NS || meeting->seen_at_ms[peer] == 0) {
         meeting->seen_ns[peer] = clock_ns;
         meeting->seen_at_ms[peer] = now_ms;
     }

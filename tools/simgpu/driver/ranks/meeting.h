@@ -21,7 +21,7 @@ struct simgpu_meeting {
     char *path;
     uint64_t rounds; /* of simgpu_meeting_post */
     bool is_aborted;
-    /* Each peer's clock when it was last seen to change, and the real time then. */
+    /* Each peer's clock when it was last seen to move on, and the real time then. */
     uint64_t seen_ns[SIMGPU_MOST_RANKS], seen_at_ms[SIMGPU_MOST_RANKS];
 };
 
