@@ -1,5 +1,5 @@
-/* A digest of one piece of a page, as the GPU computes it (shim/cuda/digest_kernel.h). Two pieces
- * with the same digest are taken to have the same bytes. */
+/* A digest of one piece of a page, as the GPU computes it (shim/cuda/kernels/digest_kernel.h). Two
+ * pieces with the same digest are taken to have the same bytes. */
 #ifndef MEMSHIM_CORE_DIGEST_H
 #define MEMSHIM_CORE_DIGEST_H
 

@@ -51,7 +51,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 # time; other compilers need a plugin that may be missing. The code that handles addresses is left
 # out, since inlined it would leave more of them on the stack, in the gaps of PyTorch's next parameters.
 LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto))
-LAUNCH_PATH = $(addprefix shim/,process/lock process/process cuda/submission cuda/streams cuda/contexts profiler/profiler profiler/record profiler/step_marks profiler/phase_marks) \
+LAUNCH_PATH = $(addprefix shim/,process/lock process/process cuda/submit/submission cuda/context/streams cuda/context/contexts profiler/profiler profiler/record profiler/step_marks profiler/phase_marks) \
     $(addprefix core/,steps profile/allocations/profile pager/captures pager/track/timeline pager/track/tracker pager/track/history)
 $(LAUNCH_PATH:%=$(BUILD)/obj/%.o): OPTIMIZE = $(LINK_TIME)
 
@@ -125,7 +125,7 @@ LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
 $(PLAIN_DRIVER): $(call objects,tools/simgpu/driver)
 	@$(LINK_SHARED) -Wl,-soname,libcuda.so.1 $(call libraries,zstd lz4) -lm -ldl
 
-$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/frame_kind.o cuda/copy_kernel.o cuda/digest_kernel.o lookup/driver.o lookup/links.o process/host.o process/hidden_child.o $(patsubst %,cuda/probe/%.o,probe trials child kept access digests)) $(BUILD)/obj/core/checks.o $(PLAIN_DRIVER)
+$(BUILD)/doctor/probe: $(call objects,tools/doctor) $(addprefix $(BUILD)/obj/shim/,cuda/kernels/copy_kernel.o cuda/kernels/digest_kernel.o lookup/driver.o lookup/links.o process/host.o process/hidden_child.o $(patsubst %,cuda/probe/%.o,frame_kind probe trials child kept access digests)) $(BUILD)/obj/core/checks.o $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(LINK) $(LINK_DRIVER) -ldl
 

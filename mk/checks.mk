@@ -68,7 +68,7 @@ $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/swe
 $(BUILD)/tests/sweep: $(BUILD)/obj/tests/sweep/main.o $(SUPPORT) $(BUILD)/tests/counting/libmemshim.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN/counting' $(FIND_LIBRARIES) -L$(@D)/counting -lmemshim $(LINK_DRIVER) -ldl
 
-UNIT_OBJECTS = $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/tables.o frameworks/structs.o)
+UNIT_OBJECTS = $(call objects,tests/unit core policies) $(addprefix $(BUILD)/obj/shim/,process/host.o frameworks/kernels/tables.o frameworks/kernels/structs.o)
 
 $(BUILD)/tests/unit: $(UNIT_OBJECTS)
 	@mkdir -p $(@D)

@@ -1,9 +1,9 @@
 /* Hooks that allocate and free device memory. */
-#include "shim/cuda/memory.h"
-#include "shim/cuda/submission.h"
-#include "shim/cuda/unmanaged.h"
-#include "shim/cuda/waiting.h"
-#include "shim/frameworks/torch_cache.h"
+#include "shim/cuda/memory/memory.h"
+#include "shim/cuda/memory/unmanaged.h"
+#include "shim/cuda/submit/submission.h"
+#include "shim/cuda/submit/waiting.h"
+#include "shim/frameworks/torch/cache.h"
 #include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 

@@ -1,8 +1,8 @@
 /* Hooks on the start of contexts, on their end and that of streams, and on peer access. */
-#include "shim/cuda/ending.h"
-#include "shim/cuda/streams.h"
-#include "shim/cuda/thread.h"
-#include "shim/frameworks/kernels.h"
+#include "shim/cuda/context/streams.h"
+#include "shim/cuda/context/thread.h"
+#include "shim/frameworks/kernels/kernels.h"
+#include "shim/hooks/ending.h"
 #include "shim/hooks/ipc.h"
 
 /* The calls on a primary context take turns, so that this count is the driver's. */

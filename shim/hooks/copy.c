@@ -1,7 +1,7 @@
 /* Hooks on copies and memsets, each restated as a transfer. */
-#include "shim/cuda/transfer.h"
-#include "shim/frameworks/torch_cache.h"
-#include "shim/frameworks/uploads.h"
+#include "shim/cuda/copy/transfer.h"
+#include "shim/frameworks/kernels/uploads.h"
+#include "shim/frameworks/torch/cache.h"
 #include "shim/hooks/imports.h"
 #include "shim/hooks/sharing.h"
 

@@ -3,7 +3,7 @@
  * glibc resolves RTLD_NEXT, RTLD_DEFAULT and a library's search path from the caller's return
  * address. So each exported function is a few instructions that ask a C function for a route, and
  * then jump, rather than call, to the real one. */
-#include "shim/frameworks/libraries.h"
+#include "shim/frameworks/calls/libraries.h"
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/hooks/imports.h"
 #include "shim/hooks/nvml.h"

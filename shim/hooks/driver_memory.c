@@ -1,6 +1,6 @@
 /* Hooks on calls that need device memory or pinned memory from the driver. If such a call runs out,
  * the pager gives some of its own back, and the call is made again. */
-#include "shim/cuda/unmanaged.h"
+#include "shim/cuda/memory/unmanaged.h"
 
 #define RETRIED(symbol, parameters, arguments)                 \
     CUresult symbol parameters {                               \

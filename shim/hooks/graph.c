@@ -1,8 +1,8 @@
 /* Hooks on stream capture (rule 4), and on replay. */
-#include "shim/cuda/replay.h"
-#include "shim/cuda/submission.h"
-#include "shim/cuda/unmanaged.h"
-#include "shim/frameworks/torch_cache.h"
+#include "shim/cuda/context/replay.h"
+#include "shim/cuda/memory/unmanaged.h"
+#include "shim/cuda/submit/submission.h"
+#include "shim/frameworks/torch/cache.h"
 #include "shim/profiler/profiler.h"
 
 /* Takes the stream's record, if memory is managed. */

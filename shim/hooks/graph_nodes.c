@@ -1,6 +1,6 @@
 /* Hooks on building and editing graphs by hand (rule 7). */
-#include "shim/cuda/memory.h"
-#include "shim/cuda/unmanaged.h"
+#include "shim/cuda/memory/memory.h"
+#include "shim/cuda/memory/unmanaged.h"
 #include "shim/hooks/sharing.h"
 
 static CUresult keep_freed_bytes(void) {

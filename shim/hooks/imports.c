@@ -1,7 +1,7 @@
 #include "shim/hooks/imports.h"
 
 #include "shim/frameworks/nccl/groups.h"
-#include "shim/frameworks/torch_cache.h"
+#include "shim/frameworks/torch/cache.h"
 #include "shim/hooks/wrappers.h"
 #include "shim/lookup/links.h"
 #include "shim/profiler/profiler.h"

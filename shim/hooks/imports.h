@@ -12,7 +12,7 @@
 #ifndef MEMSHIM_SHIM_HOOKS_IMPORTS_H
 #define MEMSHIM_SHIM_HOOKS_IMPORTS_H
 
-#include "shim/cuda/thread.h"
+#include "shim/cuda/context/thread.h"
 
 /* Looks through the libraries loaded since the last call. Call it without the lock. */
 void imports_check(void);

@@ -1,8 +1,8 @@
 /* Hooks on legacy IPC. Handles to memory that the pager does not manage are the driver's own. */
 #include "shim/hooks/ipc.h"
-#include "shim/cuda/backend.h"
-#include "shim/cuda/devices.h"
-#include "shim/cuda/export.h"
+#include "shim/cuda/context/backend.h"
+#include "shim/cuda/device/devices.h"
+#include "shim/cuda/ipc/export.h"
 #include "shim/hooks/sharing.h"
 
 #include <stdlib.h>

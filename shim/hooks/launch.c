@@ -1,12 +1,12 @@
 /* Hooks on kernel launches. */
-#include "shim/cuda/submission.h"
-#include "shim/cuda/unmanaged.h"
-#include "shim/frameworks/batch.h"
-#include "shim/frameworks/kernels.h"
-#include "shim/frameworks/library_call.h"
+#include "shim/cuda/memory/unmanaged.h"
+#include "shim/cuda/submit/submission.h"
+#include "shim/frameworks/calls/library_call.h"
+#include "shim/frameworks/kernels/batch.h"
+#include "shim/frameworks/kernels/kernels.h"
+#include "shim/frameworks/kernels/uploads.h"
 #include "shim/frameworks/nccl/groups.h"
-#include "shim/frameworks/torch_cache.h"
-#include "shim/frameworks/uploads.h"
+#include "shim/frameworks/torch/cache.h"
 #include "shim/hooks/imports.h"
 
 /* A new kernel may come from a new library. Inside a library call, its code does not matter. */

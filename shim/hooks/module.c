@@ -1,8 +1,8 @@
 /* Hooks on loading and unloading code, for which the driver may need memory that the pager holds.
  */
-#include "shim/cuda/unmanaged.h"
-#include "shim/frameworks/kernels.h"
-#include "shim/frameworks/modules.h"
+#include "shim/cuda/memory/unmanaged.h"
+#include "shim/frameworks/kernels/kernels.h"
+#include "shim/frameworks/kernels/modules.h"
 
 #define THEN(call, note)                                \
     ({                                                  \

@@ -1,6 +1,6 @@
 #include "shim/hooks/nvml.h"
 
-#include "shim/cuda/limits.h"
+#include "shim/cuda/context/limits.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Hooks on stream-ordered pools. The driver's pool stays empty; its figures get ours added. */
-#include "shim/cuda/contexts.h"
-#include "shim/cuda/pools.h"
+#include "shim/cuda/context/contexts.h"
+#include "shim/cuda/device/pools.h"
 
 /* NULL unless the pager serves it. Needs the lock. */
 static struct pool *served_pool(CUmemoryPool handle) {

@@ -1,8 +1,8 @@
 /* Hooks that answer questions about memory as the driver would for cuMemAlloc memory. */
-#include "shim/cuda/contexts.h"
-#include "shim/cuda/limits.h"
-#include "shim/cuda/pools.h"
-#include "shim/frameworks/cudnn_workspace.h"
+#include "shim/cuda/context/contexts.h"
+#include "shim/cuda/context/limits.h"
+#include "shim/cuda/device/pools.h"
+#include "shim/frameworks/cudnn/workspace.h"
 #include "shim/hooks/sharing.h"
 
 /* Far from the numbers that the driver gives its own buffers. */

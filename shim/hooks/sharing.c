@@ -2,8 +2,8 @@
  * then locked on the device. */
 #include "shim/hooks/sharing.h"
 #include "core/text.h"
-#include "shim/cuda/handles.h"
-#include "shim/cuda/segments.h"
+#include "shim/cuda/memory/handles.h"
+#include "shim/cuda/memory/segments.h"
 #include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 

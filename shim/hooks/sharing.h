@@ -12,7 +12,8 @@ bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t add
 
 /* Rule 5, for so many bytes or with 0 for the buffer. `ours` says whether the pager has them. */
 CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours);
-/* Keeps a whole allocation on the device for its importers (shim/cuda/loans.h). Takes the lock. */
+/* Keeps a whole allocation on the device for its importers (shim/cuda/ipc/loans.h). Takes the lock.
+ */
 CUresult sharing_lend(const struct allocation_facts *allocation);
 
 #endif

@@ -1,7 +1,7 @@
 /* The hook on cuInit, with which a run begins. */
-#include "shim/cuda/host_frames.h"
+#include "shim/cuda/device/host_frames.h"
 #include "shim/cuda/probe/probe.h"
-#include "shim/frameworks/settings.h"
+#include "shim/frameworks/kernels/settings.h"
 #include "shim/hooks/imports.h"
 #include "shim/process/ledger.h"
 #include "shim/profiler/profiler.h"

@@ -1,5 +1,5 @@
 /* Hooks on work that may wait for the outside world, or whose footprint is not worth taking. */
-#include "shim/cuda/submission.h"
+#include "shim/cuda/submit/submission.h"
 
 #define UNBOUNDED_HOOKS(symbol, parameters, arguments) \
     HOOK_TWINS(symbol, _ptsz, parameters,              \

@@ -2,8 +2,8 @@
  * than any call of the driver, cuBLAS or cuDNN takes. On both supported ABIs the surplus is
  * harmless. */
 #include "shim/hooks/unknown.h"
-#include "shim/cuda/submission.h"
-#include "shim/frameworks/libraries.h"
+#include "shim/cuda/submit/submission.h"
+#include "shim/frameworks/calls/libraries.h"
 
 #define EIGHT(X, type, group)                                                                      \
     X(type, group##0), X(type, group##1), X(type, group##2), X(type, group##3), X(type, group##4), \

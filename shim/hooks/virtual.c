@@ -1,11 +1,11 @@
 /* Hooks on the program's own virtual memory calls. Those of PyTorch's expandable allocator are
  * served by the pager; all others are passed through and counted. */
-#include "shim/cuda/handles.h"
-#include "shim/cuda/keeper.h"
-#include "shim/cuda/limits.h"
-#include "shim/cuda/segments.h"
-#include "shim/cuda/unmanaged.h"
-#include "shim/frameworks/torch_cache.h"
+#include "shim/cuda/context/limits.h"
+#include "shim/cuda/memory/decay_thread.h"
+#include "shim/cuda/memory/handles.h"
+#include "shim/cuda/memory/segments.h"
+#include "shim/cuda/memory/unmanaged.h"
+#include "shim/frameworks/torch/cache.h"
 #include "shim/profiler/jax.h"
 #include "shim/profiler/profiler.h"
 

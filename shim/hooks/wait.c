@@ -1,6 +1,6 @@
 /* Hooks on the program's waits and polls, which is when pages move while it is not launching. */
-#include "shim/cuda/submission.h"
-#include "shim/cuda/waiting.h"
+#include "shim/cuda/submit/submission.h"
+#include "shim/cuda/submit/waiting.h"
 
 HOOK_TWINS(cuStreamSynchronize, _ptsz, (CUstream stream),
            (waiting_drive_until_stream(stream_or_default(stream, per_thread)),

@@ -23,21 +23,21 @@ LIFETIMES = "core/pager/track/lifetimes.c"
 WAITING = "core/pager/migrate/waiting.c"
 PREFETCH = "core/pager/migrate/prefetch.c"
 PINS = "core/pager/migrate/pins.c"
-STREAMS = "shim/cuda/streams.c"
+STREAMS = "shim/cuda/context/streams.c"
 REVIVAL = "core/pager/track/revival.c"
 CACHE = "core/pager/memory/cache.c"
-TORCH_CACHE = "shim/frameworks/torch_cache.c"
-CUDNN = "shim/frameworks/cudnn.c"
-LIMITS = "shim/cuda/limits.c"
+TORCH_CACHE = "shim/frameworks/torch/cache.c"
+CUDNN = "shim/frameworks/cudnn/cudnn.c"
+LIMITS = "shim/cuda/context/limits.c"
 IMPORTS = "shim/hooks/imports.c"
 DECAY = "core/pager/migrate/decay.c"
-LOANS = "shim/cuda/loans.c"
+LOANS = "shim/cuda/ipc/loans.c"
 STAGES = "core/pager/migrate/stages.c"
 CLEANLINESS = "core/pager/track/cleanliness.c"
 TIMELINE = "core/pager/track/timeline.c"
 GROUPS = "shim/frameworks/nccl/groups.c"
 COLLECTIVES = "shim/frameworks/nccl/collectives.c"
-DIGEST = "shim/cuda/digest_kernel.c"
+DIGEST = "shim/cuda/kernels/digest_kernel.c"
 
 GUARDS = [
     Mutant(
@@ -64,7 +64,7 @@ GUARDS = [
     Mutant(
         "an-unmapped-handle-keeps-its-claim",
         "ranks",
-        "shim/cuda/host_frames.c",
+        "shim/cuda/device/host_frames.c",
         "+ unmapped_bytes,",
         ",",
     ),
@@ -114,21 +114,21 @@ GUARDS = [
     Mutant(
         "an-rnn-holds-its-weights-gradients",
         "cudnn_older",
-        "shim/frameworks/cudnn_rnn.c",
+        "shim/frameworks/cudnn/rnn.c",
         "library_call_add(&call, dweights, weights_bytes, USES);",
         "",
     ),
     Mutant(
         "an-rnn-holds-its-dropout-states",
         "cudnn_older",
-        "shim/frameworks/cudnn_rnn.c",
+        "shim/frameworks/cudnn/rnn.c",
         "library_call_add(call, states, 0, USES);",
         "",
     ),
     Mutant(
         "batch-norm-holds-its-statistics",
         "cudnn_older",
-        "shim/frameworks/cudnn_batch_norm.c",
+        "shim/frameworks/cudnn/batch_norm.c",
         "x, y, scale, bias, mean, variance);",
         "x, y, scale, bias);",
     ),
@@ -142,7 +142,7 @@ GUARDS = [
     Mutant(
         "only-the-allocator-is-promised-a-workspace",
         "cudnn_workspace",
-        "shim/frameworks/cudnn_workspace.c",
+        "shim/frameworks/cudnn/workspace.c",
         "&& torch_cache_is_on_stack()",
         "",
     ),
@@ -163,28 +163,28 @@ GUARDS = [
     Mutant(
         "engines-that-would-spill-come-last",
         "cudnn_workspace",
-        "shim/frameworks/cudnn_workspace.c",
+        "shim/frameworks/cudnn/workspace.c",
         "!exceeds(configs[i], room_bytes)",
         "true",
     ),
     Mutant(
         "an-index-claims-its-reach",
         "libraries",
-        "shim/frameworks/kernels.c",
+        "shim/frameworks/kernels/kernels.c",
         "footprint->bytes_after = kernel->index_bytes",
         "0",
     ),
     Mutant(
         "blackwell-reads-past-operands",
         "libraries",
-        "shim/frameworks/library_call.c",
+        "shim/frameworks/calls/library_call.c",
         "? OVERREAD_BYTES : 0",
         "? 0 : 0",
     ),
     Mutant(
         "calls-reach-their-own-version",
         "libraries",
-        "shim/frameworks/libraries.c",
+        "shim/frameworks/calls/libraries.c",
         "scope_for(library, symbol, caller);",
         "NO_SCOPE;",
     ),
@@ -382,14 +382,14 @@ GUARDS = [
     Mutant(
         "copies-stay-in-bounds",
         "budgets",
-        "shim/cuda/transfer.c",
+        "shim/cuda/copy/transfer.c",
         "if (!is_in_bounds(&transfer))",
         "if (false)",
     ),
     Mutant(
         "copies-of-host-pages-take-a-detour",
         "transfers",
-        "shim/cuda/detour.c",
+        "shim/cuda/copy/staged_copy.c",
         "return is_needed &&",
         "return false &&",
     ),
@@ -421,7 +421,7 @@ GUARDS = [
     Mutant(
         "a-pool-that-keeps-memory-keeps-the-grace",
         "lifetimes",
-        "shim/cuda/waiting.c",
+        "shim/cuda/submit/waiting.c",
         "!pools_keep_memory()",
         "true",
     ),
@@ -436,7 +436,7 @@ GUARDS = [
     Mutant(
         "a-late-drop-is-abandoned",
         "torch_cache",
-        "shim/frameworks/torch_flush.c",
+        "shim/frameworks/torch/flush.c",
         "&request->is_abandoned, true,",
         "&request->is_abandoned, false,",
     ),
@@ -472,7 +472,7 @@ GUARDS = [
     Mutant(
         "set-access-is-retried",
         "harm",
-        "shim/cuda/frame_kind.c",
+        "shim/cuda/probe/frame_kind.c",
         "retries < MOST_RETRIES",
         "false",
     ),
@@ -536,14 +536,14 @@ GUARDS = [
     Mutant(
         "mappings-keep-memory-counted",
         "passed_through",
-        "shim/cuda/handles.c",
+        "shim/cuda/memory/handles.c",
         "memory->references + memory->mappings == 0",
         "memory->references == 0",
     ),
     Mutant(
         "the-ipc-thread-outlives-a-shortage",
         "ipc_server",
-        "shim/cuda/export.c",
+        "shim/cuda/ipc/export.c",
         "return errno != EBADF &&",
         "return errno != EMFILE &&",
     ),
@@ -575,7 +575,7 @@ MECHANISMS = [
     Mutant(
         "moves-during-a-pageable-copy",
         "speed",
-        "shim/cuda/transfer.c",
+        "shim/cuda/copy/transfer.c",
         "thread.is_under_pressure && writes_pageable(first)",
         "false",
     ),
@@ -632,7 +632,7 @@ MECHANISMS = [
     Mutant(
         "moves-go-on-while-the-program-waits",
         "speed",
-        "shim/cuda/waiting.c",
+        "shim/cuda/submit/waiting.c",
         "pager_drive_unlocking(process.pager, is_pending, thing);",
         "",
     ),
@@ -650,7 +650,7 @@ MECHANISMS = [
         "DEVICE_DELAY_S = 4",
         "DEVICE_DELAY_S = 400",
     ),
-    Mutant("reading-out-does-not-fetch", "speed", "shim/cuda/transfer.c", ": COPIES_OUT", ": USES"),
+    Mutant("reading-out-does-not-fetch", "speed", "shim/cuda/copy/transfer.c", ": COPIES_OUT", ": USES"),
     Mutant(
         "a-replay-fetches",
         "graphs",
@@ -694,7 +694,7 @@ MECHANISMS = [
         "return 0;",
     ),
     Mutant(
-        "pinned-memory-goes-in-time", "host_memory", "shim/cuda/memory.c", "keeper_start();", ""
+        "pinned-memory-goes-in-time", "host_memory", "shim/cuda/memory/memory.c", "keeper_start();", ""
     ),
     Mutant(
         "stale-pages-are-unpinned",

@@ -12,9 +12,9 @@ Test(structure, includes_go_one_way) {
 
 Test(structure, an_include_that_goes_the_wrong_way_is_named) {
     static const char *const wrong[][2] = {
-        {"shim/cuda", "shim/frameworks/kernels.h"},
+        {"shim/cuda", "shim/frameworks/kernels/kernels.h"},
         {"shim/lookup", "shim/hooks/wrappers.h"},
-        {"shim/profiler", "shim/cuda/thread.h"},
+        {"shim/profiler", "shim/cuda/context/thread.h"},
         {"shim/hooks", "core/pager/state.h"},
         {"shim/cuda", "shim/profiler/record.h"},
         {"core/pager", "core/profile/allocations/profile.h"},

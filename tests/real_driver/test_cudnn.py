@@ -53,7 +53,7 @@ def headers():
 
 @pytest.mark.parametrize(
     ("path", "least"),
-    [("shim/frameworks/cudnn_api.h", 13), ("tools/simgpu/runtime/dnn/api.h", 100)],
+    [("shim/frameworks/cudnn/api.h", 13), ("tools/simgpu/runtime/dnn/api.h", 100)],
 )
 def test_the_numbers_are_those_of_the_headers(path, least):
     numbers = dict(re.findall(r"(CUDNN_\w+) = (\d+)", (ROOT / path).read_text()))
@@ -78,7 +78,7 @@ def signatures(text, before):
 
 
 @pytest.mark.parametrize(
-    ("paths", "least"), [("shim/frameworks/cudnn_api.h", 15), ("tools/simgpu/runtime/dnn/*.c", 40)]
+    ("paths", "least"), [("shim/frameworks/cudnn/api.h", 15), ("tools/simgpu/runtime/dnn/*.c", 40)]
 )
 def test_the_signatures_are_those_of_the_headers(paths, least):
     ours = signatures("".join(path.read_text() for path in ROOT.glob(paths)), "int")

@@ -3,7 +3,7 @@
 #ifndef MEMSHIM_TESTS_SCENARIOS_CUDNN_H
 #define MEMSHIM_TESTS_SCENARIOS_CUDNN_H
 
-#include "shim/frameworks/cudnn_api.h"
+#include "shim/frameworks/cudnn/api.h"
 #include "tests/scenarios/scenario.h"
 
 #define DNN_OK(call) cr_assert_eq(call, CUDNN_STATUS_SUCCESS)

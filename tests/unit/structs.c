@@ -1,5 +1,5 @@
 /* PyTorch's parameter structs, laid out here as its headers have them. */
-#include "shim/frameworks/structs.h"
+#include "shim/frameworks/kernels/structs.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

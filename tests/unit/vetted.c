@@ -1,6 +1,6 @@
 #include "core/kernels/vetted.h"
 #include "core/kernels/names.h"
-#include "shim/frameworks/tables.h"
+#include "shim/frameworks/kernels/tables.h"
 #include "tests/support/kernels.h"
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
 #include "tools/doctor/probe.h"
-#include "shim/cuda/copy_kernel.h"
+#include "shim/cuda/kernels/copy_kernel.h"
 #include "shim/cuda/probe/probe.h"
 
 #include <dlfcn.h>

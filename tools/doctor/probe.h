@@ -4,7 +4,7 @@
 #define MEMSHIM_DOCTOR_PROBE_H
 
 #include "core/gpu.h"
-#include "shim/cuda/frame_kind.h"
+#include "shim/cuda/probe/frame_kind.h"
 #include "tools/doctor/kernels.h"
 #include "tools/doctor/protocol.h"
 

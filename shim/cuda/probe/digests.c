@@ -1,5 +1,5 @@
 #include "shim/cuda/probe/digests.h"
-#include "shim/cuda/digest_kernel.h"
+#include "shim/cuda/kernels/digest_kernel.h"
 
 enum { PIECES = 2, PIECE_WORDS = DIGEST_PIECE_BYTES / 4 };
 

@@ -1,6 +1,6 @@
 /* The probe's child. The library is also a program, so that it needs no other file to find. The
  * child ends after its trials, and so frees nothing. */
-#include "shim/cuda/copy_kernel.h"
+#include "shim/cuda/kernels/copy_kernel.h"
 #include "shim/cuda/probe/access.h"
 #include "shim/cuda/probe/digests.h"
 #include "shim/cuda/probe/overlap.h"

@@ -1,5 +1,5 @@
 #include "shim/cuda/probe/overlap.h"
-#include "shim/cuda/copy_kernel.h"
+#include "shim/cuda/kernels/copy_kernel.h"
 
 #include <pthread.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_OVERLAP_H
 #define MEMSHIM_SHIM_CUDA_PROBE_OVERLAP_H
 
-#include "shim/cuda/frame_kind.h"
+#include "shim/cuda/probe/frame_kind.h"
 
 /* Creates, maps, unmaps and releases a device frame and a host frame beside a kernel that waits for
  * the host. Returns CUDA_ERROR_TIMEOUT if one of those calls waited for the kernel. */

@@ -1,5 +1,5 @@
 #include "shim/cuda/probe/pace.h"
-#include "shim/cuda/copy_kernel.h"
+#include "shim/cuda/kernels/copy_kernel.h"
 
 #include <float.h>
 

@@ -2,7 +2,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_PACE_H
 #define MEMSHIM_SHIM_CUDA_PROBE_PACE_H
 
-#include "shim/cuda/frame_kind.h"
+#include "shim/cuda/probe/frame_kind.h"
 
 /* The KiB that PCIe copies while a frame from this place is remapped, or 0 on any failure. The
  * host's page is mapped, and has this size. */

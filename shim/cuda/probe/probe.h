@@ -5,7 +5,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_PROBE_H
 #define MEMSHIM_SHIM_CUDA_PROBE_PROBE_H
 
-#include "shim/cuda/frame_kind.h"
+#include "shim/cuda/probe/frame_kind.h"
 
 struct probe_verdict {
     struct frame_kind frames; /* with no host places if pages cannot move at all */

@@ -4,7 +4,7 @@
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_TRIALS_H
 #define MEMSHIM_SHIM_CUDA_PROBE_TRIALS_H
 
-#include "shim/cuda/frame_kind.h"
+#include "shim/cuda/probe/frame_kind.h"
 
 /* A device frame has optional flags to drop, and a host frame the CPU's access. */
 enum {

@@ -1,5 +1,5 @@
 #include "shim/frameworks/nccl/groups.h"
-#include "shim/cuda/devices.h"
+#include "shim/cuda/device/devices.h"
 #include "shim/frameworks/nccl/api.h"
 
 #include <utlist.h>

@@ -14,7 +14,7 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_NCCL_GROUPS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_NCCL_GROUPS_H
 
-#include "shim/cuda/submission.h"
+#include "shim/cuda/submit/submission.h"
 
 /* One collective, send or receive. A range that this rank does not use is empty. */
 struct nccl_call {

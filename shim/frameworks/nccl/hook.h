@@ -2,7 +2,7 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_NCCL_HOOK_H
 #define MEMSHIM_SHIM_FRAMEWORKS_NCCL_HOOK_H
 
-#include "shim/frameworks/libraries.h"
+#include "shim/frameworks/calls/libraries.h"
 #include "shim/frameworks/nccl/api.h"
 
 #define ENTER_NCCL() ENTER_LIBRARY("libnccl")

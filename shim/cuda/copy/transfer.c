@@ -1,0 +1,128 @@
+#include "shim/cuda/copy/transfer.h"
+#include "shim/cuda/submit/waiting.h"
+
+enum { SIGNATURE_BASE = 0x7c0 };
+
+struct transfer transfer_itself(const void *source, size_t index) {
+    return ((const struct transfer *)source)[index];
+}
+
+static void add_footprint(const struct transfer *transfer, size_t index) {
+    for (enum side side = 0; side < SIDES; side++) {
+        uint64_t start = 0;
+        uint64_t end = 0;
+        box_extent(transfer, side, &start, &end);
+        struct use use = side == SIDE_WRITTEN                                ? OVERWRITES
+                         : transfer->box.dstMemoryType != CU_MEMORYTYPE_HOST ? USES
+                                                                             : COPIES_OUT;
+        if (end != start) {
+            footprint_add(&thread.footprint,
+                          (struct touch){start, end - start, .slot = (uint16_t)(2 * index + side),
+                                         .use = use});
+        }
+    }
+}
+
+/* A copy past the end of an allocation would reach its neighbour, where the driver's own
+ * allocations would have refused it. */
+static bool is_in_bounds(const struct transfer *transfer) {
+    for (enum side side = 0; side < SIDES; side++) {
+        uint64_t start = 0;
+        uint64_t end = 0;
+        box_extent(transfer, side, &start, &end);
+        struct allocation_facts allocation;
+        if (end == start || pager_device_at(process.pager, start) == NO_DEVICE) {
+            continue;
+        }
+        bool is_inside = pager_find_allocation(process.pager, start, &allocation)
+                             ? end <= allocation.start + allocation.size_bytes
+                             : pager_is_in_grace(process.pager, start, end);
+        if (end < start || !is_inside) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_managed(uint64_t address) {
+    process_lock();
+    bool is_ours = process_is_managing() && pager_device_at(process.pager, address) != NO_DEVICE;
+    process_unlock();
+    return is_ours;
+}
+
+/* The driver knows nothing of pageable memory, and gives it the type 0. It does the same for one of
+ * memshim's pages that is not mapped at present. */
+static bool writes_pageable(const struct transfer *transfer) {
+    CUmemorytype given = box_type(transfer, SIDE_WRITTEN);
+    if (given != CU_MEMORYTYPE_HOST && given != CU_MEMORYTYPE_UNIFIED) {
+        return false;
+    }
+    uint64_t start = 0;
+    uint64_t end = 0;
+    box_extent(transfer, SIDE_WRITTEN, &start, &end);
+    unsigned type = 0;
+    return end > start &&
+           REAL(cuPointerGetAttributes)(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+                                        (void *[]){&type}, start) == CUDA_SUCCESS &&
+           type == 0 && !is_managed(start);
+}
+
+/* Whether the driver will make this thread wait for the stream's earlier work. Even an asynchronous
+ * copy does if its target is pageable, as in PyTorch's `tensor.cpu()`. */
+static bool waits_for_stream(const struct transfer_call *call, const struct transfer *first) {
+    const CUDA_MEMCPY3D *box = &first->box;
+    bool uses_host = box->dstMemoryType == CU_MEMORYTYPE_HOST ||
+                     (box->srcMemoryType == CU_MEMORYTYPE_HOST && box->srcHost != NULL);
+    return (call->synchronous && uses_host) || (thread.is_under_pressure && writes_pageable(first));
+}
+
+static CUresult start_unlocking(struct transfer_call *call, uint32_t signature) {
+    for (size_t i = 0; i < call->count; i++) {
+        struct transfer transfer = call->get(call->source, i);
+        if (!is_in_bounds(&transfer)) {
+            return CUDA_ERROR_INVALID_VALUE;
+        }
+    }
+    submission_open_unlocking(&call->submission, call->stream);
+    if (submission_announce(&call->submission,
+                            (struct work_kind){.signature = signature, .bounded = true})) {
+        for (size_t i = 0; i < call->count; i++) {
+            struct transfer transfer = call->get(call->source, i);
+            add_footprint(&transfer, i);
+        }
+    }
+    CUresult result = submission_start_unlocking(&call->submission);
+    call->route =
+        (struct route){call->submission.stream, call->submission.captured, call->synchronous};
+    bool is_tracked = result == CUDA_SUCCESS && call->route.stream != NULL;
+    for (size_t i = 0; is_tracked && i < call->count && !call->takes_detour; i++) {
+        struct transfer transfer = call->get(call->source, i);
+        call->takes_detour = detour_is_needed(&transfer, &call->route);
+    }
+    return result;
+}
+
+CUresult transfer_start(struct transfer_call *call) {
+    if (process_mode() == MODE_OFF || call->count == 0) {
+        return CUDA_SUCCESS;
+    }
+    struct transfer first = call->get(call->source, 0);
+    if (waits_for_stream(call, &first)) {
+        waiting_drive_until_stream(call->stream);
+    }
+    process_lock();
+    CUresult result =
+        start_unlocking(call, SIGNATURE_BASE + 16 * first.fill_bytes + 4 * first.box.srcMemoryType +
+                                  first.box.dstMemoryType);
+    process_unlock();
+    return result;
+}
+
+CUresult transfer_submit_detours(const struct transfer_call *call) {
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; i < call->count && result == CUDA_SUCCESS; i++) {
+        result = detour_submit(call->get(call->source, i), &call->route);
+    }
+    return result;
+}

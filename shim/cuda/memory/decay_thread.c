@@ -1,0 +1,55 @@
+#include "shim/cuda/memory/decay_thread.h"
+
+#include "shim/cuda/device/host_frames.h"
+#include "shim/cuda/memory/segments.h"
+#include "shim/profiler/profiler.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool is_started, is_stopped, is_decaying;
+
+static void *keep(void *unused) {
+    while (!threads_are_all_ours()) {
+        sleep(1);
+        __atomic_store_n(&is_decaying, true, __ATOMIC_SEQ_CST);
+        if (__atomic_load_n(&is_stopped, __ATOMIC_SEQ_CST)) {
+            break;
+        }
+        process_lock();
+        pager_decay_unlocking(process.pager, profiler_launches());
+        uint64_t unmapped_bytes = 0;
+        for (int device = 0; device < MAX_DEVICES; device++) {
+            unmapped_bytes += segments_unmapped_bytes(device);
+        }
+        host_frames_share(unmapped_bytes);
+        process_unlock();
+        __atomic_store_n(&is_decaying, false, __ATOMIC_SEQ_CST);
+    }
+    __atomic_store_n(&is_decaying, false, __ATOMIC_SEQ_CST);
+    return unused;
+}
+
+static bool is_out_of_driver(void) {
+    return !__atomic_load_n(&is_decaying, __ATOMIC_SEQ_CST);
+}
+
+/* It was registered after the driver's own, so it runs first, and sees the thread out of the
+ * driver. A thread that is stuck with the lock must not hold up the exit. */
+static void stop(void) {
+    __atomic_store_n(&is_stopped, true, __ATOMIC_SEQ_CST);
+    if (process_manages()) {
+        process_take_soon(is_out_of_driver);
+    }
+}
+
+void keeper_start(void) {
+    pthread_t running;
+    if (__atomic_load_n(&is_started, __ATOMIC_RELAXED) ||
+        __atomic_exchange_n(&is_started, true, __ATOMIC_RELAXED)) {
+        return;
+    }
+    if (atexit(stop) == 0 && threads_start(&running, keep, NULL)) {
+        pthread_detach(running);
+    }
+}

@@ -1,0 +1,192 @@
+#include "shim/cuda/memory/memory.h"
+#include "shim/cuda/context/limits.h"
+#include "shim/cuda/context/thread.h"
+#include "shim/cuda/device/host_frames.h"
+#include "shim/cuda/device/pools.h"
+#include "shim/cuda/memory/decay_thread.h"
+#include "shim/cuda/memory/unmanaged.h"
+#include "shim/lookup/links.h"
+#include "shim/profiler/board.h"
+#include "shim/profiler/exit.h"
+#include "shim/profiler/profiler.h"
+
+#include <string.h>
+
+struct placement {
+    struct stream *stream; /* taken, for a stream-ordered allocation */
+    struct context *context;
+    int device;
+    struct pool *pool;
+    bool is_librarys; /* see keeps_its_own_memory */
+    bool is_paged;    /* or else it is to be passed through */
+    CUresult failure;
+};
+
+/* Rule 5: returns whether the caller is a library whose allocations must be passed through. NCCL
+ * shares its buffers, the internal buffers of cuBLAS and cuDNN appear in no call's arguments, and a
+ * profiler may use its own memory unseen. These libraries link the runtime statically, so they call
+ * the driver directly. */
+static bool keeps_its_own_memory(const void *caller) {
+    static const char *const prefixes[] = {"libnccl", "libcublas", "libcudnn", "libnvshmem",
+                                           "libcupti"};
+    struct library library = links_library_of(caller);
+    bool keeps = thread.call != NULL;
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
+        keeps |= strncmp(library.name, prefixes[i], strlen(prefixes[i])) == 0;
+    }
+    return keeps;
+}
+
+static struct placement place_unlocking(const struct memory_request *request, bool is_librarys) {
+    struct placement placement = {.device = NO_DEVICE, .is_librarys = is_librarys};
+    if (request->graph_node != NULL) {
+        placement.device = request->graph_node->id;
+        limits_count_in(placement.device);
+        return placement;
+    }
+    if (request->stream == NULL) {
+        placement.context = contexts_current_unlocking();
+    } else if ((placement.stream = streams_take_unlocking(request->stream)) != NULL) {
+        placement.context = placement.stream->context;
+    }
+    if (placement.context == NULL) {
+        placement.failure = streams_failure(stream_or_default(request->stream, false));
+        return placement;
+    }
+    placement.device = placement.context->device;
+    limits_count_in(placement.device);
+    if (placement.stream != NULL) {
+        placement.pool = pools_find(request->pool, placement.device);
+        placement.device = placement.pool != NULL ? placement.pool->device : NO_DEVICE;
+    }
+    bool is_capturing = false;
+    placement.is_paged = pager_manages(process.pager, placement.device) && process_is_managing() &&
+                         !is_librarys && thread.submissions == 0 &&
+                         streams_is_capturing(request->stream, &is_capturing) == CUDA_SUCCESS &&
+                         !is_capturing;
+    return placement;
+}
+
+static const char *reason_for(const struct memory_request *request,
+                              const struct placement *placement) {
+    return placement->is_paged ? "it was allocated while a kernel that is not vetted was running"
+           : placement->is_librarys || thread.submissions > 0
+               ? "NCCL, cuBLAS, cuDNN or a profiler allocated it for itself"
+           : placement->pool != NULL || request->graph_node != NULL
+               ? "it belongs to a CUDA graph"
+               : "it comes from a pool that is capped or can be shared";
+}
+
+/* Inside a submission of its own thread, making room would wait for that very work. */
+static CUresult pass_through_unlocking(const struct memory_request *request,
+                                       const struct placement *placement) {
+    if (placement->device != NO_DEVICE && thread.submissions == 0) {
+        pager_make_room_unlocking(process.pager, placement->device, request->size_bytes);
+    }
+    process_unlock();
+    CUresult result = WITH_MEMORY_GIVEN_BACK(request->ask_driver(request));
+    process_lock();
+    if (result == CUDA_SUCCESS) {
+        unmanaged_add(*request->address, request->size_bytes, placement->device,
+                      request->stream == NULL ? placement->context : NULL,
+                      reason_for(request, placement));
+    }
+    return result;
+}
+
+static enum status take_from_pager_unlocking(const struct memory_request *request,
+                                             const struct placement *placement, bool is_patient) {
+    uint64_t address = 0;
+    const struct allocation_request asked = {
+        .device = placement->device,
+        .size_bytes = request->size_bytes,
+        .tracker = placement->stream != NULL ? placement->stream->tracker : NULL,
+        .owner = {placement->pool == NULL ? placement->context : NULL, placement->pool},
+        .is_patient = is_patient,
+    };
+    enum status status = STATUS_OK;
+    uint64_t since_ns = 0;
+    do {
+        status = pager_allocate_unlocking(process.pager, asked, &address);
+    } while (host_frames_await_ranks_unlocking(&since_ns, status == STATUS_NO_MEMORY));
+    if (status == STATUS_OK) {
+        if (placement->pool != NULL) {
+            budget_charge(&placement->pool->use, request->size_bytes);
+        }
+        profiler_count_bytes((int64_t)request->size_bytes, false);
+        *request->address = address;
+    }
+    return status;
+}
+
+enum budget_spent memory_budget_spent(int device) {
+    return host_frames_are_other_ranks()                                ? SPENT_BY_RANKS
+           : pager_device_facts(process.pager, device).host_was_refused ? SPENT_HOST_MEMORY
+                                                                        : SPENT_HOST_LIMIT;
+}
+
+/* When unbounded work will not finish, no page can be mapped (rule 3). The driver's own allocator
+ * still works then, so the memory comes from there, even beyond the device limit. */
+static CUresult allocate_unlocking(struct memory_request request, struct placement placement) {
+    enum status status = placement.is_paged ? take_from_pager_unlocking(&request, &placement, false)
+                                            : STATUS_BLOCKED;
+    CUresult result = status == STATUS_BLOCKED ? pass_through_unlocking(&request, &placement)
+                      : status == STATUS_OK    ? CUDA_SUCCESS
+                                               : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status == STATUS_BLOCKED && result == CUDA_ERROR_OUT_OF_MEMORY && placement.is_paged &&
+        take_from_pager_unlocking(&request, &placement, true) == STATUS_OK) {
+        result = CUDA_SUCCESS;
+    }
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        profiler_refusal(status == STATUS_BLOCKED ? SPENT_DEVICE
+                                                  : memory_budget_spent(placement.device),
+                         request.size_bytes);
+    } else if (result == CUDA_SUCCESS && !placement.is_librarys) {
+        profiler_allocated_unlocking(*request.address, request.size_bytes);
+    }
+    return result;
+}
+
+CUresult memory_allocate(struct memory_request request) {
+    if (process_mode() == MODE_OFF || request.address == NULL || request.size_bytes == 0) {
+        return request.ask_driver(&request);
+    }
+    bool is_librarys = keeps_its_own_memory(request.caller);
+    process_lock();
+    struct placement placement = place_unlocking(&request, is_librarys);
+    CUresult result = placement.failure != CUDA_SUCCESS ? placement.failure
+                                                        : allocate_unlocking(request, placement);
+    streams_let_go(placement.stream);
+    process_unlock();
+    if (placement.is_paged) {
+        keeper_start();
+    }
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        exit_refresh_report();
+    }
+    board_refresh();
+    return result;
+}
+
+void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker) {
+    ASSERT_LOCKED();
+    struct pool *pool = allocation->owner.pool;
+    if (pool != NULL) {
+        pool->use.used_bytes -= allocation->size_bytes;
+    }
+    profiler_freed(allocation->start);
+    profiler_count_bytes(-(int64_t)allocation->size_bytes, false);
+    pager_free(process.pager, allocation->start, thread_state(), tracker, thread.drops_cache);
+}
+
+static void free_if_owned(const struct allocation_facts *allocation, const void *context) {
+    if (allocation->owner.context == context) {
+        memory_free(allocation, NULL);
+    }
+}
+
+void memory_forget_context(const struct context *context) {
+    ASSERT_LOCKED();
+    unmanaged_forget_context(context);
+    pager_visit_allocations(process.pager, context->device, free_if_owned, context);
+}
