@@ -52,7 +52,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 # out, since inlined it would leave more of them on the stack, in the gaps of PyTorch's next parameters.
 LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto))
 LAUNCH_PATH = $(addprefix shim/,process/lock process/process cuda/submit/submission cuda/context/streams cuda/context/contexts profiler/profiler profiler/record profiler/step_marks profiler/phase_marks) \
-    $(addprefix core/,steps profile/allocations/profile pager/captures pager/track/timeline pager/track/tracker pager/track/history)
+    $(addprefix core/,steps profile/allocations/profile pager/captures pager/sync/timeline pager/sync/tracker pager/measure/history)
 $(LAUNCH_PATH:%=$(BUILD)/obj/%.o): OPTIMIZE = $(LINK_TIME)
 
 $(BUILD)/obj/%.o: %.c

@@ -1,5 +1,5 @@
 /* Rule 4: nothing moves while a capture is open. */
-#include "core/pager/migrate/waiting.h"
+#include "core/pager/placement/waiting.h"
 
 void pager_keep_for_graphs(struct pager *pager) {
     ASSERT_LOCKED();

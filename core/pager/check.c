@@ -1,6 +1,6 @@
 /* The invariants. Everything that the pager keeps count of is counted again from what it stands
  * for, and the safety rules that are a matter of state are tested. */
-#include "core/pager/track/lifetimes.h"
+#include "core/pager/liveness/lifetimes.h"
 
 #include <utlist.h>
 

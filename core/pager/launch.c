@@ -1,9 +1,9 @@
 /* What happens around each launch, copy and memset. */
-#include "core/pager/migrate/fetch.h"
-#include "core/pager/migrate/poison.h"
-#include "core/pager/migrate/prefetch.h"
-#include "core/pager/track/lifetimes.h"
-#include "core/pager/track/revival.h"
+#include "core/pager/liveness/lifetimes.h"
+#include "core/pager/liveness/revival.h"
+#include "core/pager/placement/fetch.h"
+#include "core/pager/placement/poison.h"
+#include "core/pager/placement/prefetch.h"
 
 bool pager_announce_launch(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();

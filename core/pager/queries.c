@@ -1,6 +1,6 @@
 /* Where things are. */
-#include "core/pager/state.h"
-#include "core/pager/track/lifetimes.h"
+#include "core/pager/liveness/lifetimes.h"
+#include "core/pager/state/state.h"
 
 #include <utlist.h>
 

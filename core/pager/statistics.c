@@ -1,5 +1,5 @@
 /* What the pager has done, summed over the devices. */
-#include "core/pager/state.h"
+#include "core/pager/state/state.h"
 
 #include <utlist.h>
 

@@ -15,26 +15,26 @@ class Mutant(NamedTuple):
 
 
 PAGES = "core/pager/memory/pages.c"
-SPACE = "core/pager/memory/space.c"
+SPACE = "core/pager/state/space.c"
 LAUNCH = "core/pager/launch.c"
-CLAIMS = "core/pager/claims.c"
+CLAIMS = "core/pager/liveness/claims.c"
 CAPTURES = "core/pager/captures.c"
-LIFETIMES = "core/pager/track/lifetimes.c"
-WAITING = "core/pager/migrate/waiting.c"
-PREFETCH = "core/pager/migrate/prefetch.c"
-PINS = "core/pager/migrate/pins.c"
+LIFETIMES = "core/pager/liveness/lifetimes.c"
+WAITING = "core/pager/placement/waiting.c"
+PREFETCH = "core/pager/placement/prefetch.c"
+PINS = "core/pager/pins.c"
 STREAMS = "shim/cuda/context/streams.c"
-REVIVAL = "core/pager/track/revival.c"
-CACHE = "core/pager/memory/cache.c"
+REVIVAL = "core/pager/liveness/revival.c"
+CACHE = "core/pager/tensors.c"
 TORCH_CACHE = "shim/frameworks/torch/cache.c"
 CUDNN = "shim/frameworks/cudnn/cudnn.c"
 LIMITS = "shim/cuda/context/limits.c"
 IMPORTS = "shim/hooks/imports.c"
-DECAY = "core/pager/migrate/decay.c"
+DECAY = "core/pager/decay.c"
 LOANS = "shim/cuda/ipc/loans.c"
 STAGES = "core/pager/migrate/stages.c"
-CLEANLINESS = "core/pager/track/cleanliness.c"
-TIMELINE = "core/pager/track/timeline.c"
+CLEANLINESS = "core/pager/memory/cleanliness.c"
+TIMELINE = "core/pager/sync/timeline.c"
 GROUPS = "shim/frameworks/nccl/groups.c"
 COLLECTIVES = "shim/frameworks/nccl/collectives.c"
 DIGEST = "shim/cuda/kernels/digest_kernel.c"
@@ -337,7 +337,7 @@ GUARDS = [
     Mutant(
         "ending-work-stays-pending",
         "ending",
-        "core/pager/track/tracker.c",
+        "core/pager/sync/tracker.c",
         "tracker->unfenced_seq = tracker_pending_seq(tracker);",
         "",
     ),
@@ -443,14 +443,14 @@ GUARDS = [
     Mutant(
         "a-drop-keeps-the-grace",
         "torch_cache",
-        "core/pager/memory/allocate.c",
+        "core/pager/allocate.c",
         "tracker == NULL && was_asked_for",
         "false",
     ),
     Mutant(
         "a-drop-spares-what-graphs-use",
         "torch_cache",
-        "core/pager/memory/allocate.c",
+        "core/pager/allocate.c",
         "pages_orphan(&space->pages, page, true);",
         "",
     ),
@@ -553,7 +553,7 @@ MECHANISMS = [
     Mutant(
         "use-in-place-is-timed",
         "slowdown",
-        "core/pager/track/slowdown.c",
+        "core/pager/measure/slowdown.c",
         "return link_bytes >= TIMED_IN_PLACE_BYTES || is_link_busy;",
         "return false;",
     ),
@@ -582,7 +582,7 @@ MECHANISMS = [
     Mutant(
         "blocked-fetches-evict-little",
         "host_memory",
-        "core/pager/migrate/reclaim.c",
+        "core/pager/placement/reclaim.c",
         "if (!ready)",
         "if (false)",
     ),
@@ -682,7 +682,7 @@ MECHANISMS = [
     Mutant(
         "vacant-frames-are-reused",
         "host_memory",
-        "core/pager/memory/allocate.c",
+        "core/pager/allocate.c",
         "&& pages->counts[PAGES_VACANT] > 0) { pager_poll",
         "&& false) { pager_poll",
     ),
@@ -734,7 +734,7 @@ MECHANISMS = [
     Mutant(
         "addresses-grow",
         "segments",
-        "core/pager/memory/allocate.c",
+        "core/pager/allocate.c",
         "space_grow(space, size_bytes)",
         "false",
     ),
@@ -899,7 +899,7 @@ MECHANISMS = [
     Mutant(
         "overwriting-lost-bytes-is-no-loss",
         "late_pointers",
-        "core/pager/track/revival.c",
+        "core/pager/liveness/revival.c",
         " || touch->use.overwrites",
         "",
     ),

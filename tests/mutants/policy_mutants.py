@@ -8,8 +8,8 @@ OUTLINE = "policies/predict/outline.c"
 COVER = "policies/predict/cover.c"
 PLAN = "policies/predict/plan.c"
 AGENDA = "policies/predict/agenda.c"
-PACE = "core/pager/track/pace.c"
-HISTORY = "core/pager/track/history.c"
+PACE = "core/pager/measure/pace.c"
+HISTORY = "core/pager/measure/history.c"
 SCHEDULE = "policies/predict/schedule.c"
 
 
@@ -56,10 +56,10 @@ POLICY_MUTANTS = [
     unit("pages-follow-a-drift", SCHEDULE, "agenda_shift(agenda, launches);", ""),
     unit("plans-are-renewed", SCHEDULE, "is_old && schedule->plan_credit >= 0", "false"),
     unit("a-long-step-is-found", "core/steps.c", "follows && ring_is_full(&steps->ring)", "false"),
-    unit("a-pause-is-no-step", "core/pager/track/history.c", "> history->unseen_at", "> 0"),
+    unit("a-pause-is-no-step", "core/pager/measure/history.c", "> history->unseen_at", "> 0"),
     unit(
         "a-loop-of-one-kernel",
-        "core/pager/track/history.c",
+        "core/pager/measure/history.c",
         "steps_lengthen(&history->steps, gap);",
         "",
     ),

@@ -15,7 +15,7 @@ Test(structure, an_include_that_goes_the_wrong_way_is_named) {
         {"shim/cuda", "shim/frameworks/kernels/kernels.h"},
         {"shim/lookup", "shim/hooks/wrappers.h"},
         {"shim/profiler", "shim/cuda/context/thread.h"},
-        {"shim/hooks", "core/pager/state.h"},
+        {"shim/hooks", "core/pager/state/state.h"},
         {"shim/cuda", "shim/profiler/record.h"},
         {"core/pager", "core/profile/allocations/profile.h"},
         {"core/profile/allocations", "core/pager/pager.h"},

@@ -1,4 +1,4 @@
-#include "core/pager/track/cleanliness.h"
+#include "core/pager/memory/cleanliness.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
 /* How the tensors' uses correct the step that the launches suggest. */
-#include "core/pager/track/history.h"
+#include "core/pager/measure/history.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The rates that the pager works out from timed spans. */
-#include "core/pager/track/pace.h"
+#include "core/pager/measure/pace.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

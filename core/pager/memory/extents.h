@@ -5,10 +5,10 @@
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_EXTENTS_H
 #define MEMSHIM_CORE_PAGER_MEMORY_EXTENTS_H
 
+#include "core/pager/measure/history.h"
 #include "core/pager/memory/arena.h"
 #include "core/pager/memory/pages.h"
 #include "core/pager/pager.h"
-#include "core/pager/track/history.h"
 #include "core/ranges.h"
 
 struct allocation {

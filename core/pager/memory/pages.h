@@ -15,9 +15,9 @@
 #define MEMSHIM_CORE_PAGER_MEMORY_PAGES_H
 
 #include "core/checks.h"
+#include "core/pager/memory/cleanliness.h"
 #include "core/pager/memory/frames.h"
-#include "core/pager/track/cleanliness.h"
-#include "core/pager/track/timeline.h"
+#include "core/pager/sync/timeline.h"
 #include "core/pager/tunables.h"
 #include "policies/policy.h"
 

@@ -9,8 +9,8 @@
 #ifndef MEMSHIM_CORE_PAGER_MIGRATE_MIGRATOR_H
 #define MEMSHIM_CORE_PAGER_MIGRATE_MIGRATOR_H
 
+#include "core/pager/measure/stopwatch.h"
 #include "core/pager/memory/pages.h"
-#include "core/pager/track/stopwatch.h"
 
 /* Each direction may have MIGRATOR_DEPTH copies queued. More moves may be waiting for a digest,
  * which can take as long as one of the program's kernels. */

@@ -1,0 +1,240 @@
+/* Allocating and freeing: the calls that may wait for frames. */
+#include "core/pager/liveness/lifetimes.h"
+#include "core/pager/migrate/stages.h"
+#include "core/pager/placement/waiting.h"
+
+#define LARGE_ALIGNMENT (2 * MIB)
+
+enum { PATIENCE_DEADLINES = 15 };
+
+static struct block *take_block(struct pager *pager, struct space *space,
+                                struct allocation_request request) {
+    /* A reservation has its pages to itself. */
+    uint64_t page_bytes = space->pages.view.page_bytes;
+    uint64_t size_bytes =
+        ROUND_UP(request.size_bytes, request.is_sparse ? page_bytes : ARENA_ALIGNMENT);
+    uint64_t alignment = request.is_sparse ? page_bytes
+                         : size_bytes >= LARGE_ALIGNMENT && request.tracker == NULL
+                             ? LARGE_ALIGNMENT
+                             : ARENA_ALIGNMENT;
+    struct block *block = request.tracker != NULL ? arena_take(&space->arena, size_bytes, alignment,
+                                                               request.tracker->id)
+                                                  : NULL;
+    if (block == NULL) {
+        space_open_graced(space);
+        if (space->arena.owned != NULL) {
+            pager_poll(pager);
+            arena_settle(&space->arena, pager->timeline.done_seq);
+        }
+        block = arena_take(&space->arena, size_bytes, alignment, ANYBODY);
+    }
+    space->has_reservations |= request.is_sparse;
+    if (block == NULL && space->has_reservations &&
+        (request.is_sparse ||
+         size_bytes <= pager_device_facts(pager, request.device).unused_bytes) &&
+        space_grow(space, size_bytes)) {
+        block = arena_take(&space->arena, size_bytes, alignment, ANYBODY);
+    }
+    return block;
+}
+
+/* Before new pages go to the host, the card is measured again and vacant pages give up their
+ * frames. A job that fits waits for those, as it would for the driver's own pool. */
+static void find_device_frames_unlocking(struct pager *pager, struct space *space,
+                                         struct range range, struct wait *wait) {
+    struct pages *pages = &space->pages;
+    struct frames *frames = &pages->frames;
+    uint32_t needed = 0;
+    FOR_EACH_PAGE (page, pages, range.start, range.end) {
+        needed += page->frame == NULL;
+    }
+    if (needed <= frames->tiers[TIER_DEVICE].idle_count) {
+        return;
+    }
+    pager_review_device_limit(pager, frames->device, 0);
+    if (needed > frames_available(frames, TIER_DEVICE) && pages->counts[PAGES_VACANT] > 0) {
+        pager_poll(pager);
+        while (space_reclaim_vacant(
+                   space, (uint32_t)saturating_sub(needed, frames_available(frames, TIER_DEVICE)),
+                   range) > 0 &&
+               !space_overflows(space) && wait_unlocking(pager, wait)) {
+        }
+    }
+    if (needed > frames_available(frames, TIER_DEVICE)) {
+        pager_review_device_limit(pager, frames->device,
+                                  pager->charged_bytes[frames->device] +
+                                      ((uint64_t)(pages->backed + needed) << pages->shift));
+    }
+}
+
+static enum status try_back_unlocking(struct pager *pager, struct space *space,
+                                      struct allocation *allocation, uint64_t start, uint64_t end,
+                                      struct wait *wait) {
+    find_device_frames_unlocking(pager, space, (struct range){.start = start, .end = end}, wait);
+    if (space_unbacked(space, start, end) > 0 && !wait_until_mappable_unlocking(pager, wait)) {
+        return STATUS_BLOCKED;
+    }
+    bool may_pin = !space->awaits_drop && space_unbacked(space, start, end) >
+                                              frames_available(&space->pages.frames, TIER_DEVICE);
+    uint64_t span = may_pin ? stages_start_timing_host(&space->migrator, SPAN_PINNING) : 0;
+    bool is_backed = space_back(space, allocation, start, end);
+    stages_stop_timing_host(&space->migrator, span);
+    return is_backed ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+static enum status try_allocate_unlocking(struct pager *pager, struct space *space,
+                                          struct allocation_request request, struct wait *wait,
+                                          uint64_t *address) {
+    struct block *block = take_block(pager, space, request);
+    struct allocation *allocation =
+        block != NULL ? space_add_allocation(space, block, request.size_bytes) : NULL;
+    if (allocation == NULL) {
+        if (block != NULL) {
+            arena_give(&space->arena, block, block->owner, block->free_seq);
+        }
+        return STATUS_NO_MEMORY;
+    }
+    enum status status = request.is_sparse ? STATUS_OK
+                                           : try_back_unlocking(pager, space, allocation,
+                                                                block->start, block->end, wait);
+    if (status == STATUS_OK) {
+        allocation->is_sparse = request.is_sparse;
+        allocation->owner = request.owner;
+        *address = allocation->start;
+    } else {
+        space_free(space, allocation, ANYBODY);
+    }
+    return status;
+}
+
+/* Frees every frame that only queued work or a move keeps from being free. */
+static void gather_frames_unlocking(struct pager *pager, struct space *asking, struct wait *wait) {
+    uint64_t seq = pager->timeline.seq;
+    pager_review_host_limit(pager);
+    lifetimes_forget_unallocated(pager);
+    pager_poll(pager);
+    FOR_EACH_SPACE (space, pager) {
+        space_forget_orphans(space);
+        while ((!migrator_is_idle(&space->migrator) ||
+                (pager->timeline.done_seq < seq &&
+                 (space->pages.counts[PAGES_VACANT] > 0 || space->arena.owned != NULL))) &&
+               wait_unlocking(pager, wait)) {
+        }
+        space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
+        frames_forget_refusals(&space->pages.frames);
+        if (space != asking && timeline_allows_remap(&pager->timeline)) {
+            space_map_all(space);
+            frames_trim(&space->pages.frames, TIER_HOST, 0);
+        }
+    }
+}
+
+enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
+                                     uint64_t *address) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[request.device];
+    const struct policy_view *view = &space->pages.view;
+    if (request.size_bytes > view->page_count * view->page_bytes) {
+        return STATUS_NO_MEMORY;
+    }
+    struct wait wait = {.patience_ns =
+                            request.is_patient ? PATIENCE_DEADLINES * pager->setup.deadline_ns : 0};
+    enum status status = try_allocate_unlocking(pager, space, request, &wait, address);
+    if (status == STATUS_NO_MEMORY) {
+        gather_frames_unlocking(pager, space, &wait);
+        status = try_allocate_unlocking(pager, space, request, &wait, address);
+    }
+    if (status == STATUS_NO_MEMORY) {
+        pager_decay_now_unlocking(pager, request.device, DECAY_FOR_GOOD);
+    }
+    return status;
+}
+
+bool pager_claim_room(struct pager *pager, int device, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[device];
+    uint64_t page_count = ROUND_UP(size_bytes, space->pages.view.page_bytes) >> space->pages.shift;
+    return space_claim_room(space, saturating_sub(page_count, space->pages.counts[PAGES_VACANT]));
+}
+
+enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    struct allocation *allocation = space_reservation_at(space, start);
+    struct wait wait = {.patience_ns = PATIENCE_DEADLINES * pager->setup.deadline_ns};
+    enum status status = try_back_unlocking(pager, space, allocation, start, end, &wait);
+    if (status == STATUS_NO_MEMORY) {
+        gather_frames_unlocking(pager, space, &wait);
+        status = try_back_unlocking(pager, space, allocation, start, end, &wait);
+    }
+    /* The program asked for a mapping here, and would have made these calls itself. */
+    if (status == STATUS_BLOCKED) {
+        status = space_back(space, allocation, start, end) ? STATUS_OK : STATUS_NO_MEMORY;
+    }
+    return status;
+}
+
+/* Rule 7. This memory is being freed only because memshim had the framework empty its cache, so the
+ * program's graphs may go on using it. */
+static void keep_for_graphs(struct space *space, uint64_t start, uint64_t end) {
+    if (!space->is_drop_the_cards && start < end) {
+        FOR_EACH_PAGE (page, &space->pages, start, end) {
+            pages_orphan(&space->pages, page, true);
+        }
+    }
+}
+
+void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    if (was_asked_for) {
+        keep_for_graphs(space, start, end);
+    } else {
+        lifetimes_forget(pager, start, end);
+    }
+    space_unback(space, start, end);
+}
+
+void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
+                const struct tracker *tracker, bool was_asked_for) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    struct allocation *allocation = allocation_at(pager, start);
+    allocation = allocation != NULL ? allocation : space_reservation_at(space, start);
+    ASSERT(allocation->start == start);
+    if (!allocation->is_sparse) {
+        history_add_death(space->history, &extents_find(&space->extents, allocation->start)->usage);
+    }
+    if (tracker == NULL && was_asked_for) {
+        keep_for_graphs(space, allocation->start, allocation->end);
+        space_free(space, allocation, IN_GRACE);
+        return;
+    }
+    if (tracker == NULL) {
+        lifetimes_forget(pager, allocation->start, allocation->end);
+    } else if (thread != NULL) {
+        lifetimes_defer_free(pager, thread, allocation->start, allocation->end, true);
+    }
+    space_free(space, allocation, tracker != NULL ? tracker->id : NOBODY);
+}
+
+bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, address);
+    ASSERT(space != NULL);
+    const struct allocation *reservation = space_reservation_at(space, address);
+    const struct block *block = reservation->block;
+    if (is_ceded) {
+        pager_poll(pager);
+        space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
+        FOR_EACH_PAGE (page, &space->pages, block->start, block->end) {
+            if (page->frame != NULL) {
+                return false;
+            }
+        }
+    }
+    FOR_EACH_PAGE (page, &space->pages, block->start, block->end) {
+        pages_cede(page, is_ceded);
+    }
+    return true;
+}

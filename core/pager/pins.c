@@ -1,0 +1,80 @@
+/* Keeping memory on the device, for whoever else holds it (rule 5) or because the program asks.
+ *
+ * While its pages come home, each call pins them on its own account. A lasting pin is made only
+ * once they are there, so no other thread can take one for granted, or lose its own to a failure.
+ */
+#include "core/pager/placement/fetch.h"
+
+static void count_pins(struct space *space, uint64_t start, uint64_t end, int sign) {
+    FOR_EACH_PAGE (page, &space->pages, start, end) {
+        pages_pin(&space->pages, page, sign);
+    }
+}
+
+/* Returns the allocation, or NULL if the pages did not come or it was freed meanwhile. */
+static struct allocation *bring_home_unlocking(struct pager *pager, struct space *space,
+                                               uint64_t start, uint64_t end) {
+    uint64_t id = allocation_at(pager, start)->id;
+    struct wait wait = {0};
+    pager_poll(pager);
+    FOR_EACH_PAGE (page, &space->pages, start, end) {
+        if (!fetch_unlocking(pager, space, page, &wait) || !pages_map(&space->pages, page)) {
+            return NULL;
+        }
+    }
+    struct allocation *allocation = allocation_at(pager, start);
+    return allocation != NULL && allocation->id == id ? allocation : NULL;
+}
+
+enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    if (space_is_pinned(space, allocation_at(pager, start), start, end)) {
+        return STATUS_OK;
+    }
+    count_pins(space, start, end, 1);
+    struct allocation *allocation = bring_home_unlocking(pager, space, start, end);
+    bool is_pinned = allocation != NULL && space_pin(space, allocation, start, end);
+    count_pins(space, start, end, -1);
+    return is_pinned ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+enum status pager_lend_unlocking(struct pager *pager, uint64_t start, bool awaits_borrower) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    uint64_t end = allocation_at(pager, start)->end;
+    count_pins(space, start, end, 1);
+    struct allocation *allocation = bring_home_unlocking(pager, space, start, end);
+    if (allocation != NULL) {
+        space_set_lent(space, allocation, true);
+        allocation->awaits_borrower = awaits_borrower;
+    }
+    count_pins(space, start, end, -1);
+    return allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+/* Another process may have written a tensor that no work of this one has named yet. */
+void pager_end_loan(struct pager *pager, uint64_t start) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    struct allocation *allocation = allocation_at(pager, start);
+    extents_make_live(&space->extents, allocation->start, allocation->end);
+    space_set_lent(space, allocation, allocation->awaits_borrower);
+}
+
+enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    count_pins(space, start, end, 1);
+    bool is_pinned = bring_home_unlocking(pager, space, start, end) != NULL &&
+                     hints_add_pin(&space->hints, start, end);
+    count_pins(space, start, end, -1);
+    return is_pinned                                 ? STATUS_OK
+           : timeline_allows_remap(&pager->timeline) ? STATUS_NO_MEMORY
+                                                     : STATUS_BLOCKED;
+}
+
+void pager_unpin(struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    hints_remove_pins(&space_at(pager, start)->hints, start, end);
+}

@@ -1,0 +1,139 @@
+#include "core/pager/placement/waiting.h"
+#include "core/pager/placement/prefetch.h"
+
+enum { POLL_ERRORS_BORNE = 3 };
+
+/* A thread that was only stopped or descheduled has not seen the GPU stand still. */
+enum { FEWEST_IDLE_POLLS = 64 };
+
+struct tally {
+    uint64_t started, ended; /* moves */
+    uint64_t stages_finished;
+    bool broken;
+};
+
+void pager_poll(struct pager *pager) {
+    ASSERT_LOCKED();
+    timeline_poll(&pager->timeline);
+    FOR_EACH_SPACE (space, pager) {
+        pages_end_collectives(&space->pages);
+        migrator_poll(&space->migrator);
+        if (space->migrator.mismatch.end != 0 && pager_go_blind(pager)) {
+            pager->listeners.on_mismatch(&space->migrator.mismatch);
+        }
+    }
+}
+
+static struct tally tally_of(const struct pager *pager) {
+    struct tally tally = {.broken = pager->timeline.broken};
+    FOR_EACH_SPACE (space, pager) {
+        tally.started += space->migrator.started;
+        tally.ended += space->migrator.ended;
+        for (enum lane lane = 0; lane < LANES; lane++) {
+            tally.stages_finished += space->migrator.lanes[lane].finished;
+        }
+        tally.broken |= space->migrator.broken;
+    }
+    return tally;
+}
+
+static uint64_t progress_of(const struct pager *pager, const struct wait *wait,
+                            struct tally tally) {
+    return MIN(pager->timeline.done_seq, wait->horizon_seq) +
+           MIN(pager->timeline.local_done_seq, wait->horizon_seq) +
+           MIN(tally.ended, wait->horizon_moves);
+}
+
+/* Whether work that has already outlasted a deadline is still unfinished. Work that only waits for
+ * another rank does not count while moves are in flight, since the moves do not depend on it. */
+static bool is_stuck(const struct pager *pager) {
+    const struct timeline *timeline = &pager->timeline;
+    struct tally tally = tally_of(pager);
+    return pager->stuck_seq > timeline->done_seq &&
+           (pager->stuck_seq > timeline->local_done_seq || tally.started == tally.ended);
+}
+
+static bool is_hopeless(struct pager *pager, const struct wait *wait, uint64_t now_ns) {
+    const struct timeline *timeline = &pager->timeline;
+    if (timeline->captures > 0 || (timeline->blind && timeline->done_seq == timeline->seq) ||
+        wait->errors > POLL_ERRORS_BORNE || (wait->patience_ns == 0 && is_stuck(pager))) {
+        return true;
+    }
+    bool is_late = now_ns - wait->since_ns > MAX(wait->patience_ns, pager->setup.deadline_ns) &&
+                   wait->idle_polls >= FEWEST_IDLE_POLLS;
+    if (is_late) {
+        pager->stuck_seq = timeline->done_seq + (timeline->done_seq < timeline->seq);
+        pager->deadlines_passed++;
+    }
+    return is_late;
+}
+
+bool wait_unlocking(struct pager *pager, struct wait *wait) {
+    ASSERT_LOCKED();
+    struct timeline *timeline = &pager->timeline;
+    if (wait->moves_ahead != NULL && (wait->changed || wait->since_ns == 0)) {
+        prefetch_move_ahead(wait->moves_ahead, wait->needed_frames);
+    }
+    uint64_t now_ns = timeline->gpu->now_ns();
+    struct tally before = tally_of(pager);
+    if (before.started != wait->moves_seen) {
+        wait->horizon_moves = wait->moves_seen = before.started;
+    }
+    if (wait->since_ns == 0) {
+        wait->since_ns = now_ns;
+        wait->horizon_seq = timeline->seq;
+        wait->progress = progress_of(pager, wait, before);
+    }
+    if (is_hopeless(pager, wait, now_ns)) {
+        return false;
+    }
+    uint64_t done_seq = timeline->done_seq + timeline->local_done_seq;
+    uint64_t seq = timeline->seq;
+    timeline->gpu->pause_unlocking(now_ns - wait->since_ns);
+    pager_poll(pager);
+    struct tally after = tally_of(pager);
+    uint64_t progress = progress_of(pager, wait, after);
+    wait->moves_seen = after.started;
+    wait->errors += after.broken;
+    wait->changed = progress != wait->progress || after.stages_finished != before.stages_finished ||
+                    done_seq != timeline->done_seq + timeline->local_done_seq ||
+                    seq != timeline->seq;
+    wait->idle_polls++;
+    if (progress != wait->progress) {
+        wait->idle_polls = 0;
+        wait->progress = progress;
+        wait->since_ns = now_ns;
+    }
+    return true;
+}
+
+bool wait_for_stamp_unlocking(struct pager *pager, const struct stamp *stamp, struct wait *wait) {
+    if (!timeline_is_done(&pager->timeline, *stamp)) {
+        pager_poll(pager);
+    }
+    while (!timeline_is_done(&pager->timeline, *stamp)) {
+        if (!wait_unlocking(pager, wait)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool wait_until_mappable_unlocking(struct pager *pager, struct wait *wait) {
+    return wait_for_stamp_unlocking(pager, &pager->timeline.unbounded, wait);
+}
+
+void wait_for_moves_unlocking(struct pager *pager, struct wait *wait) {
+    uint64_t started[MAX_DEVICES] = {0};
+    FOR_EACH_SPACE (space, pager) {
+        started[space->pages.frames.device] = space->migrator.started;
+    }
+    FOR_EACH_SPACE (space, pager) {
+        while (migrator_is_active_before(&space->migrator, started[space->pages.frames.device]) &&
+               wait_unlocking(pager, wait)) {
+        }
+    }
+    FOR_EACH_SPACE (space, pager) {
+        migrator_give_up_all(&space->migrator);
+    }
+}

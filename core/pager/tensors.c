@@ -1,0 +1,133 @@
+/* Rule 9. PyTorch keeps the memory of freed tensors until an allocation fails, so a pager that
+ * never fails one would fill the host with dead bytes. This decides when the framework should be
+ * made to empty that cache, and gives the frames that come free to the pages that wait for them. */
+#include "core/pager/liveness/lifetimes.h"
+#include "core/pager/placement/waiting.h"
+
+#include <utlist.h>
+
+/* It can give back a whole allocation with no tensor in it, or any free part of a reservation. */
+static uint64_t cached_bytes_in(const struct space *space, const struct allocation *allocation) {
+    uint64_t bytes = 0;
+    FOR_EACH_EXTENT (extent, extents_from(&space->extents, allocation->start), allocation->end) {
+        if (extent->kind == EXTENT_TENSOR && !allocation->is_sparse) {
+            return 0;
+        }
+        bytes += extent->kind == EXTENT_FREED ? extent->end - extent->start : 0;
+    }
+    return bytes;
+}
+
+static uint64_t cached_bytes(const struct space *space) {
+    uint64_t bytes = 0;
+    const struct allocation *allocation = NULL;
+    DL_FOREACH (space->allocations, allocation) {
+        bytes += cached_bytes_in(space, allocation);
+    }
+    return bytes;
+}
+
+/* Without memshim the card would be full now, and the framework would free its cache at once. So no
+ * correct program can still use the freed tensors in that cache, and their grace period ends. */
+static void end_grace_of_cache(struct pager *pager, const struct space *space) {
+    const struct allocation *allocation = NULL;
+    DL_FOREACH (space->allocations, allocation) {
+        if (cached_bytes_in(space, allocation) > 0) {
+            lifetimes_forget(pager, allocation->start, allocation->end);
+        }
+    }
+}
+
+static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
+    struct space *space = pager->spaces[device];
+    const struct pages *pages = &space->pages;
+    const struct frames *frames = &pages->frames;
+    size_bytes = MIN(size_bytes, UINT64_MAX / 2);
+    /* One more, since it may begin and end inside pages. */
+    uint64_t wanted = pages->backed - pages->counts[PAGES_VACANT] + 1 +
+                      (ROUND_UP(size_bytes, pages->view.page_bytes) >> pages->shift);
+    if (wanted <= frames->tiers[TIER_DEVICE].count || pager->timeline.captures > 0 ||
+        pages->keeps_all) {
+        return false;
+    }
+    pager_review_device_limit(pager, device,
+                              pager->charged_bytes[device] + (wanted << pages->shift));
+    uint64_t capacity = frames_capacity(frames, TIER_DEVICE);
+    if (!space_overflows(space)) {
+        return wanted > capacity && cached_bytes(space) > 0;
+    }
+    /* A job of several ranks keeps PyTorch's cache, because emptying it on one rank stalls all the
+     * others. Also, a job that overlaps collectives with compute allocates on several streams, and
+     * each stream's cache fills again within a step. */
+    if (pager->timeline.collectives.seq > 0 &&
+        !is_beyond_host_part(pager, saturating_sub(wanted, capacity) << pages->shift)) {
+        return false;
+    }
+    uint64_t needed =
+        MAX(space->most_tensor_bytes, space->tensor_bytes + size_bytes) >> pages->shift;
+    return wanted > capacity + frames->tiers[TIER_HOST].count &&
+           wanted > needed + saturating_sub(needed, capacity) / CACHE_OVERFLOW_DIVISOR &&
+           cached_bytes(space) >> pages->shift > capacity / CACHE_CAPACITY_DIVISOR;
+}
+
+bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[device];
+    bool is_due = is_drop_due(pager, device, size_bytes);
+    if (is_due) {
+        bool is_limit_the_cards = pager->device_budgets[device].most_bytes > 0;
+        space->is_drop_the_cards = is_limit_the_cards && !space_overflows(space);
+    }
+    if (is_due && space->is_drop_the_cards) {
+        end_grace_of_cache(pager, space);
+    }
+    space->awaits_drop |= is_due;
+    return is_due;
+}
+
+bool pager_wait_for_cache_drop_unlocking(struct pager *pager) {
+    ASSERT_LOCKED();
+    const struct timeline *timeline = &pager->timeline;
+    struct wait wait = {0};
+    return wait_until_mappable_unlocking(pager, &wait) &&
+           wait_for_stamp_unlocking(pager, &timeline->collectives, &wait) &&
+           timeline_is_done(timeline, timeline->unbounded) && timeline->captures == 0;
+}
+
+/* Gives device frames to the pages that have only a promise. Vacant pages give up only as many
+ * frames as are needed, from the highest address down, since the next allocations will use the
+ * lowest addresses again. */
+static void redeem_promises(struct space *space) {
+    struct pages *pages = &space->pages;
+    struct frames *frames = &pages->frames;
+    const struct page *page = NULL;
+    const struct page *next = NULL;
+    for (uint32_t number = pages->high_water; number-- > 0;) {
+        page = &pages->table[number];
+        bool is_wanted = pages_is_promised(pages, page) ||
+                         frames_available(frames, TIER_DEVICE) < frames->promises;
+        if (is_wanted && page->links[PAGES_VACANT].prev != NULL && page->holds == 0 &&
+            page->pins == 0 && pages_may_move(pages, page)) {
+            pages_unback(pages, page);
+        }
+    }
+    DL_FOREACH_SAFE2 (pages->lists[PAGES_ON_HOST], page, next, links[PAGES_ON_HOST].next) {
+        if (frames_available(frames, TIER_DEVICE) > 0 && pages_is_promised(pages, page) &&
+            page->target == NULL) {
+            pages_map(pages, page);
+        }
+    }
+}
+
+/* Pages whose host frame is only reserved get device frames here only if no host memory has been
+ * pinned. Otherwise the job overflows anyway, and its launches fetch what they need. */
+void pager_end_cache_drop(struct pager *pager) {
+    ASSERT_LOCKED();
+    pager_poll(pager);
+    FOR_EACH_SPACE (space, pager) {
+        if (space_may_fit_after_drop(space) && timeline_allows_remap(&pager->timeline)) {
+            redeem_promises(space);
+        }
+        space->awaits_drop = false;
+    }
+}
