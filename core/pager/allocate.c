@@ -1,6 +1,7 @@
 /* Allocating and freeing: the calls that may wait for frames. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/migrate/stages.h"
+#include "core/pager/pager.h"
 #include "core/pager/placement/waiting.h"
 
 #define LARGE_ALIGNMENT (2 * MIB)
@@ -23,7 +24,7 @@ static struct block *take_block(struct pager *pager, struct space *space,
     if (block == NULL) {
         space_open_graced(space);
         if (space->arena.owned != NULL) {
-            pager_poll(pager);
+            wait_poll(pager);
             arena_settle(&space->arena, pager->timeline.done_seq);
         }
         block = arena_take(&space->arena, size_bytes, alignment, ANYBODY);
@@ -53,7 +54,7 @@ static void find_device_frames_unlocking(struct pager *pager, struct space *spac
     }
     pager_review_device_limit(pager, frames->device, 0);
     if (needed > frames_available(frames, TIER_DEVICE) && pages->counts[PAGES_VACANT] > 0) {
-        pager_poll(pager);
+        wait_poll(pager);
         while (space_reclaim_vacant(
                    space, (uint32_t)saturating_sub(needed, frames_available(frames, TIER_DEVICE)),
                    range) > 0 &&
@@ -112,7 +113,7 @@ static void gather_frames_unlocking(struct pager *pager, struct space *asking, s
     uint64_t seq = pager->timeline.seq;
     pager_review_host_limit(pager);
     lifetimes_forget_unallocated(pager);
-    pager_poll(pager);
+    wait_poll(pager);
     FOR_EACH_SPACE (space, pager) {
         space_forget_orphans(space);
         while ((!migrator_is_idle(&space->migrator) ||
@@ -225,7 +226,7 @@ bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded) {
     const struct allocation *reservation = space_reservation_at(space, address);
     const struct block *block = reservation->block;
     if (is_ceded) {
-        pager_poll(pager);
+        wait_poll(pager);
         space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
         FOR_EACH_PAGE (page, &space->pages, block->start, block->end) {
             if (page->frame != NULL) {
@@ -237,4 +238,9 @@ bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded) {
         pages_cede(page, is_ceded);
     }
     return true;
+}
+
+void pager_forget_pool_frees(struct pager *pager) {
+    ASSERT_LOCKED();
+    lifetimes_forget_unallocated(pager);
 }

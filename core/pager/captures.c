@@ -1,4 +1,5 @@
 /* Rule 4: nothing moves while a capture is open. */
+#include "core/pager/pager.h"
 #include "core/pager/placement/waiting.h"
 
 void pager_keep_for_graphs(struct pager *pager) {
@@ -13,7 +14,7 @@ void pager_keep_for_graphs(struct pager *pager) {
 enum status pager_begin_capture_unlocking(struct pager *pager) {
     ASSERT_LOCKED();
     struct wait wait = {0};
-    pager_poll(pager);
+    wait_poll(pager);
     do {
         while ((!timeline_allows_remap(&pager->timeline) || pager->context_waits > 0) &&
                wait_unlocking(pager, &wait)) {

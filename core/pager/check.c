@@ -1,6 +1,7 @@
 /* The invariants. Everything that the pager keeps count of is counted again from what it stands
  * for, and the safety rules that are a matter of state are tested. */
 #include "core/pager/liveness/lifetimes.h"
+#include "core/pager/pager.h"
 
 #include <utlist.h>
 

@@ -8,6 +8,7 @@
  * From then on host frames are released after a delay, which doubles whenever released memory
  * is pinned again. */
 #include "core/pager/liveness/lifetimes.h"
+#include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
 
 #include <utlist.h>
@@ -121,7 +122,7 @@ void pager_decay_unlocking(struct pager *pager, uint64_t launch) {
         if (pager->timeline.captures > 0 || !has_anything_to_release(space)) {
             continue;
         }
-        pager_poll(pager);
+        wait_poll(pager);
         if (fits) {
             fetch_all_unlocking(pager, space);
         }
@@ -148,7 +149,7 @@ void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause
     if (cause == DECAY_FOR_GOOD && space->allocations == NULL) {
         space_forget_orphans(space);
     }
-    pager_poll(pager);
+    wait_poll(pager);
     discard_pages(space, PAGES_VACANT, (uint32_t[]){0, 0});
     if (unpins && cause == DECAY_AFTER_FREE) {
         fetch_all_unlocking(pager, space);
@@ -163,7 +164,7 @@ void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause
 static void wait_for_queued_work_unlocking(struct pager *pager) {
     struct wait wait = {0};
     uint64_t seq = pager->timeline.seq;
-    pager_poll(pager);
+    wait_poll(pager);
     while (pager->timeline.done_seq < seq && wait_unlocking(pager, &wait)) {
     }
     wait_for_moves_unlocking(pager, &wait);
@@ -187,7 +188,7 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
 void pager_unpin_idle(struct pager *pager) {
     ASSERT_LOCKED();
     FOR_EACH_SPACE (space, pager) {
-        pager_poll(pager);
+        wait_poll(pager);
         release(pager, space,
                 (struct ages){{NEVER, 0}, {NEVER, 0}, NEVER, space->pages.frames.promises});
     }

@@ -1,4 +1,5 @@
 /* Moves that the program asks for. */
+#include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
 
 static bool is_to_leave(const struct page *page) {
@@ -26,7 +27,7 @@ enum status pager_offload_unlocking(struct pager *pager, uint64_t start, uint64_
     struct space *space = space_at(pager, start);
     struct wait wait = {0};
     enum status status = STATUS_OK;
-    pager_poll(pager);
+    wait_poll(pager);
     wait_for_moves_unlocking(pager, &wait);
     FOR_EACH_PAGE (page, &space->pages, start, end) {
         status = status == STATUS_OK ? start_out_unlocking(pager, space, page, &wait) : status;
@@ -46,7 +47,7 @@ enum status pager_prefetch_unlocking(struct pager *pager, uint64_t start, uint64
     struct space *space = space_at(pager, start);
     struct wait wait = {0};
     enum status status = STATUS_OK;
-    pager_poll(pager);
+    wait_poll(pager);
     FOR_EACH_PAGE (page, &space->pages, start, end) {
         status = status == STATUS_OK ? fetch_start_unlocking(pager, space, page, 1, &wait) : status;
     }

@@ -1,6 +1,7 @@
 /* What happens around each launch, copy and memset. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/liveness/revival.h"
+#include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
 #include "core/pager/placement/poison.h"
 #include "core/pager/placement/prefetch.h"
@@ -28,6 +29,17 @@ bool pager_announce_launch(struct pager *pager, struct launch *launch) {
         }
     }
     return launch->scanned;
+}
+
+void pager_widen_footprint(const struct pager *pager, struct footprint *footprint) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        const struct pages *pages = &space->pages;
+        FOR_EACH_REGION (region, pages) {
+            uint64_t used = saturating_sub(MIN(pages->high_water, region->end), region->first);
+            footprint_widen(footprint, region->start, region->start + (used << pages->shift) + 1);
+        }
+    }
 }
 
 /* The policy's record of the page is exact where tensors have the same addresses in every step.
@@ -88,7 +100,7 @@ static void keep_moving(struct pager *pager, const struct wait *wait, uint32_t m
                         uint64_t *remaps) {
     struct space *space = wait->moves_ahead;
     if (space != NULL && space->pages.remaps >= *remaps + REMAPS_BETWEEN_POLLS) {
-        pager_poll(pager);
+        wait_poll(pager);
         prefetch_move_ahead(space, missing);
         *remaps = space->pages.remaps;
     }
@@ -245,7 +257,7 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
          home->pages.view.now > home->pace.stall_launch + TIMED_STALL_LAUNCHES);
     uint64_t span = is_timed ? begin_stall(home, launch, home->pages.view.now - 1) : 0;
     if (missing > 0 && !pager->timeline.blind) {
-        pager_poll(pager);
+        wait_poll(pager);
         start_fetches_unlocking(pager, claims, missing, &wait);
     }
     if (pager->setup.verifies) {
@@ -337,4 +349,26 @@ void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
                             home != NULL ? pace_lead(&home->pace) : SHORTEST_LEAD_LAUNCHES);
         end_span(home, launch, span);
     }
+}
+
+uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
+                          const struct footprint *footprint,
+                          void (*visit)(uint64_t start, uint64_t end, unsigned passes)) {
+    ASSERT_LOCKED();
+    launch->uses_lost_bytes = !revival_scan(pager, launch->thread, footprint);
+    if (launch->thread == NULL) {
+        return 0;
+    }
+    claims_take(&launch->thread->claims, pager, launch->device, footprint, false);
+    uint64_t used_bytes = 0;
+    FOR_EACH_CLAIM (claim, &launch->thread->claims) {
+        if (claim_is_used(claim)) {
+            visit(claim->start, claim->end, claim->use.passes);
+            used_bytes += claim->end - claim->start;
+        }
+    }
+    const struct space *home = pager->spaces[launch->device];
+    return home != NULL
+               ? slowdown_resident_ns(&home->slowdown, slowdown_key(launch->signature, used_bytes))
+               : 0;
 }

@@ -7,86 +7,14 @@
 #ifndef MEMSHIM_CORE_PAGER_PAGER_H
 #define MEMSHIM_CORE_PAGER_PAGER_H
 
-#include "core/budget.h"
-#include "core/footprint.h"
-#include "core/gpu.h"
+#include "core/pager/types.h"
 
-struct pager;
-struct policy;
-struct steps;
-/* One of the program's threads. Every function that takes a thread_state accepts NULL. */
-struct thread_state;
-/* How much of a stream's work is done. */
-struct tracker;
-
-/* Setting up */
-
-struct pager_setup {
-    uint64_t deadline_ns;
-    bool overlaps;     /* pages may move while bounded work runs */
-    bool keeps_copies; /* of fetched pages, on the host */
-    bool verifies;
-};
+/* Setting up (setup.c) */
 
 /* What the probe has measured on a card. */
 struct card_traits {
     bool can_digest;
     double in_place_ns_per_byte; /* for a kernel that reads a host page; 0 if it is not known */
-};
-
-enum span_kind {
-    SPAN_COPY_TO_DEVICE = TIER_DEVICE,
-    SPAN_COPY_TO_HOST = TIER_HOST,
-    SPAN_STALL,
-    SPAN_UNBOUNDED_STALL,
-    SPAN_MARK, /* an instant, for the trace */
-    SPAN_STEP, /* an instant at the end of a step */
-    /* The span listener is not told of the kinds below. */
-    /* The program's launch. The span's bytes are the host bytes that the launch uses in place if it
-     * is a sample of the in-place transfer rate, and otherwise 0. */
-    SPAN_LAUNCH,
-    SPAN_REMAP,      /* the calls that end a move, timed on a stream that is idle */
-    SPAN_PINNING,    /* an allocation that goes to the host, timed in the same way */
-    SPAN_DIGEST,     /* one digest kernel, which may queue behind the program's kernels */
-    SPAN_COLLECTIVE, /* NCCL's kernel, including its wait for the other ranks */
-    SPAN_KINDS,
-};
-
-enum { SPAN_NOTES = 9 };
-
-/* A stretch of a stream, timed on the GPU's clock. */
-struct timed_span {
-    enum span_kind kind;
-    uint64_t bytes;
-    uint64_t notes[SPAN_NOTES]; /* for whoever reads the span */
-};
-
-typedef void span_listener(int device, const struct timed_span *span, uint64_t start_ns,
-                           uint64_t duration_ns);
-
-enum mismatch_kind { MISMATCH_WRITTEN_IN_MOVE, MISMATCH_CAME_BACK_CHANGED };
-
-/* What verification found: the first piece of a page that was not as it should have been. */
-struct mismatch {
-    enum mismatch_kind kind;
-    uint64_t start, end;
-    uint64_t since_seq; /* only later work can have changed it */
-};
-
-/* What verification has done. */
-struct verified {
-    uint64_t moved_bytes;    /* that nothing wrote during their move */
-    uint64_t returned_bytes; /* that came back from the host as they had left */
-    uint64_t poisoned_bytes;
-};
-
-/* Callbacks for moves, steps and mismatches. `on_span` may be NULL. If it is set, every copy is
- * timed, and not only a sample. */
-struct listeners {
-    void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
-    span_listener *on_span, *on_step;
-    /* Called when verification finds a mismatch. No page moves afterward. */
-    void (*on_mismatch)(const struct mismatch *mismatch);
 };
 
 /* A process has one. It must be connected before a device or a stream is added. */
@@ -105,18 +33,13 @@ bool pager_add_device(struct pager *pager, int device, struct budget limits, uin
                       const struct policy *policy, struct card_traits traits);
 /* `wanted_bytes` is all that the job is about to need on it, or 0. */
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
-/* From now on pages stay where they are, and mapped. False if that was already so. */
-bool pager_go_blind(struct pager *pager);
+/* From now on pages stay where they are, and mapped. */
+void pager_go_blind(struct pager *pager);
 /* Like pager_go_blind, but reversible. Moves are suspended while it is not yet known whether a
  * library can submit work that memshim does not see. */
 void pager_suspend_moves(struct pager *pager, bool is_suspended);
 
-/* Threads and streams */
-
-struct stream_traits {
-    bool own_thread_only; /* no other thread can record on it, so it is fenced at once */
-    bool orders_others;   /* a late fence would hold up other streams */
-};
+/* Threads and streams (streams.c) */
 
 struct thread_state *pager_add_thread(struct pager *pager);
 void pager_remove_thread(struct pager *pager, struct thread_state *thread);
@@ -136,13 +59,7 @@ void pager_pause_copies(struct pager *pager, int device);
 void pager_resume_copies(struct pager *pager, int device, bool has_ended);
 void pager_drop_timers(struct pager *pager);
 
-/* Allocations */
-
-/* The caller's; the pager only keeps it. */
-struct allocation_owner {
-    const void *context;
-    void *pool;
-};
+/* Allocations (allocate.c) */
 
 struct allocation_request {
     int device;
@@ -182,6 +99,12 @@ void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_as
  * only pager_find_reservation knows of it. False if some of it has memory from the pager. */
 bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded);
 
+/* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back.
+ */
+void pager_forget_pool_frees(struct pager *pager);
+
+/* A framework's tensors, and its cache of freed ones (tensors.c) */
+
 /* Returns whether the framework should empty its cache of freed tensors, given that `size_bytes`
  * more is about to be allocated. */
 bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes);
@@ -197,7 +120,7 @@ void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes)
 void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
                         uint64_t size_bytes);
 
-/* Launches, copies and memsets
+/* Launches, copies and memsets (launch.c)
  *
  *     if (pager_announce_launch(pager, &launch)) { pager_widen_footprint, and fill it in }
  *     pager_begin_launch_unlocking(pager, &launch, &footprint);
@@ -205,32 +128,6 @@ void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64
  *     pager_end_launch_unlocking(pager, &launch);
  *
  * From the begin until the work has finished on the GPU, no page that it may touch moves. */
-
-struct graph_cost {
-    uint64_t link_bytes; /* that its kernels send over PCIe by using host pages */
-    /* The time that the graph's kernels take with all their pages on the device; 0 if unknown. */
-    uint64_t resident_ns;
-};
-
-struct launch {
-    struct tracker *tracker;
-    struct thread_state *thread;
-    int device;
-    uint32_t signature; /* the same for the same kind of work */
-    bool bounded;
-    bool is_kernel;
-    bool is_collective; /* it runs until the other ranks have launched theirs */
-    /* A library has been given pointers for a kernel that the library has yet to launch. So this
-     * launch does not count toward the grace period of freed tensors. */
-    bool prolongs_grace;
-    bool scanned;         /* set by the announcement */
-    bool uses_lost_bytes; /* of a freed tensor; set once its footprint has been read */
-    /* Set for a graph launch, whose footprint does not say how often each range is used. The pager
-     * calls this function after it has finished fetching pages for the launch. */
-    struct graph_cost (*cost_of_graph)(const void *graph);
-    const void *graph;
-    uint64_t own_span, collective_span; /* timed spans; private to the pager */
-};
 
 /* Returns whether the footprint is needed, which it is not while everything fits. */
 bool pager_announce_launch(struct pager *pager, struct launch *launch);
@@ -246,7 +143,7 @@ uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
                           const struct footprint *footprint,
                           void (*visit)(uint64_t start, uint64_t end, unsigned passes));
 
-/* Progress */
+/* Progress (progress.c) */
 
 /* Work is numbered as it is submitted. All of it up to `done_seq` is known to have finished. */
 struct work_count {
@@ -268,7 +165,7 @@ struct timed_span *pager_mark(struct pager *pager, int device, void *stream, enu
 /* Reads the timed spans that have ended. */
 void pager_read_timers(struct pager *pager);
 
-/* Captures (rule 4) */
+/* Stream captures, which rule 4 covers (captures.c) */
 
 /* On failure no capture is counted. */
 enum status pager_begin_capture_unlocking(struct pager *pager);
@@ -280,7 +177,7 @@ void pager_keep_for_graphs(struct pager *pager);
 bool pager_begin_context_wait(struct pager *pager);
 void pager_end_context_wait(struct pager *pager);
 
-/* Pins and explicit moves
+/* Keeping memory on the device (pins.c)
  *
  * A range lies within one allocation, and stands for every page that it touches. These keep the
  * safety rules like any other move, and answer STATUS_BLOCKED when those do not allow one. One that
@@ -297,6 +194,9 @@ void pager_end_loan(struct pager *pager, uint64_t start);
 /* Such a pin, like an importance, ends when any of its bytes are freed. */
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 void pager_unpin(struct pager *pager, uint64_t start, uint64_t end);
+
+/* Moves that the program asks for (explicit_moves.c). Ranges and statuses are as for pins. */
+
 enum status pager_set_importance(struct pager *pager, uint64_t start, uint64_t end,
                                  float importance);
 /* Waits until the pages are on the host, and gives their frames to the driver. Pages that are
@@ -305,7 +205,7 @@ enum status pager_offload_unlocking(struct pager *pager, uint64_t start, uint64_
 /* Starts the pages toward the device. */
 enum status pager_prefetch_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 
-/* Sharing the card */
+/* Sharing the card (room.c) */
 
 /* Counts memory that the driver gave the program against the device's limit; negative to undo. */
 void pager_charge(struct pager *pager, int device, int64_t size_bytes);
@@ -313,11 +213,7 @@ void pager_charge(struct pager *pager, int device, int64_t size_bytes);
 void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes);
 /* Gives the driver up to so many device frames, and returns how many it got. */
 uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t frames);
-/* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back.
- */
-void pager_forget_pool_frees(struct pager *pager);
-
-/* Giving idle memory back (migrate/decay.c). `launch` is how many the program has made. */
+/* Giving idle memory back (decay.c). `launch` is how many the program has made. */
 
 enum decay_cause {
     DECAY_AFTER_FREE, /* also fetches the pages on the host, if everything fits again */
@@ -337,7 +233,7 @@ bool pager_yield_host_unlocking(struct pager *pager);
  * needs the memory. */
 void pager_unpin_idle(struct pager *pager);
 
-/* Where things are */
+/* Where things are (queries.c) */
 
 struct device_facts {
     struct budget budget;
@@ -384,30 +280,11 @@ uint64_t pager_uniform_bytes(const struct pager *pager, uint64_t start, uint64_t
 /* False if the page has none. */
 bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_handle *handle);
 
-/* Statistics */
+/* Statistics (statistics.c) */
 
 /* Above these shares, the report calls the device full, or its memory fragmented. */
 #define HIGH_USAGE 0.9
 #define HIGH_FRAGMENTATION 0.4
-
-enum { TRIM_ACTIONS = 32 };
-
-enum trim_trigger { TRIGGER_USAGE, TRIGGER_FRAGMENTATION, TRIGGER_REQUEST };
-
-struct trim_action {
-    enum trim_trigger trigger;
-    uint64_t launch;
-    uint64_t released_bytes[TIERS];
-};
-
-struct trim_log {
-    uint64_t count, released_bytes;
-    struct trim_action actions[TRIM_ACTIONS]; /* the latest, at their number modulo the size */
-};
-
-struct span_totals {
-    uint64_t count, bytes, duration_ns;
-};
 
 /* Sums over the devices that are cheap to take. */
 struct pager_meters {
@@ -453,6 +330,8 @@ void pager_visit_offloaded(const struct pager *pager,
                            void *context);
 struct pager_meters pager_meters(const struct pager *pager);
 struct pager_statistics pager_statistics(const struct pager *pager);
+
+/* Self-checks (check.c) */
 
 /* Recounts all that the pager keeps. In a checked build, it ends the process if that disagrees. */
 void pager_check(struct pager *pager);

@@ -3,6 +3,7 @@
  * While its pages come home, each call pins them on its own account. A lasting pin is made only
  * once they are there, so no other thread can take one for granted, or lose its own to a failure.
  */
+#include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
 
 static void count_pins(struct space *space, uint64_t start, uint64_t end, int sign) {
@@ -16,7 +17,7 @@ static struct allocation *bring_home_unlocking(struct pager *pager, struct space
                                                uint64_t start, uint64_t end) {
     uint64_t id = allocation_at(pager, start)->id;
     struct wait wait = {0};
-    pager_poll(pager);
+    wait_poll(pager);
     FOR_EACH_PAGE (page, &space->pages, start, end) {
         if (!fetch_unlocking(pager, space, page, &wait) || !pages_map(&space->pages, page)) {
             return NULL;

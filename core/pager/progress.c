@@ -1,8 +1,15 @@
-/* Keeps pages moving while the program waits for the GPU, or polls it. */
+/* The entry points that follow the GPU's progress. They keep pages moving while the program waits
+ * for the GPU or polls it, and read the timings that have finished. */
 #include "core/pager/liveness/lifetimes.h"
+#include "core/pager/pager.h"
 #include "core/pager/placement/prefetch.h"
 #include "core/pager/placement/reclaim.h"
 #include "core/pager/placement/waiting.h"
+
+void pager_poll(struct pager *pager) {
+    ASSERT_LOCKED();
+    wait_poll(pager);
+}
 
 bool pager_drive(struct pager *pager) {
     ASSERT_LOCKED();
@@ -10,7 +17,7 @@ bool pager_drive(struct pager *pager) {
         !any_space_under_pressure(pager)) {
         return false;
     }
-    pager_poll(pager);
+    wait_poll(pager);
     bool moving = false;
     FOR_EACH_SPACE (space, pager) {
         reclaim_shed(space);
@@ -42,8 +49,29 @@ void pager_waited(struct pager *pager) {
             pager_review_device_limit(pager, space->pages.frames.device, 0);
         }
         if (space_held_bytes(space) > space->pages.frames.tiers[TIER_DEVICE].budget->limit_bytes) {
-            pager_poll(pager);
+            wait_poll(pager);
             reclaim_shed(space);
         }
+    }
+}
+
+struct work_count pager_work_count(const struct pager *pager) {
+    ASSERT_LOCKED();
+    return (struct work_count){pager->timeline.seq, pager->timeline.done_seq};
+}
+
+struct timed_span *pager_mark(struct pager *pager, int device, void *stream, enum span_kind kind) {
+    ASSERT_LOCKED();
+    struct space *space = pager->spaces[device];
+    uint64_t number =
+        space != NULL ? stopwatch_start(&space->migrator.stopwatch, stream, kind, 0) : 0;
+    return number != 0 ? &stopwatch_timing(&space->migrator.stopwatch, number)->span : NULL;
+}
+
+void pager_read_timers(struct pager *pager) {
+    ASSERT_LOCKED();
+    FOR_EACH_SPACE (space, pager) {
+        stopwatch_poll(&space->migrator.stopwatch);
+        stopwatch_poll(&space->collectives);
     }
 }

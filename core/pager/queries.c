@@ -1,5 +1,6 @@
 /* Where things are. */
 #include "core/pager/liveness/lifetimes.h"
+#include "core/pager/pager.h"
 #include "core/pager/state/state.h"
 
 #include <utlist.h>
@@ -160,4 +161,18 @@ bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_ha
         *handle = frame->handle;
     }
     return frame != NULL;
+}
+
+uint64_t pager_bytes_on_host(const struct pager *pager, uint64_t start, uint64_t end) {
+    ASSERT_LOCKED();
+    const struct space *space = space_at(pager, start);
+    if (space == NULL) {
+        return 0;
+    }
+    const struct pages *pages = &space->pages;
+    uint64_t bytes = 0;
+    FOR_EACH_PAGE (page, pages, start, end) {
+        bytes += page_is_on(page, TIER_HOST) ? pages_overlap(pages, page, start, end) : 0;
+    }
+    return bytes;
 }

@@ -1,12 +1,12 @@
 /* Giving device memory up, to the driver or to memory that is passed through. */
-#include "core/pager/liveness/lifetimes.h"
+#include "core/pager/pager.h"
 #include "core/pager/placement/reclaim.h"
 #include "core/pager/placement/waiting.h"
 
 /* Waits until the space is within its device budget, which the caller has lowered. */
 static void shed_unlocking(struct pager *pager, struct space *space) {
     struct wait wait = {0};
-    pager_poll(pager);
+    wait_poll(pager);
     space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);
     while (reclaim_shed(space) == PROGRESS_LATER && wait_unlocking(pager, &wait)) {
     }
@@ -48,9 +48,4 @@ uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t fra
     pool->ceiling = (uint32_t)saturating_sub(held, frames);
     shed_unlocking(pager, space);
     return (uint32_t)saturating_sub(held, pool->count);
-}
-
-void pager_forget_pool_frees(struct pager *pager) {
-    ASSERT_LOCKED();
-    lifetimes_forget_unallocated(pager);
 }

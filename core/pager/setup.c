@@ -1,4 +1,5 @@
 /* Setting the pager up. */
+#include "core/pager/pager.h"
 #include "core/pager/state/state.h"
 
 struct pager *pager_start(struct pager_setup setup) {
@@ -73,20 +74,10 @@ void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_
 
 void pager_suspend_moves(struct pager *pager, bool is_suspended) {
     ASSERT_LOCKED();
-    bool was_blind = pager->timeline.blind;
-    pager->timeline.blind = is_suspended || pager->is_blind_for_good;
-    FOR_EACH_SPACE (space, pager) {
-        if (is_suspended && !was_blind) {
-            migrator_give_up_all(&space->migrator);
-            space_map_all(space);
-        }
-    }
+    state_suspend_moves(pager, is_suspended);
 }
 
-bool pager_go_blind(struct pager *pager) {
+void pager_go_blind(struct pager *pager) {
     ASSERT_LOCKED();
-    bool is_news = !pager->is_blind_for_good;
-    pager->is_blind_for_good = true;
-    pager_suspend_moves(pager, true);
-    return is_news;
+    state_stop_moves(pager);
 }

@@ -1,4 +1,5 @@
 /* What the pager has done, summed over the devices. */
+#include "core/pager/pager.h"
 #include "core/pager/state/state.h"
 
 #include <utlist.h>
@@ -100,20 +101,6 @@ struct pager_meters pager_meters(const struct pager *pager) {
         meters.span_ns += span_ns(space);
     }
     return meters;
-}
-
-uint64_t pager_bytes_on_host(const struct pager *pager, uint64_t start, uint64_t end) {
-    ASSERT_LOCKED();
-    const struct space *space = space_at(pager, start);
-    if (space == NULL) {
-        return 0;
-    }
-    const struct pages *pages = &space->pages;
-    uint64_t bytes = 0;
-    FOR_EACH_PAGE (page, pages, start, end) {
-        bytes += page_is_on(page, TIER_HOST) ? pages_overlap(pages, page, start, end) : 0;
-    }
-    return bytes;
 }
 
 void pager_visit_offloaded(const struct pager *pager,

@@ -1,7 +1,26 @@
-/* The program's streams, from their first use to the end of their context. */
-#include "core/pager/state/state.h"
+/* The entry points for the program's threads and streams, from their first use to their end. */
+#include "core/pager/liveness/lifetimes.h"
+#include "core/pager/pager.h"
 
 #include <stdlib.h>
+#include <utlist.h>
+
+struct thread_state *pager_add_thread(struct pager *pager) {
+    ASSERT_LOCKED();
+    struct thread_state *thread = calloc(1, sizeof *thread);
+    if (thread != NULL) {
+        DL_APPEND(pager->threads, thread);
+    }
+    return thread;
+}
+
+void pager_remove_thread(struct pager *pager, struct thread_state *thread) {
+    ASSERT_LOCKED();
+    lifetimes_end_thread(pager, thread);
+    DL_DELETE(pager->threads, thread);
+    free(thread->claims.items);
+    free(thread);
+}
 
 struct tracker *pager_add_stream(struct pager *pager, void *stream, struct stream_traits traits) {
     ASSERT_LOCKED();
@@ -68,25 +87,4 @@ void pager_drop_timers(struct pager *pager) {
         stopwatch_clear(&space->migrator.stopwatch);
         stopwatch_clear(&space->collectives);
     }
-}
-
-void pager_read_timers(struct pager *pager) {
-    ASSERT_LOCKED();
-    FOR_EACH_SPACE (space, pager) {
-        stopwatch_poll(&space->migrator.stopwatch);
-        stopwatch_poll(&space->collectives);
-    }
-}
-
-struct timed_span *pager_mark(struct pager *pager, int device, void *stream, enum span_kind kind) {
-    ASSERT_LOCKED();
-    struct space *space = pager->spaces[device];
-    uint64_t number =
-        space != NULL ? stopwatch_start(&space->migrator.stopwatch, stream, kind, 0) : 0;
-    return number != 0 ? &stopwatch_timing(&space->migrator.stopwatch, number)->span : NULL;
-}
-
-struct work_count pager_work_count(const struct pager *pager) {
-    ASSERT_LOCKED();
-    return (struct work_count){pager->timeline.seq, pager->timeline.done_seq};
 }

@@ -1,10 +1,47 @@
-/* Rule 9. PyTorch keeps the memory of freed tensors until an allocation fails, so a pager that
+/* The entry points for a framework's caching allocator: its tensor events, and its cache.
+ *
+ * Rule 9. PyTorch keeps the memory of freed tensors until an allocation fails, so a pager that
  * never fails one would fill the host with dead bytes. This decides when the framework should be
  * made to empty that cache, and gives the frames that come free to the pages that wait for them. */
 #include "core/pager/liveness/lifetimes.h"
+#include "core/pager/pager.h"
 #include "core/pager/placement/waiting.h"
 
 #include <utlist.h>
+
+void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    if (space != NULL &&
+        extents_assign(&space->extents, start, start + size_bytes, EXTENT_TENSOR)) {
+        space->tensor_bytes += size_bytes;
+        space->most_tensor_bytes = MAX(space->most_tensor_bytes, space->tensor_bytes);
+        FOR_EACH_PAGE (page, &space->pages, start, start + size_bytes) {
+            uint64_t bytes = pages_overlap(&space->pages, page, start, start + size_bytes);
+            pages_renew(&space->pages, page, bytes == space->pages.view.page_bytes);
+        }
+    }
+}
+
+void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
+                        uint64_t size_bytes) {
+    ASSERT_LOCKED();
+    struct space *space = space_at(pager, start);
+    const struct extent *extent = space != NULL ? extents_find(&space->extents, start) : NULL;
+    uint64_t end = start + size_bytes;
+    if (extent == NULL || thread == NULL || end > extent->allocation->end) {
+        return;
+    }
+    space->tensor_bytes = saturating_sub(space->tensor_bytes, size_bytes);
+    hints_remove_all(&space->hints, start, end);
+    history_add_death(space->history, &extent->usage);
+    /* Bytes that were given out again follow their latest free, and not an earlier one. */
+    if (pages_at(&space->pages, start)->deferred_frees > 0) {
+        lifetimes_forget_recent(pager, start, end);
+    }
+    lifetimes_defer_free(pager, thread, start, end, false);
+    extents_assign(&space->extents, start, end, EXTENT_FREED);
+}
 
 /* It can give back a whole allocation with no tensor in it, or any free part of a reservation. */
 static uint64_t cached_bytes_in(const struct space *space, const struct allocation *allocation) {
@@ -123,7 +160,7 @@ static void redeem_promises(struct space *space) {
  * pinned. Otherwise the job overflows anyway, and its launches fetch what they need. */
 void pager_end_cache_drop(struct pager *pager) {
     ASSERT_LOCKED();
-    pager_poll(pager);
+    wait_poll(pager);
     FOR_EACH_SPACE (space, pager) {
         if (space_may_fit_after_drop(space) && timeline_allows_remap(&pager->timeline)) {
             redeem_promises(space);

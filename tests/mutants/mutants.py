@@ -622,7 +622,7 @@ MECHANISMS = [
     Mutant(
         "dead-tensors-are-not-copied",
         "lifetimes",
-        LIFETIMES,
+        CACHE,
         "extents_assign(&space->extents, start, end, EXTENT_FREED);",
         "",
     ),
@@ -683,8 +683,8 @@ MECHANISMS = [
         "vacant-frames-are-reused",
         "host_memory",
         "core/pager/allocate.c",
-        "&& pages->counts[PAGES_VACANT] > 0) { pager_poll",
-        "&& false) { pager_poll",
+        "&& pages->counts[PAGES_VACANT] > 0) { wait_poll",
+        "&& false) { wait_poll",
     ),
     Mutant(
         "pinned-memory-lingers",
@@ -839,7 +839,7 @@ MECHANISMS = [
         "knows_past && !matches",
         "false && !matches",
     ),
-    Mutant("a-mismatch-stops-all-moves", "verification", WAITING, "&& pager_go_blind(pager)", ""),
+    Mutant("a-mismatch-stops-all-moves", "verification", WAITING, "&& state_stop_moves(pager)", ""),
     Mutant(
         "writes-in-place-are-no-mismatch",
         "verification",

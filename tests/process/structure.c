@@ -12,11 +12,19 @@ Test(structure, includes_go_one_way) {
 
 Test(structure, an_include_that_goes_the_wrong_way_is_named) {
     static const char *const wrong[][2] = {
-        {"shim/cuda", "shim/frameworks/kernels/kernels.h"},
+        {"shim/cuda/submit", "shim/frameworks/kernels/kernels.h"},
+        {"shim/cuda/context", "shim/cuda/memory/memory.h"},
+        {"shim/cuda/copy", "shim/cuda/ipc/export.h"},
+        {"shim/cuda/unlisted", "shim/cuda/context/streams.h"},
+        {"shim/frameworks/kernels", "shim/frameworks/cudnn/api.h"},
+        {"core/pager/memory", "core/pager/migrate/migrator.h"},
+        {"core/pager/placement", "core/pager/pager.h"},
+        {"core/profile/analysis", "core/profile/report/json.h"},
+        {"shim/hooks", "tools/simgpu/include/simgpu.h"},
         {"shim/lookup", "shim/hooks/wrappers.h"},
         {"shim/profiler", "shim/cuda/context/thread.h"},
         {"shim/hooks", "core/pager/state/state.h"},
-        {"shim/cuda", "shim/profiler/record.h"},
+        {"shim/cuda/submit", "shim/profiler/record.h"},
         {"core/pager", "core/profile/allocations/profile.h"},
         {"core/profile/allocations", "core/pager/pager.h"},
         {"core/pager", "shim/process/lock.h"},

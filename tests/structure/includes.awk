@@ -1,25 +1,53 @@
 # Prints each include that goes the wrong way between folders, and fails if there is one.
+#
+# Each call of `layers` lists the children of one folder, from the top layer down, with a comma
+# between those that share a layer. A file may include the files of its own child and of lower
+# layers. "." stands for the files that lie directly in the folder. A child that is not listed may
+# include none of its siblings and be included by none, so a new folder has to be given a place.
 
 BEGIN {
-    # A folder of the shim may include itself, and those of a higher rank.
-    count = split("hooks 1 api 1 frameworks 2 cuda 3 profiler 4 process 5 lookup 6", words)
-    for (i = 1; i < count; i += 2) rank[words[i]] = words[i + 1]
+    layers("", "shim core policies")
+    layers("shim/", "hooks,api frameworks cuda profiler process lookup .")
+    layers("shim/frameworks/", "cublas,cudnn,nccl torch,kernels,calls")
+    layers("shim/cuda/", "ipc,copy submit memory context device probe kernels")
+    layers("core/", "profile pager kernels,options .")
+    layers("core/pager/", ". placement liveness state migrate memory measure sync")
+    layers("core/profile/", "report advice analysis allocations,accounting")
 }
 
-function is_allowed(from, to,    source, target) {
-    split(from, source, "/")
-    split(to, target, "/")
-    if (to ~ /^(tests|tools)\//) return 0
+function layers(folder, list,    levels, count, level, names, i) {
+    is_layered[folder] = 1
+    count = split(list, levels, " ")
+    for (level = 1; level <= count; level++) {
+        split(levels[level], names, ",")
+        for (i in names) depth[folder names[i]] = level
+    }
+}
+
+# Compares the two paths in the deepest folder that holds both.
+function goes_down(from, to,    source, target, source_count, target_count, i, folder, a, b) {
+    source_count = split(from, source, "/")
+    target_count = split(to, target, "/")
+    for (i = 1; i < source_count && i < target_count && source[i] == target[i]; i++)
+        folder = folder source[i] "/"
+    a = folder (i < source_count ? source[i] : ".")
+    b = folder (i < target_count ? target[i] : ".")
+    return a == b || !(folder in is_layered) || (a in depth && b in depth && depth[a] < depth[b])
+}
+
+function is_allowed(from, to) {
+    # Every layer of the pager may use its records and its tunables.
+    if (from ~ /^core\/pager\// && to ~ /^core\/pager\/(types|tunables)\.h$/) return 1
+    # A policy uses two basic headers, and nothing else of the core.
+    if (from ~ /^policies\// && to ~ /^core\//) return to ~ /^core\/(base|ring)\.h$/
+    # The pager is opaque, and the allocation profile does not know of it.
     if (to ~ /^core\/pager\// && from !~ /^core\/pager\//)
         return to == "core/pager/pager.h" && from ~ /^(shim|core\/profile\/(analysis|advice|report))\//
-    if (to ~ /^core\/profile\//) return from ~ /^(core\/profile|shim\/profiler|shim\/api)\//
-    if (to == "shim/profiler/record.h") return from ~ /^shim\/(profiler|api)\//
-    if (to == "shim/memshim.h") return source[2] == "api"
-    if (target[1] == "shim")
-        return source[1] == "shim" && source[2] in rank &&
-               (source[2] == target[2] || rank[source[2]] < rank[target[2]])
-    if (source[1] == "policies") return target[1] == "policies" || to == "core/base.h" || to == "core/ring.h"
-    return 1
+    # Within the shim, only the profiler and the public API may reach the profile.
+    if (to ~ /^core\/profile\// && from ~ /^shim\// || to == "shim/profiler/record.h")
+        return from ~ /^shim\/(profiler|api)\//
+    if (to == "shim/memshim.h") return from ~ /^shim\/api\//
+    return goes_down(from, to)
 }
 
 /^#include "/ {

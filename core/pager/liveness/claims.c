@@ -1,6 +1,5 @@
 #include "core/pager/liveness/claims.h"
 #include "core/pager/liveness/lifetimes.h"
-#include "core/pager/liveness/revival.h"
 
 #include <stdlib.h>
 
@@ -204,37 +203,4 @@ bool claims_take(struct claims *claims, struct pager *pager, int device,
         add_margins(&scan, claims->items[i], footprint);
     }
     return scan.is_complete;
-}
-
-void pager_widen_footprint(const struct pager *pager, struct footprint *footprint) {
-    ASSERT_LOCKED();
-    FOR_EACH_SPACE (space, pager) {
-        const struct pages *pages = &space->pages;
-        FOR_EACH_REGION (region, pages) {
-            uint64_t used = saturating_sub(MIN(pages->high_water, region->end), region->first);
-            footprint_widen(footprint, region->start, region->start + (used << pages->shift) + 1);
-        }
-    }
-}
-
-uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
-                          const struct footprint *footprint,
-                          void (*visit)(uint64_t start, uint64_t end, unsigned passes)) {
-    ASSERT_LOCKED();
-    launch->uses_lost_bytes = !revival_scan(pager, launch->thread, footprint);
-    if (launch->thread == NULL) {
-        return 0;
-    }
-    claims_take(&launch->thread->claims, pager, launch->device, footprint, false);
-    uint64_t used_bytes = 0;
-    FOR_EACH_CLAIM (claim, &launch->thread->claims) {
-        if (claim_is_used(claim)) {
-            visit(claim->start, claim->end, claim->use.passes);
-            used_bytes += claim->end - claim->start;
-        }
-    }
-    const struct space *home = pager->spaces[launch->device];
-    return home != NULL
-               ? slowdown_resident_ns(&home->slowdown, slowdown_key(launch->signature, used_bytes))
-               : 0;
 }

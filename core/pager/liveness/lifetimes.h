@@ -32,9 +32,14 @@ static inline struct deferred_free *deferred_at(struct thread_state *thread, uin
 }
 
 void lifetimes_launched(struct pager *pager, struct thread_state *thread);
+/* The thread will launch nothing more, so its deferred frees can never end. Their bytes stay live.
+ */
+void lifetimes_end_thread(struct pager *pager, struct thread_state *thread);
 void lifetimes_waited(struct pager *pager);
 /* Ends the grace of the deferred frees that lie wholly within the range. */
 void lifetimes_forget(struct pager *pager, uint64_t start, uint64_t end);
+/* Does the same, but looks only at each thread's newest deferred frees, which is much cheaper. */
+void lifetimes_forget_recent(struct pager *pager, uint64_t start, uint64_t end);
 /* Ends that of the stream-ordered frees, for when their memory is asked for. */
 void lifetimes_forget_unallocated(struct pager *pager);
 /* Widens the range to every deferred free at the address. False if there is none. */

@@ -10,7 +10,7 @@
 #define MEMSHIM_CORE_PAGER_MEASURE_PACE_H
 
 #include "core/pager/measure/history.h"
-#include "core/pager/pager.h"
+#include "core/pager/types.h"
 
 /* The latest PACE_SAMPLES measurements of the time for one page. */
 struct samples {

@@ -9,7 +9,7 @@
 #ifndef MEMSHIM_CORE_PAGER_MEASURE_SLOWDOWN_H
 #define MEMSHIM_CORE_PAGER_MEASURE_SLOWDOWN_H
 
-#include "core/pager/pager.h"
+#include "core/pager/types.h"
 
 enum { EQUIVALENTS = 2048 };
 

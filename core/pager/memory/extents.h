@@ -8,7 +8,7 @@
 #include "core/pager/measure/history.h"
 #include "core/pager/memory/arena.h"
 #include "core/pager/memory/pages.h"
-#include "core/pager/pager.h"
+#include "core/pager/types.h"
 #include "core/ranges.h"
 
 struct allocation {

@@ -12,13 +12,13 @@ struct tally {
     bool broken;
 };
 
-void pager_poll(struct pager *pager) {
+void wait_poll(struct pager *pager) {
     ASSERT_LOCKED();
     timeline_poll(&pager->timeline);
     FOR_EACH_SPACE (space, pager) {
         pages_end_collectives(&space->pages);
         migrator_poll(&space->migrator);
-        if (space->migrator.mismatch.end != 0 && pager_go_blind(pager)) {
+        if (space->migrator.mismatch.end != 0 && state_stop_moves(pager)) {
             pager->listeners.on_mismatch(&space->migrator.mismatch);
         }
     }
@@ -90,7 +90,7 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
     uint64_t done_seq = timeline->done_seq + timeline->local_done_seq;
     uint64_t seq = timeline->seq;
     timeline->gpu->pause_unlocking(now_ns - wait->since_ns);
-    pager_poll(pager);
+    wait_poll(pager);
     struct tally after = tally_of(pager);
     uint64_t progress = progress_of(pager, wait, after);
     wait->moves_seen = after.started;
@@ -109,7 +109,7 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
 
 bool wait_for_stamp_unlocking(struct pager *pager, const struct stamp *stamp, struct wait *wait) {
     if (!timeline_is_done(&pager->timeline, *stamp)) {
-        pager_poll(pager);
+        wait_poll(pager);
     }
     while (!timeline_is_done(&pager->timeline, *stamp)) {
         if (!wait_unlocking(pager, wait)) {

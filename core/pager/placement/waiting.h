@@ -19,6 +19,8 @@ struct wait {
     bool changed; /* whether the last round saw anything finish */
 };
 
+/* Finds out which work has finished, and advances the moves whose copies have. It never waits. */
+void wait_poll(struct pager *pager);
 /* Pauses and polls. False once the deadline has passed without progress. */
 bool wait_unlocking(struct pager *pager, struct wait *wait);
 /* Waits for the stamp's work, with any that other threads add to it meanwhile. */

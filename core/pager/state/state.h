@@ -32,6 +32,11 @@ struct pager {
          item##_slot < (pager)->spaces + (pager)->device_end; item##_slot++) \
         if (((item) = *item##_slot) != NULL)
 
+/* While moves are suspended, every page stays where it is, and mapped. */
+void state_suspend_moves(struct pager *pager, bool is_suspended);
+/* Suspends moves for the rest of the run. Returns false if that had already been done. */
+bool state_stop_moves(struct pager *pager);
+
 static inline struct space *space_at(const struct pager *pager, uint64_t address) {
     FOR_EACH_SPACE (space, pager) {
         if (pages_contain(&space->pages, address)) {

@@ -3,7 +3,7 @@
 #ifndef MEMSHIM_CORE_PAGER_SYNC_TRACKER_H
 #define MEMSHIM_CORE_PAGER_SYNC_TRACKER_H
 
-#include "core/pager/pager.h"
+#include "core/pager/types.h"
 
 /* A stream's queue has room for about a thousand operations, events included, and a launch blocks
  * when the queue is full. So memshim records no more events on a stream that already has this

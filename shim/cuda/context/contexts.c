@@ -1,5 +1,6 @@
 #include "shim/cuda/context/contexts.h"
 #include "shim/cuda/context/bounce.h"
+#include "shim/cuda/context/device_setup.h"
 #include "shim/cuda/context/thread.h"
 #include "shim/cuda/kernels/copy_kernel.h"
 
@@ -73,7 +74,7 @@ static void meet_unlocking(CUcontext handle, int device) {
             bounce_prepare(context);
         }
         if (!devices[device].is_met) {
-            devices_meet(device, verdict);
+            device_setup_run(device, verdict);
         }
         if (pager_manages(process.pager, device)) {
             digester_prepare(&context->digester,

@@ -19,8 +19,6 @@ struct device {
 
 extern struct device devices[MAX_DEVICES];
 
-/* Its first context is current. The verdict is NULL if memory is not being managed. */
-void devices_meet(int device, const struct probe_verdict *verdict);
 /* Lets `peer` reach the device's pages, now and after every remap. */
 bool devices_grant_peer(int device, int peer);
 

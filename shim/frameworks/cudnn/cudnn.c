@@ -5,7 +5,6 @@
 #include "core/text.h"
 #include "shim/frameworks/cudnn/packs.h"
 #include "shim/frameworks/cudnn/workspace.h"
-#include "shim/frameworks/kernels/batch.h"
 #include "shim/process/process.h"
 #include "shim/profiler/shapes.h"
 
@@ -32,6 +31,23 @@ int cudnnBackendDestroyDescriptor(void *descriptor) {
     return CALL_REAL(cudnnBackendDestroyDescriptor, descriptor);
 }
 
+/* PyTorch gives a convolution's filter this ID. The first dimension of every other tensor is the
+ * batch size, or 1. */
+enum { FILTER_ID = 'w' };
+
+/* cuDNN's frontend sets a tensor's dimensions before its ID. */
+static void note_batch(const void *descriptor, int name, int64_t count, const void *elements) {
+    static const void *tensor;
+    static int64_t first_dimension;
+    if (name == CUDNN_ATTR_TENSOR_DIMENSIONS && count > 0) {
+        tensor = descriptor;
+        first_dimension = *(const int64_t *)elements;
+    } else if (name == CUDNN_ATTR_TENSOR_UNIQUE_ID && count > 0 && descriptor == tensor &&
+               *(const int64_t *)elements != FILTER_ID && first_dimension > 0) {
+        shapes_note_batch((uint64_t)first_dimension);
+    }
+}
+
 int cudnnBackendSetAttribute(void *descriptor, int name, int type, int64_t count,
                              const void *elements) {
     ENTER_LIBRARY("libcudnn");
@@ -39,7 +55,7 @@ int cudnnBackendSetAttribute(void *descriptor, int name, int type, int64_t count
     if (status == CUDNN_STATUS_SUCCESS && elements != NULL && process_mode() != MODE_OFF) {
         process_lock();
         cudnn_packs_note(descriptor, name, count, elements);
-        batch_see_attribute(descriptor, name, count, elements);
+        note_batch(descriptor, name, count, elements);
         process_unlock();
     }
     return status;

@@ -1,4 +1,4 @@
-/* Reads the size of the batch from attention's grid and from cuDNN's tensors. The figure may be
+/* Reads the size of the batch from the grid of an attention kernel. The figure may be
  * a multiple of the program's own batch, as with windowed attention or classifier-free guidance. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_KERNELS_BATCH_H
 #define MEMSHIM_SHIM_FRAMEWORKS_KERNELS_BATCH_H
@@ -9,8 +9,7 @@
 enum batch_axis { BATCH_NOT_IN_GRID, BATCH_ALONG_Y, BATCH_ALONG_Z };
 
 enum batch_axis batch_axis_of(const char *kernel_name);
-/* These two need the lock. The second is for each attribute that cuDNN has accepted. */
+/* It needs the lock. */
 void batch_see_grid(enum batch_axis axis, unsigned grid_y, unsigned grid_z);
-void batch_see_attribute(const void *descriptor, int name, int64_t count, const void *elements);
 
 #endif

@@ -3,7 +3,7 @@
  * It keeps the memory of freed tensors until an allocation fails, and under memshim none fails
  * until the host is full. So when an allocation would push that cache to the host, the allocation
  * gets pages that pin nothing yet. Before the thread's next launch, memshim has PyTorch empty its
- * cache (torch_flush.h), and those pages then take the frames that came free (rule 9).
+ * cache (flush.h), and those pages then take the frames that came free (rule 9).
  *
  * Call these without the lock. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_TORCH_CACHE_H
