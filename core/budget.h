@@ -9,7 +9,7 @@ struct budget {
     uint64_t most_bytes; /* that the limit may grow to, if it may */
     uint64_t used_bytes;
     uint64_t peak_bytes;
-    uint64_t promised_bytes; /* not in use, but kept out of others' reach */
+    uint64_t reserved_bytes; /* not in use, but kept out of others' reach */
 };
 
 static inline uint64_t budget_most_bytes(const struct budget *budget) {

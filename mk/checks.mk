@@ -57,7 +57,7 @@ endef
 # Pages move without waiting for the work that uses them, against rule 2.
 $(eval $(call BROKEN_SHIM,broken,core/pager/memory/pages.c,s/timeline_is_done(timeline. page->busy)/page/))
 # Every page keeps a host copy and is taken to be read-only, the optimizer's among them.
-$(eval $(call BROKEN_SHIM,drops_writes,core/pager/migrate/stages.c,s/!digests_differ/true | digests_differ/;s/pages_wants_copy(pages. move->page)/!move->page->pins/))
+$(eval $(call BROKEN_SHIM,drops_writes,core/pager/migrate/stages.c,s/!digests_differ/true | digests_differ/;s/pages_decide_on_copy(pages. move->page)/!move->page->device_locks/))
 # A freed tensor has no grace, against rule 7.
 $(eval $(call BROKEN_SHIM,discards_at_once,core/pager/liveness/lifetimes.c,/lifetimes_defer_free(.* false)/d))
 

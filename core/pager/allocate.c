@@ -6,7 +6,7 @@
 
 #define LARGE_ALIGNMENT (2 * MIB)
 
-enum { PATIENCE_DEADLINES = 15 };
+enum { LONG_WAIT_DEADLINES = 15 };
 
 static struct block *take_block(struct pager *pager, struct space *space,
                                 struct allocation_request request) {
@@ -29,8 +29,8 @@ static struct block *take_block(struct pager *pager, struct space *space,
         }
         block = arena_take(&space->arena, size_bytes, alignment, ANYBODY);
     }
-    space->has_reservations |= request.is_sparse;
-    if (block == NULL && space->has_reservations &&
+    space->has_sparse_allocations |= request.is_sparse;
+    if (block == NULL && space->has_sparse_allocations &&
         (request.is_sparse ||
          size_bytes <= pager_device_facts(pager, request.device).unused_bytes) &&
         space_grow(space, size_bytes)) {
@@ -138,15 +138,15 @@ enum status pager_allocate_unlocking(struct pager *pager, struct allocation_requ
     if (request.size_bytes > view->page_count * view->page_bytes) {
         return STATUS_NO_MEMORY;
     }
-    struct wait wait = {.patience_ns =
-                            request.is_patient ? PATIENCE_DEADLINES * pager->setup.deadline_ns : 0};
+    struct wait wait = {
+        .timeout_ns = request.waits_long ? LONG_WAIT_DEADLINES * pager->setup.deadline_ns : 0};
     enum status status = try_allocate_unlocking(pager, space, request, &wait, address);
     if (status == STATUS_NO_MEMORY) {
         gather_frames_unlocking(pager, space, &wait);
         status = try_allocate_unlocking(pager, space, request, &wait, address);
     }
     if (status == STATUS_NO_MEMORY) {
-        pager_decay_now_unlocking(pager, request.device, DECAY_FOR_GOOD);
+        pager_decay_now_unlocking(pager, request.device, DECAY_ALL);
     }
     return status;
 }
@@ -161,8 +161,8 @@ bool pager_claim_room(struct pager *pager, int device, uint64_t size_bytes) {
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
-    struct allocation *allocation = space_reservation_at(space, start);
-    struct wait wait = {.patience_ns = PATIENCE_DEADLINES * pager->setup.deadline_ns};
+    struct allocation *allocation = space_sparse_at(space, start);
+    struct wait wait = {.timeout_ns = LONG_WAIT_DEADLINES * pager->setup.deadline_ns};
     enum status status = try_back_unlocking(pager, space, allocation, start, end, &wait);
     if (status == STATUS_NO_MEMORY) {
         gather_frames_unlocking(pager, space, &wait);
@@ -178,7 +178,7 @@ enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t e
 /* Rule 7. This memory is being freed only because memshim had the framework empty its cache, so the
  * program's graphs may go on using it. */
 static void keep_for_graphs(struct space *space, uint64_t start, uint64_t end) {
-    if (!space->is_drop_the_cards && start < end) {
+    if (!space->is_drop_natural && start < end) {
         FOR_EACH_PAGE (page, &space->pages, start, end) {
             pages_orphan(&space->pages, page, true);
         }
@@ -201,7 +201,7 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
     struct allocation *allocation = allocation_at(pager, start);
-    allocation = allocation != NULL ? allocation : space_reservation_at(space, start);
+    allocation = allocation != NULL ? allocation : space_sparse_at(space, start);
     ASSERT(allocation->start == start);
     if (!allocation->is_sparse) {
         history_add_death(space->history, &extents_find(&space->extents, allocation->start)->usage);
@@ -223,7 +223,7 @@ bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, address);
     ASSERT(space != NULL);
-    const struct allocation *reservation = space_reservation_at(space, address);
+    const struct allocation *reservation = space_sparse_at(space, address);
     const struct block *block = reservation->block;
     if (is_ceded) {
         wait_poll(pager);

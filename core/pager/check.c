@@ -7,7 +7,7 @@
 
 struct recount {
     uint32_t listed[PAGE_LISTS];
-    uint32_t backed, live, live_on_host, copies, promises, clean;
+    uint32_t backed, live, live_on_host, copies, reservations, clean;
     uint32_t frames[TIERS], moving[TIERS];
     /* Sums in which each page has its own weight, so that they agree only if each page does. */
     uint64_t live_bytes, deferred_frees;
@@ -35,8 +35,8 @@ static void count_lists(struct recount *recount, const struct pages *pages,
         [PAGES_UNMAPPED] = page->frame != NULL && !is_vacant && !page->mapped,
         [PAGES_VACANT] = is_vacant,
         [PAGES_ON_HOST] = page_is_on(page, TIER_HOST),
-        [PAGES_LENDING] = page_is_on(page, TIER_HOST) && page_can_spare_frame(page) &&
-                          !pages_is_promised(pages, page),
+        [PAGES_SPARE_HOST_FRAME] = page_is_on(page, TIER_HOST) && page_can_spare_frame(page) &&
+                                   !pages_is_reserved(pages, page),
         /* It may stay listed until the next poll. */
         [PAGES_IN_COLLECTIVE] =
             page_is_in_collective(page) || !timeline_is_done(pages->timeline, page->collectives),
@@ -55,18 +55,18 @@ static void count_page(struct recount *recount, const struct pages *pages, const
         ASSERT(timeline_allows_remap(pages->timeline) &&
                timeline_is_done(pages->timeline, page->busy) &&
                timeline_is_done(pages->timeline, pages->timeline->unscanned));
-        ASSERT(page_heading(page) == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
+        ASSERT(page_heading(page) == TIER_DEVICE || (page->device_locks == 0 && page->holds == 0));
         recount->moving[page_heading(page)]++;
     }
     count_lists(recount, pages, page);
-    bool is_promised = pages_is_promised(pages, page);
-    ASSERT(!is_promised || !page->mapped);
-    recount->promises += is_promised;
-    count_frame(recount, is_promised ? NULL : page->frame, check);
+    bool is_reserved = pages_is_reserved(pages, page);
+    ASSERT(!is_reserved || !page->mapped);
+    recount->reservations += is_reserved;
+    count_frame(recount, is_reserved ? NULL : page->frame, check);
     count_frame(recount, page->target, check);
     if (page->copy != NULL) {
         ASSERT(page->copy->keeper == &page->copy && page_is_on(page, TIER_DEVICE) &&
-               page->target == NULL && page->pins == 0 && page->copy->digests != NULL);
+               page->target == NULL && page->device_locks == 0 && page->copy->digests != NULL);
         recount->clean++;
     }
     bool is_live = page->frame != NULL && page_is_live(page);
@@ -75,7 +75,7 @@ static void count_page(struct recount *recount, const struct pages *pages, const
     recount->copies += page->target != NULL;
     recount->live += is_live;
     recount->live_on_host +=
-        is_live && !is_promised && page->pins == 0 && destination->tier == TIER_HOST;
+        is_live && !is_reserved && page->device_locks == 0 && destination->tier == TIER_HOST;
     recount->live_bytes += page->live_bytes * weight_of(pages, page);
     recount->deferred_frees += page->deferred_frees * weight_of(pages, page);
 }
@@ -119,13 +119,13 @@ static void check_allocation(const struct space *space, const struct allocation 
     ASSERT(at == allocation->end);
     if (allocation->is_lent) {
         FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
-            ASSERT(page->pins > 0 && page_is_on(page, TIER_DEVICE) && page->mapped);
+            ASSERT(page->device_locks > 0 && page_is_on(page, TIER_DEVICE) && page->mapped);
         }
     }
-    if (allocation->pinned != NULL) {
+    if (allocation->locked_pages != NULL) {
         FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
-            ASSERT(!allocation->pinned[page - pages_at(&space->pages, allocation->start)] ||
-                   (page->pins > 0 && page_is_on(page, TIER_DEVICE) && page->mapped));
+            ASSERT(!allocation->locked_pages[page - pages_at(&space->pages, allocation->start)] ||
+                   (page->device_locks > 0 && page_is_on(page, TIER_DEVICE) && page->mapped));
         }
     }
 }
@@ -163,7 +163,7 @@ static void check_frames(struct recount *recount, const struct space *space, uin
         ASSERT(recount->moving[tier] == space->pages.moving[tier]);
         recount->copies -= space->migrator.in_flight[tier];
     }
-    ASSERT(recount->copies == 0 && recount->promises == frames->promises);
+    ASSERT(recount->copies == 0 && recount->reservations == frames->reservations);
     ASSERT(recount->clean == frames->copy_count);
 }
 

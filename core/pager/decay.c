@@ -50,7 +50,7 @@ static void discard_pages(struct space *space, enum page_list list, const uint32
         struct frame *frame = page->frame;
         uint32_t idle_since = page->idle_since;
         if (frames_is_old(&pages->frames, idle_since, ages[frame->tier]) && page->holds == 0 &&
-            page->pins == 0 && pages_may_move(pages, page) &&
+            page->device_locks == 0 && pages_may_move(pages, page) &&
             migrator_discard(&space->migrator, page)) {
             frame->idle_since = idle_since;
         }
@@ -60,7 +60,7 @@ static void discard_pages(struct space *space, enum page_list list, const uint32
 static void release(struct pager *pager, struct space *space, struct ages ages) {
     struct frames *frames = &space->pages.frames;
     discard_pages(space, PAGES_VACANT, ages.vacant);
-    discard_pages(space, PAGES_LENDING, (uint32_t[]){NEVER, ages.dead});
+    discard_pages(space, PAGES_SPARE_HOST_FRAME, (uint32_t[]){NEVER, ages.dead});
     if (timeline_allows_remap(&pager->timeline)) {
         pages_drop_copies(&space->pages, ages.frames[TIER_HOST]);
         frames_release_old(frames, TIER_HOST, ages.frames[TIER_HOST], ages.kept_host_frames);
@@ -144,9 +144,9 @@ void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause
     if (space == NULL) {
         return;
     }
-    bool unpins = cause == DECAY_FOR_GOOD || host_delay(pager) == 0 ||
+    bool unpins = cause == DECAY_ALL || host_delay(pager) == 0 ||
                   is_beyond_host_part(pager, pager->host_budget.used_bytes);
-    if (cause == DECAY_FOR_GOOD && space->allocations == NULL) {
+    if (cause == DECAY_ALL && space->allocations == NULL) {
         space_forget_orphans(space);
     }
     wait_poll(pager);
@@ -158,7 +158,7 @@ void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause
             (struct ages){{NEVER, NEVER},
                           {space_overflows(space) ? NEVER : 0, unpins ? 0 : NEVER},
                           NEVER,
-                          space_spare_frames(space) + space->pages.frames.promises});
+                          space_spare_frames(space) + space->pages.frames.reservations});
 }
 
 static void wait_for_queued_work_unlocking(struct pager *pager) {
@@ -185,12 +185,12 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
 /* Pages that are still allocated keep their frames, and one idle frame is kept for each
  * promise. Otherwise a later launch could fail for lack of a frame, and a program cannot
  * recover from that. */
-void pager_unpin_idle(struct pager *pager) {
+void pager_release_unused_host(struct pager *pager) {
     ASSERT_LOCKED();
     FOR_EACH_SPACE (space, pager) {
         wait_poll(pager);
         release(pager, space,
-                (struct ages){{NEVER, 0}, {NEVER, 0}, NEVER, space->pages.frames.promises});
+                (struct ages){{NEVER, 0}, {NEVER, 0}, NEVER, space->pages.frames.reservations});
     }
 }
 
@@ -201,6 +201,6 @@ bool pager_yield_host_unlocking(struct pager *pager) {
     }
     wait_for_queued_work_unlocking(pager);
     uint64_t before = pager->host_budget.used_bytes;
-    pager_unpin_idle(pager);
+    pager_release_unused_host(pager);
     return pager->host_budget.used_bytes < before;
 }

@@ -3,7 +3,7 @@
 #include "core/pager/placement/fetch.h"
 
 static bool is_to_leave(const struct page *page) {
-    return page_is_on(page, TIER_DEVICE) && page->pins == 0 && page->allocations > 0;
+    return page_is_on(page, TIER_DEVICE) && page->device_locks == 0 && page->allocations > 0;
 }
 
 /* With no next use, it is not fetched back before a launch asks for it. */

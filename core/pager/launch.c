@@ -89,7 +89,7 @@ static bool is_worth_fetching(const struct claim *claim, const struct page *page
         return false;
     }
     uint64_t link_bytes = pages_overlap(pages, page, claim->start, claim->end) * claim->use.passes;
-    return !page_is_live(page) || pages_is_promised(pages, page) ||
+    return !page_is_live(page) || pages_is_reserved(pages, page) ||
            pages->policy->leaves_in_place == NULL ||
            !pages->policy->leaves_in_place(pages->policy_state, pages_number(pages, page),
                                            link_bytes);
@@ -169,7 +169,7 @@ static bool claim_pages(const struct claims *claims, const struct launch *launch
             extents_make_live(&space->extents, claim->start, claim->end);
         }
         FOR_EACH_PAGE (page, pages, claim->start, claim->end) {
-            if (launch->bounded && pages_is_promised(pages, page)) {
+            if (launch->bounded && pages_is_reserved(pages, page)) {
                 migrator_recover_host_frame(&space->migrator);
             }
             mapped &= pages_claim(pages, page, launch, claim_is_used(claim));
@@ -256,7 +256,7 @@ static bool prepare_unlocking(struct pager *pager, struct launch *launch,
         (home->misses > misses_before || (!launch->bounded && !migrator_is_idle(&home->migrator)) ||
          home->pages.view.now > home->pace.stall_launch + TIMED_STALL_LAUNCHES);
     uint64_t span = is_timed ? begin_stall(home, launch, home->pages.view.now - 1) : 0;
-    if (missing > 0 && !pager->timeline.blind) {
+    if (missing > 0 && !pager->timeline.are_moves_suspended) {
         wait_poll(pager);
         start_fetches_unlocking(pager, claims, missing, &wait);
     }

@@ -34,8 +34,8 @@ bool pager_add_device(struct pager *pager, int device, struct budget limits, uin
 /* `wanted_bytes` is all that the job is about to need on it, or 0. */
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
 /* From now on pages stay where they are, and mapped. */
-void pager_go_blind(struct pager *pager);
-/* Like pager_go_blind, but reversible. Moves are suspended while it is not yet known whether a
+void pager_stop_moves(struct pager *pager);
+/* Like pager_stop_moves, but reversible. Moves are suspended while it is not yet known whether a
  * library can submit work that memshim does not see. */
 void pager_suspend_moves(struct pager *pager, bool is_suspended);
 
@@ -67,7 +67,7 @@ struct allocation_request {
     const struct tracker *tracker; /* for a stream-ordered allocation; else NULL */
     struct allocation_owner owner;
     bool is_sparse;  /* a reservation: only addresses, of which the program backs ranges itself */
-    bool is_patient; /* wait far past the deadline before answering STATUS_BLOCKED */
+    bool waits_long; /* wait far past the deadline before answering STATUS_BLOCKED */
 };
 
 struct allocation_facts {
@@ -78,7 +78,7 @@ struct allocation_facts {
     struct allocation_owner owner;
     bool is_sparse;
     /* The address that was asked about is locked on the device, permanently or for IPC. */
-    bool is_pinned;
+    bool is_locked;
 };
 
 enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
@@ -96,7 +96,7 @@ enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t e
 void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for);
 
 /* Leaves a whole reservation to the program and the driver, or takes it back. While it is ceded,
- * only pager_find_reservation knows of it. False if some of it has memory from the pager. */
+ * only pager_find_sparse knows of it. False if some of it has memory from the pager. */
 bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded);
 
 /* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back.
@@ -107,7 +107,7 @@ void pager_forget_pool_frees(struct pager *pager);
 
 /* Returns whether the framework should empty its cache of freed tensors, given that `size_bytes`
  * more is about to be allocated. */
-bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes);
+bool pager_plan_cache_drop(struct pager *pager, int device, uint64_t size_bytes);
 /* The framework synchronises with the GPU when it empties its cache, so this function waits first.
  * Returns false if the framework's wait might never end, or would invalidate a capture. */
 bool pager_wait_for_cache_drop_unlocking(struct pager *pager);
@@ -185,7 +185,7 @@ void pager_end_context_wait(struct pager *pager);
 
 /* Rule 5: brings the range to the device for as long as it is allocated, whatever its tensors do.
  */
-enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end);
+enum status pager_keep_on_device_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 /* Rule 5: locks the whole allocation at `start` on the device until pager_end_loan. Loans do not
  * nest. After a call with `awaits_borrower`, pager_end_loan leaves the allocation locked until this
  * function has been called again without that flag. */
@@ -217,7 +217,7 @@ uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t fra
 
 enum decay_cause {
     DECAY_AFTER_FREE, /* also fetches the pages on the host, if everything fits again */
-    DECAY_FOR_GOOD,   /* also unpins memory that would otherwise be kept for a while */
+    DECAY_ALL,        /* also unpins memory that would otherwise be kept for a while */
 };
 
 /* Releases what has been idle for long enough. Call it once a second. */
@@ -231,7 +231,7 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
 bool pager_yield_host_unlocking(struct pager *pager);
 /* Unpins idle host memory without waiting for queued work, for when another rank
  * needs the memory. */
-void pager_unpin_idle(struct pager *pager);
+void pager_release_unused_host(struct pager *pager);
 
 /* Where things are (queries.c) */
 
@@ -260,8 +260,7 @@ bool pager_find_tensor(const struct pager *pager, uint64_t address, uint64_t *st
 /* Whether the range lies in a freed tensor whose bytes are still kept (rule 7). */
 bool pager_is_in_grace(const struct pager *pager, uint64_t start, uint64_t end);
 /* It also finds the parts that were never backed. */
-bool pager_find_reservation(const struct pager *pager, uint64_t address,
-                            struct allocation_facts *facts);
+bool pager_find_sparse(const struct pager *pager, uint64_t address, struct allocation_facts *facts);
 /* The visitor may free the one that it is given. */
 void pager_visit_allocations(const struct pager *pager, int device,
                              void (*visit)(const struct allocation_facts *facts,

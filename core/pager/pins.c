@@ -6,15 +6,15 @@
 #include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
 
-static void count_pins(struct space *space, uint64_t start, uint64_t end, int sign) {
+static void count_locks(struct space *space, uint64_t start, uint64_t end, int sign) {
     FOR_EACH_PAGE (page, &space->pages, start, end) {
-        pages_pin(&space->pages, page, sign);
+        pages_lock_on_device(&space->pages, page, sign);
     }
 }
 
 /* Returns the allocation, or NULL if the pages did not come or it was freed meanwhile. */
-static struct allocation *bring_home_unlocking(struct pager *pager, struct space *space,
-                                               uint64_t start, uint64_t end) {
+static struct allocation *bring_to_device_unlocking(struct pager *pager, struct space *space,
+                                                    uint64_t start, uint64_t end) {
     uint64_t id = allocation_at(pager, start)->id;
     struct wait wait = {0};
     wait_poll(pager);
@@ -27,30 +27,30 @@ static struct allocation *bring_home_unlocking(struct pager *pager, struct space
     return allocation != NULL && allocation->id == id ? allocation : NULL;
 }
 
-enum status pager_pin_for_good_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
+enum status pager_keep_on_device_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
-    if (space_is_pinned(space, allocation_at(pager, start), start, end)) {
+    if (space_is_locked_on_device(space, allocation_at(pager, start), start, end)) {
         return STATUS_OK;
     }
-    count_pins(space, start, end, 1);
-    struct allocation *allocation = bring_home_unlocking(pager, space, start, end);
-    bool is_pinned = allocation != NULL && space_pin(space, allocation, start, end);
-    count_pins(space, start, end, -1);
-    return is_pinned ? STATUS_OK : STATUS_NO_MEMORY;
+    count_locks(space, start, end, 1);
+    struct allocation *allocation = bring_to_device_unlocking(pager, space, start, end);
+    bool is_locked = allocation != NULL && space_lock_on_device(space, allocation, start, end);
+    count_locks(space, start, end, -1);
+    return is_locked ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
 enum status pager_lend_unlocking(struct pager *pager, uint64_t start, bool awaits_borrower) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
     uint64_t end = allocation_at(pager, start)->end;
-    count_pins(space, start, end, 1);
-    struct allocation *allocation = bring_home_unlocking(pager, space, start, end);
+    count_locks(space, start, end, 1);
+    struct allocation *allocation = bring_to_device_unlocking(pager, space, start, end);
     if (allocation != NULL) {
         space_set_lent(space, allocation, true);
         allocation->awaits_borrower = awaits_borrower;
     }
-    count_pins(space, start, end, -1);
+    count_locks(space, start, end, -1);
     return allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
@@ -66,11 +66,11 @@ void pager_end_loan(struct pager *pager, uint64_t start) {
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
-    count_pins(space, start, end, 1);
-    bool is_pinned = bring_home_unlocking(pager, space, start, end) != NULL &&
+    count_locks(space, start, end, 1);
+    bool is_locked = bring_to_device_unlocking(pager, space, start, end) != NULL &&
                      hints_add_pin(&space->hints, start, end);
-    count_pins(space, start, end, -1);
-    return is_pinned                                 ? STATUS_OK
+    count_locks(space, start, end, -1);
+    return is_locked                                 ? STATUS_OK
            : timeline_allows_remap(&pager->timeline) ? STATUS_NO_MEMORY
                                                      : STATUS_BLOCKED;
 }

@@ -58,8 +58,8 @@ static bool describe(const struct pager *pager, const struct allocation *allocat
             .end = allocation->end,
             .owner = allocation->owner,
             .is_sparse = allocation->is_sparse,
-            .is_pinned =
-                allocation->is_lent || space_is_pinned(space, allocation, address, address + 1),
+            .is_locked = allocation->is_lent ||
+                         space_is_locked_on_device(space, allocation, address, address + 1),
         };
     }
     return allocation != NULL;
@@ -91,12 +91,11 @@ bool pager_is_in_grace(const struct pager *pager, uint64_t start, uint64_t end) 
     return lifetimes_find_deferred_frees(pager, start, &first, &last) && end <= last;
 }
 
-bool pager_find_reservation(const struct pager *pager, uint64_t address,
-                            struct allocation_facts *facts) {
+bool pager_find_sparse(const struct pager *pager, uint64_t address,
+                       struct allocation_facts *facts) {
     ASSERT_LOCKED();
     const struct space *space = space_at(pager, address);
-    return describe(pager, space != NULL ? space_reservation_at(space, address) : NULL, address,
-                    facts);
+    return describe(pager, space != NULL ? space_sparse_at(space, address) : NULL, address, facts);
 }
 
 void pager_visit_allocations(const struct pager *pager, int device,

@@ -77,7 +77,7 @@ void pager_suspend_moves(struct pager *pager, bool is_suspended) {
     state_suspend_moves(pager, is_suspended);
 }
 
-void pager_go_blind(struct pager *pager) {
+void pager_stop_moves(struct pager *pager) {
     ASSERT_LOCKED();
     state_stop_moves(pager);
 }

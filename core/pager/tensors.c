@@ -107,15 +107,15 @@ static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
            cached_bytes(space) >> pages->shift > capacity / CACHE_CAPACITY_DIVISOR;
 }
 
-bool pager_prefers_empty_cache(struct pager *pager, int device, uint64_t size_bytes) {
+bool pager_plan_cache_drop(struct pager *pager, int device, uint64_t size_bytes) {
     ASSERT_LOCKED();
     struct space *space = pager->spaces[device];
     bool is_due = is_drop_due(pager, device, size_bytes);
     if (is_due) {
-        bool is_limit_the_cards = pager->device_budgets[device].most_bytes > 0;
-        space->is_drop_the_cards = is_limit_the_cards && !space_overflows(space);
+        bool is_limit_automatic = pager->device_budgets[device].most_bytes > 0;
+        space->is_drop_natural = is_limit_automatic && !space_overflows(space);
     }
-    if (is_due && space->is_drop_the_cards) {
+    if (is_due && space->is_drop_natural) {
         end_grace_of_cache(pager, space);
     }
     space->awaits_drop |= is_due;
@@ -134,22 +134,22 @@ bool pager_wait_for_cache_drop_unlocking(struct pager *pager) {
 /* Gives device frames to the pages that have only a promise. Vacant pages give up only as many
  * frames as are needed, from the highest address down, since the next allocations will use the
  * lowest addresses again. */
-static void redeem_promises(struct space *space) {
+static void back_reserved_pages(struct space *space) {
     struct pages *pages = &space->pages;
     struct frames *frames = &pages->frames;
     const struct page *page = NULL;
     const struct page *next = NULL;
     for (uint32_t number = pages->high_water; number-- > 0;) {
         page = &pages->table[number];
-        bool is_wanted = pages_is_promised(pages, page) ||
-                         frames_available(frames, TIER_DEVICE) < frames->promises;
+        bool is_wanted = pages_is_reserved(pages, page) ||
+                         frames_available(frames, TIER_DEVICE) < frames->reservations;
         if (is_wanted && page->links[PAGES_VACANT].prev != NULL && page->holds == 0 &&
-            page->pins == 0 && pages_may_move(pages, page)) {
+            page->device_locks == 0 && pages_may_move(pages, page)) {
             pages_unback(pages, page);
         }
     }
     DL_FOREACH_SAFE2 (pages->lists[PAGES_ON_HOST], page, next, links[PAGES_ON_HOST].next) {
-        if (frames_available(frames, TIER_DEVICE) > 0 && pages_is_promised(pages, page) &&
+        if (frames_available(frames, TIER_DEVICE) > 0 && pages_is_reserved(pages, page) &&
             page->target == NULL) {
             pages_map(pages, page);
         }
@@ -163,7 +163,7 @@ void pager_end_cache_drop(struct pager *pager) {
     wait_poll(pager);
     FOR_EACH_SPACE (space, pager) {
         if (space_may_fit_after_drop(space) && timeline_allows_remap(&pager->timeline)) {
-            redeem_promises(space);
+            back_reserved_pages(space);
         }
         space->awaits_drop = false;
     }

@@ -72,18 +72,20 @@ static CUresult ask_in_order(const struct memory_request *request) {
                                                request->stream);
 }
 
-HOOK_TWINS(cuMemAllocAsync, _ptsz, (CUdeviceptr * address, size_t size_bytes, CUstream stream),
-           process_mode() == MODE_OFF
-               ? real(address, size_bytes, stream)
-               : ALLOCATE(.address = address, .size_bytes = size_bytes, .ask_driver = ask_in_order,
-                          .stream = stream_or_default(stream, per_thread)))
+HOOK_BOTH_FORMS(cuMemAllocAsync, _ptsz, (CUdeviceptr * address, size_t size_bytes, CUstream stream),
+                process_mode() == MODE_OFF
+                    ? real(address, size_bytes, stream)
+                    : ALLOCATE(.address = address, .size_bytes = size_bytes,
+                               .ask_driver = ask_in_order,
+                               .stream = stream_or_default(stream, per_thread)))
 
-HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz,
-           (CUdeviceptr * address, size_t size_bytes, CUmemoryPool pool, CUstream stream),
-           process_mode() == MODE_OFF || pool == NULL
-               ? real(address, size_bytes, pool, stream)
-               : ALLOCATE(.address = address, .size_bytes = size_bytes, .ask_driver = ask_in_order,
-                          .stream = stream_or_default(stream, per_thread), .pool = pool))
+HOOK_BOTH_FORMS(cuMemAllocFromPoolAsync, _ptsz,
+                (CUdeviceptr * address, size_t size_bytes, CUmemoryPool pool, CUstream stream),
+                process_mode() == MODE_OFF || pool == NULL
+                    ? real(address, size_bytes, pool, stream)
+                    : ALLOCATE(.address = address, .size_bytes = size_bytes,
+                               .ask_driver = ask_in_order,
+                               .stream = stream_or_default(stream, per_thread), .pool = pool))
 
 static bool find_start(CUdeviceptr address, struct allocation_facts *allocation) {
     return pager_find_allocation(process.pager, address, allocation) &&
@@ -133,7 +135,7 @@ static CUresult free_in_order_unlocking(CUdeviceptr address, CUstream handle) {
     } else if (result == CUDA_SUCCESS) {
         result = CUDA_ERROR_INVALID_VALUE;
     }
-    streams_let_go(stream);
+    streams_release(stream);
     return result;
 }
 
@@ -159,9 +161,9 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     return free_if_paged(address, NULL, &result) ? result : REAL(cuMemFree_v2)(address);
 }
 
-HOOK_TWINS(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), ({
-               CUresult result = CUDA_SUCCESS;
-               free_if_paged(address, stream_or_default(stream, per_thread), &result)
-                   ? result
-                   : real(address, stream);
-           }))
+HOOK_BOTH_FORMS(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), ({
+                    CUresult result = CUDA_SUCCESS;
+                    free_if_paged(address, stream_or_default(stream, per_thread), &result)
+                        ? result
+                        : real(address, stream);
+                }))

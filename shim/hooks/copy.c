@@ -21,12 +21,12 @@
                  .synchronous = (is_synchronous));                                              \
     })
 #define SYNC_HOOKS(name, parameters, arguments, description) \
-    HOOK_TWINS(name, _ptds, (LIST parameters),               \
-               ONE_TRANSFER(real(LIST arguments), description, NULL, true))
+    HOOK_BOTH_FORMS(name, _ptds, (LIST parameters),          \
+                    ONE_TRANSFER(real(LIST arguments), description, NULL, true))
 #define TRANSFER_HOOKS(name, async_name, parameters, arguments, description) \
     SYNC_HOOKS(name, parameters, arguments, description)                     \
-    HOOK_TWINS(async_name, _ptsz, (LIST parameters, CUstream stream),        \
-               ONE_TRANSFER(real(LIST arguments, stream), description, stream, false))
+    HOOK_BOTH_FORMS(async_name, _ptsz, (LIST parameters, CUstream stream),   \
+                    ONE_TRANSFER(real(LIST arguments, stream), description, stream, false))
 
 /* The fields that the 2D, 3D and peer descriptions share. */
 #define COMMON_FIELDS(copy)                                                                     \
@@ -151,10 +151,10 @@ static struct transfer from_batch(const void *source, size_t index) {
              .count = to != NULL && from != NULL && sizes != NULL ? copies : 0,               \
              .stream = stream_or_default(stream, per_thread))
 
-HOOK_TWINS(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *failed, CUstream stream),
-           BATCH_TRANSFER(real(BATCH, failed, stream)))
-HOOK_TWINS(cuMemcpyBatchAsync_v2, _ptsz, (BATCH_PARAMETERS, CUstream stream),
-           BATCH_TRANSFER(real(BATCH, stream)))
+HOOK_BOTH_FORMS(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *failed, CUstream stream),
+                BATCH_TRANSFER(real(BATCH, failed, stream)))
+HOOK_BOTH_FORMS(cuMemcpyBatchAsync_v2, _ptsz, (BATCH_PARAMETERS, CUstream stream),
+                BATCH_TRANSFER(real(BATCH, stream)))
 
 /* Between pointers, an element is a byte. */
 static struct transfer from_3d_batch(const void *source, size_t index) {
@@ -201,11 +201,11 @@ static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t 
                                           .stream = stream_or_default(stream, per_thread));           \
     })
 
-HOOK_TWINS(cuMemcpy3DBatchAsync, _ptsz,
-           (size_t total, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed, unsigned long long flags,
-            CUstream stream),
-           BATCH_3D_TRANSFER(real(total, copies, failed, flags, stream)))
-HOOK_TWINS(cuMemcpy3DBatchAsync_v2, _ptsz,
-           (size_t total, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
-            CUstream stream),
-           BATCH_3D_TRANSFER(real(total, copies, flags, stream)))
+HOOK_BOTH_FORMS(cuMemcpy3DBatchAsync, _ptsz,
+                (size_t total, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed,
+                 unsigned long long flags, CUstream stream),
+                BATCH_3D_TRANSFER(real(total, copies, failed, flags, stream)))
+HOOK_BOTH_FORMS(cuMemcpy3DBatchAsync_v2, _ptsz,
+                (size_t total, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
+                 CUstream stream),
+                BATCH_3D_TRANSFER(real(total, copies, flags, stream)))

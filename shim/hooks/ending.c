@@ -9,7 +9,7 @@ static const struct context *paused_copies[MAX_DEVICES];
 struct context *ending_begin_unlocking(CUcontext handle) {
     ASSERT_LOCKED();
     struct context *context = NULL;
-    while ((context = contexts_known(handle)) != NULL && contexts_is_in_doubt(context)) {
+    while ((context = contexts_known(handle)) != NULL && contexts_may_be_ending(context)) {
         process_pause_unlocking(UINT64_MAX);
     }
     if (context == NULL || context->ending_thread != NULL) {
@@ -45,6 +45,6 @@ void ending_finish_unlocking(struct context *context, bool has_ended) {
         bounce_forget_context(context);
         contexts_remove(context);
         pager_forget_pool_frees(process.pager);
-        pager_decay_now_unlocking(process.pager, device, DECAY_FOR_GOOD);
+        pager_decay_now_unlocking(process.pager, device, DECAY_ALL);
     }
 }

@@ -15,7 +15,7 @@ static CUresult before_begin(CUstream handle, struct stream **stream) {
     CUresult result =
         *stream != NULL ? streams_begin_capture_unlocking(*stream) : streams_failure(handle);
     if (result != CUDA_SUCCESS) {
-        streams_let_go(*stream);
+        streams_release(*stream);
     }
     process_unlock();
     return result;
@@ -27,7 +27,7 @@ static CUresult after_begin(CUresult result, struct stream *stream) {
         if (result != CUDA_SUCCESS) {
             streams_end_capture(stream, NULL);
         }
-        streams_let_go(stream);
+        streams_release(stream);
         process_unlock();
     }
     return result;
@@ -40,13 +40,13 @@ static CUresult after_begin(CUresult result, struct stream *stream) {
         result != CUDA_SUCCESS ? result : after_begin(call, record);                    \
     })
 
-HOOK_TWINS(cuStreamBeginCapture, _ptsz, (CUstream stream), BEGIN_CAPTURE(real(stream)))
-HOOK_TWINS(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode),
-           BEGIN_CAPTURE(real(stream, mode)))
-HOOK_TWINS(cuStreamBeginCaptureToGraph, _ptsz,
-           (CUstream stream, CUgraph graph, const CUgraphNode *dependencies,
-            const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
-           BEGIN_CAPTURE(real(stream, graph, dependencies, edges, count, mode)))
+HOOK_BOTH_FORMS(cuStreamBeginCapture, _ptsz, (CUstream stream), BEGIN_CAPTURE(real(stream)))
+HOOK_BOTH_FORMS(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode),
+                BEGIN_CAPTURE(real(stream, mode)))
+HOOK_BOTH_FORMS(cuStreamBeginCaptureToGraph, _ptsz,
+                (CUstream stream, CUgraph graph, const CUgraphNode *dependencies,
+                 const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
+                BEGIN_CAPTURE(real(stream, graph, dependencies, edges, count, mode)))
 
 /* A failed end may or may not close the capture, so the stream is asked. */
 static CUresult end_capture(__typeof__(&cuStreamEndCapture) real, CUstream handle, CUgraph *graph) {
@@ -65,13 +65,13 @@ static CUresult end_capture(__typeof__(&cuStreamEndCapture) real, CUstream handl
          (streams_is_capturing(handle, &is_capturing) == CUDA_SUCCESS && !is_capturing))) {
         streams_end_capture(stream, result == CUDA_SUCCESS && graph != NULL ? *graph : NULL);
     }
-    streams_let_go(stream);
+    streams_release(stream);
     process_unlock();
     return result;
 }
 
-HOOK_TWINS(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph),
-           end_capture(real, stream_or_default(stream, per_thread), graph))
+HOOK_BOTH_FORMS(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph),
+                end_capture(real, stream_or_default(stream, per_thread), graph))
 
 /* From NULL, it only forgets. */
 static CUresult pass_on_uses(CUresult result, const void *to, const void *from) {
@@ -89,11 +89,11 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned 
     return result == CUDA_SUCCESS ? pass_on_uses(result, *exec, graph) : result;
 }
 
-HOOK_TWINS(cuGraphInstantiateWithParams, _ptsz,
-           (CUgraphExec * exec, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *how), ({
-               CUresult result = WITH_MEMORY_GIVEN_BACK(real(exec, graph, how));
-               result == CUDA_SUCCESS ? pass_on_uses(result, *exec, graph) : result;
-           }))
+HOOK_BOTH_FORMS(cuGraphInstantiateWithParams, _ptsz,
+                (CUgraphExec * exec, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *how), ({
+                    CUresult result = WITH_MEMORY_GIVEN_BACK(real(exec, graph, how));
+                    result == CUDA_SUCCESS ? pass_on_uses(result, *exec, graph) : result;
+                }))
 
 CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphNode *node,
                            CUgraphExecUpdateResult *outcome) {
@@ -142,5 +142,6 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
 }
 
 /* The driver finds the memory for a graph's allocation nodes at its launch. */
-HOOK_TWINS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
-           WITH_MEMORY_GIVEN_BACK(launch_graph(real, exec, stream_or_default(stream, per_thread))))
+HOOK_BOTH_FORMS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
+                WITH_MEMORY_GIVEN_BACK(launch_graph(real, exec,
+                                                    stream_or_default(stream, per_thread))))

@@ -90,7 +90,7 @@ static void resume_after(uint64_t since_ns) {
 
 static void go_blind(const char *library, const char *deed, const char *detail) {
     process_lock();
-    pager_go_blind(process.pager);
+    pager_stop_moves(process.pager);
     profiler_warn(WARNING_UNSEEN_CALLS,
                   "%.200s %s%.100s, so memshim may not see all that the GPU is given to do. No "
                   "page will move: "

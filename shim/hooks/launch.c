@@ -98,17 +98,19 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
         unsigned block_z, unsigned shared_bytes, CUstream stream
 #define SHAPE grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream
 
-HOOK_TWINS(cuLaunchKernel, _ptsz,
-           (CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra),
-           LAUNCH(stream, grid_x, grid_y, grid_z, extra, real(function, SHAPE, parameters, extra)))
+HOOK_BOTH_FORMS(cuLaunchKernel, _ptsz,
+                (CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra),
+                LAUNCH(stream, grid_x, grid_y, grid_z, extra,
+                       real(function, SHAPE, parameters, extra)))
 
-HOOK_TWINS(cuLaunchCooperativeKernel, _ptsz,
-           (CUfunction function, SHAPE_PARAMETERS, void **parameters),
-           LAUNCH(stream, grid_x, grid_y, grid_z, NULL, real(function, SHAPE, parameters)))
+HOOK_BOTH_FORMS(cuLaunchCooperativeKernel, _ptsz,
+                (CUfunction function, SHAPE_PARAMETERS, void **parameters),
+                LAUNCH(stream, grid_x, grid_y, grid_z, NULL, real(function, SHAPE, parameters)))
 
-HOOK_TWINS(cuLaunchKernelEx, _ptsz,
-           (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
-           config == NULL
-               ? real(config, function, parameters, extra)
-               : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, config->gridDimZ,
-                        extra, real(config, function, parameters, extra)))
+HOOK_BOTH_FORMS(cuLaunchKernelEx, _ptsz,
+                (const CUlaunchConfig *config, CUfunction function, void **parameters,
+                 void **extra),
+                config == NULL
+                    ? real(config, function, parameters, extra)
+                    : LAUNCH(config->hStream, config->gridDimX, config->gridDimY, config->gridDimZ,
+                             extra, real(config, function, parameters, extra)))

@@ -125,7 +125,7 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
     case CU_POINTER_ATTRIBUTE_MAPPED:
         ANSWER(bool, true);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-        ANSWER(bool, facts->allocation.is_pinned);
+        ANSWER(bool, facts->allocation.is_locked);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         ANSWER(bool, facts->context != NULL &&
                          frame_kind_exports_fds(&devices[facts->allocation.device].frame_kind));

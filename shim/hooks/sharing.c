@@ -58,8 +58,8 @@ CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours) {
         result = CUDA_ERROR_INVALID_VALUE;
     }
     if (*ours && result == CUDA_SUCCESS) {
-        result = explain(pager_pin_for_good_unlocking(process.pager, start, end), allocation.device,
-                         end - start, end - start < allocation.size_bytes);
+        result = explain(pager_keep_on_device_unlocking(process.pager, start, end),
+                         allocation.device, end - start, end - start < allocation.size_bytes);
     }
     process_unlock();
     return result;

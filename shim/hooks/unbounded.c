@@ -2,8 +2,9 @@
 #include "shim/cuda/submit/submission.h"
 
 #define UNBOUNDED_HOOKS(symbol, parameters, arguments) \
-    HOOK_TWINS(symbol, _ptsz, parameters,              \
-               SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), #symbol, real arguments))
+    HOOK_BOTH_FORMS(                                   \
+        symbol, _ptsz, parameters,                     \
+        SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), #symbol, real arguments))
 #define VALUE_HOOKS(symbol, type)                                                               \
     UNBOUNDED_HOOKS(symbol, (CUstream stream, CUdeviceptr address, type value, unsigned flags), \
                     (stream, address, value, flags))                                            \
@@ -46,11 +47,11 @@ CUresult cuIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle) {
     return REAL(cuIpcOpenEventHandle)(event, handle);
 }
 
-HOOK_TWINS(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsigned flags),
-           __atomic_load_n(&has_foreign_events, __ATOMIC_RELAXED)
-               ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), "cuStreamWaitEvent",
-                                  real(stream, event, flags))
-               : real(stream, event, flags))
+HOOK_BOTH_FORMS(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsigned flags),
+                __atomic_load_n(&has_foreign_events, __ATOMIC_RELAXED)
+                    ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread), "cuStreamWaitEvent",
+                                       real(stream, event, flags))
+                    : real(stream, event, flags))
 
 CUresult cuLaunch(CUfunction function) {
     return SUBMIT_UNBOUNDED(CU_STREAM_LEGACY, __func__, REAL(cuLaunch)(function));

@@ -51,7 +51,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
     if (served) {
         __atomic_store_n(&has_served, true, __ATOMIC_RELEASE);
         torch_cache_reserved(size_bytes);
-        keeper_start();
+        decay_thread_start();
     }
     return served ? CUDA_SUCCESS
                   : REAL(cuMemAddressReserve)(address, size_bytes, alignment, hint, flags);
@@ -59,9 +59,8 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
     thread.new_segment_bytes = 0;
-    bool ours =
-        serves_segments() &&
-        WITH_LOCK(pager_find_reservation(process.pager, address, &(struct allocation_facts){0}));
+    bool ours = serves_segments() &&
+                WITH_LOCK(pager_find_sparse(process.pager, address, &(struct allocation_facts){0}));
     return ours ? WITH_LOCK(segments_unreserve(address, size_bytes))
                 : REAL(cuMemAddressFree)(address, size_bytes);
 }
@@ -145,10 +144,9 @@ CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
         thread.new_segment_bytes = 0;
         process_lock();
         struct virtual_handle *record = segments_find(handle);
-        bool is_ceded =
-            record == NULL &&
-            pager_find_reservation(process.pager, address, &(struct allocation_facts){0}) &&
-            pager_cede(process.pager, address, true);
+        bool is_ceded = record == NULL &&
+                        pager_find_sparse(process.pager, address, &(struct allocation_facts){0}) &&
+                        pager_cede(process.pager, address, true);
         CUresult result = record != NULL && offset == 0
                               ? segments_map_unlocking(record, address, size_bytes)
                               : CUDA_ERROR_NOT_SUPPORTED;

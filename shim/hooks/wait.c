@@ -2,11 +2,11 @@
 #include "shim/cuda/submit/submission.h"
 #include "shim/cuda/submit/waiting.h"
 
-HOOK_TWINS(cuStreamSynchronize, _ptsz, (CUstream stream),
-           (waiting_drive_until_stream(stream_or_default(stream, per_thread)),
-            waiting_done(real(stream))))
+HOOK_BOTH_FORMS(cuStreamSynchronize, _ptsz, (CUstream stream),
+                (waiting_drive_until_stream(stream_or_default(stream, per_thread)),
+                 waiting_done(real(stream))))
 
-HOOK_TWINS(cuStreamQuery, _ptsz, (CUstream stream), (waiting_drive_once(), real(stream)))
+HOOK_BOTH_FORMS(cuStreamQuery, _ptsz, (CUstream stream), (waiting_drive_once(), real(stream)))
 
 CUresult cuEventSynchronize(CUevent event) {
     if (event != NULL) {

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PIPE_PATIENCE_MS = 1000 };
+enum { PIPE_TIMEOUT_MS = 1000 };
 
 static void append(char path[PATH_MAX], const char *text) {
     size_t used = strlen(path);
@@ -42,7 +42,7 @@ bool files_is_special(const char *path) {
 
 /* A report is larger than a pipe holds. A reader that has stopped must not hang the exit. */
 static bool has_room_soon(int fd) {
-    return poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, PIPE_PATIENCE_MS) > 0;
+    return poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, PIPE_TIMEOUT_MS) > 0;
 }
 
 bool files_write(const char *path, int flags, uint64_t offset, const char *text, size_t length) {

@@ -90,7 +90,7 @@ void profiler_note_segments(void) {
     record_run()->has_segments = true;
 }
 
-void profiler_meet_card(int device) {
+void profiler_note_card(int device) {
     struct run *run = record_run();
     if (run->card[0] == '\0') {
         REAL(cuDeviceGetName)(run->card, sizeof run->card - 1, device);

@@ -17,7 +17,7 @@ __attribute__((format(printf, 2, 3))) void profiler_warn(enum warning warning, c
 void profiler_note_neighbours(uint64_t size_bytes);
 void profiler_note_segments(void);
 /* The first card that the program uses names the run's. */
-void profiler_meet_card(int device);
+void profiler_note_card(int device);
 /* The program allocates on a device with this limit, and with that one under auto. */
 void profiler_count_limits(uint64_t limit_bytes, uint64_t automatic_bytes);
 

@@ -87,7 +87,7 @@ static void unload_a_module(void) {
 }
 
 Test(launches, a_kernels_record_may_be_freed_wherever_the_lock_is_given_up) {
-    static const char *const places[] = {"equip_unlocking", "find_kernel_unlocking",
+    static const char *const places[] = {"load_kernels_unlocking", "find_kernel_unlocking",
                                          "kernels_learn_unlocking", IN_A_WAIT};
     mallopt(M_PERTURB, 0x55);
     start_with_cold_buffers(SMALL "MEMSHIM_POLICY=lru");

@@ -206,7 +206,7 @@ GUARDS = [
         "promises-outrank-host-copies",
         "host_copies",
         "core/pager/migrate/migrator.c",
-        "frames_can_take(&pages->frames, TIER_HOST) && start_move",
+        "frames_claim_one(&pages->frames, TIER_HOST) && start_move",
         "start_move",
     ),
     Mutant(
@@ -238,7 +238,7 @@ GUARDS = [
         "pins-hide-pages-from-the-policy",
         "api",
         PAGES,
-        "frame == NULL || page->pins > 0",
+        "frame == NULL || page->device_locks > 0",
         "frame == NULL",
     ),
     Mutant(
@@ -454,7 +454,7 @@ GUARDS = [
         "pages_orphan(&space->pages, page, true);",
         "",
     ),
-    Mutant("only-a-full-card-ends-the-grace", "torch_cache", CACHE, "is_limit_the_cards &&", ""),
+    Mutant("only-a-full-card-ends-the-grace", "torch_cache", CACHE, "is_limit_automatic &&", ""),
     Mutant(
         "a-loan-awaits-its-borrower",
         "ipc_server",
@@ -510,11 +510,11 @@ GUARDS = [
         "a-promise-is-covered",
         "host_memory",
         SPACE,
-        "!frames_cover_promises(frames, cached_pages)",
+        "!frames_cover_reservations(frames, cached_pages)",
         "false",
     ),
     Mutant(
-        "deep-bound-libraries-stop-moves", "plugins", IMPORTS, "pager_go_blind(process.pager);", ""
+        "deep-bound-libraries-stop-moves", "plugins", IMPORTS, "pager_stop_moves(process.pager);", ""
     ),
     Mutant(
         "deep-bound-libraries-are-redirected",
@@ -694,7 +694,7 @@ MECHANISMS = [
         "return 0;",
     ),
     Mutant(
-        "pinned-memory-goes-in-time", "host_memory", "shim/cuda/memory/memory.c", "keeper_start();", ""
+        "pinned-memory-goes-in-time", "host_memory", "shim/cuda/memory/memory.c", "decay_thread_start();", ""
     ),
     Mutant(
         "stale-pages-are-unpinned",
@@ -728,8 +728,8 @@ MECHANISMS = [
         "the-cache-needs-no-frames",
         "host_memory",
         SPACE,
-        "bool may_promise =",
-        "bool may_promise = false &&",
+        "bool may_reserve =",
+        "bool may_reserve = false &&",
     ),
     Mutant(
         "addresses-grow",
@@ -810,7 +810,7 @@ MECHANISMS = [
         "options->clean_pages == CLEAN_PAGES_ON",
         "true",
     ),
-    Mutant("a-pinned-page-keeps-no-copy", "clean", PAGES, "!live || page->pins > 0", "!live"),
+    Mutant("a-pinned-page-keeps-no-copy", "clean", PAGES, "!live || page->device_locks > 0", "!live"),
     Mutant(
         "copies-are-bounded-by-the-overflow",
         "clean",

@@ -1,8 +1,8 @@
 #include "core/pager/memory/cleanliness.h"
 #include "core/pager/tunables.h"
 
-bool cleanliness_wants_copy(struct cleanliness *page, const struct cleanliness_totals *totals,
-                            uint32_t copies) {
+bool cleanliness_decide_on_copy(struct cleanliness *page, const struct cleanliness_totals *totals,
+                                uint32_t copies) {
     if (totals->link_load > 0 && totals->link_load < BUSY_LINK_LOAD) {
         return false;
     }

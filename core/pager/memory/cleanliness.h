@@ -24,8 +24,8 @@ struct cleanliness_totals {
 
 /* Returns whether a page that is being fetched should keep a host copy. `copies` is how many other
  * pages have one. */
-bool cleanliness_wants_copy(struct cleanliness *page, const struct cleanliness_totals *totals,
-                            uint32_t copies);
+bool cleanliness_decide_on_copy(struct cleanliness *page, const struct cleanliness_totals *totals,
+                                uint32_t copies);
 /* Records the outcome of a host copy. A copy that was dropped before it could be compared, because
  * the page was freed or locked, counts as not clean. */
 void cleanliness_learn(struct cleanliness *page, struct cleanliness_totals *totals, bool was_clean);

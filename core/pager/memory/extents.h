@@ -20,7 +20,7 @@ struct allocation {
     uint64_t id;
     uint64_t born_ns;
     struct allocation_owner owner;
-    bool *pinned;         /* for each page that it overlaps; NULL until one is */
+    bool *locked_pages;   /* for each page that it overlaps; NULL until one is */
     bool awaits_borrower; /* an IPC handle was made since an importer last opened one */
     bool is_lent;         /* shared through IPC, so all of its pages are locked */
     uint64_t scan_id;     /* the last footprint that took all of it */

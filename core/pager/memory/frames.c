@@ -35,15 +35,15 @@ void frames_forget_refusals(struct frames *frames) {
     frames->tiers[TIER_HOST].ceiling = UINT32_MAX;
 }
 
-static uint32_t promises_on(const struct frames *frames, enum tier tier) {
-    return tier == TIER_HOST ? frames->promises : 0;
+static uint32_t reservations_on(const struct frames *frames, enum tier tier) {
+    return tier == TIER_HOST ? frames->reservations : 0;
 }
 
 uint32_t frames_capacity(const struct frames *frames, enum tier tier) {
     const struct budget *budget = frames->tiers[tier].budget;
     uint64_t others_bytes =
-        budget->used_bytes + budget->promised_bytes -
-        (frames->tiers[tier].count + promises_on(frames, tier)) * frames->frame_bytes;
+        budget->used_bytes + budget->reserved_bytes -
+        (frames->tiers[tier].count + reservations_on(frames, tier)) * frames->frame_bytes;
     uint64_t count =
         saturating_sub(budget->limit_bytes, others_bytes) >> __builtin_ctzll(frames->frame_bytes);
     return (uint32_t)MIN(count, frames->tiers[tier].ceiling);
@@ -52,27 +52,27 @@ uint32_t frames_capacity(const struct frames *frames, enum tier tier) {
 uint32_t frames_available(const struct frames *frames, enum tier tier) {
     uint32_t in_use = frames->tiers[tier].count - frames->tiers[tier].idle_count;
     return (uint32_t)saturating_sub(frames_capacity(frames, tier),
-                                    in_use + promises_on(frames, tier));
+                                    in_use + reservations_on(frames, tier));
 }
 
 bool frames_claim_host(struct frames *frames, uint32_t more) {
     const struct budget *budget = frames->tiers[TIER_HOST].budget;
     uint32_t count = frames->tiers[TIER_HOST].count;
-    uint32_t owed = count - frames->tiers[TIER_HOST].idle_count + frames->promises;
-    uint64_t others_bytes = budget->used_bytes + budget->promised_bytes -
-                            (count + frames->promises) * frames->frame_bytes;
+    uint32_t owed = count - frames->tiers[TIER_HOST].idle_count + frames->reservations;
+    uint64_t others_bytes = budget->used_bytes + budget->reserved_bytes -
+                            (count + frames->reservations) * frames->frame_bytes;
     return frames->gpu->claim_host(others_bytes +
                                    MAX(count, (uint64_t)owed + more) * frames->frame_bytes);
 }
 
-bool frames_can_take(struct frames *frames, enum tier tier) {
+bool frames_claim_one(struct frames *frames, enum tier tier) {
     if (frames_available(frames, tier) == 0) {
         return false;
     }
     if (tier == TIER_HOST && !frames_claim_host(frames, 1)) {
         uint32_t count = frames->tiers[tier].count;
         frames->tiers[tier].ceiling =
-            MAX(count, count - frames->tiers[tier].idle_count + frames->promises);
+            MAX(count, count - frames->tiers[tier].idle_count + frames->reservations);
         return false;
     }
     return true;
@@ -128,7 +128,7 @@ static struct frame *take(struct frames *frames, enum tier tier) {
     }
     bool has_copies = tier == TIER_HOST && frames->copies != NULL;
     if (!has_copies ||
-        frames->tiers[tier].count + frames->promises < frames_capacity(frames, tier)) {
+        frames->tiers[tier].count + frames->reservations < frames_capacity(frames, tier)) {
         frame = create(frames, tier);
     }
     if (frame == NULL && has_copies) {
@@ -140,15 +140,15 @@ static struct frame *take(struct frames *frames, enum tier tier) {
 }
 
 struct frame *frames_take(struct frames *frames, enum tier tier) {
-    return frames_can_take(frames, tier) ? take(frames, tier) : NULL;
+    return frames_claim_one(frames, tier) ? take(frames, tier) : NULL;
 }
 
-struct frame *frames_promise(struct frames *frames) {
-    if (!frames_can_take(frames, TIER_HOST)) {
+struct frame *frames_reserve(struct frames *frames) {
+    if (!frames_claim_one(frames, TIER_HOST)) {
         return NULL;
     }
-    frames->promises++;
-    frames->tiers[TIER_HOST].budget->promised_bytes += frames->frame_bytes;
+    frames->reservations++;
+    frames->tiers[TIER_HOST].budget->reserved_bytes += frames->frame_bytes;
     return &frames->promise;
 }
 
@@ -156,10 +156,10 @@ struct frame *frames_redeem(struct frames *frames) {
     return frames_take(frames, TIER_DEVICE) ?: take(frames, TIER_HOST);
 }
 
-bool frames_cover_promises(struct frames *frames, uint32_t uncovered) {
-    if (frames->promises <= uncovered ||
+bool frames_cover_reservations(struct frames *frames, uint32_t uncovered) {
+    if (frames->reservations <= uncovered ||
         frames->tiers[TIER_HOST].count >= frames_capacity(frames, TIER_HOST) ||
-        frames->promises - uncovered <
+        frames->reservations - uncovered <
             frames->tiers[TIER_HOST].idle_count + frames_available(frames, TIER_DEVICE)) {
         return true;
     }
@@ -172,8 +172,8 @@ bool frames_cover_promises(struct frames *frames, uint32_t uncovered) {
 
 void frames_give(struct frames *frames, struct frame *frame) {
     if (frame == &frames->promise) {
-        frames->promises--;
-        frames->tiers[TIER_HOST].budget->promised_bytes -= frames->frame_bytes;
+        frames->reservations--;
+        frames->tiers[TIER_HOST].budget->reserved_bytes -= frames->frame_bytes;
         return;
     }
     frame->has_digests = false;

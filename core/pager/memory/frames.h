@@ -34,7 +34,7 @@ struct frames {
     uint32_t record_count, records_used;
     struct frame *blank;
     struct frame promise; /* every page that has one shares this record */
-    uint32_t promises;
+    uint32_t reservations;
     uint32_t now;         /* in seconds, as counted by the calls to pager_decay_unlocking */
     struct frame *copies; /* counted as idle, but not in that list; oldest first */
     uint32_t copy_count, most_copies;
@@ -60,16 +60,16 @@ uint32_t frames_available(const struct frames *frames, enum tier tier);
  * shares with the other ranks. */
 bool frames_claim_host(struct frames *frames, uint32_t more);
 /* Whether a frame of this tier is available. A host frame must also fit in the shared limit. */
-bool frames_can_take(struct frames *frames, enum tier tier);
+bool frames_claim_one(struct frames *frames, enum tier tier);
 struct frame *frames_take(struct frames *frames, enum tier tier);
 /* NULL if the host's limit has no room. It is given back like a frame. */
-struct frame *frames_promise(struct frames *frames);
+struct frame *frames_reserve(struct frames *frames);
 /* The frame that takes a promise's place: on the device if one is free there. */
 struct frame *frames_redeem(struct frames *frames);
 /* Before a new page takes a frame. It pins one more if the promises beyond so many have claim to
  * all that are free, so that the system's refusal meets the allocation and not some later launch.
  */
-bool frames_cover_promises(struct frames *frames, uint32_t uncovered);
+bool frames_cover_reservations(struct frames *frames, uint32_t uncovered);
 void frames_give(struct frames *frames, struct frame *frame);
 /* Gives back a host frame, which `*keeper` names for as long as its bytes are left alone. */
 void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame **keeper);

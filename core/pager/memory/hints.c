@@ -21,7 +21,7 @@ static void apply(struct hints *hints, const struct hint *hint, int sign) {
     struct pages *pages = hints->pages;
     FOR_EACH_PAGE (page, pages, hint->start, hint->end) {
         if (hint->is_pin) {
-            pages_pin(pages, page, sign);
+            pages_lock_on_device(pages, page, sign);
         }
         pages_hint(pages, page, sign, importance_of(hints, page));
     }

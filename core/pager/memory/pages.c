@@ -9,7 +9,7 @@ static bool is_vacant(const struct page *page) {
 
 /* Whether the page is idle. Safety rules 2, 3 and 4 of docs/architecture.md require this before
  * every remap of a page that work may have touched. */
-static bool is_still(const struct pages *pages, const struct page *page) {
+static bool is_idle(const struct pages *pages, const struct page *page) {
     const struct timeline *timeline = pages->timeline;
     return timeline_is_done(timeline, page->busy) && timeline_allows_remap(timeline) &&
            (is_vacant(page) || timeline_is_done(timeline, timeline->unscanned));
@@ -22,7 +22,7 @@ static bool is_free_done(const struct pages *pages, const struct page *page) {
 }
 
 bool pages_may_move(const struct pages *pages, const struct page *page) {
-    return page->target == NULL && is_still(pages, page) &&
+    return page->target == NULL && is_idle(pages, page) &&
            (page_is_live(page) || is_free_done(pages, page));
 }
 
@@ -46,7 +46,7 @@ static void set_listed(struct pages *pages, struct page *page, enum page_list li
     if (listed && page->links[list].prev == NULL) {
         DL_APPEND2(pages->lists[list], page, links[list].prev, links[list].next);
         pages->counts[list]++;
-        if (list == PAGES_VACANT || list == PAGES_LENDING) {
+        if (list == PAGES_VACANT || list == PAGES_SPARE_HOST_FRAME) {
             page->idle_since = pages->frames.now;
         }
     } else if (!listed && page->links[list].prev != NULL) {
@@ -59,7 +59,8 @@ static void set_listed(struct pages *pages, struct page *page, enum page_list li
 /* A promised page has nothing on the host, and will take a device frame when it is used. */
 static enum place place_of(const struct pages *pages, const struct page *page) {
     const struct frame *frame = page_is_moving(page) ? page->target : page->frame;
-    if (frame == NULL || page->pins > 0 || !page_is_live(page) || pages_is_promised(pages, page)) {
+    if (frame == NULL || page->device_locks > 0 || !page_is_live(page) ||
+        pages_is_reserved(pages, page)) {
         return PLACE_NONE;
     }
     return frame->tier == TIER_DEVICE ? PLACE_DEVICE : PLACE_HOST;
@@ -96,9 +97,10 @@ static void drop_copy(struct pages *pages, struct page *page) {
     }
 }
 
-bool pages_wants_copy(struct pages *pages, const struct page *page) {
-    return page->pins == 0 && cleanliness_wants_copy(&writable(page)->cleanliness,
-                                                     &pages->cleanliness, pages->frames.copy_count);
+bool pages_decide_on_copy(struct pages *pages, const struct page *page) {
+    return page->device_locks == 0 &&
+           cleanliness_decide_on_copy(&writable(page)->cleanliness, &pages->cleanliness,
+                                      pages->frames.copy_count);
 }
 
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean) {
@@ -130,12 +132,12 @@ static void refile(struct pages *pages, struct page *page) {
     set_listed(pages, page, PAGES_UNMAPPED, backed && !vacant && !page->mapped);
     set_listed(pages, page, PAGES_VACANT, vacant);
     set_listed(pages, page, PAGES_ON_HOST, page_is_on(page, TIER_HOST));
-    set_listed(pages, page, PAGES_LENDING,
+    set_listed(pages, page, PAGES_SPARE_HOST_FRAME,
                page_is_on(page, TIER_HOST) && page_can_spare_frame(page) &&
-                   !pages_is_promised(pages, page));
+                   !pages_is_reserved(pages, page));
     pages->view.live_pages += (uint32_t)live - page->counted_live;
     page->counted_live = live;
-    if (page->copy != NULL && (!live || page->pins > 0)) {
+    if (page->copy != NULL && (!live || page->device_locks > 0)) {
         pages_note_comparison(pages, page, false);
         drop_copy(pages, page);
     }
@@ -216,11 +218,11 @@ void pages_cede(const struct page *page, bool is_ceded) {
     writable(page)->is_ceded = is_ceded;
 }
 
-void pages_pin(struct pages *pages, const struct page *shown, int sign) {
+void pages_lock_on_device(struct pages *pages, const struct page *shown, int sign) {
     struct page *page = writable(shown);
-    ASSERT(sign > 0 || page->pins > 0);
-    page->pins += (uint32_t)sign;
-    if (page->pins > 0 && page_is_on(page, TIER_DEVICE)) {
+    ASSERT(sign > 0 || page->device_locks > 0);
+    page->device_locks += (uint32_t)sign;
+    if (page->device_locks > 0 && page_is_on(page, TIER_DEVICE)) {
         pages_give_up_move(pages, page);
     }
     refile(pages, page);
@@ -259,7 +261,7 @@ static bool map_frame(struct pages *pages, struct page *page, struct frame *fram
 
 bool pages_map(struct pages *pages, const struct page *shown) {
     struct page *page = writable(shown);
-    if (pages_is_promised(pages, page)) {
+    if (pages_is_reserved(pages, page)) {
         struct frame *frame = frames_redeem(&pages->frames);
         if (frame == NULL) {
             pages->failed_remaps++;
@@ -358,7 +360,7 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
 
 void pages_unmap(struct pages *pages, const struct page *shown) {
     struct page *page = writable(shown);
-    ASSERT(is_still(pages, page));
+    ASSERT(is_idle(pages, page));
     if (!page->mapped) {
         return;
     }
@@ -377,14 +379,14 @@ bool pages_back(struct pages *pages, const struct page *page, struct frame *fram
 
 bool pages_unback(struct pages *pages, const struct page *page) {
     ASSERT(page->allocations == 0 && !page_is_live(page) && page->holds == 0);
-    ASSERT(is_still(pages, page) && is_free_done(pages, page));
+    ASSERT(is_idle(pages, page) && is_free_done(pages, page));
     return set_frame(pages, writable(page), NULL, false, false);
 }
 
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame) {
-    ASSERT(page->frame != NULL && is_still(pages, page));
-    ASSERT(pages_is_promised(pages, page) || (!page_is_live(page) && is_free_done(pages, page)));
-    bool had_bytes = !pages_is_promised(pages, page);
+    ASSERT(page->frame != NULL && is_idle(pages, page));
+    ASSERT(pages_is_reserved(pages, page) || (!page_is_live(page) && is_free_done(pages, page)));
+    bool had_bytes = !pages_is_reserved(pages, page);
     bool done = set_frame(pages, writable(page), frame, frame->tier == TIER_DEVICE, false);
     if (done && had_bytes) {
         writable(page)->lost_seq = pages->timeline->seq;
@@ -407,9 +409,9 @@ void pages_begin_move(struct pages *pages, const struct page *shown, struct fram
         frames_take_copy(&pages->frames, target);
     }
     ASSERT(page->target == NULL);
-    ASSERT(target->tier == page_heading(page) || pages_is_promised(pages, page));
-    ASSERT(is_still(pages, page));
-    ASSERT(page_heading(page) == TIER_DEVICE || (page->pins == 0 && page->holds == 0));
+    ASSERT(target->tier == page_heading(page) || pages_is_reserved(pages, page));
+    ASSERT(is_idle(pages, page));
+    ASSERT(page_heading(page) == TIER_DEVICE || (page->device_locks == 0 && page->holds == 0));
     page->target = target;
     pages->moving[page_heading(page)]++;
     refile(pages, page);
@@ -430,8 +432,8 @@ void pages_end_move(struct pages *pages, const struct page *shown, bool keeps_co
     struct frame *target = page->target;
     bool remaps = page_is_moving(page);
     ASSERT(target != NULL);
-    ASSERT(!remaps ||
-           (is_still(pages, page) && (page_heading(page) == TIER_DEVICE || page->pins == 0)));
+    ASSERT(!remaps || (is_idle(pages, page) &&
+                       (page_heading(page) == TIER_DEVICE || page->device_locks == 0)));
     pages->moving[page_heading(page)] -= remaps;
     page->moved_seq = remaps ? pages->timeline->seq : page->moved_seq;
     page->target = NULL;

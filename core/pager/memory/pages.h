@@ -26,7 +26,8 @@ enum page_list {
     PAGES_UNMAPPED,    /* in an allocation, but not mapped */
     PAGES_VACANT,      /* with a frame, but in no allocation */
     PAGES_ON_HOST,
-    PAGES_LENDING, /* discardable, with a real host frame that it can spare; oldest first */
+    PAGES_SPARE_HOST_FRAME, /* discardable, with a real host frame that it can spare; oldest first
+                             */
     /* A collective uses the page, and may not end for a long time. Until the collective ends, the
      * pager does not expect the page to free its frame, and no launch waits to fetch the page. */
     PAGES_IN_COLLECTIVE,
@@ -47,7 +48,7 @@ struct page {
     struct next_use next_use;
     uint64_t last_use; /* the latest launch that used it under pressure */
     struct cleanliness cleanliness;
-    uint32_t allocations, deferred_frees, pins, holds, hints;
+    uint32_t allocations, deferred_frees, device_locks, holds, hints;
     float importance; /* if it has hints */
     bool mapped;
     bool gave_up; /* that copy runs on, but no remap follows it */
@@ -142,7 +143,7 @@ static inline uint64_t pages_overlap(const struct pages *pages, const struct pag
 }
 
 static inline bool page_is_live(const struct page *page) {
-    return page->live_bytes > 0 || page->is_kept || page->is_orphaned || page->pins > 0;
+    return page->live_bytes > 0 || page->is_kept || page->is_orphaned || page->device_locks > 0;
 }
 
 static inline bool page_is_on(const struct page *page, enum tier tier) {
@@ -168,7 +169,7 @@ static inline enum tier page_heading(const struct page *page) {
     return page->frame->tier == TIER_HOST ? TIER_DEVICE : TIER_HOST;
 }
 
-static inline bool pages_is_promised(const struct pages *pages, const struct page *page) {
+static inline bool pages_is_reserved(const struct pages *pages, const struct page *page) {
     return page->frame == &pages->frames.promise;
 }
 
@@ -190,7 +191,7 @@ void pages_orphan(struct pages *pages, const struct page *page, bool is_orphaned
 void pages_cede(const struct page *page, bool is_ceded);
 
 /* Locks and placement hints. Locking a page on the device gives up its eviction. */
-void pages_pin(struct pages *pages, const struct page *page, int sign);
+void pages_lock_on_device(struct pages *pages, const struct page *page, int sign);
 void pages_hint(struct pages *pages, const struct page *page, int sign, float importance);
 /* The policy learns of it with the page's next change. */
 void pages_expect(const struct page *page, struct next_use next_use);
@@ -208,9 +209,9 @@ bool pages_claim(struct pages *pages, const struct page *page, const struct laun
 /* Takes the pages whose collectives have finished off PAGES_IN_COLLECTIVE. */
 void pages_end_collectives(struct pages *pages);
 
-/* The page's host copy. Call pages_wants_copy once for each fetch, and pages_note_comparison after
- * each comparison of the page with its copy. */
-bool pages_wants_copy(struct pages *pages, const struct page *page);
+/* The page's host copy. Call pages_decide_on_copy once for each fetch, and pages_note_comparison
+ * after each comparison of the page with its copy. */
+bool pages_decide_on_copy(struct pages *pages, const struct page *page);
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean);
 /* Returns to the pool the host copies that have been kept for `age` seconds. */
 void pages_drop_copies(struct pages *pages, uint32_t age);

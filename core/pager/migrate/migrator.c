@@ -65,11 +65,11 @@ static bool swap_into(struct pages *pages, const struct page *page, struct frame
 bool migrator_discard(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
     return page->allocations == 0 ? pages_unback(pages, page)
-                                  : swap_into(pages, page, frames_promise(&pages->frames));
+                                  : swap_into(pages, page, frames_reserve(&pages->frames));
 }
 
 bool migrator_wants_poison(const struct migrator *migrator, const struct page *page) {
-    return migrator->verifies && pages_is_promised(migrator->pages, page) && page->has_discarded;
+    return migrator->verifies && pages_is_reserved(migrator->pages, page) && page->has_discarded;
 }
 
 bool migrator_poison(struct migrator *migrator, const struct page *page, enum tier tier) {
@@ -79,7 +79,7 @@ bool migrator_poison(struct migrator *migrator, const struct page *page, enum ti
 void migrator_recover_host_frame(struct migrator *migrator) {
     struct pages *pages = migrator->pages;
     const struct page *lender = pages->frames.tiers[TIER_HOST].idle == NULL
-                                    ? pages_first_movable(pages, PAGES_LENDING)
+                                    ? pages_first_movable(pages, PAGES_SPARE_HOST_FRAME)
                                     : NULL;
     if (lender != NULL) {
         migrator_discard(migrator, lender);
@@ -92,7 +92,7 @@ static struct frame *take_host_frame(struct migrator *migrator) {
 }
 
 static bool has_bytes_to_keep(const struct pages *pages, const struct page *page) {
-    return page_is_live(page) && !pages_is_promised(pages, page);
+    return page_is_live(page) && !pages_is_reserved(pages, page);
 }
 
 bool migrator_fetch_takes_move(const struct migrator *migrator, const struct page *page) {
@@ -102,9 +102,9 @@ bool migrator_fetch_takes_move(const struct migrator *migrator, const struct pag
 static bool start_without_copy(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
     if (page_is_on(page, TIER_DEVICE)) {
-        return swap_into(pages, page, frames_promise(&pages->frames));
+        return swap_into(pages, page, frames_reserve(&pages->frames));
     }
-    if (migrator->verifies && page->allocations > 0 && !pages_is_promised(pages, page)) {
+    if (migrator->verifies && page->allocations > 0 && !pages_is_reserved(pages, page)) {
         migrator_discard(migrator, page);
     }
     return (migrator_wants_poison(migrator, page) &&
@@ -116,7 +116,8 @@ bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
     if (page->copy != NULL) {
         /* A host copy counts as an idle frame, and those may all be promised to other pages. */
-        return frames_can_take(&pages->frames, TIER_HOST) && start_move(migrator, page, page->copy);
+        return frames_claim_one(&pages->frames, TIER_HOST) &&
+               start_move(migrator, page, page->copy);
     }
     if (has_bytes_to_keep(pages, page)) {
         return start_move_into(migrator, page,

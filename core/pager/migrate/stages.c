@@ -202,7 +202,7 @@ static bool queue_digest_after(struct migrator *migrator, struct move *move) {
 
 static bool queue_digest_arrived(struct migrator *migrator, struct move *move) {
     struct pages *pages = migrator->pages;
-    bool wants_copy = migrator->keeps_copies && pages_wants_copy(pages, move->page);
+    bool wants_copy = migrator->keeps_copies && pages_decide_on_copy(pages, move->page);
     if (!(wants_copy || migrator->verifies) ||
         !frames_make_room_for_digests(&pages->frames, move->page->frame)) {
         return false;
@@ -283,7 +283,7 @@ void stages_stop_timing_host(struct migrator *migrator, uint64_t span) {
 static bool queue_first_stage(struct migrator *migrator, struct move *move, struct frame *target) {
     struct pages *pages = migrator->pages;
     const struct page *page = move->page;
-    if (pages_is_promised(pages, page)) {
+    if (pages_is_reserved(pages, page)) {
         add_kernel_stage(migrator, move, STAGE_POISON, frames_stage(&pages->frames, target));
         return true;
     }

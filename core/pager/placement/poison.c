@@ -28,7 +28,7 @@ void poison_start_unlocking(struct pager *pager, const struct claims *claims, st
     }
     FOR_EACH_SPACE (space, pager) {
         const struct pages *pages = &space->pages;
-        for (uint32_t i = 0; pages->frames.promises > 0 && i < pages->high_water; i++) {
+        for (uint32_t i = 0; pages->frames.reservations > 0 && i < pages->high_water; i++) {
             start_unlocking(pager, space, &pages->table[i], wait);
         }
     }

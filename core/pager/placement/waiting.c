@@ -1,7 +1,7 @@
 #include "core/pager/placement/waiting.h"
 #include "core/pager/placement/prefetch.h"
 
-enum { POLL_ERRORS_BORNE = 3 };
+enum { MOST_POLL_ERRORS = 3 };
 
 /* A thread that was only stopped or descheduled has not seen the GPU stand still. */
 enum { FEWEST_IDLE_POLLS = 64 };
@@ -53,13 +53,14 @@ static bool is_stuck(const struct pager *pager) {
            (pager->stuck_seq > timeline->local_done_seq || tally.started == tally.ended);
 }
 
-static bool is_hopeless(struct pager *pager, const struct wait *wait, uint64_t now_ns) {
+static bool check_deadline(struct pager *pager, const struct wait *wait, uint64_t now_ns) {
     const struct timeline *timeline = &pager->timeline;
-    if (timeline->captures > 0 || (timeline->blind && timeline->done_seq == timeline->seq) ||
-        wait->errors > POLL_ERRORS_BORNE || (wait->patience_ns == 0 && is_stuck(pager))) {
+    if (timeline->captures > 0 ||
+        (timeline->are_moves_suspended && timeline->done_seq == timeline->seq) ||
+        wait->errors > MOST_POLL_ERRORS || (wait->timeout_ns == 0 && is_stuck(pager))) {
         return true;
     }
-    bool is_late = now_ns - wait->since_ns > MAX(wait->patience_ns, pager->setup.deadline_ns) &&
+    bool is_late = now_ns - wait->since_ns > MAX(wait->timeout_ns, pager->setup.deadline_ns) &&
                    wait->idle_polls >= FEWEST_IDLE_POLLS;
     if (is_late) {
         pager->stuck_seq = timeline->done_seq + (timeline->done_seq < timeline->seq);
@@ -84,7 +85,7 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
         wait->horizon_seq = timeline->seq;
         wait->progress = progress_of(pager, wait, before);
     }
-    if (is_hopeless(pager, wait, now_ns)) {
+    if (check_deadline(pager, wait, now_ns)) {
         return false;
     }
     uint64_t done_seq = timeline->done_seq + timeline->local_done_seq;

@@ -6,7 +6,7 @@
 
 /* One wait, over any number of pauses. Start with {0}. */
 struct wait {
-    uint64_t patience_ns;      /* 0 for the usual deadline */
+    uint64_t timeout_ns;       /* 0 for the usual deadline */
     struct space *moves_ahead; /* if set, its policy's moves are kept going meanwhile */
     uint32_t needed_frames;    /* which those must leave */
     uint64_t since_ns;

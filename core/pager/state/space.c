@@ -142,7 +142,7 @@ uint64_t space_live_bytes(const struct space *space) {
     return bytes;
 }
 
-struct allocation *space_reservation_at(const struct space *space, uint64_t address) {
+struct allocation *space_sparse_at(const struct space *space, uint64_t address) {
     struct allocation *allocation = NULL;
     DL_FOREACH (space->allocations, allocation) {
         if (allocation->is_sparse && address - allocation->start < allocation->size_bytes) {
@@ -169,13 +169,13 @@ static bool back_page(struct pages *pages, const struct page *page, uint32_t cac
         return (!maps_host && page_is_on(page, TIER_HOST)) || pages_map(pages, page);
     }
     struct frames *frames = &pages->frames;
-    bool may_promise = !maps_host && frames->promises < cached_pages;
-    if (!may_promise && !frames_cover_promises(frames, cached_pages)) {
+    bool may_reserve = !maps_host && frames->reservations < cached_pages;
+    if (!may_reserve && !frames_cover_reservations(frames, cached_pages)) {
         return false;
     }
     for (enum tier tier = 0; tier < TIERS; tier++) {
         struct frame *frame =
-            tier == TIER_HOST && may_promise ? frames_promise(frames) : frames_take(frames, tier);
+            tier == TIER_HOST && may_reserve ? frames_reserve(frames) : frames_take(frames, tier);
         if (frame != NULL && pages_back(pages, page, frame, tier == TIER_DEVICE || maps_host)) {
             return true;
         }
@@ -261,16 +261,16 @@ static void leave_pages(struct space *space, uint64_t start, uint64_t end) {
     space->allocated_bytes -= end - start;
 }
 
-static bool *pin_mark(const struct pages *pages, const struct allocation *allocation,
-                      const struct page *page) {
-    return &allocation->pinned[page - pages_at(pages, allocation->start)];
+static bool *lock_mark(const struct pages *pages, const struct allocation *allocation,
+                       const struct page *page) {
+    return &allocation->locked_pages[page - pages_at(pages, allocation->start)];
 }
 
-static void mark_pinned(struct pages *pages, const struct allocation *allocation,
-                        const struct page *page, bool is_pinned) {
-    if (allocation->pinned != NULL && *pin_mark(pages, allocation, page) != is_pinned) {
-        *pin_mark(pages, allocation, page) = is_pinned;
-        pages_pin(pages, page, is_pinned ? 1 : -1);
+static void mark_locked(struct pages *pages, const struct allocation *allocation,
+                        const struct page *page, bool is_locked) {
+    if (allocation->locked_pages != NULL && *lock_mark(pages, allocation, page) != is_locked) {
+        *lock_mark(pages, allocation, page) = is_locked;
+        pages_lock_on_device(pages, page, is_locked ? 1 : -1);
     }
 }
 
@@ -279,27 +279,29 @@ void space_unback(struct space *space, uint64_t start, uint64_t end) {
     extents_assign(&space->extents, start, end, EXTENT_ABSENT);
     FOR_EACH_PAGE (page, &space->pages, start, end) {
         if (page->allocations == 1) {
-            mark_pinned(&space->pages, allocation, page, false);
+            mark_locked(&space->pages, allocation, page, false);
         }
     }
     leave_pages(space, start, end);
 }
 
-bool space_pin(struct space *space, struct allocation *allocation, uint64_t start, uint64_t end) {
+bool space_lock_on_device(struct space *space, struct allocation *allocation, uint64_t start,
+                          uint64_t end) {
     struct pages *pages = &space->pages;
-    if (allocation->pinned == NULL) {
-        allocation->pinned = calloc((allocation->size_bytes >> pages->shift) + 2, sizeof(bool));
+    if (allocation->locked_pages == NULL) {
+        allocation->locked_pages =
+            calloc((allocation->size_bytes >> pages->shift) + 2, sizeof(bool));
     }
     FOR_EACH_PAGE (page, pages, start, end) {
-        mark_pinned(pages, allocation, page, page->allocations > 0);
+        mark_locked(pages, allocation, page, page->allocations > 0);
     }
-    return allocation->pinned != NULL;
+    return allocation->locked_pages != NULL;
 }
 
-bool space_is_pinned(const struct space *space, const struct allocation *allocation, uint64_t start,
-                     uint64_t end) {
+bool space_is_locked_on_device(const struct space *space, const struct allocation *allocation,
+                               uint64_t start, uint64_t end) {
     FOR_EACH_PAGE (page, &space->pages, start, end) {
-        if (allocation->pinned == NULL || !*pin_mark(&space->pages, allocation, page)) {
+        if (allocation->locked_pages == NULL || !*lock_mark(&space->pages, allocation, page)) {
             return false;
         }
     }
@@ -310,7 +312,7 @@ void space_set_lent(struct space *space, struct allocation *allocation, bool is_
     if (allocation->is_lent != is_lent) {
         allocation->is_lent = is_lent;
         FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
-            pages_pin(&space->pages, page, is_lent ? 1 : -1);
+            pages_lock_on_device(&space->pages, page, is_lent ? 1 : -1);
         }
     }
 }
@@ -318,11 +320,11 @@ void space_set_lent(struct space *space, struct allocation *allocation, bool is_
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner) {
     space_set_lent(space, allocation, false);
     extents_remove_allocation(&space->extents, allocation);
-    if (allocation->pinned != NULL) {
+    if (allocation->locked_pages != NULL) {
         FOR_EACH_PAGE (page, &space->pages, allocation->start, allocation->end) {
-            mark_pinned(&space->pages, allocation, page, false);
+            mark_locked(&space->pages, allocation, page, false);
         }
-        free(allocation->pinned);
+        free(allocation->locked_pages);
     }
     if (!allocation->is_sparse) {
         leave_pages(space, allocation->start, allocation->end);
@@ -370,7 +372,7 @@ uint32_t space_reclaim_vacant(struct space *space, uint32_t most, struct range s
          page != NULL && most > 0; page = next) {
         next = page->links[PAGES_VACANT].next;
         uint64_t address = pages_address(pages, page);
-        if (page->holds > 0 || page->pins > 0 ||
+        if (page->holds > 0 || page->device_locks > 0 ||
             (address < spared.end && spared.start < address + pages->view.page_bytes)) {
             continue;
         }

@@ -37,10 +37,10 @@ struct space {
     struct stopwatch collectives;
     struct allocation *allocations;
     struct block *graced; /* not yet back in the arena */
-    bool has_reservations;
+    bool has_sparse_allocations;
     /* The card itself would have been full, so the framework would have emptied its cache at the
      * latest drop even without memshim. */
-    bool is_drop_the_cards;
+    bool is_drop_natural;
     bool awaits_drop; /* the framework is to empty its cache before the next launch */
     uint64_t allocated_bytes, last_allocation_id;
     uint64_t hits, misses; /* pages that launches wanted, under pressure */
@@ -81,7 +81,7 @@ static inline uint32_t space_spare_frames(const struct space *space) {
 
 /* Reserves more addresses, with room for a block of the size. */
 bool space_grow(struct space *space, uint64_t size_bytes);
-struct allocation *space_reservation_at(const struct space *space, uint64_t address);
+struct allocation *space_sparse_at(const struct space *space, uint64_t address);
 /* Pages in the range that have no frame. */
 uint32_t space_unbacked(const struct space *space, uint64_t start, uint64_t end);
 
@@ -93,9 +93,10 @@ bool space_back(struct space *space, struct allocation *allocation, uint64_t sta
 void space_unback(struct space *space, uint64_t start, uint64_t end);
 /* Marks the range's pages as never to leave the device, for as long as they have this allocation's
  * memory. False if there is no memory for the marks. */
-bool space_pin(struct space *space, struct allocation *allocation, uint64_t start, uint64_t end);
-bool space_is_pinned(const struct space *space, const struct allocation *allocation, uint64_t start,
-                     uint64_t end);
+bool space_lock_on_device(struct space *space, struct allocation *allocation, uint64_t start,
+                          uint64_t end);
+bool space_is_locked_on_device(const struct space *space, const struct allocation *allocation,
+                               uint64_t start, uint64_t end);
 /* Locks an allocation on the device while other processes share it, or unlocks it. */
 void space_set_lent(struct space *space, struct allocation *allocation, bool is_lent);
 /* The addresses pass to `owner` until the work queued so far is done. ANYBODY means that they were

@@ -1,10 +1,10 @@
 #include "core/pager/state/state.h"
 
 void state_suspend_moves(struct pager *pager, bool is_suspended) {
-    bool was_blind = pager->timeline.blind;
-    pager->timeline.blind = is_suspended || pager->is_blind_for_good;
+    bool was_suspended = pager->timeline.are_moves_suspended;
+    pager->timeline.are_moves_suspended = is_suspended || pager->has_stopped_moves;
     FOR_EACH_SPACE (space, pager) {
-        if (is_suspended && !was_blind) {
+        if (is_suspended && !was_suspended) {
             migrator_give_up_all(&space->migrator);
             space_map_all(space);
         }
@@ -12,8 +12,8 @@ void state_suspend_moves(struct pager *pager, bool is_suspended) {
 }
 
 bool state_stop_moves(struct pager *pager) {
-    bool is_news = !pager->is_blind_for_good;
-    pager->is_blind_for_good = true;
+    bool is_news = !pager->has_stopped_moves;
+    pager->has_stopped_moves = true;
     state_suspend_moves(pager, true);
     return is_news;
 }

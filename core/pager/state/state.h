@@ -15,7 +15,7 @@ struct pager {
     struct budget host_budget;
     struct thread_state *threads;
     unsigned context_waits;
-    bool is_blind_for_good;
+    bool has_stopped_moves;
     uint64_t scan_id, last_tracker_id, checks;
     uint64_t host_part_bytes; /* 0 unless other ranks share the host */
     uint64_t stuck_seq;       /* work that already outlasted a deadline */

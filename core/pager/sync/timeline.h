@@ -29,10 +29,10 @@ struct timeline {
     struct stamp unbounded;            /* work that may touch anything, or never end */
     struct stamp unscanned;            /* work whose footprint was not taken */
     struct stamp collectives;
-    uint64_t blocking_seq; /* the latest unbounded work that was submitted under pressure */
-    unsigned captures;     /* open stream captures */
-    bool blind;            /* work may be submitted unseen, so no page may move */
-    bool broken;           /* the last poll met an error */
+    uint64_t blocking_seq;    /* the latest unbounded work that was submitted under pressure */
+    unsigned captures;        /* open stream captures */
+    bool are_moves_suspended; /* work may be submitted unseen, so no page may move */
+    bool broken;              /* the last poll met an error */
     struct tracker *busy;
     struct tracker *last;
 };
@@ -67,7 +67,7 @@ static inline bool timeline_is_done(const struct timeline *timeline, struct stam
 
 /* Rules 3 and 4. */
 static inline bool timeline_allows_remap(const struct timeline *timeline) {
-    return !timeline->blind && timeline->captures == 0 &&
+    return !timeline->are_moves_suspended && timeline->captures == 0 &&
            timeline_is_done(timeline, timeline->unbounded);
 }
 

@@ -38,7 +38,7 @@ struct context *contexts_oldest(int device) {
     return context;
 }
 
-bool contexts_is_in_doubt(const struct context *context) {
+bool contexts_may_be_ending(const struct context *context) {
     ASSERT_LOCKED();
     return context->ending_thread != NULL && context->ending_thread != &thread;
 }
@@ -46,7 +46,7 @@ bool contexts_is_in_doubt(const struct context *context) {
 /* This gives up the lock, since the probe and the PTX compiler both call the loader. Loading a
  * kernel may wait for the context's work, so the kernels are loaded before there is any work. If
  * the copy kernel fails to load, it is tried again when it is needed. */
-static const struct probe_verdict *equip_unlocking(struct context *context) {
+static const struct probe_verdict *load_kernels_unlocking(struct context *context) {
     process_unlock();
     const struct probe_verdict *verdict = process_manages() ? probe_device(context->device) : NULL;
     if (verdict != NULL && verdict->failure[0] == '\0') {
@@ -62,9 +62,9 @@ static const struct probe_verdict *equip_unlocking(struct context *context) {
 }
 
 /* The context is current. If another thread has recorded it meanwhile, that record stands. */
-static void meet_unlocking(CUcontext handle, int device) {
+static void add_context_unlocking(CUcontext handle, int device) {
     struct context met = {.handle = handle, .device = device};
-    const struct probe_verdict *verdict = equip_unlocking(&met);
+    const struct probe_verdict *verdict = load_kernels_unlocking(&met);
     struct context *context = contexts_known(handle) == NULL ? malloc(sizeof *context) : NULL;
     if (context != NULL) {
         *context = met;
@@ -73,7 +73,7 @@ static void meet_unlocking(CUcontext handle, int device) {
         if (verdict != NULL && verdict->failure[0] == '\0') {
             bounce_prepare(context);
         }
-        if (!devices[device].is_met) {
+        if (!devices[device].is_set_up) {
             device_setup_run(device, verdict);
         }
         if (pager_manages(process.pager, device)) {
@@ -86,7 +86,7 @@ static void meet_unlocking(CUcontext handle, int device) {
 struct context *contexts_find_unlocking(CUcontext handle) {
     ASSERT_LOCKED();
     struct context *context = NULL;
-    while ((context = contexts_known(handle)) != NULL && contexts_is_in_doubt(context)) {
+    while ((context = contexts_known(handle)) != NULL && contexts_may_be_ending(context)) {
         process_pause_unlocking(UINT64_MAX);
     }
     if (context != NULL || handle == NULL) {
@@ -96,7 +96,7 @@ struct context *contexts_find_unlocking(CUcontext handle) {
     CUdevice device = 0;
     if (entry != ENTRY_FAILED && REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS &&
         device < MAX_DEVICES) {
-        meet_unlocking(handle, device);
+        add_context_unlocking(handle, device);
     }
     contexts_leave(entry);
     return contexts_known(handle);

@@ -25,7 +25,7 @@ struct context *contexts_known(CUcontext handle);
 struct context *contexts_oldest(int device);
 /* Whether another thread may be destroying it, in which case its handles may soon be, or already
  * are, another context's. */
-bool contexts_is_in_doubt(const struct context *context);
+bool contexts_may_be_ending(const struct context *context);
 void contexts_remove(struct context *context);
 
 /* Makes the context current, if it is not; leave with what this returned. */

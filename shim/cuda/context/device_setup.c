@@ -83,9 +83,9 @@ static void manage_device(int device, const struct probe_verdict *verdict) {
 
 void device_setup_run(int device, const struct probe_verdict *verdict) {
     ASSERT_LOCKED();
-    devices[device].is_met = true;
+    devices[device].is_set_up = true;
     devices[device].architecture = driver_architecture(device);
-    profiler_meet_card(device);
+    profiler_note_card(device);
     pager_connect(process.pager, &backend, profiler_listeners());
     if (process_is_managing()) {
         manage_device(device, verdict);

@@ -174,7 +174,7 @@ static struct card_memory figures_of_card(int device, struct card_memory card) {
  * total, so for such a program alone the total rises once it holds more. */
 struct card_memory limits_advertise(int device, struct card_memory card) {
     ASSERT_LOCKED();
-    if (!pager_manages(process.pager, device) && devices[device].is_met) {
+    if (!pager_manages(process.pager, device) && devices[device].is_set_up) {
         return card;
     }
     bool is_default = process.options.advertise == ADVERTISE_AUTO && is_automatic() &&

@@ -105,7 +105,7 @@ static struct stream *known(CUstream handle) {
 
 static struct stream *created_stream_unlocking(CUstream handle) {
     struct stream *stream = NULL;
-    while ((stream = known(handle)) != NULL && contexts_is_in_doubt(stream->context)) {
+    while ((stream = known(handle)) != NULL && contexts_may_be_ending(stream->context)) {
         process_pause_unlocking(UINT64_MAX);
     }
     CUcontext context_handle = NULL;
@@ -135,7 +135,7 @@ struct stream *streams_take_unlocking(CUstream handle) {
     return stream;
 }
 
-void streams_let_go(struct stream *stream) {
+void streams_release(struct stream *stream) {
     ASSERT_LOCKED();
     if (stream != NULL) {
         stream->users--;

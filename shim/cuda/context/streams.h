@@ -26,7 +26,7 @@ static inline CUstream stream_or_default(CUstream handle, bool per_thread) {
  * it is not valid, or on no memory. Otherwise the caller is a user until it lets go. */
 struct stream *streams_take_unlocking(CUstream handle);
 /* It bears NULL. */
-void streams_let_go(struct stream *stream);
+void streams_release(struct stream *stream);
 /* What a call that needs the record, and got none, is to return. */
 CUresult streams_failure(CUstream handle);
 /* A stream for the shim's own copies and kernels. */

@@ -24,7 +24,7 @@ static void leave(void *unused) {
     process_unlock();
 }
 
-void thread_enrol(void) {
+void thread_register(void) {
     ASSERT_LOCKED();
     has_key = has_key || pthread_key_create(&key, leave) == 0;
     if (has_key && pthread_setspecific(key, &thread) == 0) {

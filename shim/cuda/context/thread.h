@@ -28,11 +28,11 @@ extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec
 
 /* These need the lock. Whatever is kept for a thread is let go at its end only if it has enrolled.
  */
-void thread_enrol(void);
+void thread_register(void);
 
 static inline struct thread_state *thread_state(void) {
     if (thread.state == NULL) {
-        thread_enrol();
+        thread_register();
     }
     return thread.state;
 }

@@ -40,7 +40,7 @@ static uint64_t uniform_bytes(const struct transfer *transfer, enum side side) {
                : UINT64_MAX;
 }
 
-bool detour_is_needed(const struct transfer *transfer, const struct route *route) {
+bool staged_copy_is_needed(const struct transfer *transfer, const struct route *route) {
     ASSERT_LOCKED();
     bool is_needed = false;
     for (enum side side = 0; side < SIDES; side++) {
@@ -310,7 +310,7 @@ static CUresult submit_here(struct transfer transfer, const struct route *route)
                                            : result;
 }
 
-CUresult detour_submit(struct transfer transfer, const struct route *route) {
+CUresult staged_copy_submit(struct transfer transfer, const struct route *route) {
     if (box_bytes(&transfer) == 0 || !box_is_well_formed(&transfer)) {
         return box_bytes(&transfer) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     }

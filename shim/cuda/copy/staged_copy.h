@@ -25,8 +25,8 @@ struct route {
 };
 
 /* Needs the lock. */
-bool detour_is_needed(const struct transfer *transfer, const struct route *route);
+bool staged_copy_is_needed(const struct transfer *transfer, const struct route *route);
 /* Takes the lock itself. It blocks only where the program's own call would on device memory. */
-CUresult detour_submit(struct transfer transfer, const struct route *route);
+CUresult staged_copy_submit(struct transfer transfer, const struct route *route);
 
 #endif

@@ -96,9 +96,9 @@ static CUresult start_unlocking(struct transfer_call *call, uint32_t signature) 
     call->route =
         (struct route){call->submission.stream, call->submission.captured, call->synchronous};
     bool is_tracked = result == CUDA_SUCCESS && call->route.stream != NULL;
-    for (size_t i = 0; is_tracked && i < call->count && !call->takes_detour; i++) {
+    for (size_t i = 0; is_tracked && i < call->count && !call->is_staged; i++) {
         struct transfer transfer = call->get(call->source, i);
-        call->takes_detour = detour_is_needed(&transfer, &call->route);
+        call->is_staged = staged_copy_is_needed(&transfer, &call->route);
     }
     return result;
 }
@@ -119,10 +119,10 @@ CUresult transfer_start(struct transfer_call *call) {
     return result;
 }
 
-CUresult transfer_submit_detours(const struct transfer_call *call) {
+CUresult transfer_submit_staged(const struct transfer_call *call) {
     CUresult result = CUDA_SUCCESS;
     for (size_t i = 0; i < call->count && result == CUDA_SUCCESS; i++) {
-        result = detour_submit(call->get(call->source, i), &call->route);
+        result = staged_copy_submit(call->get(call->source, i), &call->route);
     }
     return result;
 }

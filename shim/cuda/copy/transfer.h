@@ -15,25 +15,25 @@ struct transfer_call {
     /* Set by transfer_start: */
     struct submission submission;
     struct route route;
-    bool takes_detour;
+    bool is_staged;
 };
 
 /* The `get` of a call whose source is one struct transfer. */
 struct transfer transfer_itself(const void *source, size_t index);
 
 CUresult transfer_start(struct transfer_call *call);
-CUresult transfer_submit_detours(const struct transfer_call *call);
+CUresult transfer_submit_staged(const struct transfer_call *call);
 
 /* Runs `original`, the program's own call, unless it has to take a detour. */
-#define TRANSFER(original, ...)                                                       \
-    ({                                                                                \
-        struct transfer_call call = {__VA_ARGS__};                                    \
-        CUresult result = transfer_start(&call);                                      \
-        if (result == CUDA_SUCCESS) {                                                 \
-            result = call.takes_detour ? transfer_submit_detours(&call) : (original); \
-            submission_finish(&call.submission);                                      \
-        }                                                                             \
-        result;                                                                       \
+#define TRANSFER(original, ...)                                                   \
+    ({                                                                            \
+        struct transfer_call call = {__VA_ARGS__};                                \
+        CUresult result = transfer_start(&call);                                  \
+        if (result == CUDA_SUCCESS) {                                             \
+            result = call.is_staged ? transfer_submit_staged(&call) : (original); \
+            submission_finish(&call.submission);                                  \
+        }                                                                         \
+        result;                                                                   \
     })
 
 #endif

@@ -8,7 +8,7 @@
 struct stream;
 
 struct device {
-    bool is_met, was_refused;
+    bool is_set_up, was_refused;
     bool remaps_overlap; /* the probe saw that remap calls do not wait for running kernels */
     int architecture;    /* such as 89 */
     struct frame_kind frame_kind;

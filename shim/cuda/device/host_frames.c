@@ -148,10 +148,10 @@ void host_frames_share(uint64_t unmapped_bytes) {
         return;
     }
     if (ledger_is_other_short()) {
-        pager_unpin_idle(process.pager);
+        pager_release_unused_host(process.pager);
     }
     struct budget budget = pager_host_budget(process.pager);
-    ledger_lower(MAX(budget.used_bytes + budget.promised_bytes + unmapped_bytes, recently_claimed));
+    ledger_lower(MAX(budget.used_bytes + budget.reserved_bytes + unmapped_bytes, recently_claimed));
     recently_claimed = 0;
 }
 

@@ -79,7 +79,7 @@ static bool export_page(const struct ticket *ticket, uint32_t index, int *fd) {
     if (is_good) {
         uint64_t page_bytes = pager_device_facts(process.pager, allocation.device).page_bytes;
         uint64_t address = allocation.start / page_bytes * page_bytes + index * page_bytes;
-        is_good = address < allocation.end && allocation.is_pinned &&
+        is_good = address < allocation.end && allocation.is_locked &&
                   pager_frame_at(process.pager, address, &frame);
     }
     if (!is_good ||

@@ -43,7 +43,7 @@ static void stop(void) {
     }
 }
 
-void keeper_start(void) {
+void decay_thread_start(void) {
     pthread_t running;
     if (__atomic_load_n(&is_started, __ATOMIC_RELAXED) ||
         __atomic_exchange_n(&is_started, true, __ATOMIC_RELAXED)) {

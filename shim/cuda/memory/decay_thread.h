@@ -4,6 +4,6 @@
 #define MEMSHIM_SHIM_CUDA_MEMORY_DECAY_THREAD_H
 
 /* Starts the thread unless it is running. Call it without the lock. */
-void keeper_start(void);
+void decay_thread_start(void);
 
 #endif

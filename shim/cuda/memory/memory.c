@@ -17,8 +17,8 @@ struct placement {
     struct context *context;
     int device;
     struct pool *pool;
-    bool is_librarys; /* see keeps_its_own_memory */
-    bool is_paged;    /* or else it is to be passed through */
+    bool is_for_library; /* see keeps_its_own_memory */
+    bool is_paged;       /* or else it is to be passed through */
     CUresult failure;
 };
 
@@ -37,8 +37,8 @@ static bool keeps_its_own_memory(const void *caller) {
     return keeps;
 }
 
-static struct placement place_unlocking(const struct memory_request *request, bool is_librarys) {
-    struct placement placement = {.device = NO_DEVICE, .is_librarys = is_librarys};
+static struct placement place_unlocking(const struct memory_request *request, bool is_for_library) {
+    struct placement placement = {.device = NO_DEVICE, .is_for_library = is_for_library};
     if (request->graph_node != NULL) {
         placement.device = request->graph_node->id;
         limits_count_in(placement.device);
@@ -61,7 +61,7 @@ static struct placement place_unlocking(const struct memory_request *request, bo
     }
     bool is_capturing = false;
     placement.is_paged = pager_manages(process.pager, placement.device) && process_is_managing() &&
-                         !is_librarys && thread.submissions == 0 &&
+                         !is_for_library && thread.submissions == 0 &&
                          streams_is_capturing(request->stream, &is_capturing) == CUDA_SUCCESS &&
                          !is_capturing;
     return placement;
@@ -70,7 +70,7 @@ static struct placement place_unlocking(const struct memory_request *request, bo
 static const char *reason_for(const struct memory_request *request,
                               const struct placement *placement) {
     return placement->is_paged ? "it was allocated while a kernel that is not vetted was running"
-           : placement->is_librarys || thread.submissions > 0
+           : placement->is_for_library || thread.submissions > 0
                ? "NCCL, cuBLAS, cuDNN or a profiler allocated it for itself"
            : placement->pool != NULL || request->graph_node != NULL
                ? "it belongs to a CUDA graph"
@@ -95,14 +95,14 @@ static CUresult pass_through_unlocking(const struct memory_request *request,
 }
 
 static enum status take_from_pager_unlocking(const struct memory_request *request,
-                                             const struct placement *placement, bool is_patient) {
+                                             const struct placement *placement, bool waits_long) {
     uint64_t address = 0;
     const struct allocation_request asked = {
         .device = placement->device,
         .size_bytes = request->size_bytes,
         .tracker = placement->stream != NULL ? placement->stream->tracker : NULL,
         .owner = {placement->pool == NULL ? placement->context : NULL, placement->pool},
-        .is_patient = is_patient,
+        .waits_long = waits_long,
     };
     enum status status = STATUS_OK;
     uint64_t since_ns = 0;
@@ -141,7 +141,7 @@ static CUresult allocate_unlocking(struct memory_request request, struct placeme
         profiler_refusal(status == STATUS_BLOCKED ? SPENT_DEVICE
                                                   : memory_budget_spent(placement.device),
                          request.size_bytes);
-    } else if (result == CUDA_SUCCESS && !placement.is_librarys) {
+    } else if (result == CUDA_SUCCESS && !placement.is_for_library) {
         profiler_allocated_unlocking(*request.address, request.size_bytes);
     }
     return result;
@@ -151,15 +151,15 @@ CUresult memory_allocate(struct memory_request request) {
     if (process_mode() == MODE_OFF || request.address == NULL || request.size_bytes == 0) {
         return request.ask_driver(&request);
     }
-    bool is_librarys = keeps_its_own_memory(request.caller);
+    bool is_for_library = keeps_its_own_memory(request.caller);
     process_lock();
-    struct placement placement = place_unlocking(&request, is_librarys);
+    struct placement placement = place_unlocking(&request, is_for_library);
     CUresult result = placement.failure != CUDA_SUCCESS ? placement.failure
                                                         : allocate_unlocking(request, placement);
-    streams_let_go(placement.stream);
+    streams_release(placement.stream);
     process_unlock();
     if (placement.is_paged) {
-        keeper_start();
+        decay_thread_start();
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         exit_refresh_report();

@@ -31,17 +31,16 @@ bool segments_reserve_unlocking(CUdeviceptr *address, uint64_t size_bytes, uint6
     return true;
 }
 
-static bool find_reservation(uint64_t address, uint64_t size_bytes,
-                             struct allocation_facts *reservation) {
-    return pager_find_reservation(process.pager, address, reservation) &&
+static bool find_sparse(uint64_t address, uint64_t size_bytes,
+                        struct allocation_facts *reservation) {
+    return pager_find_sparse(process.pager, address, reservation) &&
            size_bytes <= reservation->start + reservation->size_bytes - address;
 }
 
 CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
     ASSERT_LOCKED();
     struct allocation_facts reservation;
-    if (!find_reservation(address, size_bytes, &reservation) ||
-        reservation.size_bytes != size_bytes) {
+    if (!find_sparse(address, size_bytes, &reservation) || reservation.size_bytes != size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     const struct range *next = ranges_from(&mapped, address);
@@ -134,8 +133,8 @@ CUresult segments_map_unlocking(struct virtual_handle *record, uint64_t address,
                                 uint64_t size_bytes) {
     ASSERT_LOCKED();
     const struct range *next = ranges_from(&mapped, address);
-    if (!find_reservation(address, size_bytes, &(struct allocation_facts){0}) ||
-        record->start != 0 || record->real != 0 || size_bytes != record->size_bytes ||
+    if (!find_sparse(address, size_bytes, &(struct allocation_facts){0}) || record->start != 0 ||
+        record->real != 0 || size_bytes != record->size_bytes ||
         (next != NULL && next->start < address + size_bytes)) {
         return CUDA_ERROR_INVALID_VALUE;
     }

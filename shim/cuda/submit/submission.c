@@ -96,7 +96,7 @@ CUresult submission_start_unlocking(struct submission *submission) {
     }
     thread.submissions += runs_now(submission);
     if (submission->failure != CUDA_SUCCESS) {
-        streams_let_go(submission->stream);
+        streams_release(submission->stream);
     }
     return submission->failure;
 }
@@ -108,7 +108,7 @@ void submission_finish(struct submission *submission) {
             thread.submissions--;
             pager_end_launch_unlocking(process.pager, &submission->launch);
         }
-        streams_let_go(submission->stream);
+        streams_release(submission->stream);
         process_unlock();
     }
     if (submission->blocker != NULL) {

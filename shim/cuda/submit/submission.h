@@ -60,10 +60,10 @@ uint32_t submission_signature(const char *name);
 
 /* Defines a hook and its twin whose null stream is the per-thread one. In `body`, `real` is the
  * driver's function and `per_thread` says which twin this is. */
-#define HOOK_TWINS(symbol, suffix, parameters, body) \
-    HOOK_TWIN(symbol, false, parameters, body)       \
-    HOOK_TWIN(symbol##suffix, true, parameters, body)
-#define HOOK_TWIN(symbol, is_per_thread, parameters, body)             \
+#define HOOK_BOTH_FORMS(symbol, suffix, parameters, body) \
+    HOOK_ONE_FORM(symbol, false, parameters, body)        \
+    HOOK_ONE_FORM(symbol##suffix, true, parameters, body)
+#define HOOK_ONE_FORM(symbol, is_per_thread, parameters, body)         \
     CUresult symbol parameters {                                       \
         __attribute__((unused)) const bool per_thread = is_per_thread; \
         __typeof__(&(symbol)) real = REAL(symbol);                     \

@@ -19,7 +19,7 @@ static void mark_phase_unlocking(CUstream handle) {
     if (stream != NULL) {
         phase_marks_wait(stream);
     }
-    streams_let_go(stream);
+    streams_release(stream);
 }
 
 /* Work cannot be seen to end from inside one of this thread's own submissions. */

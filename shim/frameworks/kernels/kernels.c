@@ -47,7 +47,7 @@ static bool reads_upload(const struct kernel *kernel) {
         : strstr(kernel->name, "21chunk_cat_cuda_kernel") != NULL                           ? 11
                                                                                             : 0;
     bool matches =
-        kernel->is_frameworks && kernel->has_layout && kernel->parameter_count == expected;
+        kernel->is_from_pytorch && kernel->has_layout && kernel->parameter_count == expected;
     for (size_t i = 0; matches && i < expected; i++) {
         matches = kernel->parameters[i].size_bytes == sizeof(uint64_t);
     }
@@ -72,8 +72,8 @@ static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     kernel->index_bytes = kernel->vetted ? settings_reach_bytes(kernel->name) : 0;
     kernel->operands = has_ptx ? OPERANDS_UNKNOWN : vetted_operands(kernel->name);
     kernel->awaits_judgement = has_code && kernel->has_layout && !kernel->vetted;
-    kernel->is_frameworks = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
-                            strstr(kernel->name, "3cub") != NULL;
+    kernel->is_from_pytorch = strncmp(kernel->name, "_ZN2at", strlen("_ZN2at")) == 0 ||
+                              strstr(kernel->name, "3cub") != NULL;
     kernel->reads_upload = reads_upload(kernel);
     kernel->awaits_judgement &= !kernel->reads_upload;
     size_t sizes_bytes[2] = {0};
@@ -207,7 +207,7 @@ static const char *packed_parameters(void **extra, size_t *size_bytes) {
 
 /* PyTorch passes functors by value, so a parameter of a pointer's size need not be one there. */
 static enum trust trust_in(const struct kernel *kernel, struct parameter parameter) {
-    if (parameter.size_bytes == sizeof(void *) && !kernel->is_frameworks) {
+    if (parameter.size_bytes == sizeof(void *) && !kernel->is_from_pytorch) {
         return TRUST_POINTER;
     }
     return parameter.size_bytes <= SMALL_PARAMETER_BYTES ? TRUST_TENSOR_START : TRUST_NONE;
@@ -216,7 +216,7 @@ static enum trust trust_in(const struct kernel *kernel, struct parameter paramet
 void kernels_add_footprint(const struct kernel *kernel, const struct kernel_call *launch, bool used,
                            struct footprint *footprint) {
     ASSERT_LOCKED();
-    footprint->names_ends = kernel->is_frameworks;
+    footprint->names_ends = kernel->is_from_pytorch;
     if (used) {
         footprint->bytes_before = footprint->bytes_after = kernel->index_bytes;
     }

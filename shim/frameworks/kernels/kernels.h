@@ -30,7 +30,7 @@ struct kernel {
     const struct pending_proof *proof; /* of its machine code, once that has been asked for */
     char *reason;                      /* why its code did not pass, or NULL */
     uint32_t index_bytes;              /* how far outside the tensors that it names it may reach */
-    bool is_frameworks;                /* PyTorch's own, or one of the CUB kernels that it uses */
+    bool is_from_pytorch;              /* PyTorch's own, or one of the CUB kernels that it uses */
     bool counts_elements; /* its first parameter is the length of each tensor that it names */
     bool reads_upload;    /* it is one of the kernels of uploads.h */
     enum batch_axis batch_axis;

@@ -200,9 +200,9 @@ static bool is_nccl_kernel(const char *name) {
 void groups_describe_launch(struct submission *submission, struct work_kind *kind) {
     ASSERT_LOCKED();
     submission->launch.prolongs_grace = true;
-    bool may_be_nccls = own.hooks > 0 || (launching != NULL && is_nccl_kernel(kind->name));
+    bool may_belong_to_nccl = own.hooks > 0 || (launching != NULL && is_nccl_kernel(kind->name));
     const struct group *first =
-        may_be_nccls && submission->stream != NULL ? next_of(NULL, submission) : NULL;
+        may_belong_to_nccl && submission->stream != NULL ? next_of(NULL, submission) : NULL;
     if (first == NULL) {
         return;
     }

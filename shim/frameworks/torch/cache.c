@@ -49,9 +49,9 @@ static void consider_drop(int device, uint64_t size_bytes) {
     process_lock();
     const struct context *context = contexts_current_unlocking();
     device = device == NO_DEVICE && context != NULL ? context->device : device;
-    thread.awaits_drop = pager_manages(process.pager, device) &&
-                         pager_prefers_empty_cache(process.pager, device,
-                                                   size_bytes + segments_unmapped_bytes(device));
+    thread.awaits_drop =
+        pager_manages(process.pager, device) &&
+        pager_plan_cache_drop(process.pager, device, size_bytes + segments_unmapped_bytes(device));
     process_unlock();
 }
 
