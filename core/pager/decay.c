@@ -25,7 +25,7 @@ struct ages {
     uint32_t kept_host_frames;
 };
 
-static uint32_t host_delay(struct pager *pager) {
+static uint32_t update_host_delay(struct pager *pager) {
     bool was_pinned_again = false;
     FOR_EACH_SPACE (space, pager) {
         struct frames *frames = &space->pages.frames;
@@ -87,14 +87,12 @@ static uint64_t release_and_log(struct pager *pager, struct space *space, struct
     return total_bytes;
 }
 
-/* Returns whether the job has fitted on the device, with room to spare, for the last `seconds`. */
-static bool has_fitted_for(struct space *space, uint32_t seconds) {
-    const struct frames *frames = &space->pages.frames;
+/* Notes whether the job failed to fit on the device, with room to spare, in the last second. */
+static void note_crowding(struct space *space) {
     if (!fetch_has_room_for(space, space->most_backed)) {
-        space->crowded_at = frames->now;
+        space->crowded_at = space->pages.frames.now;
     }
     space->most_backed = space->pages.backed;
-    return frames_is_old(frames, space->crowded_at, seconds);
 }
 
 static bool has_anything_to_release(const struct space *space) {
@@ -107,7 +105,7 @@ static bool has_anything_to_release(const struct space *space) {
 
 void pager_decay_unlocking(struct pager *pager, uint64_t launch) {
     ASSERT_LOCKED();
-    uint32_t host_age = host_delay(pager) ?: SHORTEST_HOST_DELAY_S;
+    uint32_t host_age = update_host_delay(pager) ?: SHORTEST_HOST_DELAY_S;
     /* Unbounded work needs dead pages mapped, so it would only pin them again. */
     uint64_t seq = MAX(pager->timeline.unbounded.seq, pager->timeline.unscanned.seq);
     pager->bounded_for_s = seq == pager->decayed_seq ? pager->bounded_for_s + 1 : 0;
@@ -118,7 +116,8 @@ void pager_decay_unlocking(struct pager *pager, uint64_t launch) {
         if (frames->now % host_age == 0) {
             space->most_tensor_bytes = space->tensor_bytes;
         }
-        bool fits = has_fitted_for(space, host_age);
+        note_crowding(space);
+        bool fits = frames_is_old(frames, space->crowded_at, host_age);
         if (pager->timeline.captures > 0 || !has_anything_to_release(space)) {
             continue;
         }
@@ -144,7 +143,7 @@ void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause
     if (space == NULL) {
         return;
     }
-    bool unpins = cause == DECAY_ALL || host_delay(pager) == 0 ||
+    bool unpins = cause == DECAY_ALL || update_host_delay(pager) == 0 ||
                   is_beyond_host_part(pager, pager->host_budget.used_bytes);
     if (cause == DECAY_ALL && space->allocations == NULL) {
         space_forget_orphans(space);

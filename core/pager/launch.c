@@ -9,6 +9,7 @@
 bool pager_announce_launch(struct pager *pager, struct launch *launch) {
     ASSERT_LOCKED();
     struct space *home = pager->spaces[launch->device];
+    state_update_capacities(pager);
     launch->scanned = any_space_under_pressure(pager);
     if (home != NULL) {
         history_add_launch(home->history, launch->signature, launch->scanned);

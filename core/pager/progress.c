@@ -13,8 +13,11 @@ void pager_poll(struct pager *pager) {
 
 bool pager_drive(struct pager *pager) {
     ASSERT_LOCKED();
-    if (pager->timeline.captures > 0 || !pager->setup.overlaps ||
-        !any_space_under_pressure(pager)) {
+    if (pager->timeline.captures > 0 || !pager->setup.overlaps) {
+        return false;
+    }
+    state_update_capacities(pager);
+    if (!any_space_under_pressure(pager)) {
         return false;
     }
     wait_poll(pager);

@@ -75,7 +75,7 @@ static void end_grace_of_cache(struct pager *pager, const struct space *space) {
     }
 }
 
-static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
+static bool decide_on_drop(struct pager *pager, int device, uint64_t size_bytes) {
     struct space *space = pager->spaces[device];
     const struct pages *pages = &space->pages;
     const struct frames *frames = &pages->frames;
@@ -110,7 +110,7 @@ static bool is_drop_due(struct pager *pager, int device, uint64_t size_bytes) {
 bool pager_plan_cache_drop(struct pager *pager, int device, uint64_t size_bytes) {
     ASSERT_LOCKED();
     struct space *space = pager->spaces[device];
-    bool is_due = is_drop_due(pager, device, size_bytes);
+    bool is_due = decide_on_drop(pager, device, size_bytes);
     if (is_due) {
         bool is_limit_automatic = pager->device_budgets[device].most_bytes > 0;
         space->is_drop_natural = is_limit_automatic && !space_overflows(space);

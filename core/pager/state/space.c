@@ -118,9 +118,8 @@ void space_destroy(struct space *space) {
     free(space);
 }
 
-bool space_under_pressure(struct space *space) {
-    struct pages *pages = &space->pages;
-    pages->view.capacity = frames_capacity(&pages->frames, TIER_DEVICE);
+bool space_under_pressure(const struct space *space) {
+    const struct pages *pages = &space->pages;
     /* Host frames that linger mean that it is expected to overflow again, so the step is followed.
      */
     bool overflows = space_overflows(space) || pages->backed > pages->view.capacity ||

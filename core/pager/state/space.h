@@ -58,8 +58,9 @@ struct space *space_create(struct space_setup setup);
 /* It must hold no frame that is not idle. */
 void space_destroy(struct space *space);
 
-/* Whether launches need their footprints taken: pages may have to move, or to be mapped. */
-bool space_under_pressure(struct space *space);
+/* Whether launches need their footprints taken: pages may have to move, or to be mapped. It
+ * goes by the capacity that state_update_capacities last stored. */
+bool space_under_pressure(const struct space *space);
 /* The device frames that it holds, and the live bytes in them. */
 uint64_t space_held_bytes(const struct space *space);
 uint64_t space_live_bytes(const struct space *space);

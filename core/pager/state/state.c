@@ -1,5 +1,11 @@
 #include "core/pager/state/state.h"
 
+void state_update_capacities(struct pager *pager) {
+    FOR_EACH_SPACE (space, pager) {
+        space->pages.view.capacity = frames_capacity(&space->pages.frames, TIER_DEVICE);
+    }
+}
+
 void state_suspend_moves(struct pager *pager, bool is_suspended) {
     bool was_suspended = pager->timeline.are_moves_suspended;
     pager->timeline.are_moves_suspended = is_suspended || pager->has_stopped_moves;

@@ -32,6 +32,9 @@ struct pager {
          item##_slot < (pager)->spaces + (pager)->device_end; item##_slot++) \
         if (((item) = *item##_slot) != NULL)
 
+/* Stores in each space how many pages its device can hold now. The limit changes as the job runs,
+ * so call this before asking whether a space is under pressure. */
+void state_update_capacities(struct pager *pager);
 /* While moves are suspended, every page stays where it is, and mapped. */
 void state_suspend_moves(struct pager *pager, bool is_suspended);
 /* Suspends moves for the rest of the run. Returns false if that had already been done. */
@@ -56,12 +59,13 @@ static inline bool is_beyond_host_part(const struct pager *pager, uint64_t size_
     return pager->host_part_bytes != 0 && size_bytes > pager->host_part_bytes;
 }
 
-static inline bool any_space_under_pressure(struct pager *pager) {
-    bool pressure = false;
+static inline bool any_space_under_pressure(const struct pager *pager) {
     FOR_EACH_SPACE (space, pager) {
-        pressure |= space_under_pressure(space);
+        if (space_under_pressure(space)) {
+            return true;
+        }
     }
-    return pressure;
+    return false;
 }
 
 #endif
