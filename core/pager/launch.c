@@ -13,6 +13,7 @@ bool pager_announce_launch(struct pager *pager, struct launch *launch) {
     launch->scanned = any_space_under_pressure(pager);
     if (home != NULL) {
         history_add_launch(home->history, launch->signature, launch->scanned);
+        launch->step_finder = &home->history->steps;
         home->pages.view.now = home->history->steps.now;
         home->pages.view.period = history_period(home->history);
         home->pages.view.is_erratic = history_is_erratic(home->history);

@@ -301,7 +301,6 @@ struct pager_statistics {
     bool has_managed;
     struct {
         uint64_t limit_bytes, page_bytes;
-        struct steps *steps;
     } busiest; /* the device with the most launches, if it has managed one */
     struct budget host;
     uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;

@@ -111,6 +111,9 @@ struct launch {
      * calls this function after it has finished fetching pages for the launch. */
     struct graph_cost (*cost_of_graph)(const void *graph);
     const void *graph;
+    /* Set by the announcement: the step finder of the launch's device, to which the launch has been
+     * added. NULL if the pager does not manage that device. */
+    struct steps *step_finder;
     uint64_t own_span, collective_span; /* timed spans; private to the pager */
 };
 

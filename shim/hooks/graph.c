@@ -3,7 +3,6 @@
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/cuda/submit/submission.h"
 #include "shim/frameworks/torch/cache.h"
-#include "shim/profiler/profiler.h"
 
 /* Takes the stream's record, if memory is managed. */
 static CUresult before_begin(CUstream handle, struct stream **stream) {
@@ -115,6 +114,10 @@ CUresult cuGraphExecDestroy(CUgraphExec exec) {
     return REAL(cuGraphExecDestroy)(exec);
 }
 
+static void add_footprint(const struct work *work, struct footprint *footprint) {
+    replay_add_footprint(work->graph, footprint);
+}
+
 static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, CUstream stream) {
     static const char name[] = "cuGraphLaunch";
     if (process_mode() == MODE_OFF) {
@@ -123,16 +126,12 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
     struct submission submission;
     torch_cache_before_work();
     process_lock();
-    submission_open_unlocking(&submission, stream);
-    if (submission_announce(&submission, (struct work_kind){.signature = submission_signature(name),
-                                                            .name = name,
-                                                            .is_graph = true})) {
-        replay_add_footprint(exec, &thread.footprint);
-        submission.launch.graph = exec;
-        submission.launch.cost_of_graph = replay_cost;
-    }
-    profiler_replay(replay_work(exec));
-    CUresult result = submission_start_unlocking(&submission);
+    const struct work work = {.target = streams_take_target_unlocking(stream),
+                              .name = name,
+                              .signature = submission_signature(name),
+                              .graph = exec,
+                              .add_footprint = add_footprint};
+    CUresult result = submission_start_unlocking(&submission, &work);
     process_unlock();
     if (result == CUDA_SUCCESS) {
         result = real(exec, stream);

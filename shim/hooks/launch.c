@@ -24,21 +24,30 @@ static const struct kernel *find_kernel_unlocking(CUfunction function) {
     return kernel;
 }
 
-static void add_footprint(const struct submission *submission, const struct kernel *kernel,
-                          const struct kernel_call *launch) {
-    if (submission->launch.is_collective) {
-        groups_add_footprint(submission, &thread.footprint);
+/* What the footprint of a kernel launch is read from. */
+struct launch_source {
+    const struct kernel_call *call;
+    const struct kernel *kernel;
+    struct uploaded_pointers table;
+};
+
+static void add_footprint(const struct work *work, struct footprint *footprint) {
+    const struct launch_source *source = work->source;
+    const struct kernel *kernel = source->kernel;
+    if (work->is_collective) {
+        groups_add_footprint(work->target.stream, footprint);
     } else if (thread.call != NULL) {
-        library_call_add_footprint(thread.call, submission->launch.device, &thread.footprint);
-        size_t first = thread.footprint.count;
-        kernels_add_footprint(kernel, launch, false, &thread.footprint);
-        library_call_drop_known(thread.call, &thread.footprint, first);
+        library_call_add_footprint(thread.call, work->target.device, footprint);
+        size_t first = footprint->count;
+        kernels_add_footprint(kernel, source->call, false, footprint);
+        library_call_drop_known(thread.call, footprint, first);
     } else {
-        kernels_add_footprint(kernel, launch, true, &thread.footprint);
+        kernels_add_footprint(kernel, source->call, true, footprint);
     }
+    footprint_add_words(footprint, source->table.words, source->table.count,
+                        kernel->parameter_count, USES, TRUST_POINTER);
 }
 
-/* The kernel is found last, since its record lasts only while the lock is held. */
 static CUresult start_launch(struct submission *submission, const struct kernel_call *launch,
                              CUstream stream) {
     if (process_mode() == MODE_OFF) {
@@ -48,31 +57,35 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     imports_check_under_pressure();
     torch_cache_before_work();
     process_lock();
-    submission_open_unlocking(submission, stream);
+    /* The kernel is found last, since its record lasts only while the lock is held. */
+    struct stream_target target = streams_take_target_unlocking(stream);
     const struct kernel *kernel = find_kernel_unlocking(launch->function);
     const struct library_call *call_around = thread.call;
-    struct uploaded_pointers table =
-        kernel->reads_upload ? uploads_find(launch, stream) : (struct uploaded_pointers){0};
-    struct work_kind kind = {
+    const struct launch_source source = {
+        .call = launch,
+        .kernel = kernel,
+        .table =
+            kernel->reads_upload ? uploads_find(launch, stream) : (struct uploaded_pointers){0},
+    };
+    struct work work = {
+        .target = target,
         .name = kernel->name,
         .reason = call_around == NULL ? kernel->reason : NULL,
         .signature = call_around != NULL ? call_around->signature : kernel->signature,
-        .bounded = process.options.overlap == OVERLAP_VETTED && kernel->has_layout &&
-                   (call_around != NULL ? call_around->bounded : kernel->vetted || table.count > 0),
+        .bounded =
+            process.options.overlap == OVERLAP_VETTED && kernel->has_layout &&
+            (call_around != NULL ? call_around->bounded : kernel->vetted || source.table.count > 0),
         .is_kernel = true,
+        .add_footprint = add_footprint,
+        .source = &source,
     };
     if (kernel->batch_axis != BATCH_NOT_IN_GRID) {
         batch_see_grid(kernel->batch_axis, launch->grid_y, launch->grid_z);
     }
     if (groups_count > 0) {
-        groups_describe_launch(submission, &kind);
+        groups_describe_launch(&work);
     }
-    if (submission_announce(submission, kind)) {
-        add_footprint(submission, kernel, launch);
-        footprint_add_words(&thread.footprint, table.words, table.count, kernel->parameter_count,
-                            USES, TRUST_POINTER);
-    }
-    CUresult result = submission_start_unlocking(submission);
+    CUresult result = submission_start_unlocking(submission, &work);
     process_unlock();
     return result;
 }

@@ -25,6 +25,9 @@
 static _Thread_local struct worker own __attribute__((tls_model("initial-exec")));
 static _Thread_local bool is_main_thread __attribute__((tls_model("initial-exec")));
 
+/* The step finder for the launches that the pager does not record. */
+static struct steps unmanaged_steps;
+
 static struct worker *own_worker(void) {
     static uint32_t count;
     if (own.id == 0) {
@@ -48,7 +51,7 @@ void profiler_start(void) {
     /* Only the report's label comes from this. Nothing that the shim does depends on it. */
     run->simulated_profile = getenv("SIMGPU_PROFILE");
     run->driver_version = process.driver_version;
-    steps_touch(&run->profile->steps);
+    steps_touch(&unmanaged_steps);
     tracing_start();
     process_unlock();
     exit_arm();
@@ -210,8 +213,13 @@ void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes) {
     collectives->bytes[kind] += size_bytes;
 }
 
+struct steps *profiler_record_unmanaged(uint32_t signature) {
+    steps_add(&unmanaged_steps, signature, false);
+    return &unmanaged_steps;
+}
+
 /* A graph names everything at once, which says nothing of roles. */
-bool profiler_launch(uint32_t signature, bool is_graph) {
+bool profiler_launch(uint32_t signature, bool is_graph, struct steps *finder) {
     struct run *run = record_run();
     struct profile *profile = run->profile;
     struct series *series = &profile->buffers.series;
@@ -219,7 +227,7 @@ bool profiler_launch(uint32_t signature, bool is_graph) {
         struct snapshot now = profile_now(profile);
         series_close(series, run_meters(run), &now);
     }
-    bool studies = profile_begin_launch(profile, own_worker(), signature);
+    bool studies = profile_begin_launch(profile, own_worker(), signature, finder);
     if (profile->steps_ended != run->fed_steps) {
         run_end_step(run);
     }

@@ -37,9 +37,13 @@ void profiler_workspace(const void *address);
 void profiler_matmul_output(uint64_t size_bytes, bool is_wide);
 void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes);
 
-/* Returns whether the launch is to be studied, which must follow under the same hold of the lock.
- */
-bool profiler_launch(uint32_t signature, bool is_graph);
+/* For a launch on a device that the pager does not manage. Adds the launch to a step finder of the
+ * profiler's own, and returns that finder. */
+struct steps *profiler_record_unmanaged(uint32_t signature);
+/* Counts a launch. `finder` is the step finder to which the launch has been added, or NULL if it is
+ * only being captured. Returns whether the launch is to be studied, which must follow under the
+ * same hold of the lock. */
+bool profiler_launch(uint32_t signature, bool is_graph, struct steps *finder);
 /* profiler_end_capture returns what the graph holds. Pass that to profiler_replay after each launch
  * of the graph, or pass NULL for a graph whose capture was not seen. */
 void profiler_begin_capture(void);

@@ -360,10 +360,10 @@ GUARDS = [
         "kernel-is-found-last",
         "launches",
         "shim/hooks/launch.c",
-        "submission_open_unlocking(submission, stream); const struct kernel *kernel = "
+        "struct stream_target target = streams_take_target_unlocking(stream); const struct kernel *kernel = "
         "find_kernel_unlocking(launch->function);",
         "const struct kernel *kernel = find_kernel_unlocking(launch->function); "
-        "submission_open_unlocking(submission, stream);",
+        "struct stream_target target = streams_take_target_unlocking(stream);",
     ),
     Mutant(
         "symbols-are-resolved-before-the-lock",
@@ -655,7 +655,7 @@ MECHANISMS = [
         "a-replay-fetches",
         "graphs",
         "shim/hooks/graph.c",
-        "replay_add_footprint(exec, &thread.footprint);",
+        "replay_add_footprint(work->graph, footprint);",
         "",
     ),
     Mutant(
@@ -914,7 +914,7 @@ MECHANISMS = [
         "an-operand-does-not-hold-the-tensor-before",
         "cudnn",
         "shim/hooks/launch.c",
-        "library_call_drop_known(thread.call, &thread.footprint, first);",
+        "library_call_drop_known(thread.call, footprint, first);",
         "",
     ),
 ]

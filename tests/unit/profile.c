@@ -38,7 +38,9 @@ static void launch(struct worker *worker, uint64_t a, uint64_t b, uint64_t c) {
         struct snapshot now = profile_now(&profile);
         series_close(&profile.buffers.series, (struct meters){0}, &now);
     }
-    if (profile_begin_launch(&profile, worker, worker->id)) {
+    static struct steps finder;
+    steps_add(&finder, worker->id, false);
+    if (profile_begin_launch(&profile, worker, worker->id, &finder)) {
         struct touch touches[] = {{a, .use = USES}, {b, .use = USES}, {c, .use = USES}};
         profile_study_launch(&profile, worker, &(struct footprint){.touches = touches, .count = 3},
                              true);
@@ -126,7 +128,7 @@ Test(profile, sites_keep_what_they_held_at_the_peak) {
 }
 
 static void copy_to(struct touch touch) {
-    profile_begin_launch(&profile, &program, 0);
+    profile_begin_launch(&profile, &program, 0, NULL);
     profile_study_launch(&profile, &program, &(struct footprint){.touches = &touch, .count = 1},
                          false);
 }

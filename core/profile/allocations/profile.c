@@ -212,12 +212,13 @@ void profile_place_waiting(struct profile *profile, const struct python_place *p
 
 /* If the job has no backward passes, no mark_step calls and no visible calls of models, then a step
  * is the stretch of launches that repeats. */
-static void follow_repeats(struct profile *profile, uint64_t launch) {
+static void follow_repeats(struct profile *profile) {
+    uint64_t launch = profile->step_finder->now;
     if (launch >= profile->step_search_at && launch <= STEPS_HISTORY) {
         uint64_t count = 0;
         uint32_t launches = 0;
         profile->step_search_at = MAX(2 * launch, FIRST_STEP_SEARCH);
-        steps_summarize(&profile->steps, &count, &launches);
+        steps_summarize(profile->step_finder, &count, &launches);
         profile->step_rule += launches != profile->step_launches;
         profile->steps_ended =
             launches != profile->step_launches ? saturating_sub(count, 1) : profile->steps_ended;
@@ -238,7 +239,8 @@ static bool is_updater(const struct profile *profile) {
     return false;
 }
 
-bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature) {
+bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature,
+                          struct steps *finder) {
     if (!worker->runs_backward && ++worker->launches >= profile->leader_launches) {
         profile->leader = worker->id;
         profile->leader_launches = worker->launches;
@@ -247,13 +249,16 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
         roles_empty_limbo(&profile->roles, &profile->buffers);
     }
     take_turn(profile, worker);
-    uint64_t launch = ++profile->buffers.now.launch;
+    profile->buffers.now.launch++;
     profile->context = profile->context << CONTEXT_SHIFT ^ signature;
     profile->births_since_launch = profile->use_count = 0;
-    steps_add(&profile->steps, signature, false);
-    if (profile->roles.passes == 0 && !profile->steps_are_marked &&
-        !profile_steps_are_calls(profile)) {
-        follow_repeats(profile, launch);
+    if (finder != NULL &&
+        (profile->step_finder == NULL || finder->now > profile->step_finder->now)) {
+        profile->step_finder = finder;
+    }
+    if (finder != NULL && finder == profile->step_finder && profile->roles.passes == 0 &&
+        !profile->steps_are_marked && !profile_steps_are_calls(profile)) {
+        follow_repeats(profile);
     }
     profile->is_updating &= signature == profile->signature;
     profile->signature = signature;

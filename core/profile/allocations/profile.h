@@ -109,7 +109,9 @@ struct profile {
     struct phases phases;
     struct roles roles;
     struct sites sites;
-    struct steps steps;
+    /* Of the step finders that launches have been added to, the one with the most launches. NULL
+     * before the first launch. */
+    struct steps *step_finder;
 };
 
 bool profile_is_studying(const struct profile *profile);
@@ -124,8 +126,11 @@ void profile_freed(struct profile *profile, const struct worker *worker, uint64_
 /* Python's answer for the buffers that wait for one. */
 void profile_place_waiting(struct profile *profile, const struct python_place *place);
 
-/* Returns whether it is to be studied, which must follow under the same hold of the lock. */
-bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature);
+/* Returns whether it is to be studied, which must follow under the same hold of the lock. `finder`
+ * is the step finder to which the launch has been added, or NULL for a launch that is only being
+ * captured. */
+bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature,
+                          struct steps *finder);
 void profile_study_launch(struct profile *profile, const struct worker *worker,
                           const struct footprint *footprint, bool is_kernel);
 

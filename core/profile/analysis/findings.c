@@ -216,9 +216,9 @@ static void count_steps(struct findings *findings, const struct run *run) {
     if (has_finished_no_step(run)) {
         return;
     }
-    steps_summarize(findings->totals.has_managed ? findings->totals.busiest.steps
-                                                 : &run->profile->steps,
-                    &findings->steps, &findings->launches_per_step);
+    if (profile->step_finder != NULL) {
+        steps_summarize(profile->step_finder, &findings->steps, &findings->launches_per_step);
+    }
     uint64_t updates = profile->updates.steps ?: profile->roles.passes - profile->captured_passes;
     if (profile->steps_are_marked) {
         findings->steps = profile->steps_ended;

@@ -204,6 +204,22 @@ CUresult streams_is_capturing(CUstream handle, bool *is_capturing) {
     return result;
 }
 
+struct stream_target streams_take_target_unlocking(CUstream handle) {
+    ASSERT_LOCKED();
+    struct stream_target target = {0};
+    if (!process_is_managing()) {
+        return target;
+    }
+    target.stream = streams_take_unlocking(handle);
+    if (target.stream == NULL) {
+        target.failure = streams_failure(handle);
+        return target;
+    }
+    target.device = target.stream->context->device;
+    target.failure = streams_is_capturing(handle, &target.is_capturing);
+    return target;
+}
+
 CUresult streams_begin_capture_unlocking(struct stream *stream) {
     ASSERT_LOCKED();
     if (pager_begin_capture_unlocking(process.pager) != STATUS_OK) {

@@ -25,7 +25,17 @@ static inline CUstream stream_or_default(CUstream handle, bool per_thread) {
 /* A NULL handle means any stream of the current context, and not the default one. Returns NULL if
  * it is not valid, or on no memory. Otherwise the caller is a user until it lets go. */
 struct stream *streams_take_unlocking(CUstream handle);
-/* It bears NULL. */
+/* The stream that work is about to be submitted to. */
+struct stream_target {
+    struct stream *stream; /* taken; NULL if memory is not being managed, and on some failures */
+    int device;
+    bool is_capturing; /* The work goes into a graph, and does not run now. */
+    CUresult failure;  /* Work that cannot be tracked must not be submitted. */
+};
+
+/* Like streams_take_unlocking, for a call that submits work. */
+struct stream_target streams_take_target_unlocking(CUstream handle);
+/* It accepts NULL. */
 void streams_release(struct stream *stream);
 /* What a call that needs the record, and got none, is to return. */
 CUresult streams_failure(CUstream handle);

@@ -7,7 +7,7 @@ struct transfer transfer_itself(const void *source, size_t index) {
     return ((const struct transfer *)source)[index];
 }
 
-static void add_footprint(const struct transfer *transfer, size_t index) {
+static void add_sides(const struct transfer *transfer, size_t index, struct footprint *footprint) {
     for (enum side side = 0; side < SIDES; side++) {
         uint64_t start = 0;
         uint64_t end = 0;
@@ -16,10 +16,18 @@ static void add_footprint(const struct transfer *transfer, size_t index) {
                          : transfer->box.dstMemoryType != CU_MEMORYTYPE_HOST ? USES
                                                                              : COPIES_OUT;
         if (end != start) {
-            footprint_add(&thread.footprint,
+            footprint_add(footprint,
                           (struct touch){start, end - start, .slot = (uint16_t)(2 * index + side),
                                          .use = use});
         }
+    }
+}
+
+static void add_footprint(const struct work *work, struct footprint *footprint) {
+    const struct transfer_call *call = work->source;
+    for (size_t i = 0; i < call->count; i++) {
+        struct transfer transfer = call->get(call->source, i);
+        add_sides(&transfer, i, footprint);
     }
 }
 
@@ -84,17 +92,13 @@ static CUresult start_unlocking(struct transfer_call *call, uint32_t signature) 
             return CUDA_ERROR_INVALID_VALUE;
         }
     }
-    submission_open_unlocking(&call->submission, call->stream);
-    if (submission_announce(&call->submission,
-                            (struct work_kind){.signature = signature, .bounded = true})) {
-        for (size_t i = 0; i < call->count; i++) {
-            struct transfer transfer = call->get(call->source, i);
-            add_footprint(&transfer, i);
-        }
-    }
-    CUresult result = submission_start_unlocking(&call->submission);
-    call->route =
-        (struct route){call->submission.stream, call->submission.captured, call->synchronous};
+    const struct work work = {.target = streams_take_target_unlocking(call->stream),
+                              .signature = signature,
+                              .bounded = true,
+                              .add_footprint = add_footprint,
+                              .source = call};
+    CUresult result = submission_start_unlocking(&call->submission, &work);
+    call->route = (struct route){work.target.stream, work.target.is_capturing, call->synchronous};
     bool is_tracked = result == CUDA_SUCCESS && call->route.stream != NULL;
     for (size_t i = 0; is_tracked && i < call->count && !call->is_staged; i++) {
         struct transfer transfer = call->get(call->source, i);

@@ -12,103 +12,116 @@
 
 enum { REFRESH_CHECK_LAUNCHES = 1024 };
 
-/* Work that cannot be tracked must not be submitted. */
-void submission_open_unlocking(struct submission *submission, CUstream handle) {
-    ASSERT_LOCKED();
-    *submission = (struct submission){.launch.thread = thread_state()};
-    if (!process_is_managing()) {
-        return;
-    }
-    struct stream *stream = streams_take_unlocking(handle);
-    submission->failure = stream != NULL ? streams_is_capturing(handle, &submission->captured)
-                                         : streams_failure(handle);
-    if (stream != NULL) {
-        submission->stream = stream;
-        submission->launch.tracker = stream->tracker;
-        submission->launch.device = stream->context->device;
-    }
+static bool runs_now(const struct stream_target *target) {
+    return target->stream != NULL && !target->is_capturing && target->failure == CUDA_SUCCESS;
 }
 
-static bool runs_now(const struct submission *submission) {
-    return submission->stream != NULL && !submission->captured &&
-           submission->failure == CUDA_SUCCESS;
-}
-
-bool submission_announce(struct submission *submission, struct work_kind kind) {
-    ASSERT_LOCKED();
+/* Counts the work in the pager and the profile. Returns whether the profile is to study it. */
+static bool announce(struct submission *submission, const struct work *work) {
+    const struct stream_target *target = &work->target;
     struct launch *launch = &submission->launch;
-    submission->name = kind.name;
     thread.work_count++;
-    launch->signature = kind.signature;
-    launch->bounded = kind.bounded;
-    launch->is_kernel = kind.is_kernel;
-    launch->is_collective = kind.is_collective;
-    submission->is_studied = profiler_launch(kind.signature, kind.is_graph);
-    submission->checks_report = profiler_launches() % REFRESH_CHECK_LAUNCHES == 0;
-    if (tracing_is_on && (runs_now(submission) || !process_is_managing())) {
-        tracing_mark(launch->device, submission->stream);
-    }
-    if (runs_now(submission) && pager_announce_launch(process.pager, launch) && !kind.bounded) {
-        submission->blocker = blockers_count(kind.name, kind.reason);
+    if (runs_now(target) && pager_announce_launch(process.pager, launch) && !work->bounded) {
+        submission->blocker = blockers_count(work->name, work->reason);
     }
     thread.is_under_pressure = launch->scanned;
-    if (!launch->scanned && !submission->captured && !submission->is_studied) {
-        return false;
+    /* The pager has fed the step finder of a device that it manages. */
+    struct steps *finder = launch->step_finder;
+    if (finder == NULL && !target->is_capturing) {
+        finder = profiler_record_unmanaged(work->signature);
     }
-    footprint_clear(&thread.footprint);
-    if (launch->scanned || submission->captured) {
-        pager_widen_footprint(process.pager, &thread.footprint);
+    bool is_studied = profiler_launch(work->signature, work->graph != NULL, finder);
+    submission->checks_report = profiler_launches() % REFRESH_CHECK_LAUNCHES == 0;
+    if (tracing_is_on && (runs_now(target) || !process_is_managing())) {
+        tracing_mark(launch->device, target->stream);
     }
-    if (submission->is_studied) {
-        profiler_widen_footprint(&thread.footprint);
+    if (work->graph != NULL) {
+        profiler_replay(replay_work(work->graph));
     }
-    return true;
+    return is_studied;
 }
 
-CUresult submission_start_unlocking(struct submission *submission) {
+/* A footprint keeps only the addresses within its bounds, which each of its readers widens. */
+static void take_footprint(const struct work *work, bool is_for_pager, bool is_studied) {
+    footprint_clear(&thread.footprint);
+    if (is_for_pager) {
+        pager_widen_footprint(process.pager, &thread.footprint);
+    }
+    if (is_studied) {
+        profiler_widen_footprint(&thread.footprint);
+    }
+    if (work->add_footprint != NULL) {
+        work->add_footprint(work, &thread.footprint);
+    }
+}
+
+static void warn_of_lost_bytes(const char *name) {
+    profiler_warn(WARNING_FREED_TENSOR,
+                  "%.300s uses a tensor that was freed long before, and whose bytes memshim no "
+                  "longer has, so this run's results may be wrong. Keep the tensor alive for as "
+                  "long as its pointer is used, or set MEMSHIM_TENSORS=off. No more freed bytes "
+                  "will be discarded",
+                  name != NULL ? names_shorten(name).text : "a copy");
+}
+
+CUresult submission_start_unlocking(struct submission *submission, const struct work *work) {
     ASSERT_LOCKED();
-    if (submission->is_studied) {
-        submission->asks_python = profiler_study(&thread.footprint, submission->launch.is_kernel);
+    struct stream *stream = work->target.stream;
+    *submission = (struct submission){
+        .target = work->target,
+        .launch = {.tracker = stream != NULL ? stream->tracker : NULL,
+                   .thread = thread_state(),
+                   .device = work->target.device,
+                   .signature = work->signature,
+                   .bounded = work->bounded,
+                   .is_kernel = work->is_kernel,
+                   .is_collective = work->is_collective,
+                   .prolongs_grace = work->prolongs_grace,
+                   .cost_of_graph = replay_cost,
+                   .graph = work->graph},
+    };
+    struct stream_target *target = &submission->target;
+    struct launch *launch = &submission->launch;
+    bool is_studied = announce(submission, work);
+    bool is_for_pager = launch->scanned || target->is_capturing;
+    if (is_for_pager || is_studied) {
+        take_footprint(work, is_for_pager, is_studied);
     }
-    if (runs_now(submission)) {
-        step_marks_launch(submission->launch.device, submission->stream);
-        phase_marks_launch(submission->launch.device, submission->stream);
+    if (is_studied) {
+        submission->asks_python = profiler_study(&thread.footprint, work->is_kernel);
     }
-    if (submission->captured) {
-        replay_note_launch(pager_visit_used(process.pager, &submission->launch, &thread.footprint,
-                                            replay_note_captured));
+    if (target->is_capturing) {
+        replay_note_launch(
+            pager_visit_used(process.pager, launch, &thread.footprint, replay_note_captured));
     }
-    if (runs_now(submission) && pager_begin_launch_unlocking(process.pager, &submission->launch,
-                                                             &thread.footprint) != STATUS_OK) {
-        submission->failure = CUDA_ERROR_OUT_OF_MEMORY;
+    if (runs_now(target)) {
+        step_marks_launch(launch->device, stream);
+        phase_marks_launch(launch->device, stream);
+        if (pager_begin_launch_unlocking(process.pager, launch, &thread.footprint) != STATUS_OK) {
+            target->failure = CUDA_ERROR_OUT_OF_MEMORY;
+        }
     }
-    if (submission->launch.scanned && process.options.verify == VERIFY_ON) {
-        mismatch_note_work(submission->name);
+    if (launch->scanned && process.options.verify == VERIFY_ON) {
+        mismatch_note_work(work->name);
     }
-    if (submission->launch.uses_lost_bytes) {
-        profiler_warn(
-            WARNING_FREED_TENSOR,
-            "%.300s uses a tensor that was freed long before, and whose bytes memshim no "
-            "longer has, so this run's results may be wrong. Keep the tensor alive for as "
-            "long as its pointer is used, or set MEMSHIM_TENSORS=off. No more freed bytes "
-            "will be discarded",
-            submission->name != NULL ? names_shorten(submission->name).text : "a copy");
+    if (launch->uses_lost_bytes) {
+        warn_of_lost_bytes(work->name);
     }
-    thread.submissions += runs_now(submission);
-    if (submission->failure != CUDA_SUCCESS) {
-        streams_release(submission->stream);
+    thread.submissions += runs_now(target);
+    if (target->failure != CUDA_SUCCESS) {
+        streams_release(stream);
     }
-    return submission->failure;
+    return target->failure;
 }
 
 void submission_finish(struct submission *submission) {
-    if (submission->stream != NULL) {
+    if (submission->target.stream != NULL) {
         process_lock();
-        if (runs_now(submission)) {
+        if (runs_now(&submission->target)) {
             thread.submissions--;
             pager_end_launch_unlocking(process.pager, &submission->launch);
         }
-        streams_release(submission->stream);
+        streams_release(submission->target.stream);
         process_unlock();
     }
     if (submission->blocker != NULL) {
@@ -136,10 +149,10 @@ CUresult submission_start_unbounded(struct submission *submission, CUstream stre
         return CUDA_SUCCESS;
     }
     process_lock();
-    submission_open_unlocking(submission, stream);
-    submission_announce(submission,
-                        (struct work_kind){.name = name, .signature = submission_signature(name)});
-    CUresult result = submission_start_unlocking(submission);
+    const struct work work = {.target = streams_take_target_unlocking(stream),
+                              .name = name,
+                              .signature = submission_signature(name)};
+    CUresult result = submission_start_unlocking(submission, &work);
     process_unlock();
     return result;
 }

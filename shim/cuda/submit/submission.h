@@ -1,46 +1,53 @@
-/* The bracket around every call that submits work.
+/* Every call that submits GPU work is bracketed by this module, which tells the pager and the
+ * profiler of the work, and keeps the pages that the work may touch from moving (rule 2). A hook
+ * fills in one `struct work`, and hands it over in one call:
  *
  *     process_lock();
- *     submission_open_unlocking(&submission, stream);
- *     if (submission_announce(&submission, kind)) { add to thread.footprint }
- *     result = submission_start_unlocking(&submission);
+ *     struct work work = {.target = streams_take_target_unlocking(stream), ...};
+ *     result = submission_start_unlocking(&submission, &work);
  *     process_unlock();
  *     if (result == CUDA_SUCCESS) { result = the real call; submission_finish(&submission); }
- *
- * The lock must not be given up between the announcement and the start. */
+ */
 #ifndef MEMSHIM_SHIM_CUDA_SUBMIT_SUBMISSION_H
 #define MEMSHIM_SHIM_CUDA_SUBMIT_SUBMISSION_H
 
 #include "shim/cuda/context/streams.h"
 #include "shim/cuda/context/thread.h"
 
-struct work_kind {
-    const char *name;   /* for the report, if it is unbounded */
-    const char *reason; /* why, if its code showed that; or NULL */
-    uint32_t signature;
+/* One launch, copy or memset, as its hook describes it. */
+struct work {
+    struct stream_target target; /* The submission releases the stream's record. */
+    const char *name;            /* for the report, if the work is unbounded; NULL for a copy */
+    const char *reason;          /* why the work is unbounded, if that is known; or NULL */
+    uint32_t signature;          /* equal for work of the same kind, so that steps can be found */
     bool bounded;
-    bool is_kernel, is_graph, is_collective;
+    bool is_kernel, is_collective;
+    bool prolongs_grace; /* See `struct launch`. */
+    CUgraphExec graph;   /* for a graph launch; otherwise NULL */
+    /* Adds the memory that the work may touch to the footprint. It may be NULL for unbounded work.
+     * Reading a kernel's parameters takes time, so this function is called only if the job does not
+     * fit, the work is being captured, or the profiler is studying it. It is called before the lock
+     * is first given up, so `source` may point to records that last only while the lock is held. */
+    void (*add_footprint)(const struct work *work, struct footprint *footprint);
+    const void *source; /* for add_footprint */
 };
 
+/* What is kept from the start of a submission to its finish. */
 struct submission {
     struct launch launch;
-    struct stream *stream; /* NULL unless memory is managed */
-    const char *name;      /* the driver's, which lasts while the kernel can be launched */
-    bool captured;         /* it goes into a graph, and does not run now */
-    bool is_studied, asks_python, checks_report;
+    struct stream_target target;
+    bool asks_python, checks_report; /* jobs for the finish, which are done without the lock */
     struct blocker *blocker; /* if this is the first of its kind to keep moves from overlapping */
-    CUresult failure;
 };
 
-/* A NULL stream means any stream of the current context. */
-void submission_open_unlocking(struct submission *submission, CUstream stream);
-/* Returns whether the footprint is wanted. */
-bool submission_announce(struct submission *submission, struct work_kind kind);
-CUresult submission_start_unlocking(struct submission *submission);
+/* Fetches what the work uses, and waits for the moves of what it may touch. On failure the work
+ * must not be submitted, and the submission has no finish. */
+CUresult submission_start_unlocking(struct submission *submission, const struct work *work);
 
 /* These take the lock themselves. */
 void submission_finish(struct submission *submission);
-/* Opens and starts work that may touch anything, or never end. */
+/* Starts work that may touch anything, or never end. A NULL stream means any stream of the current
+ * context. */
 CUresult submission_start_unbounded(struct submission *submission, CUstream stream,
                                     const char *name);
 

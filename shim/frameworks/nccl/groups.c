@@ -159,13 +159,13 @@ void groups_end(const void *comm, uint64_t latest) {
 /* Iterates over the groups that a launch may belong to. Inside a hook that is the thread's own
  * group, and elsewhere it is any group that uses the launch's stream. Returns the next such group
  * after `group`, or the first one if `group` is NULL. */
-static const struct group *next_of(const struct group *group, const struct submission *submission) {
+static const struct group *next_of(const struct group *group, const struct stream *stream) {
     if (own.hooks > 0) {
         return group == NULL ? own.group : NULL;
     }
     for (group = group != NULL ? group->next : launching; group != NULL; group = group->next) {
         for (size_t i = 0; i < group->count; i++) {
-            if (group->calls[i].stream == submission->stream->handle) {
+            if (group->calls[i].stream == stream->handle) {
                 return group;
             }
         }
@@ -197,30 +197,30 @@ static bool is_nccl_kernel(const char *name) {
            strstr(name, "ncclSymkDevKernel");
 }
 
-void groups_describe_launch(struct submission *submission, struct work_kind *kind) {
+void groups_describe_launch(struct work *work) {
     ASSERT_LOCKED();
-    submission->launch.prolongs_grace = true;
-    bool may_belong_to_nccl = own.hooks > 0 || (launching != NULL && is_nccl_kernel(kind->name));
-    const struct group *first =
-        may_belong_to_nccl && submission->stream != NULL ? next_of(NULL, submission) : NULL;
+    const struct stream *stream = work->target.stream;
+    work->prolongs_grace = true;
+    bool may_belong_to_nccl = own.hooks > 0 || (launching != NULL && is_nccl_kernel(work->name));
+    const struct group *first = may_belong_to_nccl && stream != NULL ? next_of(NULL, stream) : NULL;
     if (first == NULL) {
         return;
     }
-    kind->reason = NULL;
-    for (const struct group *group = first; group != NULL; group = next_of(group, submission)) {
-        kind->reason = kind->reason ?: reason_to_be_unbounded(group, submission->launch.device);
+    work->reason = NULL;
+    for (const struct group *group = first; group != NULL; group = next_of(group, stream)) {
+        work->reason = work->reason ?: reason_to_be_unbounded(group, work->target.device);
     }
     /* Which of NCCL's kernels runs a call may change from step to step. */
-    kind->signature =
-        first->count > 0 ? submission_signature(first->calls[0].name) : kind->signature;
-    kind->bounded = process.options.overlap == OVERLAP_VETTED && kind->reason == NULL;
-    kind->is_collective = true;
+    work->signature =
+        first->count > 0 ? submission_signature(first->calls[0].name) : work->signature;
+    work->bounded = process.options.overlap == OVERLAP_VETTED && work->reason == NULL;
+    work->is_collective = true;
 }
 
-void groups_add_footprint(const struct submission *submission, struct footprint *footprint) {
+void groups_add_footprint(const struct stream *stream, struct footprint *footprint) {
     ASSERT_LOCKED();
     size_t slot = 0;
-    for (const struct group *group = NULL; (group = next_of(group, submission)) != NULL;) {
+    for (const struct group *group = NULL; (group = next_of(group, stream)) != NULL;) {
         for (size_t i = 0; i < group->count; i++) {
             for (size_t j = 0; j < COUNT(group->calls[i].ranges); j++, slot++) {
                 struct nccl_range range = group->calls[i].ranges[j];

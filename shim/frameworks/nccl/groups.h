@@ -55,8 +55,8 @@ static inline bool groups_is_nccl_name(const char *name) {
  * kernels may still be launched. */
 extern unsigned groups_count;
 /* Call it for each kernel while there is a group. If the kernel belongs to one, it is marked in
- * `kind` as a collective, and as bounded or not. */
-void groups_describe_launch(struct submission *submission, struct work_kind *kind);
-void groups_add_footprint(const struct submission *submission, struct footprint *footprint);
+ * `work` as a collective, and as bounded or not. */
+void groups_describe_launch(struct work *work);
+void groups_add_footprint(const struct stream *stream, struct footprint *footprint);
 
 #endif
