@@ -185,10 +185,10 @@ static void keep_for_graphs(struct space *space, uint64_t start, uint64_t end) {
     }
 }
 
-void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for) {
+void pager_unback(struct pager *pager, uint64_t start, uint64_t end, enum free_cause cause) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
-    if (was_asked_for) {
+    if (cause == FREE_BY_CACHE_DROP) {
         keep_for_graphs(space, start, end);
     } else {
         lifetimes_forget(pager, start, end);
@@ -197,7 +197,7 @@ void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_as
 }
 
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
-                const struct tracker *tracker, bool was_asked_for) {
+                const struct tracker *tracker, enum free_cause cause) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);
     struct allocation *allocation = allocation_at(pager, start);
@@ -206,7 +206,7 @@ void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread
     if (!allocation->is_sparse) {
         history_add_death(space->history, &extents_find(&space->extents, allocation->start)->usage);
     }
-    if (tracker == NULL && was_asked_for) {
+    if (tracker == NULL && cause == FREE_BY_CACHE_DROP) {
         keep_for_graphs(space, allocation->start, allocation->end);
         space_free(space, allocation, IN_GRACE);
         return;

@@ -81,19 +81,24 @@ struct allocation_facts {
     bool is_locked;
 };
 
+enum free_cause {
+    FREE_BY_PROGRAM,
+    /* The framework frees the memory only because memshim is making it empty its cache. The tensors
+     * that were freed in that memory keep their grace period. */
+    FREE_BY_CACHE_DROP,
+};
+
 enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
                                      uint64_t *address);
-/* With a tracker, the free is stream-ordered. A reservation must have nothing backed.
- * `was_asked_for` says that memshim is making the framework empty its cache. The tensors that were
- * freed in the allocation then keep their grace period. */
+/* With a tracker, the free is stream-ordered. A reservation must have nothing backed. */
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
-                const struct tracker *tracker, bool was_asked_for);
+                const struct tracker *tracker, enum free_cause cause);
 /* Claims, out of the limit shared with other ranks, the host memory that allocating `size_bytes`
  * more would need. */
 bool pager_claim_room(struct pager *pager, int device, uint64_t size_bytes);
 /* These give memory to a range of a reservation, or take it back. */
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end);
-void pager_unback(struct pager *pager, uint64_t start, uint64_t end, bool was_asked_for);
+void pager_unback(struct pager *pager, uint64_t start, uint64_t end, enum free_cause cause);
 
 /* Leaves a whole reservation to the program and the driver, or takes it back. While it is ceded,
  * only pager_find_sparse knows of it. False if some of it has memory from the pager. */

@@ -4,13 +4,14 @@
 #include "shim/cuda/submit/submission.h"
 #include "shim/cuda/submit/waiting.h"
 #include "shim/frameworks/torch/cache.h"
+#include "shim/frameworks/torch/flush.h"
 #include "shim/hooks/imports.h"
+#include "shim/hooks/requester.h"
 #include "shim/profiler/profiler.h"
 
 enum { PITCH_ALIGNMENT = 512 };
 
-#define ALLOCATE(...) \
-    allocate((struct memory_request){.caller = __builtin_return_address(0), __VA_ARGS__})
+#define ALLOCATE(...) allocate((struct memory_request){.requester = REQUESTER(), __VA_ARGS__})
 
 static CUresult allocate(struct memory_request request) {
     imports_check();
@@ -111,27 +112,28 @@ static CUresult wait_before_free_unlocking(const struct context *owner) {
 }
 
 /* The address may be another allocation's after the wait, if this one went with its context. */
-static CUresult free_now_unlocking(CUdeviceptr address) {
+static CUresult free_now_unlocking(CUdeviceptr address, enum free_cause cause) {
     struct allocation_facts asked;
     struct allocation_facts found;
     CUresult result = find_start(address, &asked) ? wait_before_free_unlocking(asked.owner.context)
                                                   : CUDA_ERROR_INVALID_VALUE;
     if (result == CUDA_SUCCESS && find_start(address, &found) && found.id == asked.id) {
-        memory_free(&found, NULL);
-        if (!thread.drops_cache) {
+        memory_free(&found, NULL, cause);
+        if (cause == FREE_BY_PROGRAM) {
             pager_decay_now_unlocking(process.pager, found.device, DECAY_AFTER_FREE);
         }
     }
     return result;
 }
 
-static CUresult free_in_order_unlocking(CUdeviceptr address, CUstream handle) {
+static CUresult free_in_order_unlocking(CUdeviceptr address, CUstream handle,
+                                        enum free_cause cause) {
     struct stream *stream = streams_take_unlocking(handle);
     struct allocation_facts allocation;
     bool is_capturing = false;
     CUresult result = streams_is_capturing(handle, &is_capturing);
     if (result == CUDA_SUCCESS && !is_capturing && find_start(address, &allocation)) {
-        memory_free(&allocation, stream != NULL ? stream->tracker : NULL);
+        memory_free(&allocation, stream != NULL ? stream->tracker : NULL, cause);
     } else if (result == CUDA_SUCCESS) {
         result = CUDA_ERROR_INVALID_VALUE;
     }
@@ -147,8 +149,9 @@ static bool free_if_paged(CUdeviceptr address, CUstream stream, CUresult *result
     process_lock();
     bool is_paged = pager_device_at(process.pager, address) != NO_DEVICE;
     if (is_paged) {
-        *result =
-            stream != NULL ? free_in_order_unlocking(address, stream) : free_now_unlocking(address);
+        enum free_cause cause = torch_flush_free_cause();
+        *result = stream != NULL ? free_in_order_unlocking(address, stream, cause)
+                                 : free_now_unlocking(address, cause);
     } else {
         unmanaged_remove(address);
     }

@@ -1,6 +1,7 @@
 /* Hooks on building and editing graphs by hand (rule 7). */
 #include "shim/cuda/memory/memory.h"
 #include "shim/cuda/memory/unmanaged.h"
+#include "shim/hooks/requester.h"
 #include "shim/hooks/sharing.h"
 
 static CUresult keep_freed_bytes(void) {
@@ -128,10 +129,10 @@ CUresult cuGraphAddMemAllocNode(NEW_NODE, size_t count, CUDA_MEM_ALLOC_NODE_PARA
     if (what == NULL) {
         return REAL(cuGraphAddMemAllocNode)(node, graph, after, count, what);
     }
-    return allocate((struct memory_request){
-        &what->dptr, what->bytesize, __builtin_return_address(0), ask_allocation_node,
-        &(struct new_node){node, graph, after, count, what, NULL},
-        .graph_node = &what->poolProps.location});
+    return allocate(
+        (struct memory_request){&what->dptr, what->bytesize, REQUESTER(), ask_allocation_node,
+                                &(struct new_node){node, graph, after, count, what, NULL},
+                                .graph_node = &what->poolProps.location});
 }
 
 CUresult cuGraphAddMemFreeNode(NEW_NODE, size_t count, CUdeviceptr address) {
@@ -154,7 +155,7 @@ static CUresult add_node(struct memory_request request, CUgraphNodeParams *what)
 
 CUresult cuGraphAddNode(NEW_NODE, size_t count, CUgraphNodeParams *what) {
     return add_node(
-        (struct memory_request){.caller = __builtin_return_address(0),
+        (struct memory_request){.requester = REQUESTER(),
                                 ask_node,
                                 &(struct new_node){node, graph, after, count, what, NULL}},
         what);
@@ -163,7 +164,7 @@ CUresult cuGraphAddNode(NEW_NODE, size_t count, CUgraphNodeParams *what) {
 CUresult cuGraphAddNode_v2(NEW_NODE, const CUgraphEdgeData *edges, size_t count,
                            CUgraphNodeParams *what) {
     return add_node(
-        (struct memory_request){.caller = __builtin_return_address(0),
+        (struct memory_request){.requester = REQUESTER(),
                                 ask_node_v2,
                                 &(struct new_node){node, graph, after, count, what, edges}},
         what);

@@ -6,6 +6,7 @@
 #include "shim/cuda/memory/segments.h"
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/frameworks/torch/cache.h"
+#include "shim/frameworks/torch/flush.h"
 #include "shim/profiler/jax.h"
 #include "shim/profiler/profiler.h"
 
@@ -58,10 +59,10 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
-    thread.new_segment_bytes = 0;
+    torch_cache_forget_new_segment();
     bool ours = serves_segments() &&
                 WITH_LOCK(pager_find_sparse(process.pager, address, &(struct allocation_facts){0}));
-    return ours ? WITH_LOCK(segments_unreserve(address, size_bytes))
+    return ours ? WITH_LOCK(segments_unreserve(address, size_bytes, torch_flush_free_cause()))
                 : REAL(cuMemAddressFree)(address, size_bytes);
 }
 
@@ -141,7 +142,7 @@ static CUresult map_by_driver(CUdeviceptr address, size_t size_bytes, size_t off
 CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
     if (segment_device(address) != NO_DEVICE) {
-        thread.new_segment_bytes = 0;
+        torch_cache_forget_new_segment();
         process_lock();
         struct virtual_handle *record = segments_find(handle);
         bool is_ceded = record == NULL &&
@@ -160,7 +161,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
     if (segment_device(address) != NO_DEVICE) {
-        return WITH_LOCK(segments_unmap_unlocking(address, size_bytes));
+        return WITH_LOCK(segments_unmap_unlocking(address, size_bytes, torch_flush_free_cause()));
     }
     struct mapping *mappings =
         process_mode() != MODE_OFF ? WITH_LOCK(handles_begin_unmap(address, size_bytes)) : NULL;

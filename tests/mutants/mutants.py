@@ -444,7 +444,7 @@ GUARDS = [
         "a-drop-keeps-the-grace",
         "torch_cache",
         "core/pager/allocate.c",
-        "tracker == NULL && was_asked_for",
+        "tracker == NULL && cause == FREE_BY_CACHE_DROP",
         "false",
     ),
     Mutant(
@@ -466,7 +466,7 @@ GUARDS = [
         "no-tensor-outgrows-its-segment",
         "segments",
         TORCH_CACHE,
-        "return outgrows;",
+        "return fills || (segment_bytes > 0 && tensor_bytes > segment_bytes);",
         "return false;",
     ),
     Mutant(
@@ -669,7 +669,7 @@ MECHANISMS = [
         "frames-outlast-a-dropped-cache",
         "torch_cache",
         "shim/hooks/allocation.c",
-        "if (!thread.drops_cache)",
+        "if (cause == FREE_BY_PROGRAM)",
         "if (true)",
     ),
     Mutant(

@@ -11,11 +11,7 @@ struct thread {
     struct thread_state *state; /* NULL if there was no memory for it */
     unsigned submissions; /* under way, so that a call made now comes from a profiler's callback */
     uint64_t work_count;  /* of the launches, copies and memsets that it has announced */
-    bool drops_cache;     /* this is memshim's thread that makes PyTorch empty its cache */
-    bool awaits_drop;     /* PyTorch is to empty its cache before this thread's next work */
     bool is_under_pressure; /* as of its latest work */
-    /* The size of the expandable segment that the thread has reserved and not yet used. */
-    uint64_t new_segment_bytes;
     struct footprint footprint;
     struct stream *own_streams;      /* its per-thread streams, one a context */
     const struct library_call *call; /* the cuBLAS or cuDNN call that it is inside, or NULL */

@@ -5,40 +5,21 @@
 #include "shim/cuda/device/pools.h"
 #include "shim/cuda/memory/decay_thread.h"
 #include "shim/cuda/memory/unmanaged.h"
-#include "shim/lookup/links.h"
 #include "shim/profiler/board.h"
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
-
-#include <string.h>
 
 struct placement {
     struct stream *stream; /* taken, for a stream-ordered allocation */
     struct context *context;
     int device;
     struct pool *pool;
-    bool is_for_library; /* see keeps_its_own_memory */
-    bool is_paged;       /* or else it is to be passed through */
+    bool is_paged; /* or else it is to be passed through */
     CUresult failure;
 };
 
-/* Rule 5: returns whether the caller is a library whose allocations must be passed through. NCCL
- * shares its buffers, the internal buffers of cuBLAS and cuDNN appear in no call's arguments, and a
- * profiler may use its own memory unseen. These libraries link the runtime statically, so they call
- * the driver directly. */
-static bool keeps_its_own_memory(const void *caller) {
-    static const char *const prefixes[] = {"libnccl", "libcublas", "libcudnn", "libnvshmem",
-                                           "libcupti"};
-    struct library library = links_library_of(caller);
-    bool keeps = thread.call != NULL;
-    for (size_t i = 0; i < COUNT(prefixes); i++) {
-        keeps |= strncmp(library.name, prefixes[i], strlen(prefixes[i])) == 0;
-    }
-    return keeps;
-}
-
-static struct placement place_unlocking(const struct memory_request *request, bool is_for_library) {
-    struct placement placement = {.device = NO_DEVICE, .is_for_library = is_for_library};
+static struct placement place_unlocking(const struct memory_request *request) {
+    struct placement placement = {.device = NO_DEVICE};
     if (request->graph_node != NULL) {
         placement.device = request->graph_node->id;
         limits_count_in(placement.device);
@@ -61,7 +42,7 @@ static struct placement place_unlocking(const struct memory_request *request, bo
     }
     bool is_capturing = false;
     placement.is_paged = pager_manages(process.pager, placement.device) && process_is_managing() &&
-                         !is_for_library && thread.submissions == 0 &&
+                         !request->requester.is_library && !request->requester.is_submitting &&
                          streams_is_capturing(request->stream, &is_capturing) == CUDA_SUCCESS &&
                          !is_capturing;
     return placement;
@@ -70,7 +51,7 @@ static struct placement place_unlocking(const struct memory_request *request, bo
 static const char *reason_for(const struct memory_request *request,
                               const struct placement *placement) {
     return placement->is_paged ? "it was allocated while a kernel that is not vetted was running"
-           : placement->is_for_library || thread.submissions > 0
+           : request->requester.is_library || request->requester.is_submitting
                ? "NCCL, cuBLAS, cuDNN or a profiler allocated it for itself"
            : placement->pool != NULL || request->graph_node != NULL
                ? "it belongs to a CUDA graph"
@@ -80,7 +61,7 @@ static const char *reason_for(const struct memory_request *request,
 /* Inside a submission of its own thread, making room would wait for that very work. */
 static CUresult pass_through_unlocking(const struct memory_request *request,
                                        const struct placement *placement) {
-    if (placement->device != NO_DEVICE && thread.submissions == 0) {
+    if (placement->device != NO_DEVICE && !request->requester.is_submitting) {
         pager_make_room_unlocking(process.pager, placement->device, request->size_bytes);
     }
     process_unlock();
@@ -141,7 +122,7 @@ static CUresult allocate_unlocking(struct memory_request request, struct placeme
         profiler_refusal(status == STATUS_BLOCKED ? SPENT_DEVICE
                                                   : memory_budget_spent(placement.device),
                          request.size_bytes);
-    } else if (result == CUDA_SUCCESS && !placement.is_for_library) {
+    } else if (result == CUDA_SUCCESS && !request.requester.is_library) {
         profiler_allocated_unlocking(*request.address, request.size_bytes);
     }
     return result;
@@ -151,9 +132,8 @@ CUresult memory_allocate(struct memory_request request) {
     if (process_mode() == MODE_OFF || request.address == NULL || request.size_bytes == 0) {
         return request.ask_driver(&request);
     }
-    bool is_for_library = keeps_its_own_memory(request.caller);
     process_lock();
-    struct placement placement = place_unlocking(&request, is_for_library);
+    struct placement placement = place_unlocking(&request);
     CUresult result = placement.failure != CUDA_SUCCESS ? placement.failure
                                                         : allocate_unlocking(request, placement);
     streams_release(placement.stream);
@@ -168,7 +148,8 @@ CUresult memory_allocate(struct memory_request request) {
     return result;
 }
 
-void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker) {
+void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker,
+                 enum free_cause cause) {
     ASSERT_LOCKED();
     struct pool *pool = allocation->owner.pool;
     if (pool != NULL) {
@@ -176,12 +157,12 @@ void memory_free(const struct allocation_facts *allocation, const struct tracker
     }
     profiler_freed(allocation->start);
     profiler_count_bytes(-(int64_t)allocation->size_bytes, false);
-    pager_free(process.pager, allocation->start, thread_state(), tracker, thread.drops_cache);
+    pager_free(process.pager, allocation->start, thread_state(), tracker, cause);
 }
 
 static void free_if_owned(const struct allocation_facts *allocation, const void *context) {
     if (allocation->owner.context == context) {
-        memory_free(allocation, NULL);
+        memory_free(allocation, NULL, FREE_BY_PROGRAM);
     }
 }
 

@@ -8,10 +8,17 @@
 
 struct pool;
 
+/* Who asks for memory. If either field is set, the allocation is passed through to the driver. */
+struct requester {
+    bool is_library; /* NCCL, cuBLAS, cuDNN or a profiler is allocating for its own use. */
+    /* The thread is inside a call that submits work, so this is a profiler's callback. */
+    bool is_submitting;
+};
+
 struct memory_request {
     CUdeviceptr *address;
     uint64_t size_bytes;
-    const void *caller; /* the return address of the program's call */
+    struct requester requester;
     /* Makes the program's own call to the driver, for memory that is passed through. */
     CUresult (*ask_driver)(const struct memory_request *request);
     const void *arguments;           /* for that function */
@@ -23,7 +30,8 @@ struct memory_request {
 /* Takes the lock itself. */
 CUresult memory_allocate(struct memory_request request);
 /* These need the lock. */
-void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker);
+void memory_free(const struct allocation_facts *allocation, const struct tracker *tracker,
+                 enum free_cause cause);
 /* Which one refused the pager more. */
 enum budget_spent memory_budget_spent(int device);
 void memory_forget_context(const struct context *context);

@@ -1,6 +1,5 @@
 #include "shim/cuda/memory/segments.h"
 #include "core/text.h"
-#include "shim/cuda/context/thread.h"
 #include "shim/cuda/device/host_frames.h"
 #include "shim/cuda/memory/handles.h"
 #include "shim/cuda/memory/memory.h"
@@ -37,7 +36,7 @@ static bool find_sparse(uint64_t address, uint64_t size_bytes,
            size_bytes <= reservation->start + reservation->size_bytes - address;
 }
 
-CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
+CUresult segments_unreserve(uint64_t address, uint64_t size_bytes, enum free_cause cause) {
     ASSERT_LOCKED();
     struct allocation_facts reservation;
     if (!find_sparse(address, size_bytes, &reservation) || reservation.size_bytes != size_bytes) {
@@ -48,7 +47,7 @@ CUresult segments_unreserve(uint64_t address, uint64_t size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     pager_cede(process.pager, address, false);
-    pager_free(process.pager, address, NULL, NULL, thread.drops_cache);
+    pager_free(process.pager, address, NULL, NULL, cause);
     return CUDA_SUCCESS;
 }
 
@@ -150,7 +149,7 @@ CUresult segments_map_unlocking(struct virtual_handle *record, uint64_t address,
     return CUDA_SUCCESS;
 }
 
-CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes) {
+CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes, enum free_cause cause) {
     ASSERT_LOCKED();
     int device = pager_device_at(process.pager, address);
     for (uint64_t end = address + size_bytes; address < end;) {
@@ -158,13 +157,13 @@ CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes) {
         if (record == NULL || record->start != address || record->end > end) {
             return CUDA_ERROR_INVALID_VALUE;
         }
-        pager_unback(process.pager, address, record->end, thread.drops_cache);
+        pager_unback(process.pager, address, record->end, cause);
         profiler_count_bytes(-(int64_t)record->size_bytes, false);
         unmapped_bytes[record->properties.location.id] += record->size_bytes;
         address = record->end;
         forget_mapping(record);
     }
-    if (!thread.drops_cache) {
+    if (cause == FREE_BY_PROGRAM) {
         pager_decay_now_unlocking(process.pager, device, DECAY_AFTER_FREE);
     }
     return CUDA_SUCCESS;

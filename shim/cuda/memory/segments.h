@@ -22,7 +22,7 @@ struct virtual_handle {
 
 /* False if the range has to come from the driver. */
 bool segments_reserve_unlocking(CUdeviceptr *address, uint64_t size_bytes, uint64_t alignment);
-CUresult segments_unreserve(uint64_t address, uint64_t size_bytes);
+CUresult segments_unreserve(uint64_t address, uint64_t size_bytes, enum free_cause cause);
 
 /* Of handles that have been made and not yet mapped. */
 uint64_t segments_unmapped_bytes(int device);
@@ -35,6 +35,6 @@ CUresult segments_realise_unlocking(CUmemGenericAllocationHandle *handle);
 CUresult segments_map_unlocking(struct virtual_handle *record, uint64_t address,
                                 uint64_t size_bytes);
 bool segments_find_mapping(uint64_t address, uint64_t *start, uint64_t *end);
-CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes);
+CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes, enum free_cause cause);
 
 #endif

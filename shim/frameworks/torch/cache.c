@@ -19,6 +19,11 @@ enum { CALLER_FRAMES = 14 };
 
 static bool has_tensors, has_segments;
 
+_Thread_local bool torch_cache_is_drop_due __attribute__((tls_model("initial-exec")));
+/* The size of the expandable segment whose addresses this thread has just asked for, until the
+ * thread maps something in it; otherwise 0. */
+static _Thread_local uint64_t new_segment_bytes __attribute__((tls_model("initial-exec")));
+
 void torch_cache_tensor_born(void) {
     if (!LOAD(has_tensors)) {
         STORE(has_tensors, true);
@@ -43,13 +48,13 @@ bool torch_cache_is_on_stack(void) {
 
 /* With NO_DEVICE, the allocation is on the current context's device. */
 static void consider_drop(int device, uint64_t size_bytes) {
-    if (thread.awaits_drop || thread.submissions > 0) {
+    if (torch_cache_is_drop_due || thread.submissions > 0) {
         return;
     }
     process_lock();
     const struct context *context = contexts_current_unlocking();
     device = device == NO_DEVICE && context != NULL ? context->device : device;
-    thread.awaits_drop =
+    torch_cache_is_drop_due =
         pager_manages(process.pager, device) &&
         pager_plan_cache_drop(process.pager, device, size_bytes + segments_unmapped_bytes(device));
     process_unlock();
@@ -70,7 +75,7 @@ void torch_cache_drop(void) {
     if (!process_manages() || thread.submissions > 0 || torch_flush_would_wait_for_caller()) {
         return;
     }
-    thread.awaits_drop = false;
+    torch_cache_is_drop_due = false;
     process_lock();
     bool is_safe = pager_wait_for_cache_drop_unlocking(process.pager);
     process_unlock();
@@ -83,8 +88,12 @@ void torch_cache_drop(void) {
 }
 
 void torch_cache_reserved(uint64_t size_bytes) {
-    thread.new_segment_bytes = size_bytes;
+    new_segment_bytes = size_bytes;
     STORE(has_segments, true);
+}
+
+void torch_cache_forget_new_segment(void) {
+    new_segment_bytes = 0;
 }
 
 /* Unless it is told otherwise, PyTorch gives a segment 9/8 of the card's size, in whole handles. */
@@ -101,13 +110,12 @@ static bool has_usual_size(int device, uint64_t segment_bytes, uint64_t handle_b
  * more handles than the segment holds, and then crash. So a tensor may not fill a segment of the
  * usual size either, which no card could do. */
 bool torch_cache_outgrows_segment(int device, uint64_t size_bytes) {
-    uint64_t segment_bytes = thread.new_segment_bytes;
+    uint64_t segment_bytes = new_segment_bytes;
     process_lock();
     uint64_t tensor_bytes = segments_unmapped_bytes(device) + size_bytes;
     process_unlock();
     bool fills = tensor_bytes == segment_bytes && has_usual_size(device, segment_bytes, size_bytes);
-    bool outgrows = fills || (segment_bytes > 0 && tensor_bytes > segment_bytes);
-    return outgrows;
+    return fills || (segment_bytes > 0 && tensor_bytes > segment_bytes);
 }
 
 static int (*real_get_properties)(struct cudaDeviceProp *properties, int device);

@@ -20,14 +20,20 @@ void torch_cache_before_allocation(uint64_t size_bytes);
 void torch_cache_before_handle(int device, uint64_t size_bytes);
 void torch_cache_drop(void);
 
+/* Whether PyTorch is to empty its cache before this thread's next work. The allocation that calls
+ * for the drop cannot make it, since PyTorch holds its allocator's lock during that call. */
+extern _Thread_local bool torch_cache_is_drop_due __attribute__((tls_model("initial-exec")));
+
 static inline void torch_cache_before_work(void) {
-    if (thread.awaits_drop) {
+    if (torch_cache_is_drop_due) {
         torch_cache_drop();
     }
 }
 
 /* The pager has served the reservation of an expandable segment. */
 void torch_cache_reserved(uint64_t size_bytes);
+/* The thread has mapped something in that segment, or has freed its addresses. */
+void torch_cache_forget_new_segment(void);
 /* Whether one more handle of this size would make a tensor larger than its expandable segment. */
 bool torch_cache_outgrows_segment(int device, uint64_t size_bytes);
 

@@ -1,6 +1,5 @@
 #include "shim/frameworks/torch/flush.h"
 #include "shim/cuda/context/contexts.h"
-#include "shim/cuda/context/thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -36,6 +35,11 @@ struct request {
 };
 
 static bool is_under_way;
+static _Thread_local bool is_flushing_thread __attribute__((tls_model("initial-exec")));
+
+enum free_cause torch_flush_free_cause(void) {
+    return is_flushing_thread ? FREE_BY_CACHE_DROP : FREE_BY_PROGRAM;
+}
 
 static bool find_interpreter(struct interpreter *python) {
     bool has_all = true;
@@ -74,7 +78,7 @@ static void let_go(struct request *request) {
 /* Without a current context, the runtime would make one on the first GPU. */
 static void *flush(void *argument) {
     struct request *request = argument;
-    thread.drops_cache = true;
+    is_flushing_thread = true;
     enum entry entry = contexts_enter(request->context);
     if (entry != ENTRY_FAILED) {
         int state = request->python.PyGILState_Ensure();

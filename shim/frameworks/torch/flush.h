@@ -7,11 +7,14 @@
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_TORCH_FLUSH_H
 #define MEMSHIM_SHIM_FRAMEWORKS_TORCH_FLUSH_H
 
-#include <stdbool.h>
+#include "core/pager/pager.h"
 
 /* Whether the caller has the GIL, as an extension may when it launches a kernel. */
 bool torch_flush_would_wait_for_caller(void);
 /* Returns whether the cache was emptied, which is never so in a program without Python. */
 bool torch_flush(void);
+/* For the hooks that free memory. PyTorch's frees are memshim's doing if they are made on the
+ * thread that torch_flush started. */
+enum free_cause torch_flush_free_cause(void);
 
 #endif
