@@ -28,7 +28,3 @@ struct range *ranges_find(const struct ranges *ranges, uint64_t address) {
 struct range *ranges_next(struct range *range) {
     return RB_NEXT(ranges, NULL, range);
 }
-
-struct range *ranges_previous(struct range *range) {
-    return RB_PREV(ranges, NULL, range);
-}

@@ -29,6 +29,5 @@ void ranges_remove(struct ranges *ranges, struct range *range);
 struct range *ranges_from(const struct ranges *ranges, uint64_t address);
 struct range *ranges_find(const struct ranges *ranges, uint64_t address);
 struct range *ranges_next(struct range *range);
-struct range *ranges_previous(struct range *range);
 
 #endif

@@ -75,7 +75,7 @@ uint64_t ledger_own_bytes(void) {
     return own_mib * MIB;
 }
 
-uint64_t ledger_others_bytes(uint64_t allowance_bytes) {
+static uint64_t held_by_others_bytes(uint64_t allowance_bytes) {
     struct claims others = {0};
     add_claims(&others, job_start, job_start + JOB_LENGTH);
     uint64_t ranks = (uint64_t)host_local_ranks();
@@ -94,7 +94,7 @@ bool ledger_raise(uint64_t size_bytes, uint64_t allowance_bytes) {
         return false;
     }
     own_mib = mib;
-    if (mib * MIB + ledger_others_bytes(allowance_bytes) > allowance_bytes) {
+    if (mib * MIB + held_by_others_bytes(allowance_bytes) > allowance_bytes) {
         ledger_lower(before_bytes);
     }
     return own_mib == mib;

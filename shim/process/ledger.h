@@ -16,7 +16,6 @@ void ledger_open(void);
 void ledger_close(void);
 
 uint64_t ledger_own_bytes(void);
-uint64_t ledger_others_bytes(uint64_t allowance_bytes);
 /* Raises the claim to `size_bytes`, if all the claims then fit in the allowance. */
 bool ledger_raise(uint64_t size_bytes, uint64_t allowance_bytes);
 void ledger_lower(uint64_t size_bytes);

@@ -79,11 +79,17 @@ void step_marks_passed(int device, const struct timed_span *span, uint64_t start
         return;
     }
     struct pager_meters meters = pager_meters(process.pager);
-    step_times_add(
-        times, span->notes[NOTE_RULE],
-        (struct step_mark){span->notes[NOTE_STEPS], start_ns, meters.stalled_ns,
-                           span->notes[NOTE_MOVED], span->notes[NOTE_IN_PLACE],
-                           span->notes[NOTE_COLLECTIVE_NS], span->notes[NOTE_COLLECTIVE_BYTES],
-                           (double)span->notes[NOTE_IN_PLACE_NS] + meters.in_place_correction_ns,
-                           span->notes[NOTE_LAUNCH], span->notes[NOTE_DIGESTED]});
+    const struct step_mark mark = {
+        .steps = span->notes[NOTE_STEPS],
+        .at_ns = start_ns,
+        .stalled_ns = meters.stalled_ns,
+        .moved_bytes = span->notes[NOTE_MOVED],
+        .in_place_bytes = span->notes[NOTE_IN_PLACE],
+        .collective_ns = span->notes[NOTE_COLLECTIVE_NS],
+        .collective_bytes = span->notes[NOTE_COLLECTIVE_BYTES],
+        .in_place_ns = (double)span->notes[NOTE_IN_PLACE_NS] + meters.in_place_correction_ns,
+        .launch = span->notes[NOTE_LAUNCH],
+        .digested_bytes = span->notes[NOTE_DIGESTED],
+    };
+    step_times_add(times, span->notes[NOTE_RULE], mark);
 }

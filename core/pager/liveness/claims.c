@@ -46,6 +46,19 @@ static void add_within(struct scan *scan, struct space *space, struct extent *ex
                                    .next_use = extent->usage.next_use});
 }
 
+/* Keeps the freed tensors at the address from moving, if any is in its grace period. Returns
+ * whether one is. */
+static bool add_deferred_frees(struct scan *scan, struct space *space, uint64_t address) {
+    struct claim deferred = {space, address, address + 1, .use = MAY_TOUCH};
+    bool is_deferred =
+        pages_at(&space->pages, address)->deferred_frees > 0 &&
+        lifetimes_find_deferred_frees(scan->pager, address, &deferred.start, &deferred.end);
+    if (is_deferred) {
+        add_claim(scan, deferred);
+    }
+    return is_deferred;
+}
+
 static void add_range(struct scan *scan, struct space *space, const struct touch *touch) {
     struct extent *extent = extents_find(&space->extents, touch->start);
     if (extent != NULL) {
@@ -55,11 +68,7 @@ static void add_range(struct scan *scan, struct space *space, const struct touch
         return;
     }
     /* The allocation has been freed, but the tensor may still be in its grace period. */
-    struct claim deferred = {space, touch->start, touch->start + 1, .use = MAY_TOUCH};
-    if (pages_at(&space->pages, touch->start)->deferred_frees > 0 &&
-        lifetimes_find_deferred_frees(scan->pager, touch->start, &deferred.start, &deferred.end)) {
-        add_claim(scan, deferred);
-    }
+    add_deferred_frees(scan, space, touch->start);
 }
 
 static void add_allocation(struct scan *scan, struct space *space, struct allocation *allocation) {
@@ -122,11 +131,7 @@ static void add_ended(struct scan *scan, struct space *space, const struct touch
     if (touch->is_inside || !pages_contain(&space->pages, last)) {
         return;
     }
-    struct claim deferred = {.space = space, .start = last, .end = last + 1, .use = MAY_TOUCH};
-    if (pages_at(&space->pages, last)->deferred_frees > 0 &&
-        lifetimes_find_deferred_frees(scan->pager, last, &deferred.start, &deferred.end)) {
-        add_claim(scan, deferred);
-    }
+    add_deferred_frees(scan, space, last);
     struct extent *extent = extents_find(&space->extents, last);
     if (extent != NULL) {
         add_graph_tensors(scan, space, extent);
@@ -138,13 +143,7 @@ static void add_ended(struct scan *scan, struct space *space, const struct touch
 
 static void add_pointer(struct scan *scan, struct space *space, const struct touch *touch) {
     uint64_t address = touch->start;
-    struct claim deferred = {space, address, address + 1, .use = MAY_TOUCH};
-    bool is_deferred =
-        pages_at(&space->pages, address)->deferred_frees > 0 &&
-        lifetimes_find_deferred_frees(scan->pager, address, &deferred.start, &deferred.end);
-    if (is_deferred) {
-        add_claim(scan, deferred);
-    }
+    bool is_deferred = add_deferred_frees(scan, space, address);
     struct extent *extent = extents_find(&space->extents, address);
     if (extent == NULL || extent->start == address) {
         add_ended(scan, space, touch);

@@ -53,6 +53,21 @@ bool space_grow(struct space *space, uint64_t size_bytes) {
     return true;
 }
 
+static void destroy(struct space *space) {
+    struct pages *pages = &space->pages;
+    arena_destroy(&space->arena);
+    FOR_EACH_REGION (region, pages) {
+        pages->timeline->gpu->unreserve(region->start, region->size_bytes);
+    }
+    frames_destroy(&pages->frames);
+    if (pages->policy_state != NULL) {
+        pages->policy->destroy(pages->policy_state);
+    }
+    free((void *)pages->table);
+    free(space->history);
+    free(space);
+}
+
 struct space *space_create(struct space_setup setup) {
     struct space *space = calloc(1, sizeof *space);
     if (space == NULL) {
@@ -97,25 +112,10 @@ struct space *space_create(struct space_setup setup) {
         !frames_init(&pages->frames, gpu, setup.device, setup.page_bytes, setup.device_budget,
                      setup.host_budget) ||
         !space_grow(space, first_pages * setup.page_bytes)) {
-        space_destroy(space);
+        destroy(space);
         return NULL;
     }
     return space;
-}
-
-void space_destroy(struct space *space) {
-    struct pages *pages = &space->pages;
-    arena_destroy(&space->arena);
-    FOR_EACH_REGION (region, pages) {
-        pages->timeline->gpu->unreserve(region->start, region->size_bytes);
-    }
-    frames_destroy(&pages->frames);
-    if (pages->policy_state != NULL) {
-        pages->policy->destroy(pages->policy_state);
-    }
-    free((void *)pages->table);
-    free(space->history);
-    free(space);
 }
 
 bool space_under_pressure(const struct space *space) {

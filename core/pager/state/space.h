@@ -55,8 +55,6 @@ struct space {
 };
 
 struct space *space_create(struct space_setup setup);
-/* It must hold no frame that is not idle. */
-void space_destroy(struct space *space);
 
 /* Whether launches need their footprints taken: pages may have to move, or to be mapped. It
  * goes by the capacity that state_update_capacities last stored. */
