@@ -7,12 +7,16 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
-from mutants import GUARDS, MECHANISMS
-from policy_mutants import POLICY_MUTANTS
-
 TIME_LIMIT_S = 45
+
+MUTANTS = [
+    mutant
+    for table in sorted((Path(__file__).parent / "tables").glob("*.py"))
+    for mutant in import_module(f"tables.{table.stem}").MUTANTS
+]
 
 
 def mutate(mutant):
@@ -68,7 +72,7 @@ def first_failure(build, library, suites):
 
 def main():
     build = Path(sys.argv[1])
-    mutants = GUARDS + MECHANISMS + POLICY_MUTANTS
+    mutants = MUTANTS
     if len(sys.argv) > 2:
         names = set(sys.argv[2].split(","))
         if unknown := names - {mutant.name for mutant in mutants}:
