@@ -1,4 +1,6 @@
-/* What every entry point does first: lock, inject failures, check preconditions. */
+/* The prologue of every driver entry point, which takes the lock, injects failures and checks
+ * preconditions. This file also holds the global state and the small helpers that sim.h
+ * declares. */
 #include "sim.h"
 #include "work/capture.h"
 #include "work/queue.h"
@@ -103,7 +105,9 @@ bool call_defaults_per_thread(void) {
 
 static void *or_give_up(void *memory) {
     if (memory == NULL) {
-        fputs("simgpu: out of host memory; SIMGPU_DATA=0 needs far less\n", stderr);
+        fputs("simgpu: out of host memory. Set SIMGPU_DATA=0 to simulate without storing large "
+              "buffers\n",
+              stderr);
         abort();
     }
     return memory;

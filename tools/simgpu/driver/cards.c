@@ -1,12 +1,13 @@
-/* The machine's cards: their identities, and which of them a process sees. */
+/* The simulated machine's cards: their UUIDs, and which cards CUDA_VISIBLE_DEVICES shows to the
+ * process. */
 #include "sim.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A card that behaves otherwise is another card, so what is learned of one is not taken for both.
- */
+/* The UUID encodes the settings that change a card's behaviour. Results that are cached by UUID,
+ * such as those of memshim's probe, are then not reused under different settings. */
 CUuuid cards_uuid(int card) {
     const struct config *config = &sim.config;
     uint64_t conduct = 0;
@@ -33,7 +34,8 @@ static void spell_uuid(int card, char text[SIMGPU_UUID_BYTES]) {
     }
 }
 
-/* By its number, or by the start of its UUID. -1 unless that names exactly one. */
+/* Returns the card that an entry of CUDA_VISIBLE_DEVICES names, by number or by a prefix of its
+ * UUID. Returns -1 unless the entry names exactly one card. */
 static int card_named(const char *name, size_t length) {
     if (isdigit((unsigned char)*name)) {
         long card = strtol(name, NULL, 10);
@@ -52,7 +54,8 @@ static int card_named(const char *name, size_t length) {
     return matches == 1 ? found : -1;
 }
 
-/* The list ends at its first bad entry, and one that repeats a card shows none. */
+/* The list ends at its first invalid entry. A list that names a card twice makes no card
+ * visible. */
 void cards_choose_visible(void) {
     const char *list = getenv("CUDA_VISIBLE_DEVICES") ?: "0,1,2,3,4,5,6,7";
     uint32_t chosen = 0;

@@ -1,4 +1,5 @@
-/* The SIMGPU_ variables. A bad one is named on stderr and makes cuInit fail. */
+/* Reads the SIMGPU_ environment variables into struct config. An invalid variable is reported on
+ * stderr and makes cuInit fail. */
 #include "sim.h"
 
 #include <ctype.h>
@@ -55,7 +56,7 @@ static double unit_bytes(const char *unit) {
     return bytes;
 }
 
-/* 0 if it is not a size from 2 MiB to 4 TiB. */
+/* Parses a size such as "768MiB" into bytes. Returns 0 unless the size is from 2 MiB to 4 TiB. */
 static uint64_t size_of(const char *text) {
     char *unit = NULL;
     double bytes = strtod(text, &unit);
@@ -90,14 +91,16 @@ static void read_nodes(struct config *config) {
         struct host_node node = node_of(strsep(&rest, ","));
         if (node.size_bytes == 0 || config->node_count == MAX_NODES) {
             reject(config, "SIMGPU_NODES",
-                   "for each of up to 8 nodes a size, any, refuses, crashes or hangs");
+                   "a comma-separated list of up to 8 nodes, each a size or one of the words any, "
+                   "refuses, crashes and hangs");
             return;
         }
         config->nodes[config->node_count++] = node;
     }
 }
 
-/* Sets the figure that "name=value" gives, and returns what follows it, or NULL. */
+/* Parses one "name=value" into the profile. Returns the text after it, or NULL if the name or the
+ * value is invalid. */
 static const char *read_figure(struct simgpu_profile *profile, const char *text) {
     const struct simgpu_figure *figure = NULL;
     for (size_t i = 0; (figure = simgpu_figure_at(i)) != NULL; i++) {
@@ -133,7 +136,8 @@ static void read_figures(struct config *config) {
     if (text != NULL) {
         config->profile = &custom;
     } else {
-        reject(config, "SIMGPU_FIGURES", "a profile's figures, such as copy_gbps=12,tflops=70");
+        reject(config, "SIMGPU_FIGURES",
+               "a list of name=value pairs, such as copy_gbps=12,tflops=70");
     }
 }
 
@@ -156,7 +160,8 @@ void config_read(struct config *config) {
     config->keeps_data = read_number(config, "SIMGPU_DATA", 1, 0, 1) == 1;
     config->computes = read_number(config, "SIMGPU_COMPUTE", 0, 0, 1) == 1;
     if (config->computes && !config->keeps_data) {
-        reject(config, "SIMGPU_DATA", "1, since --compute and SIMGPU_COMPUTE=1 need the contents");
+        reject(config, "SIMGPU_DATA",
+               "1, because --compute (SIMGPU_COMPUTE=1) needs the contents of memory");
     }
     config->digests = read_number(config, "SIMGPU_DIGESTS", DIGESTS_RUN, 0, DIGESTS_ALL_ANSWERED);
     config->remap_drains = read_number(config, "SIMGPU_REMAP_DRAINS", 0, 0, 1) == 1;

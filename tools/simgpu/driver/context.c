@@ -1,5 +1,5 @@
-/* Contexts, each thread's stack of them, and sticky faults. A context's record
- * outlives it, so that a stale handle gets an error and not a crash. */
+/* Contexts, each thread's context stack, and sticky faults. A context's struct is never freed, so
+ * that a call with a destroyed context returns an error and does not crash. */
 #include "memory/space.h"
 #include "sim.h"
 #include "work/capture.h"

@@ -1,4 +1,4 @@
-/* Initialisation, the cards, their attributes and their memory accounts. */
+/* cuInit, the device queries, and the count of memory in use on each card. */
 #include "sim.h"
 
 #include <stdio.h>

@@ -36,7 +36,7 @@ static const struct error {
     ROW(CUDA_ERROR_NOT_PERMITTED, "operation not permitted"),
     ROW(CUDA_ERROR_NOT_SUPPORTED, "operation not supported"),
     ROW(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "not permitted while a stream is capturing"),
-    ROW(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error ruined the capture"),
+    ROW(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error invalidated the capture"),
     ROW(CUDA_ERROR_STREAM_CAPTURE_MERGE, "two captures would be merged"),
     ROW(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture did not begin in this stream"),
     ROW(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "the capture has work that was never joined"),

@@ -1,11 +1,13 @@
-/* cuGetProcAddress: which symbol a name means at which version. */
+/* cuGetProcAddress, which maps a function's base name and a CUDA version to the symbol with the
+ * matching ABI, such as cuMemAlloc_v2. */
 #include "sim.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 
-/* A name with no row has one ABI and is its own symbol. Where the oldest ABI is
- * not simulated, the lookup finds no symbol for it. */
+/* Each row gives the symbol suffix that a name has from one CUDA version on. A name with no row has
+ * a single ABI and no suffix. If a name's oldest ABI is not simulated, a lookup at that ABI's
+ * versions finds nothing. */
 static const struct revision {
     const char *name;
     int version;
@@ -83,7 +85,7 @@ static const struct revision {
     {"cuStreamFutureFill", 13990, ""},
 };
 
-/* NULL if the name was introduced after `version`. */
+/* Returns the name's suffix at `version`, or NULL if the name was introduced later. */
 static const char *suffix_at(const char *name, int version) {
     const char *suffix = "";
     bool listed = false;
@@ -96,7 +98,8 @@ static const char *suffix_at(const char *name, int version) {
     return suffix;
 }
 
-/* Every export carries this version, so dlvsym finds our own and never a preload's. */
+/* Returns simgpu's own definition of a symbol, or NULL. Every export has the symbol version SIMGPU,
+ * so dlvsym never finds a preloaded library's definition. */
 static void *own_symbol(const char *name, const char *suffix, const char *stream_suffix) {
     static void *self;
     if (self == NULL) {
@@ -138,7 +141,8 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
     return *function != NULL ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-/* NVIDIA's runtime stops here: its private tables are not imitated. */
+/* simgpu does not imitate the driver's private function tables. NVIDIA's own runtime needs them,
+ * and so cannot run on simgpu. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id) {
     (void)id;
     *table = NULL;

@@ -1,4 +1,6 @@
-/* The one kernel that the cuBLAS stand-in launches: D = alpha op(A) op(B) + beta C + bias. */
+/* The interface between the cuBLAS stand-in (runtime/blas.c) and the simulated driver. The stand-in
+ * launches one built-in kernel for every matmul. The kernel's only parameter is a struct
+ * simgpu_gemm, which describes D = alpha op(A) op(B) + beta C + bias. */
 #ifndef SIMGPU_GEMM_H
 #define SIMGPU_GEMM_H
 
@@ -6,11 +8,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Passing this string to the driver as a module image loads simgpu's built-in kernels. */
 #define SIMGPU_GEMM_IMAGE "simgpu built-in module"
 #define SIMGPU_GEMM_KERNEL "simgpu_gemm"
 
-/* Addresses are complemented. Real kernels may keep theirs in tensor maps, where
- * a scan of the parameters finds nothing, so none may be found here either. */
+/* One operand. `hidden_address` is the bitwise complement of the address. Real cuBLAS kernels may
+ * keep their addresses in tensor maps, where a pager that scans the parameters cannot find them.
+ * The complement hides the addresses from such a scan here too. */
 struct simgpu_matrix {
     uint64_t hidden_address;
     int64_t row_stride; /* all strides in elements */
@@ -21,8 +25,9 @@ struct simgpu_matrix {
 
 struct simgpu_gemm {
     struct simgpu_matrix a, b, c, d, bias;
-    uint64_t hidden_workspace;
-    uint64_t shown_addresses[3]; /* of A, B and D, as other kernels have them; or 0 */
+    uint64_t hidden_workspace; /* complemented, like hidden_address */
+    /* With SIMGPU_BLAS_SHOWS=1, the plain addresses of A, B and D; otherwise 0. */
+    uint64_t shown_addresses[3];
     uint64_t workspace_bytes;
     int64_t m, n, k, batches;
     double alpha, beta;

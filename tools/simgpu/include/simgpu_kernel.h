@@ -1,5 +1,6 @@
-/* One kernel source for two targets: nvcc builds it for a GPU, and a C compiler
- * builds it into a shared object that simgpu's cuModuleLoad accepts.
+/* Lets one kernel source run both on a real GPU and on simgpu. nvcc builds the source for a GPU. A
+ * C compiler builds it into a shared object that simgpu's cuModuleLoad accepts, and simgpu then
+ * runs the kernel on the CPU as a single thread.
  *
  *     KERNEL(scale, struct scale_args) {
  *         FOR_EACH(i, args.count) {
@@ -7,8 +8,11 @@
  *         }
  *     }
  *
- * Every access to device memory goes through GLOBAL or ATOMIC_ADD, which is how simgpu sees it.
- * WAIT_UNTIL_SET makes a persistent kernel; it must come before any write. */
+ * Every access to device memory must go through GLOBAL or ATOMIC_ADD, so that simgpu can translate
+ * and check the address.
+ *
+ * WAIT_UNTIL_SET spins until a flag is not zero, as a persistent kernel does. It must come before
+ * any write, because simgpu runs the kernel again from its start until the flag is set. */
 #ifndef SIMGPU_KERNEL_H
 #define SIMGPU_KERNEL_H
 
@@ -32,7 +36,8 @@
 
 enum { SIMGPU_WINDOW_SHIFT = 16, SIMGPU_WINDOWS = 61 };
 
-/* A stretch of device addresses whose bytes are contiguous in this process. */
+/* A cached address translation: a range of device addresses whose contents are contiguous in this
+ * process, starting at `bytes`. */
 struct simgpu_window {
     uint64_t start;
     uint64_t size_bytes;
@@ -40,18 +45,23 @@ struct simgpu_window {
     bool on_host;
 };
 
+/* The state of one run of a kernel. `windows` is a direct-mapped cache of translations, and the
+ * driver's `open_window` fills an entry after a miss. */
 struct simgpu_run {
     struct simgpu_window windows[SIMGPU_WINDOWS];
     void (*open_window)(struct simgpu_run *run, struct simgpu_window *window, uint64_t address);
     uint64_t touched_bytes[2]; /* indexed by on_host */
-    bool waiting;
+    bool waiting;              /* the kernel stopped to wait for a flag, and must be run again */
 };
 
+/* What the shared object exports for each kernel, under the name simgpu_kernel_<name>. */
 struct simgpu_kernel {
     void (*run)(struct simgpu_run *run, const void *args);
     size_t args_bytes;
 };
 
+/* Returns where this process keeps the byte at a device address, and counts `size_bytes` as
+ * accessed. */
 static inline void *simgpu_touch(struct simgpu_run *run, uint64_t address, size_t size_bytes) {
     struct simgpu_window *window = &run->windows[(address >> SIMGPU_WINDOW_SHIFT) % SIMGPU_WINDOWS];
     if (address - window->start >= window->size_bytes) {

@@ -1,7 +1,14 @@
-/* What simgpu's driver does for the NCCL stand-in: it lets the ranks of a communicator meet, and
- * runs a kernel that exchanges messages between them. The kernel is in the same built-in module as
- * the matmul. Its one parameter is the complement of the address of a `struct simgpu_exchange`,
- * which is copied at the launch, so no buffer's address shows. */
+/* The interface between the NCCL stand-in (nccl/) and the simulated driver. The driver provides two
+ * things:
+ *
+ * - A "meeting", which is the shared file through which the ranks of one communicator reach each
+ *   other.
+ * - The exchange kernel, which sends and receives a list of messages. The stand-in expresses every
+ *   collective as such messages.
+ *
+ * The kernel is in the built-in module that SIMGPU_GEMM_IMAGE loads. Its only parameter is the
+ * bitwise complement of the host address of a struct simgpu_exchange, which the driver copies at
+ * the launch. A pager that scans the parameters therefore finds no buffer's address. */
 #ifndef SIMGPU_RANKS_H
 #define SIMGPU_RANKS_H
 
@@ -13,7 +20,8 @@
 
 enum { SIMGPU_MOST_RANKS = 8 };
 
-/* These two are numbered as in nccl.h. */
+/* simgpu_type is numbered like ncclDataType_t. The first four values of simgpu_combine are numbered
+ * like ncclRedOp_t. */
 enum simgpu_type {
     SIMGPU_I8,
     SIMGPU_U8,
@@ -36,43 +44,50 @@ static inline size_t simgpu_type_bytes(enum simgpu_type type) {
     return sizes[type];
 }
 
-/* One rank's view of a communicator. */
+/* One rank's handle to a meeting. */
 struct simgpu_meeting;
 
-/* Messages between two ranks are matched in order, those of collectives apart from the others. A
- * send ends only when it has been received. */
+/* One send or receive. Messages between two ranks are matched in order, with one order for
+ * collectives and another for point-to-point calls. A send completes only when the peer has
+ * received it. */
 struct simgpu_message {
     uint64_t address, size_bytes;
-    int peer; /* which may be the rank itself */
+    int peer; /* the other rank, which may be this rank itself */
     bool is_send, is_collective;
     enum simgpu_type type;
-    /* A send may first be multiplied by a scalar of its type, which is given or is in device
-     * memory. */
+    /* If `is_multiplied`, the sent elements are first multiplied by a scalar of their type. The
+     * scalar is in device memory at `scalar_address`, or its bits are in `scalar` if that address
+     * is 0. */
     bool is_multiplied;
     uint64_t scalar, scalar_address;
-    /* When the kernel ends, each receive in turn is combined with what is at its address. */
+    /* How a received message is combined with the data already at `address`. The kernel applies its
+     * receives in order when it ends. */
     enum simgpu_combine combine;
-    unsigned divisor; /* of the result; 0 for none */
+    unsigned divisor; /* the combined result is divided by this, unless it is 0 */
 };
 
 struct simgpu_exchange {
     struct simgpu_meeting *meeting;
-    uint64_t bytes_out, bytes_in; /* that NCCL's ring would put on this card's link */
+    /* The traffic that NCCL's ring algorithm would put on this card's link. */
+    uint64_t bytes_out, bytes_in;
     size_t count;
     struct simgpu_message *messages;
 };
 
 #pragma GCC visibility push(default)
 
-/* The ranks that give the same `id` meet. NULL if their file cannot be made. */
+/* Joins the meeting of all the ranks that pass the same `id`. Returns NULL if the meeting's file
+ * cannot be created, locked or mapped. */
 struct simgpu_meeting *simgpu_meeting_open(uint64_t id, int rank, int ranks);
-/* An all-gather of one word on the host. The second returns false until every rank has posted its
- * word, and then brings this process's clock up to the latest of theirs. */
+/* These two functions perform an all-gather of one word on the host. simgpu_meeting_collect returns
+ * false until every rank has posted its word. It then fills `words`, advances this process's clock
+ * to the time of the latest post, and returns true. */
 void simgpu_meeting_post(struct simgpu_meeting *meeting, uint64_t word);
 bool simgpu_meeting_collect(struct simgpu_meeting *meeting, uint64_t words[SIMGPU_MOST_RANKS]);
-/* Whether some rank has aborted, or has ended without closing the meeting. */
+/* Returns whether some rank has aborted, or has exited without closing the meeting. */
 bool simgpu_meeting_is_broken(struct simgpu_meeting *meeting);
-/* With `aborts`, the kernels that are queued end without a result. Otherwise it waits for them. */
+/* Leaves the meeting. If `aborts` is true, the meeting's queued kernels end without a result.
+ * Otherwise the call waits for them. */
 void simgpu_meeting_close(struct simgpu_meeting *meeting, bool aborts);
 
 #pragma GCC visibility pop

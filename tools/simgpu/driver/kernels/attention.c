@@ -1,19 +1,24 @@
-/* The FLOPs of PyTorch's attention kernels, from the sizes in their parameter structs, as
- * those are in PyTorch 2.4 to 2.16. */
+/* Computes the FLOPs of PyTorch's flash and memory-efficient attention kernels, by reading the
+ * problem sizes out of their parameter structs. The offsets are those of PyTorch 2.4 to 2.16. */
 #include "kernels/launch.h"
 
 #include <stdio.h>
 
 enum { WIDEST_HEAD = 1024 };
 
-/* Where each 32-bit size is. With no offset, the grid has it. */
+/* For each kernel, a substring of its mangled name and the byte offset of each 32-bit size in its
+ * parameters. An offset of 0 means that the size is taken from the grid. */
 static const struct form {
     const char *kernel;
     uint16_t batches, heads, queries, keys, width, value_width;
-    uint16_t mask;        /* of the byte that is not 0 for a causal one; if 0, see the next */
-    uint16_t causal_flag; /* which of the kernel's own template flags says so */
+    /* The offset of a byte that is non-zero for a causal mask, or 0 to use causal_flag. */
+    uint16_t mask;
+    /* The index of the boolean template argument that means "causal". */
+    uint16_t causal_flag;
     bool is_backward;
-    uint16_t most_bytes; /* of its parameters, where a later PyTorch has a longer struct; or 0 */
+    /* If not 0, the row applies only to parameters of at most this size. Later releases of PyTorch
+     * have a longer struct. */
+    uint16_t most_bytes;
 } forms[] = {
     {"16flash_fwd_kernel", 176, 96, 180, 184, 192, 192, 0, 1, false, 0},
     {"24flash_fwd_splitkv_kernel", 176, 96, 180, 184, 192, 192, 0, 0, false, 0},
@@ -31,8 +36,9 @@ static double size_at(const char *arguments, size_t offset, unsigned from_grid) 
     return value;
 }
 
-/* The flags follow the traits, each as Lb0E or Lb1E. Where the traits are in a namespace, as in
- * PyTorch 2.4 and 2.6, their name ends with two more Es. */
+/* In the mangled name, the boolean template arguments follow the kernel's traits type, each as Lb0E
+ * or Lb1E. If the traits type is in a namespace, as in PyTorch 2.4 and 2.6, its mangling ends with
+ * two more Es. */
 static bool is_causal(const struct form *form, const char *name, const char *arguments) {
     const char *mark = strstr(name, "_EEEELb") != NULL ? "_EEEELb" : "_EELb";
     const char *flags = strstr(name, mark);
@@ -41,7 +47,8 @@ static bool is_causal(const struct form *form, const char *name, const char *arg
                            : flags != NULL && strlen(flags) > at && flags[at] == '1';
 }
 
-/* Forward is two products of queries by keys, and backward five. A causal mask skips a triangle. */
+/* The forward pass has two matmuls over all pairs of queries and keys, and the backward pass has
+ * five. A causal mask skips a triangle of the pairs. Returns 0 if the sizes are implausible. */
 static double flops_of(const struct form *form, const char *name, const char *arguments,
                        const unsigned grid[3]) {
     double heads =
@@ -73,8 +80,8 @@ double attention_flops(const struct layout *layout, const char *arguments, const
     double flops = layout->total_bytes >= 256 ? flops_of(form, layout->name, arguments, grid) : 0;
     if (flops == 0 && !has_warned) {
         has_warned = true;
-        fputs("simgpu: an attention kernel's sizes could not be read, so it is charged only for "
-              "its bytes\n",
+        fputs("simgpu: an attention kernel's sizes could not be read, so its modelled time leaves "
+              "out its arithmetic and may be too short\n",
               stderr);
     }
     return flops;

@@ -17,7 +17,8 @@ static bool is_interpreted(uint64_t page_bytes) {
            page_bytes <= (runs_on_pages ? GRANULE_BYTES : LARGE_BYTES);
 }
 
-/* Nearly all of a large job's pieces are all zeros or all garbage. */
+/* Caches the hashes of all-zero and all-garbage pieces, which are nearly all of a large job's
+ * pieces. */
 static uint64_t hash_contents(struct store *store, uint64_t offset, uint64_t size_bytes) {
     static uint64_t of_uniform[UINT8_MAX + 1];
     static char bytes[PIECE_BYTES];
@@ -33,7 +34,8 @@ static uint64_t hash_contents(struct store *store, uint64_t offset, uint64_t siz
     return hash;
 }
 
-/* With SIMGPU_COMPUTE=1 a version's contents are filled in later, so only the version counts. */
+/* Hashes the piece's versions and contents. With SIMGPU_COMPUTE=1, the contents of a write are
+ * filled in later under the same version, so only the version of such bytes is hashed. */
 static uint64_t hash_piece(struct store *store, uint64_t offset) {
     uint64_t hash = 0;
     for (uint64_t at = offset, end = offset + PIECE_BYTES, stop = end; at < end;
@@ -52,8 +54,9 @@ static uint64_t hash_piece(struct store *store, uint64_t offset) {
     return hash;
 }
 
-/* A process has one key, so the same bytes always have the same digest, and results are cached.
- * That saves much time, since tests fill whole buffers with one value. */
+/* memshim uses one digest key for the whole process, so equal bytes always have equal digests and
+ * interpreted results can be cached. The cache saves much time, because tests fill whole buffers
+ * with one value. */
 static void digest_piece(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
                          uint64_t block, uint64_t address, uint64_t result) {
     static struct remembered {
@@ -88,8 +91,8 @@ static void fill_piece(const struct ptx_kernel *kernel, const struct ptx_launch 
     }
 }
 
-/* Only the pages are charged. The key stays in the cache, and the results are a two-thousandth of
- * the bytes. */
+/* Only the reads or writes of the pages cost time. On a real GPU the key stays in the cache, and
+ * the results are only 1/2048 of the bytes. */
 void digest_run(const struct ptx_kernel *kernel, struct ptx_launch launch) {
     struct kernel_cost *cost = launch.cost;
     struct kernel_cost uncharged = {0};

@@ -1,12 +1,14 @@
-/* Which bytes a kernel that is not executed names, and what it may do to them.
+/* Infers which memory a "foreign" kernel accesses. A foreign kernel is real GPU code, which simgpu
+ * does not execute, so only its name and its parameters are known.
  *
- * It names all of every tensor that an aligned word of its parameters points into. Unless the
- * kernel is known here, it uses and writes them all. But PyTorch's parameter structs are mostly
- * arrays with room for 25 dimensions, whose unused part holds whatever was on the stack. So where
- * the struct is known, such stale words are checked but not charged, and inputs are not written.
- * Tables of tensors are read as the kernels read them.
+ * By default, every aligned 64-bit word of the parameters that points into a tensor counts as a
+ * read and a write of that whole tensor. That would overcount for PyTorch, whose parameter structs
+ * are mostly arrays with room for 25 dimensions. The unused entries hold stale stack contents,
+ * which often look like pointers. This file therefore knows the layout of PyTorch's common structs.
+ * For those, a tensor that only a stale word points to is checked but costs no time, and inputs do
+ * not count as written. Tables of tensors are decoded as the kernels decode them.
  *
- * tests/torch/test_schemas.py checks these beliefs against the schemas of PyTorch's operators. */
+ * tests/torch/test_schemas.py checks this model against the schemas of PyTorch's operators. */
 #include "kernels/launch.h"
 
 enum { CHUNK_ELEMENTS = 65536 };
@@ -17,15 +19,20 @@ static uint64_t load(const char *bytes, size_t index, size_t size_bytes) {
     return value;
 }
 
+/* What one word of the parameters is believed to be. */
 enum role {
-    ROLE_STALE,
-    ROLE_CAPTURED, /* in a closure or functor: seldom a pointer, but it may be written through */
-    ROLE_UNKNOWN,
+    ROLE_STALE, /* unused or not a pointer */
+    /* Part of a closure or functor. It is seldom a pointer, so it costs no time, but the kernel may
+     * write through it. */
+    ROLE_CAPTURED,
+    ROLE_UNKNOWN, /* may be an input or an output */
     ROLE_INPUT,
     ROLE_OUTPUT,
 };
 
-/* A word that may be stale is not taken to name a freed tensor, whose memory may be gone. */
+/* Returns a reference to the tensor that the word points into, or NULL. A word that may be stale
+ * never resolves to a tensor that was just freed, because a pager may have discarded that
+ * memory. */
 static struct tensor *tensor_named(uint64_t word, enum role role) {
     return role >= ROLE_INPUT     ? tensor_find_for_kernel(word)
            : role == ROLE_UNKNOWN ? tensor_find_or_replayed(word)
@@ -51,8 +58,10 @@ static void use_whole_tensor(struct uses *uses, uint64_t address, enum role role
     }
 }
 
-/* The element's size is not in the table. It is charged as 2 or 4 bytes, by the room that the
- * tensor has. Where there is room for wider elements, the rest is written but not charged. */
+/* Adds a use of elements [first, last) of an array of `elements` elements at `address`. The
+ * kernel's table does not give the element size, so it is timed as 4 bytes if the tensor has room
+ * for that, and otherwise as 2. If the tensor has room for wider elements, the further bytes count
+ * as written but cost no time. */
 static void use_elements(struct uses *uses, uint64_t address, uint64_t elements, uint64_t first,
                          uint64_t last) {
     enum { WIDEST_ELEMENT_BYTES = 16 };
@@ -74,8 +83,10 @@ static void use_elements(struct uses *uses, uint64_t address, uint64_t elements,
     }
 }
 
-/* The table is addresses[lists][slots], elements[slots], up to one more column,
- * then each block's slot and each block's chunk. Returns false if it is not that. */
+/* Decodes the table of multi_tensor_apply_kernel, which runs the foreach and fused optimizers. The
+ * table holds addresses[lists][slots], elements[slots], at most one more array of `slots` entries,
+ * each block's slot, and each block's chunk. Returns false if the parameter does not have this
+ * form. */
 static bool use_tensor_lists(struct uses *uses, const char *name, const char *table,
                              size_t size_bytes, unsigned blocks) {
     static const size_t slots_by_lists[] = {110, 64, 48, 36, 30};
@@ -120,7 +131,8 @@ static bool use_tensor_lists(struct uses *uses, const char *name, const char *ta
     return true;
 }
 
-/* One parameter, by words: stale ones, then `count` pointers, and then the rest. */
+/* The roles of the words of one parameter: `first` stale words, then `count` pointers, and then the
+ * rest. */
 struct words {
     size_t first, count;
     enum role first_pointer, other_pointers, rest;
@@ -129,12 +141,14 @@ struct words {
 #define ALL_WORDS(role) ((struct words){.rest = (role)})
 #define POINTERS(first, count, role, rest) ((struct words){first, count, role, role, rest})
 
-/* An OffsetCalculator has a count, 25 divisors of 12 bytes, and 25 strides for each operand. */
+/* Returns the size in words of PyTorch's OffsetCalculator, which has a count, 25 divisors of 12
+ * bytes, and 25 strides for each operand. */
 static size_t words_of_offsets(size_t operands) {
     return ROUND_UP(304 + 100 * operands, 8) / 8;
 }
 
-/* The loops that take a closure have its offsets first, and then its operands' pointers. */
+/* For PyTorch's elementwise kernels that take a closure. The closure holds an OffsetCalculator and
+ * then the operands' pointers. */
 static struct words in_closure(const char *name, size_t size_bytes) {
     if (size_bytes < 8 * (words_of_offsets(1) + 1)) {
         return ALL_WORDS(ROLE_UNKNOWN);
@@ -152,7 +166,8 @@ static struct words in_closure(const char *name, size_t size_bytes) {
                     : POINTERS(0, first, ROLE_CAPTURED, ROLE_UNKNOWN);
 }
 
-/* These loops take a length, a functor, and an array of pointers with the outputs first. */
+/* For PyTorch's vectorized and unrolled elementwise kernels. Their parameters are a length, a
+ * functor, and an array of pointers with the outputs first. */
 static struct words in_loop(const char *name, size_t index) {
     enum role others = strstr(name, "for_multi_outputs") != NULL ? ROLE_OUTPUT : ROLE_INPUT;
     return index == 2 ? (struct words){.count = SIZE_MAX, ROLE_OUTPUT, others}
@@ -209,9 +224,10 @@ void simgpu_note_upload(uint64_t address, const void *bytes, uint64_t size_bytes
     last_upload = (struct upload){address, size_bytes, bytes};
 }
 
-/* These kernels read pointers from a table that has just been uploaded, from their first parameter
- * up to their third. A split's outputs come first, up to its second. A concatenation's output is
- * its second. */
+/* For the split and chunk_cat kernels, which read their pointers from a table that the thread has
+ * just uploaded. The pointers lie between the addresses in the first and third parameters. For a
+ * split, the pointers before the address in the second parameter are outputs. For a concatenation,
+ * the second parameter is itself the output. */
 static void use_uploaded_table(struct uses *uses, const char *arguments, bool splits) {
     uint64_t start = load(arguments, 0, 8);
     uint64_t size_bytes = load(arguments, 2, 8) - start;

@@ -1,4 +1,5 @@
-/* Questions about a kernel: its name, parameters, attributes and occupancy. */
+/* The entry points that query a kernel's name, parameters, attributes and occupancy, and
+ * cuTensorMapEncodeTiled. */
 #include "kernels/module.h"
 
 static CUresult check(CUfunction function, bool is_kernel, int since_version) {
@@ -71,7 +72,7 @@ CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkern
     return get_attribute(value, attribute, (CUfunction)kernel, true);
 }
 
-/* Tuning that the cost model does not see is accepted and has no effect. */
+/* The cost model ignores attributes and cache settings, so these calls succeed with no effect. */
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
     SIM_ENTER(NEEDS_CONTEXT);
     (void)value;
@@ -94,7 +95,8 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction fun
     return CUDA_SUCCESS;
 }
 
-/* The map is opaque, so the address in it is scrambled. */
+/* A real tensor map is opaque, so the address is stored complemented, where a scan of the kernel's
+ * parameters does not find it. */
 CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
                                 void *address, const cuuint64_t *extents, const cuuint64_t *strides,
                                 const cuuint32_t *box, const cuuint32_t *element_strides,

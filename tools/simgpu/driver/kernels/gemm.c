@@ -1,4 +1,5 @@
-/* The matrix product that the cuBLAS stand-in launches. */
+/* The driver's side of the matmul kernel that the cuBLAS stand-in launches (see simgpu_gemm.h): the
+ * memory that it accesses, its FLOPs, and a naive implementation for small sizes. */
 #include "kernels/launch.h"
 #include "kernels/numbers.h"
 #include "simgpu_gemm.h"
@@ -7,7 +8,8 @@
 
 #define SMALL_FLOPS 7e7
 
-/* A tiled product reads its inputs several times. The factor is an assumption. */
+/* A tiled matmul reads its inputs several times, so inputs on the host cross PCIe this often. The
+ * number is an assumption. */
 enum { INPUT_CROSSINGS = 4 };
 
 static uint64_t element_bytes(cudaDataType type) {
@@ -49,7 +51,7 @@ void gemm_find_uses(struct uses *uses, const void *arguments) {
     if (gemm->beta != 0 && gemm->c.hidden_address != gemm->d.hidden_address) {
         use_matrix(uses, &gemm->c, gemm->batches, gemm->m, gemm->n, 1);
     }
-    /* The workspace must be there, but its traffic is not modelled. */
+    /* The workspace must be mapped, but accesses to it cost no time. */
     uint64_t workspace = ~gemm->hidden_workspace;
     if (workspace != 0) {
         uses_add(uses,

@@ -112,7 +112,8 @@ static void read_cubin(struct layout **layouts, const char *cubin, int architect
     }
 }
 
-/* A cubin runs on its own major version, from its minor version up. */
+/* Returns the newest cubin that this card can run, or NULL. A cubin runs on cards with the same
+ * major version and an equal or higher minor version. */
 static const struct fatbin_entry *best_entry(const struct fatbin_header *header) {
     uint32_t card = (uint32_t)card_architecture();
     const struct fatbin_entry *best = NULL;

@@ -12,7 +12,7 @@
 struct kernel_op {
     struct op op;
     enum function_kind kind;
-    const char *name; /* good only until the kernel is submitted */
+    const char *name; /* valid only until the kernel is submitted */
     const struct simgpu_kernel *host;
     struct ptx_kernel *ptx;
     struct shape shape;
@@ -31,7 +31,8 @@ void uses_add(struct uses *uses, struct use use) {
     uses->items[uses->count++] = use;
 }
 
-/* After a fault the kernel goes on, in scratch memory. */
+/* Fills in the translation for `address`. After a fault the kernel continues, and its accesses go
+ * to scratch memory. */
 static void open_window(struct simgpu_run *run, struct simgpu_window *window, uint64_t address) {
     static _Alignas(16) char scratch[64];
     struct mapping *mapping = space_touch(((struct host_run *)run)->toucher, address);
@@ -46,7 +47,9 @@ static void open_window(struct simgpu_run *run, struct simgpu_window *window, ui
                                      mapping->store->location == HOST};
 }
 
-/* Bytes that were never written are taken to be the kernel's output, and others to be read. */
+/* Checks and charges one use, and returns tensor_read's flags. For the direction over PCIe, a use
+ * with bytes that were never written counts as an output, as does a use that the kernel replaces.
+ * Any other use counts as an input. */
 static unsigned touch_use(const struct use *use, struct toucher *toucher,
                           struct kernel_cost *cost) {
     unsigned seen = tensor_read(toucher, use->tensor, use->start, use->end);
@@ -94,7 +97,8 @@ static void run_gemm(const struct kernel_op *op, struct host_run *host, bool kno
     }
 }
 
-/* On each device, a kernel that waits for the host and has every multiprocessor meanwhile. */
+/* For each device, the kernel that occupies every multiprocessor while it waits for the host, or
+ * NULL. No other kernel can run until that kernel ends. */
 static const struct kernel_op *occupiers[MAX_DEVICES];
 
 static bool fills_card(struct shape shape) {

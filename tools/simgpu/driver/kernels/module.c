@@ -13,7 +13,7 @@
 
 #define FUNCTION_DEVICE_BYTES (256 * KIB)
 
-/* Also a CUlibrary. */
+/* This struct is behind both CUmodule and CUlibrary handles. */
 struct CUmod_st {
     CUmodule next;
     uint64_t context_id; /* 0 for a library, which serves every context */
@@ -120,7 +120,8 @@ static CUresult find_function(CUfunction *found, CUmodule module, const char *na
     return CUDA_SUCCESS;
 }
 
-/* Several processes add to the file, so each line is one write. */
+/* Appends the name to the file that SIMGPU_KERNELS names. Several processes share the file, so each
+ * line is appended with a single write. */
 static void list_kernel(const char *name) {
     const char *path = getenv("SIMGPU_KERNELS");
     int fd = path != NULL ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;

@@ -1,4 +1,5 @@
-/* The two 16-bit floating-point formats. */
+/* Conversions between double and the bits of the two 16-bit floating-point formats, IEEE half
+ * precision and bfloat16. Narrowing rounds to nearest, with ties to even. */
 #ifndef SIMGPU_NUMBERS_H
 #define SIMGPU_NUMBERS_H
 

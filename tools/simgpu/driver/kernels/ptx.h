@@ -1,6 +1,7 @@
-/* Executes a small part of PTX: one kernel of integer arithmetic, predicates, loads and stores,
- * atomics and one-dimensional TMA. That is enough for copy kernels and for finding out whether a
- * page can be reached. Any other PTX is refused when it is loaded. */
+/* An interpreter for a small subset of PTX. It accepts a module with one kernel that uses integer
+ * arithmetic, predicates, loads, stores, atomics and one-dimensional TMA. That is enough for
+ * memshim's own kernels, which copy and digest memory and test whether a page can be accessed. Any
+ * other PTX is refused when it is loaded. */
 #ifndef SIMGPU_PTX_H
 #define SIMGPU_PTX_H
 
@@ -12,20 +13,23 @@ struct ptx_launch {
     struct shape shape;
     const char *arguments;
     const struct uses *named; /* the tensors that the arguments pointed into at the launch */
-    struct simgpu_run *run;
+    struct simgpu_run *run;   /* translates addresses (simgpu_kernel.h) */
     struct toucher *toucher;
-    struct kernel_cost *cost;
+    struct kernel_cost *cost; /* receives the bytes that the kernel accesses */
 };
 
+/* Returns whether a module image is PTX, which simgpu recognises by a leading ".version". */
 bool ptx_is_text(const void *image);
-/* Also adds the kernel's layout. */
+/* Parses the text into a kernel with one reference, and adds the kernel's layout to `layouts`.
+ * Returns CUDA_ERROR_INVALID_PTX if the text is outside the subset or targets a newer card. */
 CUresult ptx_read(struct ptx_kernel **kernel, struct layout **layouts, const char *text);
-/* Both take NULL. */
+/* ptx_retain returns its argument. Both functions accept NULL. */
 struct ptx_kernel *ptx_retain(struct ptx_kernel *kernel);
 void ptx_release(struct ptx_kernel *kernel);
 
+/* Runs the launch's whole grid. */
 void ptx_run(const struct ptx_kernel *kernel, const struct ptx_launch *launch);
-/* Runs one block, by its number in the grid. */
+/* Runs one block, given by its linear index in the grid. */
 void ptx_run_block(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
                    uint64_t block);
 

@@ -1,5 +1,6 @@
-/* A PTX kernel as ptx_read leaves it for ptx_run. Every operand is a numbered register: a number,
- * or the offset of a parameter or shared variable, is a register that starts with that value. */
+/* The parsed form of a PTX kernel, which ptx_read.c produces and ptx_run.c executes. Every operand
+ * is a register number. A constant, a label, or the offset of a parameter or shared variable
+ * becomes a register that is initialised with that value. */
 #ifndef SIMGPU_PTX_CODE_H
 #define SIMGPU_PTX_CODE_H
 
@@ -7,7 +8,9 @@
 
 enum { MOST_REGISTERS = 96, MOST_INSTRUCTIONS = 128, MOST_OPERANDS = 5, SHARED_BYTES = 8192 };
 
-/* The first registers. Each of the last three is x, y and z. */
+/* The predefined registers. ALWAYS holds 1, and guards the instructions that have no predicate.
+ * THREAD_ID, BLOCK_SIZE and BLOCK_ID each start three registers, for x, y and z. The kernel's own
+ * registers start at NAMED. */
 enum {
     ALWAYS,
     THREAD_ID,
@@ -17,7 +20,7 @@ enum {
 };
 
 enum opcode {
-    /* Arithmetic, from the other operands to the first. */
+    /* Instructions that compute their first operand from the other operands. */
     MOVE,
     ADD,
     MULTIPLY,
@@ -32,7 +35,7 @@ enum opcode {
     IS_NOT_BELOW,
     SET_TRUE,
     LOAD_PARAMETER,
-    /* The rest. */
+    /* Memory accesses and control flow. ptx_run.c depends on the order of the opcodes. */
     LOAD_SHARED,
     STORE_SHARED,
     LOAD,
@@ -50,21 +53,21 @@ enum opcode {
 
 struct instruction {
     enum opcode opcode;
-    uint8_t guard;
+    uint8_t guard; /* the predicate register */
     bool guard_is_negated;
     uint8_t element_bytes, elements;
     uint8_t operands[MOST_OPERANDS];
-    uint32_t offset; /* in its address */
+    uint32_t offset; /* the constant in an address such as [%rd1+16] */
 };
 
 struct ptx_kernel {
     unsigned references;
-    /* It has a volatile load, so a loop in it is taken to wait for the host. The kernel then stops,
-     * and is later run again from its start. */
+    /* The kernel has a volatile load, so a backward branch is assumed to be a wait for the host.
+     * The kernel stops at such a branch, and is later run again from its start. */
     bool polls;
     size_t count;
     struct instruction code[MOST_INSTRUCTIONS];
-    uint64_t initial[MOST_REGISTERS];
+    uint64_t initial[MOST_REGISTERS]; /* each register's value when a block starts */
 };
 
 #endif

@@ -1,3 +1,4 @@
+/* Parses PTX text into the form that kernels/ptx_code.h defines. */
 #include "kernels/ptx_code.h"
 
 #include <ctype.h>
@@ -83,7 +84,8 @@ static uint8_t register_of(struct reader *reader, const char *name) {
     return (uint8_t)number;
 }
 
-/* The width that ends a word such as .b64 or ld.global.u8; 8 if it has none. */
+/* Returns the size in bytes of the type that ends a word such as .b64 or ld.global.u8, or 8 if the
+ * word has no such type. */
 static uint8_t bytes_of(const char *word) {
     const char *type = strrchr(word, '.');
     return type != NULL && type[1] != '\0' && isdigit((unsigned char)type[2])
@@ -91,7 +93,8 @@ static uint8_t bytes_of(const char *word) {
                : 8;
 }
 
-/* "[.align N] .type name[count]", placed at the first fitting offset from `*end` on. */
+/* Parses a declaration of the form "[.align N] .type name[count]". Places the variable at the first
+ * aligned offset from `*end` on, advances `*end`, and returns the placement. */
 static struct parameter read_variable(struct reader *reader, char *text, uint32_t *end) {
     char *word = next_word(&text);
     uint32_t alignment = 1;

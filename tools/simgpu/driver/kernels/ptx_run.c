@@ -1,12 +1,16 @@
-/* A block runs one instruction at a time over all its threads. A register that is the same in all
- * of them is kept once, and a branch must be taken by all or by none. */
+/* Executes a parsed PTX kernel, one block at a time. The threads of a block run in lockstep: each
+ * instruction runs for all threads before the next starts. A branch must therefore be taken by all
+ * threads or by none. A register with the same value in every thread is stored once. */
 #include "kernels/numbers.h"
 #include "kernels/ptx_code.h"
 
-/* With SIMGPU_DATA=0, a launch of more blocks than this keeps no contents. */
+/* With SIMGPU_DATA=0, a launch of more than LARGE_BLOCKS blocks moves no data (see ptx_run).
+ * MAP_BOX_WORD is the word of a tensor map in which cuTensorMapEncodeTiled stores the box's
+ * width. */
 enum { LARGE_BLOCKS = 256, MAP_BOX_WORD = 6 };
 
-/* The bytes that one instruction has reached, and that are yet to be checked and charged. */
+/* The range of addresses that one instruction has accessed, and that has not yet been checked and
+ * charged. Consecutive accesses are merged, so that the checks run once for the whole range. */
 struct stretch {
     uint64_t start, end;
 };
@@ -15,7 +19,8 @@ struct machine {
     const struct ptx_kernel *kernel;
     const struct ptx_launch *launch;
     unsigned threads;
-    bool only_measures; /* no byte is moved, and a stretch takes in its gaps */
+    /* No data is moved, and a stretch also covers the bytes between accesses. */
+    bool only_measures;
     bool saw_made_up;
     bool varies[MOST_REGISTERS];
     uint64_t registers[MOST_REGISTERS][MOST_THREADS];
@@ -110,7 +115,7 @@ static void calculate(const struct machine *machine, const struct instruction *a
     }
 }
 
-/* What threads that have returned hold does not matter. */
+/* Without a guard, the result is also written for threads that have returned, which is harmless. */
 static void run_arithmetic(struct machine *machine, const struct instruction *at) {
     static uint64_t results[MOST_THREADS];
     const bool *varies = machine->varies;
@@ -155,6 +160,7 @@ static void zero(struct toucher *toucher, uint64_t address, uint64_t end) {
     }
 }
 
+/* Checks and charges the instruction's stretch, and empties the stretch. */
 static void settle(struct machine *machine, const struct instruction *at) {
     const struct ptx_launch *launch = machine->launch;
     struct stretch *stretch = &machine->stretches[at - machine->kernel->code];
@@ -178,7 +184,8 @@ static void settle(struct machine *machine, const struct instruction *at) {
                  machine->saw_made_up || machine->only_measures ? WAS_MADE_UP : WAS_COMPUTED);
 }
 
-/* After a fault the kernel goes on, in scratch memory. */
+/* Records an access, and returns a pointer to the bytes. After a fault the kernel continues, and
+ * its accesses go to scratch memory. */
 static void *reach(struct machine *machine, const struct instruction *at, uint64_t address,
                    unsigned size_bytes) {
     static _Alignas(16) char scratch[SHARED_BYTES];
@@ -230,7 +237,7 @@ static void load_or_store(struct machine *machine, const struct instruction *at)
     }
 }
 
-/* The box is of 32-bit words, and at the tensor's start. */
+/* Supports only a box of 32-bit elements at the start of the tensor. */
 static void run_tma(struct machine *machine, const struct instruction *at, unsigned thread) {
     bool loads = at->opcode == TMA_LOAD;
     uint64_t map[MAP_BOX_WORD + 1];
@@ -238,7 +245,7 @@ static void run_tma(struct machine *machine, const struct instruction *at, unsig
            sizeof map);
     uint64_t tile = value_in(machine, at->operands[loads ? 0 : 2], thread);
     if (!sim.config.tma_reaches_host && mapping_is_host_frame(space_find(~map[0]))) {
-        context_fault("TMA met a host page", ~map[0]);
+        context_fault("TMA accessed a host page, which SIMGPU_HOST_TMA=0 forbids", ~map[0]);
     }
     for (uint64_t done = 0; done < 4 * map[MAP_BOX_WORD] && tile + done + 4 <= SHARED_BYTES;
          done += 4) {
@@ -365,8 +372,8 @@ static void run_blocks(const struct ptx_kernel *kernel, const struct ptx_launch 
     machine.launch = NULL;
 }
 
-/* A launch that keeps no contents runs only its first and last blocks, and is assumed to touch
- * everything between the addresses that those two touch. */
+/* With SIMGPU_DATA=0, a large launch runs only its first and last blocks. Each instruction is
+ * assumed to touch everything between the addresses that it touches in those two blocks. */
 void ptx_run(const struct ptx_kernel *kernel, const struct ptx_launch *launch) {
     const unsigned *grid = launch->shape.grid;
     uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];

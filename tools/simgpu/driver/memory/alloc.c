@@ -48,7 +48,8 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_by
     return alloc_plain(address, *pitch * height);
 }
 
-/* Freeing waits for the device. Another thread may free the same memory meanwhile. */
+/* Waits for the owning context's work, as a real free does, and then unmaps. The wait may release
+ * the lock, so the mapping is looked up again in case another thread has freed it. */
 static CUresult wait_and_unmap(uint64_t address) {
     queue_wait_context(space_find(address)->context);
     struct mapping *mapping = space_find(address);
@@ -91,7 +92,8 @@ static CUresult alloc_visible(void **address, uint64_t size_bytes, enum mapping_
     return CUDA_SUCCESS;
 }
 
-/* Managed memory works, but its migration is not modelled: it costs what host memory does. */
+/* Managed memory is usable, but its migration is not modelled. Accesses cost the same as accesses
+ * to host memory. */
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned flags) {
     SIM_ENTER(NEEDS_CONTEXT | UNSAFE_IN_CAPTURE);
     REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, CUDA_ERROR_INVALID_VALUE);

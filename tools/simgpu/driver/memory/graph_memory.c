@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 
-/* Records last as long as the process, as their addresses may. */
+/* These structs are never freed, because an allocation's address can stay in use until the process
+ * exits. */
 struct allocation {
     struct mapping *mapping;
-    uint32_t access;
-    bool is_held; /* once all that has been submitted has run */
+    uint32_t access; /* the mapping's access mask while it is allocated */
+    bool is_held;    /* the memory will be allocated once all submitted work has run */
 };
 
 struct memory_op {
@@ -15,7 +16,7 @@ struct memory_op {
     bool allocates;
 };
 
-static struct ranges allocations; /* tagged with the allocation */
+static struct ranges allocations; /* maps a start address to its struct allocation */
 static struct { uint64_t held_bytes, reserved_bytes, most_bytes; } accounts[MAX_DEVICES];
 
 static bool run(struct op *base, struct toucher *toucher, uint64_t *time_ns) {
@@ -92,7 +93,7 @@ static CUresult reserve_what_is_held(int device) {
     return CUDA_SUCCESS;
 }
 
-/* A launch that is refused leaves every allocation as it was. */
+/* If the launch is refused, the second loop restores the state of every allocation. */
 CUresult graph_memory_admit(struct op *const *ops, size_t count, bool frees_first) {
     bool *was_held = sim_alloc(count * sizeof *was_held);
     CUresult result = CUDA_SUCCESS;

@@ -1,4 +1,5 @@
-/* Legacy IPC. As on hardware, it works on cuMemAlloc memory alone. */
+/* Legacy IPC (cuIpcGetMemHandle and related calls). As on hardware, it works only on memory from
+ * cuMemAlloc. A handle names a memfd of the exporter, which the importer opens through /proc. */
 #include "memory/space.h"
 #include "work/queue.h"
 

@@ -1,5 +1,6 @@
-/* Pointer queries. Virtual mappings answer as badly as the real driver may: no
- * context, one handle's range, and "host" for a host frame. */
+/* Pointer queries. For memory mapped with cuMemMap, simgpu gives the least helpful answers that the
+ * real driver may give: the context is NULL, the range covers only one handle's mapping, and a host
+ * frame has the memory type "host". */
 #include "memory/space.h"
 
 static bool cpu_can_touch(const struct mapping *mapping) {

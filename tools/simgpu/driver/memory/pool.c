@@ -1,5 +1,5 @@
-/* The stream-ordered allocator. A pool here keeps no idle memory: a free gives
- * its bytes back to the card when the stream reaches it. */
+/* The stream-ordered allocator (cuMemAllocAsync and memory pools). Unlike a real pool, a pool here
+ * caches nothing: freed memory returns to the card as soon as the stream reaches the free. */
 #include "memory/alloc.h"
 #include "memory/graph_memory.h"
 #include "work/capture.h"
@@ -66,7 +66,8 @@ static CUresult allocate(CUdeviceptr *address, size_t size_bytes, CUmemoryPool p
     }
     struct mapping *mapping = NULL;
     if (alloc_device(&mapping, size_bytes, MAPPING_POOLED, pool->device) != CUDA_SUCCESS) {
-        /* The real pool would hand out what the stream has yet to free. */
+        /* A real pool would reuse memory whose free is queued earlier in this stream. Run the
+         * stream so that those frees happen, and try again. */
         queue_run_ahead(stream);
         TRY(alloc_device(&mapping, size_bytes, MAPPING_POOLED, pool->device));
     }
@@ -155,7 +156,7 @@ CUresult cuMemPoolCreate(CUmemoryPool *created, const CUmemPoolProps *properties
     return CUDA_SUCCESS;
 }
 
-/* The record stays, for the allocations that outlive their pool. */
+/* The pool's struct is not freed, because allocations may outlive their pool. */
 CUresult cuMemPoolDestroy(CUmemoryPool pool) {
     SIM_ENTER(NEEDS_INIT);
     REQUIRE(pool != NULL && pool != default_pool(pool->device), CUDA_ERROR_INVALID_VALUE);

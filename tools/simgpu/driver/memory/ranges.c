@@ -34,7 +34,7 @@ static void insert(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t
     struct range *range = sim_resize(NULL, sizeof *range);
     *range = (struct range){.start = start, .end = end, .tag = tag};
     RB_INSERT(range_tree, &ranges->tree, range);
-    ranges->count++; /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
+    ranges->count++; /* NOLINT(clang-analyzer-unix.Malloc): the tree owns the range */
 }
 
 static void erase(struct ranges *ranges, struct range *range) {
@@ -43,7 +43,7 @@ static void erase(struct ranges *ranges, struct range *range) {
     free(range);
 }
 
-/* Each range that overlaps or touches the new one is joined to it, cut back or erased. */
+/* Each range that overlaps or adjoins the new range is merged into it, trimmed or erased. */
 void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t tag) {
     if (start >= end) {
         return;

@@ -4,12 +4,13 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-static struct ranges mappings; /* tagged with the mapping */
-static struct ranges areas;    /* tagged with their start */
-static struct ranges unmapped; /* tagged with the serial of the last virtual unmap */
+static struct ranges mappings; /* tagged with the struct mapping */
+static struct ranges areas;    /* the mmaps behind space_reserve, tagged with their start */
+/* Tagged with sim.serial at the last cuMemUnmap of the address. */
+static struct ranges unmapped;
 
-/* The gap after each stays reserved, so that neighbours merge into one of the kernel's mappings,
- * of which a process may have only 65,530. */
+/* The alignment padding stays mapped, so that Linux can merge neighbouring areas into one VMA. By
+ * default a process may have only 65,530 VMAs. */
 uint64_t space_reserve(uint64_t size_bytes, uint64_t alignment) {
     uint64_t area_bytes = ROUND_UP(size_bytes, 4 * KIB) + alignment;
     char *area =
@@ -21,7 +22,8 @@ uint64_t space_reserve(uint64_t size_bytes, uint64_t alignment) {
     return ROUND_UP((uint64_t)area, alignment);
 }
 
-/* Memory that the CPU sees is mapped exactly, and has no area. */
+/* Pinned and managed memory did not come from space_reserve, so it has no area and exactly its own
+ * range is unmapped. */
 void space_unreserve(uint64_t start, uint64_t size_bytes) {
     uint64_t end = UINT64_MAX;
     uint64_t area = ranges_get(&areas, start, &end);
@@ -52,7 +54,7 @@ void space_unmap(struct mapping *mapping) {
     ranges_set(&mappings, mapping->start, end, 0);
     if (mapping->kind == MAPPING_VIRTUAL) {
         if (mapping->busy_until_ns > sim.stats.clock_ns) {
-            context_fault("unmapped under running work", mapping->start);
+            context_fault("memory was unmapped while running work used it", mapping->start);
         }
         ranges_set(&unmapped, mapping->start, end, ++sim.serial);
     } else if (mapping->kind != MAPPING_REGISTERED) {
@@ -107,10 +109,10 @@ struct mapping *space_touch(struct toucher *toucher, uint64_t address) {
         fault = "work touched memory that its device has no access to";
     } else if (toucher->copies_as != 0 && mapping_is_host_frame(mapping) && !mapping->cpu_access &&
                sim.config.optional_flags) {
-        fault = "the CPU copied on a host frame that it has no access to";
+        fault = "a copy or memset touched a host frame that the CPU has no access to";
     } else if (mapping->kind == MAPPING_VIRTUAL &&
                ranges_get(&unmapped, address, NULL) > toucher->serial) {
-        fault = "a page was unmapped under work that touches it";
+        fault = "a page was unmapped while queued work still needed it";
     }
     if (fault != NULL) {
         context_fault(fault, address);

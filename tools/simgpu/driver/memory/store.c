@@ -10,7 +10,8 @@
 #define CHUNK_BYTES (64 * KIB)
 #define GARBAGE 0xCD
 
-/* A chunk is NULL (garbage), ZEROS, or its bytes. */
+/* An entry of `chunks` is NULL if the chunk is all garbage, ZEROS if it is all zeros, and otherwise
+ * a pointer to its bytes. The first two kinds are called uniform. */
 static char zeros_mark;
 #define ZEROS (&zeros_mark)
 
@@ -192,7 +193,7 @@ void store_write(struct store *store, uint64_t offset, const char *bytes, uint64
     }
 }
 
-/* Gives part of one chunk the value that a uniform chunk of this kind has. */
+/* Fills part of one chunk with zeros if `kind` is ZEROS, and with garbage if `kind` is NULL. */
 static void set_uniform(struct store *store, uint64_t offset, uint64_t size_bytes, char *kind) {
     char **chunk = store->chunks != NULL ? &store->chunks[offset / CHUNK_BYTES] : NULL;
     if (chunk != NULL && (size_bytes == CHUNK_BYTES || *chunk == kind)) {
@@ -230,7 +231,8 @@ static void copy_stamps(struct store *to, uint64_t to_offset, const struct store
     }
 }
 
-/* Without contents, pinned memory takes no RAM. Returns whether the range could be cleared so. */
+/* Zeroes the whole chunks of a large range of pinned memory with madvise, so that they take no RAM
+ * under SIMGPU_DATA=0. Returns false, having done nothing, if the range does not qualify. */
 static bool clear_lazily(struct store *store, uint64_t offset, uint64_t size_bytes) {
     return store->is_anonymous && size_bytes >= MIB && offset == 0 &&
            madvise(store->flat, size_bytes / CHUNK_BYTES * CHUNK_BYTES, MADV_DONTNEED) == 0;

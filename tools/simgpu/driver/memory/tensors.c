@@ -6,13 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Each is tagged with the tensor. `replayed` holds no reference, so a tensor leaves it when the
- * last graph that names it is destroyed. */
+/* Three maps from addresses to tensors: the allocated tensors, the freed tensors that a graph's
+ * replay has written, and the tensors freed since the last launch. `replayed` holds no reference,
+ * so a tensor leaves it when the last graph that refers to the tensor is destroyed. */
 static struct ranges live, replayed, just_freed;
-/* The addresses at which a capture has made or named tensors. */
+/* The addresses of all tensors that were allocated or referred to during a capture. */
 static struct ranges of_graphs;
 
-/* A graph goes on using the tensor's address after the tensor has been freed. */
+/* Marks the tensor as captured. A graph keeps using the tensor's address after the tensor is
+ * freed. */
 static void give_to_graphs(struct tensor *tensor) {
     tensor->was_captured = true;
     ranges_set(&of_graphs, tensor->start, tensor->end, 1);
@@ -47,7 +49,8 @@ void tensor_retain(struct tensor *tensor) {
     }
 }
 
-/* Takes the first tensor that overlaps the range out of the set, whole. NULL if there is none. */
+/* Removes the whole of the first tensor that overlaps the range from the set, and returns that
+ * tensor. Returns NULL if no tensor overlaps. */
 static struct tensor *take_overlapping(struct ranges *tensors, uint64_t start, uint64_t end) {
     const struct range *range = ranges_after(tensors, start);
     if (range == NULL || range->start >= end) {
@@ -90,7 +93,8 @@ void tensors_forget_just_freed(void) {
     forget_just_freed(0, UINT64_MAX);
 }
 
-/* An allocation counts as one tensor until a tensor inside it is announced. */
+/* A whole cudaMalloc allocation counts as one tensor until the framework reports a tensor inside
+ * it. */
 void simgpu_note_tensor(uint64_t address, int64_t size_bytes) {
     call_lock();
     uint64_t end = address + (uint64_t)llabs(size_bytes);
@@ -125,9 +129,10 @@ unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t st
     if (tensor == NULL) {
         return 0;
     }
-    /* A capture's tensors take turns in the same bytes at each replay, and PyTorch announces them
-     * again, outside any capture, when it restores a pool's state. Any other tensor has lost its
-     * bytes once they are written through another. */
+    /* Normally a tensor has lost its bytes once work writes them through another tensor. Captured
+     * tensors are exempt, because several of them reuse the same bytes in each replay. The
+     * exemption goes by address, because PyTorch reports these tensors again, outside any capture,
+     * when it restores a pool's state. */
     uint64_t newest_allowed =
         ranges_get(&of_graphs, tensor->start, NULL) != 0 ? UINT64_MAX : tensor->newest_version;
     unsigned seen = 0;
@@ -160,8 +165,9 @@ void tensor_wrote(struct toucher *toucher, struct tensor *tensor, uint64_t start
     }
 }
 
-/* Outside an operator, nothing will supply the kernel's results. Such a kernel only reads most of
- * the tensors that it names, so bytes that held real values are not marked as made up. */
+/* Outside an operator (work/operators.h), nothing will supply the kernel's results later. A kernel
+ * only reads most of the tensors that it refers to, so in that case bytes that held real values are
+ * not marked as made up. */
 void tensor_may_have_written(struct toucher *toucher, struct tensor *tensor, uint64_t start,
                              uint64_t end) {
     for (uint64_t address = start, stop = end; address < end; address = stop, stop = end) {

@@ -1,5 +1,9 @@
-/* The framework's tensors, and which of their bytes have been written. Those bytes must keep their
- * latest version (memory/versions.h) for as long as work can name the tensor. */
+/* Tracks the program's tensors, so that simgpu can detect a pager that loses their data.
+ *
+ * The runtime stand-in reports each tensor's allocation and free through simgpu_note_tensor. Work
+ * looks up the tensors that it refers to when it is created, and holds a reference to each. When
+ * the work runs, every byte that was ever written to the tensor must still hold its latest version,
+ * or the work faults. memory/versions.h defines versions and made-up bytes. */
 #ifndef SIMGPU_TENSORS_H
 #define SIMGPU_TENSORS_H
 
@@ -8,15 +12,15 @@
 struct tensor {
     uint64_t start;
     uint64_t end;
-    uint64_t number;
-    uint64_t newest_version; /* of those that were written through it */
+    uint64_t number;         /* identifies the tensor in the trace */
+    uint64_t newest_version; /* the version of the latest write through this tensor */
     unsigned references;
     bool is_freed;
-    bool was_captured; /* it was born or named during a stream capture */
-    struct ranges written;
+    bool was_captured;     /* the tensor was allocated or referred to during a stream capture */
+    struct ranges written; /* the addresses that work has written through this tensor */
 };
 
-/* A new reference to the tensor at `address`, or NULL. */
+/* Returns a new reference to the allocated tensor that contains `address`, or NULL. */
 struct tensor *tensor_find(uint64_t address);
 /* Like tensor_find, but falls back to a tensor of the graph that was last replayed at the
  * address. Programs go on using a graph's outputs by their address, after the framework has
@@ -26,27 +30,33 @@ struct tensor *tensor_find_or_replayed(uint64_t address);
  * freed since the last launch. Programs take a temporary's pointer, free the temporary,
  * and then launch. */
 struct tensor *tensor_find_for_kernel(uint64_t address);
-/* These three take NULL. */
+/* tensor_retain, tensor_release and tensor_submitted accept NULL. */
 void tensor_retain(struct tensor *tensor);
 void tensor_release(struct tensor *tensor);
-/* Work that names the tensor is being submitted. */
+/* Notes that work that may write the tensor is being submitted. If the tensor belongs to a graph
+ * and has been freed, tensor_find_or_replayed finds it from now on. */
 void tensor_submitted(struct tensor *tensor);
-/* Call this once a kernel's parameters have been read. */
+/* Forgets the tensors that were freed since the last launch. Call this after looking up all the
+ * tensors of a launch. */
 void tensors_forget_just_freed(void);
 
+/* Flags that tensor_read returns: some bytes were made up, or some had never been written. */
 enum { SAW_MADE_UP = 1, SAW_UNWRITTEN = 2 };
 
-/* Faults if written bytes in the range were lost. Returns what it saw. */
+/* Checks a read of [start, end), and faults if written bytes of the tensor have been lost. Returns
+ * SAW_ flags, or 0 if `tensor` is NULL. */
 unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t start, uint64_t end);
-/* Bytes of the range that lie outside the tensor, which may be NULL, get a new version only if they
- * had one. The others are no tensor's, and keep the stamps that a copy brought them. */
+/* Records a write of [start, end) by giving the bytes a new version. `tensor` may be NULL. Bytes
+ * outside the tensor get a new version only if their address already has one. The remaining bytes
+ * belong to no tensor, and keep any stamps that a copy gave them. */
 void tensor_wrote(struct toucher *toucher, struct tensor *tensor, uint64_t start, uint64_t end,
                   enum provenance provenance);
-/* For a kernel that is not executed. Bytes that were never written become made-up zeros, and the
- * others keep their contents under a new version. */
+/* Records a possible write by a kernel that simgpu does not execute. Bytes that were never written
+ * become made-up zeros, and the others keep their contents under a new version. */
 void tensor_may_have_written(struct toucher *toucher, struct tensor *tensor, uint64_t start,
                              uint64_t end);
-/* The program reads the store's bytes, and is told if they are made up. */
+/* Checks bytes that are being copied to the program's host memory. If any are made up, warns once,
+ * or ends the process under SIMGPU_COMPUTE=1. */
 void tensor_check_host_read(const struct store *store, uint64_t offset, uint64_t size_bytes);
 
 #endif

@@ -61,7 +61,7 @@ bool versions_check(struct toucher *toucher, uint64_t start, uint64_t end,
     return is_made_up;
 }
 
-/* Each mapping gets a version of its own, so that two pages of one tensor can be told apart. */
+/* Each mapping gets a separate version, so that swapping two pages of one tensor is detected. */
 void versions_renew(struct toucher *toucher, uint64_t start, uint64_t end,
                     enum provenance provenance) {
     struct piece piece;

@@ -1,4 +1,6 @@
-/* The virtual memory API, and what each call costs the host. */
+/* The virtual memory API: cuMemCreate, cuMemMap and related calls. Creating, mapping, setting
+ * access, unmapping and releasing advance the host's clock by the profile's costs. A handle is the
+ * address of a struct store. */
 #include "memory/space.h"
 #include "ranks/meeting.h"
 #include "work/capture.h"
@@ -8,8 +10,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-static struct ranges reservations; /* tagged with their start */
-static struct ranges handles;      /* one position a handle, tagged with its reference count */
+static struct ranges reservations; /* from cuMemAddressReserve, tagged with their start */
+static struct ranges handles;      /* maps each handle to its reference count */
 
 static struct store *find_handle(CUmemGenericAllocationHandle handle) {
     return ranges_get(&handles, handle, NULL) != 0 ? (struct store *)handle : NULL;
@@ -96,7 +98,8 @@ static bool node_has_room(int node, uint64_t size_bytes) {
     return size_bytes <= sim.config.nodes[node].size_bytes - sim.node_used_bytes[node];
 }
 
-/* A frame comes from the node that it names, and from no other. */
+/* Chooses a host frame's NUMA node. A request that names a node never falls back to another node.
+ * CU_MEM_LOCATION_TYPE_HOST takes the first node with room. */
 static CUresult choose_node(CUmemLocation location, uint64_t size_bytes, int *node) {
     REQUIRE(sim.config.host_frames, CUDA_ERROR_NOT_SUPPORTED);
     *node = location.type == CU_MEM_LOCATION_TYPE_HOST ? 0 : location.id;
@@ -163,7 +166,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
     return CUDA_SUCCESS;
 }
 
-/* The range must be whole virtual mappings, with no gap. */
+/* Fails unless the range consists of whole virtual mappings with no hole between them. */
 static CUresult check_whole_mappings(uint64_t address, uint64_t size_bytes) {
     REQUIRE(size_bytes > 0, CUDA_ERROR_INVALID_VALUE);
     for (uint64_t end = address + size_bytes; address < end;) {
@@ -194,7 +197,8 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
     return CUDA_SUCCESS;
 }
 
-/* The CPU is named by the kind of location that the frame was made with. */
+/* Applies one access descriptor. A descriptor for the CPU must have the location type that the
+ * frame was created with. */
 static CUresult grant(struct mapping *mapping, const CUmemAccessDesc *wanted) {
     const struct store *store = mapping->store;
     bool gives = wanted->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;

@@ -13,6 +13,7 @@
 /* The latency of a collective is an assumption. */
 enum { LATENCY_NS = 20000, IDLE_US = 20000 };
 
+/* One message of a kernel, and its progress. */
 struct part {
     struct simgpu_message message;
     struct tensor *tensor, *scalar_tensor;
@@ -24,13 +25,14 @@ struct part {
 struct exchange_op {
     struct op op;
     struct exchange_op *prev_queued, *next_queued;
-    CUstream stream; /* NULL unless it is queued */
+    CUstream stream; /* NULL unless the op is queued */
     struct simgpu_meeting *meeting;
     uint64_t bytes_out, bytes_in;
-    /* The second round of messages is empty, and only tells the ranks of each other's ends. */
+    /* The messages are exchanged twice. The first round carries the data. The second is only for
+     * collectives, and carries only the time at which each rank's transfer ends. */
     enum { ROUND_NONE, ROUND_BYTES, ROUND_ENDS } round;
-    uint64_t own_ns,
-        latest_ns; /* at which this rank began the round, and the last of its peers did */
+    /* When this rank began the current round, and when the last of the ranks did. */
+    uint64_t own_ns, latest_ns;
     size_t count;
     struct part parts[];
 };
@@ -41,7 +43,8 @@ static bool keeps_bytes(const struct simgpu_message *message) {
     return sim.config.keeps_data || message->size_bytes <= LARGE_BYTES;
 }
 
-/* Without bytes, a write fills the range with zeros. */
+/* Reads the range into `bytes`, or writes it from `bytes`. A write with NULL `bytes` stores
+ * zeros. */
 static void access_memory(struct toucher *toucher, uint64_t address, uint64_t size_bytes,
                           char *bytes, bool writes) {
     struct mapping *mapping = NULL;
@@ -98,7 +101,7 @@ static void empty_mailbox(const struct exchange_op *op, struct part *part,
     part->is_made_up = mailbox->is_made_up || part->received == NULL;
 }
 
-/* Returns whether the part has got further. */
+/* Takes the part's next step if its mailbox allows. Returns whether the part made progress. */
 static bool advance_part(struct exchange_op *op, struct part *part, struct toucher *toucher) {
     struct mailbox *mailbox = meeting_mailbox(op->meeting, &part->message);
     uint64_t posted = __atomic_load_n(&mailbox->posted, __ATOMIC_ACQUIRE);
@@ -128,7 +131,8 @@ static bool advance_part(struct exchange_op *op, struct part *part, struct touch
     return true;
 }
 
-/* Only the first unfinished part of each mailbox may use it. Returns whether all are done. */
+/* Advances all parts as far as possible, and returns whether all are done. Only the first
+ * unfinished part for each mailbox may use that mailbox, which keeps messages in order. */
 static bool advance_round(struct exchange_op *op, struct toucher *toucher) {
     for (;;) {
         bool has_progress = false;
@@ -147,7 +151,8 @@ static bool advance_round(struct exchange_op *op, struct toucher *toucher) {
     }
 }
 
-/* Each buffer is charged once, though it is in a message to or from every peer. */
+/* Checks the buffers and returns the cost of accessing them. A buffer is charged once, even if it
+ * is in a message to or from every peer. */
 static struct kernel_cost touch_buffers(const struct exchange_op *op, struct toucher *toucher) {
     struct kernel_cost cost = {0};
     uint64_t last[2] = {0};
@@ -186,8 +191,8 @@ static void store_received(const struct exchange_op *op, struct toucher *toucher
     }
 }
 
-/* Cards that are not peers pass the bytes through host memory, so they queue for PCIe with the
- * copies. */
+/* Returns the time at which this rank's transfer ends. Cards without peer access pass the data
+ * through host memory, so the data competes with copies for PCIe. */
 static uint64_t time_transfer(const struct exchange_op *op, struct toucher *toucher) {
     int device = toucher->context->device;
     uint64_t start_ns = op->latest_ns + LATENCY_NS;
@@ -231,7 +236,8 @@ static bool run_exchange(struct op *base, struct toucher *toucher, uint64_t *tim
     return true;
 }
 
-/* Running one stream may finish any of the kernels, so the list is searched afresh for each. */
+/* Runs each stream that has an exchange kernel, up to `limit_ns`. Running one stream may finish and
+ * free any of the kernels, so the list is searched from its head each time. */
 static void run_streams(uint64_t limit_ns) {
     for (uint64_t serial = 0;;) {
         const struct exchange_op *op = queued;
@@ -246,8 +252,9 @@ static void run_streams(uint64_t limit_ns) {
     }
 }
 
-/* A card goes on with its queue while the program does something else, and a peer may be waiting
- * for that. So if the clock stands still, this thread runs the streams ahead of it. */
+/* A real card keeps working through its queue while the program is outside the driver, and a peer
+ * may be waiting for that work. Whenever the virtual clock has stopped, this background thread
+ * therefore runs the streams that have exchange kernels as far as they can go. */
 static void *run_while_idle(void *unused) {
     for (uint64_t seen_ns = 0;; usleep(IDLE_US)) {
         call_lock();
@@ -269,7 +276,7 @@ static void start_thread(void) {
     if (pthread_create(&thread, NULL, run_while_idle, NULL) == 0) {
         pthread_detach(thread);
     } else {
-        context_fault("no thread for the collectives", 0);
+        context_fault("could not start the thread that runs collectives", 0);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -13,8 +13,8 @@
  * STANDING_MS of real time. */
 enum { STANDING_MS = 250, STANDING_NS = 100000 };
 
-/* The calendar is a ring of short periods. Each holds its number and how much of it has been taken.
- */
+/* The calendar is a ring buffer of short periods of virtual time. Each entry holds the period's
+ * number, and in its low PERIOD_BITS the nanoseconds of the period that calls have taken. */
 enum { PERIOD_BITS = 18, PERIOD_NS = 1 << (PERIOD_BITS - 1), PERIODS = 1 << 17 };
 
 /* The file is sparse, so each mailbox can have room for the largest message. */
@@ -34,7 +34,8 @@ struct shared {
 };
 
 static struct simgpu_meeting *meetings;
-/* That of the first meeting with other ranks, which stays mapped. */
+/* The calendar of this process's first meeting with other ranks. That meeting's file stays mapped
+ * after the meeting is closed. */
 static uint64_t *calendar;
 
 static uint64_t load(const uint64_t *word) {
@@ -45,7 +46,8 @@ static struct seat *own_seat(const struct simgpu_meeting *meeting) {
     return &meeting->shared->seats[meeting->rank];
 }
 
-/* Each rank holds a lock on the byte of its number, which Linux drops when it ends. */
+/* Each rank locks the byte of the file at its rank number. Linux drops the lock when the process
+ * exits, which is how the others detect a rank that has died. */
 static struct flock lock_of(int rank) {
     return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1};
 }
@@ -131,7 +133,7 @@ bool simgpu_meeting_is_broken(struct simgpu_meeting *meeting) {
     return is_broken;
 }
 
-/* The record stays, since a graph may still name it. */
+/* The struct is not freed, because a captured graph may still point to it. */
 void simgpu_meeting_close(struct simgpu_meeting *meeting, bool aborts) {
     call_lock();
     meeting->is_aborted = aborts;
@@ -172,7 +174,9 @@ void meeting_move_bytes(const struct simgpu_meeting *meeting, const struct simgp
                             ? pwrite(meeting->fd, bytes + done, left, (off_t)(start + done))
                             : pread(meeting->fd, bytes + done, left, (off_t)(start + done));
         if (moved <= 0) {
-            context_fault("a message does not fit in simgpu's file in TMPDIR", message->address);
+            context_fault("could not pass an NCCL message through TMPDIR. Check that TMPDIR has "
+                          "room and that the message is at most 8 GiB. Its buffer is",
+                          message->address);
             return;
         }
         done += (uint64_t)moved;
@@ -200,9 +204,9 @@ bool meeting_peer_lags(struct simgpu_meeting *meeting, int peer) {
     return clock_ns < sim.stats.clock_ns && now_ms - meeting->seen_at_ms[peer] < STANDING_MS;
 }
 
-/* The ranks' clocks differ, so a call cannot queue behind the one that came before it in real time.
- * It takes the free time of each period instead, and the calls of a period count as packed at its
- * start. */
+/* The ranks' clocks differ, so a call cannot simply queue behind the call that preceded it in real
+ * time. It instead takes the free time in each period from its own start on. The calls within a
+ * period are treated as packed at the start of the period. */
 void meetings_take_turn(double microseconds) {
     uint64_t *clock_ns = &sim.stats.clock_ns;
     uint64_t left_ns = (uint64_t)(microseconds * 1000);

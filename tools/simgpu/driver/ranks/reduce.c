@@ -3,8 +3,9 @@
 
 #define SAME(value) (value)
 
-/* Each type as it is stored, the type in which it is compared and divided, the type in which it is
- * added and multiplied, and the conversions. Integers wrap around. */
+/* The columns are the simgpu_type, the C type in memory, the type for comparison and division, the
+ * type for addition and multiplication, and the conversions from and to the type in memory.
+ * Integers are added and multiplied as unsigned, so that overflow wraps around. */
 #define EVERY_TYPE(X)                                                       \
     X(SIMGPU_I8, int8_t, int64_t, uint64_t, SAME, SAME)                     \
     X(SIMGPU_U8, uint8_t, uint64_t, uint64_t, SAME, SAME)                   \

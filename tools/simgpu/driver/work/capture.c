@@ -12,7 +12,7 @@ struct capture {
     CUstreamCaptureMode mode;
     pthread_t thread;
     CUgraph graph;
-    bool owns_graph; /* or else the program gave it */
+    bool owns_graph; /* false if the program supplied the graph */
     bool ruined;
 };
 
@@ -127,7 +127,8 @@ static CUresult begin(CUstream handle, CUstreamCaptureMode mode, CUgraph graph) 
     return CUDA_SUCCESS;
 }
 
-/* Edge data can only let a node start earlier, and here none does. */
+/* Edge data is ignored. It can only allow a node to start earlier, and simgpu runs nodes in
+ * order. */
 static CUresult begin_in(CUstream handle, CUgraph graph, const CUgraphNode *after,
                          const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode) {
     (void)edges;

@@ -1,4 +1,5 @@
-/* The copy and memset entry points, each restated as a transfer. */
+/* The copy and memset entry points. Each converts its arguments to a struct transfer and submits
+ * that (see work/transfer.h). */
 #include "work/transfer.h"
 
 #define ON_HOST(address) ((struct side){CU_MEMORYTYPE_HOST, (uint64_t)(address), 0, 0, NULL})
@@ -43,10 +44,11 @@ static struct transfer between(struct transfer transfer, CUcontext to, CUcontext
     return transfer;
 }
 
-/* The two descriptions differ only in that one has contexts where the other has reserved fields. */
+/* CUDA_MEMCPY3D_PEER has the layout of CUDA_MEMCPY3D, with contexts in place of the reserved
+ * fields. */
 static struct transfer peer_box(const CUDA_MEMCPY3D_PEER *copy) {
     CUDA_MEMCPY3D box;
-    _Static_assert(sizeof box == sizeof *copy, "they have one layout");
+    _Static_assert(sizeof box == sizeof *copy, "the two structs must have the same layout");
     memcpy(&box, copy, sizeof box);
     return between(transfer_from_3d(&box), copy->dstContext, copy->srcContext);
 }

@@ -1,5 +1,6 @@
-/* Work is timed in the order in which it is demanded, which is not the order in which
- * it would start, so each engine keeps its busy spans and late-comers fill the gaps. */
+/* Work is timed when something first waits for it or polls it, which is not the order in which the
+ * work would start. Each engine therefore keeps the spans in which it is busy, and work that is
+ * timed later fills the idle time between them. */
 #include "work/engine.h"
 #include "memory/ranges.h"
 
@@ -8,7 +9,8 @@ enum { KEPT_SPANS = 8192, KERNEL_OVERHEAD_NS = 3000 };
 static struct ranges cores[MAX_DEVICES];
 static struct ranges pcie[MAX_DEVICES][DIRECTIONS];
 
-/* The first idle stretch from `*start_ns` on. Returns its end. */
+/* Advances `*start_ns` to the first idle moment at or after it. Returns the end of that idle
+ * span. */
 static uint64_t find_gap(const struct ranges *spans, uint64_t *start_ns) {
     uint64_t end_ns = UINT64_MAX;
     while (ranges_get(spans, *start_ns, &end_ns) != 0) {
@@ -18,6 +20,7 @@ static uint64_t find_gap(const struct ranges *spans, uint64_t *start_ns) {
     return end_ns;
 }
 
+/* To bound the number of spans, the oldest half are merged into one when there are too many. */
 static void mark_busy(struct ranges *spans, uint64_t start_ns, uint64_t end_ns) {
     ranges_set(spans, start_ns, end_ns, 1);
     if (spans->count > KEPT_SPANS) {
@@ -29,6 +32,8 @@ static void mark_busy(struct ranges *spans, uint64_t start_ns, uint64_t end_ns) 
     }
 }
 
+/* Takes `duration_ns` of idle time from `start_ns` on, in pieces if need be. Returns the end
+ * time. */
 static uint64_t occupy(struct ranges *spans, uint64_t start_ns, uint64_t duration_ns) {
     uint64_t time_ns = start_ns;
     while (duration_ns > 0) {
@@ -46,8 +51,9 @@ static double duplex_share(enum direction direction) {
     return direction == TO_HOST ? card->duplex_share_to_host : card->duplex_share_to_device;
 }
 
-/* Where the other direction is busy, each goes at its duplex share. What is already timed there
- * cannot be slowed any more, so its loss is added after it, and delays whatever comes next. */
+/* While both directions are busy, each runs at its duplex share of the full rate. A transfer that
+ * has already been timed in the other direction cannot be slowed afterwards. The time that it
+ * should have lost is added after its end, and delays the next transfer in that direction. */
 uint64_t engine_carry(int device, enum direction direction, uint64_t start_ns, uint64_t bytes) {
     const struct simgpu_profile *card = sim.config.profile;
     struct ranges *own = &pcie[device][direction];
@@ -74,7 +80,8 @@ double engine_compute_ns(struct kernel_cost cost) {
     return MAX(arithmetic_ns, memory_ns) + KERNEL_OVERHEAD_NS;
 }
 
-/* Bytes in place queue for PCIe as copies do, and the cores wait for them. */
+/* In-place accesses to host memory compete with copies for PCIe, and the cores stay busy until
+ * those accesses finish. */
 uint64_t engine_run_kernel(int device, uint64_t start_ns, struct kernel_cost cost) {
     const struct simgpu_profile *card = sim.config.profile;
     uint64_t host_bytes = cost.host_bytes[TO_HOST] + cost.host_bytes[TO_DEVICE];

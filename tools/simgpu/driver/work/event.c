@@ -1,4 +1,5 @@
-/* Events. Elapsed times come from the virtual clock. */
+/* CUDA events. Recording an event puts a mark (work/queue.h) in the stream. Elapsed times come from
+ * the virtual clock. */
 #include "work/capture.h"
 #include "work/stream.h"
 
@@ -8,7 +9,7 @@ struct CUevent_st {
     CUcontext context;
     unsigned flags;
     struct mark *mark;
-    uint64_t capture_id; /* of the capture it was last recorded in, or 0 */
+    uint64_t capture_id; /* the capture in which the event was last recorded, or 0 */
     CUstream captured_stream;
 };
 
@@ -72,7 +73,8 @@ SIM_STREAM_CALL(cuEventRecordWithFlags, _ptsz, (CUevent event, CUstream stream, 
 SIM_STREAM_CALL(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsigned flags),
                 flags == 0 ? follow(stream, event) : CUDA_ERROR_NOT_SUPPORTED)
 
-/* The event goes on a stream of its own that follows every other. */
+/* Records the event on an internal stream that first waits for every other stream of the
+ * context. */
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
     SIM_ENTER(NEEDS_INIT);
     REQUIRE(sim.config.driver_version >= 12050, CUDA_ERROR_NOT_SUPPORTED);

@@ -13,14 +13,15 @@ enum { NODE_DEVICE_BYTES = 4096 };
 struct CUgraph_st {
     CUgraph prev, next;
     struct op **ops;
-    uint64_t *ids; /* also the nodes' handles */
+    uint64_t *ids; /* one for each op; an id is also the node's handle */
     size_t count;
-    struct ranges places;   /* one position an id, tagged with its index + 1 */
-    struct ranges children; /* the ids of child nodes, each tagged with its number of ops */
-    struct op *holders;     /* of user objects */
-    bool has_memory;
-    bool is_instance;
-    CUgraphExec instance; /* of a graph with memory nodes, which may have only one */
+    struct ranges places;   /* maps each id to its index + 1 */
+    struct ranges children; /* maps the id of each child graph node to its number of ops */
+    struct op *holders;     /* a list of ops that hold references to user objects */
+    bool has_memory;        /* the graph has allocation or free nodes */
+    bool is_instance;       /* the graph is the private copy inside a CUgraphExec */
+    /* Set only if has_memory, since such a graph may have only one executable at a time. */
+    CUgraphExec instance;
 };
 
 struct CUgraphExec_st {
@@ -30,7 +31,8 @@ struct CUgraphExec_st {
     bool frees_first;
 };
 
-/* What the program has not destroyed is the driver's until the process ends. */
+/* All graphs and executable graphs. Those that the program never destroys stay on these lists until
+ * the process exits. */
 static CUgraph graphs;
 static CUgraphExec execs;
 
@@ -111,8 +113,8 @@ CUresult graph_check_dependencies(CUgraph graph, const CUgraphNode *dependencies
     return CUDA_SUCCESS;
 }
 
-/* Copies keep their nodes' handles, so the oldest graph with the node is the one it was added to.
- */
+/* A copy of a graph has the same node handles, so the node's own graph is the oldest that contains
+ * it. */
 CUgraph graph_with_node(CUgraphNode node) {
     CUgraph graph = graphs;
     while (graph != NULL && (graph->is_instance || find_node(graph, node) == NULL)) {
@@ -136,7 +138,8 @@ CUresult graph_replace(CUgraph graph, CUgraphNode node, struct op *op) {
     return CUDA_SUCCESS;
 }
 
-/* The child's ops are copied in, and the last one stands for it. */
+/* The child's ops are copied into the graph, and the handle of the last copy represents the
+ * child. */
 CUresult graph_add_child(CUgraphNode *node, CUgraph graph, CUgraph child) {
     REQUIRE(child != NULL && child != graph && child->count > 0, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(!child->has_memory, CUDA_ERROR_NOT_SUPPORTED);
@@ -148,7 +151,8 @@ CUresult graph_add_child(CUgraphNode *node, CUgraph graph, CUgraph child) {
     return CUDA_SUCCESS;
 }
 
-/* Replaces `source->count` ops with copies of the source's, or none if their kinds differ. */
+/* Replaces `source->count` ops with copies of the source's ops. Returns false, and replaces none,
+ * if any pair differs in type. */
 static bool update_ops(struct op **ops, CUgraph source) {
     for (size_t i = 0; i < source->count; i++) {
         if (ops[i]->type != source->ops[i]->type) {

@@ -1,5 +1,6 @@
-/* Building and editing graphs by hand. Each call for one type of node is restated as the generic
- * call, which takes a CUgraphNodeParams. */
+/* The entry points that add and edit graph nodes explicitly, without stream capture. Each call for
+ * one type of node converts its arguments to a CUgraphNodeParams, and shares the code of the
+ * generic call. */
 #include "kernels/launch.h"
 #include "memory/graph_memory.h"
 #include "work/graph.h"
@@ -69,7 +70,8 @@ static CUresult create_op(struct op **op, CUgraphNodeParams *what) {
 
 #define NEW_NODE CUgraphNode *node, CUgraph graph, const CUgraphNode *after
 
-/* A child that the graph is given to own is copied too, and then stays until the process ends. */
+/* A child graph is copied even if the program transfers its ownership to the parent. The original
+ * then stays allocated until the process exits. */
 static CUresult add(NEW_NODE, size_t count, CUgraphNodeParams *what) {
     REQUIRE(node != NULL && what != NULL, CUDA_ERROR_INVALID_VALUE);
     TRY(graph_check_dependencies(graph, after, count));
@@ -99,7 +101,8 @@ CUresult cuGraphAddNode(NEW_NODE, size_t count, CUgraphNodeParams *what) {
     return add(node, graph, after, count, what);
 }
 
-/* Edge data can only let a node start earlier, and here none does. */
+/* Edge data is ignored. It can only allow a node to start earlier, and simgpu runs nodes in
+ * order. */
 CUresult cuGraphAddNode_v2(NEW_NODE, const CUgraphEdgeData *edges, size_t count,
                            CUgraphNodeParams *what) {
     SIM_ENTER(NEEDS_CONTEXT);

@@ -1,5 +1,6 @@
-/* The first forms of the calls that write a word and wait for one. They take the same arguments as
- * the second. Builds of PyTorch for CUDA 12 look the write up by its first name. */
+/* cuStreamWriteValue32 and cuStreamWaitValue32 without the _v2 suffix. They take the same arguments
+ * as the _v2 functions, and forward to them. PyTorch builds for CUDA 12 look up
+ * cuStreamWriteValue32 by this older name. */
 #include "sim.h"
 
 #define FIRST_FORM(name, suffix)                                                  \

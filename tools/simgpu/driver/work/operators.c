@@ -12,7 +12,7 @@
 struct watch {
     uint64_t start, end;
     char *buffer;
-    struct ranges seen;
+    struct ranges seen; /* the addresses that the operator's work has referred to */
     struct watch *next;
 };
 
@@ -20,18 +20,21 @@ struct open_operator {
     struct open_operator *outer;
     const char *name;
     struct watch *watches;
-    uint64_t version_before; /* later versions are its own, or those of operators inside it */
-    unsigned findings;       /* of enum simgpu_findings */
+    /* Newer versions were written by this operator or by operators inside it. */
+    uint64_t version_before;
+    unsigned findings; /* a mask of enum simgpu_findings */
 };
 
 static struct open_operator *innermost;
 static _Thread_local bool is_open_here;
-static struct ranges streams; /* one position each, for those with work that has not been run */
+/* The set of streams with operator work that has not run yet. */
+static struct ranges streams;
 static struct awaited *awaited;
 static size_t awaited_count, awaited_capacity;
 
-/* An error code could be caught, and the program would then go on with made-up values. The exit is
- * a bare system call, since other libraries' exit handlers may call the driver, which is locked. */
+/* Prints the reason and ends the process. Returning an error would not do, because the program
+ * could catch it and continue with made-up values. The exit is a raw system call, because other
+ * libraries' exit handlers may call the driver, whose lock may be held. */
 __attribute__((noreturn)) static void stop(const char *what, const char *why) {
     fflush(stdout);
     fprintf(stderr, "simgpu: cannot compute %.200s: %s\n", what, why);
@@ -50,7 +53,7 @@ bool operators_is_open(void) {
 
 void operators_refuse_host_read(void) {
     stop(innermost != NULL ? innermost->name : "a value that the program reads",
-         "a result of its kernels is needed on the host before the operator has ended");
+         "the host reads a kernel's result before simgpu can supply it. Run without --compute");
 }
 
 void operators_adopt(struct op *op, CUstream stream, const char *name) {
@@ -67,8 +70,9 @@ void operators_adopt(struct op *op, CUstream stream, const char *name) {
 void operators_check_graph(struct op *const *ops, size_t count) {
     for (size_t i = 0; sim.config.computes && i < count; i++) {
         if (ops[i]->is_uncomputed) {
-            stop("the replay of a CUDA graph", "its kernels run outside their operators. Run "
-                                               "without graphs, or without --compute");
+            stop("the replay of a CUDA graph",
+                 "its kernels run outside the PyTorch operators that supply their values. Run "
+                 "without graphs, or without --compute");
         }
     }
 }
@@ -132,8 +136,9 @@ void operators_forget_store(const struct store *store) {
     }
 }
 
-/* The awaited bytes whose addresses are in the range stop being made up, wherever they still bear
- * their version. If there are `values`, which begin at `start`, the bytes get those. */
+/* Clears the made-up flag of the awaited bytes whose addresses are in [start, end), wherever they
+ * still have the awaited version. If `values` is not NULL, it holds the results for the addresses
+ * from `start` on, and those bytes are set from it. */
 static void settle(struct awaited bytes, uint64_t start, uint64_t end, const char *values) {
     uint64_t from = MAX(start, bytes.address);
     uint64_t to = MIN(end, bytes.address + bytes.size_bytes);
@@ -151,7 +156,8 @@ static void settle(struct awaited bytes, uint64_t start, uint64_t end, const cha
     }
 }
 
-/* The host does not wait, so on the modelled clock the work is still running. */
+/* Runs the operators' submitted work now. The host's virtual clock does not advance, so to the
+ * program and the pager the work still appears to be running. */
 static void run_submitted(void) {
     for (const struct range *range; (range = ranges_after(&streams, 0)) != NULL;) {
         CUstream stream = (CUstream)range->start;
@@ -161,7 +167,8 @@ static void run_submitted(void) {
             call_pause();
         }
         if (stream->head != NULL) {
-            stop(innermost->name, "its stream waits for something that the host has yet to do");
+            stop(innermost->name,
+                 "its stream is blocked until the host does something more. Run without --compute");
         }
     }
 }
@@ -247,8 +254,9 @@ void simgpu_operator_answer(uint64_t address, uint64_t size_bytes, const void *v
     call_unlock();
 }
 
-/* Bytes that are still made up after an operator has been computed are its scratch space, or were
- * named by a stale word in a kernel's parameters. Nothing depends on what was written there. */
+/* Bytes that are still made up after an operator has been computed are its scratch space, or only
+ * seemed to be written because of a stale pointer in a kernel's parameters. No result depends on
+ * what was written there, so their made-up flag is cleared. */
 void simgpu_operator_end(bool is_computed) {
     call_lock();
     run_submitted();

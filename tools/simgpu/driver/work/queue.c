@@ -15,7 +15,9 @@ struct mark_op {
 
 static CUstream busy_streams;
 
-/* Failed polls since the program last did anything else. */
+/* Detects polling loops. It records the failed polls since the program last did anything else: each
+ * mark or stream that was polled, how often, and the earliest time at which an answer can
+ * change. */
 static struct {
     const void *asked[WATCHED_POLLS];
     unsigned times[WATCHED_POLLS];
@@ -125,8 +127,9 @@ static void pop(CUstream stream) {
 
 static uint64_t advance(CUstream stream, const struct mark *mark, uint64_t limit_ns);
 
-/* Runs the stream's first op if it starts by `limit_ns`. Returns 0 if it ran,
- * else when to try again, which is NEVER if it waits for something untimed. */
+/* Runs the stream's first op if the op starts by `limit_ns`. Returns 0 if the op ran. Otherwise
+ * returns the time at which to try again, or NEVER if the op waits for something with no known
+ * time, such as a host function. */
 static uint64_t run_head(CUstream stream, uint64_t limit_ns) {
     struct op *op = stream->head;
     uint64_t time_ns = MAX(op->submitted_ns, stream->end_ns);
@@ -161,7 +164,8 @@ static uint64_t advance(CUstream stream, const struct mark *mark, uint64_t limit
     return later_ns;
 }
 
-/* Work that waits for a value may be freed by any other stream, so run them all. */
+/* Like advance, but if the stream is blocked, runs the other streams too. An op that waits for a
+ * value in memory may be unblocked by any of them. */
 static uint64_t advance_with_help(CUstream stream, const struct mark *mark, uint64_t limit_ns) {
     uint64_t later_ns = advance(stream, mark, limit_ns);
     for (bool progress = later_ns == NEVER; progress;) {
@@ -193,8 +197,8 @@ void queue_tick(bool only_polls) {
     }
 }
 
-/* A host that only asks the same questions again is spinning, and would go on
- * until an answer can change. Move its clock there. */
+/* A host that keeps polling the same things is spinning, and would continue until an answer
+ * changes. After a few such polls, move its clock straight to that time. */
 static void note_failed_poll(const void *asked, uint64_t change_ns) {
     spin.next_change_ns = spin.count == 0 ? change_ns : MIN(spin.next_change_ns, change_ns);
     unsigned i = 0;
@@ -217,7 +221,9 @@ static void note_failed_poll(const void *asked, uint64_t change_ns) {
 static bool poll_now(CUstream stream, const struct mark *mark) {
     uint64_t later_ns = advance_with_help(stream, mark, sim.stats.clock_ns);
     if (later_ns == NEVER) {
-        return false; /* free of charge, or real time would leak into the virtual clock */
+        /* This poll costs no virtual time, because the number of such polls depends on real
+         * time. */
+        return false;
     }
     later_ns = later_ns != 0 ? later_ns : mark != NULL ? mark->time_ns : stream->end_ns;
     bool done = later_ns <= sim.stats.clock_ns;
@@ -230,7 +236,7 @@ static bool poll_now(CUstream stream, const struct mark *mark) {
     return done;
 }
 
-/* Another thread may let go of the mark during a pause. */
+/* Holds a reference to the mark, because another thread may release it during call_pause. */
 bool queue_poll(CUstream stream, struct mark *mark) {
     if (mark != NULL) {
         mark->references++;
@@ -252,7 +258,8 @@ void queue_wait(CUstream stream, const struct mark *mark) {
     sim.stats.clock_ns = MAX(sim.stats.clock_ns, mark != NULL ? mark->time_ns : stream->end_ns);
 }
 
-/* Waits only for what was submitted before the call, as other threads may go on. */
+/* Waits only for work that was submitted before the call, because other threads may keep
+ * submitting. */
 void queue_wait_context(CUcontext context) {
     struct mark **marks = NULL;
     size_t count = 0;

@@ -10,7 +10,8 @@ CUstream stream_first(void) {
     return streams;
 }
 
-/* Their records stay, so that a stale handle gets an error. The list is swept as it doubles. */
+/* Moves destroyed, idle streams off the list of streams. Their structs are never freed, so that a
+ * stale handle gets an error. To amortise the cost, a sweep runs only when the list has doubled. */
 static void retire_finished(void) {
     static size_t until_sweep;
     if (until_sweep-- > 0) {

@@ -9,9 +9,9 @@ struct transfer_op {
     struct op op;
     struct transfer transfer;
     struct tensor *to_tensor, *from_tensor;
-    bool drops_data;
-    bool is_staged;
-    char staged[]; /* a pageable source, read when the call was made */
+    bool drops_data; /* a large write under SIMGPU_DATA=0, which stores zeros */
+    bool is_staged;  /* the source is read from `staged` */
+    char staged[];   /* a snapshot of a pageable source, taken at the call */
 };
 
 static uint64_t rows_of(const struct transfer *transfer) {
@@ -28,7 +28,9 @@ static bool is_pageable(const struct side *side) {
     return side->type == CU_MEMORYTYPE_HOST && space_find(side->address) == NULL;
 }
 
-/* Nobody has shown that one transfer can span device and host pages, so it is refused. */
+/* Finds the location of one side, and fails if any of it is unmapped or in another location. It is
+ * not known whether the real driver lets one transfer span device and host pages, so simgpu
+ * refuses. */
 static CUresult locate(const struct transfer *transfer, const struct side *side, int *location) {
     *location = HOST;
     if (side->type != CU_MEMORYTYPE_DEVICE) {
@@ -50,7 +52,8 @@ static CUresult locate(const struct transfer *transfer, const struct side *side,
     return CUDA_SUCCESS;
 }
 
-/* The store behind an address. `size_bytes` is cut to what is contiguous in it. */
+/* Returns a new reference to the store at `address`, or NULL after a fault. Sets `*offset` to the
+ * position in the store, and lowers `*size_bytes` to the part that lies in this store. */
 static struct store *open_side(struct toucher *toucher, const struct side *side, uint64_t address,
                                uint64_t *offset, uint64_t *size_bytes) {
     *offset = 0;
@@ -127,13 +130,17 @@ static uint32_t rights_of(const struct side *side, CUcontext running) {
     return 1U << (side->context != NULL ? side->context : running)->device;
 }
 
+/* A "bare frame" is cuMemMap memory that holds no tensor at the destination address. simgpu takes a
+ * copy into a bare frame to be part of a pager's move. */
 static bool goes_to_bare_frame(const struct transfer_op *op) {
     const struct mapping *target = space_find(op->transfer.to.address);
     return op->to_tensor == NULL && target != NULL && target->kind == MAPPING_VIRTUAL;
 }
 
-/* A copy cannot be cancelled, so a pager's may still be queued when its source has been freed and
- * used again. In a bare frame the stamps go along, and a loss shows if the frame is ever used. */
+/* Returns the source tensor to check for lost bytes, or NULL to skip the check. A copy cannot be
+ * cancelled, so a pager's copy may still be queued after its source has been freed and reused. That
+ * is harmless in itself. The stamps are copied into the bare frame, so a loss is still detected if
+ * the frame is ever used. */
 static struct tensor *source_to_check(const struct transfer_op *op) {
     return goes_to_bare_frame(op) && op->from_tensor != NULL && op->from_tensor->is_freed
                ? NULL
@@ -158,8 +165,9 @@ static bool run_transfer(struct op *base, struct toucher *toucher, uint64_t *tim
     int from = HOST;
     if (locate(transfer, &transfer->to, &to) != CUDA_SUCCESS ||
         locate(transfer, &transfer->from, &from) != CUDA_SUCCESS) {
-        context_fault("a transfer met an unmapped page, or device and host pages",
-                      transfer->to.address);
+        context_fault(
+            "a copy or memset touched an unmapped page, or spanned both device and host pages",
+            transfer->to.address);
         return true;
     }
     if (op->is_staged) {
@@ -193,7 +201,8 @@ static void release_tensors(struct op *op) {
     tensor_release(((struct transfer_op *)op)->from_tensor);
 }
 
-/* A host frame may be taken for CPU memory, so its direction must be spelled out. */
+/* Validates one side, and resolves the unified memory type to host or device. The real driver may
+ * mistake a host frame for CPU memory, so a copy of a host frame must state its direction. */
 static CUresult settle(const struct transfer *transfer, struct side *side) {
     const struct mapping *mapping = space_find(side->address);
     if (side->type == CU_MEMORYTYPE_UNIFIED) {
@@ -212,7 +221,7 @@ static CUresult settle(const struct transfer *transfer, struct side *side) {
     return locate(transfer, side, &location);
 }
 
-/* A copy into a bare frame is a pager's, and no part of the operator that happens to be open. */
+/* A copy into a bare frame belongs to a pager, and not to whichever operator is open. */
 static void note_submission(struct op *base, CUstream stream) {
     struct transfer_op *op = (struct transfer_op *)base;
     tensor_submitted(op->to_tensor);
@@ -258,7 +267,7 @@ CUresult transfer_create_op(struct op **created, struct transfer transfer) {
     return create_op(created, transfer, false);
 }
 
-/* Host frames are classed as host memory, however the call names them. */
+/* A host frame counts as host memory, even if the call passes it as a device pointer. */
 static bool is_on_host(const struct side *side) {
     const struct mapping *mapping = space_find(side->address);
     return side->type != 0 && (mapping == NULL || mapping->store->location == HOST);
@@ -278,7 +287,8 @@ bool transfer_blocks_replay(const struct op *op) {
 
 enum blocking { NEVER_BLOCKS, WAITS_FOR_STREAM, WAITS_FOR_ITSELF };
 
-/* CUDA's "API synchronization behavior". A staged source is read before the call returns. */
+/* Returns how the call blocks the host, following CUDA's "API synchronization behavior". A pageable
+ * source is snapshotted before the call returns, so the call need not wait for that copy itself. */
 static enum blocking blocking_of(const struct transfer *transfer, bool synchronous) {
     const struct side *to = &transfer->to;
     const struct side *from = &transfer->from;
@@ -301,7 +311,9 @@ static CUresult check_rights(const struct side *side, CUstream stream) {
                : CUDA_ERROR_INVALID_VALUE;
 }
 
-/* A synchronous Peer copy comes between the earlier and the later work of both its contexts. */
+/* A synchronous peer copy runs after the earlier work, and before the later work, of both its
+ * contexts. This is called before the copy is submitted, and again afterwards with `has_run`
+ * true. */
 static CUresult order_with_peers(const struct transfer *transfer, CUstream stream, bool has_run) {
     const CUcontext peers[] = {transfer->to.context, transfer->from.context};
     for (size_t i = 0; i < COUNT(peers); i++) {

@@ -14,7 +14,7 @@ struct holder {
     unsigned count;
 };
 
-/* The destructor may not call the driver, so it can run under the lock. */
+/* CUDA forbids the destructor to call the driver, so it is safe to run it with the lock held. */
 static void release(CUuserObject object, unsigned count) {
     object->references -= count;
     if (object->references == 0) {

@@ -1,4 +1,5 @@
-/* Work that waits for the outside world: host functions and stream memory operations. */
+/* Ops that synchronize a stream with something outside it: host functions, and the stream memory
+ * operations that write a word or wait for one. */
 #include "work/stream.h"
 
 #include <pthread.h>
@@ -20,7 +21,9 @@ struct value_op {
     unsigned flags;
 };
 
-/* A host function runs unasked, on a thread of its own, since the program may be waiting for it. */
+/* Unlike other ops, a host function does not run lazily, because the program may wait for its
+ * effects without calling the driver. A dedicated thread runs the stream up to the op, and then
+ * calls the function. */
 static void *call_host_function(void *argument) {
     struct host_op *op = argument;
     call_lock();
@@ -45,7 +48,7 @@ static void start_host_thread(struct op *op, CUstream stream) {
     if (pthread_create(&thread, NULL, call_host_function, op) == 0) {
         pthread_detach(thread);
     } else {
-        context_fault("no thread for a host function", 0);
+        context_fault("could not start a thread for a host function", 0);
         ((struct host_op *)op)->returned = true;
     }
 }
@@ -139,7 +142,8 @@ SIM_STREAM_CALL(cuStreamWriteValue32_v2, _ptsz,
                 (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags),
                 submit_value(&write_type, stream, address, value, flags))
 
-/* Stands for work that a later driver adds and no header declares: SIMGPU_DRIVER=13990 has it. */
+/* An invented entry point, which exists with SIMGPU_DRIVER=13990. Tests use it to check how memshim
+ * treats a function that a future driver adds and that no header declares. */
 __attribute__((visibility("default"))) CUresult
 cuStreamFutureFill(CUdeviceptr address, uint32_t value, CUstream stream) {
     SIM_ENTER(NEEDS_CONTEXT);
