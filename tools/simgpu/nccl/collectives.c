@@ -1,6 +1,6 @@
-/* Each collective as messages between pairs of ranks. Every rank exchanges one with every other, if
- * only an empty one, so none ends before all have arrived. Reductions go in the order of the ranks.
- */
+/* Expresses each collective as messages between pairs of ranks. Every rank exchanges a message with
+ * every rank, even if the message is empty, so that no rank finishes before all have arrived.
+ * Reductions combine the data in the order of the ranks. */
 #include "nccl.h"
 
 #include <string.h>
@@ -70,7 +70,8 @@ static void add_pair(struct task *task, const struct call *call, int peer) {
     task->bytes_in += peer != comm->rank ? received.size_bytes : 0;
 }
 
-/* Where whole buffers go round a ring, each link carries less than the messages add up to. */
+/* The link traffic is normally the sum of the messages. For all-reduce, broadcast and reduce,
+ * NCCL's ring algorithm sends less than that, so the ring's figure is used. */
 static int collective(struct call call) {
     if (communicator_check(call.comm) != SUCCESS || !is_valid(&call)) {
         return INVALID_ARGUMENT;
@@ -102,7 +103,7 @@ static int collective(struct call call) {
                                         __VA_ARGS__, .comm = comm, stream});                    \
     }
 #define COMM struct communicator *comm
-/* A root of -1 must not pass for EVERY_RANK. */
+/* Maps a negative root to an invalid rank, so that -1 is not mistaken for EVERY_RANK. */
 #define ROOT (root >= 0 ? root : SIMGPU_MOST_RANKS)
 
 COLLECTIVE(ncclAllReduce, (int op, COMM), op, EVERY_RANK, EVERY_RANK)
@@ -140,7 +141,7 @@ EXPORTED int ncclRecv(void *receive, size_t count, int type, int peer, COMM, CUs
     return point_to_point(receive, count, type, peer, comm, stream, false);
 }
 
-/* A residence of 0 is the device. */
+/* A `residence` of 0 (ncclScalarDevice) means that the scalar is in device memory. */
 EXPORTED int ncclRedOpCreatePreMulSum(int *op, void *scalar, int type, int residence, COMM) {
     if (communicator_check(comm) != SUCCESS || (unsigned)type >= SIMGPU_F8_E4M3) {
         return INVALID_ARGUMENT;

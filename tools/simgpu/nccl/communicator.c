@@ -1,4 +1,4 @@
-/* Making, asking and ending communicators. */
+/* Creates, queries, splits and destroys NCCL communicators. */
 #include "nccl.h"
 
 #include <dlfcn.h>
@@ -15,7 +15,7 @@ struct unique_id {
     char rest[120];
 };
 
-/* The start of ncclConfig_t. */
+/* The leading fields of ncclConfig_t. */
 struct config {
     size_t size;
     unsigned magic, version;
@@ -62,7 +62,8 @@ static bool is_blocking(const struct config *config, bool otherwise) {
                                                            : otherwise;
 }
 
-/* The runtime makes its device's context current when it is first used. */
+/* Gives the communicator its context, device, event and buffer. If the thread has no current
+ * context, a call to cudaFree(NULL) has the CUDA runtime make one current. */
 static CUresult equip(struct communicator *comm) {
     CUresult result = DRIVER(cuInit)(0) ?: DRIVER(cuCtxGetCurrent)(&comm->context);
     int (*runtime_free)(void *) = dlsym(RTLD_DEFAULT, "cudaFree");
@@ -168,8 +169,9 @@ static int end(struct communicator *comm, bool aborts) {
         usleep(POLL_US);
     }
     DRIVER(simgpu_meeting_close)(comm->meeting, aborts);
-    /* The real library unmaps its buffers, which waits for nothing. cuMemFree would wait for the
-     * other communicators' kernels, so here they last as long as the context. */
+    /* The buffers are not freed, and last as long as the context. The real library frees them with
+     * cuMemUnmap, which waits for nothing, but cuMemFree here would wait for the kernels of other
+     * communicators. */
     DRIVER(cuEventDestroy_v2)(comm->last_kernel);
     free(comm);
     return SUCCESS;

@@ -1,4 +1,5 @@
-/* Groups, and the launch of one kernel for each communicator in a group. */
+/* NCCL groups. Calls are collected until the outermost ncclGroupEnd, which launches one exchange
+ * kernel for each communicator in the group. A call outside any group forms a group of its own. */
 #include "nccl.h"
 #include "simgpu_gemm.h"
 
@@ -7,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A non-blocking group is launched a little after the call has returned, so that a missing wait
- * shows. */
+/* A non-blocking group is launched this long after the call has returned, to expose a caller that
+ * does not wait for the launch. */
 enum { LAUNCH_DELAY_US = 300 };
 
 struct group {
@@ -37,8 +38,9 @@ static CUresult follow(CUstream later, CUstream earlier) {
     return result;
 }
 
-/* The kernel goes on one of the group's streams, after the work of all and before their later work.
- */
+/* The kernel runs on the stream of `last`, but must be ordered with every stream that its
+ * communicator uses in the group. Before the launch, that stream waits for the others. After the
+ * launch (`is_launched`), the others wait for that stream. */
 static CUresult join_streams(struct group group, const struct task *last, bool is_launched) {
     CUresult result = CUDA_SUCCESS;
     for (const struct task *task = group.tasks; task < last && result == CUDA_SUCCESS; task++) {
@@ -69,7 +71,8 @@ static CUresult launch_kernel(const struct simgpu_exchange *exchange, const stru
                            : CUDA_SUCCESS;
 }
 
-/* `last` is the group's last task for its communicator. */
+/* Launches one kernel with all of the group's messages for one communicator. `last` is the group's
+ * last task for that communicator. */
 static enum result launch(struct group group, const struct task *last) {
     struct simgpu_exchange exchange = {.meeting = last->comm->meeting,
                                        .messages = calloc(group.count, sizeof last->messages)};

@@ -1,4 +1,4 @@
-/* The calls that need no peer, and those that are refused. */
+/* The NCCL calls that involve no other rank, and the calls that simgpu does not simulate. */
 #include "nccl.h"
 
 #include <stdio.h>
@@ -33,7 +33,8 @@ EXPORTED int ncclMemFree(CUdeviceptr address) {
     return DRIVER(cuMemFree_v2)(address) == CUDA_SUCCESS ? SUCCESS : CUDA_FAILED;
 }
 
-/* The real library also only takes note here, and shares the buffer at its first use. */
+/* Does nothing. The real library only records the buffer here too, and shares it at its first
+ * use. */
 EXPORTED int ncclCommRegister(const struct communicator *comm, void *buffer, size_t size_bytes,
                               void **handle) {
     (void)size_bytes;
@@ -46,7 +47,8 @@ EXPORTED int ncclCommDeregister(const struct communicator *comm, void *handle) {
     return comm != NULL ? SUCCESS : INVALID_ARGUMENT;
 }
 
-/* The real library, which is loaded too, must never be given one of these communicators. */
+/* Defines a call that always fails. Without these definitions the call would reach the real NCCL,
+ * which is also loaded and must never be given one of the stand-in's communicators. */
 #define REFUSED(name)                                          \
     EXPORTED int name(void) {                                  \
         fputs("simgpu: " #name " is not simulated\n", stderr); \

@@ -1,5 +1,6 @@
-/* libnvidia-ml.so.1, as far as PyTorch and the usual memory monitors need it. The cards have no
- * NVLink and no fabric, and no other processes. A card's handle is its number plus one. */
+/* A stand-in for NVML (libnvidia-ml.so.1), with the calls that PyTorch and common memory monitors
+ * need. The simulated cards have no NVLink and no fabric, and list no processes. A card's handle is
+ * its number plus one. */
 #include "simgpu.h"
 
 #include <stdio.h>
@@ -94,7 +95,7 @@ EXPORTED int nvmlDeviceGetMemoryInfo_v2(void *device, struct memory_v2 *memory) 
     return SUCCESS;
 }
 
-/* The caller's record stays as it was given, which says that there is no fabric. */
+/* Leaves the caller's struct unchanged. Callers take their initial values to mean "no fabric". */
 EXPORTED int nvmlDeviceGetGpuFabricInfoV(void) {
     return SUCCESS;
 }

@@ -1,7 +1,8 @@
-"""Prepares PyTorch for simgpu, just after it is imported.
+"""Installs an import hook that prepares PyTorch and JAX to run on simgpu.
 
-With SIMGPU_COMPUTE=1, operators are made to compute real values. `memshim run --simulate` puts this
-folder on PYTHONPATH. The sitecustomize that it would hide, if there is one, still runs.
+`memshim run --simulate` puts this folder on PYTHONPATH, so Python runs this file at startup. With
+SIMGPU_COMPUTE=1, the hook installs simgpu_compute just after torch is imported. If this file hides
+another sitecustomize module, that module is run too.
 """
 
 import importlib.machinery
@@ -13,8 +14,8 @@ from types import CodeType, ModuleType
 
 
 class FrozenLoader(importlib.machinery.SourceFileLoader):
-    """Gives code the kind of file name that Python's own machinery has. Profilers then credit an
-    allocation to the program's line, and not to the wrapper around the operator."""
+    """Loads a module under a "<frozen ...>" file name, like Python's own internals. Profilers then
+    attribute an allocation to the program's line, and not to the operator's wrapper."""
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.get_data(self.path), f"<frozen {fullname}>", "exec")

@@ -1,4 +1,5 @@
-/* cuBLAS: handles, and the plain and strided products, as launches of one kernel. */
+/* A stand-in for cuBLAS: handles, plain and strided-batched matmuls, and matrix-vector and dot
+ * products. Each product is one launch of the driver's built-in kernel (see simgpu_gemm.h). */
 #include "blas.h"
 
 #include <pthread.h>
@@ -15,7 +16,7 @@ struct cublasContext {
 static CUkernel gemm_kernel;
 static __typeof__(&cuLaunchKernel) launch_kernel;
 
-/* The real library finds cuLaunchKernel with dlsym. */
+/* Looks up cuLaunchKernel with dlsym and not cuGetProcAddress, because the real library does so. */
 static void load_kernel(void) {
     CUlibrary library = NULL;
     DRIVER(cuLibraryLoadData)(&library, SIMGPU_GEMM_IMAGE, NULL, NULL, 0, NULL, NULL, 0);
@@ -31,8 +32,8 @@ struct simgpu_matrix blas_matrix(const void *address, cudaDataType type,
                                   batch_stride, type};
 }
 
-/* A half's bits, moved to a float's places, make a float that is too small by the difference
- * between the two formats' exponent biases. That holds for subnormal halves too. */
+/* Shifting a half's exponent and fraction into a float's fields gives a value that is too small by
+ * 2^112, where 112 is the difference between the exponent biases. This holds for subnormals too. */
 static double half_to_double(uint16_t half) {
     enum { EXPONENT = 0x7c00, SIGN = 0x8000 };
     union {
@@ -225,7 +226,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(GEMM_HEAD, const void *alpha, const vo
 TYPED_CALLS(S, float, CUDA_R_32F)
 TYPED_CALLS(D, double, CUDA_R_64F)
 
-/* PyTorch asks only for a result in device memory. */
+/* Supports only a result in device memory, which is all that PyTorch asks for. */
 cublasStatus_t cublasDotEx(cublasHandle_t handle, int n, const void *x, cudaDataType x_type,
                            int x_step, const void *y, cudaDataType y_type, int y_step, void *result,
                            cudaDataType result_type, cudaDataType execution_type) {

@@ -1,4 +1,5 @@
-/* cuBLASLt: descriptors are tables of attributes, and the product has one algorithm. */
+/* A stand-in for cuBLASLt. Every descriptor is an array of values indexed by attribute, and the
+ * heuristic offers a single algorithm. */
 #include "blas.h"
 
 #include <stdlib.h>

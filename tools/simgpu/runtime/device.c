@@ -1,4 +1,4 @@
-/* Finding the driver, errors, and the device calls. */
+/* The runtime stand-in's driver lookup, initialisation, error reporting and device calls. */
 #include "runtime.h"
 
 #include <dlfcn.h>

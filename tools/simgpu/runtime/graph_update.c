@@ -1,4 +1,4 @@
-/* Updating an instantiated graph, as llama.cpp does between tokens. */
+/* cudaGraphExecUpdate for the runtime stand-in. llama.cpp calls it between tokens. */
 #include "runtime.h"
 
 cudaError_t cudaGraphExecUpdate(cudaGraphExec_t exec, cudaGraph_t graph,

@@ -1,4 +1,6 @@
-/* What code built by nvcc calls: kernel registration and launches. Modules load on first use. */
+/* The runtime calls that nvcc's generated code makes to register and launch kernels, and the
+ * queries about kernels. A fat binary is loaded into the driver when one of its kernels is first
+ * used. */
 #include "runtime.h"
 
 #include <pthread.h>
@@ -51,8 +53,9 @@ EXPORTED void __cudaRegisterFunction(void **binary, const char *host_stub, char 
     }
 }
 
-/* The real runtime must not be handed our handles, so these are caught too. Device
- * variables are not simulated, and binaries stay registered until the process ends. */
+/* These do nothing, but must be defined so that the real runtime is never given the stand-in's
+ * handles. Device variables are not simulated, and binaries stay registered until the process
+ * exits. */
 EXPORTED void __cudaRegisterVar(void) {
 }
 
@@ -77,7 +80,8 @@ EXPORTED cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t 
     return cudaSuccess;
 }
 
-/* Loading waits for the launch, which can report an error, so the stub is the handle. */
+/* Returns the host stub as the handle. Loading is deferred to the launch, which can report an
+ * error. */
 EXPORTED cudaError_t __cudaGetKernel(const void **handle, const void *host_stub) {
     *handle = host_stub;
     return cudaSuccess;
@@ -90,7 +94,8 @@ EXPORTED cudaError_t __cudaLaunchKernel(const void *handle, dim3 grid, dim3 bloc
 
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* NULL if it cannot be loaded, which the driver then refuses. */
+/* Returns the kernel for a host stub, and loads it on first use. Returns NULL if the kernel cannot
+ * be loaded, and the driver then refuses the NULL handle. */
 static CUkernel kernel_of(const void *host_stub) {
     struct kernel *kernel = NULL;
     pthread_mutex_lock(&lock);

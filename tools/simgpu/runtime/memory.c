@@ -1,4 +1,6 @@
-/* Allocation, copies and pools. It also tells the driver where tensors are. */
+/* The runtime stand-in's allocation, copy and memory pool calls. This file also tells the simulated
+ * driver where tensors are, by intercepting the tensor events of PyTorch's caching allocator
+ * (c10::reportMemoryUsageToProfiler). */
 #include "runtime.h"
 #include "simgpu.h"
 
@@ -8,7 +10,7 @@
 
 enum { DEVICE_TYPE_CUDA = 1 };
 
-/* A function of simgpu.h, or NULL if the driver is not simgpu. */
+/* Evaluates to the named function of simgpu.h, or to NULL if the driver is not simgpu. */
 #define SIMGPU(name)                                    \
     ({                                                  \
         static void *cached;                            \
@@ -117,9 +119,9 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 
 static void (*before_host_read)(const void *from, size_t size);
 
-/* With SIMGPU_COMPUTE=1, the listener lets an operator such as nonzero supply a count that its
- * kernels would have computed. The listener is called outside the driver, and outside any library
- * that wraps the driver. */
+/* Sets a function to call before each cudaMemcpyAsync from device to host. With SIMGPU_COMPUTE=1,
+ * the listener lets an operator such as nonzero supply a count that its kernels would have
+ * computed. The listener runs outside the driver, and outside any library that wraps the driver. */
 EXPORTED void simgpu_listen_for_host_reads(void (*listener)(const void *from, size_t size)) {
     __atomic_store_n(&before_host_read, listener, __ATOMIC_RELEASE);
 }

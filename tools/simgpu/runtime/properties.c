@@ -1,9 +1,10 @@
-/* A device's properties, in the struct of CUDA 13 and in that of CUDA 12. */
+/* cudaGetDeviceProperties for the runtime stand-in. CUDA 12 and CUDA 13 lay out cudaDeviceProp
+ * differently, so there is a version for each. */
 #include "runtime.h"
 
 #include <string.h>
 
-/* CUDA 12's cudaDeviceProp. Each run of fields that stay zero is one array. */
+/* CUDA 12's cudaDeviceProp. Consecutive fields that are left zero are merged into arrays. */
 struct properties_12 {
     char name[256];
     CUuuid uuid;

@@ -1,7 +1,10 @@
-/* A stand-in for the runtime and cuBLAS of CUDA 12 and 13, preloaded over the real ones.
+/* The internal header of libsimgpu_runtime.so, a stand-in for the runtime of CUDA 12 and 13, cuBLAS
+ * and cuDNN. It is preloaded over the real libraries, because NVIDIA's runtime needs private driver
+ * tables that simgpu does not have.
  *
- * It reaches the driver as they do: dlopen, one dlsym of cuGetProcAddress_v2, and a
- * versioned lookup for every call. Runtime errors share the driver's numbers. */
+ * The stand-in reaches the driver as the real runtime does, so that a pager's hooks are tested the
+ * same way: it calls dlopen, finds cuGetProcAddress_v2 with dlsym, and looks up each function by
+ * name and version. Runtime errors have the same numbers as the driver's errors. */
 #ifndef SIMGPU_RUNTIME_H
 #define SIMGPU_RUNTIME_H
 
@@ -15,10 +18,13 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* Returns the driver function that cuGetProcAddress gives, and keeps it in `*cache`. If there is
+ * none, returns a stub that fails with CUDA_ERROR_NOT_SUPPORTED. */
 void *runtime_lookup(void **cache, const char *name, int version);
+/* Returns a symbol of libcuda.so.1 by dlsym, or NULL. */
 void *runtime_driver_symbol(const char *name);
 
-/* The driver's `name` at `version`, which has the type of `symbol`. */
+/* Evaluates to the driver's function `name` at `version`, cast to the type of `symbol`. */
 #define DRIVER_AS(symbol, name, version)                               \
     ({                                                                 \
         static void *cached;                                           \
@@ -27,13 +33,18 @@ void *runtime_driver_symbol(const char *name);
 #define DRIVER(name) DRIVER_AS(name, #name, 12000)
 #define DRIVER_V2(name) DRIVER_AS(name##_v2, #name, 12000)
 
+/* Calls cuInit unless it has already succeeded, and returns the result. */
 CUresult runtime_init(void);
+/* Gets the device's primary context, which is retained on first use and never released. */
 CUresult runtime_primary_context(int device, CUcontext *context);
-/* Makes the thread's device's primary context current, unless one already is. */
+/* Initialises the driver, and makes device 0's primary context current if the thread has no current
+ * context. */
 CUresult runtime_use_context(void);
-/* Records the thread's last error. */
+/* Returns `result` as a runtime error. Any failure except "not ready" also becomes the thread's
+ * last error. */
 cudaError_t runtime_result(CUresult result);
 
+/* Evaluates `call` only if `preparation` succeeds, and passes the outcome to runtime_result. */
 #define AFTER(preparation, call)                                      \
     ({                                                                \
         CUresult prepared = preparation();                            \

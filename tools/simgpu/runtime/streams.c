@@ -1,4 +1,4 @@
-/* Streams, events and graphs, each a direct call to the driver. */
+/* The runtime stand-in's stream, event and graph calls. Each forwards to one driver function. */
 #include "runtime.h"
 
 #define FORWARD(name, parameters, call) \
@@ -68,7 +68,7 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCapture
         stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id, graph, dependencies, count));
 }
 
-/* CUDA 12's form of that call has no data for the edges. */
+/* CUDA 12's version of cudaStreamGetCaptureInfo, which has no parameter for edge data. */
 EXPORTED cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream,
                                                  enum cudaStreamCaptureStatus *status,
                                                  unsigned long long *id, cudaGraph_t *graph,

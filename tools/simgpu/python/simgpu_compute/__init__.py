@@ -1,10 +1,13 @@
-"""Real values for PyTorch on simgpu, with SIMGPU_COMPUTE=1.
+"""Gives PyTorch real values on simgpu, when SIMGPU_COMPUTE=1.
 
-simgpu cannot execute GPU code. So every operator's CUDA implementation is wrapped. The wrapper
-runs that implementation, which launches the real kernels, and a pager moves pages for them as it
-would on a card. simgpu records the bytes that those kernels met. PyTorch's CPU implementation
-computes from those bytes, and the results go into the physical memory that the kernels wrote.
-Nothing is kept from one operator to the next, so a byte that a pager loses stays lost.
+simgpu cannot execute GPU code, so this package wraps each operator's CUDA implementation. The
+wrapper first runs that implementation, which launches the real kernels. A pager such as memshim
+moves pages for the kernels as it would on a real card, and simgpu records the bytes that the
+kernels would have read. PyTorch's CPU implementation then computes from those bytes, and the
+results go into the physical memory that the kernels would have written.
+
+No copy of a tensor is kept from one operator to the next, so a byte that the pager loses stays
+lost.
 """
 
 import io
@@ -23,8 +26,8 @@ libraries: list[torch.library.Library] = []
 
 
 def needs_wrapper(operator: Any) -> bool:
-    """Views and bare allocations launch nothing, and are most of the calls in a step."""
-    # `2 ** x` calls this with the 2 in a kind of CUDA tensor that cannot be passed to Python.
+    """Skips views and plain allocations, which launch nothing and are most of a job's calls."""
+    # `2 ** x` calls this operator with the 2 in a kind of CUDA tensor that Python cannot receive.
     if operator is torch.ops.aten.pow.Tensor_Tensor_out:
         return False
     is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
@@ -32,9 +35,10 @@ def needs_wrapper(operator: Any) -> bool:
 
 
 def install() -> None:
+    """Wraps the aten operators. sitecustomize.py calls this just after torch is imported."""
     if not hasattr(torch._ops.OpOverload, "redispatch"):
         driver.cannot_compute(f"with PyTorch {torch.__version__}", "--compute needs 2.4 or newer")
-    # simgpu ends the process when it cannot compute, and Python's buffer would then be lost.
+    # simgpu exits at once when it cannot compute, which would lose any output that is buffered.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
     libraries.append(library := torch.library.Library("aten", "IMPL"))  # type: ignore[no-untyped-call]

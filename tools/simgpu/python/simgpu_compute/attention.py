@@ -11,19 +11,19 @@ from torch import Tensor
 
 
 def for_each_query_head(tensor: Tensor, query: Tensor) -> Tensor:
-    """With grouped-query attention, several heads of the query share a head of keys and values."""
+    """Repeats each key or value head for the query heads that share it (grouped queries)."""
     return tensor.repeat_interleave(query.shape[1] // tensor.shape[1], dim=1)
 
 
 @dataclass
 class Attention:
-    """Each tensor is [batch, head, position, width]."""
+    """One attention call. The query, key and value are [batch, head, position, width]."""
 
     query: Tensor
     key: Tensor
     value: Tensor
     bias: Tensor | None
-    last_key_of_first_query: int | None  # None unless it is causal
+    last_key_of_first_query: int | None  # the causal mask's diagonal, or None for no mask
     dropout: float
     seed: int
     scale: float | None
@@ -50,7 +50,7 @@ class Attention:
         return weights * is_kept / (1 - self.dropout)
 
     def forward(self) -> tuple[Tensor, Tensor]:
-        """The output and the log-sum-exp. A query that may see no key gives zeros."""
+        """Returns the output and the log-sum-exp. A query with every key masked gives zeros."""
         scores = self.scores()
         total = scores.logsumexp(-1)
         total = total.masked_fill(total == -torch.inf, 0)
@@ -58,7 +58,7 @@ class Attention:
         return weights @ for_each_query_head(self.value, self.query), total
 
     def backward(self, gradient: Tensor, out: Tensor, total: Tensor) -> tuple[Tensor, ...]:
-        """The gradients of the query, the key, the value and the bias."""
+        """Returns the gradients of the query, key, value and bias. `total` is the log-sum-exp."""
 
         def summed_over_group(tensor: Tensor) -> Tensor:
             return tensor.unflatten(1, (self.key.shape[1], -1)).sum(2)  # type: ignore[no-untyped-call, no-any-return]

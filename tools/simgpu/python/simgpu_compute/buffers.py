@@ -1,4 +1,8 @@
-"""CPU buffers that mirror the CUDA storages of one operator, for as long as it is open."""
+"""CPU buffers that mirror the CUDA storages of one operator while the operator is open.
+
+simgpu copies the bytes that the operator's kernels read into these buffers. The CPU implementation
+computes on views of the buffers, and the results are then stored back into simgpu's memory.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any, TypeGuard
@@ -9,7 +13,7 @@ from torch import Tensor
 from . import driver
 
 CPU = torch.device("cpu")
-# Bytes that nothing has written read as NaNs, so that a use of them always shows.
+# Bytes that nothing has written read as NaNs, so that using them visibly spoils the result.
 UNWRITTEN_BYTE = 0xFF
 
 
@@ -39,13 +43,14 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def span(tensor: Tensor) -> tuple[int, int]:
-    """The address of a tensor that has elements, and the bytes up to the end of its last one."""
+    """Returns a non-empty tensor's address, and the bytes up to the end of its last element."""
     last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
     return tensor.data_ptr(), (last + 1) * tensor.element_size()
 
 
 def key_of(tensor: Tensor) -> tuple[int, int, int]:
-    """Resizing an `out=` tensor gives up its address, which another storage may then take."""
+    """Identifies a tensor's storage. The address alone is not enough, because resizing an `out=`
+    tensor frees its address, which another storage may then take."""
     storage = tensor.untyped_storage()
     return storage.data_ptr(), storage.nbytes(), storage._cdata
 
@@ -60,7 +65,7 @@ class Buffers:
         self.storages: dict[tuple[int, int, int], torch.UntypedStorage] = {}
 
     def watch(self, tensor: Tensor) -> None:
-        """simgpu fills the buffer as the operator's kernels read the tensor."""
+        """Creates a buffer that simgpu fills as the operator's kernels read the tensor."""
         key = key_of(tensor)
         if key not in self.storages:
             self.storages[key] = new_storage(key[1]).fill_(UNWRITTEN_BYTE)
@@ -70,7 +75,7 @@ class Buffers:
         return key_of(tensor) in self.storages
 
     def on_cpu(self, value: Any) -> Any:
-        """An argument as the CPU implementation needs it. Tensors keep strides and aliasing."""
+        """Returns the CPU equivalent of an argument. Tensors keep their strides and aliasing."""
         if isinstance(value, torch.device):
             return CPU
         if not is_on_card(value):
@@ -89,5 +94,6 @@ class Buffers:
         return clone
 
     def store(self, tensors: list[Tensor]) -> None:
+        """Copies the tensors' buffers to simgpu, which keeps only the bytes that kernels wrote."""
         for key in {key_of(tensor) for tensor in tensors} & self.storages.keys():
             driver.store(*key[:2], self.storages[key].data_ptr())

@@ -1,6 +1,7 @@
-"""PyTorch's operators for cuDNN, which have no CPU implementation.
+"""CPU substitutes for PyTorch's cuDNN operators, which have no CPU implementation.
 
-Convolutions need nothing here. They are called by `convolution`, which the CPU can compute.
+Convolutions need no substitute. They are called from the `convolution` operator, which the CPU can
+compute.
 """
 
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def attention(
     *,
     scale: float | None = None,
 ) -> tuple[Any, ...]:
-    """The seed for the backward pass is the one that a kernel of PyTorch's leaves on the card."""
+    """Returns the dropout seed in the tensor where a PyTorch kernel saves it for backward."""
     if returns_debug_mask:
         raise NotImplementedError
     diagonal = 0 if is_causal else None
@@ -70,7 +71,7 @@ def grid_sampler_backward(x: Tensor, grid: Tensor, gradient: Tensor) -> Any:
 
 
 def ctc_loss(scores: Tensor, labels: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
-    """cuDNN gives the gradient along with the loss."""
+    """Returns both the loss and its gradient, as cuDNN does."""
     *lengths, blank, _, _ = arguments
     given = (scores, labels, *(x.tolist() if isinstance(x, Tensor) else x for x in lengths))
     loss, paths = aten._ctc_loss(*given, blank)
@@ -92,7 +93,7 @@ PLAIN: dict[Any, Callable[..., Any]] = {
 
 def install() -> None:
     substitutes.PLAIN.update(PLAIN)
-    # In PyTorch 2.4 this attention is off unless a variable turns it on, and has other arguments.
+    # In PyTorch 2.4 this attention is off by default and has other arguments, so it is skipped.
     forward = aten._scaled_dot_product_cudnn_attention.default
     if "attn_bias" in str(forward._schema):
         backward = aten._scaled_dot_product_cudnn_attention_backward.default

@@ -1,9 +1,10 @@
-"""cuDNN's recurrent networks, by PyTorch's own for the CPU.
+"""Computes cuDNN's recurrent networks with PyTorch's CPU implementations.
 
-The backward pass runs the forward pass again. Dropout's state begins with a counter, which seeds a
-forward pass and is then advanced. The reserve keeps that seed, so a pager that loses either changes
-the gradients. The reserve keeps the input too, since no kernel reads the input itself unless the
-weights need gradients.
+The backward pass runs the forward pass again, and so needs the same dropout seed. The dropout state
+begins with a counter, which each forward pass increments and uses as its seed. The forward pass
+saves that seed in cuDNN's reserve space, so a pager that loses either buffer changes the gradients.
+The reserve space also holds a copy of the input, because no backward kernel reads the input itself
+unless the weights need gradients.
 """
 
 from collections.abc import Iterator
@@ -16,18 +17,18 @@ from torch import Tensor
 
 from .substitutes import UNUSED, widened
 
-# By cuDNN's numbers for them.
+# Both tuples are indexed by cudnnRNNMode_t.
 CELLS = ("rnn_relu", "rnn_tanh", "lstm", "gru")
 GATES = (1, 1, 4, 3)
 
-# These are the sizes in simgpu's runtime/dnn/rnn_descriptors.c.
+# These must match the sizes in simgpu's runtime/dnn/rnn_descriptors.c.
 STATES_BYTES = 768 * 1024
 SPACE_ALIGNMENT = 256
 
 
 @dataclass
 class Network:
-    """The arguments that both operators have in a row."""
+    """The consecutive arguments that _cudnn_rnn and _cudnn_rnn_backward have in common."""
 
     cell: int
     hidden_width: int
@@ -65,7 +66,8 @@ class Network:
         return torch.zeros(size, dtype=torch.uint8, device="cpu")
 
     def unpacked(self, space: Tensor, like: list[Tensor], weights_in_block: int) -> list[Tensor]:
-        """In the weight space a block always has biases, and they follow its projection."""
+        """Splits cuDNN's weight space into tensors with the shapes and order of `like`. In the
+        weight space, each block always has biases, and they follow its projection."""
         bias = GATES[self.cell] * self.hidden_width
         rest, weights = space.view(-1), []
         for first in range(0, len(like), weights_in_block):
@@ -80,7 +82,7 @@ class Network:
 
 @contextmanager
 def recording_gradients() -> Iterator[None]:
-    """An operator's implementation runs with autograd's dispatch keys turned off."""
+    """Turns autograd back on. Its dispatch keys are off inside an operator's implementation."""
     keys, turn = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
     with (
         turn(keys.AutogradFunctionality, False),

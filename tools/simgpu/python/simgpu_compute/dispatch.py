@@ -1,8 +1,9 @@
-"""Puts a wrapper around an operator's CUDA implementation.
+"""Installs a wrapper around an operator's CUDA implementation in PyTorch's dispatcher.
 
-From PyTorch 2.9 the implementation can be taken out of the dispatcher, and the wrapper takes its
-place. In older releases it must stay where it is. There the wrapper goes under BackendSelect, the
-last dispatch key before a device's own, and passes on the calls that are for other devices.
+From PyTorch 2.9, the implementation can be fetched from the dispatcher, and the wrapper replaces
+it. In older releases the implementation must stay registered. There the wrapper is registered under
+BackendSelect, the last dispatch key before a device's own, and forwards the calls that are for
+other devices.
 """
 
 from collections.abc import Callable
@@ -25,8 +26,11 @@ def has_kernel(operator: Any, key: Any) -> bool:
 
 
 def passed_on(operator: Any) -> Callable[..., Any]:
-    """The operator for another device. The CPU multiplies a 16-bit tensor by a Python number in
-    32 bits, so there the number must not be rounded to the tensor's type first."""
+    """Returns a function that forwards the operator to a device other than CUDA.
+
+    The CPU multiplies a 16-bit tensor by a Python number in 32 bits. On the CPU the number is
+    therefore passed unchanged, and not first rounded to the tensor's type.
+    """
     takes_numbers = torch._C._should_allow_numbers_as_tensors(operator._opname)
     keeps_numbers = takes_numbers and has_kernel(operator, Key.CPU)
 

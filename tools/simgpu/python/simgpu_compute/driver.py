@@ -1,4 +1,4 @@
-"""simgpu's calls for operators. tools/simgpu/include/simgpu.h explains each."""
+"""ctypes bindings for simgpu's operator calls, which tools/simgpu/include/simgpu.h explains."""
 
 import ctypes
 from collections.abc import Callable
@@ -32,6 +32,7 @@ def cannot_compute(what: str, why: str) -> NoReturn:
 
 
 def listen_for_host_reads(listener: Callable[[int, int], None]) -> None:
-    """This call is in the stand-in for the CUDA runtime, which is preloaded."""
+    """Has the preloaded runtime stand-in call `listener(address, size)` before each asynchronous
+    copy from device to host."""
     listeners.append(ctypes.CFUNCTYPE(None, c_uint64, ctypes.c_size_t)(listener))
     ctypes.CDLL(None).simgpu_listen_for_host_reads(listeners[-1])

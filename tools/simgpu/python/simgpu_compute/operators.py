@@ -1,8 +1,9 @@
-"""One call of an operator: it launches its kernels, and its results are then computed on the CPU.
+"""Runs one call of an operator: launches its kernels, and then computes its results on the CPU.
 
-A CUDA implementation may call other operators, and each of those is computed in turn. So it gets
-real values where it asks for a size or a maximum. An operator with no kernels of its own needs
-nothing more. One that cannot be computed alone is left to the operator that called it.
+A CUDA implementation may call other operators. Each inner operator is computed as it returns, so
+the outer implementation gets real values when it reads a size or a maximum. An operator that
+launches no kernels of its own needs no further computing. If an inner operator cannot be computed
+alone, the operator that called it is computed as a whole.
 """
 
 import hashlib
@@ -21,7 +22,8 @@ from .buffers import Buffers, is_on_card, leaves, mapped, same_bits, span
 lock = threading.RLock()
 open_calls: list["Call"] = []
 
-# As bytes of any floating type this is a number of ordinary size, and as an index it is too large.
+# Fills the input bytes that no kernel referred to. Repeated, this byte is a moderate number in
+# every floating-point type, and is out of range as an index.
 UNSEEN_BYTE = 0x3F
 
 
@@ -44,8 +46,8 @@ class Call:
         self.has_uncomputed_part = False
 
     def draw_seed(self) -> int:
-        """Random values follow from the state of the CUDA generator, which the operator advances.
-        So checkpointing, and resuming from a saved state, draw the same values again."""
+        """Derives a seed from the state of the CUDA generator, which the operator then advances.
+        Checkpointing, and resuming from a saved state, therefore draw the same values again."""
         torch.cuda.init()  # type: ignore[no-untyped-call]
         if torch.cuda.is_current_stream_capturing():
             return 0
@@ -60,7 +62,7 @@ class Call:
         return list(filter(is_on_card, leaves([self.named.get(name) for name in names])))
 
     def compute(self, buffers: Buffers, results: Any) -> list[Tensor]:
-        """Leaves every output in the buffers, and returns the results that have values."""
+        """Computes every output into `buffers`, and returns the CUDA results that got values."""
         arguments, keywords = mapped(buffers.on_cpu, (self.arguments, self.keywords))
         if not torch._C._should_allow_numbers_as_tensors(self.operator._opname):
             arguments = with_numbers_as_tensors(self.operator, arguments)
@@ -70,22 +72,26 @@ class Call:
         except NotImplementedError as error:
             raise UncomputableError("PyTorch has no CPU implementation of it") from error
         if places != [buffers.on_cpu(tensor).data_ptr() for tensor in self.mutated()]:
-            raise UncomputableError("on the CPU it gives an output another size")
+            raise UncomputableError("its CPU implementation resizes an output")
         pairs = zip(leaves(results), leaves(values), strict=False)
         given = [(x, value) for x, value in pairs if isinstance(x, Tensor) and x.numel() > 0]
         for result, value in given:
             if value is substitutes.UNUSED:
                 continue
             if value is None or value.numel() != result.numel():
-                raise UncomputableError("on the CPU it gives a result another size")
+                raise UncomputableError("its CPU implementation returns a result of another size")
             target = buffers.on_cpu(result)
             if target.data_ptr() != value.data_ptr():
                 target.copy_(value.reshape(result.shape))
         return [x for x, value in given if x.is_cuda and value is not substitutes.UNUSED]
 
     def trial_with_other_unseen_bytes(self, results: Any) -> Buffers | None:
-        """An input that no kernel named has no known values. That is harmless if only its shape
-        matters, which is shown by getting the same outputs from two different fillings of it."""
+        """Computes a trial result if some input bytes are unknown, and otherwise returns None.
+
+        The bytes of an input that no kernel referred to are unknown. That is harmless if only the
+        input's shape matters. To check, the trial fills those bytes with UNSEEN_BYTE and the real
+        computation fills them with zeros, and `finish` compares the outputs.
+        """
         inputs = [x for x in self.tensors if x.numel() > 0 and self.buffers.has(x)]
         if all(driver.saw(*span(x)) for x in inputs):
             return None
@@ -95,10 +101,13 @@ class Call:
         try:
             self.compute(trial, results)
         except (RuntimeError, IndexError) as error:
-            raise UncomputableError("its kernels do not name one of its inputs") from error
+            raise UncomputableError(
+                "simgpu cannot see its kernels read one of its inputs"
+            ) from error
         return trial
 
     def finish(self, results: Any) -> None:
+        """Computes the results, checks them against what the kernels accessed, and stores them."""
         trial = self.trial_with_other_unseen_bytes(results)
         mutated = [x for x in self.mutated() if x.numel() > 0]
         unwritten = [(x, self.buffers.on_cpu(x).clone()) for x in mutated if not was_written(x)]
@@ -108,15 +117,17 @@ class Call:
         if any(not same_bits(on_cpu(x), before) for x, before in unwritten) or any(
             not was_written(x) for x in valued if any(x is other for other in fresh)
         ):
-            raise UncomputableError("its kernels are not known to write one of its outputs")
+            raise UncomputableError("simgpu cannot see its kernels write one of its outputs")
         outputs = filter(was_written, valued + mutated)
         if trial is not None and not all(same_bits(on_cpu(x), trial.on_cpu(x)) for x in outputs):
-            raise UncomputableError("its kernels do not name one of its inputs")
-        # Inputs are stored too, since batch norm changes its statistics and its schema is silent.
+            raise UncomputableError("simgpu cannot see its kernels read one of its inputs")
+        # Inputs are stored too, because batch norm updates its running statistics although its
+        # schema does not mark them as mutated.
         self.buffers.store(self.tensors + valued)
 
     def settle(self, results: Any) -> bool:
-        """Returns whether what the operator's work wrote now has its real values."""
+        """Runs the operator's work and computes its results if necessary. Returns whether the
+        results were computed and stored."""
         findings = driver.run()
         if findings & driver.FAULTED or not (
             findings & driver.LAUNCHED or self.has_uncomputed_part
@@ -140,8 +151,11 @@ def was_written(tensor: Tensor) -> bool:
 
 
 def with_numbers_as_tensors(operator: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The 2 of `x * 2` reaches Python as a number, but the CUDA implementation needs a tensor. It
-    gets one of the type that the number would have been promoted to."""
+    """Converts Python numbers to tensors where the schema wants a tensor.
+
+    The 2 of `x * 2` reaches Python as a number, but the CUDA implementation needs a tensor. The new
+    tensor has the type that the number would have been promoted to.
+    """
     other = next((x for x in arguments if isinstance(x, Tensor)), None)
 
     def convert(parameter: Any, value: Any) -> Any:
@@ -155,7 +169,11 @@ def with_numbers_as_tensors(operator: Any, arguments: tuple[Any, ...]) -> tuple[
 
 
 def wrap(operator: Any, implementation: Callable[..., Any]) -> Callable[..., Any]:
-    """PyTorch asserts where an implementation passes on a Python number that it put on the card."""
+    """Returns a wrapper that runs the CUDA implementation and then computes its results.
+
+    PyTorch fails an internal assertion when an implementation passes a Python number that it has
+    put on the card to another wrapped operator. The wrapper reports that as "cannot compute".
+    """
     name = str(operator).encode()
 
     def run_operator(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -172,7 +190,9 @@ def wrap(operator: Any, implementation: Callable[..., Any]) -> Callable[..., Any
                 is_computed = call.settle(results)
             except RuntimeError as error:
                 if "tensor._is_zerotensor()" in str(error):
-                    driver.cannot_compute(str(operator), "give it the number as a tensor")
+                    driver.cannot_compute(
+                        str(operator), "pass a tensor in place of the Python number"
+                    )
                 raise
             finally:
                 open_calls.pop()
@@ -183,9 +203,10 @@ def wrap(operator: Any, implementation: Callable[..., Any]) -> Callable[..., Any
 
 
 def answer_host_read(address: int, size_bytes: int) -> None:
-    """An operator such as nonzero counts on the card, and reads the count to size its result."""
+    """Supplies a number that an open operator is about to copy to the host. For example, nonzero
+    counts on the card, and reads the count to size its result."""
     if not lock.acquire(blocking=False):
-        return  # The open operators are another thread's.
+        return  # The open operators belong to another thread.
     try:
         for call in open_calls:
             answer = substitutes.ANSWERS.get(call.operator._opname)

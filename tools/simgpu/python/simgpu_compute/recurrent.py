@@ -1,6 +1,7 @@
-"""The fused cells of LSTM and GRU, which PyTorch has only for CUDA.
+"""CPU substitutes for the fused LSTM and GRU cells, which PyTorch implements only for CUDA.
 
-A forward cell also returns a workspace with its gates, which only the backward cell here reads.
+Each forward cell also returns a workspace that holds its gates. Only the backward cell in this file
+reads the workspace. A variable named `of_x` is the gradient of x.
 """
 
 import torch

@@ -1,7 +1,9 @@
-"""How an operator is computed on the CPU.
+"""Chooses how each operator is computed on the CPU.
 
-For nearly all, that is PyTorch's CPU implementation of the same operator. This file has the rest:
-those that exist only for CUDA, and those whose CPU form has other types or other side results.
+Nearly every operator uses PyTorch's own CPU implementation. This file has substitutes for the rest:
+operators that exist only for CUDA, and operators whose CPU version takes other types or returns
+other auxiliary results. The substitutes in SEEDED take a random seed as an extra first argument,
+and those in PLAIN take only the operator's arguments.
 """
 
 from collections.abc import Callable
@@ -20,7 +22,7 @@ aten = torch.ops.aten
 # Stands for a result that the CUDA implementation does not fill in, or that nothing reads.
 UNUSED = object()
 
-# For operators that read one number back from their kernels, what that number is.
+# Some operators copy one number from the card to the host. These functions compute that number.
 ANSWERS: dict[str, Callable[..., int]] = {
     "equal": torch.equal,
     "nonzero": lambda x: int(x.count_nonzero()),
@@ -38,7 +40,7 @@ WIDENED = (
     "_convolution",
 )
 
-# Older releases return FlashAttention's seed and offset apart, and newer ones as a pair.
+# Older releases return FlashAttention's seed and offset separately, and newer ones as a pair.
 HAS_FLASH_STATE = "rng_state" in str(aten._scaled_dot_product_flash_attention.default._schema)
 
 
@@ -102,14 +104,14 @@ def dropout(seed: int, x: Tensor, share: float, is_training: bool | None) -> tup
 
 
 def batch_norm(*arguments: Any) -> tuple[Tensor, ...]:
-    """Out of training, only the CUDA form returns the statistics that it used."""
+    """In evaluation mode, also returns the statistics used, as only the CUDA version does."""
     *_, mean, variance, is_training, _, epsilon = arguments
     results: tuple[Tensor, ...] = aten.native_batch_norm(*arguments)
     return results if is_training else (results[0], mean, (variance + epsilon).rsqrt())
 
 
 def batch_norm_backward(*arguments: Any) -> Any:
-    """Out of training, only the CUDA form reads those statistics and not the running ones."""
+    """In evaluation mode, uses the saved statistics and not the running ones, as CUDA does."""
     gradient, x, weight, _, _, mean, scale, is_training, _, _ = arguments
     if is_training or mean is None or mean.numel() == 0:
         return aten.native_batch_norm_backward(*arguments[:-1], [True] * 3)
@@ -198,7 +200,7 @@ def compute_as_given(operator: Any, arguments: Any, keywords: Any, seed: int) ->
 
 
 def compute(operator: Any, arguments: Any, keywords: Any, seed: int) -> Any:
-    """The arguments are on the CPU. Those that the operator mutates are changed in place."""
+    """Returns the operator's results for CPU arguments, and updates any that it mutates."""
     if not operator._opname.startswith(WIDENED):
         return compute_as_given(operator, arguments, keywords, seed)
     given = (arguments, list(keywords.values()))

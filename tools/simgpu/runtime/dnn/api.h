@@ -1,5 +1,6 @@
-/* The numbers of cuDNN 9 that the stand-in needs. The toolkit does not have cuDNN's headers, so
- * tests/real_driver compares these with them. */
+/* The constants of cuDNN 9 that the stand-in needs. They are repeated here because the CUDA toolkit
+ * does not include cuDNN's headers. tests/real_driver/test_cudnn.py compares them with the real
+ * headers. */
 #ifndef SIMGPU_DNN_API_H
 #define SIMGPU_DNN_API_H
 

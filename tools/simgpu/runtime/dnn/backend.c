@@ -1,5 +1,5 @@
-/* cuDNN's backend API. What the library would work out about a descriptor is added to its
- * attributes when it is made final. */
+/* The entry points of cuDNN's backend (graph) API. When a descriptor is finalized, the stand-in
+ * adds the attributes that the real library would compute, such as a plan's workspace size. */
 #include "engines.h"
 
 #include <sys/param.h>
@@ -17,7 +17,8 @@ static int set_part(struct descriptor *descriptor, int name, struct descriptor *
     return descriptor_set(descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &part);
 }
 
-/* Returns the engine's index, or -1 if its graph has no such engine. */
+/* Fills `graph` from the engine's operation graph. Returns the engine's index, or -1 if the graph
+ * has no such engine. */
 static int64_t read_engine(struct graph *graph, const struct descriptor *engine) {
     graph_read(graph, descriptor_part(engine, CUDNN_ATTR_ENGINE_OPERATION_GRAPH));
     int64_t index = descriptor_integer(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
@@ -82,7 +83,7 @@ static int configure(struct descriptor *config, struct descriptor *engine, struc
     return cudnnBackendFinalize(config);
 }
 
-/* The heuristics list every engine, fastest first. The fallback is the last one alone. */
+/* The heuristics list every engine, fastest first. The fallback mode lists only the last engine. */
 static int finish_heuristics(struct descriptor *heuristics) {
     struct descriptor *graph = descriptor_part(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
     DNN_REQUIRE(graph != NULL && graph->type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
@@ -164,8 +165,9 @@ EXPORTED int cudnnBackendSetAttribute(struct descriptor *descriptor, int name, i
     return descriptor_set(descriptor, name, type, count, elements);
 }
 
-/* An attribute that was never set is an empty list, as the engines' knobs are. NVIDIA's version 9
- * does not give a pack's tensors back, and the stand-in cannot save a plan. */
+/* An attribute that was never set, such as an engine's knobs, reads as an empty list. A variant
+ * pack's ids and pointers cannot be read back, as in NVIDIA's cuDNN 9. A plan's JSON cannot be read
+ * either, because the stand-in cannot serialize a plan. */
 EXPORTED int cudnnBackendGetAttribute(const struct descriptor *descriptor, int name, int type,
                                       int64_t most, int64_t *count, void *elements) {
     DNN_REQUIRE(descriptor != NULL && descriptor->is_final && most >= 0);

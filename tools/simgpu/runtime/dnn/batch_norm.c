@@ -1,8 +1,10 @@
-/* The older calls for batch norm. In training each makes two passes over the image: one that sums
- * over each channel, and one that writes the result. Fused activations are not supported. */
+/* cuDNN's legacy API for batch norm. In training, each call launches two kernels that read the
+ * input: the first sums over each channel, and the second writes the result. Fused activations are
+ * not supported. */
 #include "dnn.h"
 
-/* With the channels last, many blocks share a channel, and each has its own partial sums. */
+/* In the channels-last layout, many blocks work on one channel, and each block keeps its own
+ * partial sums in the workspace. */
 enum { PARTIAL_SUMS = 128 };
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -1,8 +1,10 @@
-/* A stand-in for cuDNN 9, as far as PyTorch uses it.
+/* The internal header of a stand-in for the parts of cuDNN 9 that PyTorch uses.
  *
- * Its kernels are only timed. Each one reads and writes what the call's arguments say, and shows no
- * address in its parameters. NVIDIA does not say which kernels a call launches, so their number,
- * their rates and the sizes of their workspaces are assumptions. */
+ * The stand-in computes nothing. For each call it lists the memory that the arguments say is read
+ * and written, and launches the driver's built-in kernel (simgpu_dnn.h), which checks that memory
+ * and takes modelled time. By default the kernel's parameters hide the addresses. NVIDIA does not
+ * document which kernels a call launches, so their number, their speeds and their workspace sizes
+ * are assumptions. */
 #ifndef SIMGPU_RUNTIME_DNN_H
 #define SIMGPU_RUNTIME_DNN_H
 
@@ -30,7 +32,7 @@
         }                                    \
     } while (0)
 
-/* Defines the two calls that make and destroy a descriptor of the older API. */
+/* Defines the create and destroy calls for one descriptor type of cuDNN's legacy API. */
 #define DNN_DESCRIPTOR(Name, type)                                                       \
     EXPORTED int cudnnCreate##Name##Descriptor(type **descriptor) {                      \
         DNN_REQUIRE(descriptor != NULL);                                                 \
@@ -49,28 +51,36 @@ struct dnn_handle {
 
 enum { DNN_MOST_DIMENSIONS = 8 };
 
+/* A tensor's shape. `type` is a CUDNN_DATA_ constant, and the strides are in elements. */
 struct dnn_tensor {
     int type, rank;
     int64_t sizes[DNN_MOST_DIMENSIONS], strides[DNN_MOST_DIMENSIONS];
 };
 
 uint64_t dnn_element_bytes(int type);
-/* These take NULL, and then give 0. The span runs from the first element to the last one's end. */
+/* These two return 0 for NULL. The span runs from the start of the first element to the end of the
+ * last. */
 uint64_t dnn_elements(const struct dnn_tensor *tensor);
 uint64_t dnn_span_bytes(const struct dnn_tensor *tensor);
+/* Returns whether the span is larger than the elements, so that it includes other bytes. */
 bool dnn_has_gaps(const struct dnn_tensor *tensor);
 bool dnn_has_channels_last(const struct dnn_tensor *tensor);
 
-/* A tiled product reads its inputs several times, as the matmul's does. */
+/* A tiled convolution or matmul reads its inputs several times, so inputs on the host cross PCIe
+ * this often. The cuBLAS kernel assumes the same number. */
 enum { DNN_INPUT_CROSSINGS = 4 };
 
-/* An operand that is NULL or empty is left out. */
+/* Adds an operand to the kernel, unless `address` is NULL or the size is 0. struct simgpu_operand
+ * explains `crossings`. */
 void dnn_add(struct simgpu_dnn *kernel, const void *address, uint64_t size_bytes,
              enum simgpu_access access, unsigned crossings);
+/* Adds the tensor at `address` as an input. */
 void dnn_read(struct simgpu_dnn *kernel, const struct dnn_tensor *tensor, const void *address);
-/* `beta` is NULL, or points to the factor by which the call keeps the tensor's old values. */
+/* Adds the tensor at `address` as an output. `beta` is NULL, or points to cuDNN's factor for the
+ * output's old values. A non-zero factor means that the kernel also reads the output. */
 void dnn_write(struct simgpu_dnn *kernel, const struct dnn_tensor *tensor, const void *address,
                const void *beta);
+/* Launches the kernel on the handle's stream, and returns a cuDNN status. */
 int dnn_launch(const struct dnn_handle *handle, const struct simgpu_dnn *kernel);
 
 #endif

@@ -5,9 +5,9 @@
 enum { STAGING_ALIGNMENT = 256 };
 
 struct engine {
-    double share_of_rate; /* of the profile's FLOP rate; an assumption */
+    double share_of_rate; /* an assumed fraction of the profile's FLOP rate */
     bool needs_tensor_cores;
-    /* The room that the operand takes in the workspace, or 0 if it is used where it is. */
+    /* Returns the bytes that the operand takes in the workspace, or 0 if it is not staged. */
     uint64_t (*staged_bytes)(const struct graph *graph, const struct graph_operand *operand);
 };
 
@@ -27,7 +27,8 @@ static uint64_t stage_unfolded(const struct graph *graph, const struct graph_ope
     return operand->id == graph->image_id ? graph->unfolded_bytes : 0;
 }
 
-/* Attention's backward pass sums one of its three gradients in 32 bits, from many blocks. */
+/* Attention's backward pass accumulates one of its three gradients in the workspace as 32-bit
+ * floats, because many blocks add to that gradient. */
 static uint64_t stage_sums(const struct graph *graph, const struct graph_operand *operand) {
     const struct graph_operand *first = graph->operands;
     while (first < operand && !first->is_output) {
@@ -96,7 +97,8 @@ static int copy_staged(const struct dnn_handle *handle, const struct graph *grap
     return CUDNN_STATUS_SUCCESS;
 }
 
-/* Attention's inputs cross PCIe once, as those of PyTorch's own attention kernels are taken to. */
+/* Attention's inputs cross PCIe once, as simgpu also assumes for PyTorch's own attention
+ * kernels. */
 int engine_run(const struct dnn_handle *handle, const struct graph *graph, int64_t index,
                char *const *addresses, char *workspace) {
     const struct engine *engine = engine_at(graph, index);

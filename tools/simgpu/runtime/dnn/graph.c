@@ -51,7 +51,8 @@ static double size_from_end(const struct dnn_tensor *tensor, int place) {
     return place <= tensor->rank ? (double)tensor->sizes[tensor->rank - place] : 1;
 }
 
-/* A virtual tensor has no memory, and one that is passed by value is on the host. */
+/* Skips tensors that are not in device memory: virtual tensors, constants, and values on the
+ * host. */
 static void add_operand(struct graph *graph, const struct descriptor *tensor, bool is_output) {
     if (descriptor_integer(tensor, CUDNN_ATTR_TENSOR_IS_VIRTUAL) != 0 ||
         descriptor_integer(tensor, CUDNN_ATTR_TENSOR_IS_BY_VALUE) != 0 ||
@@ -74,7 +75,8 @@ static void add_operand(struct graph *graph, const struct descriptor *tensor, bo
         (struct graph_operand){id, descriptor_tensor(tensor), is_output, is_ragged};
 }
 
-/* The three passes have the same FLOPs. A filter is [outputs, inputs of a group, window...]. */
+/* The forward, backward-data and backward-filter passes have the same FLOPs. A filter's shape is
+ * [output channels, input channels of a group, window...]. */
 static void add_convolution(struct graph *graph, const struct descriptor *operation, int image_name,
                             int filter_name, int result_name, int beta_name) {
     struct dnn_tensor image = tensor_at(operation, image_name);
@@ -101,7 +103,8 @@ static void add_matmul(struct graph *graph, const struct descriptor *operation) 
     graph->flops += 2 * (double)dnn_elements(&result) * size_from_end(&left, 1);
 }
 
-/* Each product is as wide as the queries or as the values. Both are [batch, head, place, width]. */
+/* Adds attention's matmuls. `query_products` of them have the queries' width, and `value_products`
+ * have the values' width. Both tensors are [batch, head, position, width]. */
 static void add_attention(struct graph *graph, struct dnn_tensor queries, struct dnn_tensor values,
                           unsigned query_products, unsigned value_products) {
     double width = size_from_end(&queries, 1);
@@ -119,7 +122,8 @@ static void add_mask(struct graph *graph, struct dnn_tensor scores) {
     graph->unmasked_share = 1 - side * side / 2 / (queries * keys);
 }
 
-/* Before cuDNN had an operation for a causal mask, one was made by comparing rows with columns. */
+/* A >= comparison is taken to be a causal mask. With a cuDNN that has no mask operation, callers
+ * build the mask by comparing row and column indices. */
 static void add_pointwise(struct graph *graph, const struct descriptor *operation) {
     const struct descriptor *function =
         descriptor_part(operation, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
@@ -183,7 +187,8 @@ static void add_work(struct graph *graph, const struct descriptor *part) {
     }
 }
 
-/* An attention operation has graphs and operations inside it, and a tensor may name another. */
+/* Visits a descriptor's parts recursively, because an attention operation contains graphs and
+ * operations, and a tensor may refer to another tensor. */
 static void visit(struct graph *graph, const struct descriptor *descriptor) {
     add_work(graph, descriptor);
     for (const struct attribute *each = descriptor->attributes; each != NULL; each = each->next) {

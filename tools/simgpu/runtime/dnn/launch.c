@@ -1,4 +1,4 @@
-/* Lists a kernel's operands, and launches it. */
+/* Builds the operand list of a cuDNN stand-in kernel, and launches the kernel. */
 #include "dnn.h"
 #include "simgpu_gemm.h"
 
@@ -13,8 +13,9 @@ static void load_kernel(void) {
     DRIVER(cuLibraryGetKernel)(&timed_kernel, library, SIMGPU_DNN_KERNEL);
 }
 
-/* Queries, keys and values are often interleaved in one tensor, whose bytes then count once. A
- * kernel with too many operands keeps counting them, and its launch is refused. */
+/* Overlapping operands with the same access are merged, so that their bytes count once. Queries,
+ * keys and values are often interleaved in one tensor. If the list is full, the count still grows,
+ * and dnn_launch then refuses the kernel. */
 void dnn_add(struct simgpu_dnn *kernel, const void *address, uint64_t size_bytes,
              enum simgpu_access access, unsigned crossings) {
     uint64_t start = (uint64_t)address;

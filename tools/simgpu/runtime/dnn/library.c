@@ -12,8 +12,8 @@ static size_t version = OWN_VERSION;
 EXPORTED size_t cudnnGetVersion(void);
 
 /* PyTorch refuses a cuDNN that is older than the one it was built with, and builds its graphs to
- * suit the version. So the stand-in takes the version of the library that it stands in front of.
- * That library may also be the stand-in itself, under cuDNN's name. */
+ * suit the version. The stand-in therefore reports the version of the real libcudnn.so.9 if that is
+ * loaded. The library with that name may also be the stand-in itself, which must not ask itself. */
 static void find_version(void) {
     void *library = dlopen("libcudnn.so.9", RTLD_LAZY | RTLD_NOLOAD);
     size_t (*ask)(void) = library != NULL ? dlsym(library, "cudnnGetVersion") : NULL;

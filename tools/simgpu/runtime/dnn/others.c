@@ -1,5 +1,5 @@
-/* The rest of the older API that PyTorch reaches: the sampler behind grid_sample, and the CTC loss.
- * Each is one kernel that only moves bytes. */
+/* The remaining parts of cuDNN's legacy API that PyTorch uses: the sampler behind grid_sample, and
+ * the CTC loss. Each call launches one kernel, which is timed by its bytes and has no FLOPs. */
 #include "dnn.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -83,7 +83,8 @@ EXPORTED int cudnnGetCTCLossWorkspaceSize(void *handle, const struct dnn_tensor 
                                            size_bytes);
 }
 
-/* The scores are [step, batch, class]. In this form the labels and lengths are in device memory. */
+/* The scores are [time, batch, class]. In this version of the call, the labels and lengths are in
+ * device memory. */
 EXPORTED int cudnnCTCLoss_v8(const struct dnn_handle *handle, int algorithm,
                              const struct ctc_loss *loss, const struct dnn_tensor *scores_shape,
                              const void *scores, const int *labels, const int *label_lengths,
@@ -114,8 +115,9 @@ EXPORTED int cudnnCTCLoss(const struct dnn_handle *handle, const struct dnn_tens
 
 /* NOLINTEND(misc-unused-parameters) */
 
-/* PyTorch links these too, and NVIDIA's library must not be given the stand-in's handle. The older
- * convolutions cannot begin without their descriptor. */
+/* Defines a call that always fails. PyTorch also links these calls, and they must not reach
+ * NVIDIA's library with the stand-in's handle. Refusing to create a convolution descriptor blocks
+ * all of the legacy convolution calls. */
 #define REFUSED(name)                      \
     EXPORTED int name(void) {              \
         return CUDNN_STATUS_NOT_SUPPORTED; \

@@ -1,5 +1,6 @@
-/* The three passes of a recurrent network. The two that go through time launch a kernel for each
- * step, which reads all of the weights. The last of those kernels is charged the other operands. */
+/* The forward, backward-data and backward-weights passes of cuDNN's recurrent networks. The first
+ * two launch one kernel for each time step, and each kernel reads all of the weights. The other
+ * operands are all attached to the last of those kernels. */
 #include "rnn.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -1,13 +1,15 @@
-/* The descriptors of the older calls for recurrent networks, and the sizes that follow from them.
- */
+/* The descriptors of cuDNN's API for recurrent networks, and the buffer sizes that follow from
+ * them. rnn_descriptors.c fills the descriptors, and rnn.c launches the passes. */
 #ifndef SIMGPU_DNN_RNN_H
 #define SIMGPU_DNN_RNN_H
 
 #include "dnn.h"
 
 struct dnn_dropout {
-    float share;
-    void *states; /* in device memory, and named by no argument of the calls that use it */
+    float share; /* the dropout probability */
+    /* The generator's state in device memory. The passes access it, though it is not one of their
+     * arguments. */
+    void *states;
     size_t states_bytes;
     unsigned long long seed;
 };
@@ -19,16 +21,20 @@ struct dnn_rnn {
     uint32_t flags;
 };
 
+/* A batch of sequences. `steps` is the longest length, and `width` is the elements in one
+ * vector. */
 struct dnn_sequences {
     int type, steps, width;
-    uint64_t vectors; /* with the padding, unless they are packed */
+    /* In the whole batch, including padding unless the layout is packed. */
+    uint64_t vectors;
 };
 
 struct rnn_sizes {
     uint64_t weights_bytes, workspace_bytes, reserve_bytes;
-    double flops; /* of each of the three passes */
+    double flops; /* of each pass: forward, backward-data and backward-weights */
 };
 
+/* Returns the network's buffer sizes and FLOPs for a batch with this many input vectors. */
 struct rnn_sizes rnn_sizes(const struct dnn_rnn *rnn, uint64_t vectors);
 
 #endif

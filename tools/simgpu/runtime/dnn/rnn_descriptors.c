@@ -1,6 +1,8 @@
-/* The weight space has a block for each layer and direction. A block has the input's matrices, the
- * state's matrices, the projection if there is one, and then a bias for each gate's matrix.
- * simgpu_compute/cudnn_rnn.py reads the same layout. */
+/* The descriptor and size calls for cuDNN's recurrent networks, and the layout of the weights.
+ *
+ * The weight space has one block for each layer and direction. A block holds the matrices for the
+ * input, the matrices for the hidden state, the projection if there is one, and then a bias for
+ * each gate's matrix. python/simgpu_compute/cudnn_rnn.py depends on this layout. */
 #include "rnn.h"
 
 #include <sys/param.h>
@@ -111,7 +113,8 @@ static int64_t directions_of(const struct dnn_rnn *rnn) {
     return rnn->direction == CUDNN_BIDIRECTIONAL ? 2 : 1;
 }
 
-/* Matrices are numbered as cuDNN's linear layers are. Returns false past the block's last one. */
+/* Gets the shape of a block's matrix, where `number` is cuDNN's linLayerID. Returns false if the
+ * block has no such matrix. */
 static bool find_matrix(const struct dnn_rnn *rnn, int64_t block, int64_t number, int64_t *rows,
                         int64_t *columns) {
     int64_t gates = gates_of(rnn);
@@ -123,7 +126,7 @@ static bool find_matrix(const struct dnn_rnn *rnn, int64_t block, int64_t number
     return number < 2 * gates || is_projection;
 }
 
-/* The elements of the block's matrices that come before the one with this number. */
+/* Returns the total elements of the block's matrices that come before matrix `number`. */
 static int64_t matrices_before(const struct dnn_rnn *rnn, int64_t block, int64_t number) {
     int64_t elements = 0;
     int64_t rows = 0;
@@ -142,8 +145,8 @@ static int64_t blocks_before(const struct dnn_rnn *rnn, int64_t block) {
     return elements;
 }
 
-/* The workspace has the gates of one layer. The reserve keeps a header, the input, and every
- * layer's gates and states. */
+/* The workspace holds the gates of one layer. The reserve space holds a header, the input, and
+ * every layer's gates and states. */
 struct rnn_sizes rnn_sizes(const struct dnn_rnn *rnn, uint64_t vectors) {
     uint64_t element_bytes = dnn_element_bytes(rnn->type);
     uint64_t weights = (uint64_t)blocks_before(rnn, rnn->layers * directions_of(rnn));
@@ -180,7 +183,7 @@ EXPORTED int cudnnGetRNNTempSpaceSizes(void *handle, const struct dnn_rnn *rnn, 
     return CUDNN_STATUS_SUCCESS;
 }
 
-/* One that does not exist has a null address and no dimensions. */
+/* Reports one matrix or bias. A parameter that does not exist gets a NULL address and rank 0. */
 static void give_parameter(const struct dnn_rnn *rnn, bool exists, const char *weights,
                            int64_t offset, int64_t rows, int64_t columns, struct dnn_tensor *shape,
                            const void **address) {
