@@ -44,7 +44,7 @@ struct toucher {
     /* For a copy or memset, a bit for each device whose access rights apply. It is 0 for other
      * work. */
     uint32_t copies_as;
-    bool is_operators; /* copied from struct op */
+    bool in_operator; /* copied from struct op */
     struct mapping **touched;
     size_t touched_count;
 };

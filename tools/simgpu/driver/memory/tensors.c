@@ -142,7 +142,7 @@ unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t st
         seen |= !is_written                                              ? SAW_UNWRITTEN
                 : versions_check(toucher, address, stop, newest_allowed) ? SAW_MADE_UP
                                                                          : 0;
-        if (toucher->is_operators && sim.fault == CUDA_SUCCESS) {
+        if (toucher->in_operator && sim.fault == CUDA_SUCCESS) {
             operators_see(address, stop, is_written);
         }
     }
@@ -173,9 +173,9 @@ void tensor_may_have_written(struct toucher *toucher, struct tensor *tensor, uin
     for (uint64_t address = start, stop = end; address < end; address = stop, stop = end) {
         bool is_written = ranges_get(&tensor->written, address, &stop) != 0;
         tensor_wrote(toucher, tensor, address, stop,
-                     !is_written             ? WAS_ZEROED
-                     : toucher->is_operators ? WAS_MADE_UP
-                                             : WAS_KEPT);
+                     !is_written            ? WAS_ZEROED
+                     : toucher->in_operator ? WAS_MADE_UP
+                                            : WAS_KEPT);
     }
 }
 

@@ -82,7 +82,7 @@ void versions_renew(struct toucher *toucher, uint64_t start, uint64_t end,
         ranges_set(&latest, address, address + piece.size_bytes, version);
         ranges_set(&piece.store->stamps, piece.offset, piece.offset + piece.size_bytes,
                    version | is_made_up);
-        if (is_made_up && toucher->is_operators) {
+        if (is_made_up && toucher->in_operator) {
             operators_await(
                 (struct awaited){piece.store, piece.offset, piece.size_bytes, address, version});
         }

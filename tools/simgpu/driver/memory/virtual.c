@@ -10,8 +10,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-static struct ranges reservations; /* from cuMemAddressReserve, tagged with their start */
-static struct ranges handles;      /* maps each handle to its reference count */
+static struct ranges address_ranges; /* from cuMemAddressReserve, tagged with their start */
+static struct ranges handles;        /* maps each handle to its reference count */
 
 static struct store *find_handle(CUmemGenericAllocationHandle handle) {
     return ranges_get(&handles, handle, NULL) != 0 ? (struct store *)handle : NULL;
@@ -78,7 +78,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
             CUDA_ERROR_INVALID_VALUE);
     uint64_t start = space_reserve(size_bytes, MAX(alignment, GRANULE_BYTES));
     REQUIRE(start != 0, CUDA_ERROR_OUT_OF_MEMORY);
-    ranges_set(&reservations, start, start + size_bytes, start);
+    ranges_set(&address_ranges, start, start + size_bytes, start);
     *address = start;
     return CUDA_SUCCESS;
 }
@@ -86,10 +86,10 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size_bytes, size_t ali
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size_bytes) {
     SIM_ENTER(NEEDS_INIT | UNSAFE_IN_CAPTURE);
     uint64_t end = UINT64_MAX;
-    REQUIRE(address != 0 && ranges_get(&reservations, address, &end) == address &&
+    REQUIRE(address != 0 && ranges_get(&address_ranges, address, &end) == address &&
                 end == address + size_bytes && !space_overlaps(address, size_bytes),
             CUDA_ERROR_INVALID_VALUE);
-    ranges_set(&reservations, address, end, 0);
+    ranges_set(&address_ranges, address, end, 0);
     space_unreserve(address, size_bytes);
     return CUDA_SUCCESS;
 }
@@ -157,7 +157,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
     REQUIRE(store != NULL && offset == 0 && flags == 0, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(address % GRANULE_BYTES == 0 && size_bytes == store->size_bytes,
             CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(ranges_get(&reservations, address, &end) != 0 && end == address + size_bytes,
+    REQUIRE(ranges_get(&address_ranges, address, &end) != 0 && end == address + size_bytes,
             CUDA_ERROR_INVALID_VALUE);
     REQUIRE(!space_overlaps(address, size_bytes), CUDA_ERROR_INVALID_VALUE);
     store->references++;

@@ -11,7 +11,7 @@
 #include <utlist.h>
 
 /* The latency of a collective is an assumption. */
-enum { LATENCY_NS = 20000, IDLE_US = 20000 };
+enum { LATENCY_NS = 20000, CHECK_INTERVAL_US = 20000 };
 
 /* One message of a kernel, and its progress. */
 struct part {
@@ -255,8 +255,8 @@ static void run_streams(uint64_t limit_ns) {
 /* A real card keeps working through its queue while the program is outside the driver, and a peer
  * may be waiting for that work. Whenever the virtual clock has stopped, this background thread
  * therefore runs the streams that have exchange kernels as far as they can go. */
-static void *run_while_idle(void *unused) {
-    for (uint64_t seen_ns = 0;; usleep(IDLE_US)) {
+static void *run_in_background(void *unused) {
+    for (uint64_t seen_ns = 0;; usleep(CHECK_INTERVAL_US)) {
         call_lock();
         if (sim.stats.clock_ns == seen_ns) {
             run_streams(UINT64_MAX);
@@ -273,7 +273,7 @@ static void start_thread(void) {
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, run_while_idle, NULL) == 0) {
+    if (pthread_create(&thread, NULL, run_in_background, NULL) == 0) {
         pthread_detach(thread);
     } else {
         context_fault("could not start the thread that runs collectives", 0);

@@ -57,7 +57,7 @@ void operators_refuse_host_read(void) {
 }
 
 void operators_adopt(struct op *op, CUstream stream, const char *name) {
-    op->is_operators = is_open_here;
+    op->in_operator = is_open_here;
     if (is_open_here) {
         ranges_set(&streams, (uint64_t)stream, (uint64_t)stream + 1, 1);
         innermost->findings |= op->is_uncomputed ? SIMGPU_LAUNCHED : 0;

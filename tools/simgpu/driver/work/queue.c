@@ -144,7 +144,7 @@ static uint64_t run_head(CUstream stream, uint64_t limit_ns) {
         }
     }
     struct toucher toucher = {
-        .context = stream->context, .serial = op->serial, .is_operators = op->is_operators};
+        .context = stream->context, .serial = op->serial, .in_operator = op->in_operator};
     bool finished = op->type->run(op, &toucher, &time_ns);
     space_touched_until(&toucher, finished ? time_ns : 0);
     if (!finished) {

@@ -34,7 +34,7 @@ struct op {
     uint64_t serial;       /* sim.serial at submission */
     uint64_t submitted_ns; /* the earliest time at which the op may start */
     bool is_uncomputed;    /* a kernel that is not executed, so its results are made up */
-    bool is_operators;     /* submitted inside an operator (work/operators.h) */
+    bool in_operator;      /* submitted inside an operator (work/operators.h) */
     bool has_node_type;    /* added to a graph explicitly, so node_type is set */
     CUgraphNodeType node_type;
 };
