@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+/* Returns the choice at `index` in a list such as "on, off" and sets its `length`, or returns NULL
+ * if the list is shorter. */
 static const char *choice_at(const char *choices, int index, size_t *length) {
     for (; index > 0 && choices != NULL; index--) {
         choices = strchr(choices, ' ');
@@ -35,7 +37,8 @@ static bool means_off(const char *text) {
     return options_find_choice("off, false, no, 0, none", text) >= 0;
 }
 
-/* An option that can be off is a switch too, and on is its first choice. */
+/* An option with an "off" choice also accepts the synonyms of on and off. The synonyms of on select
+ * the option's first choice. */
 static bool parse_choice(const struct option_row *row, const char *text, void *field) {
     int off = options_find_choice(row->accepts, "off");
     int index = off >= 0 && means_off(text)  ? off
@@ -53,14 +56,15 @@ static bool parse_size(const struct option_row *row, const char *text, void *fie
         return false;
     }
     if (size->lacks_unit) {
-        text_say(OPTION_PREFIX "%s=%.40s has no unit, so it is %s, which is as good as none; for "
-                               "gibibytes write %.40sGiB",
+        text_say(OPTION_PREFIX
+                 "%s=%.40s has no unit, so it means only %s; for gibibytes write %.40sGiB",
                  row->name, text, text_size(size->bytes).text, text);
     }
     return true;
 }
 
-/* A bare "8" is far more likely a forgotten unit than a wish for eight bytes. */
+/* Rejects a limit below 2 MiB, since a bare "8" is far more likely a forgotten unit than a request
+ * for eight bytes. */
 static bool parse_device_limit(const struct option_row *row, const char *text, void *field) {
     (void)row;
     struct size size;
@@ -102,6 +106,7 @@ static bool parse_text(const struct option_row *row, const char *text, void *fie
     return true;
 }
 
+/* Parses an output path, in which the only placeholders are %p, %r and %%. "on" selects `usual`. */
 static bool parse_path(const struct option_row *row, const char *text, const char *usual,
                        void *field) {
     text = means_on(text) ? usual : means_off(text) ? "off" : text;
@@ -114,7 +119,7 @@ static bool parse_path(const struct option_row *row, const char *text, const cha
 }
 
 #define USUAL_REPORT "memshim-%p.json"
-/* `memshim report memshim-*.json` must not match it. */
+/* The prefix keeps traces out of the pattern in `memshim report memshim-*.json`. */
 #define USUAL_TRACE "trace-memshim-%p.json"
 
 static bool parse_report(const struct option_row *row, const char *text, void *field) {
@@ -129,63 +134,78 @@ static bool parse_trace(const struct option_row *row, const char *text, void *fi
 
 const struct option_row option_rows[] = {
     {"MODE", parse_choice, FIELD(mode), "manage", "manage, observe, off",
-     "Whether to offload, to pass every call through and only report, or to do nothing."},
+     "Whether memshim offloads, only observes, or is off. With manage, it offloads what does not "
+     "fit on the GPU. With observe, it "
+     "passes every call to the driver and only writes the report. With off, it does nothing."},
     {"DEVICE_LIMIT", parse_device_limit, FIELD(device_limit), "auto",
      "a size of 2MiB or more such as 8GiB, a percentage of the card, or auto",
-     "Device memory to use on each GPU. Auto is what is free, less the headroom, and follows other "
-     "programs as they come and go."},
+     "Device memory to use on each GPU. Auto is the card's free memory less the headroom, and is "
+     "adjusted as other programs take and release memory."},
     {"HEADROOM", parse_size, FIELD(headroom), "auto",
      "a size such as 512MiB, a percentage of the card, or auto",
-     "Device memory left for the driver. Auto is the smaller of 1 GiB and 10% of the card. A "
-     "job may use up to 31/32 of an automatic headroom if that lets it fit."},
+     "Device memory to leave free for the driver. Auto is the smaller of 1 GiB and 10% of the "
+     "card. A job may use up to 31/32 of an automatic headroom if the job then fits on the card."},
     {"HOST_LIMIT", parse_size, FIELD(host_limit), "auto",
      "a size such as 64GiB, a percentage of RAM, or auto",
-     "Pinned host memory for this process. Auto is half of what the usable NUMA nodes and the "
-     "cgroup allow, which the ranks on a machine share by need. A larger value is honoured, with a "
-     "warning, as far as "
-     "the cgroup allows."},
+     "The most host memory that memshim may pin for this process. Auto is half of the RAM that the "
+     "usable NUMA nodes and the cgroup allow, and the ranks on a machine share that amount as they "
+     "need it. A larger value is accepted with a warning, up to the cgroup's limit."},
     {"CGROUP", parse_choice, FIELD(cgroup), "keep", "keep, ignore",
-     "Whether pinned memory keeps to the cgroup's limit. Linux does not count it there."},
+     "Whether memshim keeps its pinned memory within the cgroup's memory limit. Linux itself does "
+     "not count pinned memory against that limit."},
     {"POLICY", parse_choice, FIELD(policy), "predict", POLICY_NAMES,
-     "What to offload: the page needed last, the one unused longest, the one with the lowest "
-     "importance x uses / (1 + age), or only what overflows."},
+     "How to choose the pages to offload. With predict, memshim evicts the page whose next use is "
+     "furthest away. With lru, it evicts the least recently used page. With importance, it evicts "
+     "the page with the lowest importance x uses / (1 + age). With spill, memory that does not fit "
+     "is placed on the host and used there."},
     {"PAGE_SIZE", parse_page_size, FIELD(page_size), "auto",
      "a power of two from 2MiB to 1GiB, or auto",
-     "The unit of movement. Auto is about a thousandth of the device limit, or twice that where "
-     "the driver is slow beside PCIe, from 2 to 32 MiB."},
+     "The size of the pages in which memory moves between the GPU and the host. Auto is about a "
+     "thousandth of the device limit, or twice that if the driver's remap calls are slow compared "
+     "with PCIe, and is between 2 and 32 MiB."},
     {"TENSORS", parse_choice, FIELD(tensors), "on", "on, off",
-     "Use PyTorch's tensor events, so that dead tensors are not copied."},
+     "Follow PyTorch's notifications of each tensor's allocation and free, so that freed tensors "
+     "are not copied."},
     {"CLEAN_PAGES", parse_choice, FIELD(clean_pages), "on", "on, off",
-     "Keep host copies of pages that seem to be only read, and copy back only the pieces whose "
-     "digests on the GPU have changed. With off, every eviction copies the whole page."},
+     "Keep a host copy of each page that seems to be only read. An eviction then copies only the "
+     "pieces that have changed, which the GPU finds by hashing them. With off, every eviction "
+     "copies the whole page."},
     {"VERIFY", parse_choice, FIELD(verify), "off", "on, off",
-     "Check on the GPU that no page is written while it moves and that each comes back as it left, "
-     "and fill discarded bytes with NaNs. It is meant for a job's first run on a card."},
+     "Check on the GPU that no page is written while it moves and that each page returns from the "
+     "host unchanged, and fill discarded bytes with NaNs. Use this for a job's first run on a "
+     "card."},
     {"OVERLAP", parse_choice, FIELD(overlap), "vetted", "vetted, off",
-     "Move pages while vetted kernels run. With off, every kernel waits for the moves."},
+     "Move pages while vetted kernels run. A kernel is vetted if it is known to reach memory only "
+     "through pointers in its parameters. With off, every kernel waits for the moves."},
     {"PROVE", parse_choice, FIELD(prove), "on", "on, off",
-     "Vet compiled kernels that keep moves from overlapping, by reading their machine code in a "
-     "background process. Verdicts are cached in ~/.cache/memshim/proofs."},
+     "Try to vet the compiled kernels that keep moves from overlapping, by analysing their machine "
+     "code in a background process. The results are cached in ~/.cache/memshim/proofs."},
     {"VETTED", parse_text, FIELD(vetted), "",
-     "kernel or functor names, separated by commas, or @ and a file of them",
-     "More kernels that reach memory only through pointers in their parameters, as `memshim vet` "
-     "prints them. Naming one that does not can corrupt data."},
+     "kernel or functor names, separated by commas, or @ followed by the path of a file that lists "
+     "them",
+     "More kernels to treat as vetted, in the form that `memshim vet` prints. Each must reach "
+     "memory only through pointers in its parameters. Naming any other kernel can corrupt data."},
     {"INDEXED", parse_text, FIELD(indexed), "", "kernel names, separated by commas",
-     "Kernels in which a loaded value that is added to a pointer always stays within that "
-     "tensor. The rest of their code is still checked."},
+     "Kernels whose indexes you know to be in range. Whenever such a kernel loads a value and adds "
+     "it to a tensor's pointer, the result must stay within that tensor. The rest of their code is "
+     "still checked."},
     {"DEADLINE_MS", parse_milliseconds, FIELD(deadline_ms), "2000", "milliseconds from 1 to 600000",
-     "How long to wait without progress before a move is given up."},
+     "How long memshim waits for the GPU without progress before it abandons a move. The work then "
+     "uses the page where it is."},
     {"ADVERTISE", parse_choice, FIELD(advertise), "auto", "auto, device, combined",
-     "The card's size, as the program is told it. Device is the device limit, and combined adds "
-     "the host limit. Auto is the driver's figure, or the device limit if you set that or the "
-     "headroom. With auto, PyTorch's allocators are told more where that figure would cap them."},
+     "The memory size that memshim reports to the program. With device, the size is the device "
+     "limit. With combined, it is the device limit plus the host limit. With auto, it is the "
+     "driver's figure, or the device limit if you set the device limit or the headroom. Auto also "
+     "reports a larger size to PyTorch's allocators where the usual figure would cap their "
+     "allocations."},
     {"REPORT", parse_report, FIELD(report), USUAL_REPORT,
      "a path, in which %p is the pid, %r the rank and %% a percent sign, on, or off",
-     "Where the JSON report goes."},
+     "The file to which the JSON report is written."},
     {"TRACE", parse_trace, FIELD(trace), "off", "a path as for the report, on, or off",
-     "Where a timeline for Perfetto goes. On is " USUAL_TRACE "."},
+     "The file to which a timeline for Perfetto is written. With on, the file is " USUAL_TRACE "."},
     {"LOG", parse_choice, FIELD(log), "summary", "summary, quiet, debug",
-     "What goes to stderr besides errors: a summary at exit, nothing, or decisions too."},
+     "What memshim prints on stderr besides errors. With summary, it prints a summary at exit. "
+     "With quiet, it prints nothing more. With debug, it also prints its decisions."},
 };
 
 const size_t option_row_count = COUNT(option_rows);
@@ -206,11 +226,13 @@ static void say_unknown(const char *name, size_t length) {
         size_t used = strlen(known);
         snprintf(known + used, sizeof known - used, "%s%s", i > 0 ? ", " : "", option_rows[i].name);
     }
-    text_say(OPTION_PREFIX "%.*s is not an option; after " OPTION_PREFIX " expected one of %s",
+    text_say(OPTION_PREFIX "%.*s is not an option; the names that may follow " OPTION_PREFIX
+                           " are %s",
              (int)MIN(length, 80), name, known);
 }
 
-/* Drops the spaces, quotes and carriage returns that scripts and env files leave. */
+/* Copies `text` without the surrounding spaces, quotes and carriage returns that scripts and env
+ * files leave. Returns false if the result was too long for `out`. */
 static bool trim(const char *text, char out[OPTION_TEXT_BYTES]) {
     static const char stray[] = " \t\r\n\"'";
     text += strspn(text, stray);

@@ -6,7 +6,8 @@
 
 #define LARGEST_BYTES 0x1p50
 
-/* Not strtod, which follows the locale and takes hex, exponents and "nan". */
+/* Parses a decimal number. Returns the text after the number and any blanks, or NULL if there is no
+ * digit. strtod is avoided, since it follows the locale and accepts hex, exponents and "nan". */
 static const char *read_decimal(const char *text, double *value) {
     double digits = 0;
     double scale = 1;
@@ -25,6 +26,7 @@ static const char *read_decimal(const char *text, double *value) {
     return any_digit ? text + strspn(text, " \t") : NULL;
 }
 
+/* Returns the bytes in one `unit`, or 0 if the unit is unknown. */
 static double unit_bytes(const char *unit) {
     static const struct {
         const char *name;

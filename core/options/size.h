@@ -1,4 +1,6 @@
-/* Sizes as people type them: 8GiB, 8 gib, 8G (all 2^30), 8GB (10^9), 1.5g, 80%. */
+/* Parses sizes as people type them in options and flags: 8GiB, 8 gib and 8G (all 8 x 2^30 bytes),
+ * 8GB (8 x 10^9), 1.5g, 80% and auto. A percentage or auto becomes bytes only in size_resolve,
+ * since the size of the card or of RAM is not known when options are parsed. */
 #ifndef MEMSHIM_CORE_OPTIONS_SIZE_H
 #define MEMSHIM_CORE_OPTIONS_SIZE_H
 
@@ -8,11 +10,13 @@ struct size {
     enum { SIZE_AUTO, SIZE_BYTES, SIZE_PERCENT } kind;
     uint64_t bytes;
     double percent;
-    bool lacks_unit; /* a bare number so small that bytes cannot have been meant */
+    bool lacks_unit; /* a bare number above 0 and under 1 MiB, so the unit was probably forgotten */
 };
 
-/* Leaves `size` alone if the text is not a size. */
+/* Returns false, and leaves `size` unchanged, if the text is not a size. */
 bool size_parse(const char *text, struct size *size);
+/* Returns the size in bytes. A percentage is taken of `whole_bytes`, and auto gives
+ * `auto_bytes`. */
 uint64_t size_resolve(struct size size, uint64_t whole_bytes, uint64_t auto_bytes);
 
 #endif
