@@ -11,12 +11,15 @@
 #define IN_TRITON "triton/backends/nvidia/bin/nvdisasm"
 #define IN_CUDA "nvidia/cu13/bin/nvdisasm"
 
+/* Writes the first `length` characters of `folder`, followed by `rest`, to `path`. Returns whether
+ * the resulting file is executable. */
 static bool is_at(char path[PATH_MAX], const char *folder, size_t length, const char *rest) {
     return snprintf(path, PATH_MAX, "%.*s%s", (int)MIN(length, PATH_MAX), folder, rest) <
                PATH_MAX &&
            access(path, X_OK) == 0;
 }
 
+/* Looks in the Triton package of the Python environment whose bin folder holds this program. */
 static bool is_beside_command(char path[PATH_MAX]) {
     char *command = realpath("/proc/self/exe", NULL);
     glob_t found = {0};

@@ -1,15 +1,20 @@
-/* Finds nvdisasm, NVIDIA's disassembler. */
+/* Finds nvdisasm, NVIDIA's disassembler. The prover and `memshim vet` need nvdisasm to read a
+ * kernel's machine code. Many machines have no CUDA toolkit, so Python packages are searched
+ * too. */
 #ifndef MEMSHIM_CORE_KERNELS_DISASSEMBLER_H
 #define MEMSHIM_CORE_KERNELS_DISASSEMBLER_H
 
 #include <limits.h>
 #include <stdbool.h>
 
-/* Looks for it among the same Python packages as `library`: in Triton, or in NVIDIA's own package.
- * False if the library is not part of a Python package. */
+/* Looks for nvdisasm in the site-packages or dist-packages folder that holds `library`, under
+ * Triton or under NVIDIA's own package. Returns true and sets `path` if nvdisasm is there.
+ * Otherwise returns false and empties `path`. */
 bool disassembler_is_beside(const char *library, char path[PATH_MAX]);
-/* Takes the one that NVDISASM names, if that is set. Otherwise it keeps `path` if that is not
- * empty, and else looks in this program's Python environment, on PATH and in the toolkit. */
+/* Sets `path` to an nvdisasm and returns true, or returns false if there is none. If the NVDISASM
+ * variable is set, only the file that it names is tried. Otherwise a `path` that is not empty is
+ * kept. Failing that, the search covers this program's Python environment, PATH and the CUDA
+ * toolkit, in that order. */
 bool disassembler_find(char path[PATH_MAX]);
 
 #endif

@@ -22,7 +22,8 @@ const char *bytes_string(struct bytes whole, uint64_t offset) {
                : "";
 }
 
-/* The magic comes first, since the size of an image that is given to the driver is not known. */
+/* The magic number is checked before the header is copied. The size of an image that the program
+ * passes to the driver is not known, and an image that is not ELF may be shorter than a header. */
 static bool read_header(struct bytes file, Elf64_Ehdr *header) {
     return file.size >= sizeof *header && strncmp(file.start, ELFMAG, SELFMAG) == 0 &&
            bytes_read(file, 0, header, sizeof *header) && header->e_ident[EI_CLASS] == ELFCLASS64;
@@ -39,7 +40,8 @@ static bool read_section(struct bytes file, const Elf64_Ehdr *header, uint64_t i
            bytes_read(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
 }
 
-/* A file with very many sections keeps their count, and that of the names, in the first. */
+/* With ELF's extended numbering, a file with very many sections keeps the section count and the
+ * index of the section name table in section header 0. */
 bool elf_section_at(struct bytes file, size_t index, Elf64_Shdr *section, const char **name) {
     Elf64_Ehdr header;
     Elf64_Shdr first;
@@ -67,7 +69,8 @@ struct bytes elf_section(struct bytes file, const char *prefix) {
     return (struct bytes){0};
 }
 
-/* A cubin ends with its tables of sections and of segments. */
+/* A cubin's end is found from its section and program header tables, which come last in the
+ * file. */
 struct bytes elf_measure_image(struct bytes file) {
     struct fatbin_header fatbin;
     if (file.size >= sizeof fatbin && strncmp(file.start, FATBIN_MAGIC, sizeof fatbin.magic) == 0 &&

@@ -40,7 +40,7 @@ const struct family families[] = {
      "conj_kernel_cuda float8_copy_kernel_cuda ConvertToFloat8E4M3fnOp ConvertFloatToFloat8E5M2Op",
      "The loop reads and writes its operands' pointers, and these functors map values to values."},
     {"_RangeFactories_cu_", "elementwise_kernel_with_index", "arange_cuda_out linspace_cuda_out",
-     "It writes a function of the index to one output."},
+     "The kernel writes a function of the element's index to one output."},
     {"at", "distribution_elementwise_grid_stride_kernel",
      "distribution_nullary_kernel uniform_and_transform uniform_kernel normal_and_transform "
      "normal_kernel "
@@ -49,7 +49,7 @@ const struct family families[] = {
      "Random fills write one output. The generator's state is passed by value or by a pointer in "
      "the parameters."},
     {"at", "unpack_cudnn", NULL,
-     "It copies the generator's seed and offset into two tensors, for cuDNN's attention."},
+     "The kernel copies the generator's seed and offset into two tensors, for cuDNN's attention."},
     {"at", "reduce_kernel",
      "ReduceOp func_wrapper_t sum_functor prod_functor MeanOps WelfordOps WelfordData NormOneOps "
      "NormTwoOps ArgMaxOps "
@@ -85,7 +85,7 @@ const struct family families[] = {
      "nll_loss_backward_* nll_loss2d_*",
      NULL, "Softmax and its loss index the rows and targets that they are given."},
     {"_SoftMax_cu_", "softmax_warp_forward softmax_warp_backward", NULL,
-     "The short-row softmax does the same."},
+     "The softmax for short rows indexes the rows that it is given."},
     {"at",
      "vectorized_gather_kernel indexSelectSmallIndex indexSelectLargeIndex "
      "embedding_backward_feature_kernel "
@@ -107,7 +107,7 @@ const struct family families[] = {
      "fill_index_and_segment_kernel amp_update_scale_cuda_kernel _assert_async_cuda_kernel",
      NULL, "Copies, fills and GradScaler's update work on the tensors that they are given."},
     {"at", "upsample_nearest2d_*", "nearest_neighbor_*",
-     "It computes each source index with one of these functions."},
+     "The kernel computes each source index with one of these functions."},
     {"at",
      "index_elementwise_kernel _scatter_gather_elementwise_kernel vectorized_scatter_kernel "
      "indexFuncSmallIndex indexFuncLargeIndex",
@@ -119,9 +119,11 @@ const struct family families[] = {
     {"at",
      "write_indices flag_kernel write_fill_value sort_postprocess_kernel gatherTopK computeBlock* "
      "computeDigitCumSum radixFindKthValues fill searchsorted_cuda_kernel",
-     NULL, "Selection writes to places that it has counted, within its outputs."},
+     NULL,
+     "Selection kernels write at positions that they have counted, which lie within their "
+     "outputs."},
     {"_Indexing_cu_", "indexing_backward_kernel*", NULL,
-     "It adds rows at sorted indices into its output."},
+     "The kernel adds rows at sorted indices into its output."},
     {"at",
      "bitonicSortKVInPlace warpMergeSortKVInPlace radixSortKVInPlace "
      "tensor_kernel_scan_innermost_dim tensor_kernel_scan_outer_dim kernelHistogram1D",
@@ -138,18 +140,21 @@ const struct family families[] = {
      "vsmem_t counting_iterator compile_time_value use_default GridEvenShare NonZeroOp SelectImpl "
      "transform_iterator offset_t streaming_context_t identity __identity "
      "ReduceByKeyScanTileState BlockIdxToKey iterator_traits value_type "
-     /* The same parts, as the CUB of CUDA 12 names them. */
+     /* The same CUB components, under the names that they have in CUDA 12. */
      "DeviceRadixSortPolicy DeviceScanPolicy DeviceScanByKeyPolicy DeviceUniqueByKeyPolicy "
      "DeviceReducePolicy DispatchSelectIf PtxSelectIfPolicyT Sum Equality TransformInputIterator "
      "CountingInputIterator device_select_policy_hub",
-     "PyTorch's own copy of CUB, on plain pointers and counters. Its scratch space is a tensor."},
+     "PyTorch's own copy of CUB works on plain pointers and counters. Its scratch space is a "
+     "tensor."},
     {"pytorch_flash", "flash_fwd_* flash_bwd_*", NULL,
      "FlashAttention 2 has every tensor's pointer in its parameter struct, and uses no tensor "
      "maps."},
     {"N22PyTorchMemEffAttention",
      "fmha_cutlassF_f16_* fmha_cutlassF_bf16_* fmha_cutlassF_f32_* fmha_cutlassB_f16_* "
      "fmha_cutlassB_bf16_* fmha_cutlassB_f32_*",
-     NULL, "So has the memory-efficient attention."},
+     NULL,
+     "The memory-efficient attention has every tensor's pointer in its parameter struct, and uses "
+     "no tensor maps."},
 };
 
 const size_t family_count = COUNT(families);

@@ -53,8 +53,9 @@ bool names_is_neutral(struct word word) {
     return names_is_namespace(word) || names_list_has(neutral_words, word);
 }
 
-/* Steps back over a bracketed group that ends at `end`, if one does. Comparisons in template
- * arguments are in parentheses, where angle brackets do not count. */
+/* If the text before `end` ends with the bracket `closing`, returns the start of that bracketed
+ * group. Otherwise returns `end`. Angle brackets inside parentheses are not counted, since they may
+ * be comparisons in template arguments. */
 static const char *before_group(const char *start, const char *end, char closing) {
     int round = 0;
     int angle = 0;
@@ -69,8 +70,9 @@ static const char *before_group(const char *start, const char *end, char closing
     return end;
 }
 
-/* The demangler takes no name of over 1,024 letters, as CUTLASS's are. Those begin with their
- * namespaces and their own name, each after its length. */
+/* Returns the qualified name at the start of a mangled name, to be freed by the caller, or NULL.
+ * This is the fallback for names of over 1,024 characters, such as CUTLASS's, which the demangler
+ * rejects. A mangled name begins with its namespaces and its own name, each after its length. */
 static char *read_beginning(const char *mangled) {
     char text[256] = "";
     char *rest = (char *)mangled + strlen("_Z") + (mangled[2] == 'N');
@@ -150,7 +152,6 @@ static void append(struct short_name *name, const char *before, struct word word
              (int)MIN(word.length, sizeof name->text), word.text);
 }
 
-/* The kernel's own name without PyTorch's namespaces, and the first telling template arguments. */
 struct short_name names_shorten(const char *mangled) {
     struct short_name result = {""};
     struct kernel_name name =

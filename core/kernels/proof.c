@@ -41,8 +41,8 @@ bool proof_load(const char *folder, struct proof *proof) {
     return is_sound;
 }
 
-/* Several ranks may save the same proof at once, so each writes a file of its own and renames it.
- */
+/* Several ranks may save the same proof at once, so each rank writes its own temporary file and
+ * then renames that file into place. */
 void proof_save(const char *folder, const struct proof *proof) {
     char path[PATH_MAX];
     char temporary[PATH_MAX];

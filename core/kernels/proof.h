@@ -1,12 +1,15 @@
-/* A *proof* is the prover's verdict on one kernel's machine code. Proofs are cached in a folder,
- * one to a file. A file's name is the proof's key, which is a hash of the code, the kernel's name,
- * the GPU's architecture and the prover's own executable. */
+/* The on-disk cache of proofs. A *proof* is the verdict on one kernel's machine code from the
+ * prover, the program in tools/prover that the library runs in the background. The cache lets later
+ * runs skip the slow disassembly.
+ *
+ * The cache is a folder with one file for each proof. A file's name is the proof's key, which is a
+ * hash of the code, the kernel's name, the GPU's architecture and the prover's own executable. */
 #ifndef MEMSHIM_CORE_KERNELS_PROOF_H
 #define MEMSHIM_CORE_KERNELS_PROOF_H
 
 #include "core/kernels/verdict.h"
 
-/* The prover writes its proofs to this descriptor, in the order of its arguments. */
+/* The prover writes its proofs to this file descriptor, in the order of its arguments. */
 enum { PROOFS_DESCRIPTOR = 3 };
 
 struct proof {
@@ -14,9 +17,11 @@ struct proof {
     struct verdict verdict;
 };
 
-/* Fills in the verdict for `proof->key`. False if the folder has no whole file of this user's. */
+/* Loads the verdict for `proof->key`. Returns false if the file is missing, is damaged, or belongs
+ * to another user. */
 bool proof_load(const char *folder, struct proof *proof);
-/* Makes the folder if need be. A failure is ignored, since it only means proving again. */
+/* Saves the proof, and creates the folder if necessary. Failures are ignored, since a missing proof
+ * only means that the kernel is proved again. */
 void proof_save(const char *folder, const struct proof *proof);
 
 #endif

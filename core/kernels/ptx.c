@@ -1,5 +1,7 @@
-/* Each register gets one value, which covers all that is ever written to it. A compiler writes most
- * only once, so little is lost, and the order of the instructions does not matter. */
+/* A flow-insensitive taint analysis. Each register gets one abstract value, which covers everything
+ * that is ever written to the register, and passes over the code repeat until no value changes.
+ * Compilers write most registers only once, so little precision is lost by ignoring the order of
+ * the instructions. */
 #include "core/kernels/ptx.h"
 
 #include "core/kernels/names.h"
@@ -13,34 +15,35 @@ enum { MOST_PASSES = 32, HASH_LETTERS = 51 };
 
 /* The analysis describes what a register may hold by a set of these flags. */
 enum {
-    BASED = 1,   /* it may be a pointer plus something */
-    PLAIN = 2,   /* it may be no pointer */
-    LOADED = 4,  /* it depends on memory */
-    MANGLED = 8, /* it depends on a pointer other than by having it added once */
+    BASED = 1,   /* may be a pointer plus an offset */
+    PLAIN = 2,   /* may be something other than a pointer */
+    LOADED = 4,  /* depends on a value loaded from memory */
+    MANGLED = 8, /* depends on a pointer in some way other than adding that pointer once */
 };
 
 struct symbol_state {
-    unsigned value;
-    unsigned writes;
+    unsigned value;  /* a set of the flags above */
+    unsigned writes; /* the number of instructions that write the symbol */
     bool is_read;
 };
 
 struct flow {
     const struct ptx_code *code;
     struct symbol_state *symbols;
-    bool branches_on_memory;
+    bool branches_on_memory; /* a branch or an exit depends on a loaded or mangled value */
 };
 
-/* What any function of it is. */
+/* Returns the flags of an arbitrary function of `value`. Such a result is never a valid pointer. */
 static unsigned mangle(unsigned value) {
     return PLAIN | (value & (LOADED | MANGLED)) | (value & BASED ? MANGLED : 0);
 }
 
-/* What it adds to a value that it decides on, as a guard or a choice does. */
+/* Returns the flags that a condition passes on to the result that it guards or selects. */
 static unsigned influence(unsigned value) {
     return value & (LOADED | MANGLED) ? LOADED : 0;
 }
 
+/* Returns the flags of a sum. A sum of two pointers is MANGLED. */
 static unsigned add(unsigned a, unsigned b) {
     unsigned sum = a | b;
     sum &= a & b & PLAIN ? ~0U : ~(unsigned)PLAIN;
@@ -56,6 +59,7 @@ static unsigned value_of(const struct flow *flow, uint32_t symbol) {
                                                                     : flow->symbols[symbol].value;
 }
 
+/* Returns the flags of a value that is loaded from the parameter space at `address`. */
 static unsigned parameter_at(const struct flow *flow, uint32_t address) {
     const struct ptx_symbol *symbol = address != NO_SYMBOL ? &flow->code->symbols[address] : NULL;
     if (symbol != NULL && symbol->kind == SYMBOL_POINTER_PARAMETER) {
@@ -91,8 +95,10 @@ static unsigned evaluate(const struct flow *flow, const struct ptx_instruction *
     }
 }
 
-/* After a branch that memory decides, a register that is written twice may hold either value, and
- * a loop may have added to it any number of times. Returns whether anything changed. */
+/* Propagates the flags through every instruction once, and returns whether anything changed.
+ *
+ * If a branch depends on memory, every register that is written more than once becomes LOADED.
+ * Memory then decides which of the values the register holds, and how often a loop adds to it. */
 static bool pass(struct flow *flow) {
     const struct ptx_code *code = flow->code;
     bool changed = false;
@@ -180,6 +186,7 @@ static struct verdict refuse(const char *reason) {
     return verdict;
 }
 
+/* Checks that the address of every global access is a pointer plus an offset. */
 static struct verdict judge_addresses(const struct flow *flow) {
     const struct ptx_code *code = flow->code;
     struct verdict verdict = {.reach = REACH_BOUNDED};
@@ -206,16 +213,17 @@ static struct verdict judge(const struct ptx_code *code) {
     struct flow flow = {.code = code,
                         .symbols = calloc(code->symbol_count + 1, sizeof *flow.symbols)};
     if (flow.symbols == NULL) {
-        return refuse("could not be read, for want of memory");
+        return refuse("could not be analysed, since host memory ran out");
     }
     count_uses(&flow);
     unsigned passes = 0;
     while (passes < MOST_PASSES && pass(&flow)) {
         passes++;
     }
-    struct verdict verdict = passes == MOST_PASSES ? refuse("is too tangled to follow")
-                             : may_wait(&flow)     ? refuse(WAITING_REASON)
-                                                   : judge_addresses(&flow);
+    struct verdict verdict = passes == MOST_PASSES
+                                 ? refuse("has data flow that is too complex to analyse")
+                             : may_wait(&flow) ? refuse(WAITING_REASON)
+                                               : judge_addresses(&flow);
     free(flow.symbols);
     return verdict;
 }
@@ -237,7 +245,8 @@ struct bytes ptx_of_cubin(struct bytes cubin) {
     return elf_is_cubin(cubin) ? elf_section(cubin, ".nv_debug_ptx_txt") : (struct bytes){0};
 }
 
-/* Inductor keeps what it writes in files that are named c, a hash in base 32, and .py. */
+/* Inductor names each generated source file "c", a hash in base 32, and ".py". This function looks
+ * for such a name in the cubin's line table. */
 bool ptx_has_inductors_source(struct bytes cubin) {
     struct bytes lines = elf_section(cubin, ".debug_line");
     size_t run = 0;
@@ -252,7 +261,8 @@ bool ptx_has_inductors_source(struct bytes cubin) {
     return false;
 }
 
-/* A user's own kernel is copied into such a file too, but keeps its name. */
+/* The source file is not enough to identify Inductor's kernels, since Inductor copies a user's
+ * Triton kernel into a generated file too. The user's kernel keeps its own name there. */
 bool ptx_has_inductors_name(const char *kernel) {
     return names_list_has(
         "triton_ triton_poi_* triton_red_* triton_per_* triton_for_* triton_tem_* triton_spl_*",

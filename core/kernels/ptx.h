@@ -1,5 +1,9 @@
-/* Proves from a kernel's PTX that it reaches global memory only through its pointer parameters,
- * which Triton marks as such. It also shows that the kernel does not wait for anyone else. */
+/* Proves from a kernel's PTX that the kernel is bounded: it reaches global memory only through its
+ * pointer parameters, and never polls memory to wait for the host or another kernel. Pages that a
+ * bounded kernel is not given can move while the kernel runs.
+ *
+ * shim/frameworks uses this for Triton's kernels, whose PTX marks the pointer parameters with
+ * `.ptr`. Code that the analysis does not understand makes the kernel unbounded. */
 #ifndef MEMSHIM_CORE_KERNELS_PTX_H
 #define MEMSHIM_CORE_KERNELS_PTX_H
 
@@ -8,12 +12,16 @@
 
 #define LARGEST_PTX_BYTES (2 * MIB)
 
-/* The PTX that a cubin with line information holds. */
+/* Returns the PTX that is embedded in a cubin with line information, or a null range. */
 struct bytes ptx_of_cubin(struct bytes cubin);
-/* Whether Inductor wrote the kernel, so that what it loads and adds is an index, and in range. */
+/* These two functions together show whether Inductor, the compiler behind torch.compile, generated
+ * a kernel. In such a kernel, a loaded value that is added to a pointer is an index that stays
+ * within its tensor, so REACH_INDEXED is safe. */
 bool ptx_has_inductors_source(struct bytes cubin);
 bool ptx_has_inductors_name(const char *kernel);
 
+/* Analyses the entry point named `kernel` in a module's PTX. Text of more than LARGEST_PTX_BYTES is
+ * not read, and gives REACH_UNBOUNDED. */
 struct verdict ptx_judge(struct bytes text, const char *kernel);
 
 #endif

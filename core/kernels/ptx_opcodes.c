@@ -10,13 +10,15 @@ static const char computing[] =
     "slct "
     "sad mul24 mad24 dp4a dp2a add sub mad selp cvta isspacep mapa createpolicy shfl";
 static const char polling[] = "vote activemask elect match redux";
-/* These reach only shared or tensor memory. A first operand that is no result is only tainted. */
+/* These instructions reach only shared or tensor memory, and are treated as loads. Some have a
+ * first operand that is not a result. Treating that operand as a result only taints it, which is
+ * safe. */
 static const char sharing[] = "ldmatrix stmatrix movmatrix mma wgmma tcgen05 mbarrier bar barrier";
-/* So are results that depend on a carry, which is not followed. */
+/* The analysis does not follow the carry flag, so these results are treated as loaded too. */
 static const char carrying[] = "addc subc madc";
 static const char inert[] = "ret exit trap membar fence griddepcontrol setmaxnreg nanosleep";
 
-/* Whether any of its dotted parts is in the list, leaving out a part's :: qualifier. */
+/* Returns whether any dot-separated part of the opcode is in `list`, ignoring :: qualifiers. */
 static bool has_part(struct bytes name, const char *list) {
     for (const char *at = name.start, *end = at + name.size; at < end;) {
         const char *stop = memchr(at, '.', (size_t)(end - at)) ?: end;
@@ -29,7 +31,7 @@ static bool has_part(struct bytes name, const char *list) {
     return false;
 }
 
-/* Only what keeps all 64 bits keeps a pointer. */
+/* Only operations that keep all 64 bits can preserve a pointer. All others are PTX_COMPUTE. */
 static enum ptx_effect effect_of_computing(struct bytes name, struct word root) {
     bool is_wide = has_part(name, "s64 u64 b64") && !has_part(name, "hi cc sat");
     if (names_list_has("mad", root) && !has_part(name, "cc") &&
@@ -45,7 +47,8 @@ static enum ptx_effect effect_of_computing(struct bytes name, struct word root) 
                                                                       : PTX_COMPUTE;
 }
 
-/* An address with no space is generic, and so may be global. */
+/* Classifies a load, store, atomic or prefetch, and returns false if the opcode is not supported.
+ * An access that names no state space uses a generic address, which may be global. */
 static bool look_up_access(struct bytes name, struct word root, struct ptx_instruction *access) {
     bool is_global = has_part(name, "global") || !has_part(name, "shared local const param");
     bool loads = names_list_has("ld ldu", root);

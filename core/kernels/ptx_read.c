@@ -1,3 +1,4 @@
+/* Parses one kernel's PTX text into the form that ptx_code.h describes. */
 #include "core/kernels/ptx_code.h"
 #include "core/kernels/ptx_opcodes.h"
 #include "core/kernels/ptx_tokens.h"
@@ -6,20 +7,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* With the limit on the text, these bound the time and the memory. */
+/* The tables are sized from the length of the text, at one entry for so many bytes. Together with
+ * LARGEST_PTX_BYTES, these limits bound the parser's time and memory. */
 enum { BYTES_A_SYMBOL = 8, BYTES_AN_INSTRUCTION = 6, MOST_PROBES = 128, SPARE_SYMBOLS = 64 };
-/* A number of so many digits may be an address, or the distance between two. */
+/* A literal of this many characters or more may be an address, or the distance between two. */
 enum { LONG_NUMBER_DIGITS = 12 };
 
 struct reader {
     struct tokens tokens;
     struct ptx_code *code;
     struct verdict *verdict;
-    uint32_t *table; /* of symbols by hash, each 1 more than its number */
+    /* A hash table with linear probing; each entry is 1 + a symbol's index, or 0. */
+    uint32_t *table;
     uint32_t table_mask, most_symbols, most_instructions;
     bool has_failed;
 };
 
+/* Records the first failure in the verdict. Always returns false. */
 static bool fail(struct reader *reader, const char *reason, struct bytes detail) {
     if (!reader->has_failed) {
         snprintf(reader->verdict->reason, sizeof reader->verdict->reason, "%s%.*s", reason,
@@ -37,7 +41,8 @@ static bool fail_to_read(struct reader *reader) {
     return fail(reader, "has PTX that is not understood, at ", reader->tokens.token);
 }
 
-/* A part of a register, as in %tid.x, stands for all of it. Symbol 0 is returned on failure. */
+/* Returns the index of the named symbol, and adds the symbol if it is new. A component such as
+ * %tid.x stands for the whole register. On failure, records the failure and returns symbol 0. */
 static uint32_t find_symbol(struct reader *reader, struct bytes name) {
     struct ptx_code *code = reader->code;
     const char *dot = memchr(name.start, '.', name.size);
@@ -70,7 +75,8 @@ static uint32_t take_symbol(struct reader *reader) {
     return symbol;
 }
 
-/* A 64-bit integer that is neither small nor slightly negative. */
+/* Returns whether the token is an integer literal large enough to be an address. Literals within
+ * 2^36 of zero, as signed 64-bit values, are not. */
 static bool is_long_number(struct bytes token) {
     char text[32] = "";
     if (token.size < LONG_NUMBER_DIGITS || strchr("fFdD", token.start[1]) != NULL) {
@@ -81,7 +87,7 @@ static bool is_long_number(struct bytes token) {
     return token.size >= sizeof text || MIN(value, -value) >> 36 != 0;
 }
 
-/* [base], or [base + number]. */
+/* Parses the rest of [base] or [base + number]. Returns the base's symbol, or NO_SYMBOL. */
 static uint32_t read_address(struct reader *reader) {
     struct tokens *tokens = &reader->tokens;
     uint32_t base = tokens_are_at_name(tokens) ? take_symbol(reader) : NO_SYMBOL;
@@ -95,8 +101,8 @@ static uint32_t read_address(struct reader *reader) {
     return base;
 }
 
-/* Up to the semicolon. Where there are two addresses, the global one is the last. Returns whether a
- * number was long. */
+/* Parses the operands up to the semicolon. Of two addresses the last is kept, which is the global
+ * one. Returns whether any literal was large enough to be an address. */
 static bool read_operands(struct reader *reader, struct ptx_instruction *instruction,
                           bool has_results) {
     struct tokens *tokens = &reader->tokens;
@@ -124,6 +130,7 @@ static bool read_operands(struct reader *reader, struct ptx_instruction *instruc
     return has_long_number;
 }
 
+/* Returns whether the instruction has the number of operands that its effect assumes. */
 static bool keeps_shape(const struct ptx_instruction *instruction) {
     uint32_t sources = instruction->effect == PTX_COPY                                ? 1
                        : instruction->effect == PTX_SELECT || instruction->is_product ? 3
@@ -145,7 +152,7 @@ static void read_instruction(struct reader *reader, struct bytes name, uint32_t 
     instruction.guard = guard;
     instruction.address = NO_SYMBOL;
     instruction.first = code->operand_count;
-    /* What comes of a long number is as doubtful as what comes from memory. */
+    /* A result that is computed from an address-sized literal is treated like a loaded value. */
     if (read_operands(reader, &instruction, opcode.has_results) && instruction.result_count > 0) {
         instruction.effect = PTX_LOAD;
     } else if (instruction.effect >= PTX_COPY && instruction.effect <= PTX_SELECT &&
@@ -165,8 +172,9 @@ static void skip_statement(struct reader *reader) {
     }
 }
 
-/* Scopes are ignored, so registers and labels of one name are one, which only adds doubt. A label
- * stays at its first place, which makes the widest loops. */
+/* Parses the kernel's body, from just after its opening brace. Scopes are ignored, so registers or
+ * labels with the same name are merged, which only makes the analysis more conservative. A repeated
+ * label keeps its first position, which gives the widest loops. */
 static bool read_body(struct reader *reader) {
     struct tokens *tokens = &reader->tokens;
     for (int depth = 1; depth > 0;) {
@@ -235,7 +243,8 @@ static bool read_parameters(struct reader *reader) {
     return true;
 }
 
-/* Leaves it after the kernel's name. `.global` declares a variable unless it marks a pointer. */
+/* Advances to just after the kernel's name, and records the module's variables on the way. A
+ * `.global` at the top level declares a variable. Inside brackets it only qualifies a pointer. */
 static bool find_kernel(struct reader *reader, const char *kernel) {
     struct tokens *tokens = &reader->tokens;
     for (int depth = 0; is_reading(reader);) {
@@ -265,7 +274,7 @@ static bool find_body(struct reader *reader) {
     return tokens_take(&reader->tokens, "{") || fail_to_read(reader);
 }
 
-/* An operand takes a byte of text at the least, so those cannot run out. */
+/* Every operand takes at least one byte of text, so the operand array cannot overflow. */
 bool ptx_read(struct ptx_code *code, struct bytes text, const char *kernel,
               struct verdict *verdict) {
     struct reader reader = {.tokens = {.at = text.start, .end = text.start + text.size},
@@ -282,7 +291,7 @@ bool ptx_read(struct ptx_code *code, struct bytes text, const char *kernel,
     };
     if (reader.table == NULL || code->symbols == NULL || code->instructions == NULL ||
         code->operands == NULL) {
-        fail(&reader, "could not be read, for want of memory", (struct bytes){0});
+        fail(&reader, "could not be analysed, since host memory ran out", (struct bytes){0});
     }
     tokens_advance(&reader.tokens);
     bool is_read = find_kernel(&reader, kernel) &&

@@ -1,13 +1,18 @@
-/* What a reading of a kernel's code shows of the memory that it can reach. */
+/* A verdict says which memory a kernel can reach, according to an analysis of its PTX (ptx.h) or of
+ * its machine code (tools/memshim/vet). The library lets pages move while a kernel runs only if the
+ * kernel is bounded, which means that all the memory that it can touch is known. */
 #ifndef MEMSHIM_CORE_KERNELS_VERDICT_H
 #define MEMSHIM_CORE_KERNELS_VERDICT_H
 
 #include "core/base.h"
 
 enum reach {
+    /* The kernel may touch any page or wait for other work, or the analysis could not show
+     * otherwise. */
     REACH_UNBOUNDED,
-    /* As bounded, but a value loaded from memory is added too. That is safe if it is an index, and
-     * nothing in the code tells it from the distance to another tensor. */
+    /* Like REACH_BOUNDED, except that some address also includes an unrestricted value loaded from
+     * memory. That is safe if the value is an index, but the code does not distinguish an index
+     * from the distance to another tensor. */
     REACH_INDEXED,
     /* Every address is a pointer parameter, plus values that were not loaded, plus at most a loaded
      * index whose width or mask keeps it within MOST_INDEX_BYTES. */
@@ -17,7 +22,8 @@ enum reach {
 /* Enough for a 16-bit index into a table of 16-byte entries. */
 enum { MOST_INDEX_BYTES = 1 << 20 };
 
-/* In MEMSHIM_VETTED, a kernel's name may be followed by this and its `index_bytes`. */
+/* In MEMSHIM_VETTED, a kernel's name may be followed by this mark and the kernel's
+ * `index_bytes`. */
 #define REACH_MARK ":reach="
 
 #define INDEXED_REASON \
@@ -34,7 +40,8 @@ struct verdict {
     enum reach reach;
     /* Why the kernel is not bounded, as the rest of a sentence that begins with "it". */
     char reason[160];
-    uint32_t index_bytes; /* how far such an index can take an address, either way */
+    /* How far a narrow loaded index can move an address, in either direction. */
+    uint32_t index_bytes;
 };
 
 #endif

@@ -1,7 +1,7 @@
-/* A kernel is known by the first identifier in its name that is not a namespace. Where the kernel
- * is a template that runs whatever functor it is given, an extension can instantiate it with its
- * own. So then every other identifier must be known as well, and be in one of PyTorch's namespaces.
- */
+/* A kernel is identified by the first identifier in its qualified name that is not a namespace.
+ * Some kernels are templates that run whatever functor they are given, and an extension can
+ * instantiate such a template with its own functor. For these kernels every other identifier in the
+ * name must be known too, and must be inside one of PyTorch's namespaces. */
 #include "core/kernels/vetted.h"
 
 #include "core/kernels/families.h"
@@ -9,12 +9,15 @@
 
 #include <string.h>
 
-/* What PyTorch's names may begin with. The types among them are CUDA's and its own global ones. */
+/* The identifiers that may appear unqualified in a listed kernel's name: the namespaces that
+ * PyTorch uses, and the global types of CUDA and of PyTorch. */
 static const char roots[] =
     "__half __nv_bfloat16 at c10 std torch at_cuda_detail thrust cuda function_traits float4 "
     "double2 "
     "uint4 ulonglong2 OffsetCalculator TrivialOffsetCalculator curandStatePhilox4_32_10";
 
+/* Returns whether every identifier outside the kernel's own name is allowed by the family or by the
+ * user's `additions`. This always holds for a family without functors. */
 static bool knows_every_word(const struct kernel_name *name, const struct family *family,
                              const char *additions) {
     struct word word;
@@ -31,6 +34,7 @@ static bool knows_every_word(const struct kernel_name *name, const struct family
     return true;
 }
 
+/* Returns whether the kernel comes from the namespace or file that the family requires. */
 static bool is_within(const struct family *family, const char *mangled, struct word outermost) {
     bool has_namespace = outermost.length > 0 && outermost.text[0] != '(';
     return has_namespace ? names_list_has(family->within, outermost)
@@ -58,7 +62,7 @@ static bool allows_name(const struct kernel_name *name, const char *mangled,
     return is_found && names_list_has(additions, kernel);
 }
 
-/* Whether an entry is the kernel's whole name and a colon, whatever follows the colon. */
+/* Returns whether `additions` has an entry that is the kernel's whole name followed by a colon. */
 static bool has_entry_with_mask(const char *kernel_name, const char *additions) {
     size_t length = strlen(kernel_name);
     for (const char *at = additions; length > 0 && (at = strstr(at, kernel_name)) != NULL; at++) {
