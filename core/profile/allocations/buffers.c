@@ -1,16 +1,19 @@
 #include "core/profile/allocations/buffers.h"
 
-/* Keeps the cost of a move bounded, in a page crowded with small tensors. */
+/* The most buffers that one page copy is credited to. This bounds the cost of accounting for a page
+ * that holds many small tensors. */
 enum { MOST_SHARING_A_COPY = 64 };
 
-/* Smaller tensors are split off exactly. */
+/* PyTorch's allocator rounds a large tensor up by at most this much. Tensors no larger than this
+ * are split off their blocks exactly, and have no padding. */
 #define MOST_PADDING_BYTES MIB
 
+/* Advances the tick, and updates the live totals for an allocation (`bytes` > 0) or a free. */
 static void count_live(struct buffers *buffers, const struct buffer *buffer, int64_t bytes) {
     buffers->now.tick++;
     buffers->now.buffer_bytes += (uint64_t)bytes;
     buffers->now.bytes[buffer->role] += (uint64_t)bytes + buffer->padding_bytes;
-    buffers->now.bytes[ROLE_OTHER] -= buffer->padding_bytes; /* only the dying have any */
+    buffers->now.bytes[ROLE_OTHER] -= buffer->padding_bytes; /* a new buffer has no padding yet */
     site_add_live(buffer->site, bytes, buffers->moments[MOMENT_PEAK].tick);
 }
 
@@ -29,6 +32,7 @@ void buffers_remove(struct buffers *buffers, struct buffer *buffer) {
     buffer->died_tick = buffers->now.tick;
 }
 
+/* Moves `size_bytes` from one role to another, in every snapshot taken during the buffer's life. */
 static void correct(struct buffers *buffers, const struct buffer *buffer, uint64_t size_bytes,
                     enum role from, enum role to) {
     struct correction correction = {buffer->born_tick, buffer->died_tick, size_bytes, from, to};

@@ -1,4 +1,5 @@
-/* What the program, a library or the census tells the profile, where the rest is inferred. */
+/* The parts of profile.h that record facts stated by the program, a library or the census. These
+ * facts override what the profile infers. */
 #include "core/profile/allocations/profile.h"
 
 #include <stdio.h>
@@ -19,7 +20,8 @@ void profile_declare(struct profile *profile, uint64_t address, enum role role) 
     buffer->is_declared = false;
     buffers_set_role(buffers, buffer, role);
     buffer->is_declared = true;
-    /* A workspace says nothing of the line that happened to need it. */
+    /* A library's workspace says nothing about the source line that happened to trigger its
+     * allocation, so the site goes back to describing its previous largest buffer. */
     if (role == ROLE_OTHER && site == profile->displaced.site &&
         buffer->born_tick == profile->displaced.tick) {
         site->largest_bytes = profile->displaced.largest_bytes;
@@ -38,7 +40,7 @@ void profile_declare(struct profile *profile, uint64_t address, enum role role) 
     }
 }
 
-/* A name that is given again, as in each step, passes to the new buffer. */
+/* A name that is given again, as in each step, is transferred to the new buffer. */
 bool profile_name(struct profile *profile, uint64_t address, const char *name) {
     struct buffer *buffer = buffers_find(&profile->buffers, address);
     size_t index = 0;
@@ -73,7 +75,8 @@ void profile_mark_step(struct profile *profile) {
     profile->steps_are_marked = true;
 }
 
-/* The program's own word stands. */
+/* A role that the program has declared is kept, since buffers_set_role leaves such buffers
+ * alone. */
 void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
                           enum holding holding, uint16_t model) {
     static const enum role roles[] = {[HOLDS_PARAMETER] = ROLE_PARAMETER,

@@ -4,7 +4,7 @@
 
 enum { LONGEST_PERIOD = 256 };
 
-/* The weights that are left, by their places in the model. */
+/* The weights that were not ruled out, as indexes into model.weights. */
 struct sequence {
     const struct model *model;
     size_t count;
@@ -12,6 +12,7 @@ struct sequence {
     uint64_t total_bytes;
 };
 
+/* A run of `period` weight sizes that starts at index `first` and occurs `times` times in a row. */
 struct repeat {
     size_t first, period, times;
     uint64_t bytes;
@@ -31,8 +32,8 @@ static uint64_t size_at(const struct sequence *sequence, size_t index) {
     return sequence->model->weights[sequence->places[index]].size_bytes;
 }
 
-/* The repeat that covers the most bytes. A longer period must cover clearly more, since any
- * multiple of the true one covers as much. */
+/* Returns the repeat that covers the most bytes. A longer period wins only if it covers a sixteenth
+ * more, since any multiple of the true period covers about as much. */
 static struct repeat find_repeat(const struct sequence *sequence) {
     struct repeat best = {0};
     for (size_t period = 1; period <= MIN(LONGEST_PERIOD, sequence->count / 2); period++) {

@@ -1,9 +1,12 @@
-/* The job's phases: what each model is run for, and the memory, traffic and time that this takes.
+/* Divides a job into *phases* for the report, and records each phase's peak memory, PCIe traffic
+ * and time. A phase is one model with one activity, such as training or decoding.
  *
- * The run is cut into *stretches*, and each belongs to one phase. A stretch begins where a model is
- * called or a backward pass begins, and lasts until the next one does. It may be given another
- * phase for as long as it is open, since Python says what is being called only after the call's
- * first operator. A stretch in which no work has run, as in a capture, becomes part of the next. */
+ * The run is cut into *stretches*, and each stretch belongs to one phase. A stretch begins where a
+ * model is called or a backward pass begins, and lasts until the next stretch begins. The open
+ * stretch's phase can be reassigned, since Python's stack is read only after a call's first
+ * operator. A stretch in which no work has run, as in a graph capture, becomes part of the next.
+ *
+ * Time is measured between *marks*, which are CUDA events that the profiler records. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_PHASES_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_PHASES_H
 
@@ -15,31 +18,35 @@ enum { PHASE_SETUP, PHASE_OTHER = 63, PHASES };
 
 enum activity {
     ACTIVITY_FORWARD,  /* autograd records nothing for the model's parameters */
-    ACTIVITY_LEARNING, /* it does record, or this is the backward pass and what follows */
+    ACTIVITY_LEARNING, /* autograd records, or this is a backward pass or the work after one */
     ACTIVITY_DECODING, /* inside the generate method of transformers */
 };
 
 struct phase {
     char model[MODEL_NAME_BYTES];
     enum activity activity;
-    uint32_t entries_from[PHASES]; /* by the phase before, so that phases can be merged later */
+    /* How often this phase was entered from each other phase; kept apart so that phases can be
+     * merged later. */
+    uint32_t entries_from[PHASES];
     uint64_t peak_bytes, traffic_bytes, duration_ns;
-    bool is_mixed; /* a mark was lost, so its time and traffic cannot be told from another's */
+    /* It shared the interval between two marks with another phase, so its time and traffic are not
+     * known. */
+    bool is_mixed;
 };
 
 /* Start with {0}. */
 struct phases {
-    uint8_t last;     /* the highest index in use */
-    uint8_t current;  /* of the open stretch */
-    uint8_t previous; /* of the stretch before it */
-    uint8_t learning; /* the latest phase with ACTIVITY_LEARNING */
-    bool has_learnt;  /* a learning stretch has come since the last backward pass */
-    bool has_run;     /* some work has run in the open stretch */
-    uint64_t peak_bytes;
-    /* The phases that have run since the latest mark on the GPU's clock, a bit for each, and the
-     * run's traffic until that mark. A mark is due once a stretch has closed. */
+    uint8_t last;        /* the highest index in use */
+    uint8_t current;     /* the phase of the open stretch */
+    uint8_t previous;    /* the phase of the stretch before the open one */
+    uint8_t learning;    /* the latest phase with ACTIVITY_LEARNING */
+    bool has_learnt;     /* an ACTIVITY_LEARNING stretch has begun since the last backward pass */
+    bool has_run;        /* some work has run in the open stretch */
+    uint64_t peak_bytes; /* the most bytes in buffers during the open stretch */
+    /* A bit for each phase that has run since the latest mark, and the run's total traffic at that
+     * mark. */
     uint64_t unmarked, marked_traffic_bytes;
-    bool is_mark_due;
+    bool is_mark_due; /* a stretch has closed, so the profiler should record a mark */
     struct phase all[PHASES];
 };
 
@@ -48,8 +55,10 @@ uint8_t phases_find(struct phases *phases, const char *model, enum activity acti
 /* Opens a new stretch, which keeps the current phase until phases_assign changes it. `live_bytes`
  * is the size of the buffers that are alive now. */
 void phases_cut(struct phases *phases, uint64_t live_bytes);
-/* Gives the open stretch its phase. */
+/* Assigns the open stretch to `phase`. */
 void phases_assign(struct phases *phases, uint8_t phase);
+/* Call this when a backward pass begins. The pass is assigned to the model that is being
+ * trained. */
 void phases_begin_backward(struct phases *phases, uint64_t live_bytes);
 /* Call this when a timing mark has been placed, with the run's total traffic so far. Returns the
  * phase that the time up to the mark belongs to. */

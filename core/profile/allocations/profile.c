@@ -5,12 +5,18 @@
 #include <utlist.h>
 
 enum {
+    /* Launches are studied for this many launches after the last new discovery. */
     QUIET_LAUNCHES = 2048,
+    /* Training is studied until this many updates, or at most MOST_STUDIED_PASSES backward
+     * passes. */
     STUDIED_UPDATES = 2,
     MOST_STUDIED_PASSES = 256,
+    /* Memory counts as having grown once it exceeds the known size by 1/64. */
     GROWTH_DIVISOR = 64,
-    /* Each launch shifts the context this far, so the last eight make it up. */
+    /* Each launch shifts the context hash by this many bits, so the last eight launches determine
+     * it. */
     CONTEXT_SHIFT = 8,
+    /* Searches for a repeating step take place at doubling launch numbers, from this one up. */
     FIRST_STEP_SEARCH = 64,
 };
 
@@ -67,8 +73,9 @@ static void end_backward(struct profile *profile) {
     profile_count_pass(profile);
 }
 
-/* The thread that called for a backward pass waits until it is over. Others, such as a data
- * loader's, say nothing about it. */
+/* Detects the start and the end of a backward pass from which thread is active. A pass begins with
+ * activity on an autograd thread. The thread that called backward() blocks until the pass is over,
+ * so activity on the leader ends the pass. Other threads, such as a data loader's, show nothing. */
 static void take_turn(struct profile *profile, const struct worker *worker) {
     if (worker->runs_backward && !profile->roles.in_backward) {
         keep_if_fuller(profile, &profile->buffers.moments[MOMENT_FULLEST_FORWARD]);
@@ -86,6 +93,7 @@ static void stop_waiting(struct profile *profile, struct buffer *buffer) {
     }
 }
 
+/* Handles a buffer's death. roles_died takes over the record. */
 static void bury(struct profile *profile, struct buffer *buffer, bool by_backward) {
     for (size_t i = 0; buffer->is_named && i < profile->name_count; i++) {
         if (profile->names[i].start == buffer->start) {
@@ -229,6 +237,7 @@ static void follow_repeats(struct profile *profile, uint64_t launch) {
     }
 }
 
+/* Returns whether a launch with the current signature has begun an update before. */
 static bool is_updater(const struct profile *profile) {
     for (size_t i = 0; i < MIN(profile->updater_count, UPDATERS); i++) {
         if (profile->updaters[i] == profile->signature) {
@@ -274,7 +283,7 @@ static void note_use(struct profile *profile, uint64_t address, bool is_weight_o
     }
 }
 
-/* Work covers so many bytes from the address. */
+/* Notes that some work covers `size_bytes` from `address`, which may reveal a tensor's padding. */
 static void measure(struct profile *profile, uint64_t address, uint64_t size_bytes) {
     struct buffer *buffer = profile->has_tensors ? buffers_find(&profile->buffers, address) : NULL;
     if (buffer != NULL) {
@@ -282,12 +291,14 @@ static void measure(struct profile *profile, uint64_t address, uint64_t size_byt
     }
 }
 
+/* The element size is not known, so each size from 1 to 8 bytes is tried. */
 static void measure_elements(struct profile *profile, uint64_t address, uint64_t count) {
     for (uint64_t element_bytes = 1; element_bytes <= sizeof(double); element_bytes *= 2) {
         measure(profile, address, count * element_bytes);
     }
 }
 
+/* Returns whether the latest eight launches have led up to an update before. */
 static bool is_led_to_update(const struct profile *profile) {
     for (size_t i = 0; i < MIN(profile->lead_count, UPDATERS); i++) {
         if (profile->leads[i] == profile->context) {
@@ -320,7 +331,9 @@ static void begin_update(struct profile *profile) {
     }
 }
 
-/* A new batch looks like a new weight, but was born after memory last grew. */
+/* Infers roles from the launch's buffers. Finding a new weight extends the study, but only if the
+ * weight was born before memory last grew. Otherwise each new batch, which looks like a new weight,
+ * would keep the study going. */
 static void weigh_uses(struct profile *profile, const struct worker *worker, bool is_kernel) {
     struct launch_uses uses = {profile->uses,       profile->use_count,
                                is_kernel,           worker->runs_backward,

@@ -1,10 +1,17 @@
-/* The account of the program's memory: what each buffer is for, and where it came from.
+/* The allocation profile: what each of the program's buffers is for, and where it was allocated.
+ * shim/profiler feeds the profile, and the analysis and the report read it. The profile only
+ * observes. It works the same in every mode, and nothing that moves memory depends on it.
  *
- * It only watches, the same in every mode, and nothing that moves memory depends on it. Births and
- * deaths are always followed. Launches are *studied*, which means that their pointers are looked
- * up, only while there is something to learn: until the second update of a training job, and for a
- * while after memory has grown or a new weight has been found. Later updates are found by
- * studying only the kinds of launch that began the first ones. */
+ * - A *buffer* is a tensor or an allocation, and has a *birth* and a *death* (buffers.h).
+ * - A *pass* is a backward pass, and an *update* is the change of parameters after one (updates.h).
+ * - A launch's *signature* is a hash that identifies its kernel.
+ * - A *context* is a hash of the last eight signatures. A birth's context also covers its order
+ *   since the last launch and its rough size, so the same birth has the same context in each step.
+ *
+ * Births and deaths are always recorded. Launches are *studied*, which means that their pointers
+ * are looked up, only while there is something to learn: until the second update of a training job,
+ * and for a while after memory has grown or a new weight has been found. Later updates are found by
+ * studying only the launches whose signatures began the first updates. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 
@@ -19,81 +26,91 @@ enum { PROFILE_USES = 8192, PROFILE_NAMES = 256, NAME_BYTES = 128, UPDATERS = 8 
 /* One of the program's threads. */
 struct worker {
     uint32_t id;
-    bool runs_backward; /* it is one of PyTorch's autograd threads */
-    uint64_t launches;
+    bool runs_backward; /* this is one of PyTorch's autograd threads */
+    uint64_t launches;  /* the number of launches that it has made outside backward passes */
 };
 
+/* The description of a new buffer. */
 struct birth {
     uint64_t start, size_bytes;
     struct site *site;
     enum origin origin;
-    const struct stack *stack; /* NULL if the site was recalled */
-    uint64_t context;
-    uint16_t group;
+    const struct stack *stack; /* NULL if the site came from sites_recall */
+    uint64_t context;          /* from profile_next_context */
+    uint16_t group; /* 1 + the index of the module group that allocated the buffer, or 0 */
 };
 
+/* A buffer that the program has named through the API. */
 struct named_buffer {
     char name[NAME_BYTES];
     uint64_t size_bytes, moved_bytes;
     enum role role;
-    uint64_t start; /* 0 once it has died */
+    uint64_t start; /* 0 once the buffer has been freed */
 };
 
-/* What a CUDA graph holds, and so what each of its replays does. */
+/* The training or inference work that a CUDA graph contains, and that each replay performs. */
 struct graph_work {
-    uint64_t passes, steps;
+    uint64_t passes, steps; /* the numbers of backward passes and of training steps */
+    /* It contains an optimizer's update, or the start of a model's call. */
     bool has_update, has_call;
     uint8_t phase; /* PHASE_SETUP if the graph runs no model */
 };
 
-/* All open captures together. Captured work is used to infer roles, but does not count
- * as a step. */
+/* The state of all open graph captures together. Captured work is used to infer roles, but does not
+ * count as a step. */
 struct capture {
-    unsigned depth;
-    bool is_in_backward;
-    uint64_t passes, pending_passes, passes_per_step; /* the roles' counts as the first began */
-    struct update_tally updates;                      /* as it would be, had the work run */
+    unsigned depth;      /* the number of open captures */
+    bool is_in_backward; /* the first capture was begun on an autograd thread */
+    /* The counts in struct roles when the first capture began. */
+    uint64_t passes, pending_passes, passes_per_step;
+    struct update_tally updates; /* what profile.updates would be if the captured work had run */
     struct graph_work work;
 };
 
 /* Start with {0}, and set `allocated_bytes`. */
 struct profile {
     struct buffers buffers;
-    const uint64_t *allocated_bytes; /* all that the program has from the driver */
-    bool has_tensors;
-    bool is_incomplete;                   /* there was no memory for a record */
-    uint64_t reserved_bytes[MAX_DEVICES]; /* by the framework's allocator */
-    uint32_t zero_stage;                  /* the highest that a call site implied */
-    uint64_t matmul_bytes[2];             /* of their outputs: narrow, and 32-bit */
+    const uint64_t *allocated_bytes;      /* points at the total that the program has allocated */
+    bool has_tensors;                     /* tensor events have arrived, so buffers are tensors */
+    bool is_incomplete;                   /* a buffer was not recorded, because malloc failed */
+    uint64_t reserved_bytes[MAX_DEVICES]; /* the memory that the framework's allocator holds */
+    uint32_t zero_stage;                  /* the highest ZeRO stage that any call site implied */
+    /* The total size of matmul outputs: [0] narrower than 32 bits, and [1] the rest. */
+    uint64_t matmul_bytes[2];
     enum trainer trainer;
 
-    uint32_t declared_roles; /* a bit for each that the program has given to a buffer */
+    uint32_t declared_roles; /* a bit for each role that the program has declared for some buffer */
     uint64_t unknown_graphs; /* launches of graphs whose capture was not seen */
     /* The value of unknown_graphs at the latest backward pass that was seen. */
     uint64_t unknown_graphs_at_pass;
-    uint64_t captured_passes;
+    uint64_t captured_passes; /* backward passes that were only captured, and did not run then */
     struct capture capture;
 
-    uint32_t leader; /* the worker with the most launches outside backward passes */
+    uint32_t leader; /* the id of the worker with the most launches outside backward passes */
     uint64_t leader_launches;
     uint64_t context, births_since_launch;
+    /* The number of the last launch to study; the launch at which memory last grew, and its size
+     * then; and the size of the gradients when they last grew. */
     uint64_t study_until, grown_launch, grown_bytes, grown_gradient_bytes;
 
-    bool steps_are_marked;
-    uint64_t step_rule; /* changes whenever the meaning of a step does */
-    uint64_t steps_ended, step_peak_bytes;
+    bool steps_are_marked;                 /* the program marks its own steps, through the API */
+    uint64_t step_rule;                    /* changes whenever the definition of a step changes */
+    uint64_t steps_ended, step_peak_bytes; /* the peak is that of the current step */
+    /* For steps that are found as repeating launches: the step's length, the launch that ends the
+     * current step, and the launch at which to search again. */
     uint64_t step_launches, step_ends_at, step_search_at;
-    uint64_t calls_count_until; /* the launch up to which a step of inference goes by calls */
+    uint64_t calls_count_until; /* calls of models count as steps until this launch */
     bool hides_calls;           /* some calls cannot be seen, so calls never count as steps again */
     struct update_tally updates;
 
-    uint32_t signature;          /* of the latest launch */
-    uint32_t updaters[UPDATERS]; /* signatures of launches that began an update */
-    uint64_t leads[UPDATERS];    /* the contexts of such launches */
-    size_t updater_count, lead_count;
-    bool is_updating; /* the launches since an update began have all been of one kind */
+    uint32_t signature;               /* the signature of the latest launch */
+    uint32_t updaters[UPDATERS];      /* signatures of launches that began an update */
+    uint64_t leads[UPDATERS];         /* the contexts of launches that began an update */
+    size_t updater_count, lead_count; /* the totals ever added to those two ring buffers */
+    bool is_updating; /* every launch since the latest update began has had the same signature */
 
-    /* What a site had of its largest buffer, before a larger one was born at this tick. */
+    /* A site's record of its largest buffer, saved when a larger buffer was born at `tick`. The
+     * record is restored if the larger buffer turns out to be a library's workspace. */
     struct {
         struct site *site;
         uint64_t tick, largest_bytes;
@@ -101,9 +118,9 @@ struct profile {
         enum role role;
     } displaced;
 
-    struct buffer *waiting;
+    struct buffer *waiting; /* the list of buffers whose Python line has not been read yet */
     size_t use_count, name_count;
-    struct buffer *uses[PROFILE_USES];
+    struct buffer *uses[PROFILE_USES]; /* the distinct buffers that the current launch uses */
     struct named_buffer names[PROFILE_NAMES];
     struct model_calls calls;
     struct phases phases;
@@ -112,63 +129,81 @@ struct profile {
     struct steps steps;
 };
 
+/* Returns whether every launch is being studied at present. */
 bool profile_is_studying(const struct profile *profile);
 
-/* From now on buffers are tensors. Those so far were the allocator's segments, and are forgotten.
- */
+/* Call this at the first tensor event. From then on buffers are tensors. The buffers recorded so
+ * far were the allocator's segments, and are forgotten. */
 void profile_switch_to_tensors(struct profile *profile);
-/* Call it once for each birth, first. The same birth a step later has the same context. */
+/* Returns the context of the next birth. Call this once for each birth, before profile_born. */
 uint64_t profile_next_context(struct profile *profile, struct worker *worker, uint64_t size_bytes);
+/* Records a new buffer. Any live buffers that it overlaps are treated as freed. */
 void profile_born(struct profile *profile, const struct worker *worker, struct birth birth);
+/* Records the death of the buffer that begins at `start`, if there is one. */
 void profile_freed(struct profile *profile, const struct worker *worker, uint64_t start);
-/* Python's answer for the buffers that wait for one. */
+/* Assigns a reading of Python's stack to the buffers that are waiting for their site. */
 void profile_place_waiting(struct profile *profile, const struct python_place *place);
 
-/* Returns whether it is to be studied, which must follow under the same hold of the lock. */
+/* Counts a launch, and returns whether it should be studied. If so, the caller must call
+ * profile_study_launch before releasing the lock. */
 bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature);
+/* Looks up the buffers in the launch's footprint, and infers their roles and padding. */
 void profile_study_launch(struct profile *profile, const struct worker *worker,
                           const struct footprint *footprint, bool is_kernel);
 
 /* Call this before a tensor is allocated on Python's main thread. Returns whether the allocation
  * may begin a call of a model, in which case Python's stack must be read. */
 bool profile_passes_gate(struct profile *profile, uint64_t context);
-/* Takes the result of every reading of Python's stack, whatever the reason for the reading. */
+/* Call this with the result of every reading of Python's stack, whatever the reading was for. */
 void profile_see_call(struct profile *profile, const struct call_sighting *sighting);
-/* The program works outside every model, or on a thread whose calls cannot be seen. */
+/* Notes that the program is working outside every model, or on a thread whose calls cannot be seen.
+ * If that goes on for long, calls stop counting as steps. */
 void profile_work_outside_calls(struct profile *profile);
+/* Stops following the calls of models permanently, because reading Python's stack takes too
+ * long. */
 void profile_give_up_calls(struct profile *profile);
 
 void profile_begin_capture(struct profile *profile, const struct worker *worker);
+/* Returns what the captured graph contains, for profile_replay. The result is empty if another
+ * capture is still open, or if the capture began on an autograd thread. */
 struct graph_work profile_end_capture(struct profile *profile);
-/* After profile_begin_launch for a graph. `work` is NULL if the graph's capture was not seen. */
+/* Counts the work in a graph's launch. Call this after profile_begin_launch. `work` is NULL if the
+ * graph's capture was not seen. */
 void profile_replay(struct profile *profile, const struct graph_work *work);
 /* Counts a backward pass that has ended or been replayed. Until an optimizer has been seen, each
  * backward pass counts as a step. */
 void profile_count_pass(struct profile *profile);
 
-/* Where there are no lifetimes to go by, what the program says replaces every guess. */
+/* Returns whether roles come only from the program's declarations. This holds if the program has
+ * declared a role, and there are no tensor events or backward passes to infer roles from. */
 bool profile_goes_by_declarations(const struct profile *profile);
-/* What the program, or a library, tells of the buffer at an address. ROLE_OTHER is for a workspace.
- * Naming returns false if there is no buffer. */
+/* Sets the role of the buffer at `address`, as stated by the program or a library. ROLE_OTHER is
+ * for a workspace. */
 void profile_declare(struct profile *profile, uint64_t address, enum role role);
+/* Names the buffer at `address` for the report. Returns false if there is no buffer there. Names
+ * beyond the first PROFILE_NAMES are ignored. */
 bool profile_name(struct profile *profile, uint64_t address, const char *name);
-/* The first function notes one tensor that the census has found. The second notes the census as a
- * whole, which may have found every gradient or all of the optimizer's state. `model` is 1 + the
- * index of a parameter's model, or 0 for any other tensor. */
+/* Records one tensor that the census has found. `model` is 1 + the index of a parameter's model, or
+ * 0 for any other tensor. */
 void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
                           enum holding holding, uint16_t model);
+/* Stores a finished census. `step_begins` means that it was taken at the start of an optimizer's
+ * step. `has_gradients` and `has_state` mean that it found every gradient, or all of the
+ * optimizer's state, so that no other buffer can have that role. */
 void profile_take_census(struct profile *profile, const struct census *census, bool step_begins,
                          bool has_gradients, bool has_state);
-/* A name's record as it stands now. */
+/* Returns the named buffer at `index`, with up-to-date figures if the buffer is still alive. */
 struct named_buffer profile_named(const struct profile *profile, size_t index);
+/* Ends a step at the program's request. From the first call on, only these calls define steps. */
 void profile_mark_step(struct profile *profile);
 
-/* The steps that have ended, and a number that changes whenever their meaning does. */
+/* The number of steps that have ended, and a number that changes whenever the definition of a step
+ * changes. */
 struct step_count {
     uint64_t steps, rule;
 };
 
-/* In training they are the optimizer's, unless the program marks them. */
+/* In training the steps are the optimizer's updates, unless the program marks its own steps. */
 static inline struct step_count profile_step_count(const struct profile *profile) {
     bool by_updates = !profile->steps_are_marked && profile->updates.steps > 0;
     return (struct step_count){by_updates ? profile->updates.steps - profile->is_updating
@@ -176,12 +211,13 @@ static inline struct step_count profile_step_count(const struct profile *profile
                                2 * (profile->step_rule + profile->updates.revisions) + by_updates};
 }
 
-/* For a job that has neither backward passes nor marks. */
+/* Returns whether calls of models count as steps at present. This matters only for a job with
+ * neither backward passes nor marked steps. */
 static inline bool profile_steps_are_calls(const struct profile *profile) {
     return profile->buffers.now.launch < profile->calls_count_until;
 }
 
-/* The present, with the idle cache and the unmanaged bytes worked out. */
+/* Returns a snapshot of the present, with ROLE_IDLE_CACHE and ROLE_UNMANAGED filled in. */
 struct snapshot profile_now(const struct profile *profile);
 
 #endif

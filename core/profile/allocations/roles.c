@@ -4,7 +4,8 @@
 #include <string.h>
 #include <utlist.h>
 
-/* An output is allocated at most this many launches before the one that writes it. */
+/* A kernel's output is assumed to be allocated at most FRESH_LAUNCHES before the launch that writes
+ * it. A computed buffer may count as a parameter once it is more than OLD_LAUNCHES old. */
 enum { FRESH_LAUNCHES = 4, OLD_LAUNCHES = 512 };
 
 static void gauge_add(struct gauge *gauge, const struct buffer *buffer) {
@@ -16,7 +17,8 @@ static bool lived_most_of_the_run(const struct buffers *buffers, const struct bu
     return 2 * buffer->born_launch <= buffers->now.launch;
 }
 
-/* Inputs that stay on the GPU are used just as frozen weights are. */
+/* Returns whether the buffer looks like input data. Data that stays on the GPU is used just as a
+ * frozen weight is, so only its origin distinguishes the two. */
 static bool is_data(const struct buffer *buffer) {
     return buffer->origin == ORIGIN_PROGRAM && !buffer->is_weight_operand;
 }
@@ -35,6 +37,7 @@ void roles_placed(struct buffers *buffers, struct buffer *buffer) {
     }
 }
 
+/* Returns whether a buffer with this birth context has been mistaken for a gradient before. */
 static bool is_stray(const struct roles *roles, const struct buffer *buffer) {
     for (size_t i = 0; i < MIN(roles->stray_count, STRAYS); i++) {
         if (roles->strays[i] == buffer->context) {
@@ -50,7 +53,9 @@ static void note_stray(struct roles *roles, const struct buffer *buffer) {
     }
 }
 
-/* It dies before the update, and the rest are as much as all that is trained. */
+/* Returns whether a buffer that has just died was mistaken for a gradient. The signs are that it
+ * died before the update, and that the remaining gradients are as large as all trained
+ * parameters. */
 static bool was_no_gradient(const struct roles *roles, const struct buffers *buffers,
                             const struct buffer *buffer) {
     return buffer->role == ROLE_GRADIENT && !buffer->is_declared && roles_go_by_census(roles) &&
@@ -111,6 +116,7 @@ void roles_empty_limbo(struct roles *roles, struct buffers *buffers) {
     roles->limbo = NULL;
 }
 
+/* Returns the role of a buffer that has lived to see a second backward pass begin. */
 static enum role lasting_role(const struct roles *roles, const struct buffer *buffer) {
     if (buffer->feeds_forward && !buffer->is_derived && !is_data(buffer)) {
         return ROLE_PARAMETER;
@@ -194,12 +200,15 @@ void roles_begin_backward(struct roles *roles, struct buffers *buffers) {
     roles->in_backward = true;
 }
 
+/* Returns whether the buffer may be a gradient bucket: it existed before the backward pass and was
+ * used in that pass, but played no part in the forward pass. */
 static bool is_bucket(const struct buffer *buffer) {
     return buffer->role == ROLE_ACTIVATION && buffer->used_in_backward && !buffer->is_derived &&
            !buffer->feeds_forward && !is_data(buffer);
 }
 
-/* Where few gradients were born, they are views of buckets that existed before the pass. */
+/* If the buckets are over twice the size of the gradients that were born in the pass, the real
+ * gradients are taken to be views of those buckets. */
 void roles_end_backward(struct roles *roles, struct buffers *buffers) {
     uint64_t bucket_bytes = 0;
     struct buffer *buffer = NULL;
@@ -219,8 +228,9 @@ void roles_end_backward(struct roles *roles, struct buffers *buffers) {
     roles->in_backward = false;
 }
 
-/* Returns whether it is new among the weights. Before a backward pass, the last use counts, since
- * an earlier one may have been a broadcast. */
+/* Notes that the buffer is an input of the first forward pass, and returns whether it was added to
+ * the model's weights. A weight's last use before the backward pass sets its order, since an
+ * earlier use may have been a broadcast. */
 static bool feed_forward(struct roles *roles, struct buffers *buffers, struct buffer *buffer) {
     bool is_old = buffers->now.launch - buffer->born_launch > OLD_LAUNCHES &&
                   lived_most_of_the_run(buffers, buffer);
@@ -241,10 +251,14 @@ static bool feed_forward(struct roles *roles, struct buffers *buffers, struct bu
     return is_new;
 }
 
-/* A stale word in a kernel's parameters can happen to point at a gradient, and in a forward pass
- * nothing else points at one. Adafactor and Muon update a parameter from a temporary. When only
- * that launch is studied, the temporary cannot be traced back to the gradient, so the update is
- * recognised by the launches that lead up to it. */
+/* Returns whether the launch is part of an optimizer's update.
+ *
+ * Launches in a forward pass are excluded unless their signature has begun an update before. There,
+ * a pointer to a gradient can only be a stale word in the kernel's parameters.
+ *
+ * Adafactor and Muon update a parameter from a temporary. When only that launch is studied, the
+ * temporary cannot be traced back to the gradient, so the update is recognised by the launches that
+ * lead up to it. */
 static bool is_update(const struct roles *roles, const struct buffers *buffers,
                       struct launch_uses uses) {
     if (roles->in_backward || (roles->is_in_forward && !uses.is_updater) ||
@@ -294,7 +308,8 @@ static void see_update(struct roles *roles, struct buffers *buffers, struct buff
     buffer->in_update = true;
 }
 
-/* Autocast's copy of a weight is an activation that does not grow with the batch. */
+/* Detects autocast's copy of a weight. Such a copy is an activation, but is tracked apart because
+ * it does not grow with the batch. */
 static void see_weight_copy(struct roles *roles, struct buffer *source, struct buffer *copy) {
     if (source->role == ROLE_PARAMETER && copy->is_derived && !copy->was_used &&
         buffer_bytes(copy) <= buffer_bytes(source)) {

@@ -1,14 +1,16 @@
-/* Infers each buffer's role from its lifetime and its uses.
+/* Infers each buffer's role from its lifetime and its uses, for profile.c.
  *
- * - A *parameter* feeds a younger buffer before the first backward pass, without having been
- *   computed from an older one. Or a module made it. Frozen ones are found the same way.
+ * - A *parameter* is used with a younger buffer before the first backward pass, and was not itself
+ *   computed from an older buffer. A buffer that a module's construction allocated is a parameter
+ *   too. Frozen parameters are found in the same ways.
  * - An *activation* is alive when a backward pass begins.
- * - A *gradient* is born in a backward pass, and outlives it.
- * - *Optimizer state* is used with gradients, or with what was, between passes, and lasts.
- * - What lasts and is none of these is *other*, and the rest are *temporaries*.
+ * - A *gradient* is born in a backward pass, and outlives that pass.
+ * - *Optimizer state* is long-lived, and is used between backward passes together with gradients or
+ *   with other buffers of the update.
+ * - Any other long-lived buffer is *other*, and the rest are *temporaries*.
  *
- * A role is given at the first sign, and taken back if the buffer then dies young. What the census
- * says overrides all of this. */
+ * A role is assigned at the first evidence, and withdrawn if the buffer is then freed too soon. The
+ * census (census.h) overrides all of these rules. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_ROLES_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_ROLES_H
 
@@ -17,72 +19,90 @@
 
 enum { STRAYS = 16 };
 
-/* Bytes of one kind: those alive, and the most that were. */
+/* The bytes in one kind of buffer: now, and at their peak. */
 struct gauge {
     uint64_t bytes, most_bytes;
 };
 
 /* Start with {0}. */
 struct roles {
-    struct buffer *young; /* have not yet seen two backward passes begin; oldest first */
-    struct buffer *limbo; /* died after the last launch with a lasting role */
+    /* Live buffers that have not yet seen two backward passes begin, oldest first. */
+    struct buffer *young;
+    /* Parameters and optimizer state that were freed after the latest launch. Their roles are
+     * reconsidered only if another launch follows, since the program may just be exiting. */
+    struct buffer *limbo;
     bool in_backward;
+    /* `passes` counts backward passes, and `pass_tick` is the tick at which the latest began.
+     * `passes_at_update` is the value of `passes` at the latest update, and `passes_per_step` is
+     * the number of passes between the last two updates. */
     uint64_t passes, pass_tick, updates, passes_at_update, passes_per_step;
-    uint16_t updated_model; /* of the parameter that began the latest update; as in a buffer */
-    uint64_t backward_frees;
-    uint64_t updated_bytes; /* of the parameters that an update has named */
+    uint16_t updated_model;  /* `buffer.model` of the parameter that began the latest update */
+    uint64_t backward_frees; /* the number of buffers that autograd threads have freed */
+    uint64_t updated_bytes;  /* the size of the parameters that updates have used */
     struct gauge weight_copies, update_temporaries;
     uint64_t uses; /* counts the uses of weights, to order them */
     struct model model;
     struct layer_list layers; /* as the first backward pass found them */
     struct census census;
-    bool is_sharded; /* parameters come and go, so the census does not count their bytes */
+    /* ZeRO stage 3: parameters are gathered and freed throughout a step, so the census does not
+     * settle roles. */
+    bool is_sharded;
     /* If the job is sharded: whether this rank's shards and their optimizer state are known, and
      * what the rank holds of each module group. */
     bool has_shards, has_shard_state;
     struct shard {
         uint64_t parameter_bytes, gradient_bytes, optimizer_bytes;
     } shards[MODULE_GROUPS];
-    bool knows_state;   /* the census has found all of the optimizer's */
+    bool knows_state;   /* the census has found all of the optimizer's state */
     bool is_in_forward; /* Python was last seen inside a module */
-    uint64_t layer_input_bytes[MODEL_LAYERS];
+    uint64_t layer_input_bytes[MODEL_LAYERS]; /* the size of each layer's input, from Python */
     uint64_t group_activation_bytes[MODULE_GROUPS]; /* at the end of the fullest forward pass */
-    uint32_t strays[STRAYS]; /* contexts of what outlived a backward pass and was no gradient */
+    /* A ring buffer of the birth contexts of buffers that outlived a backward pass but were not
+     * gradients. */
+    uint32_t strays[STRAYS];
     size_t stray_count;
 };
 
+/* Returns whether the census, and not inference, gives the roles and the layers. */
 static inline bool roles_go_by_census(const struct roles *roles) {
     return roles->census.has_modules && !roles->is_sharded;
 }
 
+/* One studied launch, and the buffers that it uses. */
 struct launch_uses {
-    struct buffer **buffers; /* each once */
+    struct buffer **buffers; /* without duplicates */
     size_t count;
-    bool is_kernel, by_backward;
-    bool is_updater;       /* its kind has begun an update before */
-    bool is_led_to_update; /* and did so after the same launches as now */
+    bool is_kernel, by_backward; /* `by_backward`: an autograd thread made the launch */
+    bool is_updater;             /* a launch with this signature has begun an update before */
+    bool is_led_to_update;       /* the same series of launches has led up to an update before */
 };
 
 void roles_born(struct roles *roles, struct buffer *buffer);
-/* Its site is known. */
+/* Call this once the buffer's origin is known. A buffer that a module made becomes a parameter. */
 void roles_placed(struct buffers *buffers, struct buffer *buffer);
-/* Takes over the record of a buffer that has been removed. */
+/* Settles the role of a buffer that buffers_remove has removed, and takes ownership of the record.
+ * `by_backward` means that an autograd thread freed the buffer. */
 void roles_died(struct roles *roles, struct buffers *buffers, struct buffer *buffer,
                 bool by_backward);
-/* A launch has come, so those in limbo did not die because the program was ending. */
+/* Call this at a launch, which shows that the buffers in `limbo` were not freed by the program's
+ * exit. Withdraws the roles of those that were short-lived, and frees all the records. */
 void roles_empty_limbo(struct roles *roles, struct buffers *buffers);
 
-/* The layers as they are known now. It allocates nothing. */
+/* Fills `list` with the layers as they are known now. This function allocates nothing. */
 void roles_find_layers(const struct roles *roles, struct layer_list *list);
-/* The census has named every gradient, or all state, so the rest that have that role lose it. */
+/* Call this when the census has found every buffer with `role`, which is ROLE_GRADIENT or
+ * ROLE_OPTIMIZER. Buffers that have the role only by inference lose it. */
 void roles_dismiss_others(struct roles *roles, struct buffers *buffers, enum role role);
 
+/* Marks the young buffers as activations, or gives them a long-lived role at their second pass. */
 void roles_begin_backward(struct roles *roles, struct buffers *buffers);
+/* Marks the buffers that were born in the pass, and are still alive, as gradients. */
 void roles_end_backward(struct roles *roles, struct buffers *buffers);
-/* Parameters are being changed. Returns whether that is the first time since a backward pass. */
+/* Call this when parameters are being changed. If this is the first change since a backward pass,
+ * counts an update and returns true. */
 bool roles_count_update(struct roles *roles);
-/* Returns the earliest launch at which a buffer was born that it found to be a weight, or
- * UINT64_MAX. */
+/* Infers roles from one launch. If the launch revealed new weights, returns the earliest
+ * `born_launch` among them. Otherwise returns UINT64_MAX. */
 uint64_t roles_see_launch(struct roles *roles, struct buffers *buffers, struct launch_uses uses);
 
 #endif

@@ -12,6 +12,7 @@ static uint64_t hash_bytes(const void *bytes, size_t size_bytes, bool in_backwar
     return hash;
 }
 
+/* Linear probing. Returns SITE_OVERFLOW's site if the key is new and the table is full. */
 static struct site *find_or_add(struct sites *sites, uint64_t key, bool in_backward) {
     size_t slot = key % COUNT(sites->by_key);
     while (sites->by_key[slot] != 0 && sites->all[sites->by_key[slot]].key != key) {
@@ -75,6 +76,7 @@ struct site *sites_waiting(struct sites *sites, bool in_backward, uint64_t conte
     return site;
 }
 
+/* Transfers the totals of a waiting site to the real site, `heir`. */
 static void inherit(struct site *heir, struct site *waiting, uint64_t peak_tick) {
     site_add_live(heir, (int64_t)waiting->live_bytes, peak_tick);
     heir->peak_bytes += site_peak_bytes(waiting, peak_tick);
@@ -113,7 +115,8 @@ void sites_resolve(struct sites *sites, const struct python_place *place, uint64
     sites->waiting_count = 0;
 }
 
-/* A site that has not changed since the peak held then what it holds now. */
+/* `peak_bytes` is saved lazily, at the site's first change after a peak. A site that has not
+ * changed since the peak held the same bytes then as it holds now. */
 uint64_t site_peak_bytes(const struct site *site, uint64_t peak_tick) {
     return site->peak_tick == peak_tick ? site->peak_bytes : site->live_bytes;
 }
