@@ -25,7 +25,8 @@ uint64_t layers_best_segments(uint64_t layers, uint64_t layer_bytes, uint64_t in
     return best;
 }
 
-/* Fills each run as far as it can, but leaves a layer for each of the rest. */
+/* Greedily fills each part up to `most_bytes`, leaving at least one layer for each later part.
+ * Returns whether all the layers fit. */
 static bool cut(const uint64_t *bytes, size_t count, size_t parts, uint64_t most_bytes,
                 size_t *starts) {
     size_t layer = 0;
@@ -40,6 +41,7 @@ static bool cut(const uint64_t *bytes, size_t count, size_t parts, uint64_t most
     return layer == count;
 }
 
+/* A binary search for the smallest size at which the greedy cut succeeds. */
 uint64_t layers_partition(const uint64_t *bytes, size_t count, size_t parts, size_t *starts) {
     uint64_t low = 0;
     uint64_t high = 0;

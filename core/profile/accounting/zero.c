@@ -1,6 +1,6 @@
 #include "core/profile/accounting/zero.h"
 
-/* The default of PyTorch's DistributedDataParallel. */
+/* The default size of a gradient bucket in PyTorch's DistributedDataParallel. */
 #define BUCKET_BYTES (25 * MIB)
 
 static uint64_t saved_by_sharding(uint64_t bytes, uint64_t ranks, bool sharded) {
@@ -24,7 +24,7 @@ struct zero_stage zero_stage(struct model_state state, uint64_t ranks, int stage
     return result;
 }
 
-/* Its host figures include a margin of one half. */
+/* DeepSpeed's figures for the host include a safety factor of 1.5. */
 struct deepspeed_estimate zero_deepspeed(uint64_t parameters, uint64_t largest_layer, uint64_t gpus,
                                          enum deepspeed_case which) {
     switch (which) {

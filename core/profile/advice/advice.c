@@ -1,7 +1,9 @@
 #include "core/profile/advice/adviser.h"
 
-/* What needs no other card comes first. Of the changes that make the job fit, the easiest and most
- * harmless does, which is the order of the topics. */
+/* Returns whether `a` ranks before `b`. Advice that needs no other card comes first, and then
+ * priority and savings decide. High-priority changes are not ranked by the memory that they save,
+ * since each makes the job fit. Ties among them keep the order of `topics`, which puts the easiest
+ * and most harmless change first. */
 static bool outranks(const struct advice *a, const struct advice *b) {
     if (a->cards_to_get != b->cards_to_get) {
         return a->cards_to_get < b->cards_to_get;
@@ -42,7 +44,7 @@ const struct advice_list *advice_for(const struct run *run, const struct finding
         run, findings, &list,
         run->limit_bytes > 0 ? (double)findings->need_bytes / (double)run->limit_bytes : 0,
         &run->shapes});
-    /* The cause of a failure stays first. */
+    /* An insertion sort, which is stable. The advice on an out-of-memory error stays first. */
     size_t first = run_died_of_shortage(run);
     for (size_t i = first + 1; i < list.count; i++) {
         for (size_t at = i; at > first && outranks(&list.items[at], &list.items[at - 1]); at--) {

@@ -33,7 +33,7 @@ void adviser_save_by_reaching(const struct adviser *adviser, struct advice *advi
     }
 }
 
-/* Once the job is over the limit, what brings it under is the most urgent. */
+/* For a job that is over its limit, a change that makes the job fit has the highest priority. */
 struct advice *adviser_add_saving(const struct adviser *adviser, const char *id, const char *title,
                                   uint64_t need_after_bytes) {
     uint64_t need_bytes = adviser->findings->need_bytes;

@@ -1,4 +1,4 @@
-/* Changes to how the program allocates. */
+/* Advice on how the program allocates memory. */
 #include "core/profile/advice/adviser.h"
 
 #define LOW_REUSE 0.7
@@ -6,8 +6,9 @@
 
 enum { OLD_SECONDS = 3600, MANY_ALLOCATIONS = 1000 };
 
-/* The cache's own figures are those of the moment, and at exit all is idle. So fragmentation is
- * taken between the peaks. Less of it matters once the job is over the limit. */
+/* The cache's own statistics describe only the present, and at exit the whole cache is unused. So
+ * fragmentation is measured as the allocated peak less the need. The threshold is lower for a job
+ * that is over its limit. */
 void advise_on_fragmentation(const struct adviser *adviser) {
     const struct run *run = adviser->run;
     uint64_t idle_bytes = saturating_sub(run->allocated.peak_bytes, adviser->findings->need_bytes);
@@ -18,8 +19,8 @@ void advise_on_fragmentation(const struct adviser *adviser) {
             adviser_add(adviser, "fragmentation", "Use expandable segments", PRIORITY_MEDIUM);
         advice->saved_bytes = idle_bytes;
         EVIDENCE(advice,
-                 "PyTorch reserved %s more than its tensors ever took, which is %d%% of all "
-                 "that it held. The saving is in reserved memory, not in tensors.",
+                 "PyTorch reserved %s more than its tensors needed at their peak, which is %d%% of "
+                 "all the memory that it held. The saving is in reserved memory, not in tensors.",
                  SIZE(idle_bytes), percent(share));
         CHANGE(advice, "Set PYTORCH_ALLOC_CONF=expandable_segments:True.");
     }
@@ -36,7 +37,7 @@ void advise_on_allocations(const struct adviser *adviser) {
         advice->saved_bytes = remade_bytes;
         EVIDENCE(advice,
                  "%" PRIu64 " of %" PRIu64 " allocations needed new memory from the driver, "
-                 "%s in all. The saving is in memory made anew, not in the peak.",
+                 "%s in all. Reuse would reduce that total, but not the peak.",
                  fresh, totals->allocations_made, SIZE(totals->backed_bytes));
         CHANGE(advice, "Keep buffers from step to step or use cudaMallocAsync, and take "
                        "torch.cuda.empty_cache() out of the loop.");
@@ -47,11 +48,11 @@ void advise_on_allocations(const struct adviser *adviser) {
         adviser->findings->roles.bytes[ROLE_OTHER] > adviser->findings->need_bytes / 100 &&
         adviser->findings->roles.is_known[ROLE_OTHER]) {
         struct advice *advice =
-            adviser_add(adviser, "age", "Free what has outlived its use", PRIORITY_LOW);
+            adviser_add(adviser, "age", "Free buffers that are no longer needed", PRIORITY_LOW);
         advice->saved_bytes = adviser->findings->roles.bytes[ROLE_OTHER];
         EVIDENCE(advice,
-                 "Allocations are over an hour old on average, and %s lasts from step to "
-                 "step without being model state.",
+                 "Allocations are over an hour old on average, and %s that is not model state "
+                 "stays allocated from step to step.",
                  SIZE(advice->saved_bytes));
         CHANGE(advice, "Keep datasets on the CPU, and log loss.item() rather than tensors.");
     }
@@ -59,8 +60,9 @@ void advise_on_allocations(const struct adviser *adviser) {
         struct advice *advice =
             adviser_add(adviser, "allocations", "Pool small allocations", PRIORITY_LOW);
         advice->saved_bytes = idle_bytes;
-        EVIDENCE(advice, "%" PRIu64 " allocations are alive, with %s idle around them.",
+        EVIDENCE(advice,
+                 "%" PRIu64 " allocations are alive, with %s of unused memory between them.",
                  totals->live_allocations, SIZE(idle_bytes));
-        CHANGE(advice, "Take one block for each group of buffers that are used together.");
+        CHANGE(advice, "Allocate one block for each group of buffers that are used together.");
     }
 }

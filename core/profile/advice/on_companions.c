@@ -1,16 +1,18 @@
-/* Models that take up the card beside the one that is trained. */
+/* Advice on *companions*: models that take up memory beside the trained one, such as a moving
+ * average of the weights or a frozen reference model. */
 #include "core/profile/advice/adviser.h"
 #include "core/profile/analysis/models.h"
 
 #include <string.h>
 
-/* Some of the job's models. */
+/* The companions of one kind, added up. */
 struct companions {
-    const char *name; /* of the largest */
+    const char *name; /* the name of the largest model */
     size_t count;
     uint64_t parameter_bytes;
 };
 
+/* Returns whether `bytes` is within 2% of `wanted_bytes`. */
 static bool is_near(uint64_t bytes, uint64_t wanted_bytes) {
     return bytes >= wanted_bytes - wanted_bytes / 50 && bytes <= wanted_bytes + wanted_bytes / 50;
 }
@@ -46,6 +48,7 @@ static bool is_reference(const struct adviser *adviser, const struct model_memor
            (!was_recorded || model->held.activation_bytes < model->held.parameter_bytes / 100);
 }
 
+/* Adds advice that takes the companions' parameters off the card. Returns NULL if none is added. */
 static struct advice *add_without(const struct adviser *adviser, const char *id, const char *title,
                                   struct companions companions) {
     double shares[ROLES] = {[ROLE_PARAMETER] =
@@ -65,10 +68,11 @@ static void advise_on_averages(const struct adviser *adviser, struct companions 
             "%s is a copy of the trained model's weights that no optimizer changes, as a moving "
             "average is. Such copies take %s.",
             averages.name, SIZE(averages.parameter_bytes));
-        CHANGE(advice,
-               "Keep the average on the CPU, as with torch.optim.swa_utils.AveragedModel(model, "
-               "device=\"cpu\"). Each update then copies the weights over PCIe, so update it only "
-               "every 16 steps or so, and raise its decay to that power.");
+        CHANGE(
+            advice,
+            "Keep the average on the CPU, as with torch.optim.swa_utils.AveragedModel(model, "
+            "device=\"cpu\"). Each update then copies the weights over PCIe, so update it only "
+            "every 16 steps or so, and raise its decay rate to the power of that number of steps.");
     }
 }
 

@@ -12,7 +12,7 @@ enum { LOSS_BYTES_A_LOGIT = 12 };
 /* Training needs three more values for each weight: a gradient and Adam's two moments. */
 enum { STATE_A_WEIGHT = 3 };
 
-/* What each layer added to memory, or 0 if the pass did not reach a second layer. */
+/* Returns the bytes that each layer added, or 0 if the pass did not reach a second layer. */
 static uint64_t kept_bytes_a_layer(const struct layer_growth *growth) {
     return saturating_sub(growth->last_bytes, growth->first_bytes) /
            MAX(growth->last_layer - growth->first_layer, 1);
@@ -67,7 +67,8 @@ static void advise_on_layers(const struct adviser *adviser) {
         EVIDENCE(advice,
                  "The first forward pass reached layer %" PRIu32
                  " of %zu, and each layer kept %s for "
-                 "the backward pass. All of them would keep %s, and with checkpoints %s. If "
+                 "the backward pass. All the layers together would keep %s, or %s with "
+                 "checkpointing. If "
                  "the job does not train, run it under torch.no_grad() instead.",
                  growth->last_layer, count, SIZE(each_bytes), SIZE(count * each_bytes),
                  SIZE(count * growth->input_bytes + each_bytes));
@@ -103,8 +104,8 @@ static void advise_on_state_to_come(const struct adviser *adviser) {
             : NULL;
     if (advice != NULL) {
         EVIDENCE(advice,
-                 "%s of parameters are trained. Their gradients take as much again, and Adam's "
-                 "state would take twice as much.",
+                 "%s of parameters are trained. Their gradients need the same amount of memory, "
+                 "and Adam's state would need twice that amount.",
                  SIZE(census->trained_bytes));
     }
 }

@@ -1,11 +1,11 @@
-/* Changes to how work is launched, so that pages can move while it runs. */
+/* Advice on how work is launched, so that pages can move while the work runs. */
 #include "core/kernels/verdict.h"
 #include "core/profile/advice/adviser.h"
 
 #include <ctype.h>
 #include <string.h>
 
-/* How often a graph was launched under pressure. */
+/* Returns how often a graph was launched while the job did not fit. */
 static uint64_t graph_launches(const struct run *run) {
     for (size_t i = 0; i < RUN_BLOCKERS && run->blockers[i].launches > 0; i++) {
         if (strcmp(run->blockers[i].name, "cuGraphLaunch") == 0) {
@@ -41,7 +41,8 @@ void advise_on_graph(const struct adviser *adviser) {
         findings_least_traffic(findings, run, findings->need_bytes, run->limit_bytes);
     double left_ns = (double)least_bytes / (findings->roles.kind == JOB_INFERENCE ? 1 : 2) /
                      cost->link_bytes_per_ns;
-    /* A graph that reads each of its bytes once loses no more than moves would. */
+    /* A graph that reads each host byte only once loses no more time than moving those bytes
+     * would. */
     if (cost->step_lost_ns < 1.5 * left_ns) {
         return;
     }
@@ -54,12 +55,13 @@ void advise_on_graph(const struct adviser *adviser) {
              "move while a graph runs, so its kernels cross PCIe at every use of a tensor that "
              "is on the host.",
              graph_launches(run), SIZE(findings->need_bytes - run->limit_bytes));
-    CHANGE(advice, "Call the step itself in place of graph.replay(), and do not capture it. With "
+    CHANGE(advice, "Call the step's code directly instead of graph.replay(), and do not capture "
+                   "the graph. With "
                    "torch.compile, use mode=\"default\" or \"max-autotune-no-cudagraphs\".");
 }
 
-/* Stalls before a graph cannot be told from stalls before a kernel. So a job that launches graphs
- * under pressure gets only the advice on graphs, and not this advice. */
+/* Stalls before a graph cannot be distinguished from stalls before a kernel. So a job that launches
+ * graphs while it does not fit gets only the advice on graphs, and not this advice. */
 void advise_on_overlap(const struct adviser *adviser) {
     const struct run *run = adviser->run;
     const struct findings *findings = adviser->findings;
@@ -79,19 +81,19 @@ void advise_on_overlap(const struct adviser *adviser) {
                            MAX(cost->stalled_ns + cost->in_place_ns, stalled_ns);
     }
     EVIDENCE(advice,
-             "Nothing could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "
-             "waited %s before them. Overlap saves that at most.",
+             "No page could move during %" PRIu64 " of %" PRIu64 " launches, and the GPU "
+             "waited %s before those launches. Overlap can save at most that time.",
              adviser->findings->totals.unbounded_launches,
              adviser->findings->totals.pressured_launches, text_time(stalled_ns).text);
     if (run->options->overlap == OVERLAP_OFF) {
         CHANGE(advice, "Set MEMSHIM_OVERLAP=vetted.");
     } else if (reason != NULL) {
-        CHANGE(advice, "%s %s. Run `memshim vet` on this report to see the others.",
+        CHANGE(advice, "%s %s. Run `memshim vet` on this report to check the other kernels.",
                run->blockers[0].shown.text, reason);
     } else {
         CHANGE(advice,
-               "Run `memshim vet` on this report. It reads the code of %s and the others, and "
-               "prints a setting for those that it proves safe.",
+               "Run `memshim vet` on this report. It reads the code of %s and the other kernels "
+               "that block moves, and prints a setting that lists the kernels that it proves safe.",
                run->blockers[0].shown.text);
     }
 }

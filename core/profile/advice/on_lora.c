@@ -1,4 +1,4 @@
-/* Training low-rank adapters in place of the weights. */
+/* Advice to train low-rank adapters (LoRA) instead of the weights. */
 #include "core/profile/advice/adviser.h"
 
 /* For a model that overflows a card, adapters of rank 16 are about this share of its matrices. */

@@ -1,8 +1,8 @@
-/* A loss that never holds all of the logits at once. */
+/* Advice to compute the loss in chunks, so that the logits are never all in memory at once. */
 #include "core/profile/advice/adviser.h"
 
-/* The most that a loss holds for each logit: the logit in 16 bits, and then the log-probability,
- * its gradient and the logit's gradient in 32. */
+/* The most bytes that a loss holds for each logit: the logit in 16 bits, and the log-probability,
+ * its gradient and the logit's gradient in 32 bits each. */
 enum { MOST_BYTES_A_LOGIT = 14 };
 /* A chunked loss holds a chunk of logits and the gradient of its input, some of it in 32 bits. That
  * comes to about this many times the head's input. */

@@ -1,4 +1,5 @@
-/* Changes to the model and its training loop that lower the peak. */
+/* Advice that lowers the peak by changing the training loop: a smaller batch, checkpointing,
+ * sharding and a fused optimizer. */
 #include "core/profile/advice/adviser.h"
 
 /* The forward pass's share of a step's time on a card that is large enough. A forward pass has a
@@ -19,7 +20,7 @@ void advise_on_batch(const struct adviser *adviser) {
     const struct findings *findings = adviser->findings;
     double scale = findings->batch_scale;
     uint64_t batch = adviser->shapes->batch;
-    /* A job that died never showed its peak. */
+    /* A job that ran out of memory never reached its peak, so no batch size can be derived. */
     if (adviser->usage <= 1 || percent(scale) == 0 || scale >= 1 ||
         run_died_of_shortage(adviser->run)) {
         return;
@@ -40,14 +41,15 @@ void advise_on_batch(const struct adviser *adviser) {
              SIZE(findings->need_bytes), SIZE(adviser->run->limit_bytes),
              SIZE(findings->floor_bytes));
     CHANGE(advice,
-           "Cut %s to %d%% of what it is or less%s. If it is too small for that, shorten "
-           "the sequences.",
+           "Cut %s to %d%% of its current value or less%s. If the batch is too small to cut that "
+           "far, shorten the sequences.",
            trains ? adviser_for_trainer(adviser, batches) : batches[TRAINER_NONE], percent(scale),
            trains ? adviser_for_trainer(adviser, accumulations) : "");
 }
 
-/* The layers keep only their inputs, and each has its activations again while its gradients are
- * made. Autocast keeps its copies of the weights until the forward pass ends. */
+/* Estimates the need with checkpointing. The layers then keep only their inputs, and one layer at a
+ * time holds its recomputed activations while its gradients are computed. Autocast keeps its copies
+ * of the weights until the forward pass ends. */
 static uint64_t need_when_checkpointed(const struct adviser *adviser) {
     const struct layer_findings *layers = &adviser->findings->layers;
     const struct profile *profile = adviser->run->profile;
@@ -97,8 +99,8 @@ void advise_on_checkpoints(const struct adviser *adviser) {
              "%zu layers keep %s of activations for the backward pass. Recomputing "
              "costs about one more forward pass%s.",
              layers->list->count, SIZE(layers->activation_bytes),
-             is_slower ? ", which is more time than it saves here, so it is worth doing only to "
-                         "spare host memory"
+             is_slower ? ", which is more time than checkpointing saves in this job, so it is "
+                         "worth doing only to reduce the use of host memory"
                        : "");
 }
 
@@ -129,8 +131,9 @@ void advise_on_sharding(const struct adviser *adviser) {
     CHANGE(advice, "On %" PRIu64 " GPUs, %s.", gpus, changes[stage]);
 }
 
-/* An optimizer that is not Adam, and that already updates one tensor at a time, has nothing to
- * gain. Adafactor and Muon are such, and have no fused form. */
+/* Returns whether a fused optimizer could help. An optimizer other than Adam that already updates
+ * one tensor at a time has nothing to gain. Adafactor and Muon are examples, and have no fused
+ * form. */
 static bool may_fuse(const struct adviser *adviser) {
     const struct roles *roles = &adviser->run->profile->roles;
     const uint64_t *bytes = adviser->findings->roles.bytes;

@@ -1,4 +1,4 @@
-/* Changes to a diffusers pipeline, whose models take turns. */
+/* Advice for a diffusers pipeline, whose models take turns. */
 #include "core/profile/advice/adviser.h"
 
 #include <string.h>

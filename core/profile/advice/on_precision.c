@@ -1,21 +1,24 @@
-/* Changes that keep fewer bits of something. */
+/* Advice to keep activations, weights or optimizer state in fewer bits. */
 #include "core/profile/advice/adviser.h"
 
-/* Of a transformer layer's activations. It is less than half, since norms stay in 32 bits. */
+/* The share of a transformer layer's activations that autocast saves. It is less than half, since
+ * normalisations stay in 32 bits. */
 #define AUTOCAST_SHARE 0.4
-/* What stays so, in sizes of the layer's input: from 1 with one LayerNorm to 5 in Llama. */
+/* The activations of a layer that stay in 32 bits under autocast, in multiples of the layer's
+ * input. The true figure ranges from 1, with one LayerNorm, to 5 in Llama. */
 #define WIDE_INPUTS_A_LAYER 3
 
 static double share_of(double part, uint64_t whole) {
     return whole > 0 ? part / (double)whole : 0;
 }
 
+/* Returns whether most matmul output, by bytes, is 32-bit. */
 static bool computes_wide(const struct adviser *adviser) {
     const uint64_t *outputs = adviser->run->profile->matmul_bytes;
     return outputs[true] > outputs[false];
 }
 
-/* Autocast adds a 16-bit copy of the weights. */
+/* In training, the saving is reduced by the 16-bit copy of the weights that autocast adds. */
 void advise_on_precision(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
         [TRAINER_NONE] = "Run the forward pass under torch.autocast(\"cuda\", torch.bfloat16).",
@@ -41,7 +44,7 @@ void advise_on_precision(const struct adviser *adviser) {
                                                adviser_need_without(adviser, shares));
     if (advice != NULL) {
         EVIDENCE(advice,
-                 "%d%% of what matmuls write is 32-bit, with %s of parameters and "
+                 "%d%% of the matmuls' output is 32-bit, and the job has %s of parameters and "
                  "%s of activations.",
                  percent((double)outputs[true] / (double)(outputs[true] + outputs[false])),
                  SIZE(bytes[ROLE_PARAMETER]), SIZE(bytes[ROLE_ACTIVATION]));
@@ -50,8 +53,9 @@ void advise_on_precision(const struct adviser *adviser) {
     }
 }
 
-/* Gradients and 32-bit moments follow their weights. Activations are halved, or under autocast
- * lose its copies of the weights and half of what it leaves in 32 bits. */
+/* With 16-bit weights, the gradients and any 32-bit optimizer state are halved too. Activations are
+ * halved if the job computes in 32 bits. Under autocast they instead lose the copies of the
+ * weights, and half of what autocast leaves in 32 bits. */
 void advise_on_weights(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
         [TRAINER_NONE] = "Call model.to(torch.bfloat16) before making the optimizer.",
@@ -91,20 +95,21 @@ void advise_on_weights(const struct adviser *adviser) {
                            adviser_need_without(adviser, shares));
     if (advice != NULL) {
         advice->alters_results = true;
-        EVIDENCE(advice, "%s of parameters are 32-bit.%s", SIZE(census->wide_bytes),
-                 trains && census->wide_trained_bytes > census->wide_bytes / 2
-                     ? " Their gradients and optimizer state halve with them. Small updates are "
-                       "rounded away in 16 bits, so compare the losses."
-                     : "");
+        EVIDENCE(
+            advice, "%s of parameters are 32-bit.%s", SIZE(census->wide_bytes),
+            trains && census->wide_trained_bytes > census->wide_bytes / 2
+                ? " Their gradients and optimizer state would be halved too. Small updates are "
+                  "rounded away in 16 bits, so compare the losses."
+                : "");
         CHANGE(advice, "%s",
                trains ? adviser_for_trainer(adviser, changes) : "model.to(torch.bfloat16)");
     }
 }
 
-/* These optimizers make no temporaries either. */
+/* An 8-bit optimizer also makes no temporaries, which saves more if the peak is in its step. */
 void advise_on_state(const struct adviser *adviser) {
     static const char *const changes[TRAINERS] = {
-        [TRAINER_NONE] = "Use bitsandbytes.optim.AdamW8bit, or its twin for your optimizer.",
+        [TRAINER_NONE] = "Use bitsandbytes.optim.AdamW8bit, or its equivalent for your optimizer.",
         [TRAINER_LIGHTNING] = "Return bitsandbytes.optim.AdamW8bit from configure_optimizers.",
         [TRAINER_HUGGING_FACE] =
             "Install bitsandbytes, and set optim=\"adamw_bnb_8bit\" in TrainingArguments."};
@@ -126,7 +131,8 @@ void advise_on_state(const struct adviser *adviser) {
         adviser_add_saving(adviser, "optimizer_8bit", "Use an 8-bit optimizer", after_bytes);
     if (advice != NULL) {
         advice->alters_results = true;
-        EVIDENCE(advice, "The optimizer keeps %s, in %d bits a value.", SIZE(census->moments.bytes),
+        EVIDENCE(advice, "The optimizer's state takes %s, at %d bits per value.",
+                 SIZE(census->moments.bytes),
                  (int)(8 * share_of((double)census->moments.bytes, census->moments.elements)));
         CHANGE(advice, "%s", adviser_for_trainer(adviser, changes));
     }
@@ -146,7 +152,8 @@ static bool goes_by_matmuls(const struct adviser *adviser, const struct census *
                MAX(census->matrices.bytes, adviser->findings->roles.bytes[ROLE_PARAMETER] / 2);
 }
 
-/* Each matrix has 16 bits again while it is used. */
+/* A quantised matrix is expanded to 16 bits while it is used, so the saving is reduced by one
+ * 16-bit copy of the largest matrix. */
 void advise_on_frozen_weights(const struct adviser *adviser) {
     const struct census *census = adviser_census(adviser);
     if (census == NULL) {

@@ -1,4 +1,4 @@
-/* Changes to memshim's variables. */
+/* Advice on memshim's own settings, and on an out-of-memory error. */
 #include "core/profile/advice/adviser.h"
 #include "core/profile/analysis/wording.h"
 
@@ -43,8 +43,8 @@ void advise_on_limit(const struct adviser *adviser) {
             findings->need_bytes <= run->largest_limit_bytes ? PRIORITY_HIGH : PRIORITY_MEDIUM);
         advice->saved_bytes = MIN(spare_bytes, findings->need_bytes - run->limit_bytes);
         adviser_save_by_reaching(adviser, advice, findings->need_bytes, run->largest_limit_bytes);
-        EVIDENCE(advice, "The limit is %s, and %s was free.", SIZE(run->limit_bytes),
-                 SIZE(run->largest_limit_bytes));
+        EVIDENCE(advice, "The device limit is %s, but the card had room for %s.",
+                 SIZE(run->limit_bytes), SIZE(run->largest_limit_bytes));
         CHANGE(advice, "Set MEMSHIM_DEVICE_LIMIT=auto, unless another job needs the rest.");
     } else if (adviser->usage > MEDIUM_USAGE && !run_died_of_shortage(run)) {
         uint64_t target_bytes = (uint64_t)(MEDIUM_USAGE * (double)run->limit_bytes);
@@ -62,7 +62,7 @@ void advise_on_limit(const struct adviser *adviser) {
         CHANGE(advice,
                is_over ? "Run on a card with %s more, or follow the advice above."
                        : "Free %s before the batch or the sequence grows, or keep "
-                         "MEMSHIM_MODE=manage so that a larger one is offloaded.",
+                         "MEMSHIM_MODE=manage so that memshim offloads whatever no longer fits.",
                SIZE(advice->saved_bytes));
     }
 }
@@ -86,7 +86,7 @@ void advise_on_policy(const struct adviser *adviser) {
         EVIDENCE(advice, "%s stays on the host, and crosses PCIe at every use.",
                  SIZE(advice->saved_bytes));
     } else {
-        EVIDENCE(advice, "%s crosses PCIe a step. The least possible is %s.",
+        EVIDENCE(advice, "%s crosses PCIe in each step. The least possible is %s.",
                  SIZE(findings->cost.traffic_bytes), SIZE(least_bytes));
     }
     CHANGE(advice, "Set MEMSHIM_POLICY=predict and MEMSHIM_TENSORS=on.");

@@ -1,4 +1,5 @@
-/* What the program has asked NCCL to exchange with other ranks. */
+/* Totals of the NCCL calls through which this rank exchanged data with other ranks, by kind of
+ * call. The report compares them with the traffic that ZeRO's formula predicts. */
 #ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_COLLECTIVES_H
 #define MEMSHIM_CORE_PROFILE_ANALYSIS_COLLECTIVES_H
 
@@ -17,10 +18,11 @@ enum collective_kind {
 
 struct collectives {
     uint64_t calls[COLLECTIVE_KINDS];
-    uint64_t bytes[COLLECTIVE_KINDS]; /* of each call's larger buffer */
+    uint64_t bytes[COLLECTIVE_KINDS]; /* each call counts the larger of its two buffers */
 };
 
-/* As ZeRO's formula counts it, an all-reduce is a reduce-scatter and an all-gather. */
+/* Returns the total bytes as ZeRO's formula counts them. An all-reduce counts twice, as a
+ * reduce-scatter and an all-gather. */
 static inline uint64_t collectives_volume_bytes(const struct collectives *collectives) {
     uint64_t bytes = collectives->bytes[COLLECTIVE_ALL_REDUCE];
     for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {

@@ -1,8 +1,11 @@
-/* What offload cost, and what it would at other sizes. */
+/* The part of findings.h that works out how much time and PCIe traffic offload cost, and how much
+ * traffic there would be with another peak or limit. */
 #include "core/profile/analysis/findings.h"
 #include "policies/table.h"
 
+/* A job that loses at least this share of a step is reported as bound by PCIe. */
 #define BOUND_SHARE 0.2
+/* PCIe counts as saturated if it is busy for at least this share of a step. */
 #define SATURATED_SHARE 0.6
 /* The lost share is capped below 1. Losses on several streams can add up to more than the elapsed
  * time, and a speed of 0 would mean "not known". */
@@ -11,8 +14,8 @@
 const char *const bottleneck_keys[] = {
     [BOUND_BY_LINK] = "link", [BOUND_BY_BURSTS] = "bursts", [BOUND_BY_NO_OVERLAP] = "no_overlap"};
 
-/* What is over the limit at a peak goes out and comes back. Between the passes of one step the
- * optimizer's state can stay out. */
+/* The bytes over the limit at a peak must be evicted and fetched again. With gradient accumulation
+ * this repeats for each further pass, except that the optimizer's state can stay on the host. */
 uint64_t findings_least_traffic(const struct findings *findings, const struct run *run,
                                 uint64_t need_bytes, uint64_t limit_bytes) {
     uint64_t over_bytes = saturating_sub(need_bytes, limit_bytes);
@@ -23,7 +26,7 @@ uint64_t findings_least_traffic(const struct findings *findings, const struct ru
         roles_go_by_census(&run->profile->roles)
             ? saturating_sub(findings->roles.bytes[ROLE_PARAMETER], census->trained_bytes)
             : 0;
-    /* Weights that are only read are not written back, so they cross once. */
+    /* Weights that are only read need no copy back to the host, so they cross PCIe once. */
     return findings->roles.kind == JOB_INFERENCE
                ? over_bytes
                : 2 * (over_bytes + more_passes * again_bytes) - MIN(over_bytes, frozen_bytes) -
@@ -41,21 +44,22 @@ bool findings_expected_traffic(const struct findings *findings, const struct run
     return true;
 }
 
+/* Returns why the cost of in-place use cannot be known, or NULL if it can. */
 static const char *why_unknown(const struct pager_statistics *totals, const struct run *run) {
     if (totals->host.peak_bytes == 0) {
         return NULL;
     }
     if (run->options->policy == POLICY_SPILL) {
-        return "Under the spill policy memshim does not look into launches. So it is not known "
-               "which host pages they use, nor what that costs.";
+        return "Under the spill policy memshim does not read the arguments of launches, so it "
+               "cannot know which host pages they use or how much time that costs.";
     }
     return totals->has_arenas && !run->profile->has_tensors
-               ? "The program keeps many buffers in one allocation and sends no tensor events. So "
-                 "it is not known which host pages its kernels use, nor what that costs."
+               ? "The program keeps many buffers in one allocation and sends no tensor events, so "
+                 "memshim cannot know which host pages its kernels use or how much time that costs."
                : NULL;
 }
 
-/* The GPU time that offload cost, in the whole run and in one step. */
+/* Works out the GPU time that offload cost, in the whole run and in one step. */
 static void find_losses(struct findings *findings) {
     struct offload_cost *cost = &findings->cost;
     const struct pager_statistics *totals = &findings->totals;
@@ -77,7 +81,7 @@ static void find_losses(struct findings *findings) {
     }
 }
 
-/* How busy PCIe was, and whether that explains the loss. */
+/* Works out how busy PCIe was, and whether that explains the lost time. */
 static void find_bottleneck(struct findings *findings) {
     struct offload_cost *cost = &findings->cost;
     const struct pager_statistics *totals = &findings->totals;

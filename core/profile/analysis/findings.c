@@ -1,13 +1,16 @@
 #include "core/profile/analysis/findings.h"
 
-/* The share of the limit that a plan may fill. The rest is for the allocator's idle cache. */
+/* The share of the limit that a suggested batch may fill. The rest is left for the allocator's
+ * unused cache. */
 #define USABLE_SHARE 0.9
 
 static uint64_t short_lived_bytes(const struct snapshot *snapshot) {
     return snapshot->bytes[ROLE_ACTIVATION] + snapshot->bytes[ROLE_TEMPORARY];
 }
 
-/* An allocator that keeps its segments shows no lifetimes: nothing is freed in a backward pass. */
+/* Decides the kind of job, and which roles can be known. Roles need the tensors' lifetimes. Without
+ * tensor events, a caching allocator hides the lifetimes, and the sign of such an allocator is that
+ * nothing is freed in a backward pass. */
 static void find_kind(struct role_findings *roles, const struct profile *profile) {
     bool has_lifetimes = profile->has_tensors || profile->roles.backward_frees > 0;
     bool has_weights = profile->roles.model.weight_count > 0;
@@ -24,10 +27,10 @@ static void find_kind(struct role_findings *roles, const struct profile *profile
     } else if (!has_lifetimes) {
         roles->note = "There were no tensor events, so only whole allocations were seen. Their "
                       "roles are not known, unless the program names them through memshim.h, and "
-                      "an allocator's idle cache counts as in use.";
+                      "an allocator's unused cache counts as in use.";
     } else if (!profile->has_tensors) {
-        roles->note = "There were no tensor events, so each allocation is taken for one tensor, "
-                      "and the allocator's idle cache is not known.";
+        roles->note = "There were no tensor events, so each allocation is treated as one tensor, "
+                      "and the size of the allocator's unused cache is not known.";
     } else if (profile->roles.passes == 0) {
         roles->note = "No backward pass ran, so there are no gradients and no optimizer state.";
     }
@@ -93,8 +96,9 @@ static uint64_t state_bytes(const struct role_findings *roles) {
            roles->bytes[ROLE_OPTIMIZER];
 }
 
-/* It adds the highest activations to all of the state, though gradients mostly take their place,
- * and so errs toward a smaller batch. */
+/* Works out `floor_bytes` and `batch_scale`. The estimate adds the peak of the activations to all
+ * of the model's state, although gradients mostly replace activations. It therefore errs toward a
+ * smaller batch. */
 static void find_batch(struct findings *findings, const struct run *run) {
     const struct roles *seen = &run->profile->roles;
     const struct snapshot *moments = run->profile->buffers.moments;
@@ -162,7 +166,8 @@ static bool sees_steps(const struct profile *profile) {
     return profile->unknown_graphs == 0 || profile->unknown_graphs_at_pass > 0;
 }
 
-/* Whether the steps are the calls of the job's models, of which the latest may not have ended. */
+/* Returns whether the steps are the calls of the job's models. The latest call may not have
+ * ended. */
 static bool goes_by_calls(const struct profile *profile) {
     return profile->roles.passes == 0 && profile_steps_are_calls(profile);
 }
@@ -190,7 +195,7 @@ static const char *steps_note(const struct findings *findings, const struct run 
     if (profile->roles.passes > 0 && findings->optimizer_steps == 0) {
         return profile->unknown_graphs > 0
                    ? "The optimizer's steps cannot be seen inside CUDA graphs that were not "
-                     "captured with MEMSHIM_MODE=manage. Call memshim.mark_step() after each."
+                     "captured with MEMSHIM_MODE=manage. Call memshim.mark_step() after each step."
                    : "No optimizer was seen to change parameters on the GPU, so a step here is a "
                      "backward pass, unless the program calls memshim.mark_step().";
     }
@@ -199,7 +204,8 @@ static const char *steps_note(const struct findings *findings, const struct run 
                                            : "Fewer than three steps were timed.";
 }
 
-/* The times may be of steps that have since turned out to be parts of a longer one. */
+/* The step times are used only if they were recorded under the current definition of a step.
+ * Earlier steps may since have turned out to be parts of a longer one. */
 static void find_steady_step(struct findings *findings, const struct run *run) {
     const struct profile *profile = run->profile;
     findings->optimizer_steps = sees_steps(profile) ? profile->updates.steps : 0;
@@ -210,7 +216,8 @@ static void find_steady_step(struct findings *findings, const struct run *run) {
     findings->steps_note = steps_note(findings, run);
 }
 
-/* Marks, backward passes and calls count steps exactly, whatever their launches. */
+/* The count from repeating launches is the fallback. Marked steps, updates, backward passes and
+ * model calls are preferred, since they are exact even if the launches vary from step to step. */
 static void count_steps(struct findings *findings, const struct run *run) {
     const struct profile *profile = run->profile;
     if (has_finished_no_step(run)) {

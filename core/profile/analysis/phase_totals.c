@@ -39,7 +39,8 @@ static struct phase_total *total_named(struct phase_totals *totals, const char *
     return &totals->list[index];
 }
 
-/* The open stretch has not been added to its phase yet. */
+/* Adds phase `index` to its merged total, `homes[index]`. The open stretch is added here too, since
+ * phases.c adds a stretch to its phase only when the stretch closes. */
 static void add_phase(struct phase_total *const *homes, const struct run *run, size_t index) {
     const struct phases *phases = &run->profile->phases;
     const struct phase *phase = &phases->all[index];
@@ -72,9 +73,9 @@ static const char *note_on(const struct phase_total *total, const struct run *ru
     if (!total->is_measured) {
         return "Some phases were too short or too many for each of them to be timed.";
     }
-    return total->duration_ns == 0
-               ? "A phase has no time if the program did not wait for its work to end."
-               : NULL;
+    return total->duration_ns == 0 ? "Some phases were not timed, since the program did not wait "
+                                     "for their GPU work to finish."
+                                   : NULL;
 }
 
 const struct phase_totals *phase_totals_of(const struct run *run, const struct findings *findings) {

@@ -20,6 +20,7 @@ static void count_weight(struct shapes *shapes, const struct matmul *matmul) {
     }
 }
 
+/* Updates `working_bytes` for the model that owns `weight`, if there is such a model. */
 static void note_work(struct shapes *shapes, const struct snapshot *now,
                       const struct buffer *weight) {
     if (weight != NULL && weight->model != 0) {
@@ -67,6 +68,8 @@ static void see_forward(struct shapes *shapes, const struct profile *profile,
     }
 }
 
+/* Call this when the backward pass has moved beyond the head. Records the head and the loss's
+ * peak. */
 static void leave_loss(struct shapes *shapes, const struct snapshot *peak) {
     uint64_t other_bytes = MAX(shapes->largest.other_bytes, shapes->latest.other_bytes);
     if (shapes->latest.matmul.output_bytes > shapes->largest.matmul.output_bytes) {

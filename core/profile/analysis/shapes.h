@@ -1,9 +1,9 @@
-/* What the shapes of matmuls, attention and convolutions say of the model. Only the advice reads
- * it.
+/* Learns about the model from the shapes of its matmuls, attention and convolutions: the batch
+ * size, the size of the logits, and how much each layer keeps. Only the advice reads the result.
  *
- * The *head* is the last matmul of a forward pass, if it applies a weight and makes each row
- * several times wider. Its output is the *logits*. Matmuls are looked at only while the profile
- * studies launches, so a steady step pays nothing for this. */
+ * The *head* is the last matmul of a forward pass, if that matmul applies a weight and makes each
+ * row at least four times wider. Its output is the *logits*. Matmuls are examined only while the
+ * profile studies launches (see profile.h), so a steady step pays nothing for this. */
 #ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_SHAPES_H
 #define MEMSHIM_CORE_PROFILE_ANALYSIS_SHAPES_H
 
@@ -21,15 +21,16 @@ struct matmul {
 
 struct head {
     struct matmul matmul; /* its sizes are 0 if there is no head */
-    uint64_t tick;        /* of the profile, when it ran */
-    uint64_t other_bytes; /* of the buffers that were alive then, apart from the logits */
+    uint64_t tick;        /* the profile's tick when the matmul ran */
+    uint64_t other_bytes; /* the size of the buffers that were alive then, apart from the logits */
 };
 
 /* How memory grew from layer to layer, in the last forward pass before any backward pass. */
 struct layer_growth {
     uint32_t first_layer, last_layer; /* as in struct whereabouts */
-    uint64_t first_bytes, last_bytes; /* of all buffers, at the first matmul of each */
-    uint64_t rows, input_bytes;       /* of the last layer's input */
+    /* The size of all buffers at the first matmul of each of those layers. */
+    uint64_t first_bytes, last_bytes;
+    uint64_t rows, input_bytes; /* the rows and the size of the last layer's input */
 };
 
 /* Start with {0}. */
@@ -39,9 +40,10 @@ struct shapes {
     uint64_t batch;
     struct head latest;  /* the latest matmul outside a backward pass, if it may be a head */
     bool is_at_loss;     /* since `latest`, no matmul has run that does not involve its logits */
-    struct head largest; /* of those that a backward pass followed */
+    struct head largest; /* the largest head that a backward pass followed */
     uint64_t loss_peak_bytes; /* the highest peak that was set between a head and its gradients */
-    uint64_t backward_bytes;  /* the most at the backward pass's other matmuls, without logits */
+    /* The most in buffers, apart from the logits, at the backward pass's other matmuls. */
+    uint64_t backward_bytes;
     struct layer_growth growth;
     /* For each model, the most bytes in tensors other than parameters at any moment when one of the
      * model's weights was used. */
@@ -53,7 +55,7 @@ struct shapes {
     uint64_t weights[SHAPES_WEIGHT_SLOTS];
 };
 
-/* Call it before the matmul is launched. */
+/* Call this for each matmul, before the matmul is launched. */
 void shapes_see_matmul(struct shapes *shapes, const struct profile *profile,
                        const struct matmul *matmul);
 /* Call this for each operand of a convolution, before the convolution is launched. */

@@ -1,4 +1,5 @@
-/* The run's ZeRO stage, and its peak at the others. */
+/* The part of findings.h that infers the run's ZeRO stage, and predicts its peak at other
+ * stages. */
 #include "core/profile/analysis/findings.h"
 
 enum { MOST_GPUS = 1 << 14 };
@@ -24,6 +25,7 @@ uint64_t findings_need_when_sharded(const struct findings *findings, const struc
     return (uint64_t)most_bytes + sharded.buffer_bytes;
 }
 
+/* Returns the lowest ZeRO stage at which the job fits on `ranks` GPUs, or -1. */
 static int first_fitting_stage(const struct findings *findings, const struct run *run,
                                uint64_t ranks) {
     for (int stage = 0; stage < ZERO_STAGES; stage++) {
@@ -34,15 +36,17 @@ static int first_fitting_stage(const struct findings *findings, const struct run
     return -1;
 }
 
-/* Stage 1 shows in the uses: the rank has every gradient, and updates only some parameters. Later
- * stages look like a small model, so it takes the library on the call stack to tell them. */
+/* ZeRO stage 1 can be seen from the buffers' uses: the rank has every gradient, but updates only
+ * some parameters. Stages 2 and 3 look like a smaller model, so they are recognised from the
+ * library on Python's stack. */
 void findings_add_sharding(struct findings *findings, const struct run *run) {
     struct sharding *sharding = &findings->sharding;
     const uint64_t *bytes = findings->roles.bytes;
     uint64_t ranks = (uint64_t)run->world_size;
     uint64_t updated_bytes = run->profile->roles.updated_bytes;
     bool updates_a_share = updated_bytes > 0 && updated_bytes < bytes[ROLE_GRADIENT] / 8 * 7;
-    /* At stage 3 a rank updates all of its gradients, so the rest is a buffer not yet freed. */
+    /* At stage 3 a rank updates a parameter for each of its gradients, so any further gradient
+     * bytes are a buffer that has not been freed yet. */
     if (updates_a_share && ranks > 1 && run->profile->zero_stage == 3) {
         findings->roles.bytes[ROLE_GRADIENT] = updated_bytes;
         updates_a_share = false;

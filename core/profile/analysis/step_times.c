@@ -1,5 +1,6 @@
 #include "core/profile/analysis/step_times.h"
 
+/* Warm-up ends with the first step that takes at most this many times the steady step. */
 #define WARM_FACTOR 1.1
 
 enum { FEWEST_MARKS = 3 };
@@ -27,7 +28,7 @@ double step_times_ago(const struct step_times *times, uint64_t marks) {
                : 0;
 }
 
-/* It sorts by hand, since qsort may allocate and this may run in a signal handler. */
+/* Uses insertion sort, since qsort may allocate and this function may run in a signal handler. */
 static double median_of_latest(const struct step_times *times, size_t count) {
     double sorted[KEPT_MARKS] = {0};
     for (size_t i = 0; i < count; i++) {

@@ -51,8 +51,9 @@ struct sentence wording_shortage(const struct run *run) {
     return sentence;
 }
 
-/* The allocation that failed is seldom the job's last. A percentage is of RAM, so it is suggested
- * only in place of a smaller one. */
+/* The allocation that failed is seldom the job's last, so its size does not show what limit would
+ * be enough. ROOMY_PERCENT of RAM is suggested only in place of auto or a smaller percentage, since
+ * it might be less than a limit that was given in bytes. */
 struct sentence wording_host_remedy(const struct run *run) {
     struct sentence sentence = {""};
     struct size asked = run->options->host_limit;
@@ -79,7 +80,7 @@ struct sentence wording_host_remedy(const struct run *run) {
         uint64_t unit_bytes = limit_bytes >= GIB ? GIB : MIB;
         append(&sentence,
                "Raise the limit as far as RAM allows, since only what is needed gets pinned. "
-               "MEMSHIM_HOST_LIMIT=%" PRIu64 "%s would double it",
+               "MEMSHIM_HOST_LIMIT=%" PRIu64 "%s would double the limit",
                ROUND_UP(2 * MAX(limit_bytes, 1), unit_bytes) / unit_bytes,
                unit_bytes == GIB ? "GiB" : "MiB");
     }
@@ -130,13 +131,13 @@ struct sentence wording_cost(const struct findings *findings) {
            cost->is_steady ? "a steady step" : "the time, warm-up included");
     if (cost->bottleneck == BOUND_BY_LINK) {
         append(&sentence,
-               "; the job is bound by PCIe, which is busy for %d%% of it: there is too "
-               "little compute for each byte over the limit",
+               "; the job is bound by PCIe, which is busy for %d%% of that time: the job computes "
+               "too little to hide the transfer of the bytes over the limit",
                link_percent);
     } else if (cost->bottleneck == BOUND_BY_BURSTS) {
         append(&sentence,
-               "; the job is bound by PCIe in bursts: PCIe is busy for only %d%% of "
-               "it, but near the peak tensors are needed faster than they can move",
+               "; the job is bound by PCIe in bursts: PCIe is busy for only %d%% of that time, but "
+               "near the peak tensors are needed faster than they can move",
                link_percent);
     } else if (cost->bottleneck == BOUND_BY_NO_OVERLAP) {
         append(&sentence,

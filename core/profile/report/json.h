@@ -1,5 +1,6 @@
-/* Writes JSON into a caller's buffer. It allocates nothing and ignores the locale, since it
- * runs at exit inside other people's programs. */
+/* A JSON writer that fills a caller's buffer. It allocates nothing and ignores the locale, since it
+ * runs at exit or in a signal handler inside the user's program. To start, set `text` and
+ * `capacity` in a zeroed struct json. */
 #ifndef MEMSHIM_CORE_PROFILE_REPORT_JSON_H
 #define MEMSHIM_CORE_PROFILE_REPORT_JSON_H
 
@@ -8,23 +9,26 @@
 struct json {
     char *text;
     size_t capacity;
-    size_t length; /* above the capacity if it did not fit */
+    /* The length of the whole output, which reaches `capacity` if it was cut short. */
+    size_t length;
     unsigned depth;
     bool needs_comma;
 };
 
-/* `key` is NULL inside an array and at the top. The brackets are '{' '}' or '[' ']'. */
+/* Opens an object ('{') or an array ('['). In every function here, `key` is the field's name, or
+ * NULL inside an array and at the top level. Keys are not escaped. */
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);
-/* NULL becomes null, and bytes that are not UTF-8 become U+FFFD. */
+/* Writes a string, or null if `value` is NULL. Bytes that are not UTF-8 become U+FFFD. */
 void json_text(struct json *json, const char *key, const char *value);
 void json_number(struct json *json, const char *key, uint64_t value);
+/* Writes the number if it is `known`, and otherwise null. */
 void json_number_if(struct json *json, const char *key, uint64_t value, bool known);
-/* To four decimals; null if the denominator is 0. */
+/* Writes the quotient to four decimals, or null if the denominator is 0. */
 void json_ratio(struct json *json, const char *key, double numerator, double denominator);
-/* To the microsecond; null if it is 0. */
+/* Writes a time in seconds, to the microsecond, or null if the time is not positive. */
 void json_seconds(struct json *json, const char *key, double nanoseconds);
-/* An array of numbers on one line, inside another array. */
+/* Writes an array of numbers on one line, as an element of another array. */
 void json_row(struct json *json, const uint64_t *values, size_t count);
 void json_bool(struct json *json, const char *key, bool value);
 

@@ -1,3 +1,5 @@
+/* Writes the report's sections on what filled the memory. See sections_write_memory in
+ * sections.h. */
 #include "core/profile/analysis/models.h"
 #include "core/profile/analysis/wording.h"
 #include "core/profile/report/sections.h"
@@ -51,7 +53,7 @@ static void write_line(struct json *json, const char *key, const struct source_l
     json_close(json, '}');
 }
 
-/* It leaves the object open. */
+/* Writes a call site, and leaves the JSON object open for the caller to add fields and close it. */
 static void open_site(struct json *json, const struct site *site, const struct findings *findings,
                       name_frames *namer) {
     json_open(json, NULL, '{');
@@ -117,18 +119,19 @@ static void write_models(struct json *json, const struct model_list *list) {
 
 static const char *modules_note(const struct run *run) {
     if (run->has_uncounted_modules) {
-        return "A model or an optimizer came or went after the modules were last read, and reading "
+        return "A model or an optimizer was created or deleted after the modules were last read, "
+               "and reading "
                "them again would have taken over 1% of the job's time. That change is left out of "
                "the modules, and the roles of its tensors are inferred from their use.";
     }
     return run->has_too_many_models ? "The job calls more than 32 modules that are not inside "
-                                      "another. The later ones are "
-                                      "left out of the modules, and the roles of their tensors are "
+                                      "another module. Those after the first 32 are left out of "
+                                      "the list of modules, and the roles of their tensors are "
                                       "inferred from their use."
                                     : NULL;
 }
 
-/* The largest first. */
+/* Writes the REPORT_MODULES largest module groups, the largest first. */
 static void write_modules(struct json *json, const struct run *run,
                           const struct findings *findings) {
     const struct census *census = &run->profile->roles.census;

@@ -1,3 +1,4 @@
+/* Writes the report's sections on what to change. See sections_write_plans in sections.h. */
 #include "core/profile/advice/advice.h"
 #include "core/profile/analysis/wording.h"
 #include "core/profile/report/sections.h"
@@ -86,8 +87,11 @@ static void write_zero(struct json *json, const struct run *run, const struct fi
 static void write_layers(struct json *json, const struct layer_findings *layers) {
     const struct layer_list *list = layers->list;
     json_number_if(json, "layer_count", list->count, list->count > 0);
-    json_text(json, "layer_note",
-              list->count > 0 ? NULL : "No one stack of layers was found to be most of the model.");
+    json_text(
+        json, "layer_note",
+        list->count > 0
+            ? NULL
+            : "No single stack of layers makes up most of the model, as far as memshim can see.");
     json_open(json, "partitions", '[');
     for (size_t part = 0; part < layers->part_count; part++) {
         uint64_t parameter_bytes = 0;

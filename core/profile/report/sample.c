@@ -17,7 +17,8 @@ static void add_page(uint64_t start, uint64_t end, void *context) {
     }
 }
 
-/* What a running step has made is known to be an activation or a gradient only later. */
+/* Writes the memory on one tier. Temporaries are counted as activations, since the role of a buffer
+ * from the running step becomes known only later. */
 static void write_side(struct json *json, const char *key, const struct findings *findings,
                        const struct snapshot *snapshot, uint64_t held_bytes, uint64_t limit_bytes) {
     struct snapshot shown = findings_as_shown(findings, snapshot);
@@ -52,7 +53,7 @@ static void write_memory(struct json *json, const struct run *run,
                totals->has_managed ? totals->host.limit_bytes : 0);
 }
 
-/* Rates go by the GPU's clock, which is read only while something moves. */
+/* The rates use the GPU's clock, which is read only while pages move. */
 static void write_traffic(struct json *json, const struct run *run,
                           const struct pager_meters *before) {
     struct pager_meters now = pager_meters(run->pager);

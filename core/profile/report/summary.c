@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-/* PyTorch asks again after it has emptied its cache. */
+/* One out-of-memory error in PyTorch takes two refusals, since PyTorch retries after emptying its
+ * cache. */
 enum { REFUSALS_OF_ONE_ERROR = 2 };
 /* The advice on the out-of-memory error itself, and three changes. */
 enum { MOST_SAID_AFTER_SHORTAGE = 4 };
@@ -59,8 +60,9 @@ static void say_item(const struct advice *advice) {
     text_say("advice: %s. %s", advice->title, advice->change);
 }
 
-/* A job that died may need more than one change to run, and is told of the best few. Where the best
- * change would alter the job's results, the best that would not is given too. */
+/* A job that ran out of memory may need more than one change, so the best few are printed.
+ * Otherwise only the best change is printed. If that change would alter the job's results, the best
+ * change that would not is printed too. */
 static void say_advice(const struct run *run, const struct findings *findings) {
     const struct advice_list *list = advice_for(run, findings);
     if (run_died_of_shortage(run)) {
@@ -99,7 +101,8 @@ void summary_say(const struct run *run, const char *path) {
     }
     if (totals.moved_bytes[TIER_HOST] + totals.moved_bytes[TIER_DEVICE] + totals.skipped_bytes >
         0) {
-        text_say("moved %s to the host and %s back; %s more was dead or new and needed no copy",
+        text_say("moved %s to the host and %s back; %s more held only freed or new tensors and "
+                 "needed no copy",
                  text_size(totals.moved_bytes[TIER_HOST]).text,
                  text_size(totals.moved_bytes[TIER_DEVICE]).text,
                  text_size(totals.skipped_bytes).text);
@@ -114,8 +117,10 @@ void summary_say(const struct run *run, const char *path) {
         say_blockers(run, &totals);
     }
     if (totals.deadlines_passed > 0) {
-        text_say("%" PRIu64 " waits for the GPU passed their deadline, and work ran from the host",
-                 totals.deadlines_passed);
+        text_say(
+            "%" PRIu64
+            " waits for the GPU passed their deadline, so work used pages in host memory instead",
+            totals.deadlines_passed);
     }
     if (run->out_of_memory_errors > REFUSALS_OF_ONE_ERROR && !run->shortage.was_survived) {
         say_spent(run, findings);

@@ -4,7 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* A short-lived buffer's role is known only later, so those two share a counter. */
+/* The values that a mark carries in timed_span.notes. Activations and temporaries share one
+ * counter, since a short-lived buffer's role becomes known only later. */
 enum note {
     NOTE_PARAMETERS,
     NOTE_GRADIENTS,
@@ -37,7 +38,8 @@ __attribute__((format(printf, 2, 3))) static void put(struct trace *trace, const
     va_end(arguments);
 }
 
-/* Times are in microseconds. They are printed as integers, which no locale changes. */
+/* The format's times are in microseconds. They are printed with integer conversions, so that the
+ * locale cannot change the decimal point. */
 static void put_time(struct trace *trace, const char *key, uint64_t nanoseconds) {
     put(trace, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, nanoseconds / 1000, nanoseconds % 1000);
 }
@@ -107,7 +109,8 @@ void trace_add_span(struct trace *trace, int device, const struct timed_span *sp
         add_mark(trace, device, span->notes, start_ns);
         return;
     }
-    /* Slices on a track must not overlap, as rounding and several streams would make them. */
+    /* Slices on one track must not overlap, but rounding and several streams can make spans
+     * overlap. So each slice starts no earlier than the end of the previous one. */
     uint64_t end_ns = start_ns + duration_ns;
     start_ns = MAX(start_ns, trace->devices[device].free_from_ns[span->kind]);
     if (end_ns > start_ns) {
