@@ -1,3 +1,5 @@
+/* Loads cuBLAS at run time and runs a matmul, for the checks that need one. probe.h declares these
+ * functions. */
 #include "tools/doctor/probe.h"
 
 #include <cublas_api.h>

@@ -1,4 +1,5 @@
-/* What the driver's copies and memsets do with mapped pages. No shim is loaded. */
+/* The doctor's checks of how the driver's copies and memsets behave on pages that are mapped to
+ * device or host frames. These checks run without libmemshim.so preloaded. */
 #include "tools/doctor/probe.h"
 
 static CUdeviceptr two_pages(enum tier first, enum tier second) {
@@ -8,7 +9,8 @@ static CUdeviceptr two_pages(enum tier first, enum tier second) {
     return pages;
 }
 
-/* Out as one row, and back as a box of many. */
+/* Tests copies that span two adjacent pages on the given tiers. The pages are read with one linear
+ * copy, and written back with one 3D copy of many rows. */
 static void copy_across(enum tier first, enum tier second) {
     enum { ROW_BYTES = 4096 };
     CUdeviceptr pages = two_pages(first, second);
@@ -44,7 +46,8 @@ static void copies_across_tiers(void) {
     copy_across(TIER_DEVICE, TIER_HOST);
 }
 
-/* From a host page to one on the tier, and back to another host page, behind a busy stream. */
+/* Tests that asynchronous copies return at once while their stream is busy. The data goes from a
+ * host page to a page on the tier `through`, and from there to a second host page. */
 static void copy_without_waiting(enum tier through) {
     CUstream stream = probe_stream();
     CUdeviceptr pages = two_pages(TIER_HOST, TIER_HOST);
@@ -54,7 +57,7 @@ static void copy_without_waiting(enum tier through) {
     OK(cuMemcpyDtoDAsync_v2(between, pages, page_bytes, stream));
     OK(cuMemcpyDtoDAsync_v2(pages + page_bytes, between, page_bytes, stream));
     if (probe_release(flag)) {
-        probe_end(PROBE_FAILED, "the call waited for its stream");
+        probe_end(PROBE_FAILED, "the asynchronous copy blocked until its stream was idle");
     }
     probe_expect(pages, 2 * page_bytes, 3);
 }
@@ -67,7 +70,7 @@ static void host_copies_do_not_block(void) {
     copy_without_waiting(TIER_HOST);
 }
 
-/* The second card has been granted no access. */
+/* Tests peer copies to and from a second GPU that has not been granted access to the pages. */
 static void peer_copies(void) {
     int count = 0;
     CUcontext owner = NULL;
@@ -75,7 +78,7 @@ static void peer_copies(void) {
     CUdeviceptr there = 0;
     OK(cuDeviceGetCount(&count));
     if (count < 2) {
-        probe_end(PROBE_SKIPPED, "there is one GPU");
+        probe_end(PROBE_SKIPPED, "only one GPU is visible");
     }
     OK(cuCtxGetCurrent(&owner));
     OK(cuDevicePrimaryCtxRetain(&other, 1));

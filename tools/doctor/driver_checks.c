@@ -1,4 +1,7 @@
-/* What the shim assumes of mapping, and what it avoids for not knowing. No shim is loaded. */
+/* The doctor's checks of mapping and remapping, including during graph captures and across
+ * processes. Most test behaviour that memshim relies on. unmap_during_capture tests behaviour that
+ * memshim avoids because it is not known to work. These checks run without libmemshim.so
+ * preloaded. */
 #include "tools/doctor/probe.h"
 
 #include <spawn.h>
@@ -8,7 +11,8 @@
 
 enum { SHARED_FD = 100 };
 
-/* As the migrator does it: a copy into a frame that is mapped elsewhere too, and then the remap. */
+/* Moves a page to the given tier as memshim does: maps a new frame at a staging address, copies the
+ * page into that frame, and then remaps the page to the frame. */
 static void move(CUdeviceptr page, enum tier toward, CUstream stream) {
     struct frame frame = probe_frame(toward, page_bytes);
     CUdeviceptr staging = probe_reserve(page_bytes);
@@ -79,7 +83,8 @@ static void unmap_during_capture(void) {
     probe_expect(page, page_bytes, 1);
 }
 
-/* The graph has a fill, a kernel and a copy, and is replayed with its pages on each side. */
+/* Tests that a graph still works after its pages have been remapped. The graph contains a fill, a
+ * kernel and a copy, and its pages move between the tiers after each replay. */
 static void replay_after_remap(void) {
     static const enum tier tiers[][2] = {{TIER_HOST, TIER_DEVICE},
                                          {TIER_HOST, TIER_HOST},
@@ -126,6 +131,7 @@ static void ipc(void) {
     probe_expect(page, page_bytes, 4);
 }
 
+/* The second half of the ipc check, which runs in the process that `ipc` spawns. */
 static void ipc_importer(void) {
     struct frame frame = {0};
     CUdeviceptr page = probe_reserve(page_bytes);

@@ -1,4 +1,6 @@
-/* What kernels can do on host pages, and what can be learned of them. No shim is loaded. */
+/* The doctor's checks of kernels: which operations work on host pages, whether the driver reports a
+ * kernel's name and parameter layout, and whether cuBLAS stays inside its operands. These checks
+ * run without libmemshim.so preloaded. */
 #include "shim/cuda/probe/access.h"
 #include "shim/cuda/probe/digests.h"
 #include "tools/doctor/probe.h"
@@ -6,7 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* 256 is the most that bf16 can count to in ones. */
+/* The float checks use BLOCKS * THREADS = 256 threads, because repeatedly adding 1 in bf16 is exact
+ * only up to 256. */
 enum { TALLIES = 4096, BLOCKS = 8, THREADS = 32 };
 
 static void atomics(void) {
@@ -15,7 +18,8 @@ static void atomics(void) {
     probe_expect(page, sizeof(uint32_t), TALLIES);
 }
 
-/* Each of 256 threads runs `update` on the first word of a new host page. */
+/* Runs the PTX statements `update` in each of 256 threads on a new host page, and expects the
+ * page's first word to equal `result`. Does nothing on a GPU older than `architecture`. */
 static void expect_update(int architecture, const char *update, uint32_t operand, uint32_t result) {
     if (10 * probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < architecture) {
         return;
@@ -38,8 +42,9 @@ static void expect_update(int architecture, const char *update, uint32_t operand
     probe_expect(page, sizeof(uint32_t), result);
 }
 
-/* Ones make 256 in each format. Older cards add 16-bit numbers by compare-and-swap, where only one
- * thread may find the word unchanged. */
+/* In the first three cases, each thread adds 1.0 and the sum must be 256.0, in f32, f16x2 and
+ * bf16x2. The last case tests compare-and-swap, with which older GPUs add 16-bit floats: exactly
+ * one thread must win the swap and add 1.0. */
 static void float_atomics(void) {
     expect_update(50, "red.global.add.f32 [%word], %operand;", 0x3f800000, 0x43800000);
     expect_update(60, "red.global.add.noftz.f16x2 [%word], %operand;", 0x3c003c00, 0x5c005c00);
@@ -73,12 +78,14 @@ static void parameter_layouts(void) {
     if (size_bytes != sizeof(struct words_args) ||
         REAL(cuFuncGetParamInfo)(probe_kernel("add"), 1, &offset, &size_bytes) !=
             CUDA_ERROR_INVALID_VALUE) {
-        probe_end(PROBE_FAILED, "the driver gave another layout than the kernel has");
+        probe_end(PROBE_FAILED, "the driver reported the wrong parameter layout for a kernel");
     }
 }
 
-/* The runtime launches a CUkernel as if it were a CUfunction. The shim cannot tell, so it asks
- * the questions for a function first, and they must fail or be right. */
+/* The CUDA runtime passes a CUkernel where the driver API takes a CUfunction. memshim cannot
+ * distinguish the two handles, so it tries the cuFunc queries first and falls back to the cuKernel
+ * queries. On a CUkernel, the cuFunc queries must therefore either fail or give the right
+ * answer. */
 static void library_kernels(void) {
     CUlibrary library = NULL;
     CUkernel kernel = NULL;
@@ -99,11 +106,13 @@ static void library_kernels(void) {
         (is_function ? REAL(cuFuncGetParamInfo)((CUfunction)kernel, 1, &offset, &size_bytes)
                      : REAL(cuKernelGetParamInfo)(kernel, 1, &offset, &size_bytes)) !=
             CUDA_ERROR_INVALID_VALUE) {
-        probe_end(PROBE_FAILED, "the driver gave another name or layout than the kernel has");
+        probe_end(PROBE_FAILED,
+                  "the driver reported the wrong name or parameter layout for a kernel");
     }
 }
 
-/* Each matrix ends where its mapping does, with nothing mapped after it. */
+/* Each matrix ends exactly at the end of its mapping, and the next page is unmapped. If cuBLAS
+ * accesses memory past the end of a matrix, the kernel faults and the check fails. */
 static void blas_stays_inside(void) {
     static const int sides[] = {1, 7, 24, 129, 1000, 1023};
     if (!blas_start()) {

@@ -1,3 +1,5 @@
+/* The kernels that the doctor's checks launch; kernels.h describes them. The macros of
+ * simgpu_kernel.h let this file compile both to PTX and, for simgpu, to CPU code. */
 #include "simgpu_kernel.h"
 #include "tools/doctor/kernels.h"
 

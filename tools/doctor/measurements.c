@@ -1,7 +1,10 @@
-/* The card's facts, rates and call costs, under the names of simgpu's figures.
+/* The doctor's measurements: the GPU's properties, its transfer and compute rates, and the costs of
+ * driver calls. Each result is printed under the name of the corresponding figure in a simgpu
+ * profile.
  *
- * All is timed with events, so that it is on the GPU's clock. An event on an idle stream passes at
- * once, and so two of them also time what the host does between them. */
+ * Everything is timed with CUDA events, so that all times come from the GPU's clock. An event that
+ * is recorded on an idle stream completes at once, so a pair of such events also times the host's
+ * work between them. */
 #include "tools/doctor/probe.h"
 
 #include <stdio.h>
@@ -29,7 +32,8 @@ static void start_timing(CUstream stream) {
     start_timing_at_once(stream);
 }
 
-/* Keeps the least, which is the round least disturbed. Start it at 0. */
+/* Reads the time between the two events, and keeps the minimum over the rounds in `*least_us`,
+ * which must start at 0. The fastest round is the one that other activity disturbed least. */
 static void read_timing(double *least_us) {
     float milliseconds = 0;
     OK(cuEventSynchronize(events[1]));
@@ -86,7 +90,9 @@ static void time_against_traffic(const CUdeviceptr memory[TIERS], enum tier towa
     read_timing(least_us);
 }
 
-/* The older figure for both directions is their mean. */
+/* Prints each direction's duplex share: its copy rate while the other direction is busy, as a
+ * fraction of its rate alone. The older figure duplex_share covers both directions, and is the mean
+ * of the two shares. */
 static void print_shares(const double alone_us[TIERS], const double duplex_us[TIERS]) {
     double shares[TIERS];
     for (enum tier tier = 0; tier < TIERS; tier++) {
@@ -97,8 +103,9 @@ static void print_shares(const double alone_us[TIERS], const double duplex_us[TI
            (shares[TIER_DEVICE] + shares[TIER_HOST]) / 2, shares[TIER_DEVICE], shares[TIER_HOST]);
 }
 
-/* The buffer is larger than any card's cache. Several launches hide the time that one takes to
- * start. */
+/* Measures the copy rates, and the rates at which a kernel reads device and host memory. The buffer
+ * is larger than any GPU's cache. Several kernels are timed together to amortise the launch
+ * latency. */
 static void rates(void) {
     CUdeviceptr memory[TIERS] = {probe_memory(TIER_DEVICE, BUFFER_BYTES),
                                  probe_memory(TIER_HOST, BUFFER_BYTES)};
@@ -127,7 +134,8 @@ static void rates(void) {
     print_rate("in_place_gbps", SEARCHES * BUFFER_BYTES, kernel_us[TIER_HOST]);
 }
 
-/* Without cuBLAS it is an estimate, from a typical rate for each clock and multiprocessor. */
+/* Measures the rate of a 16-bit matmul. Without cuBLAS, estimates the rate from the architecture's
+ * typical FLOPs per clock cycle per multiprocessor. */
 static void compute(void) {
     int major = probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     int minor = probe_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
@@ -177,7 +185,9 @@ static void time_calls(enum tier tier, size_t size_bytes, double least_us[CALLS_
     }
 }
 
-/* Each cost is a line through a small frame's and a large one's. */
+/* Measures the virtual memory calls and a kernel launch. The cost of each virtual memory call is
+ * modelled as a fixed time plus a time per MiB, fitted through its times for a small frame and a
+ * large frame. */
 static void costs(void) {
     static const char *const calls[] = {"create", "map", "set_access", "unmap", "release"};
     static const char *const tiers[] = {"device", "host"};

@@ -37,8 +37,10 @@ void probe_check(CUresult result, const char *call) {
     }
 }
 
-/* The first check renews the kept result, for the later ones and for the user's jobs. A card that
- * fails only for its TMA still has frames to try. */
+/* Runs the library's start-up probe to learn which kinds of frame work, and ends the check if no
+ * kind of host frame does. The start-up probe caches its result. The doctor's first check
+ * (host_pages) refreshes that cache, for the later checks and for the user's jobs. If only the TMA
+ * trial failed, host frames are still available and the check continues. */
 static void choose_frames(const struct check *check) {
     static char visible[PATH_MAX];
     struct probe_verdict verdict;
@@ -81,7 +83,8 @@ CUstream probe_stream(void) {
     return stream;
 }
 
-/* simgpu executes only kernels that were built for the host. */
+/* simgpu executes only kernels that were compiled for the CPU, so it gets kernels.so. A real driver
+ * gets kernels.ptx. */
 const char *probe_kernels_path(void) {
     static char path[2 * PATH_MAX];
     char self[PATH_MAX];
@@ -117,7 +120,8 @@ void probe_copy(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, uint32_t wo
                           stream));
 }
 
-/* It reads a page at a time through device memory, which assumes the least. */
+/* Copies one page at a time into ordinary device memory and from there to the CPU. This route
+ * depends the least on the driver behaviour that the checks are testing. */
 void probe_expect(CUdeviceptr words, size_t size_bytes, uint32_t value) {
     static CUdeviceptr plain;
     OK(plain == 0 ? cuMemAlloc_v2(&plain, page_bytes) : CUDA_SUCCESS);

@@ -24,7 +24,9 @@ static double now_seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* The user's own settings must not steer a check. It ends with the doctor, as on Ctrl-C. */
+/* Runs in the forked child, and execs the probe. The MEMSHIM_ variables below are overridden so
+ * that the user's settings cannot affect a check. PR_SET_PDEATHSIG kills the probe if the doctor
+ * exits first, as on Ctrl-C. */
 static void become_probe(const char *probe, const char *check, bool under_shim, int output) {
     static const char *const shim_settings[][2] = {
         {"MEMSHIM_DEVICE_LIMIT", "32MiB"}, {"MEMSHIM_HOST_LIMIT", "auto"},
@@ -53,8 +55,9 @@ static bool has_started(const char *text) {
     return strstr(restart != NULL ? restart : text, LINE_STARTED) != NULL;
 }
 
-/* Returns whether it ended in time. One that is stuck in the driver may not even die, so it is
- * not waited for. */
+/* Reads the child's output into `text` until the child exits or a time limit passes, and returns
+ * whether the child exited in time. After a timeout the child's process group is killed but not
+ * waited for, because a process that is stuck in the driver may survive SIGKILL. */
 static bool collect(pid_t child, int input, double limit_seconds, char *text, int *status,
                     struct child_result *result) {
     double start_seconds = 0;
@@ -80,7 +83,9 @@ static bool collect(pid_t child, int input, double limit_seconds, char *text, in
     return has_ended;
 }
 
-/* Any other line is from the loader or the driver, and serves if the probe gave no reason. */
+/* Stores the probe's "key=value" lines in `values`, and its KEY_DETAIL line in the result's
+ * `detail`. A line in any other form comes from the loader, the driver or libmemshim.so. The last
+ * such line is used as the detail if the probe gave none. */
 static void read_lines(char *text, json_t *values, struct child_result *result) {
     bool has_reason = false;
     for (char *line = strsep(&text, "\n"); line != NULL; line = strsep(&text, "\n")) {
@@ -116,7 +121,8 @@ struct child_result child_run(const char *probe, const char *check, bool under_s
         become_probe(probe, check, under_shim, channel[1]);
     }
     if (child < 0) {
-        snprintf(result.detail, sizeof result.detail, "cannot start it: %s", strerror(errno));
+        snprintf(result.detail, sizeof result.detail, "cannot start the check's process: %s",
+                 strerror(errno));
         return result;
     }
     close(channel[1]);

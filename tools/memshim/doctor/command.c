@@ -1,4 +1,7 @@
-/* memshim doctor: tries memshim's assumptions on this machine, and saves its rates as a profile. */
+/* memshim doctor: tests memshim's assumptions about the first GPU and its driver, and prints a
+ * verdict with a fix for each failure. checks.h lists the checks, and each runs in its own process
+ * (child.h). The measured rates are saved as a profile, with which simgpu can simulate this GPU on
+ * any machine. */
 #include "core/text.h"
 #include "simgpu_profiles.h"
 #include "tools/doctor/protocol.h"
@@ -15,32 +18,34 @@
 
 #define JSON_STYLE (JSON_INDENT(2) | JSON_REAL_PRECISION(12))
 
-/* However many checks hang, they take at most this many of their time limits together. */
+/* All the checks together get LIMITS_IN_ALL times the time limit of one check, which bounds the run
+ * time when many checks hang. */
 enum { DEFAULT_LIMIT_SECONDS = 11, LIMITS_IN_ALL = 5, LONGEST_LIMIT_SECONDS = 3600 };
 
 static const char help[] =
     "usage: memshim doctor [--profile FILE] [--json] [--time-limit SECONDS] [--simulate "
     "PROFILE]\n\n"
-    "Tries what memshim assumes of the first GPU and its driver, and measures their rates. The "
-    "exit\n"
-    "status is 0 if memshim can offload here.\n\n"
-    "  --profile FILE        where to save the rates, for --simulate; default "
+    "Tests memshim's assumptions about the first GPU and its driver, and measures their speed.\n"
+    "The exit status is 0 if memshim can offload on this GPU.\n\n"
+    "  --profile FILE        where to save the measurements for --simulate; default "
     "gpu-profile.json\n"
     "  --json                print the findings as JSON, and the text on stderr\n"
-    "  --time-limit SECONDS  for each check once CUDA has started; default 11, and five times\n"
-    "                        that for all\n"
+    "  --time-limit SECONDS  time limit for each check once CUDA has started; default 11.\n"
+    "                        All checks together get five times this limit\n"
     "  --simulate PROFILE    examine a simulated GPU: " SIMGPU_PROFILE_NAMES
     ", or a saved profile\n";
 
 struct doctor {
     const char *simulated, *profile_path;
     bool wants_json;
-    double limit_seconds, left_seconds;
+    double limit_seconds; /* for one check */
+    double left_seconds;  /* for all the remaining checks */
     char probe[PATH_MAX];
     FILE *out;
-    json_t *values, *results;
-    enum stake worst;   /* of the failures */
-    enum stake untried; /* of the checks that ran out of time */
+    json_t *values;     /* facts and measurements, by key */
+    json_t *results;    /* an array with an object for each check */
+    enum stake worst;   /* the highest severity among the checks that failed */
+    enum stake untried; /* the highest severity among the checks that were not tried */
 };
 
 static bool read_flags(struct doctor *doctor, char **arguments) {
@@ -121,7 +126,8 @@ static double value_of(const struct doctor *doctor, const char *key) {
     return json_number_value(json_object_get(doctor->values, key));
 }
 
-/* Half a profile would pass for a whole one, so it is saved only with every figure. */
+/* Saves the profile only if every figure was measured, because an incomplete profile could be
+ * mistaken for a complete one. */
 static void save_profile(const struct doctor *doctor) {
     json_t *figures = json_object();
     const struct simgpu_figure *figure = NULL;
@@ -136,15 +142,16 @@ static void save_profile(const struct doctor *doctor) {
                   json_object_get(doctor->values, "card"), "simulated", doctor->simulated != NULL,
                   "tflops_is_estimate", is_estimate, "figures", figures);
     if (is_whole) {
-        fprintf(
-            doctor->out,
-            "\n%s: copies at %.1f GB/s to the host and %.1f back, and at %.0f%% and %.0f%% of that "
-            "when "
-            "both are busy; %.1f GB/s in place; %.0f TFLOP/s%s.\n",
-            doctor->simulated != NULL ? "Modelled" : "Measured", value_of(doctor, "to_host_gbps"),
-            value_of(doctor, "to_device_gbps"), 100 * value_of(doctor, "duplex_share_to_host"),
-            100 * value_of(doctor, "duplex_share_to_device"), value_of(doctor, "in_place_gbps"),
-            value_of(doctor, "tflops"), is_estimate ? ", which is an estimate without cuBLAS" : "");
+        fprintf(doctor->out,
+                "\n%s: copies at %.1f GB/s to the host and %.1f GB/s to the device, or %.0f%% and "
+                "%.0f%% of those rates\nwhen both directions are busy. Kernels read host memory at "
+                "%.1f GB/s.\nMatmuls run at %.0f TFLOP/s%s.\n",
+                doctor->simulated != NULL ? "Modelled" : "Measured",
+                value_of(doctor, "to_host_gbps"), value_of(doctor, "to_device_gbps"),
+                100 * value_of(doctor, "duplex_share_to_host"),
+                100 * value_of(doctor, "duplex_share_to_device"), value_of(doctor, "in_place_gbps"),
+                value_of(doctor, "tflops"),
+                is_estimate ? ", which is an estimate because cuBLAS is not available" : "");
     }
     if (is_whole && json_dump_file(profile, doctor->profile_path, JSON_STYLE) == 0) {
         fprintf(doctor->out, "To model this card anywhere: memshim run --simulate %s -- COMMAND\n",
@@ -166,8 +173,8 @@ static const char *conclude(const struct doctor *doctor) {
     fprintf(doctor->out, "\nVerdict%s: %s.\n", doctor->simulated != NULL ? " (simulated)" : "",
             verdict);
     if (doctor->untried != STAKE_NONE) {
-        fputs("- Not tried: some checks ran out of time. Run it again when the card is idle, or "
-              "with a\n  larger --time-limit.\n",
+        fputs("- Not tried: some checks ran out of time. Run the doctor again when the card is "
+              "idle, or\n  with a larger --time-limit.\n",
               doctor->out);
     }
     size_t i = 0;
@@ -181,12 +188,12 @@ static const char *conclude(const struct doctor *doctor) {
     return verdict;
 }
 
-/* Returns the verdict. */
+/* Describes the machine, runs the checks and saves the profile. Returns the verdict's text. */
 static const char *examine(struct doctor *doctor) {
     struct child_result facts = run(doctor, "facts", false);
     if (facts.outcome == OUTCOME_NOT_TRIED) {
         doctor->untried = STAKE_OFFLOAD;
-        fprintf(doctor->out, "The card was not tried: %s.\n", facts.detail);
+        fprintf(doctor->out, "The card was not tested: %s.\n", facts.detail);
         return conclude(doctor);
     }
     if (facts.outcome != OUTCOME_PASSED) {
@@ -217,7 +224,8 @@ int command_doctor(int count, char **arguments) {
         (doctor.simulated != NULL && !simulate(doctor.simulated))) {
         return EXIT_USAGE;
     }
-    /* It may also be run under `memshim run --simulate`. */
+    /* The GPU is also simulated when the doctor itself runs under `memshim run --simulate`, so the
+     * environment decides rather than the flag. */
     doctor.simulated = getenv("SIMGPU_PROFILE");
     doctor.out = doctor.wants_json ? stderr : stdout;
     doctor.left_seconds = LIMITS_IN_ALL * doctor.limit_seconds;

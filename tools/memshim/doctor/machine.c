@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
-/* Empty if it cannot be read. */
+/* Returns the file's first line, or an empty line if the file cannot be read. */
 static struct host_line first_line(const char *path) {
     struct host_line line = host_read_line(path, "");
     text_make_harmless(line.text);
@@ -21,7 +21,8 @@ static struct host_line of_bus(const char *bus, const char *file) {
     return first_line(path);
 }
 
-/* An idle card lowers its link's speed, so the highest is given too. */
+/* An idle GPU lowers its PCIe link speed, so the maximum speed is printed beside the current
+ * speed. */
 static void describe_link(json_t *facts, bool is_simulated, FILE *out) {
     const char *bus = is_simulated ? NULL : json_string_value(json_object_get(facts, "bus"));
     char link[256] = "not known; see the measured rates";
@@ -51,7 +52,7 @@ void machine_describe(json_t *facts, bool is_simulated, FILE *out) {
                                                         : json_null());
     fprintf(out, "driver   %s%sCUDA %d.%d%s\n", release.text,
             release.text[0] != '\0' ? ", for " : "", version / 1000, version % 1000 / 10,
-            is_wsl ? ", under WSL2, where memshim is untried" : "");
+            is_wsl ? ", under WSL2, where memshim is untested" : "");
     fprintf(out, "card     %s: %s, of which %s is free",
             json_string_value(json_object_get(facts, "card")),
             text_size((uint64_t)(number(facts, "memory_gib") * GIB)).text,
@@ -65,5 +66,6 @@ void machine_describe(json_t *facts, bool is_simulated, FILE *out) {
         fprintf(out, "cuBLAS   %s\n", json_string_value(json_object_get(facts, "cublas")));
     }
     fprintf(out, "cgroup   %s\n\n",
-            cgroup_bytes < host_ram_bytes() ? text_size(cgroup_bytes).text : "no tighter limit");
+            cgroup_bytes < host_ram_bytes() ? text_size(cgroup_bytes).text
+                                            : "no memory limit below the host's RAM");
 }

@@ -9,7 +9,8 @@
     "\"${PYTHON:-python3}\" -c 'import sys; print(*filter(None, sys.path), sep=\"\\n\")' " \
     "2>/dev/null </dev/null"
 
-/* The first folder on Python's path that has the library wins, as for an import. */
+/* Searches one folder of sys.path, unless the library was found in an earlier folder. This is the
+ * order in which Python resolves an import. */
 static void add_library(const char *packages, const char *library, json_t *facts) {
     char pattern[2 * PATH_MAX];
     glob_t found = {0};
