@@ -1,10 +1,13 @@
-/* audit ARCHITECTURE LIBRARY [NAMES]: fails if a listed kernel of PyTorch's reaches memory that its
- * parameters do not point into. NAMES is a file with the only kernels to look at, one a line.
+/* Checks memshim's built-in list of bounded kernels (core/kernels/families.c) against PyTorch's
+ * machine code. `make audit-kernels` and `make audit-versions` run this program.
  *
- * PyTorch checks its indices, so a kernel that loads one passes.
+ * audit ARCHITECTURE LIBRARY [NAMES]: fails if a listed kernel in LIBRARY may access memory that
+ * its parameters do not point into, unless exceptions.c excuses the kernel. NAMES is a file with
+ * one kernel name on each line, which restricts the audit to those kernels. A kernel that adds a
+ * loaded index to a pointer passes, because PyTorch checks its indices.
  *
  * audit --names ARCHITECTURE LIBRARY: prints each kernel, and whether it is listed. Comparing the
- * output for two releases shows which kernels were renamed. */
+ * output for two PyTorch releases shows which kernels were renamed. */
 #include "core/kernels/names.h"
 #include "core/kernels/vetted.h"
 #include "tools/audit/exceptions.h"

@@ -1,8 +1,12 @@
 /* prover NVDISASM ARCHITECTURE CACHE KEY NAME [KEY NAME]...
  *
- * Judges the named kernels of the cubin or fat binary that is its standard input. The library runs
- * it in the background. It outlives a job that ends first, so that the next run finds the proofs.
- */
+ * Analyses the machine code of the named kernels, to prove that they access only memory that their
+ * parameters point into (see tools/memshim/vet/sass.h). Standard input is the cubin or fat binary
+ * that contains the kernels. Each verdict is saved under its KEY in the folder CACHE, and is also
+ * written to PROOFS_DESCRIPTOR.
+ *
+ * libmemshim.so runs this program in the background; see shim/frameworks/proofs.h. If the job exits
+ * first, the prover keeps running, so that the next run finds the proofs in the cache. */
 #include "core/kernels/proof.h"
 #include "tools/memshim/vet/audit.h"
 
@@ -24,7 +28,8 @@ static struct verdict verdict_of(const struct finding *finding) {
                : finding->verdict;
 }
 
-/* It must not keep the job's pipes and locks open. close_range needs Linux 5.9. */
+/* Closes the file descriptors inherited from the job. The prover may outlive the job, and must not
+ * keep the job's pipes and locks open. close_range is not used because it needs Linux 5.9. */
 static void close_inherited(void) {
     glob_t open = {0};
     glob("/proc/self/fd/*", 0, NULL, &open);
@@ -39,7 +44,9 @@ static void close_inherited(void) {
 
 int main(int count, char **arguments) {
     if (count < FIRST_KEY + 2 || (count - FIRST_KEY) % 2 != 0) {
-        fputs("This is memshim's prover, which its library runs. Use `memshim vet`.\n", stderr);
+        fputs("This program is run internally by libmemshim.so. To check kernels, use `memshim "
+              "vet`.\n",
+              stderr);
         return 2;
     }
     close_inherited();

@@ -30,6 +30,7 @@ struct finding *audit_finding(struct audit *audit, const char *name) {
     return finding;
 }
 
+/* Analyses one cubin's code for a kernel, and merges the result into the kernel's finding. */
 static void conclude(struct finding *finding, struct sass_code *code, struct sass_target target) {
     struct verdict verdict = sass_judge(code, target);
     verdict.index_bytes = MAX(verdict.index_bytes, finding->verdict.index_bytes);
@@ -41,7 +42,8 @@ static void conclude(struct finding *finding, struct sass_code *code, struct sas
     finding->may_wait |= sass_may_wait(code);
 }
 
-/* Each kernel has a section of its name. Returns how many were judged. */
+/* Parses nvdisasm's output, in which each kernel is in a section named .text.NAME, and analyses the
+ * kernels that have a finding. Returns the number of kernels analysed. */
 static size_t read_listing(struct audit *audit, FILE *listing, struct sass_target target) {
     struct finding *finding = NULL;
     struct sass_code code = {0};
@@ -71,7 +73,9 @@ static size_t read_listing(struct audit *audit, FILE *listing, struct sass_targe
     return count;
 }
 
-/* The cubin goes to it as its input, which it can open by name. */
+/* Runs nvdisasm on the kernels whose symbol indices are listed in `symbols`, and analyses the
+ * output. nvdisasm needs a file name, so the cubin is passed as a memfd on its standard input,
+ * under the name /dev/stdin. Returns the number of kernels analysed, or 0 if nvdisasm fails. */
 static size_t disassemble(struct audit *audit, struct cubin cubin, char *symbols) {
     int input = memfd_create("cubin", MFD_CLOEXEC);
     int output[2] = {-1, -1};

@@ -1,5 +1,9 @@
-/* memshim vet: reads the machine code of the kernels that kept moves from overlapping, and prints a
- * setting for those that it proves bounded. */
+/* memshim vet: tries to prove from their machine code that kernels are *bounded*, which means that
+ * they access only memory that their parameters point into. memshim can move other pages while a
+ * bounded kernel runs.
+ *
+ * The kernels come from a report, which lists those that blocked moves, or from a library. The
+ * command prints a MEMSHIM_VETTED setting that names the kernels it proved. */
 #include "core/kernels/elf.h"
 #include "core/kernels/names.h"
 #include "core/kernels/vetted.h"
@@ -21,22 +25,25 @@ enum { LONGEST_SETTING_BYTES = 1000 };
 static struct {
     int architecture;
     const char *kernel, *output;
-    json_t *libraries; /* each once, as the keys */
-    json_t *reasons;   /* by kernel, where the shim read its PTX */
+    json_t *libraries; /* the files to search, as a set: only the keys matter */
+    json_t *reasons;   /* for each kernel, the report's reason why it is not bounded */
     bool has_report;
 } job;
 
 static int print_help(void) {
-    puts("usage: memshim vet [--arch NUMBER] [--kernel TEXT] [--output FILE] REPORT... | "
-         "LIBRARY...\n\n"
-         "Checks that kernels reach memory only through pointers in their parameters, so that "
-         "pages\n"
-         "can move while they run. With a report, it checks those that kept pages from moving; a\n"
-         "library given beside it is searched too. With a library alone, it checks all of its "
-         "kernels.\n\n"
-         "  --arch NUMBER  only the code that this card runs, such as 89. A report gives its own\n"
-         "  --kernel TEXT  only kernels that have this in their names\n"
-         "  --output FILE  add the proved kernels to this file. A long list goes to " USUAL_OUTPUT);
+    puts(
+        "usage: memshim vet [--arch NUMBER] [--kernel TEXT] [--output FILE] REPORT... | "
+        "LIBRARY...\n\n"
+        "Checks that kernels access memory only through pointers in their parameters, so that "
+        "pages\n"
+        "can move while those kernels run. Given a report, vet checks the kernels that kept pages\n"
+        "from moving, and also searches any libraries that you name. Given only libraries, vet\n"
+        "checks all of their kernels.\n\n"
+        "  --arch NUMBER  check only the code for this architecture, such as 89. The default\n"
+        "                 is the report's architecture\n"
+        "  --kernel TEXT  check only kernels whose names contain TEXT\n"
+        "  --output FILE  append the proved kernels to FILE. Without this flag, a long list\n"
+        "                 goes to " USUAL_OUTPUT);
     return 0;
 }
 
@@ -45,7 +52,9 @@ static bool wants(const char *name) {
                                        strstr(names_shorten(name).text, job.kernel) != NULL);
 }
 
-/* A library that has gone since the run is left out, which its kernels' verdicts then say. */
+/* Selects the kernels that blocked moves in the report, and adds the libraries that contain them. A
+ * library that is no longer readable is skipped, and its kernels are then reported as not
+ * proved. */
 static bool add_report(struct audit *audit, const char *path) {
     json_t *report = reader_open(path);
     double architecture = reader_number(report, "config.architecture");
@@ -74,8 +83,8 @@ static bool add_report(struct audit *audit, const char *path) {
     return report != NULL;
 }
 
-/* A library, a cubin and a fat binary each have a magic number. Anything else is taken for a
- * report, whose reader says what is wrong with it. */
+/* Libraries, cubins and fat binaries are recognised by their magic numbers. Any other file is read
+ * as a report, and reader_open prints an error if it is not a report. */
 static bool add_file(struct audit *audit, const char *path) {
     char magic[4] = "";
     FILE *file = fopen(path, "re");
@@ -143,8 +152,9 @@ static void explain(const struct finding *finding) {
                  "change by at most %u bytes.",
                  finding->verdict.index_bytes);
     } else {
-        snprintf(line, sizeof line,
-                 "Every address is a pointer parameter plus values that were not loaded.");
+        snprintf(
+            line, sizeof line,
+            "Every address is a pointer parameter plus values that were not loaded from memory.");
     }
     text_make_harmless(line);
     printf("%12s%s\n", "", line);
@@ -165,7 +175,9 @@ static void write_entries(FILE *file, const struct audit *audit, const char *bet
     fputc('\n', file);
 }
 
-/* What is set already stays set, since a later report lists only the kernels that are left. */
+/* Prints the MEMSHIM_VETTED setting for the proved kernels, either as a list or as the name of a
+ * file that the list is appended to. The variable's current entries are kept, because a report from
+ * a run with that setting lists only the kernels that were not yet vetted. */
 static bool print_setting(const struct audit *audit, size_t setting_bytes) {
     const char *earlier = getenv(OPTION_PREFIX "VETTED") ?: "";
     const char *path = job.output ?: earlier[0] == '@' ? earlier + 1 : USUAL_OUTPUT;

@@ -14,6 +14,7 @@
 
 enum { KIND_CUBIN = 2, PACKED_LZ4 = 0x2000, PACKED_ZSTD = 0x8000, SYMBOL_IS_KERNEL = 0x10 };
 
+/* The header of one entry in a fat binary. */
 struct member {
     uint16_t kind, version;
     uint32_t header_bytes;
@@ -61,8 +62,8 @@ static bool next_member(struct bytes members, uint64_t *at, struct member *membe
     return stored->start != NULL;
 }
 
-/* A card runs the newest cubin of its own major version that is not newer than itself. There may be
- * two of those, as with sm_90 and sm_90a. */
+/* A GPU runs the newest cubin that has the GPU's major version and is not newer than the GPU. Two
+ * cubins may tie, as sm_90 and sm_90a do, and then both are visited. */
 static bool visit_fatbin(struct search *search, struct bytes members) {
     uint32_t card = (uint32_t)search->architecture;
     uint32_t best = 0;
@@ -83,7 +84,7 @@ static bool visit_fatbin(struct search *search, struct bytes members) {
     return is_whole;
 }
 
-/* The newer kind of header has the architecture a byte further up. */
+/* The architecture is the lowest byte of e_flags, or the second byte from ELF ABI version 8 on. */
 static int architecture_of(struct bytes cubin) {
     Elf64_Ehdr header = {0};
     bytes_read(cubin, 0, &header, sizeof header);
@@ -128,7 +129,7 @@ bool cubins_visit(const char *path, int architecture,
         munmap(start, (size_t)status.st_size);
     }
     if (!is_whole) {
-        text_say("%s has GPU code that is damaged, or packed in a way that is not known", path);
+        text_say("%s has GPU code that is damaged, or compressed in an unknown format", path);
     }
     return is_whole;
 }

@@ -1,4 +1,6 @@
-/* Follows every path until no value changes. A subroutine is analysed separately for each call. */
+/* The control flow part of the analysis in sass.h. Each block stores the abstract state at its
+ * entry, and blocks are interpreted again until no entry state changes. The analysis is
+ * context-sensitive: a subroutine is analysed separately for each call stack. */
 #include "tools/memshim/vet/sass.h"
 
 #include <stdlib.h>
@@ -8,14 +10,16 @@
 enum { MOST_STACK_WORDS = 2048, MOST_CALL_DEPTH = 8, BLOCKS_AN_INSTRUCTION = 8 };
 #define MOST_STATE_BYTES (2 * GIB)
 
+/* A point in the program: the index `at` of an instruction, and a call stack of `depth` entries. */
 struct place {
     size_t at, depth;
-    size_t returns[MOST_CALL_DEPTH]; /* 0 beyond the depth */
+    size_t returns[MOST_CALL_DEPTH]; /* return addresses; unused entries are 0, for hashing */
 };
 
+/* The code that starts at a jump target, with the join of all the states that have reached it. */
 struct block {
     struct place place;
-    bool has_changed;
+    bool has_changed; /* the entry state changed after the block was last interpreted */
     UT_hash_handle hh;
     struct cell cells[];
 };
@@ -42,7 +46,9 @@ static bool join_cell(struct cell *into, struct cell cell) {
     return has_changed;
 }
 
-/* On a path that a guard decides, only that side of its cells is left. `side` is NONE otherwise. */
+/* Joins the current state into the entry state of the block at `place`. For a jump with a guard
+ * predicate, `side` is the predicate's value when the jump is taken, and a cell that is split on
+ * that predicate passes on only its value for that case. Otherwise `side` is NONE. */
 static void flow_to(struct walk *walk, struct place place, int side) {
     struct machine *machine = &walk->machine;
     size_t cell_bytes = machine->cell_count * sizeof(struct cell);
@@ -51,7 +57,7 @@ static void flow_to(struct walk *walk, struct place place, int side) {
     bool is_new = block == NULL;
     if (is_new && HASH_COUNT(walk->blocks) > MIN(MOST_STATE_BYTES / cell_bytes,
                                                  BLOCKS_AN_INSTRUCTION * walk->code->count)) {
-        sass_refuse(machine, "is too large to follow");
+        sass_refuse(machine, "is too large to analyse");
         return;
     }
     if (is_new) {
@@ -73,7 +79,9 @@ static void flow_to(struct walk *walk, struct place place, int side) {
     }
 }
 
-/* A failed assert does not return. A call to a local label is how a compiler jumps far. */
+/* Passes the current state to each target of a branch, a call or a return. A call to __assertfail
+ * has no successor, because it does not return. A call to a local label (.L) pushes no return
+ * address, because the compiler uses such calls as long jumps. */
 static void jump(struct walk *walk, struct place from) {
     struct machine *machine = &walk->machine;
     const struct sass_instruction *now = machine->now;
@@ -132,7 +140,8 @@ static void run_block(struct walk *walk, struct block *block) {
     }
 }
 
-/* A kernel and each of its subroutines make room on the stack by lowering R1. */
+/* Estimates the stack's size in 32-bit words. The kernel and each of its subroutines allocate their
+ * stack frames by subtracting a constant from R1, so this function sums those constants. */
 static size_t count_stack_words(const struct sass_code *code) {
     uint64_t bytes = 0;
     for (const struct sass_instruction *now = code->instructions;
@@ -181,15 +190,18 @@ struct verdict sass_judge(const struct sass_code *code, struct sass_target targe
     return machine->verdict;
 }
 
-/* A loop around a compare-and-swap is also how half-precision values are added atomically, and
- * cannot be told from a lock. */
+/* Returns whether the instruction can observe concurrent writes: a strong or MMIO load, or an
+ * atomic whose result is kept. This includes the compare-and-swap loop that adds half-precision
+ * values atomically, which cannot be distinguished from a spin lock. */
 static bool sees_others(const struct sass_instruction *now) {
     return (sass_is(now, "LDG LD") && (sass_has(now, "STRONG") || sass_has(now, "MMIO"))) ||
            (sass_is(now, "ATOM ATOMG") && now->operands[0].kind == OPERAND_REGISTER);
 }
 
-/* A plain load sees others' writes after a fence. It does after a barrier too, which a loop that
- * stores nothing has no other use for. */
+/* Returns whether the loop from `first` to `last` may be polling memory. Besides the instructions
+ * that sees_others accepts, a plain load observes concurrent writes if it follows a fence or a
+ * barrier. A barrier counts only in a loop that stores nothing, because there the barrier can have
+ * no other purpose. */
 static bool polls(const struct sass_instruction *first, const struct sass_instruction *last,
                   bool may_call_poller) {
     bool loads = false;

@@ -11,7 +11,7 @@
 void *sass_resize(void *items, size_t count, size_t size_bytes) {
     items = reallocarray(items, MAX(count, 1), size_bytes);
     if (items == NULL) {
-        text_say("there is no memory to read this kernel");
+        text_say("ran out of host memory while analysing a kernel's machine code");
         exit(1);
     }
     return items;
@@ -32,7 +32,8 @@ static int register_at(const char *text) {
                : NONE;
 }
 
-/* The number of PT, which is always true, is the last of its kind. */
+/* Returns the number of the predicate that `text` starts with, or NONE. The always-true predicates
+ * PT and UPT are numbered 7 and 15, after P6 and UP6. */
 static int predicate_at(const char *text) {
     text += text[0] == '!';
     bool is_uniform = text[0] == 'U';
@@ -42,7 +43,8 @@ static int predicate_at(const char *text) {
                : NONE;
 }
 
-/* The terms in the last brackets. */
+/* Parses the registers and the offset in the operand's last pair of brackets, as in
+ * [R2.64+0x10]. */
 static void read_sum(struct operand *operand, const char *text) {
     size_t found = 0;
     for (text = strrchr(text, '['); *text == '[' || *text == '+'; text += strcspn(text, "+]")) {
@@ -84,7 +86,8 @@ static struct operand read_operand(const char *text) {
     return operand;
 }
 
-/* Results come first, and no instruction has more than three. */
+/* An instruction's results are its first operands, and there are at most three. A predicate among
+ * the first three operands is therefore assumed to be written. */
 static void read_operands(struct sass_instruction *instruction, const char *text) {
     char *operands = copy_of(text, strcspn(text, "`("));
     char *rest = operands;
@@ -178,7 +181,8 @@ bool sass_has(const struct sass_instruction *instruction, const char *modifier) 
     return false;
 }
 
-/* One is written `(label), and those of a jump table (*"BRANCH_TARGETS a,b"*). */
+/* nvdisasm writes a single target as `(label), and the targets of a jump table as (*"BRANCH_TARGETS
+ * a,b"*). */
 bool sass_next_target(const struct sass_code *code, const struct sass_instruction *instruction,
                       const char **rest, size_t *at) {
     const char *name = NULL;

@@ -19,13 +19,15 @@ static uint64_t shifted_left(struct value value, struct value bits) {
                                                  : ANY_SPREAD;
 }
 
-/* The high half of a 64-bit number whose low half has a bounded spread changes only by a carry. The
- * low half accounts for that. */
+/* Returns the spread of the high half of a 64-bit result. If the low half's spread is small and
+ * `high` has none, loaded values change the high half only through a carry. The low half's spread
+ * already covers that carry, so the high half's spread is 0. */
 static uint64_t of_high_half(uint64_t low_spread, struct value high) {
     return low_spread <= MOST_INDEX_BYTES && high.spread == 0 ? 0 : ANY_SPREAD;
 }
 
-/* A signed product that is 64 bits wide extends the sign of what it multiplies. */
+/* Returns the spread of an IMAD. A signed IMAD.WIDE sign-extends its factors to 64 bits, so a
+ * signed factor does not wrap around. */
 static uint64_t of_multiply_and_add(const struct machine *machine, int word) {
     const struct sass_instruction *now = machine->now;
     bool is_second_constant = is_constant(SOURCE(1, 0));
@@ -41,8 +43,8 @@ static uint64_t of_multiply_and_add(const struct machine *machine, int word) {
     return word > 0 ? of_high_half(product, SOURCE(2, 1)) : product + SOURCE(2, 0).spread;
 }
 
-/* LEA adds its first source, shifted left by its last, to its second. With five operands, the third
- * source is the high half of the first. */
+/* Returns the spread of an LEA, which shifts its first source left by its last source and adds its
+ * second source. In the form with five operands, the third source is the high half of the first. */
 static uint64_t of_shift_and_add(const struct machine *machine) {
     const struct sass_instruction *now = machine->now;
     uint64_t shifted = shifted_left(SOURCE(0, 0), SOURCE(now->count - 2, 0));
@@ -53,7 +55,8 @@ static uint64_t of_shift_and_add(const struct machine *machine) {
     return sass_has(now, "X") && is_high_plain ? of_high_half(shifted, SOURCE(1, 0)) : ANY_SPREAD;
 }
 
-/* SHF shifts the pair of its first and third sources, and gives the result's low or high half. */
+/* Returns the spread of an SHF. This funnel shift treats its first and third sources as the low and
+ * high halves of a 64-bit number, and yields one half of the shifted number. */
 static uint64_t of_shift(const struct machine *machine) {
     const struct sass_instruction *now = machine->now;
     struct value low = SOURCE(0, 0);
@@ -73,8 +76,9 @@ static uint64_t of_shift(const struct machine *machine) {
                                            : ANY_SPREAD;
 }
 
-/* Each digit of PRMT's selector picks a byte. Those with the 4 bit set are from its third source.
- */
+/* Returns the spread of a PRMT whose third source is zero. Each hexadecimal digit of the selector
+ * chooses one byte of the result. A digit with the bit of value 4 set takes its byte from the third
+ * source, so that byte is zero. */
 static uint64_t of_byte_selection(const struct machine *machine) {
     struct value selector = SOURCE(1, 0);
     if (strchr(machine->now->opcode, '.')[1] != '\0' || !is_constant(selector) ||
@@ -88,10 +92,11 @@ static uint64_t of_byte_selection(const struct machine *machine) {
     return mask;
 }
 
-/* ANY_SPREAD unless the instruction is a narrow load, a mask, a shift or a product with a constant.
- */
+/* Returns a bound on the spread of one word of the current instruction's result. The bound is
+ * ANY_SPREAD unless the instruction is a narrow load, a mask, a shift or a multiplication by a
+ * constant. */
 static uint64_t of_result(const struct machine *machine, int word) {
-    enum { FIRST_AND_SECOND = 0xc0 }; /* as the truth table of a LOP3 */
+    enum { FIRST_AND_SECOND = 0xc0 }; /* LOP3's truth table for a & b */
     const struct sass_instruction *now = machine->now;
     if (sass_is(now, "LD LDG LDS LDL")) {
         return sass_has(now, "U8") || sass_has(now, "S8")     ? UINT8_MAX

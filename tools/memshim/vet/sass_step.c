@@ -5,8 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The constant banks that hold the kernel's parameters, the compiler's literals and the addresses
+ * of symbols. */
 enum { PARAMETER_BANK = 0, LITERAL_BANK = 2, SYMBOL_BANK = 4 };
 
+/* Classes of opcodes, as lists for sass_is. `without_result` write no register. `computing` derive
+ * their results from their sources alone. `from_shared` read shared memory or are matrix
+ * operations, and their results count as loaded. `accesses` may access global memory. */
 static const char without_result[] =
     "NOP BAR BSSY BSYNC BREAK WARPSYNC ENDCOLLECTIVE YIELD MEMBAR ERRBAR CGAERRBAR DEPBAR "
     "LDGDEPBAR "
@@ -45,7 +50,7 @@ static void write_cell(struct machine *machine, size_t index, struct value value
     cell->when[!machine->now->is_negated] = value;
 }
 
-/* The sum in brackets, or its high half. */
+/* Returns the low half (word 0) or the high half (word 1) of the sum in an operand's brackets. */
 static struct value read_sum(const struct machine *machine, const struct operand *operand,
                              int word) {
     struct value sum = value_of_number(word == 0 ? (uint32_t)operand->number : 0);
@@ -58,7 +63,9 @@ static struct value read_sum(const struct machine *machine, const struct operand
     return sum;
 }
 
-/* Before the parameters come the driver's words, among them the windows and the stack pointer. */
+/* Returns the value at a byte offset in constant bank 0. The kernel's parameters start at an offset
+ * that depends on the architecture. The driver's own values come before them, including the bases
+ * of shared and local memory and the initial stack pointer. */
 static struct value read_parameter(int architecture, int64_t offset) {
     int64_t first = architecture < 90 ? 0x160 : architecture < 100 ? 0x210 : 0x380;
     if (offset >= first) {
@@ -117,7 +124,8 @@ static bool has_wide_type(const struct sass_instruction *now) {
     return sass_has(now, "F64") || sass_has(now, "S64") || sass_has(now, "U64");
 }
 
-/* How many registers it writes, or a store reads. A conversion names its result's type first. */
+/* Returns the number of registers that the instruction writes, or that a store reads. In a
+ * conversion's opcode, the first type modifier is the type of the result. */
 static int width_of(const struct sass_instruction *now) {
     const char *modifiers = strchr(now->opcode, '.');
     if (sass_is(now, "HGMMA")) {
@@ -151,7 +159,8 @@ static struct value whole_stack(const struct machine *machine) {
     return all;
 }
 
-/* STRAY_CELL if the place is not known. */
+/* Returns the index of the cell for a word at a stack address, or STRAY_CELL if the address is
+ * unknown or outside the tracked stack. */
 static size_t stack_cell(const struct machine *machine, const struct operand *address, int word) {
     struct value place = read_sum(machine, address, 0);
     size_t depth = -((place.number & ~3U) + 4 * (uint32_t)word) / 4;
@@ -191,6 +200,9 @@ static struct value load_from_stack(const struct machine *machine, int word) {
                                        : value_join(read_cell(machine, index), stray);
 }
 
+/* Checks one address, and lowers the verdict if the address is not a parameter or a module variable
+ * plus an acceptable offset. A generic address in shared or local memory is always acceptable, but
+ * a write through it may change the stack. */
 static void judge_address(struct machine *machine, const struct operand *address, bool writes) {
     struct value low = read_sum(machine, address, 0);
     struct value high = read_sum(machine, address, 1);
@@ -220,7 +232,8 @@ static void judge_address(struct machine *machine, const struct operand *address
     }
 }
 
-/* Of two addresses, the global one is the second. */
+/* Checks the instruction's last address operand. LDGSTS has two addresses, of which the second is
+ * the global address. */
 static void judge_access(struct machine *machine) {
     const struct sass_instruction *now = machine->now;
     for (size_t i = now->count; i-- > 0;) {
@@ -250,7 +263,7 @@ static struct value with_carry(const struct machine *machine, struct value value
                                        : value;
 }
 
-/* A register that is added to itself is scaled. */
+/* Adds the sources. Adding a register to itself counts as scaling that register. */
 static struct value add_sources(const struct machine *machine, int word) {
     const struct operand *sources = machine->now->operands + 1;
     struct value sum = {0};
@@ -272,8 +285,9 @@ static struct value multiply_and_add(const struct machine *machine, int word) {
     return with_carry(machine, value_add(product, SOURCE(2, is_high)));
 }
 
-/* LEA adds its second source to the others, shifted left by the last. Without a carry, the high
- * part is how a compiler shifts right. */
+/* LEA shifts its first source left by its last source, and adds its second source. In the form with
+ * five operands, the third source is the high half of the first. LEA.HI without a carry (.X) does
+ * not count as scaling, because the compiler uses that form as a right shift. */
 static struct value shift_and_add(const struct machine *machine) {
     const struct sass_instruction *now = machine->now;
     struct value shifted = now->count > 4 ? value_join(SOURCE(0, 0), SOURCE(2, 0)) : SOURCE(0, 0);
@@ -282,7 +296,8 @@ static struct value shift_and_add(const struct machine *machine) {
     return value_add(SOURCE(1, 0), scales ? value_scale(shifted) : value_mix(shifted));
 }
 
-/* Clearing the low bits of a pointer aligns it. */
+/* Returns whether the current LOP3 is an AND that clears at most the low 8 bits. Such a mask aligns
+ * a pointer, and the result keeps the pointer's base. */
 static bool aligns(const struct machine *machine) {
     struct value mask = SOURCE(1, 0);
     return machine->now->count > 4 && value_is_number(SOURCE(3, 0), 0xc0) &&
@@ -299,7 +314,8 @@ static struct value compute(const struct machine *machine) {
         uint64_t spread = SOURCE(0, 0).spread != 0 ? ~SOURCE(1, 0).number : 0;
         return value_add(SOURCE(0, 0), (struct value){.flags = IS_VARYING, .spread = spread});
     }
-    /* A product of zeros and a pair of half-precision numbers is a way to set a register. */
+    /* The compiler uses "HFMA2 Rd, -RZ, RZ, a, b" to load a 32-bit constant, whose halves nvdisasm
+     * prints as the half-precision numbers a and b. */
     if (sass_is(now, "HFMA2") && strstr(now->text, "-RZ, RZ, ") != NULL &&
         now->operands[3].kind == OPERAND_OTHER) {
         return strcmp(strstr(now->text, "-RZ, RZ, "), "-RZ, RZ, 0, 0") == 0 ? (struct value){0}
@@ -344,6 +360,8 @@ static struct value evaluate(struct machine *machine, int word) {
     return LOADED_VALUE;
 }
 
+/* Merges the two cases of each cell that is split on a predicate that the current instruction may
+ * overwrite. */
 static void forget_splits(struct machine *machine) {
     for (size_t index = 0; index < machine->cell_count; index++) {
         struct cell *cell = &machine->cells[index];
