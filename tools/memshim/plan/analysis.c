@@ -2,7 +2,9 @@
 
 #define MOST_ACTIVATION_BYTES 0x1p60
 
-/* What the driver and memshim's headroom take of a card, and pinned memory beyond the overflow. */
+/* A job can use USABLE_SHARE of a GPU's memory; the driver and memshim's headroom take the rest.
+ * memshim pins more host memory than it offloads: an estimated PINNED_FACTOR times as much, plus
+ * PINNED_EXTRA_BYTES. */
 #define USABLE_SHARE 0.94
 #define PINNED_FACTOR 1.3
 #define PINNED_EXTRA_BYTES GIB
@@ -17,9 +19,13 @@ static struct zero_stage stage_of(const struct job *job, uint64_t gpus, int stag
     return result;
 }
 
-/* DeepSpeed's figure already holds the gathered layer. In a backward pass the gradients take the
- * place of the activations, unless they are still there from the batch before. Sizes that come from
- * no config are simply added, as the papers do. */
+/* Returns the peak memory on each GPU. DeepSpeed's estimate already includes the gathered layer, so
+ * the communication buffers are added only to the ZeRO paper's estimate.
+ *
+ * During the backward pass, gradients are allocated as activations are freed, so the peak does not
+ * hold both in full. With gradient accumulation it does, because the previous batch's gradients
+ * remain. The two are also simply added for DeepSpeed's estimate, and, as in the papers, when there
+ * is no config. */
 static double peak_bytes(const struct plan *plan, const struct job *job, uint64_t gpus, int stage,
                          uint64_t batch) {
     struct zero_stage sharded = stage_of(job, gpus, stage);
@@ -119,7 +125,7 @@ bool plan_analyse(struct plan *plan, const struct job *job) {
     return true;
 }
 
-/* Embeddings and whatever else is outside the layers go with the first. */
+/* The embeddings and all other parameters outside the layers are assigned to the first GPU. */
 struct partition plan_partition(const struct plan *plan, const struct job *job, uint64_t device) {
     uint64_t parts = MIN(job->gpus, job->layers);
     uint64_t first = layers_part_start(job->layers, parts, device);

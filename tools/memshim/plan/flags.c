@@ -1,3 +1,5 @@
+/* Parses the arguments of `memshim plan` into a struct job, fills in the defaults, and rejects
+ * inconsistent combinations of flags. */
 #include "core/profile/accounting/layers.h"
 
 #include "core/text.h"
@@ -12,7 +14,8 @@
 
 #define FIELD(name) offsetof(struct job, name)
 
-/* A flag takes a count up to `most`, or one of its choices, or else a size. */
+/* A flag sets the uint64_t at `offset` in struct job. Its value is one of `choices` if that list is
+ * not NULL, or else a count up to `most` if that limit is not 0, or else a size in bytes. */
 static const struct flag {
     const char *name;
     size_t offset;
@@ -26,15 +29,16 @@ static const struct flag {
     {"--width", FIELD(width), MOST_WIDTH, NULL, "hidden size"},
     {"--heads", FIELD(heads), MOST_HEADS, NULL, "attention heads"},
     {"--vocabulary", FIELD(vocabulary), MOST_VOCABULARY, NULL,
-     "tokens that it knows, for the logits"},
+     "vocabulary size, which determines the size of the logits"},
     {"--batch", FIELD(batch), 1 << 16, NULL, "sequences on each GPU; 1 by default"},
     {"--sequence", FIELD(sequence), MOST_SEQUENCE, NULL, "tokens in a sequence"},
     {"--accumulate", FIELD(accumulation), 1 << 16, NULL,
      "batches in an optimizer step; 1 by default"},
     {"--lora", FIELD(lora_rank), MOST_RANK, NULL, "train only LoRA adapters of this rank"},
-    {"--lora-targets", FIELD(lora_targets), 0, "qv, attention, all", "qv, as in peft, by default"},
+    {"--lora-targets", FIELD(lora_targets), 0, "qv, attention, all",
+     "the matrices that LoRA adapts; qv by default, as in peft"},
     {"--quantize", FIELD(quantization), 0, "none, 8bit, 4bit",
-     "frozen weights, with --lora or --inference; as stored by default"},
+     "frozen weights (--lora or --inference); as stored by default"},
     {"--largest-layer", FIELD(largest_layer), MOST_PARAMETERS, NULL,
      "parameters in the largest layer"},
     {"--memory", FIELD(memory_bytes), 0, NULL, "memory of each GPU, as in 24GiB"},
@@ -43,10 +47,12 @@ static const struct flag {
     {"--optimizer", FIELD(optimizer), 0, "adam, momentum, sgd, adam8bit", "adam by default"},
     {"--recompute", FIELD(recomputation), 0, "none, selective, full",
      "full is gradient checkpointing; selective by default"},
-    {"--count", FIELD(count), 0, "paper, deepspeed", "whose formulas; the ZeRO paper's by default"},
+    {"--count", FIELD(count), 0, "paper, deepspeed",
+     "which formulas to use; the ZeRO paper's by default"},
 };
 
-/* What people type for a flag's choices. */
+/* Other names that are accepted for a flag's choices, such as the names that training frameworks
+ * use. */
 static const struct synonyms {
     const char *flag, *choice, *words;
 } synonyms[] = {
@@ -67,12 +73,13 @@ static const struct synonyms {
 
 void job_print_help(void) {
     puts("usage: memshim plan [MODEL] [--FLAG VALUE]... [--inference] [--json]\n\n"
-         "Works out a job's memory, and what would be offloaded, without running it.\n\n"
+         "Estimates a job's memory, and what would be offloaded, without running the job.\n\n"
          "  MODEL, --config  the folder or config.json of a Hugging Face model, pipeline or "
          "adapter,\n"
          "                   or its name in the local cache; flags override it\n"
-         "  --base           the base model, if MODEL is an adapter that does not lead to one\n"
-         "  --inference      generate, and do not train; with --memory, find the longest context");
+         "  --base           the base model, if MODEL is an adapter whose base is not found\n"
+         "  --inference      plan for generation, not training; with --memory, find the longest "
+         "context");
     for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++) {
         printf("  %-15s  %s%s%s\n", flag->name, flag->choices != NULL ? flag->choices : "",
                flag->choices != NULL ? "; " : "", flag->meaning);
@@ -121,8 +128,8 @@ static bool set_flag(struct job *job, const struct flag *flag, const char *text)
            (text_say("%s %s is not valid; expected a size such as 24GiB", flag->name, text), false);
 }
 
-/* A quantised checkpoint is counted at its stored width, unless a flag gives another width or the
- * checkpoint's own weights are trained. */
+/* A quantised checkpoint is counted at its stored width. The stored width is ignored if --quantize
+ * gives another width, or if the checkpoint's own weights are trained. */
 static void choose_storage(struct job *job) {
     bool is_trained = !job_has_lora(job) && !job->is_inference;
     if (job->storage.share > 0 && is_trained) {
@@ -137,6 +144,8 @@ static void choose_storage(struct job *job) {
     job->quantization = job->quantization != NOT_GIVEN ? job->quantization : QUANTIZE_NONE;
 }
 
+/* Derives the sizes that neither the flags nor the model gave, and validates the job. On failure,
+ * prints an error and returns false. */
 static bool complete(struct job *job) {
     choose_storage(job);
     job->lora_targets = job->lora_targets != NOT_GIVEN ? job->lora_targets : TARGETS_QUERY_VALUE;
@@ -144,7 +153,7 @@ static bool complete(struct job *job) {
     bool can_size_lora = job->adapter_parameters != 0 || (job->layers != 0 && job->width != 0) ||
                          job->pipeline.edges[job->lora_targets] > 0;
     if (job->parameters == 0 && job->layers != 0) {
-        job_guess(job, "each layer is taken to have 12 times the square of the width");
+        job_guess(job, "each layer is assumed to have 12 * width * width parameters");
     }
     if (job->layer_parameters == 0 && job->layers != 0) {
         job->layer_parameters =
@@ -159,7 +168,7 @@ static bool complete(struct job *job) {
             ? "plan needs --params, or --layers and --width, or a model's folder or config.json"
         : job->parameters > MOST_PARAMETERS ? "that model has more than 20 trillion parameters"
         : job->layers * job->layer_parameters > job->parameters
-            ? "--params is less than the model's layers hold"
+            ? "--params is less than the number of parameters in the model's layers"
         : job->sequence != 0 && (job->layers == 0 || job->width == 0)
             ? is_pipeline ? "--sequence needs --layers and --width, which a pipeline does not give"
                           : "--sequence needs --layers and --width"

@@ -1,7 +1,8 @@
 #include "tools/memshim/plan/needs.h"
 #include "core/profile/accounting/layers.h"
 
-/* The loss holds the logits' 32-bit log-softmax, and two 32-bit gradients. */
+/* For each logit, the loss holds a 32-bit log-softmax and two 32-bit gradients. ADAPTER_BYTES is
+ * the size of one LoRA parameter. */
 enum { LOSS_BYTES = 12, ADAPTER_BYTES = 4, MATRICES_IN_A_LAYER = 4 };
 
 static uint64_t weight_bytes(const struct job *job) {
@@ -46,7 +47,8 @@ uint64_t needs_stored_bytes(const struct job *job) {
     return (uint64_t)(MIN(bytes, 4.0 * MOST_PARAMETERS) + 0.5);
 }
 
-/* --quantize takes only the layers' matrices. */
+/* Returns the size of the frozen weights. --quantize applies only to the layers' matrices, or to
+ * all parameters if the layers are not known. */
 static uint64_t frozen_bytes(const struct job *job) {
     if (job->storage.share > 0) {
         return (job->parameters - needs_stored_parameters(job)) * weight_bytes(job) +
@@ -87,8 +89,10 @@ uint64_t needs_weight_copies(const struct job *job) {
                : 0;
 }
 
-/* Each of two norms keeps its input in fp32. What else it keeps, and each matmul's input, is
- * needed only for the gradients of weights. Autocast casts that input anew for each matmul. */
+/* Returns the bytes that one layer saves per token for the backward pass. Each of the layer's two
+ * norms saves its input in fp32. The norms' other saved values and the matmuls' inputs are needed
+ * only for weight gradients, so LoRA saves only its adapters' inputs instead. Autocast saves a
+ * separate 16-bit copy of the input for each matmul. */
 static double token_bytes(const struct job *job) {
     const struct layer_shape *shape = &job->shape;
     double width = (double)job->width;

@@ -58,13 +58,14 @@ static void print_storage(const struct job *job) {
     static const char *const sources[] = {"the files' headers", "the index", "the config"};
     const struct storage *storage = &job->storage;
     if (storage->source == SOURCE_GUESS) {
-        printf("The size of the weights is a guess, since plan does not wholly understand this "
+        printf("The size of the weights is a guess, since plan does not fully understand this "
                "config's quantisation (%s).\nFor the true size, give the model's folder with its "
                "safetensors files or its index.\n\n",
                storage->format);
         return;
     }
-    printf("Of them, %.4g billion are stored quantised (%s), in %.3g bits each with their scales,\n"
+    printf("Of the parameters, %.4g billion are stored quantised (%s), in %.3g bits each with "
+           "their scales,\n"
            "according to %s.\n\n",
            (double)needs_stored_parameters(job) / 1e9, storage->format, 8 * storage->bytes_each,
            sources[storage->source]);
@@ -96,7 +97,7 @@ void origin_print(const struct job *job) {
         print_storage(job);
     }
     if (job->has_adapter) {
-        printf("The adapter adds %.4g million parameters to that base.\n\n",
+        printf("The adapter adds %.4g million parameters to the base model.\n\n",
                (double)needs_adapter_parameters(job) / 1e6);
     }
     for (size_t i = 0; i < job->note_count; i++) {

@@ -1,4 +1,6 @@
-/* memshim plan: prints the analysis, for a terminal or as JSON. */
+/* memshim plan: estimates a job's memory from its sizes, without a GPU and without running the job.
+ * job.h describes the input, analysis.h computes the estimate, and this file prints the result as
+ * text or as JSON. */
 #include "core/profile/report/stages.h"
 #include "core/text.h"
 #include "tools/memshim/commands.h"
@@ -100,7 +102,7 @@ static void print_stages(const struct plan *plan, const struct job *job) {
         }
         return;
     }
-    printf("%-10s %12s %12s %15s\n", "ZeRO", "each GPU", "saved", "traffic a step");
+    printf("%-10s %12s %12s %15s\n", "ZeRO", "each GPU", "saved", "traffic/step");
     for (int i = 0; i < ZERO_STAGES; i++) {
         const struct zero_stage *stage = &plan->stages[i];
         printf("stage %-4d %12s %12s %15s\n", i, text_size(stage->bytes_per_device).text,
@@ -145,10 +147,11 @@ static void print_offload(const struct plan *plan, const struct job *job) {
                text_size(job->memory_bytes).text);
         return;
     }
-    printf("\nOn a card of %s, memshim would offload %s %s, and need %s of host RAM.\n"
-           "By default it pins half of the RAM at most; MEMSHIM_HOST_LIMIT raises that.\n",
-           text_size(job->memory_bytes).text, job->sequence != 0 ? "about" : "at least",
-           text_size(plan->offloaded_bytes).text, text_size(plan->host_bytes).text);
+    printf(
+        "\nOn a card of %s, memshim would offload %s %s, and need %s of host RAM.\n"
+        "By default memshim pins at most half of the RAM; MEMSHIM_HOST_LIMIT raises that limit.\n",
+        text_size(job->memory_bytes).text, job->sequence != 0 ? "about" : "at least",
+        text_size(plan->offloaded_bytes).text, text_size(plan->host_bytes).text);
 }
 
 static void print_context(const struct plan *plan, const struct job *job) {
@@ -176,12 +179,13 @@ static void print_text(const struct plan *plan, const struct job *job) {
         putchar('\n');
         print_stages(plan, job);
         if (job->memory_bytes != 0 && plan->fitting_stage >= 0) {
-            printf("It fits in %s from stage %d.\n", text_size(job->memory_bytes).text,
-                   plan->fitting_stage);
+            printf("The job fits in %s at ZeRO stage %d or higher.\n",
+                   text_size(job->memory_bytes).text, plan->fitting_stage);
         }
     }
     if (plan->fitting_gpus > 1 && !job->is_inference) {
-        printf("The fewest GPUs on which it fits, with ZeRO: %" PRIu64 ".\n", plan->fitting_gpus);
+        printf("The fewest GPUs on which the job fits, with ZeRO: %" PRIu64 ".\n",
+               plan->fitting_gpus);
     }
     if (plan->largest_batch != 0) {
         printf("The largest batch that fits on each: %" PRIu64 ".\n", plan->largest_batch);
@@ -208,7 +212,8 @@ int command_plan(int count, char **arguments) {
         return EXIT_USAGE;
     }
     if (!plan_analyse(&plan, &job)) {
-        text_say("those sizes give over an exbibyte of activations");
+        text_say("the activations would take over an exbibyte; check --batch, --sequence and the "
+                 "model's sizes");
         return EXIT_USAGE;
     }
     if (job.guess[0] != '\0') {
@@ -224,7 +229,7 @@ int command_plan(int count, char **arguments) {
     (job.json ? print_json : print_text)(&plan, &job);
     if (job.memory_bytes != 0 && plan.fitting_stage < 0) {
         fflush(stdout);
-        text_say("it does not fit without offload: at best each GPU needs %s more than %s",
+        text_say("the job does not fit without offload: at best each GPU needs %s more than %s",
                  text_size(plan.excess_bytes).text, text_size(job.memory_bytes).text);
         return EXIT_DOES_NOT_FIT;
     }

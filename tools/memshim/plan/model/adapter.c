@@ -27,7 +27,8 @@ static uint64_t targets_in(const char *name) {
                                                                         : TARGETS_QUERY_VALUE;
 }
 
-/* The smallest set that covers target_modules, which is a list of names or one expression. */
+/* Returns the smallest choice of --lora-targets that covers the config's target_modules, which is a
+ * list of names or one regular expression. */
 static uint64_t targets_of(const json_t *config) {
     const json_t *list = json_object_get(config, "target_modules");
     uint64_t targets = targets_in(json_string_value(list) ?: "");
@@ -38,7 +39,8 @@ static uint64_t targets_of(const json_t *config) {
     return targets;
 }
 
-/* Without peft's config, a folder holds diffusers' LoRA file under a name of its own. */
+/* Counts the adapter's parameters from its safetensors file, or gives 0 if there is no such file. A
+ * folder without peft's config is taken to hold a diffusers LoRA file, which may have any name. */
 static bool count_weights(const char *path, const char *folder, double *parameters) {
     struct path usual = path_within(folder, ADAPTER_WEIGHTS);
     const char *file = name_ends_with(path, ".safetensors")   ? path
@@ -54,7 +56,9 @@ static bool count_weights(const char *path, const char *folder, double *paramete
     return is_read;
 }
 
-/* The name is the one that training loaded the base by, perhaps from another working directory. */
+/* Finds the base model that the adapter's config names. The config records the name or path that
+ * the training run loaded, which may be relative to another working directory, so several places
+ * are tried. */
 static bool find_base(const json_t *config, const char *folder, struct path *base) {
     const char *name = fields_text(config, "base_model_name_or_path");
     const char *revision = fields_text(config, "revision");
@@ -82,7 +86,9 @@ static bool find_base(const json_t *config, const char *folder, struct path *bas
     return false;
 }
 
-/* Flags that change the adapter make its stored count useless. */
+/* Validates the adapter and records it in the job. If a flag changes the rank or the targets, the
+ * count from the adapter's file no longer applies, and the size is derived from the rank
+ * instead. */
 static bool describe(struct job *job, const json_t *config, const char *path, double parameters) {
     const json_t *rank = fields_find(config, "r");
     double stored_rank = json_number_value(rank);

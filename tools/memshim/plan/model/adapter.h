@@ -5,7 +5,8 @@
 #include "tools/memshim/plan/job.h"
 #include "tools/memshim/plan/model/paths.h"
 
-/* Whether the folder or file is one of peft's. A folder that also holds a whole model is not. */
+/* Returns whether the path is a peft adapter's folder or one of its files. A folder that also holds
+ * a whole model does not count as an adapter. */
 bool adapter_is_at(const char *path);
 /* Fills in the job's adapter, and its rank and targets where no flag gave them. Unless `base` is
  * NULL, it receives the base model that the adapter names. On failure, prints an error

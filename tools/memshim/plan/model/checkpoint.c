@@ -7,7 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The headers give the bytes even where they do not show how many values those bytes hold. */
+/* Sets the job's parameters and storage from the safetensors headers. The headers always give the
+ * exact bytes. If the packing of quantised values is unknown, they do not give the number of
+ * parameters, and a reliable count from the config is kept instead. */
 static void apply_tally(struct job *job, const struct tally *tally, const char *named_format) {
     double plain = tally->parameters - tally->quantised_parameters;
     if (!tally->has_unknown_packing) {
@@ -62,7 +64,8 @@ bool checkpoint_read(struct job *job, const char *path, struct tally *tally) {
             return false;
         }
     }
-    /* A config that was given under another name has nothing to do with the files beside it. */
+    /* A config file with a name other than config.json is assumed to be unrelated to the other
+     * files in its folder. */
     bool owns_folder = strcmp(basename(config.path), "config.json") == 0;
     struct weights weights = {0};
     bool is_read =

@@ -4,9 +4,10 @@
 
 #include "tools/memshim/plan/model/tally.h"
 
-/* `path` is a folder, a safetensors file, an index or a config. `tally` gets what the headers hold,
- * or zeros. A folder with nothing to count leaves the job without parameters, and is no error here.
- * On failure, prints an error and returns false. */
+/* Fills in the job's sizes from `path`, which is a folder, a safetensors file, an index or a
+ * config. `tally` receives the counts from the safetensors headers, or zeros if there are none. A
+ * folder with nothing to count is not an error, and leaves job->parameters at 0. On failure, prints
+ * an error and returns false. */
 bool checkpoint_read(struct job *job, const char *path, struct tally *tally);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The whole model so far. Its shape is that of a mean layer. */
+/* Running totals over the model's layers. `shape` accumulates the average over all the layers. */
 struct sum {
     double parameters, quantised_parameters, quantised_bytes;
     struct layer_shape shape;
@@ -37,7 +37,8 @@ static void add(struct sum *sum, struct part part, size_t layer) {
     }
 }
 
-/* The image encoder of a model that also reads text, with what joins the two. */
+/* Returns the parameters of a vision-language model's image encoder, including the projector that
+ * connects the encoder to the language model. */
 static double count_vision(struct reader *text_reader, const json_t *config) {
     struct reader reader = {.path = text_reader->path,
                             .config = config,
@@ -63,6 +64,8 @@ static bool is_tied(json_t *whole, unsigned traits) {
         fields_flag(fields_of_text_model(whole), "tie_word_embeddings", (traits & TIED) != 0));
 }
 
+/* Returns the parameters outside the transformer layers: embeddings, the output head, the final
+ * norm, and any audio convolutions or image encoder. */
 static double count_outside(struct reader *reader, json_t *whole, double vocabulary) {
     double positions =
         (reader->traits & POSITIONS) != 0
@@ -82,7 +85,8 @@ static double count_outside(struct reader *reader, json_t *whole, double vocabul
            (json_is_object(vision) ? count_vision(reader, vision) : 0);
 }
 
-/* YaRN stretches the context that the model was trained on. */
+/* Returns the most tokens that the model accepts, or 0 if the config does not say. YaRN scaling
+ * multiplies the context length that the model was trained on. */
 static uint64_t context_limit(const json_t *config) {
     const json_t *scaling = fields_find(config, "rope_scaling rope_parameters");
     double limit = json_number_value(
@@ -96,7 +100,8 @@ static uint64_t context_limit(const json_t *config) {
     return limit >= 1 && limit <= MOST_CONTEXT ? (uint64_t)limit : 0;
 }
 
-/* Returns the number of layers that are an encoder-decoder model's decoder. */
+/* Reads the layers, width and heads that no flag gave. Returns the number of decoder layers in an
+ * encoder-decoder model, and 0 for any other model. */
 static double read_sizes(struct job *job, struct reader *reader, const json_t *whole) {
     double decoders = fields_flag(whole, "is_encoder_decoder", false)
                           ? fields_bounded(reader, "num_decoder_layers decoder_layers num_layers",
@@ -142,7 +147,8 @@ static struct storage storage_of(const struct sum *sum, double parameters) {
     return storage;
 }
 
-/* A decoder's layers also attend to the encoder's output. */
+/* Counts the parameters layer by layer. In an encoder-decoder model, each decoder layer has a
+ * second attention block for cross-attention. */
 static bool count_parameters(struct job *job, struct reader *reader, const struct config *config) {
     json_t *whole = config->json;
     double decoders = read_sizes(job, reader, whole);
@@ -179,8 +185,9 @@ static bool count_parameters(struct job *job, struct reader *reader, const struc
     return !reader->failed;
 }
 
-/* One of no known family is counted as Llama if it is gated, as SiLU and Gemma's activation imply,
- * and else as GPT-2. */
+/* Returns the traits of the config's family, and adds the family's default sizes to the config. A
+ * model of an unknown family is counted as Llama if its activation (SiLU, or Gemma's GELU) implies
+ * a gated feed-forward part, and otherwise as GPT-2. */
 static unsigned find_traits(struct job *job, json_t *config, const json_t *whole) {
     const char *type = fields_text(config, "model_type");
     const struct family *family = families_find(type);

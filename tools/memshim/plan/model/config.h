@@ -15,9 +15,10 @@ struct config {
  * `is_needed` is set, a config that is not a transformer's is skipped, and the job is left
  * unchanged. On failure, prints an error and returns false. */
 bool config_count(const struct config *config, struct job *job, bool is_needed);
-/* Whether the output head shares the embedding's weights. */
+/* Returns whether the output head is *tied*, which means that it shares the embedding's weights. */
 bool config_is_tied(const struct config *config);
-/* The bytes of a weight that is not quantised, by the config's dtype; 0 if it gives none. */
+/* Returns the bytes of one unquantised weight according to the config's dtype, or 0 if the dtype is
+ * missing or unknown. */
 double config_value_bytes(const struct config *config);
 
 #endif

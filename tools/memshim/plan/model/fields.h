@@ -10,9 +10,11 @@
 /* Quantisers list every expert's matrices in the config, which then has several megabytes. */
 #define LARGEST_CONFIG_BYTES (64 * MIB)
 
-/* A fallback for a size that must be there. */
+/* Pass this as the fallback for a size that the config must contain. */
 #define REQUIRED (-1)
 
+/* The state for reading sizes from one config. `path` names the file in error messages, and
+ * `traits` are the model family's (families.h). With `is_quiet`, errors are not printed. */
 struct reader {
     const char *path;
     const json_t *config;
@@ -21,12 +23,14 @@ struct reader {
     bool failed, is_quiet;
 };
 
-/* NULL if no key is set. */
+/* Returns the value of the first key that is present and not null, or NULL if there is no such
+ * key. */
 json_t *fields_find(const json_t *config, const char *keys);
-/* Empty if no key is set, or if the value is not a string. */
+/* Like fields_find for a string. Returns "" if no key is set, or if the value is not a string. */
 const char *fields_text(const json_t *config, const char *keys);
 bool fields_flag(const json_t *config, const char *key, bool fallback);
-/* The language model's part of a config, which is all of it unless the model also reads images. */
+/* Returns the part of a config that describes the language model: the nested text config of a
+ * multimodal model, or else the whole config. */
 json_t *fields_of_text_model(json_t *whole);
 
 /* These functions read a size, which may be 0 only if the fallback is 0. For an invalid size they

@@ -42,8 +42,9 @@ static bool is_repository(const char *folder) {
            !path_exists(folder, "config.json");
 }
 
-/* A revision that is no branch or tag is a hash, or the start of one. A download by hash writes no
- * refs/main, so without a revision the only snapshot serves. */
+/* A revision that is not a branch or a tag is taken as a commit's hash, or a prefix of a hash. A
+ * download by hash does not write refs/main, so if there is neither a revision nor refs/main, the
+ * repository's only snapshot is used. */
 static enum hub_result find_snapshot(const char *repository, const char *revision,
                                      struct path *found) {
     char hash[NAME_MAX + 1];

@@ -11,11 +11,13 @@ enum hub_result {
     HUB_FAILED, /* an error has been printed */
 };
 
-/* `name` is a file, a folder, or OWNER/NAME[/SUBFOLDER] in the cache. A repository's folder in the
- * cache stands for one of its snapshots: that of an @REVISION at the end of the name, or main's. */
+/* Resolves `name` to a path in `found`. `name` is a file, a folder, or OWNER/NAME[/SUBFOLDER] in
+ * the cache. A repository in the cache resolves to one of its snapshots: the revision that a
+ * trailing @REVISION names, or else main. */
 enum hub_result hub_find(const char *name, struct path *found);
-/* The cache that huggingface_hub would use in this environment. */
+/* Returns the cache folder that huggingface_hub would use in this environment. */
 struct path hub_cache(void);
+/* Returns whether `name` has the form of a model's name on the Hub. */
 bool hub_is_name(const char *name);
 
 #endif

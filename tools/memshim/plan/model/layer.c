@@ -27,7 +27,8 @@ static struct part attention_of(struct reader *reader, double queries, double ke
                           .edges = {2 * width + queries + values, edges, edges}}};
 }
 
-/* DeepSeek's, whose queries and keys pass through narrow matrices. */
+/* DeepSeek's multi-head latent attention, in which queries, keys and values pass through low-rank
+ * projections. */
 static struct part latent_attention(struct reader *reader) {
     double position = fields_number(reader, "qk_rope_head_dim", 64);
     double content = fields_number(reader, "qk_nope_head_dim", 128);
@@ -52,7 +53,7 @@ static struct part recurrent(struct part part) {
     return part;
 }
 
-/* Qwen's gated delta rule. */
+/* Qwen's linear attention, which uses the gated delta rule. */
 static struct part linear_attention(struct reader *reader) {
     double value_heads = fields_number(reader, "linear_num_value_heads", REQUIRED);
     double keys = fields_number(reader, "linear_num_key_heads", REQUIRED) *
@@ -105,8 +106,9 @@ static bool has_experts(struct reader *reader, size_t layer) {
                      !lists(json_object_get(reader->config, "mlp_only_layers"), layer);
 }
 
-/* Transformers computes gelu_new in several steps, each of which keeps its input. Experts may work
- * in a latent space, which is narrower than the model and has a matrix on each side. */
+/* The Transformers library computes gelu_new as several operations, each of which saves its input.
+ * Experts may work in a latent space that is narrower than the model, with one projection matrix
+ * into that space and one out of it. */
 static struct part feed_forward(struct reader *reader, size_t layer, bool may_have_experts) {
     double width = reader->width;
     double matrices = (reader->traits & GATED) != 0 ? 3 : 2;

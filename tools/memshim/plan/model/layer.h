@@ -1,4 +1,6 @@
-/* The parameters and the shape of each part of a transformer's layer, from its config. */
+/* Computes from a config the parameter count and the activation sizes of each *part* of a
+ * transformer layer. A layer usually has two parts: attention and feed-forward. config.c sums the
+ * parts over the layers. */
 #ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_LAYER_H
 #define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_LAYER_H
 
@@ -8,7 +10,7 @@
 
 struct part {
     double parameters;
-    double matrices[MATRIX_GROUPS]; /* the parameters that a quantiser may take */
+    double matrices[MATRIX_GROUPS]; /* the parameters that may be quantised, by group */
     struct layer_shape shape;
 };
 
@@ -16,8 +18,9 @@ struct part layer_attention(struct reader *reader, size_t layer);
 struct part layer_feed_forward(struct reader *reader, size_t layer);
 
 /* In Nemotron-H a layer has only one part: Mamba-2, attention, experts or a dense feed-forward
- * part. This is the number of layers that the config lists so, and 0 for other models. */
+ * part. Returns the number of such layers that the config lists, which is 0 for other models. */
 size_t layer_count_single_parts(const struct reader *reader);
+/* Returns the only part of a layer in such a model. */
 struct part layer_single_part(struct reader *reader, size_t layer);
 
 #endif

@@ -1,4 +1,5 @@
-/* Tells what kind of model the user named, and hands it to the reader for that kind. */
+/* Implements job_read_model. Determines whether the user named a checkpoint, a pipeline or an
+ * adapter, and calls the reader for that kind of model. */
 #include "core/text.h"
 #include "tools/memshim/plan/model/adapter.h"
 #include "tools/memshim/plan/model/checkpoint.h"

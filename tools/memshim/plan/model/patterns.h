@@ -1,5 +1,6 @@
-/* The lists of modules in a quantization_config. Each item is a regular expression after "re:", a
- * shell pattern, or a name, which may be any run of the dotted components in a module's name. */
+/* Matches module names against the lists of modules in a quantization_config. Each item of a list
+ * is a regular expression after "re:", a shell pattern, or a plain name. A plain name matches any
+ * consecutive run of the dotted components in a module's name. */
 #ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_PATTERNS_H
 #define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_PATTERNS_H
 
@@ -9,15 +10,15 @@
 
 enum { NO_PATTERN = 1 << 30 };
 
-/* All zeros is an empty set. */
+/* A set of patterns, each with an integer value. A zero-initialised struct is an empty set. */
 struct patterns {
-    json_t *names; /* hashed, since there may be one for each matrix of each expert */
+    json_t *names; /* plain names; hashed, since each matrix of each expert may have one */
     struct pattern *others;
-    bool has_unread; /* an expression needs more than POSIX has, such as a lookahead */
+    bool has_unread; /* a pattern was skipped, as when it uses a lookahead, which POSIX lacks */
 };
 
 void patterns_add(struct patterns *patterns, const char *text, int value);
-/* The lowest value among the patterns that match, or NO_PATTERN. */
+/* Returns the lowest value among the patterns that match the module, or NO_PATTERN if none does. */
 int patterns_find(const struct patterns *patterns, const char *module);
 void patterns_free(struct patterns *patterns);
 

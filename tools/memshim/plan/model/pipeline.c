@@ -61,8 +61,9 @@ static void add_component(struct job *job, struct sum *sum, const char *name,
     }
 }
 
-/* A config alone says too little of a UNet, a VAE or a CLIP encoder, so it is not an error that it
- * cannot be counted. A pipeline is often fetched without its safety checker. */
+/* A config alone is not enough to count a UNet, a VAE or a CLIP encoder, and a pipeline is often
+ * downloaded without its safety checker. A component that cannot be counted is therefore left out
+ * with a note. Only a denoiser that cannot be counted is an error. */
 static bool read_component(struct job *job, struct sum *sum, const char *folder, const char *name) {
     struct path path = path_within(folder, name);
     struct job part = {.is_component = true};

@@ -6,7 +6,8 @@
 
 #define PIPELINE_INDEX "model_index.json"
 
-/* On failure, prints an error and returns false. */
+/* Sums the parameters of the components in the pipeline's folder, and fills in job->pipeline. On
+ * failure, prints an error and returns false. */
 bool pipeline_read(struct job *job, const char *folder);
 
 #endif

@@ -17,14 +17,16 @@ static double number(const json_t *scheme, const char *keys) {
     return json_number_value(fields_find(scheme, keys));
 }
 
-/* A group of -1 or none has one scale for a whole row, which is too little to count. */
+/* Returns the width of a format that stores `bytes_for_group` of scales and zero points for every
+ * `group` values. A group size of -1 or 0 means one scale for a whole row, which is negligible. */
 static struct width grouped(double bits, double group, double bytes_for_group) {
     return bits >= 1 && bits <= MOST_BITS
                ? (struct width){bits, bits / 8 + (group >= 1 ? bytes_for_group / group : 0)}
                : (struct width){0};
 }
 
-/* For a quant_method or for Model Optimizer's quant_algo, such as W4A16_NVFP4. */
+/* Returns the width that a format's name implies, or zeros for an unknown name. The name is a
+ * quant_method, or a quant_algo of Model Optimizer such as W4A16_NVFP4. */
 static struct width named_width(const char *name) {
     static const struct {
         const char *word;
@@ -40,7 +42,8 @@ static struct width named_width(const char *name) {
     return (struct width){0};
 }
 
-/* Integers have a 16-bit scale and may have a zero point. Small floats have an 8-bit scale. */
+/* Returns the width of a compressed-tensors group. Integer formats have a 16-bit scale and may have
+ * a zero point. Small float formats have an 8-bit scale. */
 static struct width compressed_width(const json_t *weights) {
     double bits = number(weights, "num_bits");
     double integer_bytes = 2 + (fields_flag(weights, "symmetric", true) ? 0 : bits / 8);
@@ -183,8 +186,8 @@ double quantization_bits(const struct quantization *quantization, const char *mo
     return quantization->widths[width != NO_PATTERN ? width : quantization->usual].bits;
 }
 
-/* A config does not name its modules. So a group goes by its output matrix, which is looked up
- * under each name that the known families give it. */
+/* A config does not list the model's module names. A group is therefore represented by its output
+ * matrix, which is looked up under each name that the known families give that matrix. */
 double quantization_bytes(const struct quantization *quantization, enum matrices group,
                           size_t layer) {
     static const char *const stacks[] = {"model", "model.language_model", "language_model.model",

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* No sum of such tensors overflows a double. */
+/* The limit on one tensor's elements, which keeps sums over tensors from overflowing a double. */
 #define MOST_ELEMENTS 0x1p60
 
 static json_t *read_header(const char *path) {

@@ -1,14 +1,15 @@
-/* The tensors that the headers of safetensors files list. No tensor's data is read. */
+/* Reads the names, types and shapes of tensors from the headers of safetensors files. No tensor's
+ * data is read. */
 #ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_SAFETENSORS_H
 #define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_SAFETENSORS_H
 
 #include "core/base.h"
 
-#define LARGEST_HEADER_BYTES (100 * MIB) /* as the format has it */
+#define LARGEST_HEADER_BYTES (100 * MIB) /* the limit that the format sets */
 
 enum element {
     ELEMENT_WIDE_FLOAT,  /* of 16 bits or more */
-    ELEMENT_SMALL_FLOAT, /* of 8 bits or fewer, each of which is one element */
+    ELEMENT_SMALL_FLOAT, /* of 8 bits or fewer; the shape counts values, not bytes */
     ELEMENT_SIGNED_BYTE,
     ELEMENT_BYTE,
     ELEMENT_WORD,  /* an integer of 16 or 32 bits */
@@ -20,20 +21,22 @@ struct tensor {
     enum element element;
     size_t dimensions;
     double elements, bytes;
-    double edges; /* the sum of its dimensions */
+    double edges; /* the sum of the tensor's dimensions, for sizing a LoRA adapter */
 };
 
-/* All zeros is an empty list. */
+/* A zero-initialised struct is an empty list. */
 struct tensors {
     struct tensor *all;
     size_t count;
 };
 
-/* On failure, prints an error and returns false. */
+/* Appends the tensors that the file's header lists. On failure, prints an error and returns
+ * false. */
 bool safetensors_add(struct tensors *tensors, const char *path);
-/* Orders them by name, which brings each module's tensors together even across files. */
+/* Sorts the tensors by name, which brings each module's tensors together even across files. */
 void safetensors_sort(struct tensors *tensors);
-/* In a sorted list, the place of the first tensor whose name is not before this one. */
+/* Searches a sorted list, and returns the index of the first tensor whose name does not sort before
+ * `name` (the lower bound). */
 size_t safetensors_seek(const struct tensors *tensors, const char *name);
 void safetensors_free(struct tensors *tensors);
 

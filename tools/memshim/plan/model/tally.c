@@ -33,7 +33,8 @@ static const char *leaf_of(const char *name) {
     return dot != NULL ? dot + 1 : name;
 }
 
-/* Checkpoints also hold attention masks, positions, and scales for a quantised KV cache. */
+/* Returns the tensor's number of elements, or 0 if the tensor holds no parameters. Checkpoints also
+ * store attention masks, position indices, and scales for a quantised KV cache. */
 static double plain_parameters(const struct tensor *tensor) {
     const char *leaf = leaf_of(tensor->name);
     bool is_mask = tensor->dimensions == 4 && strcmp(leaf, "bias") == 0;
@@ -42,7 +43,8 @@ static double plain_parameters(const struct tensor *tensor) {
     return is_mask || is_cache_scale || tensor->element == ELEMENT_INDEX ? 0 : tensor->elements;
 }
 
-/* The length of the stem, if the name ends as a quantised matrix's does, or else of the name. */
+/* Returns the length of the name's stem if the name has the ending of a quantised matrix, and
+ * otherwise the length of the whole name. */
 static size_t stem_length(const char *name) {
     const char *leaf = leaf_of(name);
     if (strcmp(leaf, "weight") == 0 || strcmp(leaf, "qweight") == 0 ||

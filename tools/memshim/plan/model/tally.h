@@ -1,4 +1,6 @@
-/* Counts the parameters that a checkpoint's tensors stand for. */
+/* Counts a checkpoint's parameters from its list of tensors. The count differs from the number of
+ * elements, because a quantised tensor may pack several parameters into one element, and tensors
+ * such as scales are not parameters. */
 #ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_TALLY_H
 #define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_TALLY_H
 
@@ -10,16 +12,21 @@ struct tally {
     double parameters;
     double bytes;                                 /* of every tensor in the files */
     double quantised_parameters, quantised_bytes; /* the bytes include scales and zero points */
-    const char *format;                           /* as the tensors show it; NULL if none does */
-    bool has_unknown_packing;                     /* such tensors are taken to hold 4-bit values */
+    /* The quantisation format that the tensors' names and types imply, or NULL if no tensor is
+     * quantised. */
+    const char *format;
+    /* Some tensor's packing was not recognised, and is assumed to hold 4-bit values. */
+    bool has_unknown_packing;
     double repeated_parameters; /* in a stored copy of a tied head, which is not counted */
     double lora_parameters;     /* in LoRA's own matrices */
     double wrapped_parameters;  /* in the frozen layers that peft may save with an adapter */
-    double edges[TARGET_SETS];  /* inputs and outputs of the matrices that LoRA would adapt in a
-                                   diffusers model; 0 if packing hides the shape of any */
+    /* As in struct layer_shape, for a whole diffusers model. All are 0 if packing hides the shape
+     * of any matrix. */
+    double edges[TARGET_SETS];
 };
 
-/* The tensors must be sorted. */
+/* Returns the counts for the tensors, which must be sorted. `is_tied` says whether the output head
+ * shares the embedding's weights. */
 struct tally tally_count(const struct tensors *tensors, const struct quantization *quantization,
                          bool is_tied);
 

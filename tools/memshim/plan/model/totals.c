@@ -1,6 +1,6 @@
 /* Either total may be wrong. Some indexes count a tied head twice in total_parameters, a quantiser
  * may count packed elements there, and a converted model may keep the index of its original. So a
- * total is believed only if the other total or the config bears it out. */
+ * total is believed only if the other total or the config confirms it. */
 #include "tools/memshim/plan/model/totals.h"
 #include "core/text.h"
 
@@ -36,13 +36,14 @@ void totals_check(struct job *job, const struct totals *totals, const struct tal
     }
 }
 
-/* The count by the config, or 0 if that is absent or only a guess. */
+/* Returns the parameter count from the config, or 0 if that count is absent or only a guess. */
 static double known_count(const struct job *job) {
     return job->guess[0] == '\0' ? (double)job->parameters : 0;
 }
 
-/* Whether a size is that of so many parameters in 16 or 32 bits. A config's dtype does not decide
- * it, since a model may have been saved in another. */
+/* Returns whether `bytes` is within the fraction `share` of the size of the parameters at 16 or 32
+ * bits each. The config's dtype is not consulted, since a model may have been saved in another
+ * dtype. */
 static bool bears_out(double bytes, double parameters, double share) {
     return is_near(bytes, 2 * parameters, share) || is_near(bytes, 4 * parameters, share);
 }
@@ -79,7 +80,8 @@ static void apply_both(struct job *job, const struct totals *totals, double valu
     double claimed = totals->parameters;
     double untied = claimed - head;
     bool is_borne_out = bears_out(totals->bytes, claimed, ROUNDING);
-    /* By the config, the count without the second head must be the nearer of the two. */
+    /* The config shows a head counted twice only if its count is nearer to `untied` than to
+     * `claimed`. */
     if (head > 0 && ((is_near(untied, known, ROUNDING) && claimed - known > head / 2) ||
                      (!is_borne_out && bears_out(totals->bytes, untied, ROUNDING)))) {
         job_note(job,

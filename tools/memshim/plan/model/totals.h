@@ -1,4 +1,5 @@
-/* Cross-checks the totals of an index against each other, the headers and the config. */
+/* Cross-checks the totals in a safetensors index (total_parameters and total_size) against each
+ * other, the files' headers and the config. */
 #ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_TOTALS_H
 #define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_TOTALS_H
 

@@ -15,7 +15,7 @@
 #define WEIGHTS ".safetensors"
 #define PART_MARK "-of-"
 
-/* A smaller file is a stub from git. */
+/* A smaller file is a Git LFS pointer rather than a checkpoint. */
 #define SMALLEST_PICKLE_BYTES KIB
 
 /* A variant's name goes before the last ending, as in model.safetensors.index.fp16.json. */
@@ -125,8 +125,8 @@ static bool is_whole(const struct listing *listing, const char *name) {
     return parts >= MAX(mark != NULL ? strtol(mark + strlen(PART_MARK), NULL, 10) : 1, 1);
 }
 
-/* A file of the best whole series, or "". Among equals it is the last by name, which puts
- * model.safetensors before model.fp16.safetensors. */
+/* Returns the name of one file in the best complete series, or "" if there is none. Ties go to the
+ * name that sorts last, which prefers model.safetensors to model.fp16.safetensors. */
 static const char *choose_series(const struct listing *listing, bool has_index) {
     bool has_parts = false;
     for (int i = 0; i < listing->count; i++) {
@@ -160,7 +160,7 @@ static bool add_series(struct weights *weights, const struct listing *listing, c
     return is_read;
 }
 
-/* A pickled checkpoint has no header to read, so its size is all that it tells. */
+/* A pickled checkpoint has no header to read, so only its file size is recorded. */
 static void measure_pickle(struct totals *totals, const struct listing *listing) {
     for (int i = 0; i < listing->count; i++) {
         const char *name = listing->entries[i]->d_name;

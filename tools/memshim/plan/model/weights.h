@@ -4,11 +4,11 @@
 
 #include "tools/memshim/plan/model/safetensors.h"
 
-/* What is claimed of the weights as a whole. A total of 0 was not given. */
+/* The totals that an index states for the weights. A total of 0 was not given. */
 struct totals {
     double parameters, bytes;
     bool is_file_size;     /* the bytes are a pickled checkpoint's size, and there is no index */
-    size_t absent_tensors; /* that the index lists, and that its files do not hold */
+    size_t absent_tensors; /* tensors that the index lists but its files do not hold */
 };
 
 struct weights {
@@ -16,6 +16,7 @@ struct weights {
     struct totals totals;
 };
 
+/* Returns whether the path has the name of a safetensors file or of an index. */
 bool weights_is_file(const char *path);
 /* `file` is the safetensors file or the index that the user named in the folder, or NULL. A folder
  * without weights is no error. On failure, prints an error and returns false. */
