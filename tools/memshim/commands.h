@@ -1,4 +1,7 @@
-/* The subcommands. Each takes the arguments after its own name and returns the exit status. */
+/* The subcommands of the `memshim` command, and the argument parsing that they share.
+ *
+ * main.c calls each command_ function with the NULL-terminated arguments that follow the
+ * subcommand's name. The function returns the exit status of the process. */
 #ifndef MEMSHIM_TOOL_COMMANDS_H
 #define MEMSHIM_TOOL_COMMANDS_H
 
@@ -16,11 +19,14 @@ int command_vet(int count, char **arguments);
 int command_path(int count, char **arguments);
 int command_options(int count, char **arguments);
 
-/* DEVICE_LIMIT becomes --device-limit. */
+/* Writes the command-line flag that corresponds to an option. For example, DEVICE_LIMIT becomes
+ * --device-limit. */
 void option_flag(const struct option_row *row, char flag[FLAG_BYTES]);
+/* Returns whether the argument is --help or -h. */
 bool is_help(const char *argument);
-/* The value of the flag at the cursor, after its = or in the next argument, or NULL. It cuts the
- * flag at the =, and leaves the cursor on the last argument that it used. */
+/* Returns the value of the flag that `*cursor` points to, or NULL if the flag has no value. For
+ * "--flag=value", the '=' is overwritten to terminate the flag's name. For "--flag value", the
+ * cursor advances to the value. The separator "--" is never taken as a value. */
 const char *flag_value(char ***cursor);
 
 #endif

@@ -13,8 +13,9 @@ static bool starts_with(const char *text, size_t length, const char *prefix) {
     return length >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Python writes these for floats, as in some models' configs. JSON has no such numbers, so each
- * becomes an empty list, which no reader takes for one. */
+/* Python's json module writes NaN and Infinity, which appear in some models' configs but are not
+ * valid JSON. This function replaces each with an empty list, which parses and which no reader
+ * mistakes for a number. */
 static void blank_non_numbers(char *text, size_t length) {
     static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
     bool in_string = false;
@@ -72,7 +73,7 @@ json_t *json_file_read(const char *path, const char *kind, uint64_t most_bytes) 
     if (text == NULL || ferror(file)) {
         text_say("cannot read %s: %s", path, strerror(errno));
     } else if (length > most_bytes) {
-        text_say("cannot read %s: it is over %ju MiB, which no %s is", path,
+        text_say("cannot read %s: it is over %ju MiB, which is too large for a %s", path,
                  (uintmax_t)(most_bytes / MIB), kind);
     } else {
         blank_non_numbers(text, length);

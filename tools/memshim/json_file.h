@@ -1,4 +1,6 @@
-/* Reading the JSON files that users bring. */
+/* Reads the JSON files that users give to the `memshim` command: reports, GPU profiles and model
+ * configs. When a file cannot be used, the error message names the likely cause, such as truncation
+ * or UTF-16 encoding. */
 #ifndef MEMSHIM_TOOL_JSON_FILE_H
 #define MEMSHIM_TOOL_JSON_FILE_H
 
@@ -6,8 +8,10 @@
 
 #include <jansson.h>
 
-/* Returns the file's object, with every number a real, or NULL after naming the file and the cause.
- * `kind` is what it should be, such as "report". */
+/* Returns the file's top-level object, which the caller releases with json_decref. Every number in
+ * the object is a JSON real, even an integer. On failure, or if the file is larger than
+ * `most_bytes`, prints an error and returns NULL. `kind` names the expected type of file in error
+ * messages, such as "report". */
 json_t *json_file_read(const char *path, const char *kind, uint64_t most_bytes);
 
 #endif

@@ -1,4 +1,8 @@
-/* The memshim command. */
+/* The entry point of the `memshim` command, which dispatches to the subcommands in commands.h.
+ *
+ * tools/packaging/manual generates the man page and the shell completion by parsing the output of
+ * --help, both here and in each subcommand. The help must therefore keep the layout that
+ * CONTRIBUTING.md describes. */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 
@@ -11,16 +15,17 @@ static const struct command {
     int (*run)(int count, char **arguments);
     const char *meaning;
 } commands[] = {
-    {"run", command_run, "run a program under the shim, on a real or a simulated GPU"},
+    {"run", command_run, "run a program under memshim, on a real or a simulated GPU"},
     {"top", command_top, "watch your running jobs"},
-    {"report", command_report, "show a run's report, as text or as a page"},
-    {"diff", command_diff, "compare two runs"},
+    {"report", command_report, "show a run's report, as text or as an HTML page"},
+    {"diff", command_diff, "compare the reports of two runs"},
     {"plan", command_plan,
-     "work out a job's memory and what would be offloaded, without running it"},
-    {"doctor", command_doctor, "check that this GPU and driver can offload, and measure them"},
-    {"vet", command_vet, "prove from their code which kernels let moves overlap them"},
-    {"path", command_path, "print the library's path"},
-    {"options", command_options, "list the MEMSHIM_ variables"},
+     "estimate a job's memory and what would be offloaded, without running the job"},
+    {"doctor", command_doctor,
+     "check that this GPU and driver can offload, and measure their speed"},
+    {"vet", command_vet, "prove from machine code which kernels can safely run while pages move"},
+    {"path", command_path, "print the path of libmemshim.so"},
+    {"options", command_options, "list the MEMSHIM_ environment variables"},
 };
 
 bool is_help(const char *argument) {

@@ -1,4 +1,6 @@
-/* memshim options: the option table, for a terminal or as the manual's page. */
+/* memshim options: prints the table of MEMSHIM_ variables from core/options, either as plain text
+ * or as Markdown. The Markdown is the source of docs/options.md and of the man page's list of
+ * variables. */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 
@@ -28,8 +30,8 @@ static void print_plain(const struct option_row *row, const char *flag) {
 int command_options(int count, char **arguments) {
     bool markdown = count == 1 && strcmp(arguments[0], "--markdown") == 0;
     if (count == 1 && is_help(arguments[0])) {
-        puts("usage: memshim options [--markdown]\n\nLists each variable with its flag, values and "
-             "default.");
+        puts("usage: memshim options [--markdown]\n\nLists each MEMSHIM_ environment variable with "
+             "its flag, accepted values and default.");
         return 0;
     }
     if (count > 0 && !markdown) {

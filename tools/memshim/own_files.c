@@ -30,7 +30,7 @@ bool own_exists(const char *name) {
 bool own_find(const char *name, char path[PATH_MAX]) {
     bool found = look_for(name, path);
     if (!found) {
-        text_say("%s is neither beside this program nor under ../lib; build or install it again",
+        text_say("%s is neither beside this program nor under ../lib; rebuild or reinstall memshim",
                  name);
     }
     return found;
@@ -40,8 +40,9 @@ bool own_add_to_list(const char *variable, const char *entry, bool first) {
     const char *old = getenv(variable);
     char *joined = NULL;
     if (strchr(entry, ':') != NULL) {
-        text_say("%s cannot hold %s, since it has a colon; move memshim elsewhere", variable,
-                 entry);
+        text_say("%s cannot hold %s, since that path contains a colon; move memshim to a path "
+                 "without one",
+                 variable, entry);
         return false;
     }
     if (old == NULL || *old == '\0') {
@@ -58,7 +59,9 @@ bool own_add_folder(const char *variable, const char *name, bool first) {
     return own_find(name, path) && own_add_to_list(variable, path, first);
 }
 
-/* LD_PRELOAD cannot hold a space, but the search path can. */
+/* The loader splits LD_PRELOAD at spaces, but does not split LD_LIBRARY_PATH there. If the path
+ * contains a space, the library is therefore preloaded by its file name, and its folder is added to
+ * LD_LIBRARY_PATH. */
 bool own_add_preload(const char *name) {
     char path[PATH_MAX];
     if (!own_find(name, path)) {

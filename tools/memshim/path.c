@@ -1,4 +1,4 @@
-/* memshim path: where the library is. */
+/* memshim path: prints the absolute path of libmemshim.so, for use in LD_PRELOAD. */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/own_files.h"
@@ -8,7 +8,8 @@
 int command_path(int count, char **arguments) {
     char path[PATH_MAX];
     if (count == 1 && is_help(arguments[0])) {
-        puts("usage: memshim path\n\nPrints the library's path, as for: LD_PRELOAD=$(memshim path) "
+        puts("usage: memshim path\n\nPrints the path of libmemshim.so, for use as in: "
+             "LD_PRELOAD=$(memshim path) "
              "python train.py");
         return 0;
     }

@@ -1,5 +1,6 @@
-/* memshim run: checks the options, sets up the environment, and becomes the program. Since it
- * execs, signals and the exit status are the program's own. */
+/* memshim run: turns its flags into MEMSHIM_ variables, validates the variables, adds libmemshim.so
+ * to LD_PRELOAD, and execs the user's program. No wrapper process remains, so the program receives
+ * signals directly and its exit status is the command's. */
 #include "core/text.h"
 #include "simgpu_profiles.h"
 #include "tools/memshim/commands.h"
@@ -19,7 +20,8 @@ static int print_help(void) {
          "  --simulate PROFILE  use a simulated GPU: " SIMGPU_PROFILE_NAMES
          ", or a file from `memshim doctor`\n"
          "  --compute           with --simulate, compute PyTorch's real values on the CPU\n\n"
-         "Each of these sets the variable of the same name; `memshim options` explains them.\n");
+         "Each flag below sets the MEMSHIM_ variable of the same name; `memshim options` explains "
+         "them.\n");
     for (size_t i = 0; i < option_row_count; i++) {
         char flag[FLAG_BYTES];
         option_flag(&option_rows[i], flag);
@@ -45,7 +47,8 @@ static bool set_flag(const char *flag, const char *value, const char **profile) 
     return false;
 }
 
-/* Returns the command, or NULL after saying what is wrong. */
+/* Applies the flags, and returns the arguments that make up the command to run. On a usage error,
+ * prints the error and returns NULL. */
 static char **read_flags(char **arguments, const char **profile, bool *computes) {
     for (; *arguments != NULL && arguments[0][0] == '-' && strcmp(*arguments, "--") != 0;
          arguments++) {
@@ -71,8 +74,8 @@ static char **read_flags(char **arguments, const char **profile, bool *computes)
     return arguments;
 }
 
-/* Adds the unit B to a bare number, so that the library does not repeat the warning in every
- * process. */
+/* options_read has already warned about a size that has no unit. This function appends the unit B,
+ * so that the library does not repeat the warning in every process of the job. */
 static void add_missing_unit(const char *variable, struct size size) {
     char text[32];
     if (size.lacks_unit) {
@@ -96,7 +99,7 @@ int command_run(int count, char **arguments) {
     if (computes) {
         setenv("SIMGPU_COMPUTE", "1", 1);
     }
-    /* The user's own preloads stay in front. */
+    /* libmemshim.so is appended to LD_PRELOAD, so libraries that the user preloads come first. */
     if (command == NULL || options_read(&options, environ) > 0 ||
         !own_add_preload("libmemshim.so") ||
         (profile != NULL && !(simulate(profile) && simulate_add_runtime()))) {
@@ -104,7 +107,8 @@ int command_run(int count, char **arguments) {
     }
     add_missing_unit(OPTION_PREFIX "HOST_LIMIT", options.host_limit);
     add_missing_unit(OPTION_PREFIX "HEADROOM", options.headroom);
-    /* Unless pip has put the module where Python looks. */
+    /* Make the Python module importable. In a pip installation the module is not among the
+     * command's own files, because it is already on Python's path. */
     if (own_exists("python/memshim") && !own_add_folder("PYTHONPATH", "python", false)) {
         return EXIT_USAGE;
     }

@@ -9,11 +9,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A saved profile replaces every figure of this one. */
+/* The built-in profile that is selected when the user gives a saved profile. The saved figures then
+ * override all of its figures. */
 #define BASE_PROFILE "rtx4090"
 
 enum { FIGURES_BYTES = 4096 };
 
+/* Validates a saved profile's figures, and writes them to `text` in the "name=value," form of
+ * SIMGPU_FIGURES. The list starts with a default for profiles that record no duplex share. */
 static bool list_figures(const char *path, const json_t *figures, char *text) {
     text += sprintf(text, SIMGPU_BOTH_SHARES "=%g,", SIMGPU_OLDEST_SHARE);
     const struct simgpu_figure *figure = NULL;
@@ -33,14 +36,15 @@ static bool list_figures(const char *path, const json_t *figures, char *text) {
     return true;
 }
 
-/* The user's own SIMGPU_FIGURES come last, and so count. */
+/* Passes a saved profile to simgpu through SIMGPU_FIGURES. Figures that the user has already set in
+ * that variable are placed last, so they take precedence. */
 static bool use_saved(const char *path) {
     json_t *profile = json_file_read(path, "profile", MIB);
     double version = json_number_value(json_object_get(profile, PROFILE_VERSION_KEY));
     const char *own = getenv("SIMGPU_FIGURES");
     char text[FIGURES_BYTES];
     if (version > PROFILE_VERSION) {
-        text_say("%s is from a newer memshim; this one reads profiles up to format %d", path,
+        text_say("%s is from a newer memshim; this version reads profiles up to format %d", path,
                  PROFILE_VERSION);
     } else if (profile != NULL && version != PROFILE_VERSION) {
         text_say("%s is not a profile that `memshim doctor` saved", path);
@@ -54,7 +58,8 @@ static bool use_saved(const char *path) {
     return read && setenv("SIMGPU_FIGURES", text, 1) == 0;
 }
 
-/* simgpu names its own bad variables, and then fails cuInit. */
+/* Validates the SIMGPU_ variables by calling simgpu's cuInit in this process. For an invalid
+ * variable, simgpu prints an error and returns CUDA_ERROR_INVALID_VALUE. */
 static bool simgpu_accepts_its_variables(void) {
     char path[PATH_MAX];
     if (!own_find("simgpu/libcuda.so.1", path)) {
@@ -82,8 +87,8 @@ bool simulate(const char *profile) {
                  profile);
         return false;
     }
-    /* Pinned memory that keeps no contents takes no RAM, so a large job can be tried in a
-     * container. */
+    /* With SIMGPU_DATA=0, simulated pinned memory stores no contents and takes no RAM. Ignoring the
+     * cgroup's memory limit then lets a large job be simulated in a small container. */
     const char *keeps_data = getenv("SIMGPU_DATA");
     if (keeps_data != NULL && strcmp(keeps_data, "0") == 0) {
         setenv("MEMSHIM_CGROUP", "ignore", 0);

@@ -1,4 +1,5 @@
-/* memshim report: reads the files, puts them in order of rank, and shows them. */
+/* memshim report: reads the JSON reports that memshim wrote for a job, sorts them by rank, and
+ * shows them as text or as an HTML page (views.h). */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/report/ranks.h"
@@ -10,9 +11,9 @@
 
 static const char help[] =
     "usage: memshim report FILE... [--html OUT]\n\n"
-    "Shows what filled the GPU, what offload cost, and what to do next. Several files make one\n"
-    "view, by rank.\n\n"
-    "  --html OUT  write one self-contained page instead\n";
+    "Shows what filled the GPU, what offload cost, and what to do next. The reports of several\n"
+    "ranks are combined into one view.\n\n"
+    "  --html OUT  write a self-contained HTML page to OUT instead of printing text\n";
 
 static void insert_by_rank(json_t *reports, json_t *report) {
     size_t at = json_array_size(reports);
@@ -48,7 +49,8 @@ static bool read_arguments(char **arguments, json_t *reports, const char **page)
     return all_read && json_array_size(reports) > 0;
 }
 
-/* `--html *.json`, with the page's name forgotten, must not cost the first report. */
+/* Returns true, after printing an error, if the output file already contains JSON. A user who types
+ * `--html *.json` and forgets the page's name would otherwise overwrite the first report. */
 static bool would_replace_a_report(const char *page) {
     struct stat status;
     FILE *file = stat(page, &status) == 0 && S_ISREG(status.st_mode) ? fopen(page, "rb") : NULL;
@@ -59,7 +61,8 @@ static bool would_replace_a_report(const char *page) {
         fclose(file);
     }
     if (is_json) {
-        text_say("%s holds JSON, so --html will not replace it; name the page, as in report.html",
+        text_say("%s holds JSON, so --html will not replace it; give the name of the page to "
+                 "write, as in --html report.html",
                  page);
     }
     return is_json;

@@ -1,4 +1,5 @@
-/* memshim diff: two runs side by side. */
+/* memshim diff: prints the figures of two reports side by side, followed by the settings, call
+ * sites and advice that differ. */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/report/reader.h"
@@ -10,7 +11,7 @@ enum { MOST_COMPARED = 64 };
 
 static const char help[] =
     "usage: memshim diff A B\n\n"
-    "Compares two reports: a step of each, their settings, memory, call sites and advice.\n";
+    "Compares two reports: their step times, settings, memory, call sites and advice.\n";
 
 static const struct row {
     const char *label, *path;
@@ -18,7 +19,7 @@ static const struct row {
 } rows[] = {
     {"steady step", "steps.steady_seconds", cell_seconds},
     {"speed of a large card", "steps.steady_speed", cell_percent},
-    {"traffic a step", "offload_cost.traffic_bytes_per_step", cell_size},
+    {"traffic per step", "offload_cost.traffic_bytes_per_step", cell_size},
     {"warm-up", "steps.warm_up_seconds", cell_seconds},
     {"optimizer steps", "steps.optimizer_steps", cell_count},
     {"steps", "steps.count", cell_count},

@@ -1,4 +1,5 @@
-/* The report as one page: its style, its data and the script that draws the data. */
+/* Writes reports as a self-contained HTML page. The page embeds the reports as JSON, together with
+ * the style sheet and the scripts in page/, which draw the reports in the browser. */
 #include "core/text.h"
 #include "tools/memshim/report/views.h"
 
@@ -6,7 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Puts a file into the program, with a null byte after it. mk/build.mk lists it as a dependency. */
+/* Embeds a file in the executable as a null-terminated string. The compiler's dependency output
+ * does not include such files, so mk/build.mk lists them. */
 #define EMBED(name, path)                                                                   \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
     extern const char name[] __attribute__((visibility("hidden")))
@@ -22,7 +24,8 @@ static const char head[] =
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
     "<title>memshim report</title>\n";
 
-/* With no < in the data, nothing in it can end its element. */
+/* Writes JSON with every '<' escaped, so that no string in a report can close the enclosing
+ * <script> element. */
 static int put_data(const char *text, size_t length, void *file) {
     for (size_t i = 0; i < length; i++) {
         if (text[i] == '<') {
@@ -39,8 +42,8 @@ bool html_write(const json_t *reports, const char *path) {
     bool written = file != NULL;
     if (written) {
         fprintf(file,
-                "%s<style>\n%s</style>\n</head>\n<body>\n<noscript>This page draws itself with "
-                "JavaScript. `memshim report` prints the same as text.</noscript>\n<main></main>\n"
+                "%s<style>\n%s</style>\n</head>\n<body>\n<noscript>This page needs JavaScript. "
+                "`memshim report` prints the same report as text.</noscript>\n<main></main>\n"
                 "<script id=\"reports\" type=\"application/json\">",
                 head, page_style);
         json_dump_callback(reports, put_data, file,

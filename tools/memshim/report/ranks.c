@@ -1,10 +1,12 @@
 #include "tools/memshim/report/ranks.h"
 
-/* A smaller difference between the ranks' times in collectives is noise. */
+/* If the ranks' times in collectives differ by less than this fraction of a step, the difference is
+ * treated as noise. */
 static const double LEAST_SHARE_OF_STEP = 0.05;
 
-/* A collective's kernel runs from when its own rank gets to it until the last rank has. So the rank
- * that comes last is the one that spends the least time in collectives. */
+/* A collective's kernel starts when its own rank reaches the collective, and cannot finish until
+ * the last rank does. The slowest rank is therefore the rank that spends the least time in
+ * collectives. */
 void ranks_mark_slowest(json_t *reports) {
     json_t *slowest = NULL;
     double least = 0;

@@ -1,4 +1,5 @@
-/* What only the reports of several ranks together can say. */
+/* Compares the reports of a job's ranks to find the straggler, which no single rank's report can
+ * identify. */
 #ifndef MEMSHIM_TOOL_REPORT_RANKS_H
 #define MEMSHIM_TOOL_REPORT_RANKS_H
 

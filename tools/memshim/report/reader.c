@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A report that a tool has indented anew may be several times its first size. */
+/* This limit is generous, because a report that another tool has re-indented may be several times
+ * its original size. */
 #define LARGEST_FILE_BYTES (16 * MIB)
 #define LARGEST_NUMBER 0x1p63
 
@@ -49,7 +50,8 @@ struct cell reader_text(const json_t *object, const char *path) {
     return cell_of("%s", text != NULL ? text : "");
 }
 
-/* Drops the parameter list, which is most of a C++ name. */
+/* Demangles a stack frame's symbol in place, and drops the parameter list, which makes up most of a
+ * C++ name. */
 static void demangle(json_t *frame) {
     const char *symbol = json_string_value(json_object_get(frame, "symbol"));
     if (symbol == NULL || strncmp(symbol, "_Z", 2) != 0 ||
@@ -68,7 +70,8 @@ static void demangle(json_t *frame) {
     names_close(&name);
 }
 
-/* Older reports have only the mangled names. */
+/* Adds a short "name" to each kernel that blocked moves. Older reports have only the mangled
+ * name. */
 static void name_kernels(json_t *report) {
     size_t i = 0;
     json_t *blocker = NULL;
@@ -104,8 +107,8 @@ json_t *reader_open(const char *path) {
         return NULL;
     }
     if (version > REPORT_SCHEMA_VERSION && reader_at(report, "memshim_version") != NULL) {
-        text_say("%s is in format %g, from a newer memshim; this one reads up to format %d", path,
-                 version, REPORT_SCHEMA_VERSION);
+        text_say("%s is in format %g, from a newer memshim; this version reads up to format %d",
+                 path, version, REPORT_SCHEMA_VERSION);
     } else if (reader_at(report, "traceEvents") != NULL) {
         text_say("%s is not a report but a trace; open it in Perfetto", path);
     } else if (version != REPORT_SCHEMA_VERSION || !json_is_object(reader_at(report, "config")) ||

@@ -1,4 +1,5 @@
-/* The report as text, within 100 columns. A part that a report lacks is left out. */
+/* Prints reports as text for a terminal of 100 columns. A section is omitted if the report lacks
+ * its data. */
 #include "core/profile/allocations/series.h"
 #include "tools/memshim/report/views.h"
 
@@ -11,7 +12,8 @@ enum { COLUMNS = 100, BAR_COLUMNS = 30, SITES_SHOWN = 8 };
 #define WHOLE(object, path) cell_count(reader_number(object, path)).text
 #define TEXT(object, path) reader_text(object, path).text
 
-/* A word is never cut, so that a command can be copied. */
+/* Prints indented text, wrapped at spaces. A word that is too long for a line is not broken, so
+ * that the user can copy a command from the output. */
 static void print_wrapped(int indent, const char *text) {
     while (*text != '\0') {
         size_t length = strcspn(text, " ");
@@ -58,7 +60,7 @@ static void print_ranks(const json_t *reports) {
 
 static void print_rank_speeds(const json_t *reports) {
     printf("\n%-5s%13s%8s%16s%18s%16s\n", "rank", "steady step", "speed", "in collectives",
-           "exchanged a step", "ZeRO's formula");
+           "bytes per step", "ZeRO's formula");
     size_t i = 0;
     const json_t *report = NULL;
     json_array_foreach(reports, i, report) {
@@ -99,13 +101,15 @@ static void print_head(const json_t *report) {
     printf("%s: rank %s on %s, mode %s\n", TEXT(report, "file"), WHOLE(report, "config.rank"),
            TEXT(report, "config.card"), TEXT(report, "config.mode"));
     if (json_is_true(reader_at(report, "simulated"))) {
-        puts("SIMULATED: this ran on simgpu. Its times are modelled, not measured.");
+        puts("SIMULATED: this job ran on simgpu. Its times are modelled, not measured.");
     }
     if (reader_is_unfinished(report)) {
-        puts("UNFINISHED: the job was killed or is still running. This covers only its start.");
+        puts("UNFINISHED: the job was killed or is still running. This report covers only its "
+             "start.");
     }
     if (json_is_string(reader_at(report, "config.observe_reason"))) {
-        printf("It only observed, since %s.\n", TEXT(report, "config.observe_reason"));
+        printf("memshim only observed this job, since %s.\n",
+               TEXT(report, "config.observe_reason"));
     }
     print_steps(reader_at(report, "steps"));
     printf("\n  peak allocated  %10s    in tensors  %10s\n",
@@ -149,7 +153,7 @@ static void print_roles(const json_t *report) {
     for (enum role role = 0; role < ROLES; role++) {
         total += MAX(bytes_of_role(at_peak, role), 0);
     }
-    printf("\n%-19s%12s%12s%12s\n", "What filled it", "in a step", "moved", "at the peak");
+    printf("\n%-19s%12s%12s%12s\n", "What filled the GPU", "in a step", "moved", "at the peak");
     for (enum role role = 0; role < ROLES; role++) {
         double bytes = bytes_of_role(at_peak, role);
         if (bytes > 0 || bytes_of_role(roles, role) > 0) {
@@ -172,7 +176,7 @@ static const char *remark_on(const json_t *report, const json_t *model) {
     return trains && reader_number(model, "trained_bytes") == 0 ? " (not trained)" : "";
 }
 
-/* Models have the same columns as modules. */
+/* Prints the report's list "models" or "modules". The two lists have the same columns. */
 static void print_modules(const json_t *report, const char *list, const char *title) {
     const json_t *modules = reader_at(report, list);
     if (json_array_size(modules) > 0) {
@@ -228,7 +232,7 @@ static void print_cost(const json_t *report) {
            SIZE(report, "stats.bytes_to_host"), SIZE(report, "stats.bytes_to_device"),
            SIZE(report, "stats.bytes_not_copied"));
     if (json_is_object(cost)) {
-        printf("  With warm-up, the GPU stalled for %s of %s. Copies over PCIe ran at %s/s.\n",
+        printf("  Including warm-up, the GPU stalled for %s of %s. Copies over PCIe ran at %s/s.\n",
                cell_seconds(reader_number(cost, "stalled_seconds")).text,
                cell_seconds(reader_number(cost, "span_seconds")).text,
                SIZE(cost, "link_bytes_per_second"));
@@ -270,7 +274,7 @@ static void print_zero(const json_t *zero) {
     if (reader_number(zero, "observed_stage") < 0) {
         return;
     }
-    printf("\n%-19s%12s%12s%12s%12s\n", "Model state a GPU", "ZeRO 0", "ZeRO 1", "ZeRO 2",
+    printf("\n%-19s%12s%12s%12s%12s\n", "Model state per GPU", "ZeRO 0", "ZeRO 1", "ZeRO 2",
            "ZeRO 3");
     print_world(zero, "  this run");
     size_t i = 0;
@@ -279,12 +283,12 @@ static void print_zero(const json_t *zero) {
         print_world(world, "");
     }
     if (reader_number(zero, "observed_stage") > 0) {
-        printf("  This run is already sharded, at stage %s.\n", WHOLE(zero, "observed_stage"));
+        printf("  This run is already sharded, at ZeRO stage %s.\n", WHOLE(zero, "observed_stage"));
     }
     if (reader_number(zero, "fewest_fitting_gpus") < 0) {
-        puts("  No stage makes it fit without offload at this batch size.");
+        puts("  No ZeRO stage makes the job fit without offload at this batch size.");
     } else if (reader_number(zero, "fewest_fitting_gpus") > 1) {
-        printf("  It fits without offload on %s GPUs at stage %s.\n",
+        printf("  The job fits without offload on %s GPUs at ZeRO stage %s.\n",
                WHOLE(zero, "fewest_fitting_gpus"), WHOLE(zero, "stage_on_fewest_gpus"));
     }
 }
@@ -312,7 +316,7 @@ static void print_layers(const json_t *report) {
 static void print_managers(const json_t *report) {
     const json_t *compute = reader_at(report, "compute");
     if (reader_number(report, "optimizations.count") > 0) {
-        printf("\nThe cache optimiser released %s of idle memory (actions: %s).\n",
+        printf("\nThe cache optimiser released %s of unused memory (actions: %s).\n",
                SIZE(report, "optimizations.released_bytes"), WHOLE(report, "optimizations.count"));
     }
     if (reader_number(compute, "batch_changes") > 0 ||
@@ -339,11 +343,12 @@ static void print_advice(const json_t *list) {
             lead = ", ";
         }
         if (reader_number(advice, "saved_traffic_bytes") > 0) {
-            printf("%s%s of traffic a step", lead, SIZE(advice, "saved_traffic_bytes"));
+            printf("%s%s of traffic per step", lead, SIZE(advice, "saved_traffic_bytes"));
             lead = ", ";
         }
         if (reader_number(advice, "saved_seconds") > 0) {
-            printf("%s%s a step", lead, cell_seconds(reader_number(advice, "saved_seconds")).text);
+            printf("%s%s per step", lead,
+                   cell_seconds(reader_number(advice, "saved_seconds")).text);
             lead = ", ";
         }
         fputs(lead[0] == ',' ? ".\n" : "", stdout);

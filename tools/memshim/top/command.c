@@ -1,4 +1,6 @@
-/* memshim top: a live view of this user's jobs. */
+/* memshim top: a live view of the current user's jobs. On a terminal it redraws once a second.
+ * Otherwise it prints one sample, as text or as JSON. jobs.h reads the samples, and view.h formats
+ * them. */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/top/jobs.h"
@@ -25,9 +27,11 @@ enum { REFRESH_MS = 1000, PLAIN_COLUMNS = 100, PLAIN_ROWS = 24 };
 static const char help[] =
     "usage: memshim top [--json]\n\n"
     "Shows your running jobs: memory on the card and the host, PCIe traffic, steps and stalls.\n"
-    "Press q to leave. Where the output is not a terminal, it prints one sample.\n\n"
+    "Press q to quit. If the output is not a terminal, top prints one sample and exits.\n\n"
     "  --json  print one sample as JSON\n";
 
+/* The last signal received, or 0. SIGWINCH is not recorded: it only interrupts poll, which causes a
+ * redraw. */
 static volatile sig_atomic_t caught;
 
 static void note_signal(int number) {
@@ -56,7 +60,8 @@ static bool is_asked_to_leave(bool has_keys) {
            (read(STDIN_FILENO, &key, 1) != 1 || key == 'q' || key == 'Q');
 }
 
-/* Shows the jobs until a key or a signal ends that, and leaves the terminal as it was. */
+/* Redraws the jobs until the user presses q or a signal is caught, and then restores the terminal's
+ * screen and settings. */
 static void watch(void) {
     struct termios before;
     bool has_keys = tcgetattr(STDIN_FILENO, &before) == 0;

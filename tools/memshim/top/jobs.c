@@ -16,6 +16,8 @@
 
 enum { READ_TRIES = 20, RETRY_US = 1000 };
 
+/* The board is a seqlock: its first word is odd while the job is writing. Returns the parsed
+ * sample, or NULL if no consistent copy could be read. */
 static json_t *read_board(int fd) {
     static struct board board;
     for (int tries = 0; tries < READ_TRIES; tries++) {
@@ -34,7 +36,8 @@ static json_t *read_board(int fd) {
     return NULL;
 }
 
-/* Returns its length, which is 0 if it cannot be read. */
+/* Reads the file `name` in the /proc/PID folder `process` as a string. Returns the string's length,
+ * which is 0 if the file cannot be read. */
 static size_t read_text(int process, const char *name, char *text, size_t size) {
     int fd = openat(process, name, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd >= 0 ? read(fd, text, size - 1) : 0;
@@ -45,7 +48,8 @@ static size_t read_text(int process, const char *name, char *text, size_t size) 
     return (size_t)MAX(length, 0);
 }
 
-/* The pid by which the process knows itself, which in a container is another. */
+/* Returns the process's pid in its own pid namespace, which differs from `pid` if the process is in
+ * a container. */
 static long own_pid(int process, long pid) {
     static char status[1 << 16];
     read_text(process, "status", status, sizeof status);

@@ -40,7 +40,8 @@ static const struct shown_role {
 static struct view view;
 static int column, row;
 
-/* A character beyond ASCII is allowed two columns, unless it is one of the blocks drawn here. */
+/* Prints text on the current line, truncated at the window's edge. A non-ASCII character is assumed
+ * to be two columns wide, except for the block elements (U+2580 to U+259F) that put_trend draws. */
 __attribute__((format(printf, 2, 3))) static void put(int colour, const char *format, ...) {
     char text[sizeof(struct cell)];
     va_list arguments;
@@ -74,7 +75,8 @@ static double bytes_of(const json_t *side, const struct shown_role *shown) {
     return MAX(reader_number(side, role_field(shown->role).text), 0);
 }
 
-/* Dots are memory that is held and in no tensor. */
+/* Draws the memory bar of the device or the host. Each role has a letter, dots stand for memory
+ * that is held but is in no tensor, and spaces fill the rest of the limit. */
 static void put_bar(const json_t *side) {
     int width = MIN(view.columns, 120) - LABEL_COLUMNS - FIGURE_COLUMNS - 2;
     double held = reader_number(side, "held_bytes");
@@ -181,7 +183,8 @@ static void print_stall(const json_t *stall) {
     end_line();
 }
 
-/* A job samples itself only while it calls CUDA, so an old sample has no rates. */
+/* A job updates its sample only while it makes CUDA calls. The PCIe rates in a stale sample no
+ * longer apply, so the sample's age is shown instead. */
 static void print_job(const json_t *job) {
     double age = reader_number(job, "age_seconds");
     put(BOLD, "%s", cell_count(reader_number(job, "pid")).text);
@@ -195,7 +198,7 @@ static void print_job(const json_t *job) {
     print_side("card", reader_at(job, "device"));
     print_side("host", reader_at(job, "host"));
     if (age > STALE_SECONDS) {
-        put(PLAIN, "  idle   or waiting for %.0f s; these figures are from before", age);
+        put(PLAIN, "  idle   or waiting for %.0f s; the figures shown are that old", age);
     } else {
         put(PLAIN, "  PCIe   %s/s to the card, %s/s to the host",
             SIZE(job, "pcie.to_device_bytes_per_second"),
@@ -217,7 +220,7 @@ void view_print(const json_t *jobs, struct view wanted) {
         put(PLAIN, "%zu job%s under memshim", count, count > 1 ? "s" : "");
     }
     if (shown < count) {
-        put(PLAIN, "; %zu shown, since the window is short", shown);
+        put(PLAIN, "; %zu shown, since the window has too few rows", shown);
     }
     end_line();
     for (size_t i = 0; i < shown; i++) {

@@ -1,4 +1,6 @@
-// Elements, numbers and charts. Text from a report only ever becomes a text node.
+// Helpers for the report's HTML page (page.js): building DOM elements, formatting numbers, and
+// drawing SVG charts. Text from a report is only ever inserted as a text node, so it cannot inject
+// markup.
 "use strict";
 
 const SVG_TAGS = new Set(["svg", "g", "line", "path", "rect", "text", "title"]);
@@ -36,7 +38,10 @@ function legend(series, valueOf = () => "") {
   return series.map((one) => element("span", {}, swatch(one.colour), one.name, valueOf(one)));
 }
 
-// The grid of a chart. Byte axes step in powers of two, so that their labels are round.
+// Creates a chart's SVG with its horizontal grid lines, from 0 to `top`. Returns the SVG, the
+// plot's left and bottom edges, the function `y` that maps a value to a coordinate, and a function
+// that draws a limit line. Byte axes use steps based on powers of two, so that their labels are
+// round numbers.
 function frame({ width, height, top, format, label }) {
   const left = 72;
   const bottom = height - 22;
@@ -58,8 +63,9 @@ function frame({ width, height, top, format, label }) {
   return { svg, left, bottom, y, drawLimit };
 }
 
-// Labels along the bottom, each a launch and a text. They are steps with their times, as evenly
-// spaced as the timed steps allow. A report that has no timed steps has only its launches.
+// Returns the labels of the time axis as [launch, text] pairs, at most about `most` of them. Each
+// label gives a step and the time at its end, spaced as evenly as the timed steps allow. Without
+// timed steps, the only label is the number of launches.
 function timeTicks(stepEnds, lastLaunch, most) {
   const ticks = [];
   for (const [step, launch, ns] of stepEnds) {
@@ -70,7 +76,8 @@ function timeTicks(stepEnds, lastLaunch, most) {
   return ticks.length > 0 ? ticks : [[lastLaunch, `${count(lastLaunch)} launches`]];
 }
 
-// Stacked areas over launches. Pointing at the chart puts that sample's values in the legend.
+// Draws the series as stacked areas, with kernel launches on the x axis. Hovering over the chart
+// shows that sample's values in the legend. Returns null if there is nothing to draw.
 function areaChart({ label, launches, stepEnds, series, format, limit, width }) {
   const shown = series.filter((one) => one.values.some((value) => value > 0));
   if (shown.length === 0 || launches.length < 2) return null;
@@ -108,7 +115,7 @@ function areaChart({ label, launches, stepEnds, series, format, limit, width }) 
   return [svg, key];
 }
 
-// One stacked bar for each name.
+// Draws one stacked bar of byte counts for each name.
 function barChart({ label, names, series, width }) {
   const totals = names.map((_, i) => series.reduce((sum, one) => sum + one.values[i], 0));
   const top = Math.max(...totals, 1) * 1.08;

@@ -1,4 +1,7 @@
-// The page's sections. A field of the wrong type is unknown, and a section with no data is left out.
+// Builds the report's HTML page from the array of JSON reports that html.c embeds, using the
+// helpers in charts.js. Most functions here return one section of the page, and `show` assembles
+// them. A field that is missing or has the wrong type is treated as unknown, and a section with no
+// data is omitted.
 
 const WIDE = 1120;
 const HALF = 540;
@@ -19,7 +22,7 @@ const text = (value) => (typeof value === "string" ? value : "");
 const amount = (value) => (known(value) ? value : 0);
 const paragraph = (words, kind = "") => (words ? element("p", { class: kind }, words) : null);
 
-// A name such as model.layers.*.mlp, which may wrap only after a dot.
+// Renders a dotted name such as model.layers.*.mlp so that it wraps only after a dot.
 const dotted = (name) => element("code", { class: "dotted" },
   text(name).split(/(?<=\.)/).flatMap((part) => [part, element("wbr", {})]));
 
@@ -61,7 +64,7 @@ function figures(report) {
     [size(stats.peak_tensor_bytes), "in tensors"],
     [size(stats.peak_device_bytes), "on the device"],
     [size(stats.peak_host_bytes), "on the host"],
-    [size(cost?.traffic_bytes_per_step), "over PCIe a step"],
+    [size(cost?.traffic_bytes_per_step), "over PCIe per step"],
   ].filter(([value]) => value !== "\u2013");
   const cells = shown.map(([value, name]) => element("div", {}, element("b", {}, value), name));
   const verdict = text(cost?.explanation);
@@ -113,7 +116,7 @@ function roleTable({ roles }) {
     ...[roles, roles?.at_peak, roles?.moved].map((part) => part?.[`${key}_bytes`]),
   ]);
   const shown = rows.filter((row) => row.slice(1).some((bytes) => bytes > 0));
-  return section("roles", "What filled it", "",
+  return section("roles", "What filled the GPU", "",
     table(["role", "in a step", "at the peak", "moved"],
       shown.map(([name, ...bytes]) => [name, ...bytes.map(size)])),
     paragraph(text(roles?.note), "soft"));
@@ -136,7 +139,7 @@ function phases(report) {
     paragraph(text(report.phases_note), "soft"));
 }
 
-// One model would only repeat the table of roles.
+// This section is omitted for a single model, because it would repeat the table of roles.
 function models(report) {
   const fields = ["parameter_bytes", "trained_bytes", "optimizer_bytes", "activation_bytes"];
   const rows = list(report.models).map((one) => [dotted(one.name), ...fields.map((field) => size(one[field]))]);
@@ -168,7 +171,8 @@ function transfers(report) {
   return section("transfers", "Transfers", "", overTime(report, "Transfers", series),
     stats.peak_host_bytes > 0 && paragraph(
       `${size(stats.bytes_to_host)} went to the host and ${size(stats.bytes_to_device)} came back. ` +
-      `${size(stats.bytes_not_copied)} more was dead or new, and needed no copy.`, "soft"));
+      `${size(stats.bytes_not_copied)} more held only freed or new tensors, and needed no copy.`,
+      "soft"));
 }
 
 function stalls(report) {
@@ -177,9 +181,10 @@ function stalls(report) {
   const series = [{ name: "waiting for tensors", colour: "#d1495b", values }];
   const blockers = list(report.overlap?.blocked_by).slice(0, 5);
   return section("stalls", "Stalls", "", overTime(report, "Stalls", series, { format: seconds }),
-    cost && paragraph(`With warm-up, the GPU stalled for ${seconds(cost.stalled_seconds)} of ` +
+    cost && paragraph("Including warm-up, the GPU stalled for " +
+      `${seconds(cost.stalled_seconds)} of ` +
       `${seconds(cost.span_seconds)}. Copies over PCIe ran at ${size(cost.link_bytes_per_second)}/s.`, "soft"),
-    table(["no move could overlap", "launches"],
+    table(["kernel that blocked moves", "launches"],
       blockers.map((one) => [element("code", {}, text(one.name)), count(one.launches)])));
 }
 
@@ -187,8 +192,8 @@ function advice({ recommendations }) {
   const items = list(recommendations).map((one) => {
     const savings = [
       known(one.saved_bytes) && `${size(one.saved_bytes)} of memory`,
-      known(one.saved_traffic_bytes) && `${size(one.saved_traffic_bytes)} of traffic a step`,
-      known(one.saved_seconds) && `${seconds(one.saved_seconds)} a step`,
+      known(one.saved_traffic_bytes) && `${size(one.saved_traffic_bytes)} of traffic per step`,
+      known(one.saved_seconds) && `${seconds(one.saved_seconds)} per step`,
     ].filter(Boolean);
     const priority = ["high", "medium"].includes(one.priority) ? one.priority : "low";
     return element("div", { class: "advice" },
@@ -200,7 +205,9 @@ function advice({ recommendations }) {
   return section("advice", "Advice", "wide", items, isEmpty && paragraph("There is nothing to advise."));
 }
 
-// Stage 3 saves (N - 1) / N of each part, which gives the whole parts back.
+// Draws the model state on each GPU at each ZeRO stage. `whole` has the unsharded size of each
+// role. The report gives only savings, so `zero` derives those sizes from the fact that ZeRO stage
+// 3 on N GPUs saves (N - 1) / N of each role.
 function zeroBars(world, whole) {
   const stages = list(world.stages);
   const series = ROLES.slice(0, 3).map((role) => ({
@@ -211,7 +218,7 @@ function zeroBars(world, whole) {
   const fields = ["total_memory_saved", "communication_overhead", "traffic_bytes"];
   return [
     ...barChart({ label: "ZeRO stages", names, series, width: HALF }),
-    table(["", "saved", "buffers", "traffic a step"],
+    table(["", "saved", "buffers", "traffic per step"],
       stages.map((stage, i) => [names[i], ...fields.map((field) => size(stage[field]))])),
   ].filter(Boolean);
 }
@@ -232,11 +239,12 @@ function zero({ zero: own, roles }) {
   choice.addEventListener("change", draw);
   draw();
   const fit = !known(own.fewest_fitting_gpus)
-    ? "No stage makes it fit without offload at this batch size."
-    : `The fewest GPUs on which it fits without offload: ${count(own.fewest_fitting_gpus)}, ` +
-      `at stage ${count(own.stage_on_fewest_gpus)}.`;
+    ? "No ZeRO stage makes the job fit without offload at this batch size."
+    : `The fewest GPUs on which the job fits without offload: ${count(own.fewest_fitting_gpus)}, ` +
+      `at ZeRO stage ${count(own.stage_on_fewest_gpus)}.`;
   return section("zero", "ZeRO: model state on each GPU", "", element("p", {}, "GPUs: ", choice), bars,
-    own.observed_stage > 0 && paragraph(`This run is already sharded, at stage ${own.observed_stage}.`),
+    own.observed_stage > 0 &&
+      paragraph(`This run is already sharded, at ZeRO stage ${own.observed_stage}.`),
     paragraph(fit, "soft"));
 }
 
@@ -247,7 +255,7 @@ function plans(report) {
   const parts = list(report.partitions).map((part) =>
     [`GPU ${count(part.device)}`, `${count(part.first_layer)} to ${count(part.last_layer)}`, size(part.bytes)]);
   return section("plans", "What if", "",
-    table(["the device limit were", "moved a step, at least", "expected"], limits),
+    table(["the device limit were", "moved per step, at least", "expected"], limits),
     table(["the layers were split", "layers", "memory"], parts),
     paragraph(checkpoints && `The best layers to checkpoint at: ${checkpoints}.`, "soft"));
 }
@@ -297,7 +305,7 @@ function rankSpeeds(reports) {
     seconds(collectives?.seconds_per_step), size(collectives?.bytes_per_step),
     size(collectives?.formula_bytes_per_step),
   ]);
-  const heads = ["", "steady step", "speed", "in collectives", "exchanged a step", "ZeRO's formula"];
+  const heads = ["", "steady step", "speed", "in collectives", "bytes per step", "ZeRO's formula"];
   return section("rank-speeds", "Speed by rank", "wide", reports.length > 1 && table(heads, rows),
     reports.map((report) => paragraph(text(report.waited_for))));
 }
@@ -318,10 +326,11 @@ function show(reports, report) {
     paragraph(`${text(report.file)} \u00b7 rank ${count(config.rank)} \u00b7 ${text(config.card)} \u00b7 ` +
       `mode ${text(config.mode)} \u00b7 policy ${text(config.policy)}`, "soft"),
     paragraph(report.simulated === true &&
-      "Simulated: this ran on simgpu. Its times are modelled, not measured.", "notice"),
+      "Simulated: this job ran on simgpu. Its times are modelled, not measured.", "notice"),
     paragraph(report.finished === false &&
-      "Unfinished: the job was killed or is still running. This covers only its start.", "notice"),
-    paragraph(reason && `It only observed, since ${reason}.`, "notice"),
+      "Unfinished: the job was killed or is still running. This report covers only its start.",
+      "notice"),
+    paragraph(reason && `memshim only observed this job, since ${reason}.`, "notice"),
     element("div", { class: "grid" }, sections)));
 }
 
