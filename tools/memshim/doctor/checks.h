@@ -18,8 +18,8 @@ struct doctor_check {
     const char *name;  /* the argument that selects this check in the probe */
     const char *title; /* shown to the user, in a column of 47 characters */
     enum stake stake;
-    bool under_shim;  /* the probe runs with libmemshim.so preloaded */
-    const char *mend; /* advice for a failure; NULL with STAKE_NONE */
+    bool under_shim; /* the probe runs with libmemshim.so preloaded */
+    const char *fix; /* advice for a failure; NULL with STAKE_NONE */
 };
 
 /* The checks in the order in which they run. The first tests host-backed pages: device addresses

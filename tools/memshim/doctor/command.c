@@ -118,7 +118,7 @@ static void run_checks(struct doctor *doctor) {
         json_array_append_new(doctor->results,
                               json_pack("{s:s, s:s, s:s, s:s, s:s?}", "name", check->name, "title",
                                         check->title, "outcome", word, "detail", result.detail,
-                                        "mend", failed ? check->mend : NULL));
+                                        "mend", failed ? check->fix : NULL));
     }
 }
 
@@ -180,9 +180,9 @@ static const char *conclude(const struct doctor *doctor) {
     size_t i = 0;
     const json_t *result = NULL;
     json_array_foreach(doctor->results, i, result) {
-        const char *mend = json_string_value(json_object_get(result, "mend"));
-        if (mend != NULL) {
-            fprintf(doctor->out, "- Failed: %s.\n  %s\n", doctor_checks[i].title, mend);
+        const char *fix = json_string_value(json_object_get(result, "mend"));
+        if (fix != NULL) {
+            fprintf(doctor->out, "- Failed: %s.\n  %s\n", doctor_checks[i].title, fix);
         }
     }
     return verdict;

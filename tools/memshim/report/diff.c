@@ -83,10 +83,10 @@ static void print_sites(json_t *const reports[2]) {
         for (size_t i = 0; i < MIN(json_array_size(lists[side]), MOST_COMPARED); i++) {
             const json_t *site = json_array_get(lists[side], i);
             struct cell name = reader_site(site);
-            const json_t *twin = find(lists[!side], reader_site, name.text);
-            double a = reader_number(side == 0 ? site : twin, "peak_bytes");
-            double b = reader_number(side == 0 ? twin : site, "peak_bytes");
-            if (a != b && (side == 0 || twin == NULL) &&
+            const json_t *counterpart = find(lists[!side], reader_site, name.text);
+            double a = reader_number(side == 0 ? site : counterpart, "peak_bytes");
+            double b = reader_number(side == 0 ? counterpart : site, "peak_bytes");
+            if (a != b && (side == 0 || counterpart == NULL) &&
                 find(lists[side], reader_site, name.text) == site) {
                 printf("%s%22s", title, "");
                 print_figures(cell_size, a, b);

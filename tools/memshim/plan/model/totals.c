@@ -44,7 +44,7 @@ static double known_count(const struct job *job) {
 /* Returns whether `bytes` is within the fraction `share` of the size of the parameters at 16 or 32
  * bits each. The config's dtype is not consulted, since a model may have been saved in another
  * dtype. */
-static bool bears_out(double bytes, double parameters, double share) {
+static bool size_matches(double bytes, double parameters, double share) {
     return is_near(bytes, 2 * parameters, share) || is_near(bytes, 4 * parameters, share);
 }
 
@@ -61,8 +61,8 @@ static void apply_size(struct job *job, const struct totals *totals, double valu
     double known = known_count(job);
     double guessed = (double)job->parameters;
     if (known > 0) {
-        if (!bears_out(totals->bytes, known, CONFIG_ERROR) &&
-            !bears_out(totals->bytes, known + head, CONFIG_ERROR) && !totals->is_file_size) {
+        if (!size_matches(totals->bytes, known, CONFIG_ERROR) &&
+            !size_matches(totals->bytes, known + head, CONFIG_ERROR) && !totals->is_file_size) {
             job_note(job,
                      "The index gives a total_size of %s, which does not suit the config's "
                      "%.0f parameters. The config's count is used.",
@@ -79,17 +79,17 @@ static void apply_both(struct job *job, const struct totals *totals, double valu
     double known = known_count(job);
     double claimed = totals->parameters;
     double untied = claimed - head;
-    bool is_borne_out = bears_out(totals->bytes, claimed, ROUNDING);
+    bool is_confirmed = size_matches(totals->bytes, claimed, ROUNDING);
     /* The config shows a head counted twice only if its count is nearer to `untied` than to
      * `claimed`. */
     if (head > 0 && ((is_near(untied, known, ROUNDING) && claimed - known > head / 2) ||
-                     (!is_borne_out && bears_out(totals->bytes, untied, ROUNDING)))) {
+                     (!is_confirmed && size_matches(totals->bytes, untied, ROUNDING)))) {
         job_note(job,
                  "The index counts the tied head twice in its total_parameters of %.0f. It is "
                  "counted once here.",
                  claimed);
         job_count_parameters(job, untied);
-    } else if (is_borne_out || totals->bytes == 0 || is_near(claimed, known, ROUNDING)) {
+    } else if (is_confirmed || totals->bytes == 0 || is_near(claimed, known, ROUNDING)) {
         if (known > 0 && !is_near(claimed, known, CONFIG_ERROR)) {
             job_note(job,
                      "The index gives %.0f parameters and the config %.0f, so one of the two "
@@ -120,9 +120,9 @@ static void apply_quantised(struct job *job, const struct totals *totals, double
     struct storage *storage = &job->storage;
     double each = mean_bytes(storage, value_bytes);
     bool has_width = storage->source != SOURCE_GUESS;
-    bool is_borne_out = is_near(totals->parameters, known_count(job), CONFIG_ERROR) ||
+    bool is_confirmed = is_near(totals->parameters, known_count(job), CONFIG_ERROR) ||
                         is_near(totals->parameters * each, totals->bytes, ESTIMATE_ERROR / 2);
-    if (is_borne_out && has_width) {
+    if (is_confirmed && has_width) {
         job_count_parameters(job, totals->parameters);
     } else if (known_count(job) == 0 && totals->bytes > 0 && has_width) {
         guess_from_size(job, totals, each);
