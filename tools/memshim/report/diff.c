@@ -1,4 +1,5 @@
-/* memshim diff: two runs side by side. */
+/* memshim diff: prints the figures of two reports side by side, followed by the settings, call
+ * sites and advice that differ. */
 #include "core/text.h"
 #include "tools/memshim/commands.h"
 #include "tools/memshim/report/reader.h"
@@ -10,7 +11,7 @@ enum { MOST_COMPARED = 64 };
 
 static const char help[] =
     "usage: memshim diff A B\n\n"
-    "Compares two reports: a step of each, their settings, memory, call sites and advice.\n";
+    "Compares two reports: their step times, settings, memory, call sites and advice.\n";
 
 static const struct row {
     const char *label, *path;
@@ -18,7 +19,7 @@ static const struct row {
 } rows[] = {
     {"steady step", "steps.steady_seconds", cell_seconds},
     {"speed of a large card", "steps.steady_speed", cell_percent},
-    {"traffic a step", "offload_cost.traffic_bytes_per_step", cell_size},
+    {"traffic per step", "offload_cost.traffic_bytes_per_step", cell_size},
     {"warm-up", "steps.warm_up_seconds", cell_seconds},
     {"optimizer steps", "steps.optimizer_steps", cell_count},
     {"steps", "steps.count", cell_count},
@@ -82,10 +83,10 @@ static void print_sites(json_t *const reports[2]) {
         for (size_t i = 0; i < MIN(json_array_size(lists[side]), MOST_COMPARED); i++) {
             const json_t *site = json_array_get(lists[side], i);
             struct cell name = reader_site(site);
-            const json_t *twin = find(lists[!side], reader_site, name.text);
-            double a = reader_number(side == 0 ? site : twin, "peak_bytes");
-            double b = reader_number(side == 0 ? twin : site, "peak_bytes");
-            if (a != b && (side == 0 || twin == NULL) &&
+            const json_t *counterpart = find(lists[!side], reader_site, name.text);
+            double a = reader_number(side == 0 ? site : counterpart, "peak_bytes");
+            double b = reader_number(side == 0 ? counterpart : site, "peak_bytes");
+            if (a != b && (side == 0 || counterpart == NULL) &&
                 find(lists[side], reader_site, name.text) == site) {
                 printf("%s%22s", title, "");
                 print_figures(cell_size, a, b);

@@ -1,6 +1,6 @@
 /* Either total may be wrong. Some indexes count a tied head twice in total_parameters, a quantiser
  * may count packed elements there, and a converted model may keep the index of its original. So a
- * total is believed only if the other total or the config bears it out. */
+ * total is believed only if the other total or the config confirms it. */
 #include "tools/memshim/plan/model/totals.h"
 #include "core/text.h"
 
@@ -36,14 +36,15 @@ void totals_check(struct job *job, const struct totals *totals, const struct tal
     }
 }
 
-/* The count by the config, or 0 if that is absent or only a guess. */
+/* Returns the parameter count from the config, or 0 if that count is absent or only a guess. */
 static double known_count(const struct job *job) {
     return job->guess[0] == '\0' ? (double)job->parameters : 0;
 }
 
-/* Whether a size is that of so many parameters in 16 or 32 bits. A config's dtype does not decide
- * it, since a model may have been saved in another. */
-static bool bears_out(double bytes, double parameters, double share) {
+/* Returns whether `bytes` is within the fraction `share` of the size of the parameters at 16 or 32
+ * bits each. The config's dtype is not consulted, since a model may have been saved in another
+ * dtype. */
+static bool size_matches(double bytes, double parameters, double share) {
     return is_near(bytes, 2 * parameters, share) || is_near(bytes, 4 * parameters, share);
 }
 
@@ -60,8 +61,8 @@ static void apply_size(struct job *job, const struct totals *totals, double valu
     double known = known_count(job);
     double guessed = (double)job->parameters;
     if (known > 0) {
-        if (!bears_out(totals->bytes, known, CONFIG_ERROR) &&
-            !bears_out(totals->bytes, known + head, CONFIG_ERROR) && !totals->is_file_size) {
+        if (!size_matches(totals->bytes, known, CONFIG_ERROR) &&
+            !size_matches(totals->bytes, known + head, CONFIG_ERROR) && !totals->is_file_size) {
             job_note(job,
                      "The index gives a total_size of %s, which does not suit the config's "
                      "%.0f parameters. The config's count is used.",
@@ -78,16 +79,17 @@ static void apply_both(struct job *job, const struct totals *totals, double valu
     double known = known_count(job);
     double claimed = totals->parameters;
     double untied = claimed - head;
-    bool is_borne_out = bears_out(totals->bytes, claimed, ROUNDING);
-    /* By the config, the count without the second head must be the nearer of the two. */
+    bool is_confirmed = size_matches(totals->bytes, claimed, ROUNDING);
+    /* The config shows a head counted twice only if its count is nearer to `untied` than to
+     * `claimed`. */
     if (head > 0 && ((is_near(untied, known, ROUNDING) && claimed - known > head / 2) ||
-                     (!is_borne_out && bears_out(totals->bytes, untied, ROUNDING)))) {
+                     (!is_confirmed && size_matches(totals->bytes, untied, ROUNDING)))) {
         job_note(job,
                  "The index counts the tied head twice in its total_parameters of %.0f. It is "
                  "counted once here.",
                  claimed);
         job_count_parameters(job, untied);
-    } else if (is_borne_out || totals->bytes == 0 || is_near(claimed, known, ROUNDING)) {
+    } else if (is_confirmed || totals->bytes == 0 || is_near(claimed, known, ROUNDING)) {
         if (known > 0 && !is_near(claimed, known, CONFIG_ERROR)) {
             job_note(job,
                      "The index gives %.0f parameters and the config %.0f, so one of the two "
@@ -118,9 +120,9 @@ static void apply_quantised(struct job *job, const struct totals *totals, double
     struct storage *storage = &job->storage;
     double each = mean_bytes(storage, value_bytes);
     bool has_width = storage->source != SOURCE_GUESS;
-    bool is_borne_out = is_near(totals->parameters, known_count(job), CONFIG_ERROR) ||
+    bool is_confirmed = is_near(totals->parameters, known_count(job), CONFIG_ERROR) ||
                         is_near(totals->parameters * each, totals->bytes, ESTIMATE_ERROR / 2);
-    if (is_borne_out && has_width) {
+    if (is_confirmed && has_width) {
         job_count_parameters(job, totals->parameters);
     } else if (known_count(job) == 0 && totals->bytes > 0 && has_width) {
         guess_from_size(job, totals, each);
