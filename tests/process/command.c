@@ -79,8 +79,8 @@ Test(command, a_preload_that_goes_round_the_shim_is_named) {
 
 Test(command, a_size_with_no_unit_is_warned_of_once) {
     EXPECT_STATUS("sim --host-limit 64 -- $B/tests/job 2>&1 | grep 'no unit'", 0);
-    cr_assert_str_eq(output, "memshim: MEMSHIM_HOST_LIMIT=64 has no unit, so it is 64 B, which is "
-                             "as good as none; for gibibytes write 64GiB\n");
+    cr_assert_str_eq(output, "memshim: MEMSHIM_HOST_LIMIT=64 has no unit, so it means only 64 B; "
+                             "for gibibytes write 64GiB\n");
 }
 
 /* HAMi-core PR 215 */

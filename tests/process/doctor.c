@@ -59,7 +59,7 @@ Test(doctor, measures_the_share_of_each_direction_that_a_saved_profile_gives) {
     expect_shares(0.55, 0.95);
 }
 
-Test(doctor, names_each_failure_with_its_mend) {
+Test(doctor, names_each_failure_with_its_fix) {
     EXPECT_STATUS("SIMGPU_HOST_FRAMES=0 " DOCTOR "; echo status $?; ls", 0);
     EXPECT_OUTPUT("FAILED: the driver cannot back device addresses with host memory "
                   "(CUDA_ERROR_NOT_SUPPORTED");
