@@ -119,15 +119,23 @@ bool cubins_visit(const char *path, int architecture,
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
         text_say("cannot read %s: %s", path, fd < 0 ? strerror(errno) : "it is not a file");
+        if (fd >= 0) {
+            close(fd);
+        }
         return false;
     }
-    void *start = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    close(fd);
-    bool is_whole =
-        start == MAP_FAILED || visit_file(&search, (struct bytes){start, (size_t)status.st_size});
-    if (start != MAP_FAILED) {
-        munmap(start, (size_t)status.st_size);
+    /* An empty file cannot be mapped, and has no cubins. */
+    size_t size_bytes = (size_t)status.st_size;
+    void *start = size_bytes > 0 ? mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+    if (start == MAP_FAILED) {
+        text_say("cannot read %s: %s", path, strerror(errno));
     }
+    close(fd);
+    if (start == NULL || start == MAP_FAILED) {
+        return start == NULL;
+    }
+    bool is_whole = visit_file(&search, (struct bytes){start, size_bytes});
+    munmap(start, size_bytes);
     if (!is_whole) {
         text_say("%s has GPU code that is damaged, or compressed in an unknown format", path);
     }
