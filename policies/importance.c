@@ -1,9 +1,13 @@
-/* Evicts the page with the lowest importance x uses / (1 + age).
+/* The `importance` policy evicts the page with the lowest score, where
  *
- * Scores change with time, so no one order holds. Among pages with the same weight, which is
- * importance x uses, the oldest scores lowest, though: there is a list for each weight, and only
- * their heads are compared. Weights share lists, eight to an octave, so a score is right within an
- * eighth. */
+ *     weight = importance * uses
+ *     score  = weight / (1 + launches since the page's last use)
+ *
+ * Scores change with every launch, so the pages cannot be kept sorted by score. But among pages of
+ * equal weight, the least recently used page always has the lowest score. The policy therefore
+ * keeps one LRU list for each *class* of similar weights, and compares only the heads of the lists.
+ * There are eight classes for each doubling of the weight, so the victim's score is within an
+ * eighth of the lowest. */
 #include "policies/recency.h"
 
 #include <stdlib.h>
@@ -13,7 +17,7 @@ enum { CLASSES = 8 * 40, WEIGHT_UNIT = 256 };
 struct entry {
     struct recent recent;
     uint32_t uses;
-    uint64_t weight; /* in WEIGHT_UNITs */
+    uint64_t weight; /* in fixed point, where WEIGHT_UNIT stands for 1 */
 };
 
 struct importance {
@@ -23,6 +27,7 @@ struct importance {
     struct entry entries[];
 };
 
+/* Returns the weight's class, which is made from its binary exponent and its four leading bits. */
 static unsigned class_of(uint64_t weight) {
     unsigned shift = weight < 16 ? 0 : 60 - (unsigned)__builtin_clzll(weight);
     return 8 * shift + (unsigned)(weight >> shift);
@@ -42,7 +47,8 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
     struct entry *entry = &policy->entries[page];
     entry->uses =
         facts.place == PLACE_NONE ? 0 : entry->uses + (facts.used_now && entry->uses < UINT32_MAX);
-    /* Uses are counted only under pressure, but a live page has had one. */
+    /* The pager reports uses only while the job does not fit on the device. A live page has had at
+     * least one use, even if none was reported. */
     uint64_t weight = (uint64_t)((double)facts.importance * MAX(entry->uses, 1) * WEIGHT_UNIT);
     if (facts.used_now || weight != entry->weight) {
         recency_remove(&policy->lists[class_of(entry->weight)], &entry->recent);

@@ -1,4 +1,5 @@
-/* Evicts the page that has gone unused longest. */
+/* The `lru` policy evicts the least recently used page. It never evicts or fetches ahead of
+ * need. */
 #include "policies/recency.h"
 
 #include <stdlib.h>

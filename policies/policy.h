@@ -1,10 +1,17 @@
-/* The interface of an eviction and prefetch policy. A policy only chooses pages. They are moved by
- * its *space*, which is the pager's state for one device. The policy sees only pages that hold live
- * bytes and may move, and knows each by its number.
+/* The interface between the pager and an eviction and prefetch policy.
+ *
+ * The pager cuts the address range that it manages into fixed-size *pages*, and maps a *frame* of
+ * device memory or of pinned host memory under each page. A *fetch* moves a page to the device, and
+ * an *eviction* moves a page to the host. A kernel can also access a host page *in place*, directly
+ * over PCIe.
+ *
+ * A policy only chooses which pages to move. The *space*, which is the pager's state for one
+ * device, makes the moves and keeps them safe, so a bad choice costs only time. Each space creates
+ * its own instance of the policy. The policy knows pages by number, and chooses only among pages
+ * that are *live* (some of their bytes matter) and are allowed to move.
  *
  * Time is counted in launches. A *step* is the series of launches that the program repeats, and the
- * *period* is its length. A *fetch* moves a page to the device and an *eviction* moves it to the
- * host. A kernel can also use a host page *in place*, over PCIe. */
+ * *period* is the number of launches in a step. */
 #ifndef MEMSHIM_POLICIES_POLICY_H
 #define MEMSHIM_POLICIES_POLICY_H
 
@@ -13,83 +20,100 @@
 #define NO_PAGE UINT32_MAX
 #define DEFAULT_IMPORTANCE 0.5F
 
-/* A page that is moving counts as being where it is going. PLACE_NONE is for a page that is dead or
- * may not move. */
+/* Where a page is. A page that is moving counts as being at its destination. PLACE_NONE means that
+ * the policy must ignore the page, because the page is not live, is locked on the device, or has no
+ * physical memory yet. */
 enum place { PLACE_NONE, PLACE_DEVICE, PLACE_HOST };
 
 /* The launch at which a page or tensor is next needed, as predicted from the step before. A `time`
  * of zero means that it is unknown. */
 struct next_use {
     uint64_t time;
-    bool dies; /* it is freed then, without another use */
+    bool dies; /* the memory is freed at `time`, without another use */
 };
 
+/* What the space tells the policy about one page. */
 struct page_facts {
     enum place place;
-    bool used_now;
+    bool used_now; /* the current launch uses the page */
     struct next_use next_use;
-    float importance; /* from 0 to 1 */
-    bool is_clean;    /* it will probably leave the device with little or nothing to copy */
+    float importance; /* from 0 to 1, as set by memshim_set_importance */
+    /* The page is *clean*: the host has a copy that probably still matches, so an eviction would
+     * copy little or nothing. Any other page is *dirty*. */
+    bool is_clean;
 };
 
+/* Whether a page can start to move now. */
 enum readiness {
     PAGE_READY,
-    PAGE_BUSY, /* queued work still uses it */
-    PAGE_HELD, /* a launch is waiting for it, it is moving, or a collective is using it */
+    PAGE_BUSY, /* queued or running GPU work may touch the page, so a move would have to wait */
+    PAGE_HELD, /* the page is moving, or a waiting launch or an NCCL collective needs it */
 };
 
-/* The measured time that one page takes. The copy and remap times are 0 until a copy has been
- * timed. */
+/* Measured times, each for one page. The copy and remap times are 0 until a copy has been timed. */
 struct page_costs {
-    float fetch_ns, evict_ns;               /* while the other direction of PCIe is idle */
-    float duplex_fetch_ns, duplex_evict_ns; /* while it is busy */
-    float in_place_ns;                      /* for a kernel that uses all of it once on the host */
+    float fetch_ns, evict_ns;               /* a copy while the other direction of PCIe is idle */
+    float duplex_fetch_ns, duplex_evict_ns; /* a copy while the other direction is busy */
+    float in_place_ns;                      /* one pass of a kernel over the whole page, in place */
     float remap_ns;                         /* the launching thread's time for one remap */
 };
 
+/* What the space remembers about an earlier launch. */
 struct past_launch {
     uint32_t live_pages;
-    uint32_t most_live_pages; /* the recent peak at this point of the step, as batches differ */
-    float compute_ns;         /* how long it would have taken with all its pages on the device */
+    /* The recent peak of `live_pages` at this point of the step. Steps differ when their batches
+     * differ in size. */
+    uint32_t most_live_pages;
+    float compute_ns; /* the launch's duration, had all its pages been on the device */
 };
 
-/* What a policy may know of its space. The space keeps it current. */
+/* The part of a space's state that a policy may read. The space keeps the fields current. */
 struct policy_view {
-    uint32_t page_count;
+    uint32_t page_count; /* every page number is below this */
     uint64_t page_bytes;
-    uint64_t now;
-    uint32_t capacity;    /* how many pages fit on the device */
-    uint32_t live_pages;  /* wherever they are */
-    uint32_t period;      /* the launches in a step, or 0 if there is no step to follow */
-    bool is_erratic;      /* the same launches have long been using different tensors each time */
-    uint32_t queue_pages; /* how many copies are queued in one direction to keep it busy */
+    uint64_t now;        /* the number of the current launch */
+    uint32_t capacity;   /* how many pages fit on the device */
+    uint32_t live_pages; /* on the device and on the host together */
+    uint32_t period;     /* the launches in a step, or 0 if no usable step has been found */
+    /* Predictions have long been failing, because the same launches use different tensors each
+     * time. */
+    bool is_erratic;
+    uint32_t queue_pages; /* the page copies to keep queued in one direction to keep PCIe busy */
     struct page_costs costs;
-    const void *space;
+    const void *space; /* the first argument of the functions below */
     enum readiness (*readiness)(const void *space, uint32_t page);
-    /* Predicts a page's next use afresh from its tensors. It is for a page that has no prediction
-     * or was not used when expected, as when a launch used another part of its tensor. */
+    /* Returns the page's facts, with the next use predicted again from the tensors in the page.
+     * Call it for a page that has no prediction or was not used when expected, for example because
+     * a launch used another part of the tensor. */
     struct page_facts (*foresee_again)(const void *space, uint32_t page);
-    /* Describes a launch of the last period, or gives zeros for one that has been forgotten. */
+    /* Returns the record of an earlier launch, or zeros if the launch has been forgotten. */
     struct past_launch (*past_launch)(const void *space, uint64_t time);
 };
 
-/* The functions after `victim` are optional. A policy with no functions never moves a page. */
+/* A policy's callbacks. Those after `victim` are optional, but `evict_ahead` and `fetch_ahead` must
+ * be given together. A policy with no callbacks at all never moves a page. */
 struct policy {
+    /* Returns the `state` that the other callbacks receive, or NULL if there is no memory. The view
+     * stays valid until `destroy`. */
     void *(*create)(const struct policy_view *view);
     void (*destroy)(void *state);
+    /* Tells the policy that the page's facts have changed, or that the current launch uses the
+     * page. */
     void (*update)(void *state, uint32_t page, struct page_facts facts);
-    /* Chooses a device page to evict for a launch that needs a frame, or returns NO_PAGE. The page
-     * may be busy, but must not be held. */
+    /* Returns a device page to evict because a frame is needed now, or NO_PAGE if there is no
+     * candidate. The page may be PAGE_BUSY, but must not be PAGE_HELD. */
     uint32_t (*victim)(void *state);
-    /* The current launch uses the page, and would send `link_bytes` over PCIe if the page stayed on
-     * the host. Returns the page's next use if the policy knows it. An update follows. */
+    /* Tells the policy that the current launch uses the page, and would send `link_bytes` over PCIe
+     * if the page were on the host. Returns the page's next use, with a `time` of 0 if the policy
+     * does not know it. A call to `update` for the page follows. */
     struct next_use (*learn_use)(void *state, uint32_t page, uint64_t link_bytes);
-    /* The page is leaving the device, and has been compared with its host copy. */
+    /* Tells the policy whether a page that is being evicted matched its copy on the host. */
     void (*learn_comparison)(void *state, uint32_t page, bool was_clean);
     /* Returns true if the current launch should use this host page in place, which would send
      * `link_bytes` over PCIe, and false if the page should be fetched. */
     bool (*leaves_in_place)(void *state, uint32_t page, uint64_t link_bytes);
-    /* Each returns a ready page to move before any launch needs that, or NO_PAGE. */
+    /* Each returns a PAGE_READY page to evict or to prefetch before any launch requires the move,
+     * or NO_PAGE if no such move should start now. */
     uint32_t (*evict_ahead)(void *state);
     uint32_t (*fetch_ahead)(void *state);
 };

@@ -1,4 +1,5 @@
-/* What does not fit is allocated on the host and used from there. Nothing ever moves. */
+/* The `spill` policy never moves a page, so it has no callbacks. Memory that does not fit on the
+ * device is allocated on the host, and kernels access it there over PCIe. */
 #include "policies/policy.h"
 
 const struct policy policy_spill = {0};

@@ -1,4 +1,6 @@
-/* The policies by name. The first is the default. */
+/* The list of all policies, from which MEMSHIM_POLICY chooses. POLICIES is an X macro that
+ * generates each policy's number and declaration, the list of names, and the `policies` array. The
+ * first policy is the default. */
 #ifndef MEMSHIM_POLICIES_TABLE_H
 #define MEMSHIM_POLICIES_TABLE_H
 
@@ -12,12 +14,14 @@
 #define POLICY_NEXT_NAME(number, name) ", " #name
 #define POLICY_DECLARATION(number, name) extern const struct policy policy_##name;
 
+/* One string literal with all the names, separated by commas. */
 #define POLICY_NAMES POLICIES(POLICY_FIRST_NAME, POLICY_NEXT_NAME)
 
 enum { POLICIES(POLICY_NUMBER, POLICY_NUMBER) };
 
 POLICIES(POLICY_DECLARATION, POLICY_DECLARATION)
 
+/* The array is indexed by the POLICY_ numbers above. */
 extern const struct policy *const policies[];
 
 #endif

@@ -6,7 +6,8 @@ static int compare(const struct entry *a, const struct entry *b) {
 
 RB_GENERATE_INTERNAL(queue, entry, node, compare, __attribute__((unused)) static)
 
-/* Pages that are overdue count as due in the current slot. */
+/* Adds `change` to the count of pages with the entry's place, kind and due slot. An overdue page
+ * counts as due in the current slot. */
 static void count(struct agenda *agenda, const struct entry *entry, int32_t change) {
     struct situation *situation = &agenda->situation;
     if (situation->outline != NULL && entry->place != PLACE_NONE) {
@@ -16,7 +17,8 @@ static void count(struct agenda *agenda, const struct entry *entry, int32_t chan
     }
 }
 
-/* A page whose next use is not known counts as due after everything else. */
+/* Finds the slot in which the page is due, and counts the page there. A page whose next use is
+ * unknown counts as due after the end of the outline. */
 static void count_in(struct agenda *agenda, struct entry *entry) {
     const struct outline *outline = agenda->situation.outline;
     if (outline != NULL && entry->place != PLACE_NONE) {
@@ -27,8 +29,9 @@ static void count_in(struct agenda *agenda, struct entry *entry) {
     }
 }
 
-/* A page that consecutive launches use will not be evicted, so it need not be sorted again at each
- * of them. Its `due` may fall behind by up to half of OVERDUE_LAUNCHES. */
+/* Returns whether consecutive launches are using this device page. Such a page will not be evicted,
+ * so it need not be reinserted in its queue at every launch. Its `due` may then fall behind by up
+ * to half of OVERDUE_LAUNCHES. */
 static bool stays_in_use(const struct agenda *agenda, const struct entry *entry,
                          struct page_facts facts) {
     uint64_t now = agenda->view->now;
@@ -129,6 +132,7 @@ void agenda_advance(struct agenda *agenda) {
     }
 }
 
+/* Returns the first page in the queue that is due at the launch `due` or later, or NULL. */
 static struct entry *first_due_at(struct queue *queue, uint64_t due) {
     struct entry *first = NULL;
     for (struct entry *at = RB_ROOT(queue); at != NULL;) {
@@ -152,8 +156,9 @@ struct entry *agenda_last_of(struct agenda *agenda, struct queue *queue) {
         if (agenda_readiness_of(agenda, other) == PAGE_READY) {
             return other;
         }
-        /* Pages that are due together were mostly used together, so they tend to be busy together.
-         * Every second skip therefore passes over all the pages with this due time. */
+        /* Pages that are due at the same launch were mostly last used by the same launch, so they
+         * tend to be busy at the same time. Every second skip therefore passes over all the pages
+         * with this due time. */
         struct entry *first = skips % 2 == 1 ? first_due_at(queue, other->due) : other;
         other = RB_PREV(queue, queue, first);
     }
@@ -167,6 +172,7 @@ struct entry *agenda_last_ready(struct agenda *agenda, struct queue *queue, uint
         if (readiness == PAGE_READY) {
             return entry;
         }
+        /* Held pages do not count toward the limit. Busy pages are skipped as in agenda_last_of. */
         skips -= readiness == PAGE_HELD;
         bool skips_all = readiness == PAGE_BUSY && skips % 2 == 1;
         entry = RB_PREV(queue, queue, skips_all ? first_due_at(queue, entry->due) : entry);
@@ -179,7 +185,7 @@ struct entry *agenda_next_to_fetch(struct agenda *agenda, struct entry *entry) {
                          : RB_MIN(queue, &agenda->to_fetch);
 }
 
-/* All move together, so the queues stay in order. */
+/* Every due time changes by the same amount, so the trees stay sorted. */
 void agenda_shift(struct agenda *agenda, int32_t launches) {
     for (struct entry *entry = agenda->entries; entry < agenda->entries + agenda->page_end;
          entry++) {

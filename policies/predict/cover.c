@@ -1,14 +1,16 @@
 #include "policies/predict/cover.h"
 
+/* The state of cover_choose's pass over the slots. */
 struct sweep {
     struct cover *cover;
     uint32_t slot;
-    uint32_t last_due[IDLE_KINDS]; /* no idle page of the kind is due later */
-    int32_t away, evictions;
+    uint32_t last_due[IDLE_KINDS]; /* for each kind, an upper bound on the candidates' due slots */
+    int32_t away, evictions; /* the pages away in this slot, and the copies to the host so far */
 };
 
-/* Finds the idle page of this kind that is due last, and returns for how many slots from this one
- * on it could be away. Returns 0 if there is none. */
+/* Lowers `last_due[kind]` to the due slot of the candidate of this kind that is due last. Returns
+ * the number of slots for which that page could be away, starting with the sweep's slot, or 0 if
+ * there is no such candidate. */
 static uint32_t longest_absence(struct sweep *sweep, enum idle_kind kind) {
     uint32_t *due = &sweep->last_due[kind];
     while (*due > sweep->slot && sweep->cover->idle.pages[kind][*due] == 0) {
@@ -24,8 +26,8 @@ float cover_worth(const struct cover *cover, enum idle_kind kind, uint32_t slot,
     return (before[due + (kind == IDLE_DYING)] - before[slot]) / copies;
 }
 
-/* Each slot counts as its overflow plus one page, so that a longer absence is worth more even where
- * nothing overflows. */
+/* Computes `pressure_before`. Each slot counts as its overflow plus one page, so that a longer stay
+ * on the host has a greater benefit even where no slot overflows. */
 static void weigh_slots(struct cover *cover, const struct situation *situation) {
     uint32_t count = situation->outline->slot_count;
     float pressure = 0;
@@ -35,7 +37,8 @@ static void weigh_slots(struct cover *cover, const struct situation *situation) 
     }
 }
 
-/* Returns the kind whose last-due page is worth most, or IDLE_KINDS if no page can leave. */
+/* Compares the candidate of each kind that is due last, and returns the kind with the greatest
+ * benefit. Returns IDLE_KINDS if no page can be evicted. */
 static enum idle_kind best_kind(struct sweep *sweep) {
     enum idle_kind best = IDLE_KINDS;
     float best_worth = 0;
@@ -51,8 +54,9 @@ static enum idle_kind best_kind(struct sweep *sweep) {
     return best;
 }
 
-/* Sends away up to `wanted` of the pages of this kind that are due last. Those that are already
- * idle when the plan is made go first, since their copies can start at once. */
+/* Adds to the cover up to `wanted` candidates of this kind from the last due slot. Pages that are
+ * between uses already when the plan is made are taken first, since their copies can start at
+ * once. */
 static void send_away(struct sweep *sweep, enum idle_kind kind, int32_t wanted) {
     struct cover *cover = sweep->cover;
     uint32_t due = sweep->last_due[kind];
@@ -69,6 +73,8 @@ static void send_away(struct sweep *sweep, enum idle_kind kind, int32_t wanted) 
     sweep->evictions += kind != IDLE_CLEAN ? count : 0;
 }
 
+/* Evicts candidates until the pages that are away make up for the slot's overflow, or no candidate
+ * remains. */
 static void cover_slot(struct sweep *sweep, int32_t overflow, struct covered_slot *covered) {
     enum idle_kind kind = IDLE_KINDS;
     covered->last_victim = NO_SLOT;
@@ -84,6 +90,8 @@ static void cover_slot(struct sweep *sweep, int32_t overflow, struct covered_slo
     covered->evictions = sweep->evictions;
 }
 
+/* Adds the pages whose gaps begin in the sweep's slot to the candidates. `share` is the fraction of
+ * the slot that is still to come. */
 static void add_idle_groups(struct sweep *sweep, const struct outline *outline, float share) {
     for (uint32_t i = outline->slots[sweep->slot].first_group;
          i < outline->slots[sweep->slot + 1].first_group; i++) {
@@ -93,6 +101,8 @@ static void add_idle_groups(struct sweep *sweep, const struct outline *outline, 
     }
 }
 
+/* Returns how many of the census's pages are used in the slot, and so must be on the device by
+ * then. */
 static int32_t returning_in(const struct census *census, uint32_t slot) {
     return census->pages[IDLE_DIRTY][slot] + census->pages[IDLE_CLEAN][slot];
 }
@@ -116,8 +126,8 @@ static struct sweep begin_sweep(struct cover *cover, const struct situation *sit
     return sweep;
 }
 
-/* A page that comes back in a slot needs its frame for all of it, and one that dies in a slot can
- * be away for all of it. */
+/* A page that is fetched for a slot needs a device frame for the whole slot. A page that dies in a
+ * slot can stay on the host for the whole slot. */
 void cover_choose(struct cover *cover, const struct situation *situation) {
     struct sweep sweep = begin_sweep(cover, situation);
     weigh_slots(cover, situation);

@@ -1,11 +1,12 @@
 #include "policies/predict/outline.h"
 
-/* Reads the record as if the last period were to repeat for ever. */
+/* An iterator over the coming launches and their uses. It reads the last step of the record in a
+ * loop. */
 struct reader {
     struct record *record;
-    uint64_t time;      /* of the coming launch that is to be read next */
-    uint64_t past_time; /* of the recorded launch that predicts it */
-    uint64_t use;       /* the next of that launch's uses */
+    uint64_t time;      /* the coming launch that is being read */
+    uint64_t past_time; /* the recorded launch that predicts the coming launch */
+    uint64_t use;       /* the number of the recorded launch's next unread use */
 };
 
 static struct reader reader_at(struct record *record, uint64_t time) {
@@ -28,8 +29,8 @@ static void next_launch(struct reader *reader) {
     }
 }
 
-/* Reads one launch and returns its *weight*, which is the number of pages that it uses plus the
- * number that could be fetched while it computes. */
+/* Reads one launch into `launch`, and returns its *weight*: the number of pages that the launch
+ * uses, plus the number of pages that could be fetched while it computes. */
 static float weigh_launch(struct reader *reader, struct past_launch *launch) {
     const struct policy_view *view = reader->record->view;
     *launch = view->past_launch(view->space, reader->past_time);
@@ -41,8 +42,8 @@ static float weigh_launch(struct reader *reader, struct past_launch *launch) {
     return weight;
 }
 
-/* Returns the weight at which a slot ends. It is chosen so that the slots cover two periods, but is
- * capped by SLOT_DIVISOR and is never less than the pages in one copy queue. */
+/* Returns the weight at which a slot ends. The weight is chosen so that OUTLINE_SLOTS slots cover
+ * two steps, but is capped by SLOT_DIVISOR and is never less than the pages in one copy queue. */
 static float slot_weight(struct record *record) {
     const struct policy_view *view = record->view;
     float slots = OUTLINE_SLOTS / 2.0F;
@@ -55,6 +56,8 @@ static float slot_weight(struct record *record) {
     return MAX(MIN(total, most) / slots, (float)view->queue_pages);
 }
 
+/* Divides the coming launches into slots of about equal weight. Fills in everything but the
+ * groups. */
 static void cut_slots(struct outline *outline, struct record *record) {
     const struct policy_view *view = record->view;
     float most_weight = slot_weight(record);
@@ -91,9 +94,10 @@ uint32_t outline_slot_of(const struct outline *outline, uint32_t first, uint64_t
     return first;
 }
 
-/* Adds a page to the slot's idle groups if it could be off the device for a whole slot. That rules
- * out a page that is due in the same slot, or is used in the next. Once the array is full no new
- * groups are made, which only hides some choices from the plan. */
+/* Counts a gap that begins in `slot` and ends at the launch `due_time`, if the page could be on the
+ * host for at least one whole slot. That condition excludes a page that is due in the same slot, or
+ * is used in the next slot. Once `groups` is full, no new group is made, which only hides some
+ * choices from the plan. */
 static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_time,
                           enum idle_kind kind) {
     uint32_t due = outline_slot_of(outline, slot, due_time);
@@ -111,9 +115,10 @@ static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_t
     }
 }
 
-/* Limits each dying group to the pages that can be copied out before they die. Dying pages look
- * cheap to evict, but evicting more than that would make the GPU wait. This matters for large
- * tensors such as logits, which stay live for a few launches after they are freed. */
+/* Limits each of the slot's groups of dying pages to the number that can be copied to the host
+ * before they die. Dying pages look cheap to evict, but evicting more of them would make the GPU
+ * wait. The limit matters for large tensors such as logits, which the pager keeps live for a few
+ * launches after they are freed. */
 static void limit_dying(struct outline *outline, uint32_t slot, float evict_ns) {
     const struct slot *next = &outline->slots[slot + 1];
     for (uint32_t i = next[-1].first_group; i < next->first_group && evict_ns > 0; i++) {

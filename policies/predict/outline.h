@@ -1,54 +1,65 @@
-/* The outline predicts the launches of up to two steps ahead, by assuming that the recorded step
- * repeats. It groups consecutive launches into *slots*, which are short enough to plan with and few
- * enough to plan quickly. A page is *idle* from one use until it is *due*, that is, until it is
- * used again or dies. */
+/* The outline is the `predict` policy's forecast of up to two coming steps. It is built from the
+ * record (record.h) by assuming that the last step repeats, and is the input of cover.h and plan.h.
+ *
+ * Planning launch by launch would be too slow, so the outline groups consecutive launches into
+ * *slots*. For each slot it gives the number of live pages, the compute time, and the gaps that
+ * begin in the slot. A *gap* is the interval from a use of a page until the page is *due*, that is,
+ * until it is used again or is freed (*dies*). A page can be kept on the host during a gap. The
+ * outline holds only counts of pages, and no page numbers. */
 #ifndef MEMSHIM_POLICIES_PREDICT_OUTLINE_H
 #define MEMSHIM_POLICIES_PREDICT_OUTLINE_H
 
 #include "policies/predict/record.h"
 #include "policies/predict/tunables.h"
 
-/* Classifies an idle page by the copies that it takes to keep it off the device until it is due. */
+/* Classifies a gap by the copies that are needed to keep the page on the host during the gap. In
+ * this folder's identifiers, `idle` refers to a page that is in a gap. */
 enum idle_kind {
-    IDLE_DIRTY, /* a copy each way */
-    IDLE_CLEAN, /* only the copy back */
-    IDLE_DYING, /* only the copy out, since it dies without another use */
+    IDLE_DIRTY, /* one copy to the host, and one copy back */
+    IDLE_CLEAN, /* only the copy back, since the host already has the page's bytes */
+    IDLE_DYING, /* only the copy to the host, since the page dies without another use */
     IDLE_KINDS,
 };
 
-/* Pages that fall idle in the same slot, and are due in the same later one. */
+/* A number of pages whose gaps are of the same kind, begin in the same slot and end in the same
+ * later slot. */
 struct idle_group {
-    uint16_t due; /* a slot */
+    uint16_t due; /* the slot in which the gaps end */
     uint16_t kind;
     uint32_t pages;
 };
 
 struct slot {
-    uint64_t start;      /* its first launch */
-    uint32_t live_pages; /* the most at any of its launches */
-    uint32_t first_group;
-    float start_ns; /* the GPU's compute time from the start of the outline to this slot */
+    uint64_t start;       /* the number of the slot's first launch */
+    uint32_t live_pages;  /* the maximum over the slot's launches */
+    uint32_t first_group; /* an index into the outline's `groups` */
+    float start_ns;       /* the GPU's compute time from the start of the outline to this slot */
 };
 
 enum { OUTLINE_GROUPS = 16 * OUTLINE_SLOTS };
 
-/* `slots[slot_count]` is a sentinel that stands for all later time. The groups that fall idle in a
- * slot run from its `first_group` up to that of the next slot. */
+/* `slots[slot_count]` is a sentinel that stands for all the time after the outline. The groups
+ * whose gaps begin in a slot run from that slot's `first_group` up to the next slot's
+ * `first_group`. */
 struct outline {
     uint32_t slot_count;
-    uint64_t stale_at; /* the launch halfway through it, at which it must be renewed */
-    uint64_t work;     /* the launches and uses that were read to make it */
+    uint64_t stale_at; /* the launch halfway through the outline, at which it must be rebuilt */
+    uint64_t work;     /* the cost of building the outline: the launches and uses that were read */
     struct slot slots[OUTLINE_SLOTS + 1];
     struct idle_group groups[OUTLINE_GROUPS];
-    uint32_t group_at[IDLE_KINDS][OUTLINE_SLOTS + 1]; /* the latest group with that kind and due */
+    /* Scratch space for outline_make: the index of the latest group with each kind and due slot. */
+    uint32_t group_at[IDLE_KINDS][OUTLINE_SLOTS + 1];
 };
 
-/* Outlines the launches from the current one on. The view must have a period. */
+/* Builds the outline, starting at the current launch. The period in the record's view must not be
+ * 0. */
 void outline_make(struct outline *outline, struct record *record);
-/* Returns the slot that holds that launch, but never one before `first`. A launch beyond the
- * outline gives `slot_count`. The search is quickest near `first`. */
+/* Returns the slot that holds the launch `time`, or `first` if that is later. Returns `slot_count`
+ * for a launch beyond the outline. It uses exponential search, which is quickest for slots near
+ * `first`. */
 uint32_t outline_slot_of(const struct outline *outline, uint32_t first, uint64_t time);
-/* Moves every slot after the current one later by that many launches, or earlier if negative. */
+/* Adds `launches`, which may be negative, to the start of every slot after the slot `current`. Each
+ * slot keeps at least one launch. */
 void outline_shift(struct outline *outline, uint32_t current, int32_t launches);
 
 #endif

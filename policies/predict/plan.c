@@ -2,15 +2,17 @@
 
 #include <float.h>
 
+/* The greatest lateness of one direction, and the slot that has this lateness. */
 struct lateness {
     float ns; /* negative if there is time to spare */
     uint32_t deadline;
 };
 
+/* The timing of the copies in one direction of PCIe. */
 struct direction {
-    struct lateness expected;
-    struct lateness feared; /* the same with COPY_MARGIN and HEAD_START_PAIRS */
-    float stall_ns;         /* how long it has made the GPU wait, over the slots examined so far */
+    struct lateness expected; /* at the measured rates */
+    struct lateness feared;   /* a pessimistic estimate, with COPY_MARGIN and HEAD_START_PAIRS */
+    float stall_ns;           /* how long the GPU waits for these copies, in the slots so far */
 };
 
 struct planner {
@@ -19,8 +21,9 @@ struct planner {
     const struct situation *situation;
     const struct policy_view *view;
     struct page_costs costs;
-    /* A steady flow of pages needs one copy queue of frames to copy into and another to copy out
-     * of. `pair_pages` is those two queues, and `pair_ns` is the time to fetch that many pages. */
+    /* A steady flow of pages needs frames for one full queue of fetches and one full queue of
+     * evictions. `pair_pages` is the number of pages in that pair of queues, and `pair_ns` is the
+     * time to fetch so many pages. The planner uses both as its units of tolerance. */
     int32_t pair_pages;
     float pair_ns;
     /* Fetches are `in`, and evictions are `out`. */
@@ -29,9 +32,10 @@ struct planner {
     uint32_t near;      /* the last slot that starts within `pair_ns` from now */
 };
 
-/* Each move takes a remap, and one thread makes all remaps. So a page costs at least one remap, or
- * two while both directions are busy. Until a copy has been timed, a remap is taken to cost 1 ns,
- * which makes copies too quick to matter. */
+/* Returns the costs, raised where remaps are slower than copies. Each move needs a remap, and one
+ * thread makes all remaps. So a page costs at least one remap, or two while both directions are
+ * busy. Until a copy has been timed, a remap is assumed to cost 1 ns, which makes copies too quick
+ * to affect the plan. */
 static struct page_costs costs_with_remaps(struct page_costs costs) {
     float least_ns = MAX(costs.remap_ns, 1);
     costs.fetch_ns = MAX(costs.fetch_ns, least_ns);
@@ -42,7 +46,8 @@ static struct page_costs costs_with_remaps(struct page_costs costs) {
 }
 
 /* Returns how long it takes to copy `pages` pages in one direction, if the other direction is busy
- * for the first `other_ns`. */
+ * for the first `other_ns`. A page takes `duplex_ns` while the other direction is busy, and
+ * `alone_ns` afterward. */
 static float copies_ns(int32_t pages, float alone_ns, float duplex_ns, float other_ns) {
     float both_ns = MIN((float)pages * duplex_ns, other_ns);
     return (float)pages * alone_ns + both_ns * (1 - alone_ns / duplex_ns);
@@ -58,6 +63,8 @@ static float evictions_ns(const struct page_costs *costs, int32_t fetches, int32
                      (float)fetches * costs->duplex_fetch_ns);
 }
 
+/* Returns how many whole pages can be copied in `ns`, clamped so that the result is not negative
+ * and sums of results cannot overflow. */
 static int32_t pages_in(float ns, float page_ns) {
     return (int32_t)MIN(MAX(ns / page_ns, 0), (float)(INT32_MAX / 4));
 }
@@ -68,6 +75,8 @@ static void keep_latest(struct lateness *lateness, float ns, uint32_t slot) {
     }
 }
 
+/* Updates the direction's lateness for a slot whose copies take `copy_ns`, and which starts
+ * `time_ns` from now. */
 static void see_deadline(const struct planner *planner, struct direction *direction, uint32_t slot,
                          float copy_ns, float time_ns) {
     keep_latest(&direction->expected, copy_ns - time_ns, slot);
@@ -75,14 +84,18 @@ static void see_deadline(const struct planner *planner, struct direction *direct
                 copy_ns * COPY_MARGIN + HEAD_START_PAIRS * planner->pair_ns - time_ns, slot);
 }
 
-/* Finds each direction's lateness and deadline. The time that a direction has before a slot is the
- * GPU's compute time plus the stalls that the other direction causes.
+/* Finds each direction's lateness and deadline, and fills in `near`, `worst_out_ns` and
+ * `compute_before_ns`. The time that a direction has before a slot is the GPU's compute time plus
+ * the time for which the other direction stalls the GPU.
  *
- * Copying now does not help with a slot if the direction will stand idle before then anyway, so
- * such slots are ignored. For evictions, the search ends once the chosen pages that are idle now
- * have left and the lateness has clearly fallen from its worst. Fetches that have caught up while
- * the device is full can get further ahead only by evicting more pages, so for them the search ends
- * at the slot in which the first such page would be due. */
+ * Copying now does not help a slot if the direction will have to pause before that slot anyway, so
+ * the search ignores such slots:
+ *
+ * - For evictions, the search ends once the slots that need the cover's `chosen` pages have passed
+ *   and the lateness has fallen clearly below its maximum.
+ * - Fetches that have caught up while the device is full can get further ahead only if more pages
+ *   are evicted. So their search ends at the slot in which the first such evicted page would be
+ *   due. */
 static void find_deadlines(struct planner *planner) {
     const struct situation *situation = planner->situation;
     struct direction *in = &planner->in;
@@ -125,8 +138,8 @@ static void find_deadlines(struct planner *planner) {
     }
 }
 
-/* Returns how many evictions beyond the cover's could finish before the slot starts. It is negative
- * if there is too little time for the cover's own. */
+/* Returns how many evictions could finish before the slot starts, in addition to the cover's
+ * evictions. The result is negative if there is too little time even for the cover's evictions. */
 static float spare_evictions(const struct planner *planner, uint32_t slot) {
     const struct covered_slot *covered = &planner->cover->slots[slot];
     float out_ns = evictions_ns(&planner->costs, covered->fetches, covered->evictions);
@@ -134,8 +147,9 @@ static float spare_evictions(const struct planner *planner, uint32_t slot) {
            planner->costs.evict_ns;
 }
 
-/* Returns how many fetches could start now and keep their frames until they are due, with no
- * further eviction and without using the frames that SLACK_DIVISOR keeps free. */
+/* Returns how many fetches could start now without causing an eviction. Each fetched page must be
+ * able to keep its frame until it is due, without using the frames that SLACK_DIVISOR keeps
+ * free. */
 static int32_t count_free_fetches(const struct planner *planner) {
     const struct covered_slot *slots = planner->cover->slots;
     int32_t slack = (int32_t)(planner->view->capacity / SLACK_DIVISOR);
@@ -146,9 +160,12 @@ static int32_t count_free_fetches(const struct planner *planner) {
     return count;
 }
 
-/* Returns how many fetches should start now to reduce the feared lateness. They may rely on frames
- * from extra evictions, if there is time for those and they add no fetch before the deadline. That
- * holds if the evicted page is due after the deadline, or would leave later anyway. */
+/* Returns how many fetches should start now to remove the pessimistic (`feared`) lateness, as far
+ * as every slot has frames for the pages that arrive early.
+ *
+ * The frames may come from evictions outside the cover, if there is time for those evictions and
+ * they add no fetch before the deadline. An eviction adds no such fetch if the evicted page is due
+ * after the deadline, or if the cover would evict the page later anyway. */
 static int32_t count_late_fetches(const struct planner *planner) {
     struct lateness feared = planner->in.feared;
     int32_t count = pages_in(feared.ns + planner->costs.fetch_ns, planner->costs.fetch_ns);
@@ -166,8 +183,8 @@ static int32_t count_late_fetches(const struct planner *planner) {
     return count;
 }
 
-/* Returns how many pages must leave so that the slots up to `near` have enough frames, if `fetches`
- * pages are fetched now. */
+/* Returns how many pages must be evicted so that the slots up to `near` have enough frames, if
+ * `fetches` pages are fetched now. */
 static int32_t count_missing_frames(const struct planner *planner, int32_t fetches) {
     int32_t count = 0;
     for (uint32_t slot = planner->situation->first; slot <= planner->near; slot++) {
@@ -177,9 +194,12 @@ static int32_t count_missing_frames(const struct planner *planner, int32_t fetch
     return count;
 }
 
-/* To meet their deadline, fetches may have to run ahead of need in the slots before it, and the
- * pages that arrive early need frames. Returns how many evictions should start now to free those
- * frames in time. */
+/* Returns how many evictions should start now to make room for early fetches. To meet their
+ * deadline, fetches may have to bring pages in some slots before the pages are due, and those pages
+ * need frames in the meantime.
+ *
+ * The loop runs backward from the deadline. `ahead` is the number of pages that must have arrived
+ * early when a slot starts, and `possible` is the number that PCIe could deliver early by then. */
 static int32_t count_late_for_fetches(const struct planner *planner) {
     const float *before_ns = planner->plan->compute_before_ns;
     float ahead = 0;
@@ -198,8 +218,9 @@ static int32_t count_late_for_fetches(const struct planner *planner) {
     return pages_in(most, 1);
 }
 
-/* Sets how many evictions may start, and which pages they may take. Pages outside the cover must be
- * due after the deadline that they serve, since otherwise they would be back before it. */
+/* Sets how many evictions may start, and which pages they may take. A page outside the cover must
+ * be due after the deadline that its eviction serves. Otherwise the page would have to be fetched
+ * again before that deadline. */
 static void plan_evictions(const struct planner *planner, int32_t near_fetches,
                            int32_t late_fetches) {
     struct plan *plan = planner->plan;
@@ -218,19 +239,22 @@ static void plan_evictions(const struct planner *planner, int32_t near_fetches,
     plan->others[FOR_FETCHES] = (struct victims){MAX(missing, MIN(for_fetches, batch)),
                                                  MAX(after, planner->in.feared.deadline) + 1};
 
+    /* Limit the pages on the host to about the peak overflow, since each needs pinned memory. */
     float overflow = (float)MAX(cover->most_live, view->live_pages) - (float)view->capacity;
     float margin = feared.ns > 0 || for_fetches > 0 ? PINNING_MARGIN : 1;
     plan->evictions = (int32_t)(overflow * margin) + batch - cover->on_host;
     plan->overflowing = (int32_t)overflow - cover->on_host;
+    /* If fetches are late and evictions are not, evict only for the frames that the fetches
+     * lack. */
     bool has_time = planner->out.expected.ns + planner->pair_ns <= 0 && for_fetches == 0;
     if (has_time && planner->in.expected.ns > 0 && plan->fetches > 0) {
         plan->evictions = MIN(plan->evictions, missing);
     }
 }
 
-/* Returns the plan's `leaving_due`. A page would not stay on the device if it is due no sooner than
- * one that the cover sends away or, when the device is full, than the one that it would displace
- * now. */
+/* Returns the plan's `leaving_due`, which is the earliest due slot among the pages that the cover
+ * evicts. If the device is full, the page that a fetch would evict now also counts. A page that is
+ * due no sooner than these pages would be evicted too. */
 static uint32_t find_leaving_due(const struct cover *cover, const struct situation *situation) {
     const struct covered_slot *now = &cover->slots[situation->first];
     uint32_t due = now->room <= 0 && now->next_victim != 0 ? now->next_victim : NO_SLOT;
@@ -240,14 +264,15 @@ static uint32_t find_leaving_due(const struct cover *cover, const struct situati
     return due;
 }
 
-/* Decides whether a page that is used once and then leaves again is better used in place. A fetch
- * that is on time costs nothing, so this requires fetches to be late. Then each page takes a fetch
- * and an eviction, which overlap with each other and with compute, whereas use in place adds to the
- * compute time. Use in place wins in two cases:
+/* Returns whether to access a host page in place if the page would be evicted again after a single
+ * use. A fetch that is on time costs nothing, so access in place can win only while fetches are
+ * late. Moving the page takes a fetch and an eviction, which overlap with each other and with
+ * compute, whereas access in place adds to the compute time. Access in place wins in two cases:
  *
- * - The page's time in place plus its share of compute time is no longer than the slower copy.
- * - Evictions are behind by at least as many pages as must be fetched by the deadline, and there
- *   are other pages to evict meanwhile. Use in place then helps because it saves an eviction. */
+ * - The page's time in place, plus its share of the compute time, is no longer than the slower of
+ *   the two copies.
+ * - Evictions are late by at least as many pages as must be fetched by the deadline, and other
+ *   pages are waiting to be evicted. Access in place then helps because it saves an eviction. */
 static bool prefers_in_place(const struct planner *planner) {
     const struct page_costs *costs = &planner->costs;
     struct lateness in = planner->in.expected;
@@ -279,6 +304,9 @@ void plan_make(struct plan *plan, const struct cover *cover, const struct situat
     planner.pair_ns = (float)planner.pair_pages * planner.costs.fetch_ns;
     find_deadlines(&planner);
 
+    /* There are three reasons to fetch: pages are due very soon, fetches risk being late, or frames
+     * are free. Free frames are no reason while evictions are late, since the fetches would slow
+     * the evictions down. */
     int32_t near_fetches = MIN(cover->slots[planner.near].due, planner.pair_pages);
     int32_t late_fetches = count_late_fetches(&planner);
     late_fetches = MAX(late_fetches, near_fetches);

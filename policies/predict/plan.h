@@ -1,11 +1,15 @@
-/* Decides what to move now, by comparing the time that the cover's copies take with the time that
- * is left for them.
+/* Decides how many evictions and fetches the `predict` policy starts now. The cover (cover.h) says
+ * which copies each coming slot needs, and the plan compares the time that those copies take with
+ * the time that is left for them.
  *
- * For each direction of PCIe, it works out when the copies that each slot needs would finish if
- * they started now and never paused. If that is after the slot starts, the direction is *late*. The
- * slot with the greatest lateness is the direction's *deadline*. A late direction is kept busy,
- * with other pages than the cover's if those are not idle yet. A direction that has time to spare
- * gives way to one that is late. */
+ * For each direction of PCIe and each slot, the planner computes when the copies that the slot
+ * needs would finish if they started now and never paused. That time minus the start of the slot is
+ * the *lateness*, and a direction is *late* if its lateness is positive for some slot. The slot
+ * with the greatest lateness is the direction's *deadline*.
+ *
+ * A late direction is kept busy. If the pages that the cover would evict have not reached their
+ * gaps yet, other pages are evicted instead. Copies in the two directions slow each other down, so
+ * a direction with time to spare holds its copies back while the other direction is late. */
 #ifndef MEMSHIM_POLICIES_PREDICT_PLAN_H
 #define MEMSHIM_POLICIES_PREDICT_PLAN_H
 
@@ -13,28 +17,33 @@
 
 /* The reasons to evict pages that the cover did not choose. */
 enum purpose {
-    FOR_ROOM,    /* the coming launches need the frames before the chosen pages will be idle */
-    FOR_FETCHES, /* late fetches need frames to start early */
+    FOR_ROOM,    /* the coming launches need frames before the cover's pages can be evicted */
+    FOR_FETCHES, /* fetches are late, and need frames in order to start early */
     PURPOSES,
 };
 
-/* The counts are of moves that may start before the next plan, and each move counts them down. */
+/* The counts are allowances: how many moves may start before the next plan is made.
+ * schedule_count_move decrements them as moves begin. */
 struct plan {
-    int32_t fetches; /* of the pages that are due first */
-    int32_t evictions;
-    /* How many more pages must leave for the peak to fit. Any evictions beyond these only get ahead
-     * of need or make room for fetches. */
+    int32_t fetches;   /* the host pages that are due first are fetched */
+    int32_t evictions; /* the limit on all the evictions in `chosen` and `others` together */
+    /* How many more pages must be evicted for the step's peak to fit on the device. Any further
+     * eviction only works ahead or makes room for a fetch. */
     int32_t overflowing;
-    struct victims chosen[IDLE_KINDS];
-    struct victims others[PURPOSES];
-    /* A page that is due in this slot or later will not stay on the device until then. */
+    struct victims chosen[IDLE_KINDS]; /* evictions that the cover chose, by kind of gap */
+    struct victims others[PURPOSES];   /* evictions outside the cover, by purpose */
+    /* A device page that is due in this slot or later is expected to be evicted before its next
+     * use. */
     uint32_t leaving_due;
-    bool prefers_in_place; /* whether to use such a page in place, for a single use */
+    /* Whether to access a host page in place, instead of fetching it, if the page would be evicted
+     * again after a single use. */
+    bool prefers_in_place;
 
     /* Scratch space for plan_make: the GPU's compute time from now to the start of each slot. */
     float compute_before_ns[OUTLINE_SLOTS + 1];
 };
 
+/* Computes the plan. `cover` must be the result of cover_choose for the same situation. */
 void plan_make(struct plan *plan, const struct cover *cover, const struct situation *situation,
                const struct policy_view *view);
 

@@ -1,14 +1,27 @@
-/* The `predict` policy moves pages by a plan that it computes from the last step.
+/* The `predict` policy, which is the default. It assumes that the next step will repeat the last,
+ * and starts evictions and fetches early enough that the copies overlap with compute.
+ * policies/policy.h defines the basic terms.
  *
- * The *record* (record.h) holds the step's uses of pages. The *agenda* (agenda.h) sorts the pages
- * by when they are *due*, that is, next used or freed. The *outline* (outline.h) cuts the coming
- * launches into short runs called *slots*. The *cover* (cover.h) chooses idle pages to keep on the
- * host wherever the live pages *overflow* the device. The *plan* (plan.h) says how many of the
- * copies should start now, and the *schedule* (schedule.h) decides when to compute all this again.
- * This file picks the pages for those copies.
+ * A page is *due* at the launch that next uses or frees it, and the interval from a use until then
+ * is a *gap*. The policy has six parts, which are best read in this order:
  *
- * A page with no prediction is taken to be needed as far ahead as its last use lies behind. With no
- * predictions at all, that is LRU. */
+ * - The *record* (record.h) logs each use of each page in the last step, and the gap after the use.
+ * - The *outline* (outline.h) predicts the coming launches from the record, and groups them into
+ *   short runs called *slots*.
+ * - The *cover* (cover.h) is the set of pages to keep on the host during their gaps, so that the
+ *   other live pages fit on the device in every slot. It is chosen by a variant of Belady's
+ *   algorithm.
+ * - The *plan* (plan.h) compares the time that the cover's copies take with the time left for them,
+ *   and says how many evictions and fetches should start now.
+ * - The *agenda* (agenda.h) keeps the actual pages sorted by when they are due. The outline, the
+ *   cover and the plan work only with counts of pages.
+ * - The *schedule* (schedule.h) decides when to compute the outline, the cover and the plan again.
+ *
+ * This file implements the policy's callbacks. It takes pages from the agenda for the moves that
+ * the plan allows.
+ *
+ * A page with no prediction is assumed to be due as far in the future as its last use is in the
+ * past. With no predictions at all, the policy therefore evicts in LRU order. */
 #include "policies/predict/schedule.h"
 
 #include <stdlib.h>
@@ -57,6 +70,8 @@ static void update(void *state, uint32_t page, struct page_facts facts) {
     agenda_update(&predict->agenda, page, facts);
 }
 
+/* Returns the benefit of evicting the page now: its cover_worth if there is an outline, and
+ * otherwise the number of launches until the page is due. */
 static float worth_of(const struct predict *predict, const struct entry *entry) {
     const struct situation *situation = &predict->agenda.situation;
     if (situation->outline == NULL) {
@@ -66,13 +81,14 @@ static float worth_of(const struct predict *predict, const struct entry *entry) 
                        MAX(entry->slot, situation->first));
 }
 
-/* Returns the page that is worth more to evict, or `b` in a tie. Either may be NULL. */
+/* Returns the page whose eviction has the greater benefit, or `b` in a tie. Either may be NULL. */
 static struct entry *better_of(const struct predict *predict, struct entry *a, struct entry *b) {
     return a == NULL || (b != NULL && worth_of(predict, b) >= worth_of(predict, a)) ? b : a;
 }
 
-/* Returns the least recently used device page that has no prediction and is not held, or NULL if
- * that page is taken to be needed before `due`. */
+/* Returns the least recently used device page that has no prediction and is not held. Returns NULL
+ * if there is none, or if the page is assumed to be needed before the launch `due`. The assumed
+ * next use is `now` plus the time since the page's last use. */
 static struct entry *oldest_unpredicted(struct predict *predict, uint64_t due) {
     const struct recent *oldest = recency_oldest(predict->agenda.unpredicted, predict->view);
     bool is_later = oldest != NULL && 2 * predict->view->now - oldest->last_use >= due;
@@ -83,9 +99,9 @@ static bool is_ready(const struct predict *predict, const struct entry *entry) {
     return entry != NULL && agenda_readiness_of(&predict->agenda, entry) == PAGE_READY;
 }
 
-/* Compares the last-due page of each kind, and then the oldest unpredicted page. A launch is
- * waiting, so a busy page never displaces a ready one whose kind comes earlier in `enum idle_kind`,
- * even if it takes fewer copies. */
+/* Chooses among the page of each kind that is due last and the least recently used page with no
+ * prediction. A launch is waiting for the frame, so a busy page is never preferred to a ready page
+ * whose kind comes earlier in `enum idle_kind`, even if the busy page needs fewer copies. */
 static uint32_t victim(void *state) {
     struct predict *predict = state;
     struct agenda *agenda = &predict->agenda;
@@ -101,24 +117,31 @@ static uint32_t victim(void *state) {
                           oldest_unpredicted(predict, best != NULL ? best->due : 0) ?: best);
 }
 
-/* Whether the plan would evict a device page that is due at that launch before then. */
+/* Returns whether the plan would evict a device page during its gap, if the page is next needed at
+ * the launch `due`. */
 static bool leaves_before(const struct predict *predict, uint64_t due) {
     const struct schedule *schedule = &predict->schedule;
     return outline_slot_of(&schedule->outline, predict->agenda.situation.first, due) >=
            schedule->plan.leaving_due;
 }
 
-/* Whether to leave this host page to be used in place rather than fetch it ahead. That requires
- * that the plan prefers it, that the next use makes at most one pass over the page, and that the
- * page would then be evicted again. The next use and the idle time after it are taken to be like
- * the latest use and the idle time before it. A clean page is always fetched, since it can leave
- * again without a copy. */
+/* Returns whether this host page should be accessed in place at its next use, instead of being
+ * prefetched. All of the following must hold:
+ *
+ * - The plan prefers access in place.
+ * - The next use makes at most one pass over the page.
+ * - The page is not clean, since a clean page can be evicted again without a copy.
+ * - If fetched, the page would be evicted again in the gap after that use.
+ *
+ * The next use is assumed to be like the latest use, and the gap after the next use to be as long
+ * as the gap before the latest use. */
 static bool stays_on_host(struct predict *predict, const struct entry *entry) {
     const struct page_use *use = record_at(&predict->record, entry->trail.last_use);
     return predict->schedule.plan.prefers_in_place && use != NULL && !use->is_repeated &&
            !use->is_clean && leaves_before(predict, entry->due + entry->trail.gap_before);
 }
 
+/* Returns a ready device page of this kind that the allowance `victims` covers, or NULL. */
 static struct entry *ready_among(struct predict *predict, enum idle_kind kind,
                                  struct victims victims) {
     struct agenda *agenda = &predict->agenda;
@@ -127,9 +150,10 @@ static struct entry *ready_among(struct predict *predict, enum idle_kind kind,
                : NULL;
 }
 
-/* Whether this page is dirty, and a clean page is worth more, even one that cannot leave yet. An
- * early start for fetches does not justify evicting such a page. A job that only reads its weights
- * would otherwise write out a few more of them in every step. */
+/* Returns whether this page is dirty and evicting a clean page would have a greater benefit, even
+ * if the clean page is busy. Starting fetches early does not justify evicting such a dirty page.
+ * Without this test, a job that only reads its weights would copy a few more of them to the host in
+ * every step. */
 static bool is_outdone_by_clean(struct predict *predict, struct entry *entry) {
     struct agenda *agenda = &predict->agenda;
     if (entry == NULL || entry->kind != IDLE_DIRTY) {
@@ -139,6 +163,9 @@ static bool is_outdone_by_clean(struct predict *predict, struct entry *entry) {
     return better_of(predict, clean, entry) != entry;
 }
 
+/* Prefers the pages that the cover chose, and then tries the plan's allowances for other pages.
+ * Pages with no prediction count as dirty, so one of them is taken only if the plan allows a dirty
+ * page to be evicted. */
 static uint32_t evict_ahead(void *state) {
     struct predict *predict = state;
     const struct policy_view *view = predict->view;
@@ -146,6 +173,8 @@ static uint32_t evict_ahead(void *state) {
     if (!catch_up(predict) || plan->evictions <= 0) {
         return NO_PAGE;
     }
+    /* Once the peak fits, further evictions mainly make room for fetches. They are not needed if
+     * the next page to fetch will be accessed in place. */
     const struct entry *first = agenda_next_to_fetch(&predict->agenda, NULL);
     if (plan->overflowing <= 0 && first != NULL && stays_on_host(predict, first)) {
         return NO_PAGE;
@@ -171,6 +200,8 @@ static uint32_t evict_ahead(void *state) {
     return agenda_page_of(&predict->agenda, takes_oldest ? oldest : best);
 }
 
+/* Returns the ready host page that is due first. A page that is left for access in place counts
+ * against the plan's fetches, although it is not fetched. */
 static uint32_t fetch_ahead(void *state) {
     struct predict *predict = state;
     struct agenda *agenda = &predict->agenda;
@@ -196,9 +227,10 @@ static uint32_t fetch_ahead(void *state) {
     return NO_PAGE;
 }
 
-/* Adds to the page's *rent*, the bytes that it has sent over PCIe by being used in place. Where
- * tensors are used at random, a fetch pays only if the page is used much more often than the LRU
- * page that it would displace. So the count restarts if that page has been used since it began. */
+/* Adds `link_bytes` to the page's *rent*, which is the PCIe traffic that accessing the page in
+ * place has caused (see leaves_in_place). When launches use tensors at random, a fetch pays off
+ * only if the page is used much more often than the LRU page that the fetch would evict. In that
+ * case the rent restarts from zero whenever the LRU page has been used since the count began. */
 static void add_rent(struct predict *predict, struct entry *entry, uint64_t link_bytes) {
     const struct policy_view *view = predict->view;
     const struct recent *oldest = predict->agenda.unpredicted;
@@ -210,10 +242,12 @@ static void add_rent(struct predict *predict, struct entry *entry, uint64_t link
     entry->rent_bytes += link_bytes;
 }
 
-/* A fetch that a launch waits for costs about as much as using the whole page once in place. So
- * unless the launch makes more than one pass, a fetch pays only if the page then stays on the
- * device until its next use. With no plan or no prediction, this is the ski rental problem: the
- * page is used in place until its rent reaches a threshold from tunables.h. */
+/* A fetch that a launch waits for costs about as much as one pass over the whole page in place. So
+ * the page is always fetched if the launch makes more than one pass. Otherwise a fetch pays off
+ * only if the page then stays on the device until its next use.
+ *
+ * Without a plan or a prediction, the choice is the ski rental problem: the page is accessed in
+ * place until its rent reaches a threshold from tunables.h, and is then fetched. */
 static bool leaves_in_place(void *state, uint32_t page, uint64_t link_bytes) {
     struct predict *predict = state;
     struct entry *entry = &predict->entries[page];

@@ -5,12 +5,13 @@ void record_init(struct record *record, const struct policy_view *view) {
     record->ring = (struct ring){.size = RECORD_USES, .oldest = 1, .count = 1};
 }
 
+/* Returns the use's full launch number, of which the record stores only the low 32 bits. */
 static uint64_t time_of(const struct record *record, const struct page_use *use) {
     return record->view->now - (uint32_t)((uint32_t)record->view->now - use->time);
 }
 
-/* The ring grows, up to RECORD_MOST_USES, rather than forget a use of the last step or of the
- * quarter step before it. */
+/* Appends a use and returns its number. The ring grows, up to RECORD_MOST_USES, rather than drop a
+ * use that is less than 1.25 steps old. */
 static uint64_t add(struct record *record, struct page_use use) {
     const struct policy_view *view = record->view;
     struct ring *ring = &record->ring;
@@ -41,8 +42,8 @@ uint64_t record_first_from(struct record *record, uint64_t time) {
     return low;
 }
 
-/* Indexes the uses of that launch by page. They mostly follow those of the launch that was indexed
- * last, so a search is seldom needed. */
+/* Indexes the uses of the launch `time` by page. Those uses usually follow directly after the uses
+ * that were indexed last, so the binary search is seldom needed. */
 static void turn_to(struct record *record, uint64_t time) {
     bool follows =
         is_before(record, record->end - 1, time) && !is_before(record, record->end, time);
@@ -68,6 +69,8 @@ static const struct page_use *recall(struct record *record, uint32_t page) {
     return use != NULL && use->page == page ? use : NULL;
 }
 
+/* Replaces the use's predicted gap by the actual gap, which ends now, and returns that gap. A page
+ * that dies is freed after the current launch, so its gap is one launch longer. */
 static uint32_t end_gap(struct record *record, struct page_use *use, bool dies) {
     use->gap = (uint32_t)(record->view->now + dies - time_of(record, use));
     use->dies = dies;

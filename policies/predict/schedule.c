@@ -1,8 +1,9 @@
 #include "policies/predict/schedule.h"
 
-/* This step has had a few launches more or fewer than the last, so all that is still to come is
- * that much later or earlier. A whole optimizer may take only a dozen launches, so even a small
- * shift matters. */
+/* Shifts the outline and the pages' due times after a small change in the period. The current step
+ * has had a few launches more or fewer than the last step, so every remaining launch comes that
+ * much later or earlier. Even a small shift matters, since an optimizer's whole update may take
+ * only a dozen launches. */
 static void follow_drift(struct schedule *schedule, struct agenda *agenda) {
     int32_t launches = (int32_t)(agenda->view->period - schedule->outlined_period);
     outline_shift(&schedule->outline, agenda->situation.first, launches);
@@ -11,7 +12,7 @@ static void follow_drift(struct schedule *schedule, struct agenda *agenda) {
     schedule->outlined_period = agenda->view->period;
 }
 
-/* Returns whether there is a new outline. */
+/* Keeps, shifts, drops or rebuilds the outline. Returns true only if the outline was rebuilt. */
 static bool renew_outline(struct schedule *schedule, struct agenda *agenda, struct record *record) {
     const struct policy_view *view = agenda->view;
     uint32_t drift =
@@ -36,14 +37,15 @@ static bool renew_outline(struct schedule *schedule, struct agenda *agenda, stru
     return true;
 }
 
-/* Returns how many more pages are live than the outline expects, as when this batch is longer than
- * the last. The result is negative if there are fewer. It looks at the previous launch, since the
- * current one may not have its new tensors yet. */
+/* Returns how many more pages are live than the outline expects, for example because this batch is
+ * longer than the last. The result is negative if fewer are live. The comparison uses the previous
+ * launch, since the current launch may not have its new tensors yet. */
 static int32_t unexpected_pages(const struct policy_view *view) {
     return (int32_t)view->past_launch(view->space, view->now - 1).live_pages -
            (int32_t)view->past_launch(view->space, view->now - 1 - view->period).most_live_pages;
 }
 
+/* Recomputes the cover and the plan for one step ahead, or as far as the outline reaches. */
 static void plan_again(struct schedule *schedule, struct agenda *agenda) {
     const struct policy_view *view = agenda->view;
     const struct outline *outline = &schedule->outline;
