@@ -23,13 +23,17 @@ enum { MAX_DEVICES = 16, NO_DEVICE = -1 };
 enum status {
     STATUS_OK,
     STATUS_NO_MEMORY,
-    STATUS_BLOCKED, /* it needs a remap, which the work that is outstanding does not allow */
+    /* The operation must move or remap a page, and cannot do so safely now, for example because GPU
+     * work did not finish before the timeout or a stream capture is open. */
+    STATUS_BLOCKED,
 };
 
+/* Returns `from - amount`, or 0 if the difference would be negative. */
 static inline uint64_t saturating_sub(uint64_t from, uint64_t amount) {
     return from > amount ? from - amount : 0;
 }
 
+/* Returns the hash updated with one more word. The hash is not cryptographic. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
     return hash ^ hash >> 32;

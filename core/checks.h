@@ -1,4 +1,5 @@
-/* Assertions. Only a checked build has them, since memshim never ends a user's program. */
+/* Assertions. They take effect only in a *checked* build (`make CHECKED=1`), which the tests use. A
+ * normal build does not evaluate them, since memshim must never end a user's program. */
 #ifndef MEMSHIM_CORE_CHECKS_H
 #define MEMSHIM_CORE_CHECKS_H
 
@@ -10,9 +11,11 @@
 #define IS_CHECKED false
 #endif
 
-/* Whether this thread holds the one lock, which the shim keeps. Safe in a signal handler. */
+/* Whether this thread holds memshim's global lock, which shim/process/lock.c implements. A signal
+ * handler may read this variable. */
 extern _Thread_local volatile bool lock_is_held __attribute__((tls_model("initial-exec")));
 
+/* Prints the failed assertion on stderr and aborts. */
 __attribute__((noreturn)) void checks_fail(const char *condition, const char *file, int line);
 
 #define ASSERT(condition) \

@@ -1,5 +1,7 @@
-/* A digest of one piece of a page, as the GPU computes it (shim/cuda/digest_kernel.h). Two pieces
- * with the same digest are taken to have the same bytes. */
+/* A digest is a 256-bit hash of one 64 KiB piece of a page, which a GPU kernel computes
+ * (shim/cuda/digest_kernel.h). The pager assumes that two pieces with equal digests hold the same
+ * bytes. It compares digests to avoid copying unchanged pieces back to the host, and to verify
+ * moves. */
 #ifndef MEMSHIM_CORE_DIGEST_H
 #define MEMSHIM_CORE_DIGEST_H
 

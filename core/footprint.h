@@ -1,12 +1,16 @@
-/* The bytes that one launch may touch, as plain data. The pager and the profile each read it.
+/* A footprint lists the memory that one launch, copy or memset may touch. The shim fills it in from
+ * a kernel's parameters or from the arguments of a call. The pager reads it to decide which pages
+ * to fetch and which must not move, and the allocation profile reads it to learn how tensors are
+ * used. It is plain data, so those two readers need not know each other.
  *
- * A footprint must never be too small, since it is all that stops pages from moving under the
- * launch. `passes` only guides fetches, so a wrong value costs only time. */
+ * A footprint must never be too small, since nothing else stops a page from moving while the launch
+ * uses it. `passes` only guides fetches, so a wrong value there costs only time. */
 #ifndef MEMSHIM_CORE_FOOTPRINT_H
 #define MEMSHIM_CORE_FOOTPRINT_H
 
 #include "core/base.h"
 
+/* How the work accesses a pointer's tensor or a range. */
 struct use {
     /* How many times the bytes would cross PCIe if they stayed on the host, or 0 if they are
      * not worth fetching. */
@@ -20,43 +24,54 @@ struct use {
 /* A copy to the host is no reason to fetch its source. */
 #define COPIES_OUT ((struct use){.passes = 0})
 #define USES ((struct use){.passes = 1})
-/* A matmul reads its inputs many times; 4 is an assumption. */
+/* A matmul reads its inputs many times. The number 4 is an assumption, not a measurement. */
 #define USES_REPEATEDLY ((struct use){.passes = 4})
 #define OVERWRITES ((struct use){.passes = 1, .overwrites = true})
 
-/* A slot names a pointer's position in the launch, the same from step to step. A matmul's
- * operands take those from here on. The first is the weight, in a row-major framework. */
+/* A *slot* identifies a pointer by its position among a launch's parameters, which stays the same
+ * from step to step even if the address changes. A matmul's operands get the slots from
+ * SLOT_OF_OPERANDS upward. In a row-major framework such as PyTorch, the first operand is the
+ * weight. */
 enum { SLOT_OF_OPERANDS = 0xff00 };
 
-/* How far a word can be trusted to be a pointer. Structs have gaps, which hold stale ones. */
+/* How certain it is that a word among a kernel's parameters is a pointer that the kernel uses. The
+ * padding in a struct may hold stale pointers. The pager consults the trust when a word points into
+ * a freed tensor, to decide whether the program is still using that tensor. */
 enum trust {
     TRUST_NONE,
-    TRUST_TENSOR_START, /* only if it is exactly where a tensor began */
+    TRUST_TENSOR_START, /* a pointer only if the word equals the start address of a tensor */
     TRUST_POINTER,
 };
 
+/* One entry of a footprint: an exact range of bytes, or a pointer whose extent is not known. */
 struct touch {
     uint64_t start;
-    uint64_t size_bytes; /* 0 for the whole tensor behind the pointer, or else its allocation */
-    uint64_t elements;   /* of that tensor; 0 if not known */
-    float part_from, part_to; /* of it that is used, from 0 to 1; 0 and 0 for all */
+    /* The size of a range, or 0 for a pointer. A pointer stands for the whole tensor that it points
+     * into, or for the whole allocation if no tensor is known there. */
+    uint64_t size_bytes;
+    uint64_t elements; /* the number of elements in the tensor, or 0 if it is not known */
+    /* The part of the tensor that is used, as fractions from 0 to 1. Both are 0 if the whole tensor
+     * is used. */
+    float part_from, part_to;
     uint16_t slot;
     struct use use;
-    uint8_t trust;  /* an enum trust; a range needs none */
-    bool is_inside; /* it is known not to be the end of the tensor before */
-    bool is_stale;  /* it lies in a part of a struct that has no pointers */
+    uint8_t trust;  /* an `enum trust`; a range is trusted even with TRUST_NONE */
+    bool is_inside; /* the pointer is known not to be one past the end of the preceding tensor */
+    bool is_stale;  /* the word comes from a part of a struct that holds no valid pointers */
 };
 
-/* Start with {0}; it keeps its memory from one launch to the next. */
+/* A footprint must be zero-initialized. For each launch, call footprint_clear, then footprint_widen
+ * for each reader, and then add the touches. The `touches` array is reused from one launch to the
+ * next. */
 struct footprint {
-    uint64_t low, high; /* addresses outside these interest nobody, and are left out */
-    uint64_t elements;  /* of every tensor that is used, if they are all alike; or 0 */
+    uint64_t low, high; /* a touch that starts outside [low, high) is dropped */
+    uint64_t elements;  /* the element count that all the used tensors share, or 0 if not known */
     struct touch *touches;
     size_t count, capacity;
-    /* How far outside each of its tensors and ranges the launch may reach. */
+    /* How many bytes before and after each tensor or range the launch may also access. */
     uint32_t bytes_before, bytes_after;
-    bool is_incomplete;
-    bool names_ends; /* the kernel is one of those that take a pointer just past a tensor */
+    bool is_incomplete; /* touches are missing, so the launch may touch any page */
+    bool names_ends;    /* the kernel may take a pointer that is one past the end of a tensor */
 };
 
 #define FOR_EACH_TOUCH(item, footprint)                                                        \
@@ -65,12 +80,14 @@ struct footprint {
                                                                  : (item);                     \
          (item) != item##_end; (item)++)
 
+/* Empties the footprint and its range [low, high), but keeps the memory of the array. */
 static inline void footprint_clear(struct footprint *footprint) {
     *footprint = (struct footprint){
         .low = UINT64_MAX, .touches = footprint->touches, .capacity = footprint->capacity};
 }
 
-/* A reader's addresses of interest. */
+/* Extends the footprint's range [low, high) to include the addresses that one reader cares
+ * about. */
 static inline void footprint_widen(struct footprint *footprint, uint64_t low, uint64_t high) {
     if (low < high) {
         footprint->low = MIN(footprint->low, low);
@@ -78,10 +95,14 @@ static inline void footprint_widen(struct footprint *footprint, uint64_t low, ui
     }
 }
 
+/* Appends the touch, unless it starts outside [low, high). Sets `is_incomplete` if there is no
+ * memory for the touch. */
 void footprint_add(struct footprint *footprint, struct touch touch);
-/* Takes each 8-byte word as a possible pointer, in slots from `first_slot` on. */
+/* Adds each of the `count` 8-byte words as a possible pointer, as footprint_add does. The words get
+ * consecutive slots, starting at `first_slot`, and need not be aligned. */
 void footprint_add_words(struct footprint *footprint, const void *words, size_t count,
                          size_t first_slot, struct use use, enum trust trust);
+/* Frees the array and zeroes the footprint. */
 void footprint_destroy(struct footprint *footprint);
 
 #endif

@@ -8,13 +8,14 @@
 
 #include <string.h>
 
-/* Items are numbered in the order in which they are added. To number them from 0, initialize only
- * `size`. */
+/* Items are numbered in the order in which they are added, and keep their numbers when the ring
+ * wraps or grows. To number items from 0, initialize only `size`. */
 struct ring {
-    uint64_t size;          /* of the part of the array that is in use; a power of two */
-    uint64_t oldest, count; /* the number of the oldest item that is kept, and of the next */
+    uint64_t size;          /* the number of array elements in use; a power of two */
+    uint64_t oldest, count; /* the numbers of the oldest kept item and of the next item to add */
 };
 
+/* Returns the array index of the item with this number. */
 static inline uint64_t ring_index(const struct ring *ring, uint64_t number) {
     return number & (ring->size - 1);
 }
@@ -23,6 +24,7 @@ static inline bool ring_is_full(const struct ring *ring) {
     return ring->count - ring->oldest == ring->size;
 }
 
+/* Returns whether the item with this number has been added and has not been dropped yet. */
 static inline bool ring_holds(const struct ring *ring, uint64_t number) {
     return number >= ring->oldest && number < ring->count;
 }

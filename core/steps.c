@@ -3,17 +3,21 @@
 #include <string.h>
 
 enum {
-    SHORTEST_MATCH = 6,
-    NEARBY_LAGS = 24,
-    /* A mismatch adds this much doubt and a match takes one away. */
+    SHORTEST_MATCH = 6, /* a lag is accepted only if this many launches in a row match */
+    NEARBY_LAGS = 24,   /* the largest adjustment of the lag that is tried after a mismatch */
+    /* A mismatch adds MISMATCH_DOUBT to `doubt`, and a match subtracts one. The lag is dropped when
+     * `doubt` reaches DOUBT_LIMIT or a quarter of the lag. */
     MISMATCH_DOUBT = 4,
     DOUBT_LIMIT = 24 * MISMATCH_DOUBT,
-    /* Each launch pays for this many history entries of searching. */
+    /* Each launch earns the credit to search this many entries of the history. The saved credit is
+     * capped at SEARCHES_SAVED_UP searches of the whole history. */
     CREDIT_A_LAUNCH = 64,
     SEARCHES_SAVED_UP = 8,
+    /* The most launches that steps_summarize skips at the end of a run to find a step. */
     LONGEST_ENDING = 4096,
 };
 
+/* Returns the signature of the launch that came `back` launches before the latest. */
 static uint32_t signature_back(const struct steps *steps, uint64_t back) {
     return steps->signatures[ring_index(&steps->ring, steps->now - back - 1)];
 }
@@ -22,13 +26,15 @@ static uint32_t remembered(const struct steps *steps) {
     return (uint32_t)saturating_sub(steps->now, steps->ring.oldest);
 }
 
-/* How far back a search looks. It goes beyond STEPS_HISTORY only if the step is that long or there
- * is credit to spare, so that a long history does not slow the finding of a short step. */
+/* Returns how many launches back a search looks. The search goes beyond STEPS_HISTORY only if three
+ * lags are longer than that or there is credit to spare, so that a long history does not delay
+ * finding a short step. */
 static uint32_t reach(const struct steps *steps) {
     uint64_t affordable = MAX(STEPS_HISTORY, steps->search_credit / SEARCHES_SAVED_UP * 2);
     return (uint32_t)MIN(remembered(steps), MAX(affordable, 3 * (uint64_t)steps->lag));
 }
 
+/* Returns whether the latest SHORTEST_MATCH launches equal those `lag` launches earlier. */
 static bool matches_at(const struct steps *steps, uint32_t lag) {
     for (uint32_t back = 0; back < SHORTEST_MATCH; back++) {
         if (back + lag >= remembered(steps) ||
@@ -39,9 +45,13 @@ static bool matches_at(const struct steps *steps, uint32_t lag) {
     return true;
 }
 
-/* Of the lags with the longest match, the present one or else the shortest. Several that tie lie
- * in one run of repeats, such as the steps before an evaluation pass. If the program has begun to
- * repeat at their spacing again, that is the lag: the shortest would foretell the run's end. */
+/* Chooses among the lags whose match has the length `longest`. The current lag is preferred, and
+ * then the shortest.
+ *
+ * There is one exception. Lags that tie point into one earlier run of repeats, such as the training
+ * steps before an evaluation pass, and are spaced one repeat apart. If the latest launches also
+ * repeat at that spacing, the spacing is returned. The shortest lag would point at the end of the
+ * earlier run, and so would wrongly predict that the current run is about to end. */
 static uint32_t choose(const struct steps *steps, uint32_t longest) {
     const uint32_t *lengths = steps->scratch;
     uint32_t size = reach(steps);
@@ -61,8 +71,9 @@ static uint32_t choose(const struct steps *steps, uint32_t longest) {
     return repeats ? spacing : first;
 }
 
-/* The Z algorithm, run backward: scratch[lag] becomes the length of the match at that lag.
- * Returns the lag to follow, or 0. */
+/* Runs the Z algorithm over the history from the latest launch backward, so that scratch[lag]
+ * becomes the number of latest launches that match at that lag. Returns the best lag, or 0 if no
+ * match is long enough. */
 static uint32_t search(struct steps *steps) {
     uint32_t *lengths = steps->scratch;
     uint32_t size = reach(steps);
@@ -83,6 +94,8 @@ static uint32_t search(struct steps *steps) {
     return longest >= SHORTEST_MATCH ? choose(steps, longest) : 0;
 }
 
+/* Looks for a nearby lag that matches, in case a few launches were inserted or left out. Adopts
+ * that lag and returns true if there is one. */
 static bool shift_lag(struct steps *steps) {
     for (uint32_t shift = 1; shift <= NEARBY_LAGS && shift < steps->lag / 8; shift++) {
         if (matches_at(steps, steps->lag + shift)) {
@@ -97,8 +110,9 @@ static bool shift_lag(struct steps *steps) {
     return false;
 }
 
-/* A match shorter than its lag may be a look-alike, such as the layer before. So the search is
- * repeated, ever more rarely, until the lag has held for twice its length. */
+/* Replaces the lag by the result of a search, and schedules the next search. A match that is
+ * shorter than its lag may be a false one, for example with the model's previous layer. So the
+ * search is repeated at growing intervals until the match is twice as long as the lag. */
 static void search_again(struct steps *steps) {
     uint32_t cost = reach(steps);
     steps->lag = search(steps);
@@ -159,8 +173,9 @@ void steps_lengthen(struct steps *steps, uint64_t launches) {
     }
 }
 
-/* The best lag that has held for at least half its length. A program may end with other work, such
- * as logging, so `now` is moved back until there is one. */
+/* Returns the best lag if its match is at least half as long as the lag, or 0 if no such lag is
+ * found. A program may end with other work, such as logging, so the search is retried from earlier
+ * launches. This changes `steps->now`, which the caller must restore. */
 static uint32_t settled_lag(struct steps *steps) {
     uint64_t end = steps->now;
     for (uint64_t skipped = 0; skipped < MIN(end / 4, LONGEST_ENDING); skipped = 4 * skipped + 8) {
@@ -173,8 +188,9 @@ static uint32_t settled_lag(struct steps *steps) {
     return 0;
 }
 
-/* Each kind of launch in the last step votes for its total over its number in that step.
- * Set-up and warm-up disturb only a few kinds, so the majority is right. */
+/* Each signature in the last step gives an estimate of the step count: its total number of launches
+ * divided by its launches in that step. Set-up and warm-up disturb only a few signatures, so the
+ * Boyer-Moore majority vote over the estimates gives the right count. */
 bool steps_summarize(struct steps *steps, uint64_t *count, uint32_t *launches) {
     uint64_t end = steps->now;
     uint32_t lag = settled_lag(steps);

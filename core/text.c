@@ -39,12 +39,14 @@ int text_character(const char *text, uint32_t *code) {
         *code = *code << 6 | (bytes[i] & 0x3f);
     }
     uint32_t smallest = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+    /* Reject overlong encodings, code points beyond Unicode, and surrogates (U+D800 to U+DFFF). */
     bool valid = bytes[0] >= 0xc2 && bytes[0] <= 0xf4 && *code >= smallest && *code <= 0x10ffff &&
                  *code >> 11 != 0x1b;
     return length == 1 || valid ? length : 0;
 }
 
-/* The two ranges of controls, and the marks that break a line or turn its direction. */
+/* Returns whether the code point is a C0 or C1 control, DEL, a line or paragraph separator, or a
+ * bidirectional embedding, override or isolate. */
 static bool steers(uint32_t code) {
     return code < ' ' || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
@@ -61,8 +63,9 @@ void text_make_harmless(char *text) {
     }
 }
 
-/* The kernel sends both signals to the thread that wrote, so that is the one to take them back. A
- * signal that was pending before is the program's. */
+/* Linux sends SIGPIPE and SIGXFSZ to the thread that wrote. So this thread blocks both during the
+ * write, and then consumes the signal that the write raised. A signal that was already pending
+ * belongs to the program, and is left pending. */
 ssize_t text_write(int fd, const void *text, size_t length) {
     sigset_t signals;
     sigset_t before;
