@@ -1,5 +1,8 @@
-/* analysis CUBIN...: how long it takes to judge the PTX in each, which is named after its kernel.
- */
+/* Usage: analysis CUBIN...
+ *
+ * Times the PTX analysis (core/kernels/ptx.h), which decides whether a kernel is bounded, that is,
+ * whether all the memory that it can touch is known. Each cubin must embed its PTX, and the file's
+ * name up to the first dot must be the name of the kernel to analyze. */
 #include "core/kernels/ptx.h"
 
 #include <stdio.h>
@@ -17,7 +20,7 @@ static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Each is judged once, as in a job, with whatever is cold. */
+/* Each kernel is analyzed only once, as in a real job, so the times include cold caches. */
 int main(int count, char **paths) {
     static char image[8 * LARGEST_PTX_BYTES];
     static double times_ms[4096];
@@ -38,7 +41,7 @@ int main(int count, char **paths) {
         times_ms[judged++] = now_ms() - start_ms;
     }
     qsort(times_ms, judged, sizeof *times_ms, compare);
-    printf("%zu kernels, of which %zu pass: %.2f ms at the median, %.2f ms at most\n", judged,
-           passed, times_ms[judged / 2], times_ms[MAX(judged, 1) - 1]);
+    printf("%zu kernels, of which %zu are bounded: %.2f ms at the median, %.2f ms at most\n",
+           judged, passed, times_ms[judged / 2], times_ms[MAX(judged, 1) - 1]);
     return judged == 0;
 }

@@ -1,11 +1,18 @@
-"""About the shortest step that any pager could reach, knowing the future, from a SIMGPU_TRACE.
+"""Estimates a lower bound on the step time of any pager, even one that knows the future.
 
-Take any stretch of launches. What it writes and leaves alive must fit on the card or go out. What
-it uses that was alive before must have been on the card or come in. So it lasts at least as long as
-its kernels, and as those bytes on PCIe. The longest chain of stretches bounds the steps.
+The input is a trace that simgpu wrote (SIMGPU_TRACE) while the job ran without a memory limit.
+table.py compares memshim's speed with the bound.
 
-Between cards that are not peers, a collective's bytes cross PCIe too. They count in each stretch
-that holds both its launch and the next use of its tensors, by when it must have ended.
+Consider any interval of consecutive launches. The tensors that the interval writes and leaves alive
+must fit on the device or be copied to the host. The tensors that it uses and that existed before it
+must have been on the device or be copied in. So the interval lasts at least as long as its kernels,
+and at least as long as PCIe needs for the bytes beyond the limit. The bounds of consecutive
+intervals add up, and dynamic programming finds the division into intervals that gives the largest
+sum.
+
+Between GPUs without peer access, a collective's bytes cross PCIe too. They count in each interval
+that contains both the collective's launch and the next use of its tensors, since the collective
+must have ended by that use.
 """
 
 import itertools
@@ -16,24 +23,25 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+# The number of points in each step at which an interval may begin or end.
 POINTS_A_STEP = 160
 Floats = NDArray[np.float64]
 
 
 @dataclass
 class Trace:
-    """Times are counts of launches, and tensors are numbered in the order of their first use."""
+    """A parsed trace. Times are counts of launches, and tensors are numbered by first use."""
 
     launches: int = 0
-    sizes: list[int] = field(default_factory=list)
-    births: list[int] = field(default_factory=list)
-    deaths: dict[int, int] = field(default_factory=dict)
-    uses: list[tuple[int, int]] = field(default_factory=list)
-    updates: set[int] = field(default_factory=set)  # the launches of optimizers
+    sizes: list[int] = field(default_factory=list)  # bytes, by tensor
+    births: list[int] = field(default_factory=list)  # the time of the first use, by tensor
+    deaths: dict[int, int] = field(default_factory=dict)  # the time of the free, by tensor
+    uses: list[tuple[int, int]] = field(default_factory=list)  # time and tensor
+    updates: set[int] = field(default_factory=set)  # the times of optimizer kernels
     exchanges: list[tuple[int, int, int]] = field(default_factory=list)  # launch, bytes out and in
-    kernels: list[int] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)
-    marks: list[int] = field(default_factory=list)  # the time at each offset that was asked for
+    kernels: list[int] = field(default_factory=list)  # the time of each kernel
+    seconds: list[float] = field(default_factory=list)  # the duration of each kernel
+    marks: list[int] = field(default_factory=list)  # the time at each of read_trace's `offsets`
 
 
 def read_trace(path: Path, offsets: list[int]) -> Trace:
@@ -69,14 +77,21 @@ def read_trace(path: Path, offsets: list[int]) -> Trace:
 
 @dataclass(frozen=True)
 class Card:
+    """A GPU's memory limit and PCIe link.
+
+    A duplex share is the fraction of its speed that one direction keeps while both are busy.
+    """
+
     limit_bytes: float
     bytes_per_second: float
     duplex_share_to_device: float
     duplex_share_to_host: float
 
     def seconds_for(self, held_bytes: Floats, exchanged_bytes: Floats) -> Floats:
-        """For the held bytes that exceed the limit, and all the exchanged ones. Each array has a
-        row for the way out and one for the way in. While both directions are busy, each is slower.
+        """Returns the PCIe time for the held bytes beyond the limit plus all the exchanged bytes.
+
+        Row 0 of each array is for copies to the host, and row 1 is for copies to the device. While
+        both directions are busy, each is slower.
         """
         excess = np.maximum(held_bytes - self.limit_bytes, 0) + exchanged_bytes
         shares = np.array([[self.duplex_share_to_host], [self.duplex_share_to_device]])
@@ -87,7 +102,10 @@ class Card:
 
 
 def exchange_deadlines(trace: Trace) -> list[int]:
-    """For each collective, the latest of its tensors' next uses, or else the end of the trace."""
+    """Returns, for each collective, the time by which it must have ended.
+
+    That time is the latest of its tensors' next uses, or the end of the trace if there is none.
+    """
     next_use: dict[int, int] = {}
     deadlines: dict[int, int] = {}
     for time, tensor in reversed(trace.uses):
@@ -98,7 +116,10 @@ def exchange_deadlines(trace: Trace) -> list[int]:
 
 
 def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card) -> float:
-    """In seconds, for the last steps. `step_ends` are offsets in the file."""
+    """Returns the lower bound in seconds for one step, averaged over the last `timed_steps`.
+
+    `step_ends` are the byte offsets in the trace file at which the steps ended.
+    """
     trace = read_trace(path, step_ends)
     sizes, births = np.array(trace.sizes, float), np.array(trace.births)
     deaths = np.array([trace.deaths.get(n, trace.launches) for n in range(len(sizes))])
@@ -110,7 +131,8 @@ def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card
     np.add.at(live, deaths + 1, -sizes)
     live = live.cumsum()
 
-    # The chain is warmed up over two steps. Stretches begin and end where memory is fullest.
+    # Two extra steps warm up the dynamic program. Each step is cut into equal parts, and intervals
+    # may begin and end only at the launch with the most live memory in each part.
     ends = trace.marks[-timed_steps - 3 :]
     edges = [np.linspace(a, b, POINTS_A_STEP + 1).astype(int) for a, b in itertools.pairwise(ends)]
     points = np.array(
@@ -134,7 +156,7 @@ def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card
         last_use[tensors[slots == end]] = end
         last_write[tensors[(slots == end) & is_write]] = end
         stays = sizes * (deaths >= points[end])
-        # Each is a sum over the tensors that count for a start, for all starts at once.
+        # Each array below has one element for each possible start of an interval that ends here.
         out_bytes = sum_from(last_write, stays, end)
         counts = sizes * (last_use > born_slots)
         in_bytes = sum_from(last_use, counts, end) - sum_from(
@@ -151,6 +173,6 @@ def shortest_step(path: Path, step_ends: list[int], timed_steps: int, card: Card
 
 
 def sum_from(slots: NDArray[np.int_], weights: Floats, end: int) -> Floats:
-    """For each start before `end`, the sum of the weights whose slot is after it."""
+    """Returns, for each start below `end`, the sum of the weights whose slot is after the start."""
     totals: Floats = np.bincount(slots, weights, end + 1)[:0:-1].cumsum()[::-1]
     return totals

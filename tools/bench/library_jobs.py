@@ -1,6 +1,7 @@
-"""Jobs as people write them with transformers, peft and diffusers, each too large for 24 GiB.
+"""Benchmark jobs that use transformers, peft and diffusers in the usual way.
 
-Models have random weights. Run one under simgpu; it prints its steady step as JSON.
+Each job needs more than 24 GiB, and its model has random weights. Run a job under simgpu. It prints
+the time and the PCIe traffic of a step after warm-up, as JSON.
 """
 
 import argparse
@@ -27,7 +28,7 @@ def causal_model(config: Any, dtype: torch.dtype = torch.bfloat16) -> Any:
 
 
 def run_trainer(model: Any, batches: list[Tensor], tick: Tick, **settings: Any) -> None:
-    """Each of the batches is handed to Trainer as it is."""
+    """Trains with Hugging Face's Trainer on ready-made batches, calling `tick` after each step."""
 
     class Ticker(transformers.TrainerCallback):
         def on_step_end(self, *_: Any, **__: Any) -> None:
@@ -54,7 +55,7 @@ def run_trainer(model: Any, batches: list[Tensor], tick: Tick, **settings: Any) 
 
 
 def fine_tuning(tick: Tick, accumulation: int = 1, shortest: int = TOKENS) -> None:
-    """The shape of Qwen2.5-1.5B, with 32-bit weights and mixed precision."""
+    """Fine-tunes a model shaped like Qwen2.5-1.5B, with 32-bit weights and mixed precision."""
     config = transformers.Qwen2Config(
         num_hidden_layers=28,
         hidden_size=1536,
@@ -73,7 +74,8 @@ def fine_tuning(tick: Tick, accumulation: int = 1, shortest: int = TOKENS) -> No
     if peers.NAME != "fsdp":
         run_trainer(model, batches, tick, bf16=True, gradient_accumulation_steps=accumulation)
         return
-    # Trainer would move the weights back to the GPU. Adding up gradients is work on the CPU.
+    # FSDP2 needs a loop of its own, since Trainer would move the weights back to the GPU. Gradient
+    # accumulation is left out, because FSDP2 would do it on the CPU.
     for number, batch in enumerate(batches, 1):
         with torch.autocast("cuda", torch.bfloat16):
             loss = model(batch.cuda(), labels=batch.cuda()).loss
@@ -136,7 +138,10 @@ def lora(tick: Tick) -> None:
 
 
 def checkpointed(tick: Tick) -> None:
-    """The shape of Llama 3.2 3B. Its weights and optimizer alone are twice the card."""
+    """Trains a model shaped like Llama 3.2 3B, with gradient checkpointing.
+
+    Its weights, gradients and optimizer state alone take about twice the 24 GiB of the card.
+    """
     config = transformers.LlamaConfig(
         num_hidden_layers=28,
         hidden_size=3072,

@@ -1,7 +1,8 @@
-/* Measures what the shim costs the CPU, over a driver that does nothing.
+/* Measures memshim's CPU and memory overhead, using the driver in null_driver/, which does nothing.
  *
- * The job sweeps its buffers forward and back, naming three in each launch's 3.5 KB of parameters.
- * Under pressure two thirds of them fit. Each case runs in a process of its own. */
+ * The job sweeps over its buffers forward and then backward. Each launch has 3.5 KB of parameters,
+ * which point to three buffers. In the cases "under pressure", only two thirds of the buffers fit
+ * on the device. Each case runs in its own process. */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
@@ -20,8 +21,8 @@
 #define BUFFER_BYTES (2 * MIB)
 
 enum {
-    LAUNCHES = 1200000,
-    /* so that a round is a whole number of sweeps */ ROUNDS = 10,
+    LAUNCHES = 1200000, /* chosen so that a round is a whole number of sweeps */
+    ROUNDS = 10,
     KERNELS = 7
 };
 
@@ -36,7 +37,7 @@ static CUdeviceptr buffers[30000];
 static size_t buffer_count, step_launches;
 static uint64_t heap_calls;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): glibc's own allocator, under our counting one */
+/* NOLINTBEGIN(bugprone-reserved-identifier): glibc's allocator, for the counting wrappers below */
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *memory, size_t size);
@@ -93,7 +94,8 @@ static void sweep(__typeof__(&cuLaunchKernel) launch, size_t launches) {
         for (size_t j = 0; j < 3; j++) {
             wide.words[j * 200] = buffers[MIN(at + j, buffer_count - 1)];
         }
-        /* The null driver names every kernel alike, so the step's shape is marked by memsets. */
+        /* The null driver gives every kernel the same name, so a memset marks the start of each
+         * step for memshim to find. */
         if (position == 0 && launch == cuLaunchKernel) {
             OK(cuMemsetD32Async(buffers[0], 0, 1, NULL));
         }
@@ -102,7 +104,7 @@ static void sweep(__typeof__(&cuLaunchKernel) launch, size_t launches) {
     }
 }
 
-/* The fastest of several rounds, which is the one least disturbed. */
+/* Returns the time of one launch in the fastest round, which other processes disturbed least. */
 static double time_launches(__typeof__(&cuLaunchKernel) launch) {
     double best_ns = 1e18;
     for (int round = 0; round < ROUNDS; round++) {
@@ -115,6 +117,7 @@ static double time_launches(__typeof__(&cuLaunchKernel) launch) {
     return best_ns;
 }
 
+/* Runs a sweep in a child process that seccomp kills at any system call other than exit_group. */
 static bool sweep_makes_system_call(void) {
     struct sock_filter only_exit[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -122,7 +125,8 @@ static bool sweep_makes_system_call(void) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
     };
-    /* A raw fork, so that the shim does not switch itself off in the child. */
+    /* A raw clone skips the fork handlers, with which memshim would turn itself off in the
+     * child. */
     pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child == 0) {
         if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
@@ -168,7 +172,7 @@ static void measure(struct result *result, bool pressure) {
         buffers[i] = allocate(BUFFER_BYTES);
     }
     if (buffers[0] == buffers[1]) {
-        fputs("overhead: the shim is only observing\n", stderr);
+        fputs("overhead: memshim is only observing, so paging cannot be measured\n", stderr);
         _exit(1);
     }
     sweep(cuLaunchKernel, MAX(5 * step_launches, LAUNCHES));

@@ -1,6 +1,11 @@
-"""Other ways to fit a job on a small card, for the jobs to apply when BENCH_PEER names one.
+"""The alternatives to memshim that the benchmark compares it with, called peers.
+
+The benchmark's jobs call this module, which applies the peer that BENCH_PEER names: save_on_cpu
+(PyTorch's activation offload), fsdp (FSDP2 with CPU offload) or device_map (Accelerate). Without
+BENCH_PEER, the jobs run unchanged.
 
 BENCH_PEER_BYTES is the device memory that the peer may use once the model is set up.
+BENCH_ACTIVATION_BYTES is the part of that memory which device_map leaves for activations.
 """
 
 import contextlib
@@ -16,7 +21,7 @@ NAME = os.environ.get("BENCH_PEER", "")
 LIMIT_BYTES = int(os.environ.get("BENCH_PEER_BYTES", "0"))
 ACTIVATION_BYTES = int(os.environ.get("BENCH_ACTIVATION_BYTES", "0"))
 
-weight_bytes = 0  # of the model that was adopted
+weight_bytes = 0  # the size of the parameters of the model passed to adopt()
 
 
 def blocks_of(model: nn.Module) -> list[nn.Module]:
@@ -49,7 +54,7 @@ def dispatch(model: nn.Module) -> None:
 
 
 def adopt(model: nn.Module) -> None:
-    """For a model that was built on the GPU."""
+    """Applies the peer and its memory limit to a model that was built on the GPU."""
     global weight_bytes
     weight_bytes = sum(weight.nbytes for weight in model.parameters())
     if NAME == "fsdp":
@@ -69,7 +74,10 @@ def around_job() -> contextlib.AbstractContextManager[Any]:
 
 
 def adamw(weights: Iterable[Tensor], fused: bool) -> torch.optim.Optimizer:
-    """FSDP2 updates on the CPU, which simgpu does not charge for, so that is left out."""
+    """Returns an AdamW optimizer, whose update does nothing if the peer is FSDP2.
+
+    FSDP2 would run the update on the CPU, and simgpu does not count that time anyway.
+    """
     optimizer: Any = torch.optim.AdamW(weights, fused=fused or None)
     if NAME == "fsdp":
         optimizer.step = lambda: None

@@ -1,4 +1,4 @@
-"""Runs the rows under every policy on simgpu. All of it is modelled."""
+"""Compares memshim's policies on the benchmark's jobs. All times are modelled by simgpu."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def main() -> None:
     usual = [policy for policy in POLICIES if policy != "blind lru"]
     parser.add_argument("--policies", nargs="+", choices=POLICIES, default=usual)
     arguments = parser.parse_args()
-    print("Modelled speed as a share of a large card's (GB a step moved + used in place)\n")
+    print("Modelled speed relative to a large card (GB moved + GB accessed in place, per step)\n")
     print_table(
         arguments.rows,
         arguments.policies,

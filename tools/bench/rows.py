@@ -1,4 +1,8 @@
-"""The benchmark's rows, and how one is run on simgpu."""
+"""Lists the rows of the benchmark's tables, and runs a row's job on simgpu.
+
+A row is one job on one simulated GPU with one memory limit. table.py and policies.py each run the
+rows and print a Markdown table.
+"""
 
 import argparse
 import json
@@ -20,8 +24,10 @@ POLICIES = {
     "importance": ["--policy=importance"],
     "predict": ["--policy=predict"],
 }
+# The peers (see peers.py) that apply to training jobs and to inference jobs.
 TRAINING = ("save_on_cpu", "fsdp")
 INFERENCE = ("device_map",)
+# The jobs in varied_jobs.py.
 VARIED = (
     "long-context",
     "averaging",
@@ -36,13 +42,13 @@ VARIED = (
 
 @dataclass(frozen=True)
 class Row:
-    profile: str
+    profile: str  # the GPU that simgpu models
     job: str
     peers: tuple[str, ...] = ()
-    ratio: float = (
-        0  # of the peak to the device limit; 0 for a library job on 24 GiB, with no limit set
-    )
-    unbounded: bool = False
+    # The job's peak memory divided by the device limit. With 0, the job runs on a 24 GiB card and
+    # no limit is set.
+    ratio: float = 0
+    unbounded: bool = False  # run with --overlap=off, as if kernels could touch any page
     ranks: int = 1
 
     @property
@@ -62,7 +68,7 @@ def rows_on(profile: str) -> list[Row]:
     trained = ("trainer", "accumulation", "padding", "experts", "diffusion", "checkpointed", "lora")
     return [
         *(Row(profile, job, TRAINING) for job in trained),
-        # save_on_cpu gives tensors back with other strides, which compiled code refuses.
+        # save_on_cpu restores tensors with different strides, which compiled code rejects.
         Row(profile, "compiled", ("fsdp",)),
         Row(profile, "scoring", INFERENCE),
         Row(profile, "decoding", INFERENCE, 1.5),
@@ -89,7 +95,7 @@ class OutOfMemoryError(Exception):
 
 
 def run(memshim: Path, row: Row, flags: list[str], **variables: str) -> Any:
-    """What the job prints, and its report."""
+    """Runs the row's job. Returns the JSON that it prints, with memshim's report under "report"."""
     program = Path(__file__).with_name(row.program)
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "0.json")
@@ -116,10 +122,12 @@ def run(memshim: Path, row: Row, flags: list[str], **variables: str) -> Any:
 
 
 def run_alone(memshim: Path, row: Row, **variables: str) -> Any:
+    """Runs the row's job on a card that is large enough, with memshim turned off."""
     return run(memshim, row, ["--mode=off"], **variables)
 
 
 def run_small(memshim: Path, row: Row, alone: Any, policy: str, **variables: str) -> Any:
+    """Runs the row's job under memshim with too little memory. `alone` is run_alone's result."""
     if not row.ratio:
         return run(memshim, row, POLICIES[policy], SIMGPU_MEMORY="24GiB", **variables)
     limit = f"--device-limit={int(alone['peak_tensor_bytes'] / row.ratio)}"
@@ -128,9 +136,12 @@ def run_small(memshim: Path, row: Row, alone: Any, policy: str, **variables: str
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("memshim", type=Path, help="the memshim command")
+    parser.add_argument("memshim", type=Path, help="the path of the memshim command")
     parser.add_argument(
-        "--rows", nargs="+", default=[""], help="only rows with one of these in the title"
+        "--rows",
+        nargs="+",
+        default=[""],
+        help="run only the rows whose title contains one of these strings",
     )
     return parser
 

@@ -1,4 +1,8 @@
-"""Times every row on simgpu: memshim, what PCIe allows, and other ways. All is modelled."""
+"""Prints the main benchmark table. All times are modelled by simgpu.
+
+For each job, the table compares memshim's speed with the best that PCIe allows (bound.py) and with
+other ways to offload (peers.py).
+"""
 
 import os
 import tempfile
@@ -8,7 +12,8 @@ from typing import Any
 from bound import Card, shortest_step
 from rows import OutOfMemoryError, Row, make_parser, print_table, run_alone, run_small
 
-# As in simgpu's profiles.
+# These figures must match simgpu's profiles. Each tuple in REMAP_COSTS is a call's fixed cost and
+# its cost per MiB in microseconds, first for device memory and then for host memory.
 LINKS = {
     "rtx4090": {"copy_gbps": 25, "duplex_share_to_device": 0.55, "duplex_share_to_host": 0.95},
     "h100": {"copy_gbps": 50, "duplex_share_to_device": 0.9, "duplex_share_to_host": 0.9},
@@ -16,6 +21,8 @@ LINKS = {
 REMAP_COSTS = {"map": (3, 0, 6, 0), "set_access": (91, 0.04, 98, 8.8), "unmap": (37, 0, 57, 1.2)}
 OWN_FIGURES = [text for text in os.environ.get("SIMGPU_FIGURES", "").split(",") if text]
 
+# simgpu's settings for a slow driver: every remap call waits for the whole GPU and costs four times
+# as much, and a launch takes 15 us.
 PESSIMISTIC = {
     "SIMGPU_REMAP_DRAINS": "1",
     "SIMGPU_FIGURES": "".join(f"{figure}," for figure in OWN_FIGURES)
@@ -33,7 +40,7 @@ COLUMNS = ["Bound", "Of the bound", "Blind `lru`", *PEERS.values(), "Pessimistic
 
 
 def card_of(profile: str, limit_bytes: int) -> Card:
-    """The profile's link, with the changes that SIMGPU_FIGURES makes to it."""
+    """Returns the profile's PCIe link with this memory limit, after applying SIMGPU_FIGURES."""
     link = dict(LINKS[profile])
     for name, value in (figure.split("=") for figure in OWN_FIGURES):
         link.update({key: float(value) for key in link if key.startswith(name)})
@@ -45,7 +52,11 @@ def share(alone: Any, result: Any) -> str:
 
 
 def run_peer(memshim: Path, row: Row, peer: str, alone: Any, limit_bytes: int) -> str:
-    """FSDP2 really holds every weight and gradient in RAM."""
+    """Returns the table cell for one peer: its relative speed, or why there is none.
+
+    FSDP2 keeps every weight and gradient in real RAM, even on simgpu, so it is not run if the model
+    is too large for the machine.
+    """
     if peer not in row.peers:
         return ""
     ram_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -97,11 +108,14 @@ def measure(memshim: Path, row: Row, columns: list[str]) -> list[str]:
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument(
-        "--columns", nargs="+", default=[""], help="only columns with one of these in the heading"
+        "--columns",
+        nargs="+",
+        default=[""],
+        help="run only the columns whose heading contains one of these strings",
     )
     arguments = parser.parse_args()
     columns = [name for name in COLUMNS if any(text in name for text in arguments.columns)]
-    print("Modelled speed as a share of a large card's\n")
+    print("Modelled speed relative to a large card\n")
     print_table(
         arguments.rows,
         ["Peak, GiB", "Step, ms", "memshim", *columns],

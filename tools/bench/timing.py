@@ -1,4 +1,4 @@
-"""How the benchmark's jobs time their steps on simgpu, and what they print."""
+"""Times the steps of the benchmark's jobs on simgpu, and prints the result for rows.py to read."""
 
 import ctypes
 import json
@@ -14,7 +14,7 @@ STEPS = WARM_STEPS + TIMED_STEPS + 1
 
 
 class SimgpuStats(ctypes.Structure):
-    """struct simgpu_stats, from simgpu.h."""
+    """A copy of struct simgpu_stats in simgpu.h, whose layout it must match."""
 
     _fields_ = tuple(
         (name, ctypes.c_uint64)
@@ -27,7 +27,7 @@ class SimgpuStats(ctypes.Structure):
 
 
 class Clock:
-    """Call it at the end of each of the STEPS."""
+    """Records the time and simgpu's counters. A job calls it at the end of each of its STEPS."""
 
     def __init__(self) -> None:
         self.ends: list[torch.cuda.Event] = []
@@ -44,7 +44,7 @@ class Clock:
         self.trace_offsets.append(os.path.getsize(trace) if trace else 0)
 
     def print(self) -> None:
-        """The mean of the timed steps, as JSON."""
+        """Prints the averages over the timed steps as one line of JSON."""
         torch.cuda.synchronize()
         first, last = WARM_STEPS - 1, WARM_STEPS - 1 + TIMED_STEPS
 
@@ -65,5 +65,5 @@ class Clock:
             "step_ends": self.trace_offsets[: last + 1],
         }
         print(json.dumps(result))
-        # PyTorch aborts if Python ends before its autograd thread is done with the GIL.
+        # PyTorch aborts if Python exits while the autograd thread still needs the GIL.
         time.sleep(0.1)

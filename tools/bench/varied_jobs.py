@@ -1,6 +1,7 @@
-"""Jobs that are not one model in a plain loop with fused AdamW, each too large for 24 GiB.
+"""Benchmark jobs that differ from the usual loop of one model with fused AdamW.
 
-Models have random weights. Run one under simgpu; it prints its steady step as JSON.
+Each job needs more than 24 GiB, and its models have random weights. Run a job under simgpu. It
+prints the time and the PCIe traffic of a step after warm-up, as JSON.
 """
 
 from collections.abc import Callable
@@ -50,7 +51,7 @@ def update(model: Any, optimizer: torch.optim.Optimizer, tokens: Tensor) -> None
 
 
 def long_context(tick: Tick) -> None:
-    """Single kernels of the loss use more memory than the card has."""
+    """Trains on sequences so long that a single loss kernel uses more memory than the card has."""
     model = checkpointed(llama3("1B"))
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
     for _ in range(STEPS):
@@ -59,7 +60,10 @@ def long_context(tick: Tick) -> None:
 
 
 def averaging(tick: Tick) -> None:
-    """AdamW without `fused` makes one pass over its state for each operation."""
+    """Trains with a moving average of the weights, and with AdamW that is not fused.
+
+    That optimizer makes one pass over its state for each arithmetic operation.
+    """
     model = llama3("3B")
     optimizer = torch.optim.AdamW(model.parameters())
     swa: Any = torch.optim.swa_utils
@@ -79,7 +83,7 @@ def adafactor(tick: Tick) -> None:
 
 
 def evaluation(tick: Tick) -> None:
-    """What is timed as a step is three updates and then four batches of evaluation."""
+    """Alternates three training steps with four evaluation batches, timed together as one step."""
     model = llama3("3B")
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
     for _ in range(STEPS):
@@ -92,7 +96,10 @@ def evaluation(tick: Tick) -> None:
 
 
 def full_7b(tick: Tick) -> None:
-    """The shape of Qwen2.5-7B. The loss is taken a few sequences at a time, for small logits."""
+    """Trains all the weights of a model shaped like Qwen2.5-7B.
+
+    The loss is computed a few sequences at a time, to keep the logits small.
+    """
     config = transformers.Qwen2Config(
         num_hidden_layers=28,
         hidden_size=3584,
@@ -124,7 +131,7 @@ def full_7b(tick: Tick) -> None:
 
 
 def pipeline(tick: Tick) -> None:
-    """FLUX's three models take turns. A step is one image, with eight passes of the transformer."""
+    """Runs FLUX's three models in turn. A step makes one image, in eight transformer passes."""
     import diffusers
 
     parts: Any = diffusers

@@ -1,4 +1,7 @@
-"""The benchmark's PyTorch programs. Run one under simgpu; it prints its steady step as JSON."""
+"""Benchmark jobs in plain PyTorch, which rows.py runs at a chosen ratio of peak memory to limit.
+
+Run a job under simgpu. It prints the time and the PCIe traffic of a step after warm-up, as JSON.
+"""
 
 import argparse
 import itertools
@@ -115,7 +118,7 @@ def convolutional() -> Step:
 
 
 def decoding() -> Step:
-    """One token at a time through 13 billion bf16 parameters."""
+    """Decodes one token at a time with a model of 13 billion bf16 parameters."""
     torch.set_default_dtype(torch.bfloat16)
     with torch.device("cuda"):
         model = transformer(40, 5120, 40, 32000)
@@ -158,7 +161,7 @@ def irregular() -> Step:
 
 
 def unpredictable() -> Step:
-    """The same kernels every step, but on tensors drawn at random, some far more often."""
+    """Runs the same kernels in every step, on tensors drawn from a skewed random distribution."""
     tensors = [torch.zeros(1 << 24, device="cuda") for _ in range(96)]
     draws = random.Random(0)
 
@@ -183,7 +186,7 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
 
 
 def join_ranks(rank: int) -> None:
-    """The first rank speaks for all."""
+    """Joins the process group. Only rank 0 writes a trace, since only its results are printed."""
     if rank != 0:
         os.environ.pop("SIMGPU_TRACE", None)
     torch.cuda.set_device(rank)

@@ -1,4 +1,8 @@
-"""make gpu-check: all that can be tried on a real card. Rows are printed and saved as they come."""
+"""Tests a built memshim on a real GPU. This is the program behind `make gpu-check`.
+
+It runs a series of parts within one time budget. Each result is a row of a table, and is printed
+and saved in a JSON file as soon as it is known. docs/hardware.md describes the parts.
+"""
 
 import argparse
 import contextlib
@@ -18,7 +22,7 @@ from runner import Runner
 from torch_parts import Training
 
 BUILT = ("memshim", "doctor/probe", "tests/portable_scenarios", "examples/kernels.ptx")
-# The most telling come first, in case the time runs out.
+# The most informative parts come first, in case the time budget runs out.
 PARTS = (
     *("c", "transformer", "trainer", "doctor", "attention", "convolutions", "compiled"),
     *("nccl", "scenarios", "schedules", "policies"),
@@ -27,7 +31,10 @@ PARTS = (
 
 @contextlib.contextmanager
 def card_kept_awake() -> Iterator[None]:
-    """Without persistence mode, a card that no process has open takes seconds to start again."""
+    """Keeps the GPU initialized by holding the driver open in a helper process.
+
+    Without persistence mode, a GPU that no process has open takes seconds to start again.
+    """
     program = "import ctypes, sys; ctypes.CDLL('libcuda.so.1').cuInit(0); sys.stdin.read()"
     holder = subprocess.Popen(
         [sys.executable, "-c", program], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -58,6 +65,7 @@ def save(path: Path, runner: Runner, is_complete: bool = False) -> None:
 
 
 def host_bytes() -> int:
+    """Returns the machine's RAM, or the cgroup's memory limit if that is lower."""
     limits = [
         Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")
     ]
@@ -70,7 +78,7 @@ def check(runner: Runner, pythons: list[str], parts: list[str]) -> None:
     facts = driver_parts.facts(runner)
     if facts is None:
         if not runner.profile:
-            print("Without a GPU, `make gpu-check SIMULATE=h100` runs the same on simgpu.")
+            print("Without a GPU, `make gpu-check SIMULATE=h100` runs these checks on simgpu.")
         return
     simulated = ", SIMULATED" if runner.profile else ""
     print(f"{facts['card']}, with a driver for CUDA {facts['driver_version']}{simulated}\n")
@@ -105,18 +113,30 @@ def read_parts(text: str) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--simulate", metavar="PROFILE", help="run on simgpu instead")
-    parser.add_argument("--only", type=read_parts, default=list(PARTS), help=",".join(PARTS))
-    parser.add_argument("--python", nargs="+", required=True, help="the first with PyTorch is used")
-    parser.add_argument("--output", type=Path, required=True, help="the JSON file")
+    parser.add_argument(
+        "--simulate", metavar="PROFILE", help="run on the simulated GPU (simgpu) with this profile"
+    )
+    parser.add_argument(
+        "--only",
+        type=read_parts,
+        default=list(PARTS),
+        help=f"the parts to run, from {','.join(PARTS)}",
+    )
+    parser.add_argument(
+        "--python",
+        nargs="+",
+        required=True,
+        help="Python interpreters; the first one that has PyTorch is used",
+    )
+    parser.add_argument("--output", type=Path, required=True, help="the JSON file for the results")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     for name in BUILT:
         if not (build / name).exists():
             sys.exit(f"gpu-check: {build / name} is missing; run make first")
     if not arguments.output.resolve().parent.is_dir():
-        sys.exit(f"gpu-check: there is no folder for {arguments.output}")
-    # The commands run in a folder of their own.
+        sys.exit(f"gpu-check: the folder for {arguments.output} does not exist")
+    # The commands run in a temporary folder, so relative paths must be made absolute.
     pythons = [str(Path(name).absolute()) if "/" in name else name for name in arguments.python]
     profile = arguments.simulate
     profile = str(Path(profile).resolve()) if profile and Path(profile).is_file() else profile
@@ -128,7 +148,7 @@ def main() -> int:
     save(arguments.output, runner, is_complete=True)
     untried = sum(row.outcome == "not tried" for row in runner.rows)
     verdict = "Nothing failed" if has_passed(runner) else "FAILED"
-    verdict += f", and {untried} rows were not tried; ONLY= runs a few parts" if untried else ""
+    verdict += f", and {untried} rows were not tried; select parts with ONLY=" if untried else ""
     print(f"\n{verdict}. The details are in {arguments.output}.")
     return 0 if has_passed(runner) else 1
 

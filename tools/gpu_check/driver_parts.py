@@ -1,4 +1,8 @@
-"""The parts that need only the driver: the doctor, the scenarios and the C trainer."""
+"""The parts of `make gpu-check` that need only the CUDA driver, and not PyTorch.
+
+They are `memshim doctor`, the driver-level test scenarios, the random schedules and the C trainer
+from examples/. Each part adds its rows to the Runner.
+"""
 
 import json
 import os
@@ -12,7 +16,7 @@ DOCTOR_OUTCOMES = {"ok": "passed", "works": "passed", "avoided": "skipped"}
 
 
 def facts(runner: Runner) -> dict[str, str] | None:
-    """The card, as the doctor's probe describes it."""
+    """Returns the probe's description of the GPU. Adds a failed row and returns None on failure."""
     done = runner.under_shim(["--mode=off"], [runner.build / "doctor/probe", "facts"], 120)
     found = dict(line.split("=", 1) for line in done.stdout.splitlines() if "=" in line)
     if not done.passed:
@@ -34,23 +38,27 @@ def doctor(runner: Runner, python: str | None) -> None:
         outcome = DOCTOR_OUTCOMES.get(check["outcome"], check["outcome"])
         detail = check["detail"]
         if check["outcome"] == "avoided":
-            detail = "memshim does not rely on it"
+            detail = "memshim does not rely on this behaviour"
         elif outcome == "FAILED" and findings["can_offload"]:
             outcome = "limited"
         if runner.profile and outcome == "passed":
-            outcome, detail = "needs a GPU", "it ran, but simgpu only assumes the answer"
+            outcome, detail = "needs a GPU", "the check ran, but only a real GPU can answer it"
         runner.add(f"doctor: {check['title']}", outcome, detail)
 
 
 def test_variables(runner: Runner) -> dict[str, str]:
-    """The test programs link the shim themselves, and take the first driver on the search path."""
+    """Returns the environment variables for the test programs.
+
+    Those programs are linked against memshim, and load the first driver on the library search path.
+    """
     driver = runner.build / "simgpu" if runner.profile else None
     folders = [driver, os.environ.get("LD_LIBRARY_PATH"), runner.build / "tests/libraries"]
     return {
         "LD_LIBRARY_PATH": ":".join(str(folder) for folder in folders if folder),
-        # A kernel that is loaded behind a stream that waits for the host would hang on its own.
+        # Lazy loading of a kernel would hang, even without memshim, while a stream is waiting for
+        # the host.
         "CUDA_MODULE_LOADING": "EAGER",
-        # A scenario that hangs then fails alone.
+        # With this limit, a scenario that hangs fails without stopping the rest of its suite.
         "TEST_TIME_LIMIT_S": "20",
     }
 
@@ -81,7 +89,7 @@ def scenarios(runner: Runner) -> None:
 
 
 def schedules(runner: Runner) -> None:
-    """It stops at the first that fails, since the next might hang for the same reason."""
+    """Runs the random schedules up to the first failure, since later ones might hang as well."""
     for seed in range(1, SCHEDULES + 1):
         command: Command = [runner.build / "tests/portable_property", str(seed), "1"]
         done = runner.run(command, 40, **test_variables(runner))
@@ -101,7 +109,7 @@ def trainer(runner: Runner) -> None:
     if not done.passed:
         runner.add_failure(name, done)
     elif done.stdout != alone.stdout or "loss" not in done.stdout:
-        runner.add(name, "FAILED", "its losses differ from those without the shim", done)
+        runner.add(name, "FAILED", "its losses differ from those without memshim", done)
     elif runner.report()["stats"]["bytes_to_host"] == 0:
         runner.add(name, "FAILED", "nothing was offloaded", done)
     elif failure := runner.verification_failure():

@@ -1,4 +1,8 @@
-"""Runs commands on the GPU, or on simgpu, within one time budget, and collects the table's rows."""
+"""Runs the commands of `make gpu-check`, and collects the rows of its table of results.
+
+The commands run on the GPU, or on simgpu if a profile is given. Each has a timeout of its own, and
+all of them share one time budget.
+"""
 
 import contextlib
 import json
@@ -22,10 +26,12 @@ Command = Sequence[str | Path]
 
 @dataclass
 class Done:
-    status: int | None  # None if it ran out of time
+    """The outcome of one command."""
+
+    status: int | None  # the exit status, or None if the command timed out
     stdout: str
     stderr: str
-    had_its_time: bool = True  # False if the budget for all rows cut it short
+    had_its_time: bool = True  # False if the shared time budget cut the command short
 
     @property
     def passed(self) -> bool:
@@ -33,16 +39,16 @@ class Done:
 
     @property
     def result(self) -> Any:
-        """The JSON on its last line, if it passed."""
+        """The JSON value on the last line of stdout, or None if the command failed."""
         return json.loads(self.stdout.splitlines()[-1]) if self.passed else None
 
     @property
     def failure(self) -> str:
         lines = (self.stderr.strip() or self.stdout.strip() or "no output").splitlines()
-        # The library's summary comes last, whatever went wrong.
+        # Prefer a line that names an error. The last line is often just memshim's exit summary.
         last = next((line for line in lines if CAUSE.search(line)), lines[-1])
         if self.status is None:
-            return "it did not end in time" if self.had_its_time else "there was no time left"
+            return "the command timed out" if self.had_its_time else "the time budget ran out"
         return f"status {self.status}: {last}"
 
 
@@ -66,7 +72,10 @@ class Runner:
     started: float = field(default_factory=time.monotonic)
 
     def run(self, command: Command, seconds: float, **variables: str) -> Done:
-        """The user's MEMSHIM_ settings are left out, since each part makes its own."""
+        """Runs a command for at most `seconds`, with `variables` added to its environment.
+
+        The user's MEMSHIM_ variables are removed, since each part chooses its own settings.
+        """
         left = self.started + BUDGET_SECONDS - time.monotonic()
         kept = {k: v for k, v in os.environ.items() if not k.startswith("MEMSHIM_")}
         if left <= 0:
@@ -109,12 +118,12 @@ class Runner:
         return self.run([*launcher, *command], seconds, **variables)
 
     def report(self) -> Any:
-        """The report of the latest run under the shim, or of its first rank."""
+        """Returns rank 0's report from the latest `under_shim` run, or None if there is none."""
         path = self.folder / "report-0.json"
         return json.loads(path.read_text()) if path.exists() else None
 
     def verification_failure(self) -> str:
-        """Why the latest run's MEMSHIM_VERIFY=on does not vouch for it; empty if it does."""
+        """Returns why the latest run failed MEMSHIM_VERIFY=on, or "" if the run passed."""
         report = self.report()
         found = [warning["text"] for warning in report["warnings"] if warning["id"] == "mismatch"]
         if found:

@@ -1,4 +1,8 @@
-"""The rows that need PyTorch: each trains a model without the shim, and again under it."""
+"""The parts of `make gpu-check` that need PyTorch.
+
+Each part runs a job from training.py without memshim, then runs it under memshim with a device
+limit below the job's peak, and compares the results (see agreement.py).
+"""
 
 import functools
 import os
@@ -11,8 +15,10 @@ import agreement
 from rows import POLICIES
 from runner import ROOT, Done, Runner
 
+# A job's peak tensor memory divided by the device limit that the job gets.
 RATIO = 1.5
-# The transformer takes about 2.6 GiB, and 0.12 GiB more for each sequence.
+# Pairs of the least available memory in bytes and the batch size to use with that much. The
+# transformer takes about 2.6 GiB, and 0.12 GiB more for each sequence in the batch.
 BATCHES = ((22 << 30, 128), (10 << 30, 48), (6 << 30, 24), (0, 8))
 TITLES = {
     "transformer": "PyTorch training",
@@ -29,10 +35,10 @@ SECONDS = {"compiled": 150}
 @dataclass
 class Training:
     runner: Runner
-    candidates: Sequence[str]
-    room_bytes: int
+    candidates: Sequence[str]  # Python interpreters that may have PyTorch
+    room_bytes: int  # the smaller of the free device memory and the host's RAM
     cards: int
-    alone: dict[str, Done] = field(default_factory=dict)
+    alone: dict[str, Done] = field(default_factory=dict)  # each job's run without memshim
 
     @functools.cached_property
     def python(self) -> str | None:
@@ -47,7 +53,10 @@ class Training:
         return next(batch for least, batch in BATCHES if self.room_bytes >= least)
 
     def run(self, job: str, flags: list[str]) -> Done:
-        """The runs of a job share what was compiled, and so the kernels that were chosen."""
+        """Runs one job of training.py, with these flags for `memshim run`.
+
+        All runs share one torch.compile cache, so that they use the same autotuned kernels.
+        """
         paths = [str(ROOT / "tools/bench"), os.environ.get("PYTHONPATH")]
         variables = {
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
@@ -64,9 +73,14 @@ class Training:
         return self.runner.under_shim(flags, command, SECONDS.get(job, 80), **variables)
 
     def result_alone(self, job: str, name: str) -> Any:
-        """Adds the row, and gives None, if there is nothing to compare with."""
+        """Returns the job's result without memshim, running the job if it has not run yet.
+
+        If there is no usable result, adds a row that says why and returns None.
+        """
         if self.python is None:
-            self.runner.add(name, "skipped", "no PyTorch was found; name its Python with PYTHON=")
+            self.runner.add(
+                name, "skipped", "PyTorch was not found; set PYTHON= to a Python that has it"
+            )
             return None
         if job == "compiled" and not any(map(shutil.which, COMPILERS)):
             self.runner.add(name, "skipped", "Triton needs a C compiler")
@@ -76,9 +90,14 @@ class Training:
         done = self.alone[job]
         if not done.passed:
             outcome = "FAILED" if self.runner.profile and done.status else "not tried"
-            self.runner.add(name, outcome, f"without the shim, {done.failure}", done)
+            self.runner.add(name, outcome, f"without memshim, {done.failure}", done)
         elif not self.runner.profile and not agreement.proves_something(done.result):
-            self.runner.add(name, "FAILED", "its losses without the shim could prove nothing", done)
+            self.runner.add(
+                name,
+                "FAILED",
+                "without memshim, its losses repeat or its results are not finite",
+                done,
+            )
         else:
             return done.result
         return None
@@ -89,7 +108,7 @@ class Training:
         if alone is None:
             return
         limit = int(alone["peak_tensor_bytes"] / RATIO)
-        # The transformer's rows compare speeds, and so run as a user's long job would.
+        # The transformer's rows compare speeds, so they run without the cost of verification.
         verifies = job != "transformer"
         flags = [f"--device-limit={limit}", *POLICIES[policy], *["--verify=on"] * verifies]
         done = self.run(job, flags)
@@ -108,7 +127,7 @@ class Training:
             reason = next((s for s in done.stderr.splitlines() if "only observing" in s), "")
             outcome, detail = "FAILED", f"nothing was offloaded. {reason}".strip()
         elif job == "nccl" and report["collectives"] is None:
-            outcome, detail = "FAILED", "the library saw none of NCCL's calls"
+            outcome, detail = "FAILED", "memshim intercepted none of NCCL's calls"
         elif verifies and (failure := runner.verification_failure()):
             outcome, detail = "FAILED", failure
         elif runner.profile:

@@ -1,6 +1,8 @@
-"""training.py JOB BATCH: trains a small model from a fixed seed, at a size that suits any card.
+"""The PyTorch jobs that torch_parts.py runs. Usage: training.py JOB BATCH
 
-Its last line is JSON: each loss, the weights' checksum and norms, and the step's time.
+Each job trains a small model from a fixed seed. The caller chooses BATCH to suit the GPU. The last
+line of output is JSON with each loss, the weights' checksum and norms, and the median time of a
+training step.
 """
 
 import contextlib
@@ -53,14 +55,17 @@ def train(model: nn.Module, compute_loss: Callable[[], Tensor]) -> nn.Module:
 
 
 def through_the_ranks(tensor: Tensor) -> Tensor:
-    """Even with one rank, an all-to-all launches a kernel of NCCL's. An all-reduce does not."""
+    """Passes the tensor through an all-to-all, so that the job launches an NCCL kernel.
+
+    An all-to-all launches a kernel even with one rank, whereas an all-reduce does not.
+    """
     received = torch.empty_like(tensor)
     distributed.all_to_all_single(received, tensor.contiguous())
     return received
 
 
 def data_parallel(batch: int) -> nn.Module:
-    """Each rank runs this under torchrun."""
+    """Trains the transformer with DistributedDataParallel. Each rank runs this under torchrun."""
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("nccl")
     notes.append("two ranks" if distributed.get_world_size() == 2 else "one rank")
@@ -73,7 +78,11 @@ def data_parallel(batch: int) -> nn.Module:
 def language(
     batch: int, is_exact: bool = True, compiles: bool = False, has_ranks: bool = False
 ) -> nn.Module:
-    """Left to itself, PyTorch picks FlashAttention or cuDNN's, whose sums come in any order."""
+    """Trains the transformer. With `is_exact`, it uses only deterministic kernels.
+
+    By default PyTorch picks FlashAttention or cuDNN's attention, which add in an order that varies
+    from run to run.
+    """
     if is_exact:
         torch.use_deterministic_algorithms(True)
         # Filling each new tensor with NaN would double the launches.
@@ -155,7 +164,8 @@ def main(job: str, batch: int) -> None:
     }
     if os.environ.get("RANK", "0") == "0":
         print(json.dumps(result))
-    time.sleep(0.1)  # PyTorch aborts if Python ends before its autograd thread is done with the GIL
+    # PyTorch aborts if Python exits while the autograd thread still needs the GIL.
+    time.sleep(0.1)
 
 
 if __name__ == "__main__":

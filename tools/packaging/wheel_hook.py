@@ -1,7 +1,7 @@
-"""Hatchling's build hook: puts what `make install` gives into the wheel.
+"""The Hatchling build hook that runs `make install` and puts the installed files into the wheel.
 
-pip unpacks it under the environment's prefix, where the command finds its files as it does
-after `make install`.
+pip unpacks those files under the environment's prefix. The `memshim` command then finds them at the
+same relative paths as after `make install`.
 """
 
 import os
@@ -15,7 +15,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-# Debian's packages whose code is linked or compiled in.
+# The Debian packages whose code is linked or compiled in. The wheel includes their licences.
 BUNDLED = (
     "libjansson-dev",
     "libzstd-dev",
@@ -32,24 +32,27 @@ def is_elf(path: Path) -> bool:
 
 
 def platform_tag(binaries: list[Path]) -> str:
+    """Returns the manylinux tag for the newest glibc symbol version that the binaries need."""
     versions = subprocess.check_output(["readelf", "--version-info", *binaries], text=True)
     newest = max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", versions))
     return f"manylinux_2_{newest}_{platform.machine()}"
 
 
-# The number of its type parameters differs between versions of Hatchling.
+# The number of BuildHookInterface's type parameters differs between versions of Hatchling.
 class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="memshim-wheel-"))
         root = self.folder / "root"
-        # pip's isolation would also apply to the environment that holds CUDA's headers.
+        # Drop the variables of pip's build isolation and of any outer make. The isolation would
+        # otherwise also apply to the Python environment in which make installs CUDA's headers.
         leaks = ("PYTHON", "PIP_BUILD", "MAKE", "MFLAGS")
         environment = {k: v for k, v in os.environ.items() if not k.startswith(leaks)}
         settings = [f"BUILD={self.folder}/build", f"DESTDIR={root}", "PREFIX=", "STATIC=1"]
         subprocess.run(["make", "install", *settings], cwd=self.root, env=environment, check=True)
 
         shutil.rmtree(root / "lib/memshim/python")
-        # A wheel cannot hold a link. This one is only for programs that link to simgpu.
+        # A wheel cannot hold a symbolic link, so a linker script replaces this one. The file is
+        # needed only to link programs against simgpu.
         driver_link = root / "lib/memshim/simgpu/libcuda.so"
         driver_link.unlink()
         driver_link.write_text("INPUT(libcuda.so.1)\n")

@@ -1,5 +1,7 @@
-/* A libcuda.so.1 that does nothing and succeeds at once, so that what the benchmark times is
- * the shim alone. It has one context and one vetted kernel with a 3.5 KB parameter. */
+/* A fake libcuda.so.1 whose calls do nothing and succeed at once, so that overhead.c measures only
+ * memshim's own CPU time. The driver has one context and one kernel. The kernel has a 3.5 KB
+ * parameter, and a name that memshim recognizes as touching only the memory that its parameters
+ * point to. */
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop
@@ -10,10 +12,12 @@
 
 #define UNUSED __attribute__((unused))
 
-/* For calls with no output. The alias hides the signature, whose arguments are all ignored. */
+/* Defines a driver function that has no output. The symbol is an alias of succeed(), so the
+ * function's real signature is not needed and its arguments are ignored. */
 #define DOES_NOTHING(symbol)                                 \
     __attribute__((visibility("default"), alias("succeed"))) \
     CUresult nothing_##symbol(void) __asm__(#symbol);
+/* Defines a driver function whose whole body is `statement`. */
 #define GIVES(symbol, parameters, statement) \
     CUresult symbol parameters {             \
         statement;                           \
@@ -77,7 +81,7 @@ GIVES(cuMemAddressReserve,
 GIVES(cuMemsetD32Async,
       (UNUSED CUdeviceptr to, unsigned value, UNUSED size_t count, UNUSED CUstream stream),
       last_fill = value != 0 ? value : last_fill)
-/* What the probe wrote is what it reads back. */
+/* memshim's startup probe fills memory and reads it back, so this returns the last nonzero fill. */
 GIVES(cuMemcpyDtoH_v2, (void *to, UNUSED CUdeviceptr from, UNUSED size_t size),
       *(unsigned *)to = last_fill)
 

@@ -1,4 +1,5 @@
-# Fills in memshim.bash.in with the arms of its case statements.
+# Generates the bash completion script by filling in the case statements of memshim.bash.in.
+# It runs after interface.awk, which describes the arrays that are used here.
 
 function flag_names(c,    i, names) {
     for (i = 1; i <= flags[c]; i++) {
@@ -7,7 +8,8 @@ function flag_names(c,    i, names) {
     return names
 }
 
-# The flags in memshim's own usage line, which have no row, are those that every command takes.
+# Returns the flags that every command takes. They appear in memshim's own usage line, but have no
+# row in its help.
 function common_flags(    i, names) {
     for (i = 1; i <= flags[""]; i++) {
         names = names (meaning["", flag["", i]] == "" ? " " flag["", i] : "")

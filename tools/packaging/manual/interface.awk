@@ -1,6 +1,7 @@
-# Reads the command line's interface from the help of the program that the variable `memshim` names.
-# That help is printed from the tables of commands, flags and options, so no name is repeated here.
-# Each other awk program in this folder is run after this one, and fills in a template from:
+# Collects memshim's commands, flags and environment variables, for the man page and for shell
+# completion. It parses the help output of the program that the awk variable `memshim` names, so the
+# generated files always match that program. Each other awk program in this folder runs after this
+# one, and fills in a template from these arrays:
 #
 #   command[1..commands]         the commands' names. The name "" stands for memshim itself
 #   summary[c], usage[c]         the line for command c in `memshim --help`, and its usage line
@@ -21,7 +22,7 @@ function fail(message) {
     exit 1
 }
 
-# Stores the output of memshim in lines[1..], and returns their count.
+# Runs memshim with the arguments, stores its output in lines[1..], and returns the number of lines.
 function ask(arguments, lines,    shell_line, count, line) {
     shell_line = "'" memshim "' " arguments
     while ((shell_line | getline line) > 0) {
@@ -33,7 +34,8 @@ function ask(arguments, lines,    shell_line, count, line) {
     return count
 }
 
-# gsub's rules for a backslash in the replacement differ between awks, so this does without gsub.
+# Returns the text with every `old` replaced by `new`, both taken literally. It avoids gsub, whose
+# handling of a backslash in the replacement differs between implementations of awk.
 function replace(text, old, new,    done, at) {
     while ((at = index(text, old)) > 0) {
         done = done substr(text, 1, at - 1) new
@@ -88,7 +90,7 @@ function read_row(c, line,    head, words, operand) {
     return words[1]
 }
 
-# Adds the flags that have no row of their own.
+# Adds the flags that appear only in the usage line, and finds which operands the command takes.
 function read_usage(c,    rest, words) {
     rest = usage[c]
     while (match(rest, /--[a-z][a-z0-9-]*( [A-Z]+)?/)) {
@@ -144,7 +146,8 @@ function read_variables(    lines, count, i, cells, name) {
     }
 }
 
-# The variable that flag f of command c sets, or "". Its row in the help says what the variable accepts.
+# Returns the environment variable that flag f of command c sets, or "". Such a flag is recognized
+# by its row in the help, which repeats the text that says what the variable accepts.
 function variable_set_by(c, f) {
     return f in variable_of && meaning[c, f] == accepts[variable_of[f]] ? variable_of[f] : ""
 }

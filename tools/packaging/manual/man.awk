@@ -1,4 +1,5 @@
-# Fills in memshim.1.in. The variables `version` and `date` go in the page's footer.
+# Generates the man page by filling in memshim.1.in. It runs after interface.awk, which describes
+# the arrays that are used here. The variables `version` and `date` go in the page's footer.
 
 # Escapes text for roff, and sets what is between backquotes in bold.
 function roff(text) {
@@ -20,7 +21,8 @@ function print_usage(c,    name) {
     print ".YS"
 }
 
-# A flag of which the help says nothing appears only in the usage line.
+# Prints a paragraph for each flag that the help describes. Other flags appear only in the usage
+# line.
 function print_flags(c,    i, f, name) {
     for (i = 1; i <= flags[c]; i++) {
         f = flag[c, i]

@@ -1,10 +1,12 @@
-# Fills in memshim.zsh.in with the specifications that zsh's _arguments and _describe take.
+# Generates the zsh completion script by filling in memshim.zsh.in with specifications for zsh's
+# _arguments and _describe. It runs after interface.awk, which describes the arrays used here.
 
 function quoted(text) {
     return "'" replace(text, "'", "'\\''") "'"
 }
 
-# For a flag that sets a variable, the first sentence on the variable says more than the flag's row.
+# Returns the flag's description in brackets, or "". For a flag that sets an environment variable,
+# it uses the first sentence about the variable, which says more than the flag's row in the help.
 function description(c, f,    name, text) {
     name = variable_set_by(c, f)
     text = name == "" ? meaning[c, f] : purpose[name]
@@ -28,7 +30,8 @@ function print_flag(c, f, excludes) {
     }
 }
 
-# The flags in memshim's own usage line, which have no row, are those that every command takes.
+# Prints memshim's top-level flags, or only those that every command takes. The latter appear in
+# memshim's own usage line, but have no row in its help.
 function print_own_flags(only_common,    i) {
     for (i = 1; i <= flags[""]; i++) {
         if (!only_common || meaning["", flag["", i]] == "") {

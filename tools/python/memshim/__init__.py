@@ -1,6 +1,8 @@
-"""Steers memshim from inside a program that runs under it.
+"""Controls and queries memshim from inside a program that runs under it.
 
-Every function but `is_loaded` raises NotLoadedError if libmemshim.so is not preloaded.
+This package wraps the C API in memshim.h, and docs/api.md is its manual. It does not load the
+library. Every function except `is_loaded` raises NotLoadedError if libmemshim.so is not preloaded,
+and a failed call raises a subclass of `Error`.
 """
 
 from memshim._compute import ComputeState, compute_state, configure_compute, update_compute

@@ -1,4 +1,8 @@
-"""The compute manager, which advises on batch size and precision."""
+"""The compute manager, which recommends a batch size and a precision.
+
+The manager only advises, and a program may follow its advice. It takes one sample of memory use and
+performance for each training step. docs/accounting.md gives its rules.
+"""
 
 from ctypes import byref, c_double
 from dataclasses import dataclass
@@ -11,6 +15,8 @@ Precision = Literal["fp16", "bf16", "fp32"]
 
 @dataclass(frozen=True)
 class ComputeState:
+    """The current recommendation, and the statistics of the samples behind it."""
+
     batch_size: int
     precision: Precision
     steps: int
@@ -21,7 +27,11 @@ class ComputeState:
 
 
 def configure_compute(*, precision: Precision | None = None, **settings: float) -> None:
-    """Starts the manager afresh. The settings are the fields of memshim_compute_settings."""
+    """Resets the compute manager and applies new settings.
+
+    The keywords are the fields of memshim_compute_settings in memshim.h. A setting that is left out
+    takes its default.
+    """
     native = _native.ComputeSettings()
     _native.function("compute_defaults")(byref(native))
     for unknown in settings.keys() - native.to_dict().keys():
@@ -35,13 +45,18 @@ def configure_compute(*, precision: Precision | None = None, **settings: float) 
 
 
 def compute_state() -> ComputeState:
-    """The batch size and precision that the manager advises now."""
+    """Returns the batch size and precision that the compute manager recommends now."""
     native = _native.ComputeState()
     _native.call("compute_query", byref(native))
     return ComputeState(**{**native.to_dict(), "precision": get_args(Precision)[native.precision]})
 
 
 def update_compute(memory_use: float, performance: float) -> ComputeState:
-    """Gives the manager one step. From the first call on, memshim no longer feeds it."""
+    """Gives the compute manager the sample for one training step, and returns its new state.
+
+    By default memshim supplies the samples: `memory_use` is the step's peak as a fraction of the
+    device limit, and `performance` is the fraction of the step without stalls. After the first call
+    to this function, memshim stops supplying samples.
+    """
     _native.call("compute_update", c_double(memory_use), c_double(performance))
     return compute_state()

@@ -1,4 +1,4 @@
-"""Telling memshim about the program, and reading what it has found."""
+"""Functions that label tensors and steps for the report, and read statistics and advice."""
 
 import os
 from ctypes import byref, c_size_t
@@ -16,7 +16,7 @@ MOST_ADVICE = 64
 
 @dataclass(frozen=True)
 class Statistics:
-    """None stands for what could not be observed."""
+    """Totals for the run so far. A field is None if memshim could not observe its value."""
 
     allocated_bytes: int
     device_bytes: int
@@ -42,7 +42,11 @@ class Statistics:
 
 @dataclass(frozen=True)
 class Advice:
-    """A saving is 0 where the change does not save that. Traffic and seconds are for a step."""
+    """One recommendation from the report.
+
+    A saving is 0 if the change saves nothing of that kind. `saved_traffic_bytes` and
+    `saved_seconds` are the savings in each step.
+    """
 
     id: str
     title: str
@@ -55,7 +59,7 @@ class Advice:
 
 
 def name(tensor: Tensors, name: str, role: Role | None = None) -> None:
-    """Names the tensors in the report. A role replaces the inferred one."""
+    """Names the tensors in the report. If `role` is given, it replaces the inferred role."""
     roles = (None, *get_args(Role))
     if role not in roles:
         raise _native.InvalidError(f"{role!r} is not a role; expected one of {roles}")
@@ -64,12 +68,15 @@ def name(tensor: Tensors, name: str, role: Role | None = None) -> None:
 
 
 def mark_step() -> None:
-    """A step has ended. From the first call on, only these count."""
+    """Marks the end of a training step.
+
+    After the first call, memshim counts steps only by these marks and no longer infers them.
+    """
     _native.call("mark_step")
 
 
 def statistics() -> Statistics:
-    """The run so far."""
+    """Returns the statistics of the run so far."""
     native = _native.Statistics()
     _native.call("get_statistics", byref(native))
     values = native.to_dict()
@@ -78,7 +85,7 @@ def statistics() -> Statistics:
 
 
 def advice() -> list[Advice]:
-    """What the report would advise now, best first."""
+    """Returns the advice that the report would give now, best first."""
     items, count = (_native.Advice * MOST_ADVICE)(), c_size_t()
     _native.call("get_advice", items, c_size_t(len(items)), byref(count))
     return [
@@ -88,7 +95,7 @@ def advice() -> list[Advice]:
 
 
 def write_report(path: str | os.PathLike[str] | None = None) -> None:
-    """Writes the report now, by default to MEMSHIM_REPORT."""
+    """Writes the report now to `path`, or by default to the file that MEMSHIM_REPORT names."""
     if path is not None and b"\0" in os.fsencode(path):
-        raise _native.InvalidError("the path holds a null byte")
+        raise _native.InvalidError("the report's path contains a null byte")
     _native.call("write_report", None if path is None else os.fsencode(path))

@@ -1,4 +1,4 @@
-"""Planning a model of equal layers, split over devices."""
+"""Plans how to split a model of identical layers over devices. This needs no GPU."""
 
 from ctypes import byref
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from memshim import _native
 
 @dataclass(frozen=True)
 class Partition:
+    """The consecutive layers that one device holds."""
+
     device: int
     first_layer: int
     last_layer: int
@@ -17,7 +19,12 @@ class Partition:
 
 @dataclass(frozen=True)
 class Analysis:
-    """The peak and the savings are those of the fullest device."""
+    """The result of `analyze_model`.
+
+    The peak and the savings are in bytes, for the device that needs the most memory.
+    `checkpoint_layers` lists the layers at which checkpointed segments start. `largest_batch` is
+    None if the size of the activations was not given.
+    """
 
     partitions: list[Partition]
     checkpoint_layers: list[int]
@@ -41,7 +48,11 @@ def analyze_model(
     layer_activation_bytes: int = 0,
     layer_input_bytes: int = 0,
 ) -> Analysis:
-    """Raises DoesNotFitError if it is too large. memshim.h says what each 0 stands for."""
+    """Splits the layers over the devices, and estimates the memory that training needs.
+
+    The arguments are the fields of memshim_model in memshim.h, which also gives the default that
+    each 0 stands for. Raises DoesNotFitError if the model is too large for the devices.
+    """
     model, native = _native.Model(), _native.Analysis()
     model.fill(
         layers=layers,

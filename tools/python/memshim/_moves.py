@@ -1,4 +1,9 @@
-"""Moving tensors, and saying how they should move."""
+"""Functions that move tensors between the device and the host, or control how they move.
+
+Each function that takes tensors accepts a tensor, a module, or a list or dict of those. memshim
+moves whole pages, so a call also affects other tensors in the same pages. The protocols below let
+the package work without importing PyTorch.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from ctypes import byref, c_double, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
@@ -8,7 +13,7 @@ from memshim import _native
 
 
 class Tensor(Protocol):
-    """What memshim needs of a tensor. A torch.Tensor is one."""
+    """The part of torch.Tensor's interface that memshim uses."""
 
     @property
     def shape(self) -> Sequence[int]: ...
@@ -20,7 +25,7 @@ class Tensor(Protocol):
 
 
 class Module(Protocol):
-    """What memshim needs of a module. A torch.nn.Module is one."""
+    """The part of torch.nn.Module's interface that memshim uses."""
 
     def named_parameters(self) -> Iterable[tuple[str, Tensor]]: ...
     def named_buffers(self) -> Iterable[tuple[str, Tensor]]: ...
@@ -30,15 +35,18 @@ Tensors = Tensor | Module | Iterable["Tensors"]
 
 
 def named(tensors: Tensors, name: str = "") -> list[tuple[str, Tensor]]:
-    """Each tensor, under the name and its own place in the module or the list."""
+    """Flattens `tensors` into (label, tensor) pairs.
+
+    A label is `name` followed by the tensor's path in the module, list or dict, joined by dots.
+    """
     if hasattr(tensors, "data_ptr"):
-        extent(cast(Tensor, tensors))  # so that a bad one is refused before any is moved
+        extent(cast(Tensor, tensors))  # raises for a bad tensor before any tensor is moved
         return [(name, cast(Tensor, tensors))]
     parts: Iterable[tuple[object, Tensors]]
     if hasattr(tensors, "named_parameters"):
         module = cast(Module, tensors)
         held = [*module.named_parameters(), *module.named_buffers()]
-        # Only a module that has nothing on a GPU is an error.
+        # Skip CPU tensors, unless the module has no others. In that case they raise an error.
         parts = [(key, tensor) for key, tensor in held if tensor.is_cuda] or held
     elif isinstance(tensors, Mapping):
         parts = tensors.items()
@@ -55,7 +63,10 @@ def call_on_each(function: str, tensors: Tensors, *arguments: c_double) -> None:
 
 
 def extent(tensor: Tensor) -> tuple[c_void_p, c_size_t]:
-    """From its first element to its last, which for a view takes in what lies between."""
+    """Returns the address and size of the bytes from the tensor's first element to its last.
+
+    For a view that is not contiguous, the range includes the bytes between the elements.
+    """
     if not tensor.is_cuda:
         raise _native.NotManagedError("the tensor is not on a GPU")
     last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
@@ -68,7 +79,7 @@ def encode(name: str) -> bytes:
 
 
 def create_checkpoint(layer: int, activations: Tensors) -> None:
-    """Parks a layer's activations on the host until they are next used."""
+    """Moves a layer's activations to the host, where they stay until they are next used."""
     extents = [_native.Buffer(*extent(tensor)) for _, tensor in named(activations)]
     buffers = (_native.Buffer * len(extents))(*extents)
     if c_uint32(layer).value != layer:
@@ -77,7 +88,7 @@ def create_checkpoint(layer: int, activations: Tensors) -> None:
 
 
 def offload_parameter(name: str, tensor: Tensors) -> None:
-    """Moves parameters to the host now. They can still be used, which brings them back."""
+    """Moves parameters to the host now. They stay usable, and a use can bring them back."""
     for label, each in named(tensor, name):
         address, size_bytes = extent(each)
         shape = byref(c_int64(size_bytes.value))
@@ -90,25 +101,28 @@ def prefetch(tensor: Tensors) -> None:
 
 
 def pin(tensor: Tensors) -> None:
-    """Keeps the tensors on the device until they are unpinned or freed.
+    """Locks the tensors on the device until they are unpinned or freed.
 
-    If one does not fit, those before it stay pinned.
+    If a tensor does not fit, the call raises an error and the tensors before it stay locked.
     """
     call_on_each("pin", tensor)
 
 
 def unpin(tensor: Tensors) -> None:
-    """Lets the tensors move again."""
+    """Undoes `pin`, so that the tensors can move again."""
     call_on_each("unpin", tensor)
 
 
 def set_importance(tensor: Tensors, importance: float) -> None:
-    """From 0 to 1, where the default is 0.5. Only MEMSHIM_POLICY=importance heeds it."""
+    """Sets the tensors' importance, from 0 to 1. The default is 0.5.
+
+    Tensors of lower importance are evicted sooner. Only MEMSHIM_POLICY=importance uses the value.
+    """
     call_on_each("set_importance", tensor, c_double(importance))
 
 
 def optimize() -> int:
-    """Releases the memory that no allocation uses, and returns how many bytes that was."""
+    """Releases the memory that memshim holds and no allocation uses. Returns the bytes released."""
     released = c_uint64()
     _native.call("optimize", byref(released))
     return released.value

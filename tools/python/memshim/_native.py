@@ -1,4 +1,8 @@
-"""The structs and functions of memshim.h, found in the preloaded library."""
+"""The ctypes bindings for memshim.h, and the exceptions that stand for its status codes.
+
+The functions are looked up in the running process, so the library must already be preloaded. The
+structs and constants here must match memshim.h.
+"""
 
 import ctypes
 from ctypes import c_char, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
@@ -10,7 +14,7 @@ UNKNOWN = 2**64 - 1
 
 
 class Error(RuntimeError):
-    """A call failed. The subclasses say how."""
+    """A call to memshim failed. Each subclass stands for one cause."""
 
 
 class NotLoadedError(Error):
@@ -18,23 +22,23 @@ class NotLoadedError(Error):
 
 
 class InactiveError(Error):
-    """The mode, or the policy, does not do this."""
+    """The call is not available with the current MEMSHIM_MODE or MEMSHIM_POLICY."""
 
 
 class InvalidError(Error, ValueError):
-    """A bad argument."""
+    """An argument is not valid."""
 
 
 class NotManagedError(Error):
-    """The tensor is not in device memory that memshim serves."""
+    """The tensor is not in device memory that memshim manages."""
 
 
 class BusyError(Error):
-    """A capture or unfinished work forbids it for now. No data was harmed."""
+    """An open graph capture or unfinished GPU work prevents the call for now. No data was lost."""
 
 
 class NoMemoryError(Error):
-    """The device or the host budget has no room."""
+    """The call needs more memory than the device limit or the host limit allows."""
 
 
 class DoesNotFitError(Error):
@@ -47,7 +51,7 @@ class CannotWriteError(Error):
     """The report could not be written."""
 
 
-# By memshim_status, from 1.
+# The exception for each nonzero memshim_status, in the order of that enum.
 ERRORS = (
     InactiveError,
     InvalidError,
@@ -60,6 +64,7 @@ ERRORS = (
 
 
 def fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
+    """Builds a ctypes `_fields_` list from pairs of a type and space-separated field names."""
     return [(name, kind) for kind, names in groups for name in names.split()]
 
 
@@ -72,7 +77,7 @@ class Struct(ctypes.Structure):
         }
 
     def fill(self, **values: float) -> None:
-        """Sets fields, and refuses the numbers that ctypes would silently wrap around."""
+        """Sets fields. Raises InvalidError for a number that ctypes would silently wrap around."""
         for name, value in values.items():
             setattr(self, name, value)
             if getattr(self, name) != value:
@@ -150,11 +155,12 @@ PROCESS = ctypes.CDLL(None)
 
 
 def is_loaded() -> bool:
-    """Whether libmemshim.so is in this process. Importing this module does not load it."""
+    """Returns whether libmemshim.so is in this process. Importing this package does not load it."""
     return hasattr(PROCESS, "memshim_version")
 
 
 def function(name: str) -> Any:
+    """Returns the C function `memshim_<name>`, or raises NotLoadedError."""
     if not is_loaded():
         raise NotLoadedError(
             "memshim is not loaded in this process. Start the program with "
@@ -164,7 +170,7 @@ def function(name: str) -> Any:
 
 
 def call(name: str, *arguments: object) -> None:
-    """Calls a function that returns a memshim_status."""
+    """Calls `memshim_<name>`, and raises the matching exception if its status is not MEMSHIM_OK."""
     status = function(name)(*arguments)
     if status != 0:
         last_error = function("last_error")
