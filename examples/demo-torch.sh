@@ -1,5 +1,6 @@
 #!/bin/sh
-# Fine-tunes GPT-2 on a large card, on a card of half the job's peak, and there again under memshim.
+# Fine-tunes GPT-2 three times: on a large card, on a card with half the memory that the job needs
+# (which must fail), and on that small card under memshim (which must match the first run).
 # usage: demo-torch.sh BUILD_FOLDER PYTHON
 set -eu
 
@@ -13,7 +14,7 @@ export USE_HUB_KERNELS=0 TRANSFORMERS_VERBOSITY=error HF_HUB_DISABLE_PROGRESS_BA
 
 # shellcheck disable=SC2086
 if gpu=$("$python" -c 'import torch; print(torch.cuda.get_device_name())' 2>/dev/null); then
-    echo "Using a real GPU: $gpu. The small card is a device limit with no host memory behind it."
+    echo "Using a real GPU: $gpu. The small card is imitated by a device limit with offload off."
     large() { $job; }
     small() { "$memshim" run --device-limit $card --host-limit 0 --log quiet -- $job; }
     shimmed() { "$memshim" run --device-limit $card -- $job; }
@@ -52,7 +53,7 @@ if ! cmp -s "$build/demo-torch-large.results" "$build/demo-torch-shimmed.results
     echo "demo: the losses or the text differ from the large card's" >&2
     exit 1
 fi
-printf '\nEvery loss, bit for bit, and the text are those of the large card.\n'
+printf '\nEvery loss and the generated text match the run on the large card, bit for bit.\n'
 
 printf '\n4. The report\n'
 "$memshim" report "$MEMSHIM_REPORT"

@@ -1,23 +1,24 @@
 #!/bin/sh
-# Runs the trainer on a large card, on a card half its size, and there again under memshim.
+# Runs examples/trainer.c three times: on a large card, on a card with half the memory that the job
+# needs (which must fail), and on that small card under memshim (which must match the first run).
 # usage: demo.sh BUILD_FOLDER
 set -eu
 
 build=$1
 trainer="$build/examples/trainer"
 card=64MiB
-job="128 6" # layers of 1 MiB, and steps
+job="128 6" # the number of layers (1 MiB each), and the number of training steps
 export MEMSHIM_REPORT="$build/demo-report.json"
 
 # shellcheck disable=SC2086
 if gpu=$("$trainer" 2>/dev/null); then
-    echo "Using a real GPU: $gpu. The small card is a device limit with no host memory behind it."
+    echo "Using a real GPU: $gpu. The small card is imitated by a device limit with offload off."
     job="$build/examples/kernels.ptx $job"
     large() { "$trainer" $job; }
     small() { "$build/memshim" run --device-limit $card --host-limit 0 --log quiet -- "$trainer" $job; }
     shimmed() { "$build/memshim" run --device-limit $card -- "$trainer" $job; }
 else
-    echo "No GPU found. Using simgpu, on which these kernels really compute."
+    echo "No GPU found. Using simgpu, a simulated GPU that runs these kernels on the CPU."
     job="$build/examples/kernels.so $job"
     simulated() { "$build/memshim" run --simulate rtx4090 "$@" -- "$trainer" $job; }
     large() { simulated --mode off --log quiet; }
@@ -41,7 +42,7 @@ status=0
 shimmed >"$build/demo-shimmed.txt" 2>"$build/demo-summary.txt" || status=$?
 cat "$build/demo-shimmed.txt"
 if [ $status = 0 ] && cmp -s "$build/demo-large.txt" "$build/demo-shimmed.txt"; then
-    printf '\nEvery loss is bit for bit that of the large card.\n\n'
+    printf '\nEvery loss matches the run on the large card, bit for bit.\n\n'
 else
     echo "demo: the losses differ from the large card's" >&2
     status=1

@@ -1,6 +1,6 @@
-"""Fine-tunes a pretrained GPT-2 on a text file with Hugging Face's Trainer, then writes with it.
+"""Fine-tunes a pretrained GPT-2 on a text file with Hugging Face's Trainer, then generates text.
 
-It knows nothing of memshim. Its tensors peak at about 1.5 GiB. To run it on half of that:
+The script has no memshim-specific code. Its tensors peak at about 1.5 GiB. To run it in half that:
 
     memshim run --device-limit 768MiB -- python examples/finetune.py LICENSE
 """
@@ -26,11 +26,11 @@ class PrintLosses(transformers.TrainerCallback):
 def main() -> None:
     parser = argparse.ArgumentParser(description="Fine-tunes a language model on a text file.")
     parser.add_argument("text", type=Path)
-    parser.add_argument("--model", default="distilbert/distilgpt2", help="a name or a folder")
+    parser.add_argument("--model", default="distilbert/distilgpt2", help="a Hub name or a folder")
     parser.add_argument("--steps", type=int, default=8)
     arguments = parser.parse_args()
 
-    # Two runs on the same GPU then give the same bits.
+    # This makes two runs on the same GPU give bit-identical results.
     transformers.enable_full_determinism(0)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(arguments.model)
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(arguments.model)
@@ -58,7 +58,7 @@ def main() -> None:
 
     prompt = tokenizer("Licensed under the", return_tensors="pt").to(model.device)
     written = model.eval().generate(**prompt, max_new_tokens=16, do_sample=False)
-    print(f"it writes: {tokenizer.decode(written[0].tolist())!r}")
+    print(f"generated text: {tokenizer.decode(written[0].tolist())!r}")
     print(f"peak tensor memory {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB")
 
 

@@ -1,5 +1,7 @@
-/* The trainer's kernels. Each output is summed by one thread in a fixed order, so a run
- * repeats bit for bit. nvcc builds this file for a GPU, and a C compiler for simgpu. */
+/* The kernels of trainer.c. One thread sums each output in a fixed order, so every run gives
+ * bit-identical results. nvcc builds this file for a GPU, and a C compiler builds it for simgpu,
+ * the simulated GPU. The macros KERNEL, FOR_EACH and GLOBAL in simgpu_kernel.h hide the
+ * difference. */
 #include "simgpu_kernel.h"
 #include "trainer.h"
 

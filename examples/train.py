@@ -1,4 +1,4 @@
-"""An ordinary PyTorch training loop, which knows nothing of memshim.
+"""An ordinary PyTorch training loop, with no memshim-specific code.
 
 The defaults need about 2 GiB of GPU memory. To run them on half of that:
 

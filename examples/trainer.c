@@ -1,5 +1,5 @@
-/* Trains a deep residual network with Adam, through the CUDA driver alone. Each layer takes
- * 1 MiB. It knows nothing of memshim.
+/* Trains a deep residual network with Adam, using only the CUDA driver API. Each layer takes
+ * 1 MiB. The program has no memshim-specific code. demo.sh runs it with and without memshim.
  *
  *     trainer KERNELS LAYERS STEPS        KERNELS is kernels.ptx, or kernels.so on simgpu
  *     trainer                             prints the GPU's name */
@@ -34,7 +34,7 @@ static void launch(const char *name, void *arguments) {
     CHECK(cuLaunchKernel(function, 64, 1, 1, 256, 1, 1, 0, NULL, &arguments, NULL));
 }
 
-/* Uniform between -scale and scale. */
+/* Allocates `count` floats on the device, with pseudo-random values between -scale and scale. */
 static float *create(uint32_t count, float scale) {
     static uint32_t seed;
     CUdeviceptr address = 0;

@@ -1,4 +1,5 @@
-/* The parameters of the trainer's kernels. Matrices are stored by rows. */
+/* The parameter structs that trainer.c passes to the kernels in kernels.cu. Matrices are stored in
+ * row-major order. */
 #ifndef TRAINER_H
 #define TRAINER_H
 

@@ -1,16 +1,19 @@
 #!/bin/sh
-# Installs what a make target lacks, and says so. Without the right to install a system
-# package it prints the one command to run. Downloads are kept in $CACHE.
+# Installs the missing dependencies of a make target, and prints what it installs. The makefiles
+# call this script. If it lacks permission to install system packages, it prints the command for the
+# user to run. Downloads are kept in $CACHE.
 #
-#   setup.sh build OUT.mk   libraries and CUDA's headers; writes where they are
+#   setup.sh build OUT.mk   libraries and CUDA's headers; writes CUDA's paths to OUT.mk
 #   setup.sh torch          a Python environment with PyTorch
-#   setup.sh frameworks     one on top of that, with packages that the other tests must not find
-#   setup.sh glibc          the oldest glibc that the wheel is for
-#   setup.sh driver         NVIDIA's libcuda, if there is micromamba to fetch it
-#   setup.sh page           a browser, and a Python environment to drive it
-#   setup.sh terminal       tmux, and the same environment
-#   setup.sh manual         zsh, bash-completion, groff and mandoc, and the same environment
-#   setup.sh checks         that environment alone, which also builds and installs the wheel
+#   setup.sh frameworks     a second environment that adds packages which other tests must not find
+#   setup.sh glibc          the oldest glibc that the wheel supports
+#   setup.sh driver         NVIDIA's libcuda, if micromamba is available to fetch it
+#   setup.sh page           Chromium, and the `checks` environment to drive it
+#   setup.sh terminal       tmux, and the `checks` environment
+#   setup.sh manual         zsh, bash-completion, groff and mandoc, and the `checks` environment
+#   setup.sh checks         git, pkg-config and the `checks` environment (pytest and Playwright),
+#                           which also builds and installs the wheel
+#   setup.sh mutants        Python, for the mutation tests
 #   setup.sh fuzz           clang and libFuzzer
 #   setup.sh lint           the linters
 #   setup.sh workflow       actionlint, and the shellcheck that it calls
@@ -59,18 +62,18 @@ install_missing() {
         say "installing$missing with sudo"
         sudo sh -c "$command" >&2
     else
-        say "some packages are missing. Run this, then make again:"
+        say "some packages are missing. Run this command, then run make again:"
         echo "    sudo apt-get update && sudo apt-get install$missing" >&2
         exit 1
     fi
     missing=""
 }
 
-# Makes $CACHE/$1 hold the conda-forge packages $2.
+# Installs the conda-forge packages $2 in the environment $CACHE/$1, unless they are there already.
 conda_environment() {
     [ "$(cat "$CACHE/$1/packages" 2>/dev/null)" != "$2" ] || return 0
     if ! command -v micromamba >/dev/null; then
-        say "micromamba is needed to fetch $2"
+        say "micromamba is needed to fetch $2. Install it, then run make again"
         exit 1
     fi
     say "installing $2 into $CACHE/$1"
@@ -79,7 +82,8 @@ conda_environment() {
     echo "$2" >"$CACHE/$1/packages"
 }
 
-# Makes the environment $CACHE/$1 hold the packages $2, beside those of the environment $3.
+# Installs the pip packages $2 in the virtual environment $CACHE/$1, unless they are there already.
+# If $3 is given, the new environment can also import the packages of the environment $CACHE/$3.
 python=python3
 python_environment() {
     folder="$CACHE/$1"
@@ -99,7 +103,7 @@ is_cuda_13() {
         grep -qs '^#define CUDA_VERSION 13' "$1/cuda.h"
 }
 
-# Prints a folder that holds include/ and bin/nvcc.
+# Prints a CUDA 13 folder with include/ and bin/nvcc. Installs one with pip if the system has none.
 find_cuda() {
     nvcc=$(command -v nvcc || true)
     for home in ${CUDA_HOME-"${nvcc%/bin/nvcc}" /usr/local/cuda}; do
