@@ -164,7 +164,21 @@ static void run_round(unsigned round) {
     }
 }
 
+/* Decides what becomes of the job, and returns its number of ranks. The test and each rank call
+ * this with the same seed. */
+static int draw_job(unsigned long seed) {
+    job.random = seed;
+    int count = 2 + (int)draw(MOST_RANKS - 1);
+    job.fate = seed % 3;
+    job.doomed_rank = (int)draw((unsigned)count);
+    job.doomed_round = 2 + draw(ROUNDS);
+    return count;
+}
+
 static void run_job(void) {
+    const char *seed = getenv("TEST_SEED");
+    CHECK(seed != NULL);
+    draw_job(strtoul(seed, NULL, 10));
     compute = gpu_stream();
     for (int number = 0; number < COMMUNICATORS; number++) {
         comms[number] = team_join(number);
@@ -192,11 +206,7 @@ static void run_job(void) {
 
 static bool passes(unsigned long seed, const char *mode) {
     static const char *const policies[] = {"predict", "lru", "predict", "importance"};
-    job.random = seed;
-    int count = 2 + (int)draw(MOST_RANKS - 1);
-    job.fate = seed % 3;
-    job.doomed_rank = (int)draw((unsigned)count);
-    job.doomed_round = 2 + draw(ROUNDS);
+    int count = draw_job(seed);
     const char *policy = policies[draw(COUNT(policies))];
     unsigned limit_mib = COMMUNICATORS * COMMUNICATOR_MIB + 8 + 2 * draw(4);
     unsigned is_blocking = draw(3) != 0;
@@ -204,8 +214,8 @@ static bool passes(unsigned long seed, const char *mode) {
     snprintf(variables, sizeof variables,
              "MEMSHIM_MODE=%s MEMSHIM_POLICY=%s MEMSHIM_DEVICE_LIMIT=%uMiB "
              "MEMSHIM_HOST_LIMIT=128MiB MEMSHIM_DEADLINE_MS=10 "
-             "SIMGPU_REMAP_DRAINS=%lu SIMGPU_SEED=%lu NCCL_COMM_BLOCKING=%u",
-             mode, policy, limit_mib, seed % 2, seed / 2 % 2 * seed, is_blocking);
+             "SIMGPU_REMAP_DRAINS=%lu SIMGPU_SEED=%lu NCCL_COMM_BLOCKING=%u TEST_SEED=%lu",
+             mode, policy, limit_mib, seed % 2, seed / 2 % 2 * seed, is_blocking, seed);
     return team_run(count, variables, run_job) == (unsigned)(job.fate == IS_KILLED)
                                                       << job.doomed_rank;
 }

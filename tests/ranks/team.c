@@ -12,12 +12,32 @@ enum { TIME_LIMIT_S = 120, POLL_US = 200 };
 
 int rank, ranks;
 
+/* The first argument of a process that is to run as a rank. */
+#define RANK_FLAG "--as-rank"
+
+/* What the test and all its ranks have mapped. */
 static struct {
     struct nccl_id ids[COMMUNICATORS];
     unsigned points[MOST_RANKS];
+    int count;
+    char variables[1024];
+    uintptr_t body_offset; /* from team_run, since each process is loaded at another address */
 } * shared;
 
-__attribute__((noreturn)) static void run_rank(const char *variables, void (*body)(void)) {
+static void map_shared(int fd) {
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    CHECK(shared != MAP_FAILED);
+}
+
+/* A rank runs this program afresh, because ThreadSanitizer cannot check a process that was only
+ * forked from one with several threads. The rank never reaches Criterion's main function. */
+__attribute__((constructor)) static void run_if_rank(int argc, char **argv) {
+    if (argc != 4 || strcmp(argv[1], RANK_FLAG) != 0) {
+        return;
+    }
+    rank = (int)strtol(argv[2], NULL, 10);
+    map_shared((int)strtol(argv[3], NULL, 10));
+    ranks = shared->count;
     char own[160];
     snprintf(
         own, sizeof own,
@@ -25,30 +45,43 @@ __attribute__((noreturn)) static void run_rank(const char *variables, void (*bod
         rank, ranks, ranks, getppid());
     gpu_configure(own);
     alarm(TIME_LIMIT_S);
-    gpu_start(variables);
-    body();
+    gpu_start(shared->variables);
+    ((void (*)(void))((uintptr_t)team_run + shared->body_offset))();
     _exit(0);
 }
 
+static pid_t start_rank(int number, int shared_fd, FILE *said) {
+    char arguments[2][16];
+    snprintf(arguments[0], sizeof arguments[0], "%d", number);
+    snprintf(arguments[1], sizeof arguments[1], "%d", shared_fd);
+    pid_t child = fork();
+    CHECK(child >= 0);
+    if (child == 0) {
+        dup2(fileno(said), STDERR_FILENO);
+        execl("/proc/self/exe", "ranks", RANK_FLAG, arguments[0], arguments[1], NULL);
+        _exit(1);
+    }
+    return child;
+}
+
 unsigned team_run(int count, const char *variables, void (*body)(void)) {
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(shared != MAP_FAILED);
+    int shared_fd = memfd_create("team", 0);
+    CHECK(shared_fd >= 0 && ftruncate(shared_fd, sizeof *shared) == 0);
+    map_shared(shared_fd);
+    CHECK(strlen(variables) < sizeof shared->variables);
+    memcpy(shared->variables, variables, strlen(variables) + 1);
+    shared->count = count;
+    shared->body_offset = (uintptr_t)body - (uintptr_t)team_run;
     for (int number = 0; number < COMMUNICATORS; number++) {
         CHECK(ncclGetUniqueId(&shared->ids[number]) == ncclSuccess);
     }
     pid_t children[MOST_RANKS] = {0};
-    ranks = count;
     FILE *said = tmpfile();
     CHECK(said != NULL);
-    fflush(NULL);
-    for (rank = 0; rank < count; rank++) {
-        children[rank] = fork();
-        CHECK(children[rank] >= 0);
-        if (children[rank] == 0) {
-            dup2(fileno(said), STDERR_FILENO);
-            run_rank(variables, body);
-        }
+    for (int i = 0; i < count; i++) {
+        children[i] = start_rank(i, shared_fd, said);
     }
+    close(shared_fd);
     unsigned failed = 0;
     bool is_surprise = false;
     int status = 0;

@@ -18,8 +18,9 @@ int ncclGetUniqueId(struct nccl_id *id);
 
 extern int rank, ranks;
 
-/* Runs `body` in each rank, after gpu_start with the variables. Returns a bit for each rank that
- * did not return from it, whether it failed, hung or was killed. */
+/* Runs `body` in each rank, after gpu_start with the variables. A rank is a new process, which sees
+ * none of the test's own variables. Returns a bit for each rank that did not return from it,
+ * whether it failed, hung or was killed. */
 unsigned team_run(int count, const char *variables, void (*body)(void));
 
 /* Joins the team's communicator of that number. NCCL_COMM_BLOCKING=0 makes it non-blocking. */
