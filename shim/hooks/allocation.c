@@ -1,4 +1,9 @@
-/* Hooks that allocate and free device memory. */
+/* Hooks on the calls that allocate and free device memory.
+ *
+ * Each allocating hook fills in a memory_request, and shim/cuda/memory/memory.h decides whether the
+ * pager serves the request or the driver does. The ask_* functions repeat the program's own call
+ * for memory that is passed through to the driver. A free goes to the pager if the address is in
+ * the pager's range, and otherwise to the driver. */
 #include "shim/cuda/memory/memory.h"
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/cuda/submit/submission.h"
@@ -41,7 +46,7 @@ static CUresult ask_pitched(const struct memory_request *request) {
                                     shape->height, shape->element_bytes);
 }
 
-/* Bad arguments go to the driver, for its own error. */
+/* A call with bad arguments is passed to the driver, so that the driver chooses the error code. */
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_bytes, size_t height,
                             unsigned element_bytes) {
     size_t row_bytes = ROUND_UP(width_bytes, PITCH_ALIGNMENT);
@@ -88,13 +93,16 @@ HOOK_BOTH_FORMS(cuMemAllocFromPoolAsync, _ptsz,
                                .ask_driver = ask_in_order,
                                .stream = stream_or_default(stream, per_thread), .pool = pool))
 
+/* Returns whether one of the pager's allocations starts exactly at `address`. The address range of
+ * an expandable segment does not count, because cuMemFree cannot free such a range. */
 static bool find_start(CUdeviceptr address, struct allocation_facts *allocation) {
     return pager_find_allocation(process.pager, address, allocation) &&
            allocation->start == address && !allocation->is_sparse;
 }
 
-/* The driver's cuMemFree waits for the device, and programs rely on it. A wait would ruin a
- * capture; the addresses are held back until queued work is done in any case. */
+/* Waits for the context that owns the memory, because the driver's cuMemFree does so and programs
+ * rely on that wait. The wait is skipped while a capture is open, since it would invalidate the
+ * capture. Skipping is safe: the pager holds freed addresses back until the queued work is done. */
 static CUresult wait_before_free_unlocking(const struct context *owner) {
     if (owner == NULL || !pager_begin_context_wait(process.pager)) {
         return CUDA_SUCCESS;
@@ -111,7 +119,8 @@ static CUresult wait_before_free_unlocking(const struct context *owner) {
     return result;
 }
 
-/* The address may be another allocation's after the wait, if this one went with its context. */
+/* Frees synchronously. The allocation is looked up again after the wait, because its context may
+ * have been destroyed meanwhile and the address given to another allocation. */
 static CUresult free_now_unlocking(CUdeviceptr address, enum free_cause cause) {
     struct allocation_facts asked;
     struct allocation_facts found;
@@ -141,7 +150,9 @@ static CUresult free_in_order_unlocking(CUdeviceptr address, CUstream handle,
     return result;
 }
 
-/* False if the memory is the driver's to free. The stream is NULL unless it is freed in order. */
+/* Frees the memory if the pager manages the address, and stores the outcome in `*result`. Returns
+ * false if the caller must ask the driver to free the memory. `stream` is NULL unless the free is
+ * stream-ordered. */
 static bool free_if_paged(CUdeviceptr address, CUstream stream, CUresult *result) {
     if (process_mode() == MODE_OFF) {
         return false;

@@ -1,16 +1,22 @@
-/* Hooks on the start of contexts, on their end and that of streams, and on peer access. */
+/* Hooks on creating and destroying contexts, on destroying streams, and on enabling peer access.
+ *
+ * memshim keeps records, events and allocations that belong to a context or a stream, and must drop
+ * them when the driver destroys their owner (shim/hooks/ending.h). A primary context is destroyed
+ * by a reset or by its last release, so this file also counts retains. */
 #include "shim/cuda/context/streams.h"
 #include "shim/cuda/context/thread.h"
 #include "shim/frameworks/kernels/kernels.h"
 #include "shim/hooks/ending.h"
 #include "shim/hooks/ipc.h"
 
-/* The calls on a primary context take turns, so that this count is the driver's. */
+/* The state of each device's primary context. The retains, releases and resets of one device are
+ * serialised (take_turn_unlocking), so that `retains` follows the driver's reference count. */
 static struct primary {
     CUcontext handle;
     unsigned retains;
-    const void *calling_thread;
-    unsigned depth; /* a profiler's callback may make a call from inside one */
+    const void *calling_thread; /* the thread whose turn it is, while `depth` is not 0 */
+    /* The number of such calls in progress on that thread. A profiler's callback may nest them. */
+    unsigned depth;
 } primaries[MAX_DEVICES];
 
 static CUresult destroy_stream(CUresult (*real)(CUstream), CUstream handle) {
@@ -37,7 +43,9 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
     return destroy_stream(REAL(cuStreamDestroy_v2), stream);
 }
 
-/* Another context's kernel may have a handle of this one's as soon as it is destroyed. */
+/* Prepares for a call that may destroy the context. The kernel records are dropped before the call,
+ * because the driver may reuse this context's function handles as soon as the context is
+ * destroyed. */
 static struct context *begin_end_unlocking(CUcontext handle) {
     struct context *context = ending_begin_unlocking(handle);
     if (context != NULL) {
@@ -78,7 +86,9 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
     return destroy_context(REAL(cuCtxDestroy_v2), context);
 }
 
-/* A card in exclusive mode lets the probe's process in only while this one has no context on it. */
+/* Runs the probe (shim/cuda/probe/probe.h) before the program creates a context. The probe is a
+ * child process, and a card in exclusive mode admits it only while this process has no context
+ * there. */
 static void probe_early(CUdevice device) {
     if (process_manages() && (unsigned)device < MAX_DEVICES) {
         probe_device(device);
@@ -131,7 +141,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return result;
 }
 
-/* Someone may hold it by a call that was not seen. */
+/* Returns whether the primary context is still alive. Code whose retain memshim did not see may
+ * keep the context alive after the last release that memshim counted. */
 static bool is_still_active(CUdevice device) {
     unsigned flags = 0;
     int active = 0;
@@ -169,7 +180,8 @@ PRIMARY_HOOK(cuDevicePrimaryCtxRelease_v2, false)
 PRIMARY_HOOK(cuDevicePrimaryCtxReset, true)
 PRIMARY_HOOK(cuDevicePrimaryCtxReset_v2, true)
 
-/* The driver's call covers only its own allocations. */
+/* The driver's call grants access only to the driver's own allocations, so the hook also grants the
+ * current device access to the pages that memshim maps on the peer's device. */
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
     CUresult result = REAL(cuCtxEnablePeerAccess)(peer, flags);
     if (result == CUDA_SUCCESS && process_manages()) {

@@ -1,4 +1,9 @@
-/* Hooks on copies and memsets, each restated as a transfer. */
+/* Hooks on copies and memsets.
+ *
+ * Each hook restates its arguments as a `struct transfer`, which describes any copy or memset as a
+ * CUDA_MEMCPY3D (shim/cuda/copy/box.h). TRANSFER (shim/cuda/copy/transfer.h) then keeps the pages
+ * involved from moving, and either makes the program's own call or replaces it with a staged
+ * copy. */
 #include "shim/cuda/copy/transfer.h"
 #include "shim/frameworks/kernels/uploads.h"
 #include "shim/frameworks/torch/cache.h"
@@ -10,6 +15,8 @@
 #define UNIFIED CU_MEMORYTYPE_UNIFIED
 #define LIST(...) __VA_ARGS__
 
+/* The body of a hook that makes one copy or memset. `original` is the program's own call, and
+ * `description` is the equivalent struct transfer. */
 #define ONE_TRANSFER(original, description, on_stream, is_synchronous)                          \
     ({                                                                                          \
         const struct transfer one = description;                                                \
@@ -23,6 +30,8 @@
 #define SYNC_HOOKS(name, parameters, arguments, description) \
     HOOK_BOTH_FORMS(name, _ptds, (LIST parameters),          \
                     ONE_TRANSFER(real(LIST arguments), description, NULL, true))
+/* Defines a call's four hooks: synchronous and asynchronous, each for the legacy default stream and
+ * for the per-thread default stream. */
 #define TRANSFER_HOOKS(name, async_name, parameters, arguments, description) \
     SYNC_HOOKS(name, parameters, arguments, description)                     \
     HOOK_BOTH_FORMS(async_name, _ptsz, (LIST parameters, CUstream stream),   \
@@ -69,6 +78,8 @@ static struct transfer between(CUdeviceptr to, CUcontext to_context, CUdeviceptr
     return transfer;
 }
 
+/* Describes a copy between a CUDA array and linear device memory. `is_target` says whether the
+ * array is the destination. */
 static struct transfer with_array(bool is_target, CUarray array, size_t offset, CUdeviceptr address,
                                   size_t size_bytes) {
     struct transfer transfer =
@@ -123,7 +134,8 @@ struct batch {
     const CUdeviceptr *to, *from;
     const size_t *sizes;
     const CUmemcpyAttributes *attributes;
-    const size_t *first_copies; /* that each of the attributes is for */
+    /* for each attribute, the index of the first copy that it applies to */
+    const size_t *first_copies;
     size_t attribute_count;
 };
 
@@ -156,7 +168,8 @@ HOOK_BOTH_FORMS(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *failed, CU
 HOOK_BOTH_FORMS(cuMemcpyBatchAsync_v2, _ptsz, (BATCH_PARAMETERS, CUstream stream),
                 BATCH_TRANSFER(real(BATCH, stream)))
 
-/* Between pointers, an element is a byte. */
+/* Describes one copy of a 3D batch that has no CUDA arrays. When both operands are pointers, the
+ * extent and the row lengths are in bytes. */
 static struct transfer from_3d_batch(const void *source, size_t index) {
     const CUDA_MEMCPY3D_BATCH_OP *copy = (const CUDA_MEMCPY3D_BATCH_OP *)source + index;
     const CUextent3D extent = copy->extent;
@@ -172,7 +185,9 @@ static struct transfer from_3d_batch(const void *source, size_t index) {
     return transfer;
 }
 
-/* With an array, sizes are in its elements. Such a batch is passed on whole, its memory pinned. */
+/* If a copy involves a CUDA array, its sizes are in elements of that array, so the bytes that the
+ * copy touches are not known. A batch with such a copy is therefore passed to the driver unchanged,
+ * and this function first locks the memory behind all of the batch's pointers on the device. */
 static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count,
                                    bool *has_arrays) {
     CUresult result = CUDA_SUCCESS;

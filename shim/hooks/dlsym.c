@@ -1,8 +1,14 @@
-/* The hooks on dlsym, through which runtimes and libraries find the driver, and on dlopen.
+/* The hooks on dlsym and dlopen.
  *
- * glibc resolves RTLD_NEXT, RTLD_DEFAULT and a library's search path from the caller's return
- * address. So each exported function is a few instructions that ask a C function for a route, and
- * then jump, rather than call, to the real one. */
+ * Runtimes and libraries find the driver with dlsym on its handle, which LD_PRELOAD does not
+ * affect. The hook on dlsym therefore answers lookups of the driver, NVML, cuBLAS, cuDNN and NCCL
+ * with memshim's hooks. The hook on dlopen only watches for RTLD_DEEPBIND (shim/hooks/imports.h).
+ *
+ * glibc uses the caller's return address to resolve RTLD_NEXT, RTLD_DEFAULT and a library's search
+ * path, so an ordinary C wrapper would change the results. Each exported function is instead an
+ * assembly trampoline. The trampoline calls dlsym_route or dlopen_route with the caller's address
+ * as a third argument, and then either returns that function's answer or jumps to glibc's function
+ * with the return address intact. */
 #include "shim/frameworks/calls/libraries.h"
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/hooks/imports.h"
@@ -14,10 +20,10 @@
 
 #include <dlfcn.h>
 
-/* Returned in two registers. With `forward` set, `answer` is not used. */
+/* What a trampoline is to do. Both ABIs return this struct in two registers. */
 struct route {
-    void *answer;
-    void *forward;
+    void *answer;  /* the value to return to the program, if `forward` is NULL */
+    void *forward; /* the function to jump to with the program's arguments, or NULL */
 };
 
 #if defined(__x86_64__)
@@ -64,14 +70,19 @@ struct route {
 TRAMPOLINE("dlsym");
 TRAMPOLINE("dlopen");
 
+/* Returns the position in load order, from 1, of the library that contains the address, or 0 if no
+ * library does. order_of(route_name) is memshim's own position. */
 static size_t order_of(const void *address) {
     return links_library_of(address).order;
 }
 
+/* Routes the lookup of a driver function or of a hooked NVML function. */
 static struct route route_name(void *handle, const char *name, const void *caller) {
     const struct route onward = {.forward = dlsym_real()};
     const char *library = wrappers_is_driver_name(name) ? "libcuda.so.1" : NVML_LIBRARY;
-    /* RTLD_NEXT leads to the shim from what is in front of it, and past it from what is behind. */
+    /* For a caller that was loaded before memshim, RTLD_NEXT already finds the hook, and glibc can
+     * answer. For a caller that was loaded later, RTLD_NEXT would skip memshim, so the real
+     * function is looked up here and wrapped below. */
     void *found = handle != RTLD_NEXT                       ? dlsym_real()(handle, name)
                   : order_of(caller) > order_of(route_name) ? driver_find_next(name, library)
                                                             : NULL;
@@ -79,11 +90,13 @@ static struct route route_name(void *handle, const char *name, const void *calle
         return onward;
     }
     if (order_of(found) == order_of(route_name)) {
-        /* Our own export must not make a driver, or a call that it lacks, seem to be there. */
+        /* The lookup found memshim's own export. If the driver is absent or lacks the function, the
+         * lookup must fail as it would without memshim. */
         void *next = driver_find_next(name, library);
         return (struct route){.answer = next != NULL ? found : dlsym_real()(RTLD_NEXT, name)};
     }
-    /* Whoever the shim passes a call on to must get the real thing, or the call would loop. */
+    /* Only functions of the driver and NVML are wrapped. A library to which memshim forwards this
+     * call must get the real function, because a hook would call that library again, in a loop. */
     if (!(driver_is_in_library(found, "libcuda.so") ||
           driver_is_in_library(found, "libnvidia-ml.so")) ||
         order_of(caller) == order_of(driver_find_next(name, library)) ||
@@ -95,8 +108,10 @@ static struct route route_name(void *handle, const char *name, const void *calle
     return (struct route){.answer = wrapper};
 }
 
-/* A lookup of cuBLAS, cuDNN or NCCL in a handle would bypass the shim's hooks. Those libraries' own
- * lookups are how their parts reach each other, and are left alone. */
+/* Routes the lookup of a cuBLAS, cuDNN or NCCL function. A lookup in a library's handle would
+ * bypass memshim's hook, so the answer is a wrapper that calls the hook and directs it to that
+ * library. Lookups made by cuBLAS and cuDNN themselves are left alone, since their parts find each
+ * other that way. */
 static struct route route_library_name(void *handle, const char *name, const void *caller) {
     const struct route onward = {.forward = dlsym_real()};
     if (handle == RTLD_NEXT || handle == RTLD_DEFAULT || lock_is_held ||
@@ -116,8 +131,9 @@ static struct route route_library_name(void *handle, const char *name, const voi
     return wrapper != NULL ? (struct route){.answer = wrapper} : onward;
 }
 
-/* Programs look NCCL's newer functions up to learn whether they exist, so a hook must not stand in
- * for one that does not. NCCL looks up only its plugins' tables. */
+/* Routes the lookup of an NCCL function. Programs look up NCCL's newer functions to learn whether
+ * they exist, so a hook must not be returned for a function that the loaded NCCL lacks. NCCL's own
+ * lookups are left alone, since NCCL looks up only the tables of its plugins. */
 static struct route route_nccl_name(void *handle, const char *name, const void *caller) {
     if (lock_is_held || driver_is_in_library(caller, "libnccl")) {
         return (struct route){.forward = dlsym_real()};
@@ -149,7 +165,8 @@ RUNS_EARLY __attribute__((used)) struct route dlopen_route(const char *path, int
     return (struct route){.forward = real};
 }
 
-/* A lookup is how a program comes to call a library that it has just loaded. */
+/* A program that has just loaded a library usually calls dlsym before it calls into that library. A
+ * lookup is therefore a good moment to check the imports of newly loaded libraries. */
 RUNS_EARLY __attribute__((used)) struct route dlsym_route(void *handle, const char *name,
                                                           const void *caller) {
     if (handle != RTLD_NEXT && __atomic_load_n(&driver_is_resolved, __ATOMIC_ACQUIRE) &&

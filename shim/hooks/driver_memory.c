@@ -1,5 +1,6 @@
-/* Hooks on calls that need device memory or pinned memory from the driver. If such a call runs out,
- * the pager gives some of its own back, and the call is made again. */
+/* Hooks on calls for which the driver needs device memory or pinned memory that the pager may be
+ * holding. If such a call runs out of memory, the pager releases some memory and the call is
+ * retried. */
 #include "shim/cuda/memory/unmanaged.h"
 
 #define RETRIED(symbol, parameters, arguments)                 \

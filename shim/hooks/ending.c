@@ -3,7 +3,9 @@
 #include "shim/cuda/context/thread.h"
 #include "shim/cuda/memory/memory.h"
 
-/* The device's copies stay paused until the context that they are in has gone, or stayed. */
+/* The pager copies a device's pages in the device's oldest context. While that context may be being
+ * destroyed, the copies are paused and the device's entry here is that context. Otherwise the entry
+ * is NULL. */
 static const struct context *paused_copies[MAX_DEVICES];
 
 struct context *ending_begin_unlocking(CUcontext handle) {
@@ -26,7 +28,8 @@ struct context *ending_begin_unlocking(CUcontext handle) {
     return context;
 }
 
-/* Destroying a context frees its allocations, but the driver knows ours as no context's. */
+/* Destroying a context frees its allocations. The pager's memory comes from cuMemCreate and belongs
+ * to no context as far as the driver knows, so memshim frees those allocations here. */
 void ending_finish_unlocking(struct context *context, bool has_ended) {
     ASSERT_LOCKED();
     int device = context->device;

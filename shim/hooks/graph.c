@@ -1,10 +1,16 @@
-/* Hooks on stream capture (rule 4), and on replay. */
+/* Hooks on stream capture, and on instantiating, launching and destroying graphs.
+ *
+ * No page moves while a capture is open (safety rule 4, docs/architecture.md), so the pager is told
+ * when each capture begins and ends. The ranges that the captured work uses are recorded
+ * (shim/cuda/context/replay.h) and follow the graph to its executable form, so that a graph launch
+ * can fetch them. A graph launch is always unbounded: it may touch any page. */
 #include "shim/cuda/context/replay.h"
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/cuda/submit/submission.h"
 #include "shim/frameworks/torch/cache.h"
 
-/* Takes the stream's record, if memory is managed. */
+/* Tells the pager that a capture is about to begin, if memory is managed. On success `*stream` then
+ * holds a reference to the stream's record, which after_begin releases. */
 static CUresult before_begin(CUstream handle, struct stream **stream) {
     if (!process_manages()) {
         return CUDA_SUCCESS;
@@ -47,7 +53,8 @@ HOOK_BOTH_FORMS(cuStreamBeginCaptureToGraph, _ptsz,
                  const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
                 BEGIN_CAPTURE(real(stream, graph, dependencies, edges, count, mode)))
 
-/* A failed end may or may not close the capture, so the stream is asked. */
+/* A failed cuStreamEndCapture may or may not close the capture, so after a failure the driver is
+ * asked whether the stream is still capturing. */
 static CUresult end_capture(__typeof__(&cuStreamEndCapture) real, CUstream handle, CUgraph *graph) {
     if (!process_manages()) {
         return real(handle, graph);
@@ -72,7 +79,9 @@ static CUresult end_capture(__typeof__(&cuStreamEndCapture) real, CUstream handl
 HOOK_BOTH_FORMS(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph),
                 end_capture(real, stream_or_default(stream, per_thread), graph))
 
-/* From NULL, it only forgets. */
+/* If `result` is a success, gives the executable graph `to` the recorded ranges of the graph
+ * `from`. If `from` is NULL, forgets what is recorded for `to`, which is about to be destroyed.
+ * Returns `result`. */
 static CUresult pass_on_uses(CUresult result, const void *to, const void *from) {
     if (result == CUDA_SUCCESS && process_manages()) {
         process_lock();
@@ -140,7 +149,8 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
     return result;
 }
 
-/* The driver finds the memory for a graph's allocation nodes at its launch. */
+/* The driver allocates the memory of a graph's allocation nodes when the graph is launched, so the
+ * launch may need the pager to release device memory. */
 HOOK_BOTH_FORMS(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
                 WITH_MEMORY_GIVEN_BACK(launch_graph(real, exec,
                                                     stream_or_default(stream, per_thread))))

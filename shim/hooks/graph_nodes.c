@@ -1,4 +1,10 @@
-/* Hooks on building and editing graphs by hand (rule 7). */
+/* Hooks on building and editing graphs node by node, without stream capture.
+ *
+ * memshim does not record what such a graph uses, and the graph may run at any later time. So:
+ * - After a kernel node is added or changed, the pager keeps every byte that is allocated at that
+ *   time, even if its tensor is freed (safety rule 7, docs/architecture.md).
+ * - The memory of a copy node or a memset node is locked on the device.
+ * - The memory of an allocation node is passed through to the driver, and only counted. */
 #include "shim/cuda/memory/memory.h"
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/hooks/requester.h"
@@ -13,8 +19,9 @@ static CUresult keep_freed_bytes(void) {
     return CUDA_SUCCESS;
 }
 
-/* The program holds a node as one handle, so the node cannot be split by page. Its memory is
- * therefore locked on the device. */
+/* Locks the memory of a copy node or a memset node on the device, from `address` to the end of its
+ * allocation. The program holds the node as one handle, so memshim cannot split the node into parts
+ * for device pages and host pages. */
 static CUresult pin(CUdeviceptr address) {
     bool ours = false;
     return sharing_pin(address, REST_OF_ALLOCATION, &ours);
@@ -100,8 +107,8 @@ static CUresult ask_node_v2(const struct memory_request *request) {
                                    new->what);
 }
 
-/* As with a captured cuMemAllocAsync, the memory is the graph's. It is passed through, and counted
- * until it is freed by a node or a call. */
+/* Adds an allocation node. As with a captured cuMemAllocAsync, the memory belongs to the graph. The
+ * memory is passed through to the driver, and is counted until a free node or a call frees it. */
 static CUresult allocate(struct memory_request request) {
     if (process_mode() == MODE_OFF || request.graph_node->type != CU_MEM_LOCATION_TYPE_DEVICE ||
         (unsigned)request.graph_node->id >= MAX_DEVICES) {

@@ -1,5 +1,7 @@
-/* The entry points of CUDA 13.0 that need no hook: they submit no work that can touch managed
- * pages or block for ever. A test checks this list and the hooks against cuda.h. */
+/* The entry points of CUDA 13.0 that need no hook, because they submit no work that can touch
+ * managed pages or block indefinitely. wrappers.c includes this list. A name also stands for its
+ * variants with a suffix, such as _v2 or _ptsz. A test checks that every function in cuda.h is
+ * either hooked or listed here. */
 "cuArray3DGetDescriptor", "cuArrayDestroy", "cuArrayGetDescriptor", "cuArrayGetMemoryRequirements",
 "cuArrayGetPlane", "cuArrayGetSparseProperties", "cuCheckpointProcessCheckpoint",
 "cuCheckpointProcessGetRestoreThreadId", "cuCheckpointProcessGetState", "cuCheckpointProcessLock",
@@ -96,7 +98,8 @@
 "cuTexRefSetMaxAnisotropy", "cuTexRefSetMipmapFilterMode", "cuTexRefSetMipmapLevelBias",
 "cuTexRefSetMipmapLevelClamp", "cuTexRefSetMipmappedArray", "cuThreadExchangeStreamCaptureMode",
 "cuUserObjectCreate", "cuUserObjectRelease", "cuUserObjectRetain",
-/* From cudaGL.h, cudaEGL.h and cudaVDPAU.h. Presenting an EGL frame may read device memory. */
+/* From cudaGL.h, cudaEGL.h and cudaVDPAU.h. The calls with which an EGL producer presents a frame
+ * are deliberately left out, because presenting a frame may read device memory. */
 "cuEGLStreamConsumerAcquireFrame", "cuEGLStreamConsumerConnect",
 "cuEGLStreamConsumerConnectWithFlags", "cuEGLStreamConsumerDisconnect",
 "cuEGLStreamConsumerReleaseFrame", "cuEGLStreamProducerConnect", "cuEGLStreamProducerDisconnect",

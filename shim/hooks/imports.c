@@ -14,7 +14,9 @@
 #include <string.h>
 #include <utlist.h>
 
-/* An import to be dealt with once the loader may be called. */
+/* An import that may bypass the hooks, or that shim/frameworks/torch/cache.h wants to intercept.
+ * The walk over the libraries must not call the loader, so suspects are collected during the walk
+ * and handled after it. */
 struct suspect {
     struct suspect *next;
     void **slot;
@@ -25,24 +27,26 @@ struct suspect {
 
 struct search {
     struct suspect *suspects;
-    bool is_incomplete;
+    bool is_incomplete; /* a suspect could not be recorded, for lack of memory */
 };
 
 #define HOOK_SYMBOL(symbol, name, version, per_thread) #symbol,
 
 static const char *const hooked_names[] = {HOOKS(HOOK_SYMBOL)};
 
-/* What an ordinary library's imports are bound to: a hook, or a preload in front of it. */
+/* The *front* function of each hooked name, and of dlsym, is the function that an ordinary
+ * library's import is bound to. That is memshim's hook, or the definition in a library that was
+ * preloaded before memshim. */
 static void *front_functions[COUNT(hooked_names)], *front_dlsym;
 static bool knows_front;
 
 static pthread_mutex_t cursor_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link_cursor cursor;
 
-/* The load for which moves are suspended. It is changed only under the lock. */
+/* The RTLD_DEEPBIND load for which moves are suspended. It is changed only under the lock. */
 static struct expected_load {
-    uint64_t since_ns;           /* 0 if there is none */
-    const struct thread *thread; /* NULL if several threads are loading */
+    uint64_t since_ns;           /* when dlopen was called; 0 if no load is expected */
+    const struct thread *thread; /* the loading thread; NULL if several are loading */
 } expected;
 
 /* The time from the hook on dlopen until the loader lists the library is assumed to be well
@@ -59,7 +63,7 @@ void imports_expect_library(void) {
     __atomic_store_n(&expected.since_ns, process_now_ns(), __ATOMIC_RELAXED);
     pager_suspend_moves(process.pager, true);
     process_unlock();
-    thread.is_under_pressure = true; /* so that its next work checks the library */
+    thread.is_under_pressure = true; /* makes this thread's next work call imports_check */
     errno = saved_errno;
 }
 
@@ -79,6 +83,7 @@ static uint64_t finished_load(void) {
                : 0;
 }
 
+/* Resumes moves, unless another load has been announced since the load of `since_ns`. */
 static void resume_after(uint64_t since_ns) {
     process_lock();
     if (expected.since_ns == since_ns) {
@@ -88,13 +93,15 @@ static void resume_after(uint64_t since_ns) {
     process_unlock();
 }
 
+/* Stops all moves permanently, and warns that `library` can bypass the hooks. The warning begins
+ * with the library's name, followed by `deed` and `detail`. */
 static void go_blind(const char *library, const char *deed, const char *detail) {
     process_lock();
     pager_stop_moves(process.pager);
     profiler_warn(WARNING_UNSEEN_CALLS,
-                  "%.200s %s%.100s, so memshim may not see all that the GPU is given to do. No "
-                  "page will move: "
-                  "what does not fit on the device is used from the host, which is slow",
+                  "%.200s %s%.100s, so memshim may not see all GPU work and has stopped moving "
+                  "pages. Memory that does not fit on the device is accessed over PCIe, which is "
+                  "slow. For the fix, see memshim's docs/troubleshooting.md",
                   library[0] != '\0' ? basename(library) : "the program", deed, detail);
     process_unlock();
 }
@@ -113,7 +120,9 @@ static void note_found(const struct import *import, void *is_found) {
     *(bool *)is_found = true;
 }
 
-/* A preload in front passes its calls on to the shim if it uses plain dlsym, however it asks. */
+/* Returns the front function for a hooked name. A library that is preloaded before memshim passes
+ * its calls on to the hook as long as it uses plain dlsym, with any handle. If that library imports
+ * another lookup function, it may reach the driver directly, so moves are stopped. */
 static void *find_front(void *program, const char *name) {
     void *front = dlsym_real()(program, name);
     if (front == NULL || is_ours(front) || driver_is_in_library(front, "libcuda.so")) {
@@ -127,7 +136,9 @@ static void *find_front(void *program, const char *name) {
     return front;
 }
 
-/* RTLD_DEFAULT would find the shim's own symbols first. */
+/* Finds all the front functions, and checks that a dlsym in front of memshim's still returns the
+ * hooks. The lookups use the program's handle, because from within memshim RTLD_DEFAULT would find
+ * memshim's own symbols first. */
 static void learn_front(void) {
     void *program = links_hold("");
     for (size_t i = 0; i < COUNT(hooked_names); i++) {
@@ -146,7 +157,7 @@ static void learn_front(void) {
     }
 }
 
-/* NULL for a name that is not hooked. */
+/* Returns the front function for the name, or NULL if the name is not hooked. */
 static void *front_of(const char *name) {
     for (size_t i = 0; i < COUNT(hooked_names); i++) {
         if (strcmp(hooked_names[i], name) == 0) {
@@ -161,7 +172,9 @@ static bool is_wanted(const char *name) {
            torch_cache_watches(name) || groups_is_nccl_name(name);
 }
 
-/* NVIDIA's driver looks up its own parts. */
+/* Returns whether `settle` must examine the import. A lazy import of dlsym or of a hooked driver
+ * function is bound to its front function here instead. The libraries of NVIDIA's driver are
+ * exempt, since they use dlsym to find their own parts. */
 static bool is_suspect(const struct import *import) {
     const char *library = basename(import->library->dlpi_name);
     void *front = front_of(import->name);
@@ -205,6 +218,7 @@ static void collect(const struct import *import, void *argument) {
     }
 }
 
+/* Acts on what the suspect import is bound to, or would be bound to at its first call. */
 static void settle(const struct suspect *suspect, void *library) {
     void *target = suspect->is_lazy ? dlsym_real()(library, suspect->name) : *suspect->slot;
     void *front = front_of(suspect->name);
@@ -221,6 +235,7 @@ static void settle(const struct suspect *suspect, void *library) {
     }
 }
 
+/* Returns the current cursor, and replaces it with `*next` unless `next` is NULL. */
 static struct link_cursor exchange_cursor(const struct link_cursor *next) {
     pthread_mutex_lock(&cursor_lock);
     struct link_cursor old = cursor;
@@ -229,7 +244,8 @@ static struct link_cursor exchange_cursor(const struct link_cursor *next) {
     return old;
 }
 
-/* A preload's dlsym may come back here. */
+/* `is_checking` prevents recursion: the check calls the dlsym of a library that is preloaded before
+ * memshim, and that function may call memshim's hook on dlsym. */
 void imports_check(void) {
     static _Thread_local bool is_checking __attribute__((tls_model("initial-exec")));
     if (is_checking || !process_manages()) {
@@ -276,7 +292,8 @@ void imports_await_library(void) {
     }
 }
 
-/* If every call went round the shim, this is the first chance to say so. */
+/* If every driver call bypassed the hooks, even cuInit, then the process's exit is the first chance
+ * to warn the user. */
 __attribute__((destructor)) static void check_unstarted(void) {
     if (process.driver_version == 0 && !lock_is_held && links_is_loaded("libcuda.so")) {
         imports_check();

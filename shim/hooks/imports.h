@@ -1,10 +1,14 @@
-/* Rule 10: finds the ways to the driver that go round the shim.
+/* Finds libraries that can call the driver without going through memshim's hooks (safety rule 10,
+ * docs/architecture.md). memshim cannot keep pages from moving under work that it does not see.
  *
- * A library that is loaded with RTLD_DEEPBIND binds to the driver, or to glibc's dlsym, itself. If
- * it has not yet done so, it is bound to the hooks instead, and all is well. If it has, its slots
- * are pointed at the hooks, but it may have kept the driver's addresses. The same doubt hangs over
- * a link to an entry point that the shim has never heard of, and over a preload in front that
- * finds the driver by means of its own. Then pages stop moving for good, and the user is told.
+ * The hooks call imports_check, which examines the imports (GOT slots) of newly loaded libraries. A
+ * library that is loaded with RTLD_DEEPBIND binds directly to the driver, or to glibc's dlsym. If
+ * such a slot is lazy and not yet bound, memshim binds the slot to the hook, and paging goes on. In
+ * the following cases, pages stop moving permanently and the user is warned:
+ * - The slot is already bound. memshim redirects the slot to the hook, but the library may have
+ *   kept addresses of the driver's functions.
+ * - A library links to a driver entry point that memshim does not know.
+ * - A library that is preloaded before memshim finds the driver by some means other than dlsym.
  *
  * A library that is loaded with RTLD_DEEPBIND can call the driver before memshim has examined it,
  * even from its constructor. So all pages are mapped, and none moves, from just before the library
@@ -14,16 +18,19 @@
 
 #include "shim/cuda/context/thread.h"
 
-/* Looks through the libraries loaded since the last call. Call it without the lock. */
+/* Examines the libraries that were loaded since the last call. Call it without the lock. */
 void imports_check(void);
 
-/* The calling thread is about to load a library with RTLD_DEEPBIND. */
+/* Suspends moves, because the calling thread is about to load a library with RTLD_DEEPBIND.
+ * imports_check resumes moves once it has examined the library. */
 void imports_expect_library(void);
-/* For a call that needs pages to move. Waits up to two seconds for a library that is being loaded
- * with RTLD_DEEPBIND to be examined. */
+/* Waits up to two seconds until a library that is being loaded with RTLD_DEEPBIND has been
+ * examined. Call it, without the lock, before an operation that needs pages to move. */
 void imports_await_library(void);
 
-/* For work that may start moves, since a library's constructor is enough to put it to use. */
+/* Calls imports_check if the job did not fit at this thread's latest work. Call it before
+ * submitting work that may start moves: a new library can begin to use the GPU from its
+ * constructor, with no dlsym call that would have triggered the check. */
 static inline void imports_check_under_pressure(void) {
     if (thread.is_under_pressure) {
         imports_check();

@@ -1,4 +1,4 @@
-/* Hooks on legacy IPC. Handles to memory that the pager does not manage are the driver's own. */
+/* The hooks on legacy IPC. shim/hooks/ipc.h describes how they work. */
 #include "shim/hooks/ipc.h"
 #include "shim/cuda/context/backend.h"
 #include "shim/cuda/device/devices.h"
@@ -10,13 +10,14 @@
 #include <unistd.h>
 #include <utlist.h>
 
+/* Another process's allocation, which one context of this process has opened. */
 struct import {
     struct import *next;
     struct ticket ticket;
     CUcontext context;
-    uint64_t base;
+    uint64_t base; /* the start of the address range that the pages are mapped in, or 0 */
     uint32_t mapped_pages;
-    unsigned opens;
+    unsigned opens; /* how many opens have not been closed yet */
 };
 
 static struct import *imports;
@@ -95,7 +96,8 @@ static bool map_next_page(struct import *import, int connection, int device) {
     return mapped;
 }
 
-/* Without the lock, since the exporter may be slow to answer. */
+/* Maps all the pages of the exporter's allocation. This function runs without the lock, since the
+ * exporter may be slow to answer. */
 static CUresult map_import(struct import *import) {
     CUdevice device = 0;
     CUresult result = REAL(cuCtxGetDevice)(&device);
@@ -116,7 +118,8 @@ static CUresult map_import(struct import *import) {
                                                                            : CUDA_ERROR_MAP_FAILED;
 }
 
-/* A context that opens a handle again gets the same address, and must close it as often. */
+/* As with the driver, a context that opens the same handle again gets the same address, and must
+ * close the handle once for each open. */
 static CUresult open_ticket(CUdeviceptr *address, const CUipcMemHandle *handle) {
     struct import wanted = {.opens = 1};
     memcpy(&wanted.ticket, handle, sizeof wanted.ticket);
@@ -189,7 +192,7 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
     if (!is_last) {
         return import != NULL ? CUDA_SUCCESS : REAL(cuIpcCloseMemHandle)(address);
     }
-    /* An unmap does not wait for the work that uses the memory. */
+    /* cuMemUnmap does not wait for the work that uses the memory, so the hook waits first. */
     CUresult result = REAL(cuCtxSynchronize)();
     struct ticket ticket = import->ticket;
     unmap_import(import);

@@ -1,4 +1,11 @@
-/* Hooks on kernel launches. */
+/* Hooks on kernel launches.
+ *
+ * Each hook describes its launch as a `struct work` and brackets the driver's call with
+ * shim/cuda/submit/submission.h, which fetches the pages that the kernel uses and keeps them from
+ * moving. The launch's *footprint* is the memory that it may touch (core/footprint.h). The
+ * footprint comes from the NCCL group or the cuBLAS or cuDNN call that the launch belongs to, and
+ * otherwise from the kernel's parameters. The launch is *bounded* if the footprint is known to be
+ * complete, and then other pages can move while the kernel runs. */
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/cuda/submit/submission.h"
 #include "shim/frameworks/calls/library_call.h"
@@ -9,7 +16,9 @@
 #include "shim/frameworks/torch/cache.h"
 #include "shim/hooks/imports.h"
 
-/* A new kernel may come from a new library. Inside a library call, its code does not matter. */
+/* Returns the kernel's record. A kernel that has not been seen before may come from a newly loaded
+ * library, so imports are checked first. The kernel's code is analysed only when the job does not
+ * fit, and not inside a cuBLAS or cuDNN call, whose arguments give the footprint. */
 static const struct kernel *find_kernel_unlocking(CUfunction function) {
     const struct kernel *kernel = kernels_known(function);
     if (kernel == NULL) {
@@ -57,7 +66,8 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     imports_check_under_pressure();
     torch_cache_before_work();
     process_lock();
-    /* The kernel is found last, since its record lasts only while the lock is held. */
+    /* Taking the stream may release the lock, and a kernel's record is valid only while the lock is
+     * held. So the kernel is looked up last. */
     struct stream_target target = streams_take_target_unlocking(stream);
     const struct kernel *kernel = find_kernel_unlocking(launch->function);
     const struct library_call *call_around = thread.call;
@@ -90,7 +100,8 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
     return result;
 }
 
-/* A launch may load its kernel or grow the stack, for which the driver needs memory. */
+/* The body of a launch hook. The driver may need device memory to load the kernel or to grow the
+ * stack, so a launch that runs out of memory is retried after the pager has released some. */
 #define LAUNCH(stream, grid_x, grid_y, grid_z, extra, call)                             \
     WITH_MEMORY_GIVEN_BACK(({                                                           \
         struct submission submission;                                                   \

@@ -1,9 +1,13 @@
-/* Hooks on loading and unloading code, for which the driver may need memory that the pager holds.
- */
+/* Hooks on loading and unloading modules and libraries, and on looking up their kernels.
+ *
+ * The hooks record which code each handle stands for (shim/frameworks/kernels/modules.h), so that a
+ * kernel's code can be analysed later. Loading code may also need device memory that the pager
+ * holds, so a call that runs out of memory is retried after the pager has released some. */
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/frameworks/kernels/kernels.h"
 #include "shim/frameworks/kernels/modules.h"
 
+/* Makes the driver's call, with retries, and evaluates `note` if the call succeeds. */
 #define THEN(call, note)                                \
     ({                                                  \
         CUresult result = WITH_MEMORY_GIVEN_BACK(call); \
@@ -71,7 +75,8 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     return THEN(REAL(cuKernelGetFunction)(function, kernel), modules_found(*function, kernel));
 }
 
-/* The driver may give a later kernel the same handle. */
+/* Forgets a module or library that is about to be unloaded. All kernel records are dropped too,
+ * because the driver may reuse the handles of the unloaded kernels. */
 static void forget(const void *handle) {
     if (process_mode() != MODE_OFF) {
         process_lock();

@@ -13,8 +13,9 @@ static void note_current_device(void) {
     }
 }
 
-/* Another thread's rank may launch as soon as this one has joined, so the device is noted before
- * the call. It is noted again afterwards, since NCCL makes a context if the thread has none. */
+/* The body of a hook that creates a communicator. A rank on another thread may launch a collective
+ * as soon as this rank has joined, so the device is noted before the call. The device is noted
+ * again afterwards, since NCCL creates a context if the thread has none. */
 #define JOIN(symbol, ...)                        \
     ENTER_NCCL();                                \
     note_current_device();                       \
@@ -44,7 +45,9 @@ int ncclCommInitAll(void **comms, int count, const int *ordinals) {
     return result;
 }
 
-/* The answer says nothing of a group that began while the question was being asked. */
+/* Once a non-blocking communicator is no longer in progress, NCCL has launched the kernels of its
+ * groups (shim/frameworks/nccl/groups.h). The answer does not cover a group that began during this
+ * call, so the latest group number is read beforehand. */
 int ncclCommGetAsyncError(void *comm, int *state) {
     ENTER_NCCL();
     uint64_t latest = groups_latest();
@@ -67,7 +70,9 @@ int ncclCommGetAsyncError(void *comm, int *state) {
 END(ncclCommAbort)
 END(ncclCommDestroy)
 
-/* Rule 5. Other ranks and the network card reach a registered buffer by themselves. */
+/* Locks a buffer that is being registered on the device, and returns whether that succeeded. Other
+ * ranks and the network card access a registered buffer directly, so the buffer must not move
+ * (safety rule 5, docs/architecture.md). */
 static bool keep_on_device(const void *buffer, size_t size_bytes) {
     return size_bytes == 0 ||
            sharing_pin((uint64_t)buffer, size_bytes, &(bool){false}) == CUDA_SUCCESS;

@@ -7,7 +7,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* As in nvml.h, which the toolkit's headers need not include. */
+/* These definitions repeat NVIDIA's nvml.h, which may be missing from the toolkit's headers. */
 enum { NVML_SUCCESS = 0, NVML_ERROR_FUNCTION_NOT_FOUND = 13, NVML_UUID_BYTES = 96 };
 
 struct nvml_memory {
@@ -33,7 +33,8 @@ static bool is_same_uuid(const char *text, const CUuuid *uuid) {
     return true;
 }
 
-/* NVML numbers the cards in its own way, and also sees those that are hidden from CUDA. */
+/* Returns the CUDA ordinal of an NVML device, or NO_DEVICE. Devices are matched by UUID, because
+ * NVML numbers the cards differently and also sees cards that are hidden from CUDA. */
 static int device_of(void *handle) {
     int (*get_uuid)(void *, char *, unsigned) = driver_find_next("nvmlDeviceGetUUID", NVML_LIBRARY);
     char text[NVML_UUID_BYTES] = "";
@@ -51,7 +52,9 @@ static int device_of(void *handle) {
     return NO_DEVICE;
 }
 
-/* CUDA's total is the smaller, since it leaves out what the driver keeps. */
+/* Stores the figures that the program is to be told in `*card`. Returns false if NVML's own figures
+ * should stand. The total is based on CUDA's, which is smaller than NVML's because it leaves out
+ * the memory that the driver keeps. */
 static bool advertise(void *handle, uint64_t free_bytes, struct card_memory *card) {
     int device = process.driver_version != 0 && process_manages() ? device_of(handle) : NO_DEVICE;
     *card = (struct card_memory){.free_bytes = free_bytes};
@@ -66,8 +69,9 @@ static bool advertise(void *handle, uint64_t free_bytes, struct card_memory *car
     return true;
 }
 
-/* The driver or a profiler may ask from inside one of memshim's own calls, and gets no new lookup.
- */
+/* Returns NVML's own function, cached in `*kept`, or NULL. The driver or a profiler may call NVML
+ * from inside one of memshim's driver calls, with the lock held. The loader must not be called
+ * under the lock, so such a call gets only what is already cached. */
 static void *find_real(const char *symbol, void **kept) {
     void *real = __atomic_load_n(kept, __ATOMIC_RELAXED);
     if (real == NULL && !lock_is_held) {

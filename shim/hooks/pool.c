@@ -1,8 +1,12 @@
-/* Hooks on stream-ordered pools. The driver's pool stays empty; its figures get ours added. */
+/* Hooks on stream-ordered memory pools.
+ *
+ * The pager serves the allocations from ordinary device pools (shim/cuda/device/pools.h), so the
+ * driver's pool stays empty. These hooks add the pager's usage to the figures that the driver
+ * reports for a pool, and apply the pool's settings and trims to the pager's memory. */
 #include "shim/cuda/context/contexts.h"
 #include "shim/cuda/device/pools.h"
 
-/* NULL unless the pager serves it. Needs the lock. */
+/* Returns the pool's record, or NULL if the pager does not serve the pool. Needs the lock. */
 static struct pool *served_pool(CUmemoryPool handle) {
     struct pool *pool = pools_known(handle);
     for (int device = 0; pool == NULL && device < MAX_DEVICES; device++) {

@@ -1,11 +1,15 @@
-/* Hooks that answer questions about memory as the driver would for cuMemAlloc memory. */
+/* Hooks on queries about memory.
+ *
+ * The card's free and total memory are replaced by the figures of shim/cuda/context/limits.h. A
+ * query about one of the pager's addresses is answered as the driver would answer it for cuMemAlloc
+ * memory, since the driver itself sees only separately mapped pages, which may be on the host. */
 #include "shim/cuda/context/contexts.h"
 #include "shim/cuda/context/limits.h"
 #include "shim/cuda/device/pools.h"
 #include "shim/frameworks/cudnn/workspace.h"
 #include "shim/hooks/sharing.h"
 
-/* Far from the numbers that the driver gives its own buffers. */
+/* memshim's buffer IDs start here, so that they do not collide with the driver's. */
 #define BUFFER_ID_BASE (UINT64_C(1) << 48)
 
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
@@ -47,13 +51,14 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     return result;
 }
 
+/* What memshim knows about an address. */
 struct facts {
-    bool ours;
-    bool allocated;
+    bool ours;      /* the address is in the pager's range */
+    bool allocated; /* the address is also in a buffer, so the fields below are valid */
     CUcontext context;
     CUmemoryPool pool;
     struct allocation_facts allocation;
-    uint64_t start, end; /* of the buffer */
+    uint64_t start, end; /* the buffer's bounds, from sharing_find_buffer */
 };
 
 static struct facts facts_at(CUdeviceptr address) {
@@ -75,7 +80,8 @@ static struct facts facts_at(CUdeviceptr address) {
     return facts;
 }
 
-/* NCCL asks this of a buffer that it is about to register, and rule 5 then applies. */
+/* NCCL makes this call for a buffer that it is about to register. So if NCCL is the caller, the
+ * buffer is locked on the device (safety rule 5, docs/architecture.md). */
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size_bytes, CUdeviceptr address) {
     struct facts facts = facts_at(address);
     if (!facts.ours) {
@@ -121,7 +127,8 @@ static CUresult answer(const struct facts *facts, CUpointer_attribute attribute,
         ANSWER(size_t, facts->end - facts->start);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         ANSWER(CUmemoryPool, facts->pool);
-    /* cuda.h calls these booleans without saying how wide. One byte cannot overrun. */
+    /* cuda.h describes the next three attributes as booleans, without giving their width. Writing
+     * one byte cannot overrun the caller's variable. */
     case CU_POINTER_ATTRIBUTE_MAPPED:
         ANSWER(bool, true);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:

@@ -4,10 +4,11 @@
 
 #include <string.h>
 
-/* Rule 5: returns whether the caller is a library whose allocations must be passed through. NCCL
- * shares its buffers, the internal buffers of cuBLAS and cuDNN appear in no call's arguments, and a
- * profiler may use its own memory unseen. These libraries link the runtime statically, so they call
- * the driver directly. */
+/* Returns whether the caller is a library whose allocations must be passed through to the driver
+ * (safety rule 5, docs/architecture.md). NCCL shares its buffers, the internal buffers of cuBLAS
+ * and cuDNN appear in no call's arguments, and a profiler may use its own memory unseen. These
+ * libraries link the CUDA runtime statically, so the return address of a driver call lies in the
+ * library itself. */
 static bool keeps_its_own_memory(const void *caller) {
     static const char *const prefixes[] = {"libnccl", "libcublas", "libcudnn", "libnvshmem",
                                            "libcupti"};

@@ -1,5 +1,5 @@
-/* Hooks through which another process or device comes to hold memory. Under rule 5 that memory is
- * then locked on the device. */
+/* The functions of sharing.h, and the hooks on the calls with which a library registers memory for
+ * another process or device. Registered memory is locked on the device. */
 #include "shim/hooks/sharing.h"
 #include "core/text.h"
 #include "shim/cuda/memory/handles.h"
@@ -7,8 +7,10 @@
 #include "shim/hooks/imports.h"
 #include "shim/profiler/profiler.h"
 
-/* Legacy IPC, and libraries that cache registrations, take a buffer to be its whole allocation. So
- * it is that wherever the device could hold it. */
+/* Legacy IPC, and libraries that cache registrations, assume that a buffer is a whole allocation.
+ * So the buffer is the whole allocation whenever the device could hold that much. In a larger
+ * allocation or an expandable segment, the buffer is the tensor at the address, if one is known.
+ * Failing that, in an expandable segment the buffer is the mapping at the address. */
 bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t address,
                          uint64_t *start, uint64_t *end) {
     ASSERT_LOCKED();
@@ -25,18 +27,21 @@ bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t add
     return address < *end;
 }
 
+/* Converts the pager's status to a CUresult, and warns on failure. `is_exact` is false if the range
+ * is a whole allocation, of which the program may need only a part. */
 static CUresult explain(enum status status, int device, uint64_t size_bytes, bool is_exact) {
     if (status == STATUS_OK) {
         return CUDA_SUCCESS;
     }
     profiler_warn(WARNING_REGISTRATION,
-                  "%s that is registered or shared has to stay on the device, and could not be "
-                  "brought within the limit of %s%s",
+                  "%s that is registered or shared has to stay on the device, but could not be "
+                  "moved there within the device limit of %s%s",
                   text_size(size_bytes).text,
                   text_size(pager_device_facts(process.pager, device).budget.limit_bytes).text,
-                  is_exact ? ""
-                           : "; that is its whole allocation, since memshim cannot tell how much "
-                             "of it will be used, so give the buffer an allocation of its own");
+                  is_exact
+                      ? ""
+                      : ". That size is the buffer's whole allocation, because memshim does not "
+                        "know which part will be used. Give the buffer an allocation of its own");
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -96,8 +101,9 @@ CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t
                : REAL(cuMemGetHandleForAddressRange)(handle, address, size_bytes, type, flags);
 }
 
-/* cuMemAlloc memory has no handle, and libraries use this call to tell. It is being registered,
- * though. */
+/* Libraries use this call to distinguish cuMemCreate memory from cuMemAlloc memory, which has no
+ * handle. So the call fails for the pager's memory. A library that asks is about to register the
+ * buffer, so the buffer is locked on the device all the same. */
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address) {
     bool ours = false;
     sharing_pin((uint64_t)address, 0, &ours);

@@ -1,19 +1,29 @@
+/* Locks memory on the device when something other than this process's tracked GPU work can access
+ * it: another process, a network card, or a graph's copy node. Such memory must stay on the device
+ * for as long as it is held (safety rule 5, docs/architecture.md). The hooks on IPC, NCCL, graph
+ * nodes, copies and queries use these functions. */
 #ifndef MEMSHIM_SHIM_HOOKS_SHARING_H
 #define MEMSHIM_SHIM_HOOKS_SHARING_H
 
 #include "shim/process/process.h"
 
-/* The buffer at an address, as the program is told and as is kept on the device if it registers
- * it. False if there is no memory there. Needs the lock. */
+/* Finds the bounds of the *buffer* that contains `address`. The buffer is the range that queries
+ * report to the program, and the range that is locked on the device if the program registers the
+ * address. Returns false if no buffer contains the address. Needs the lock. */
 bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t address,
                          uint64_t *start, uint64_t *end);
-/* A size for work whose extent is not known: all from the address on. */
+/* A size for sharing_pin when the extent is not known: from the address to the allocation's end. */
 #define REST_OF_ALLOCATION UINT64_MAX
 
-/* Rule 5, for so many bytes or with 0 for the buffer. `ours` says whether the pager has them. */
+/* Brings `size_bytes` at `address` to the device, and locks them there for as long as they are
+ * allocated. A size of 0 means the whole buffer that contains the address. `*ours` is set to
+ * whether the address is in one of the pager's allocations; if it is not, the call does nothing and
+ * succeeds. Returns CUDA_ERROR_OUT_OF_MEMORY, with a warning, if the range cannot be brought to the
+ * device, and CUDA_ERROR_INVALID_VALUE if there is no buffer. Takes the lock itself. */
 CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours);
-/* Keeps a whole allocation on the device for its importers (shim/cuda/ipc/loans.h). Takes the lock.
- */
+/* Locks a whole allocation on the device until its IPC importers have closed it
+ * (shim/cuda/ipc/loans.h). Returns CUDA_ERROR_OUT_OF_MEMORY as sharing_pin does, and
+ * CUDA_ERROR_INVALID_VALUE if the allocation has been freed. Takes the lock itself. */
 CUresult sharing_lend(const struct allocation_facts *allocation);
 
 #endif

@@ -1,4 +1,5 @@
-/* The hook on cuInit, with which a run begins. */
+/* The hook on cuInit. The first successful call starts memshim's run: it checks the driver's
+ * version, sets up host memory, and starts the profiler. */
 #include "shim/cuda/device/host_frames.h"
 #include "shim/cuda/probe/probe.h"
 #include "shim/frameworks/kernels/settings.h"
@@ -12,7 +13,8 @@ enum { OLDEST_DRIVER = 12020 };
 
 static _Thread_local bool is_starting __attribute__((tls_model("initial-exec")));
 
-/* The driver is of no use in a child forked after cuInit, and the lock may have been held. */
+/* Turns memshim off in a child that is forked after cuInit. The driver cannot be used in such a
+ * child, and another thread may have held the lock at the fork. */
 static void after_fork_in_child(void) {
     process_set_mode(MODE_OFF);
     ledger_close();
@@ -32,11 +34,12 @@ static void begin_run(void) {
     }
     process_unlock();
     pthread_atfork(NULL, NULL, after_fork_in_child);
-    settings_vetted(); /* before the program changes directory */
+    settings_vetted(); /* reads its file before the program can change directory */
     profiler_start();
 }
 
-/* A profiler may call it again from inside one of begin_run's calls. */
+/* A profiler may call cuInit again from inside one of begin_run's driver calls. `is_starting` keeps
+ * that nested call from deadlocking in pthread_once. */
 CUresult cuInit(unsigned flags) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     CUresult result = REAL(cuInit)(flags);

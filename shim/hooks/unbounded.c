@@ -1,4 +1,7 @@
-/* Hooks on work that may wait for the outside world, or whose footprint is not worth taking. */
+/* Hooks on work that is always *unbounded*: memshim assumes that the work may touch any page, and
+ * moves no page while the work is outstanding. Some of this work may wait for something outside the
+ * GPU, as host functions and semaphore waits do. For the rest, finding the memory that the work
+ * touches is not worth the effort. */
 #include "shim/cuda/submit/submission.h"
 
 #define UNBOUNDED_HOOKS(symbol, parameters, arguments) \
@@ -38,8 +41,9 @@ UNBOUNDED_HOOKS(cuWaitExternalSemaphoresAsync,
                  const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *waits, unsigned count, CUstream stream),
                 (semaphores, waits, count, stream))
 
-/* An event of this process waits only for work that is already tracked. Another process's may not.
- */
+/* Whether the program has opened another process's event. A wait for an event of this process
+ * depends only on work that memshim already tracks. A wait for another process's event may depend
+ * on anything, so once this flag is set, every cuStreamWaitEvent is unbounded. */
 static bool has_foreign_events;
 
 CUresult cuIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle) {
@@ -67,6 +71,8 @@ CUresult cuLaunchGridAsync(CUfunction function, int width, int height, CUstream 
                             REAL(cuLaunchGridAsync)(function, width, height, stream));
 }
 
+/* Starts an unbounded submission on each launch's stream, recursively, and makes the driver's call
+ * inside all of them. `opened` is the number of submissions that have been started. */
 static CUresult launch_on_all(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags,
                               unsigned opened) {
     if (launches == NULL || opened == count || count > MAX_DEVICES) {

@@ -1,6 +1,6 @@
-/* The signature is not known, so a wrapper passes on more integer and floating-point arguments
- * than any call of the driver, cuBLAS or cuDNN takes. On both supported ABIs the surplus is
- * harmless. */
+/* A wrapper does not know its target's signature, so it passes on 32 integer and 8 floating-point
+ * arguments, which is more than any call of the driver, cuBLAS or cuDNN takes. On both supported
+ * ABIs the target ignores the surplus arguments. */
 #include "shim/hooks/unknown.h"
 #include "shim/cuda/submit/submission.h"
 #include "shim/frameworks/calls/libraries.h"
@@ -38,7 +38,8 @@
 
 typedef CUresult any_call(ALL(DECLARE));
 
-/* Each is a function's address, shifted to make room for its scope. */
+/* The target of each wrapper, packed as address * MOST_SCOPES + scope, or 0 if the wrapper is
+ * free. */
 static uint64_t targets[256];
 
 __attribute__((noinline)) static CUresult call_target(ALL(DECLARE), size_t number) {

@@ -1,5 +1,9 @@
-/* Hooks on the program's own virtual memory calls. Those of PyTorch's expandable allocator are
- * served by the pager; all others are passed through and counted. */
+/* Hooks on the program's own virtual memory calls, such as cuMemCreate and cuMemMap.
+ *
+ * The pager serves the calls that PyTorch's allocator makes for its expandable segments
+ * (shim/cuda/memory/segments.h). The allocator then gets *virtual* handles, which hold no memory,
+ * and mapping such a handle backs the range with ordinary pages. All other callers' memory is
+ * passed through to the driver and only counted (shim/cuda/memory/handles.h). */
 #include "shim/cuda/context/limits.h"
 #include "shim/cuda/memory/decay_thread.h"
 #include "shim/cuda/memory/handles.h"
@@ -10,13 +14,15 @@
 #include "shim/profiler/jax.h"
 #include "shim/profiler/profiler.h"
 
+/* Whether the pager has ever served the address range of an expandable segment. */
 static bool has_served;
 
 static bool serves_segments(void) {
     return __atomic_load_n(&has_served, __ATOMIC_ACQUIRE) && process_manages();
 }
 
-/* The device whose addresses these are, which never changes; or NO_DEVICE. */
+/* Returns the device whose paged address range contains `address`, or NO_DEVICE. An address never
+ * changes its device, so the result stays valid after the lock is released. */
 static int segment_device(CUdeviceptr address) {
     if (!serves_segments()) {
         return NO_DEVICE;
@@ -35,6 +41,7 @@ static int segment_device(CUdeviceptr address) {
         outcome;                      \
     })
 
+/* If `*handle` is virtual, replaces it with a handle that the driver knows. */
 static CUresult make_real(CUmemGenericAllocationHandle *handle) {
     return serves_segments() ? WITH_LOCK(segments_realise_unlocking(handle)) : CUDA_SUCCESS;
 }
@@ -138,7 +145,9 @@ static CUresult map_by_driver(CUdeviceptr address, size_t size_bytes, size_t off
     return result;
 }
 
-/* PyTorch also reserves for a segment that it imports, which shows only when it maps that. */
+/* PyTorch also reserves an address range for a segment that it imports from another process.
+ * memshim recognises such a range only here, when a handle that is not virtual is mapped in it. The
+ * pager then cedes the whole range to the driver. */
 CUresult cuMemMap(CUdeviceptr address, size_t size_bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
     if (segment_device(address) != NO_DEVICE) {

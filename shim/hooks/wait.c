@@ -1,4 +1,6 @@
-/* Hooks on the program's waits and polls, which is when pages move while it is not launching. */
+/* Hooks on the program's waits and polls. No background thread drives page moves, so these hooks
+ * keep the moves going while the program is waiting and not launching
+ * (shim/cuda/submit/waiting.h). */
 #include "shim/cuda/submit/submission.h"
 #include "shim/cuda/submit/waiting.h"
 

@@ -7,10 +7,10 @@
 #define HOOK_ROW(symbol, name, version, per_thread) {#symbol, #name, version, per_thread, symbol},
 
 static const struct hook {
-    const char *symbol;
-    const char *name;
-    int version;
-    bool per_thread;
+    const char *symbol; /* the exported name, with any suffix such as _v2 or _ptsz */
+    const char *name;   /* the name that cuGetProcAddress takes */
+    int version;        /* the CUDA version at which this ABI appeared */
+    bool per_thread;    /* its null stream is the per-thread default stream */
     void *function;
 } hooks[] = {HOOKS(HOOK_ROW)};
 
@@ -18,7 +18,8 @@ static const char *const harmless_names[] = {
 #include "shim/hooks/harmless.inc"
 };
 
-/* A new revision of a harmless call is taken to be harmless too. */
+/* The comparison ignores suffixes such as _v2, so a new revision of a harmless call is assumed to
+ * be harmless too. */
 static bool is_harmless(const char *symbol) {
     size_t length = strcspn(symbol, "_");
     for (size_t i = 0; i < COUNT(harmless_names); i++) {
@@ -47,8 +48,10 @@ void *wrapper_for_symbol(const char *symbol, void *real) {
     return hook != NULL ? hook : is_harmless(symbol) ? real : unknown_wrap(real);
 }
 
-/* A hook has the right ABI if the driver gives the same function for the hook's own version.
- * That holds for versions newer than our headers as well. */
+/* Returns what cuGetProcAddress should answer for `name`, given the driver's answer `real`. One
+ * name may have several hooks with different ABIs. A hook has the right ABI if the driver also
+ * answers `real` for the hook's own version. This test works even if the program asked for a
+ * version that is newer than memshim's headers. */
 static void *wrapper_for_answer(const char *name, void *real) {
     for (size_t i = 0; i < COUNT(hooks); i++) {
         const struct hook *hook = &hooks[i];
