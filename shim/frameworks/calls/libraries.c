@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The handles are never closed, so that the libraries stay loaded under the cached functions. */
+/* The dlopen handle of each scope's library. The handles are never closed, so that cached function
+ * pointers stay valid. */
 static void *scopes[MOST_SCOPES];
 
 static uint64_t *memo_entry(struct memo *memo, const void *caller) {
@@ -26,6 +27,7 @@ static void memo_keep(struct memo *memo, const void *caller, unsigned answer) {
                      __ATOMIC_RELAXED);
 }
 
+/* Returns whether the file name is `library` followed by one of the characters in `endings`. */
 static bool is_named(const char *file, const char *library, const char *endings) {
     size_t length = strlen(library);
     return strncmp(file, library, length) == 0 && file[length] != '\0' &&
@@ -49,10 +51,12 @@ static const char *version_of(const struct library *library) {
     return strstr(library->name, ".so") ?: "";
 }
 
-/* The loader takes a symbol from another preloaded library, or from a global library of the version
- * that the caller was linked to. Failing those, the loader takes the symbol from the caller's own
- * dependency, which is what dlsym finds in the caller's handle. That dependency may have any name,
- * if the library was linked statically into it. */
+/* Returns the scope in which `caller` would have found `symbol` without memshim.
+ *
+ * The loader takes a symbol from another preloaded library, or from a global library of the version
+ * that the caller was linked to. Both cases are NO_SCOPE. Otherwise the loader takes the symbol
+ * from the caller's own dependency, which is what dlsym finds in the caller's handle. That
+ * dependency may have any name, if the library was linked statically into it. */
 static unsigned scope_for(const char *library, const char *symbol, const void *caller) {
     struct library next = links_library_of(dlsym_real()(RTLD_NEXT, symbol));
     bool is_preloaded = next.order != 0 && !is_named(next.name, library, ".-_");

@@ -2,7 +2,8 @@
 
 #include "shim/cuda/device/devices.h"
 
-/* From Blackwell on, cuBLAS's kernels and TMA may read this far past the end of an operand. */
+/* From Blackwell (compute capability 10.0) on, cuBLAS's kernels and the Tensor Memory Accelerator
+ * may read up to OVERREAD_BYTES past the end of an operand. */
 enum { BLACKWELL = 100, OVERREAD_BYTES = 128 * KIB };
 
 void library_call_add_footprint(const struct library_call *call, int device,

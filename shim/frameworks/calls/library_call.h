@@ -1,5 +1,9 @@
-/* A call into cuBLAS or cuDNN. Their kernels may hide addresses in tensor maps, so the footprint of
- * every launch inside such a call comes from the call's arguments. */
+/* Describes a call into cuBLAS or cuDNN by the memory that the call's arguments name.
+ *
+ * The kernels of these libraries may hide addresses in tensor maps, so their parameters do not show
+ * all that they touch. The hook on the library call therefore lists the call's operands, and runs
+ * the real function inside WITHIN. The hook on kernel launches (shim/hooks/launch.c) then builds
+ * the footprint (core/footprint.h) of every launch inside the call from those operands. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_CALLS_LIBRARY_CALL_H
 #define MEMSHIM_SHIM_FRAMEWORKS_CALLS_LIBRARY_CALL_H
 
@@ -9,19 +13,20 @@ enum { MOST_OPERANDS = 64 };
 
 struct operand {
     const void *address;
-    uint64_t size_bytes; /* 0 if not known; it is then the whole tensor */
+    uint64_t size_bytes; /* 0 if not known, which stands for the whole tensor at the address */
     struct use use;
 };
 
 struct library_call {
-    uint32_t signature;
-    uint16_t first_slot;
-    bool bounded;
+    uint32_t signature;  /* equal for calls of the same kind, so that steps can be found */
+    uint16_t first_slot; /* the footprint slot of the first operand; the other operands follow */
+    bool bounded;        /* the operands cover all the paged memory that the call can touch */
     size_t count;
     struct operand operands[MOST_OPERANDS];
 };
 
-/* It leaves the operands as they are, since most calls have few. */
+/* Starts an unbounded call with no operands. The large array of operands is not cleared, since most
+ * calls use few of its entries. */
 static inline void library_call_start(struct library_call *call, uint32_t signature,
                                       uint16_t first_slot) {
     call->signature = signature;
@@ -35,17 +40,17 @@ static inline void library_call_add(struct library_call *call, const void *addre
     call->operands[call->count++] = (struct operand){address, size_bytes, use};
 }
 
-/* Needs the lock. */
+/* Adds the call's operands to the footprint of a launch on `device`. Needs the lock. */
 void library_call_add_footprint(const struct library_call *call, int device,
                                 struct footprint *footprint);
-/* The kernel's parameters, from touch `first` on, may repeat the call's operands. Those words are
- * removed, since each could be read as the end of the preceding tensor, and would stop that
- * tensor from moving. */
+/* Removes the touches, from index `first` on, that point into one of the call's operands. Those
+ * touches come from the kernel's parameters, which may repeat the operands. Each could be read as a
+ * pointer just past the preceding tensor, and would needlessly keep that tensor from moving. */
 void library_call_drop_known(const struct library_call *call, struct footprint *footprint,
                              size_t first);
 
-/* Evaluates `expression`, with the launches inside it belonging to `inner`. One library may call
- * another, and then the outer call stands. */
+/* Evaluates `expression`, and attributes the launches that it makes to the call `inner`. If one
+ * library calls another, the launches stay attributed to the outer call. */
 #define WITHIN(inner, expression)                       \
     ({                                                  \
         const struct library_call *outer = thread.call; \

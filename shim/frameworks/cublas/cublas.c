@@ -12,7 +12,8 @@
 
 enum { GEMM_SIGNATURE = 0x6e00 };
 
-/* Kept until the process ends: a handle that is made again at the same address reuses it. */
+/* The workspace that the program gave a cuBLAS handle. A record is kept until the process ends, and
+ * is reused if a later handle has the same address. */
 struct workspace {
     struct workspace *next;
     cublasHandle_t handle;
@@ -21,6 +22,7 @@ struct workspace {
 };
 
 static struct workspace *workspaces;
+/* A workspace could not be recorded for lack of memory, so no matmul in this file is bounded. */
 static bool lost_a_workspace;
 
 static uint64_t element_bytes(cudaDataType type) {
@@ -54,7 +56,8 @@ uint64_t cublas_matrix_bytes(struct matrix_shape shape) {
     return elements * element_bytes((cudaDataType)shape.type);
 }
 
-/* A matmul inside another library call has no shape noted, since the outer call has been seen. */
+/* The shape of a matmul inside another library call is not noted, because the hook on the outer
+ * call has already seen that work. */
 void cublas_count_product(const struct library_call *call, int weight_type,
                           struct matrix_shape output) {
     const struct operand *operands = call->operands;
@@ -111,6 +114,7 @@ struct product {
     struct matrix a, b, c;
 };
 
+/* Adds a matrix as an operand. `plain` is false if the matrix is stored transposed. */
 static void add_matrix(struct library_call *call, struct matrix matrix, bool plain, int rows,
                        int columns, int batches, struct use use) {
     struct matrix_shape shape = {

@@ -1,4 +1,5 @@
-/* cuBLASLt's product. Its descriptors name more operands: a bias, scales and auxiliary outputs. */
+/* The hook on cublasLtMatmul (see cublas.h). Besides the matrices in the call's arguments, the
+ * matmul's descriptor names more operands: a bias, scales and auxiliary outputs. */
 #include "shim/frameworks/cublas/cublas.h"
 #include "shim/profiler/profiler.h"
 
@@ -24,8 +25,8 @@ static struct matrix_shape add_matrix(struct library_call *call, const void *add
                  READ_LAYOUT(ROWS, shape.rows) && READ_LAYOUT(COLS, shape.columns) &&
                  READ_LAYOUT(LD, shape.leading) && READ_LAYOUT(BATCH_COUNT, batches) &&
                  READ_LAYOUT(STRIDED_BATCH_OFFSET, shape.batch_stride);
-    /* Arrays of pointers are unbounded. Versions that lack the attribute have only strided batches.
-     */
+    /* A batch that is given as an array of pointers is unbounded. Versions of cuBLASLt that lack
+     * the BATCH_MODE attribute have only strided batches. */
     call->bounded &= address == NULL || (known && (!READ_LAYOUT(BATCH_MODE, batch_mode) ||
                                                    batch_mode == CUBLASLT_BATCH_MODE_STRIDED));
     shape.batches = batches;
@@ -34,6 +35,7 @@ static struct matrix_shape add_matrix(struct library_call *call, const void *add
     return shape;
 }
 
+/* Adds the operands whose pointers are attributes of the matmul's descriptor. */
 static void add_named_operands(struct library_call *call, cublasLtMatmulDesc_t product) {
     static const cublasLtMatmulDescAttributes_t attributes[] = {
         CUBLASLT_MATMUL_DESC_BIAS_POINTER,
@@ -48,7 +50,7 @@ static void add_named_operands(struct library_call *call, cublasLtMatmulDesc_t p
         CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER,
     };
     _Static_assert(COUNT(attributes) + 7 <= MOST_OPERANDS,
-                   "room for these and the call's own seven");
+                   "a call must have room for these operands and its seven arguments");
     __typeof__(&cublasLtMatmulDescGetAttribute) get = REAL_BLAS(cublasLtMatmulDescGetAttribute);
     call->bounded &= get != NULL && product != NULL;
     for (size_t i = 0; get != NULL && product != NULL && i < COUNT(attributes); i++) {
@@ -59,8 +61,9 @@ static void add_named_operands(struct library_call *call, cublasLtMatmulDesc_t p
     }
 }
 
-/* cuBLAS calls it too, also for batches whose operands are arrays of pointers, and may say so in
- * ways that no descriptor shows. Such a call is bounded only by an outer call that we know. */
+/* cuBLAS itself also calls this function, including for batches whose operands are arrays of
+ * pointers, and no descriptor need show that they are. A call from cuBLAS is therefore bounded only
+ * if it is inside a hooked outer call that is bounded. */
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t product,
                               const void *alpha, const void *a, cublasLtMatrixLayout_t a_layout,
                               const void *b, cublasLtMatrixLayout_t b_layout, const void *beta,

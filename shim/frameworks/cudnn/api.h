@@ -1,5 +1,6 @@
-/* The part of cuDNN's API that the shim needs, as in versions 8 and 9. The toolkit does not have
- * cuDNN's headers. tests/real_driver compares these numbers and signatures with them. */
+/* The part of cuDNN's API that memshim hooks or calls, as in versions 8 and 9. The declarations are
+ * repeated here because the CUDA toolkit does not include cuDNN's headers. tests/real_driver
+ * compares these numbers and signatures with the real headers. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_CUDNN_API_H
 #define MEMSHIM_SHIM_FRAMEWORKS_CUDNN_API_H
 

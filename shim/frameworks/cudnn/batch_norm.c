@@ -1,5 +1,6 @@
-/* cuDNN's older calls for batch norm, which PyTorch still uses. Their descriptors hold only shapes,
- * so all that they touch is in their arguments. The blending factors are in host memory. */
+/* Hooks on cuDNN's legacy calls for batch norm, which PyTorch still uses. Their descriptors hold
+ * only shapes, so all the device memory that a call touches is in its arguments, and the call is
+ * bounded. The blending factors (alpha and beta) are in host memory. */
 #include "shim/frameworks/cudnn/cudnn.h"
 
 int cudnnBatchNormalizationForwardInference(void *handle, int mode, const void *alpha,

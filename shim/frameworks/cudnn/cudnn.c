@@ -1,5 +1,9 @@
-/* cuDNN's backend API, by which PyTorch runs convolutions and attention. An execution's variant
- * pack has a pointer to each of its tensors, and its workspace. */
+/* Hooks on cuDNN's backend API, through which PyTorch runs convolutions and attention.
+ *
+ * cudnnBackendExecute takes a *variant pack*, a descriptor that holds a pointer to each of the
+ * operation's tensors and to its workspace. If all those pointers are known (packs.h), the
+ * execution is bounded. The hooks also read the batch size for the profile, and steer PyTorch's
+ * choice of engines (workspace.h). */
 #include "shim/frameworks/cudnn/cudnn.h"
 
 #include "core/text.h"
@@ -35,7 +39,9 @@ int cudnnBackendDestroyDescriptor(void *descriptor) {
  * batch size, or 1. */
 enum { FILTER_ID = 'w' };
 
-/* cuDNN's frontend sets a tensor's dimensions before its ID. */
+/* Passes the first dimension of each tensor descriptor, other than a filter's, to the profile as a
+ * batch size. This function relies on cuDNN's frontend setting a tensor's dimensions before its
+ * ID. */
 static void note_batch(const void *descriptor, int name, int64_t count, const void *elements) {
     static const void *tensor;
     static int64_t first_dimension;
@@ -99,8 +105,8 @@ static void describe(struct library_call *call, void *descriptor) {
           call->operands[call->count - 1].address);
 }
 
-/* cuDNN's legacy calls also reach this hook, and may touch buffers that the variant pack does not
- * list. */
+/* A call from cuDNN itself is not described by its variant pack. cuDNN's legacy calls reach this
+ * hook too, and may touch buffers that the variant pack does not list. */
 int cudnnBackendExecute(void *handle, void *plan, void *variant_pack) {
     ENTER_LIBRARY("libcudnn");
     cudnn_workspace_chosen();

@@ -1,4 +1,7 @@
-/* What the hooks on cuDNN share. */
+/* What the hooks on cuDNN share: the backend API (cudnn.c), batch norm (batch_norm.c) and recurrent
+ * networks (rnn.c). Each hook that launches kernels lists the call's tensors in a struct
+ * library_call, so that those kernels have a known footprint and other pages can move while they
+ * run. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_CUDNN_CUDNN_H
 #define MEMSHIM_SHIM_FRAMEWORKS_CUDNN_CUDNN_H
 
@@ -11,6 +14,7 @@
         real != NULL ? real(__VA_ARGS__) : CUDNN_STATUS_NOT_INITIALIZED; \
     })
 
+/* The values of library_call.signature, which distinguish kinds of call when steps are matched. */
 enum cudnn_signature {
     SIGNATURE_OF_EXECUTION = 0x6f00,
     SIGNATURE_OF_NORM_INFERENCE,
@@ -21,11 +25,12 @@ enum cudnn_signature {
     SIGNATURE_OF_RNN_BACKWARD_WEIGHTS,
 };
 
-/* These come before a matmul's slots, whose first is taken for a weight. */
+/* The first footprint slot (core/footprint.h) of a cuDNN call's operands. These slots lie below a
+ * matmul's, because the profile takes the operand in SLOT_OF_OPERANDS to be a weight. */
 enum { SLOT_OF_TENSORS = SLOT_OF_OPERANDS - MOST_OPERANDS };
 
-/* Starts a call that touches nothing but the whole tensors behind the pointers, which may be NULL.
- */
+/* Starts a bounded call whose operands are the whole tensors that the listed pointers point into. A
+ * pointer may be NULL. */
 #define CUDNN_CALL_ON(call, signature, ...)                          \
     cudnn_call_start(call, signature, (const void *[]){__VA_ARGS__}, \
                      sizeof((const void *[]){__VA_ARGS__}) / sizeof(void *))
@@ -39,7 +44,8 @@ static inline void cudnn_call_start(struct library_call *call, enum cudnn_signat
     }
 }
 
-/* A workspace or a reserve. The pointer to an empty one may be anything. */
+/* Adds a workspace or a reserve space as an operand. If the size is 0, the pointer may be anything
+ * and is ignored. */
 static inline void cudnn_call_add_space(struct library_call *call, const void *address,
                                         size_t size_bytes) {
     library_call_add(call, size_bytes > 0 ? address : NULL, size_bytes, USES);

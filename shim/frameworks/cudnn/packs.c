@@ -6,13 +6,13 @@
 
 struct record {
     const void *descriptor;
-    bool is_in_doubt;
+    bool is_in_doubt; /* `pack` may not list every tensor */
     struct cudnn_pack pack;
     UT_hash_handle hh;
 };
 
 static struct record *records;
-static bool has_lost_some; /* for want of memory */
+static bool has_lost_some; /* a record could not be allocated, so no pack is trusted */
 
 static struct record *find(const void *descriptor) {
     struct record *record = NULL;
@@ -34,7 +34,8 @@ static struct record *find_or_add(const void *descriptor) {
     return record;
 }
 
-/* The documents do not say whether a second list replaces the first or adds to it. */
+/* A pack is put in doubt if it has intermediates, has too many tensors, or has a list set twice.
+ * cuDNN's documentation does not say whether a second list replaces the first or adds to it. */
 void cudnn_packs_note(const void *descriptor, int name, int64_t count, const void *elements) {
     ASSERT_LOCKED();
     bool is_ids = name == CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS;

@@ -1,10 +1,12 @@
-/* cuDNN's calls for recurrent networks. Beyond their arguments, they touch the states of the random
- * number generator, which only the network's dropout descriptor names. */
+/* Hooks on cuDNN's calls for recurrent networks. Besides the buffers in its arguments, such a call
+ * touches the states of the dropout's random number generator, which only the network's dropout
+ * descriptor names. The call is bounded if those states can be found. */
 #include "core/text.h"
 #include "shim/frameworks/cudnn/cudnn.h"
 #include "shim/process/process.h"
 
-/* `*states` is NULL if the network has none. Returns false if cuDNN does not say. */
+/* Stores the address of the network's dropout states in `*states`, which stays NULL if the network
+ * has none. Returns false if cuDNN cannot be queried for the states. */
 static bool find_dropout_states(void *handle, void *network, void **states) {
     int settings[8];
     int32_t sizes[4];

@@ -6,7 +6,7 @@
 #include "shim/frameworks/cudnn/cudnn.h"
 #include "shim/frameworks/torch/cache.h"
 
-/* The heuristics give some tens of engines. A longer list is left as it is. */
+/* The heuristics return a few dozen engines. A list longer than this limit is not reordered. */
 enum { MOST_ENGINES = 256 };
 
 static _Thread_local uint64_t wanted_bytes __attribute__((tls_model("initial-exec")));
@@ -38,7 +38,9 @@ static uint64_t room_for_workspace(void) {
     return bytes;
 }
 
-/* cuDNN before 9.2 does not know a workspace's size until a plan is built. */
+/* Returns whether the engine's workspace is known to be larger than `room_bytes`. Before version
+ * 9.2, cuDNN does not know a workspace's size until a plan is built, so the result is then
+ * false. */
 static bool exceeds(void *config, uint64_t room_bytes) {
     int64_t size_bytes = 0;
     return CALL_REAL(cudnnBackendGetAttribute, config, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE,
@@ -52,7 +54,8 @@ static void destroy_configs(void **configs, int64_t count) {
     }
 }
 
-/* It makes all of them or none. */
+/* Creates `count` engine descriptors. On failure, destroys those already created and returns
+ * false. */
 static bool create_configs(void **configs, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         if (CALL_REAL(cudnnBackendCreateDescriptor, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
@@ -64,14 +67,15 @@ static bool create_configs(void **configs, int64_t count) {
     return true;
 }
 
+/* Which of the heuristics' engines have a workspace that fits on the device. */
 struct survey {
-    int64_t count; /* 0 if the results could not be read */
-    int64_t fitting;
+    int64_t count;   /* 0 if the results could not be read */
+    int64_t fitting; /* how many entries of `fits` are true */
     bool fits[MOST_ENGINES];
 };
 
-/* Reads the first results into descriptors of memshim's own, so that the caller's are filled only
- * once. */
+/* Surveys the first `most` results. They are read into temporary descriptors, so that the caller's
+ * descriptors are filled only once. */
 static struct survey survey_engines(void *heuristics, int64_t most, uint64_t room_bytes) {
     struct survey survey = {0};
     void *configs[MOST_ENGINES];
@@ -101,9 +105,10 @@ static struct survey survey_if_needed(void *heuristics, int64_t most, uint64_t r
     return needs_rest ? survey_engines(heuristics, total, room_bytes) : survey;
 }
 
-/* cuDNN fills in the descriptors that it is given, and callers keep their own copy of the array. So
- * the order is changed by handing those descriptors to cuDNN in another order. Spare ones take the
- * results that the caller has no room for, since PyTorch may ask for the first alone. */
+/* cuDNN fills in the descriptors that it is given, and callers keep their own copy of the array, so
+ * permuting the array afterwards would have no effect. The descriptors are instead passed to cuDNN
+ * in a permuted order. Spare descriptors receive the results that the caller has no room for, since
+ * PyTorch may ask for only the first result. */
 int cudnn_workspace_get_engines(void *heuristics, int64_t most, int64_t *count, void **configs) {
     uint64_t room_bytes = room_for_workspace();
     struct survey survey = room_bytes != UINT64_MAX ? survey_if_needed(heuristics, most, room_bytes)

@@ -7,12 +7,15 @@
 #include "shim/frameworks/kernels/settings.h"
 #include "shim/profiler/blockers.h"
 
-/* A larger struct is likely to have whole words that nobody set. */
+/* Words in a parameter larger than this are not trusted to be pointers, because a large struct is
+ * likely to contain uninitialised words. */
 enum { SMALL_PARAMETER_BYTES = 64 };
 
 static struct kernel *kernels;
 
-/* The list ends at the first index that is not valid. Any other error leaves the layout unknown. */
+/* Reads the offset and size of each parameter, and returns whether the list is complete and not
+ * empty. The driver marks the end of the list with CUDA_ERROR_INVALID_VALUE. Any other error leaves
+ * the layout unknown. */
 static bool read_layout(struct kernel *kernel, bool is_library_kernel) {
     for (size_t index = 0;; index++) {
         struct parameter parameter = {0};
@@ -40,7 +43,8 @@ static void say_verdict(const struct kernel *kernel) {
           kernel->reason ?: "");
 }
 
-/* Another number of parameters would mean that the kernel has changed. */
+/* Returns whether this is one of the two kernels of uploads.h. If the parameters differ in number
+ * or size from those expected, PyTorch has changed the kernel, and the result is false. */
 static bool reads_upload(const struct kernel *kernel) {
     size_t expected =
         strstr(kernel->name, "split_with_sizes_copy_out_contiguous_no_cast_kernel") != NULL ? 7
@@ -54,7 +58,8 @@ static bool reads_upload(const struct kernel *kernel) {
     return matches;
 }
 
-/* A launch may pass a CUkernel as its CUfunction. The driver keeps the name until the unload. */
+/* Fills in a new record. A launch may pass a CUkernel as its CUfunction, so both kinds of query are
+ * tried. The name is not copied, since the driver keeps the string until the module is unloaded. */
 static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
     const char *name = NULL;
     bool is_library_kernel = REAL(cuFuncGetName)(&name, kernel->handle) != CUDA_SUCCESS;
@@ -65,7 +70,7 @@ static void describe(struct kernel *kernel, bool has_code, bool has_ptx) {
         named ? names_signature(kernel->name) : (uint32_t)((uintptr_t)kernel->handle >> 4);
     kernel->has_layout =
         named && ((!is_library_kernel && read_layout(kernel, false)) || read_layout(kernel, true));
-    /* A kernel that has PTX is judged by that, even if its name is on the built-in list. */
+    /* A kernel that has PTX is judged by its PTX, even if its name is on the built-in list. */
     bool is_only_listed = has_ptx && vetted_is_listed(kernel->name);
     kernel->vetted =
         kernel->has_layout && !is_only_listed && vetted_allows(kernel->name, settings_vetted());
@@ -105,7 +110,7 @@ const struct kernel *kernels_known(CUfunction function) {
 
 const struct kernel *kernels_learn_unlocking(CUfunction function) {
     ASSERT_LOCKED();
-    static const struct kernel unknown = {.name = "a kernel that could not be looked at"};
+    static const struct kernel unknown = {.name = "a kernel that could not be examined"};
     struct kernel *kernel = function != NULL ? calloc(1, sizeof *kernel) : NULL;
     if (kernel == NULL) {
         return &unknown;
@@ -140,7 +145,8 @@ static void conclude(struct kernel *kernel, struct verdict verdict) {
     say_verdict(kernel);
 }
 
-/* In a kernel that Inductor wrote, an index counts as bounded. */
+/* Analyses the kernel's PTX. In a kernel that Inductor (torch.compile) generated, a loaded index
+ * stays within its tensor, so such a kernel counts as bounded. */
 static struct verdict judge_ptx(const struct code *code, const char *name) {
     struct verdict verdict = ptx_judge(code->bytes, name);
     if (verdict.reach == REACH_INDEXED && code->kind == CODE_INDUCTORS_PTX &&
@@ -150,8 +156,9 @@ static struct verdict judge_ptx(const struct code *code, const char *name) {
     return verdict;
 }
 
-/* The code and the name last while the lock is given up, since the program may not unload a kernel
- * that it is launching. The record does not. */
+/* Requests a proof, and returns the kernel's record, or NULL if the record was dropped while the
+ * lock was released. The code and the name stay valid without the lock, since the program may not
+ * unload a kernel that it is launching. */
 static struct kernel *request_proof_unlocking(CUfunction function) {
     const struct code *code = modules_code_of(function);
     const char *name = kernels_known(function)->name;
@@ -205,7 +212,8 @@ static const char *packed_parameters(void **extra, size_t *size_bytes) {
     return bytes;
 }
 
-/* PyTorch passes functors by value, so a parameter of a pointer's size need not be one there. */
+/* Returns how far the parameter's words can be trusted to be pointers. PyTorch passes functors by
+ * value, so in its kernels even a parameter of a pointer's size may not be a pointer. */
 static enum trust trust_in(const struct kernel *kernel, struct parameter parameter) {
     if (parameter.size_bytes == sizeof(void *) && !kernel->is_from_pytorch) {
         return TRUST_POINTER;

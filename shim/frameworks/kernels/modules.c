@@ -9,8 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Autotuning loads thousands of modules. Beyond this much of each kind of code, further modules'
- * code is not kept, and their kernels are unbounded. */
+/* The limit on the total size of the copies, separately for machine code and for PTX. Autotuning
+ * loads thousands of modules. Beyond the limit, further modules' code is not kept, and their
+ * kernels are unbounded. */
 #define MOST_COPIED_BYTES(code) ((code)->kind == CODE_MACHINE ? 64 * MIB : 128 * MIB)
 
 /* What the runtime passes in place of a fat binary, as in fatbinary_section.h. */
@@ -22,13 +23,15 @@ struct wrapper {
 
 struct handle {
     const void *key;
-    const struct handle *owner; /* the module or library that was loaded, which may be this one */
+    const struct handle *owner; /* the loaded module or library; may be this handle */
     UT_hash_handle hh;
-    struct code code[]; /* an owner has one, followed by the bytes if they are a copy */
+    /* only in an owner: one element, followed by the bytes if they are a copy */
+    struct code code[];
 };
 
 static struct handle *handles;
 
+/* Returns the counter of copied bytes for this kind of code: machine code or PTX. */
 static uint64_t *copied_bytes_like(const struct code *code) {
     static uint64_t totals[2];
     return &totals[code->kind == CODE_MACHINE];
@@ -75,7 +78,8 @@ void modules_forget(const void *key) {
     free(forgotten);
 }
 
-/* Its bytes are none if there is nothing in the image that could be judged. */
+/* Returns the part of the image to keep. The result has no bytes if the image holds nothing that
+ * could be analysed. `lasts` says that the image stays in the program's memory until the unload. */
 static struct code code_in(struct bytes image, bool lasts) {
     struct bytes text = ptx_of_cubin(image);
     if (text.start != NULL && memmem(text.start, text.size, ".ptr", strlen(".ptr")) != NULL) {
@@ -89,7 +93,8 @@ static struct code code_in(struct bytes image, bool lasts) {
     return (struct code){CODE_MACHINE, elf_measure_image(image), !lasts};
 }
 
-/* The key may be that of a module whose context has ended, and which was never unloaded. */
+/* Records the image's code under `key`. Any old record of the key is dropped first: the driver may
+ * have reused the handle of a module that was destroyed with its context and never unloaded. */
 static void keep(const void *key, struct bytes image, bool lasts) {
     struct code code = code_in(image, lasts);
     process_lock();
@@ -115,6 +120,8 @@ static bool is_wrapper(const void *image) {
     return strncmp(image, WRAPPER_MAGIC, strlen(WRAPPER_MAGIC)) == 0;
 }
 
+/* Returns the image, without the runtime's wrapper if it has one. The true size is not known yet,
+ * so the returned size is effectively unlimited. */
 static struct bytes unwrap(const void *image) {
     if (is_wrapper(image)) {
         struct wrapper wrapper;
@@ -130,7 +137,8 @@ void modules_loaded(const void *key, const void *image) {
     }
 }
 
-/* The runtime unloads a shared library's code when that library is closed. */
+/* An image in the runtime's wrapper need not be copied. Such an image is part of the program or of
+ * a shared library, and the runtime unloads the code when that library is closed. */
 void modules_loaded_library(const void *key, const void *image, bool is_preserved) {
     if (process_manages()) {
         keep(key, unwrap(image), is_preserved || is_wrapper(image));

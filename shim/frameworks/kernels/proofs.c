@@ -11,11 +11,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Most of a proof's time is nvdisasm reading the image. So a new queue waits a little for the other
- * kernels of the same image. */
+/* Most of a proof's time is spent in nvdisasm, reading the image. So a new worker thread waits this
+ * long first, to let other kernels of the same image join the batch. */
 enum { GATHERING_MS = 100 };
 
-/* At exit, this many of the batches that are still queued are started together. */
+/* At exit, up to this many of the batches that are still queued are started together. */
 enum { MOST_BATCHES_AT_EXIT = 8 };
 
 /* The kernels of one image that one run of the prover is to judge. */
@@ -27,12 +27,13 @@ struct batch {
     char image[];
 };
 
-/* Guards what follows. It is held from taking a batch until its prover has started, so that the
- * exit does not come between. It is never held together with the lock. */
+/* Guards the three variables below. The mutex is held from taking a batch off the queue until the
+ * batch's prover has started, so that the process's exit cannot lose a batch in between. The mutex
+ * is never held together with memshim's main lock. */
 static pthread_mutex_t queueing = PTHREAD_MUTEX_INITIALIZER;
 static struct pending_proof *proofs;
 static struct batch *queue;
-static bool is_working;
+static bool is_working; /* a worker thread is running or is being started */
 
 static void refuse(struct pending_proof *pending, const char *reason) {
     snprintf(pending->proof.verdict.reason, sizeof pending->proof.verdict.reason, "%s", reason);
@@ -54,7 +55,8 @@ static void finish(struct batch *batch, const struct proof results[PROVER_MOST_K
     free(batch);
 }
 
-/* Returns the batch that was first in the queue, or NULL. */
+/* Takes the first batch off the queue, starts the prover on it, and returns the batch. Returns NULL
+ * if the queue is empty. Needs `queueing`. */
 static struct batch *start_next(struct prover_run *run) {
     struct batch *batch = queue;
     if (batch == NULL) {
@@ -92,7 +94,8 @@ static bool try_queueing(void) {
     return pthread_mutex_trylock(&queueing) == 0;
 }
 
-/* A short job may end before its kernels' turn. They are still proved, for the next run. */
+/* Starts provers at exit for the batches that are still queued, since a short job may end before
+ * they are reached. The provers outlive the process and fill the cache for the next run. */
 static void start_the_rest(void) {
     static struct prover_run runs[MOST_BATCHES_AT_EXIT];
     if (!process_manages() || !process_take_soon(try_queueing)) {
@@ -140,7 +143,9 @@ static bool enqueue(struct pending_proof *pending, struct bytes image, XXH128_ha
     return batch != NULL;
 }
 
-/* Returns the record that stands for the key from now on, which may be an earlier one. */
+/* Registers a proof, and queues it unless it is done. Returns the record for the proof's key, or
+ * NULL if there is no memory. If the key already has a record, `pending` is freed and the earlier
+ * record is returned. */
 static struct pending_proof *add(struct pending_proof *pending, struct bytes image,
                                  XXH128_hash_t hash) {
     pthread_mutex_lock(&queueing);

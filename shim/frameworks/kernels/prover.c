@@ -42,7 +42,8 @@ static bool read_version(void) {
     return bytes != MAP_FAILED;
 }
 
-/* It is beside the library in a build folder, and one folder further down once installed. */
+/* The prover is beside memshim's library in a build folder, and in the subfolder memshim/ once
+ * installed. */
 static bool find_executable(void) {
     static const char *const places[] = {"prover", "memshim/prover"};
     static struct child_setup files;
@@ -92,8 +93,9 @@ const struct prover *prover_find(void) {
     return &prover;
 }
 
-/* Returns a descriptor above those that the prover is given, or -1. Writing past the limit on the
- * size of files would raise a signal. */
+/* Creates a memfd with the given contents. Returns a descriptor numbered above those that the
+ * prover is given, or -1. The size is checked against RLIMIT_FSIZE first, because writing past that
+ * limit would raise SIGXFSZ. */
 static int make_memory_file(struct bytes contents) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_FSIZE, &limit);
@@ -109,7 +111,8 @@ static int make_memory_file(struct bytes contents) {
     return fd;
 }
 
-/* It has a session of its own, so that signals from the job's terminal do not reach it. */
+/* The prover runs in a session of its own, so that signals from the job's terminal do not reach
+ * it. */
 static struct hidden_child *spawn(const struct prover_job *job, int input, int output) {
     char architecture[16];
     snprintf(architecture, sizeof architecture, "%d", prover.architecture);
@@ -143,7 +146,8 @@ static struct hidden_child *spawn(const struct prover_job *job, int input, int o
     return child;
 }
 
-/* Gives up if the program's own threads have all ended, so as not to keep the process alive. */
+/* Waits for the prover to end, and returns true. Gives up and returns false if the program's own
+ * threads have all ended, so that this thread does not keep the process alive. */
 static bool wait_for(struct hidden_child *child) {
     while (!hidden_child_has_ended(child)) {
         if (threads_are_all_ours()) {

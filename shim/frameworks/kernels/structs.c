@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* ATen/cuda/detail/OffsetCalculator.cuh: a count of dimensions, a divider for each, and for each a
- * stride of every operand. */
+/* The layout of an OffsetCalculator (ATen/cuda/detail/OffsetCalculator.cuh): the number of
+ * dimensions, a divider for each dimension, and then a stride for each dimension and operand. */
 enum { MOST_DIMENSIONS = 25 };
 struct divider {
     uint32_t divisor, magic, shift;
@@ -11,11 +11,12 @@ struct divider {
 #define OFFSETS_BYTES(operands) \
     (sizeof(int32_t) + MOST_DIMENSIONS * (sizeof(struct divider) + sizeof(int32_t) * (operands)))
 
-/* ATen/native/cuda/Reduce.cuh: ReduceOp ends with the offsets of its input and of its outputs, the
- * pointer to its input, and seven more words. */
+/* A ReduceOp (ATen/native/cuda/Reduce.cuh) ends with the OffsetCalculators of its input and of its
+ * outputs, followed by a tail: the pointer to its input, and seven more words. */
 enum { REDUCTION_TAIL_BYTES = 64 };
 
-/* A divider's other two numbers follow from its divisor, so nothing else looks like one. */
+/* Returns whether the bytes hold an OffsetCalculator. A divider's magic number is determined by its
+ * divisor and shift, so other data is very unlikely to pass this test. */
 static bool are_offsets(const char *bytes) {
     uint32_t dimensions = 0;
     memcpy(&dimensions, bytes, sizeof dimensions);
@@ -41,7 +42,8 @@ static bool are_pointers(const char *bytes, size_t count) {
     return true;
 }
 
-/* A closure holds the offsets, then a pointer for each operand, and then a small functor. */
+/* A closure holds an OffsetCalculator, then a pointer for each operand, and then a small functor.
+ * Returns the number of words before the pointers, or 0 if the layout does not match. */
 static size_t stale_in_closure(const char *bytes, size_t size_bytes) {
     size_t each_bytes = OFFSETS_BYTES(1) - OFFSETS_BYTES(0) + sizeof(void *);
     size_t operands = saturating_sub(size_bytes, OFFSETS_BYTES(0)) / each_bytes;
@@ -51,7 +53,9 @@ static size_t stale_in_closure(const char *bytes, size_t size_bytes) {
     return fits ? first : 0;
 }
 
-/* Its functor comes before the offsets, but those on the list have no pointers. */
+/* Returns the number of words before a ReduceOp's tail, or 0 if the layout does not match. Those
+ * words include the reduction's functor, but the functors on the built-in list
+ * (core/kernels/families.h) hold no pointers. */
 static size_t stale_in_reduction(const char *bytes, size_t size_bytes) {
     size_t offsets_bytes = OFFSETS_BYTES(1) + OFFSETS_BYTES(2);
     size_t tail = saturating_sub(size_bytes, REDUCTION_TAIL_BYTES);

@@ -1,17 +1,20 @@
-/* Which words of the parameters of PyTorch's commonest kernels are not pointers.
+/* Identifies the words that are not pointers in the struct parameters of PyTorch's commonest
+ * kernels. kernels.c uses this to refine a launch's footprint.
  *
- * Their structs are mostly arrays with room for 25 dimensions, whose unused part holds whatever was
- * on the stack. Taken for pointers, such stale words would fetch tensors that the kernel does not
- * use. For safety, a tensor that a stale word points into stays mapped and does not move. The
- * touches of a struct that does not look as expected are left unchanged. */
+ * Those structs are mostly arrays with room for 25 dimensions, whose unused part holds whatever was
+ * on the stack. If such *stale* words were taken for pointers, memshim would fetch tensors that the
+ * kernel does not use. For safety, a tensor that a stale word points into still stays mapped and
+ * does not move. If a struct does not have the expected layout, none of its words is marked as
+ * stale. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_KERNELS_STRUCTS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_KERNELS_STRUCTS_H
 
 #include "core/footprint.h"
 #include "core/kernels/families.h"
 
-/* Sorts out the touches from `first` on, which came from one parameter, whose first word has
- * `first_slot`. */
+/* Marks the stale words among the footprint's touches from index `first` on, which all came from
+ * one parameter. `index` is that parameter's position, `bytes` is its value, and `first_slot` is
+ * the slot of its first word. Does nothing for OPERANDS_UNKNOWN. */
 void structs_refine(enum operands operands, size_t index, const char *bytes, size_t size_bytes,
                     size_t first_slot, struct footprint *footprint, size_t first);
 

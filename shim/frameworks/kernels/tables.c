@@ -2,15 +2,18 @@
 
 #include <string.h>
 
+/* Each thread block of a multi-tensor kernel processes one chunk of this many elements. */
 enum { CHUNK_ELEMENTS = 65536 };
 
 #define NO_TABLE ((struct table){.parameter = -1})
 
-/* ATen/native/cuda/MultiTensorApply.cuh: pointers[lists][slots], counts[slots], perhaps one more
- * column, slot_of_block[blocks], chunk_of_block[blocks]. Builds for CUDA 13 have the larger sizes.
- */
+/* Derives the layout of a multi-tensor kernel's table from the mangled name of its type and from
+ * its size. ATen/native/cuda/MultiTensorApply.cuh lays the table out as pointers[lists][slots],
+ * counts[slots], perhaps one more column, slot_of_block[blocks] and chunk_of_block[blocks]. Builds
+ * of PyTorch for CUDA 13 have the larger of the two sets of sizes. */
 static struct table tensor_lists(const char *metadata, bool has_scalars, size_t size_bytes) {
-    /* Scalars of 16 bytes leave room for fewer, in the two shapes that have them. */
+    /* Tables with one or two lists have fewer slots if their scalars are complex<double>, which
+     * takes 16 bytes. */
     static const unsigned complex_counts[2][2] = {{72, 60}, {504, 420}};
     static const unsigned slot_counts[2][6] = {{96, 110, 64, 48, 36, 30},
                                                {672, 770, 448, 336, 252, 210}};
@@ -73,7 +76,8 @@ static uint64_t chunk_of(const struct table *table, const char *bytes, size_t bl
     return chunk;
 }
 
-/* Only a table's first and last tensors can be shared with other launches. */
+/* Sets the part of a tensor that this launch processes. PyTorch may split a tensor between
+ * consecutive launches, but only the first and the last tensor of a table can be split. */
 static void find_part(const struct table *table, const char *bytes, unsigned blocks, bool is_first,
                       bool is_last, struct touch *touch) {
     if (touch->elements == 0 || blocks == 0 || blocks > table->blocks) {
@@ -88,7 +92,8 @@ static void find_part(const struct table *table, const char *bytes, unsigned blo
     }
 }
 
-/* The words are added again as possible pointers, so that nothing rests on this reading. */
+/* After the slots in use, every word of the table is added again as a possible pointer, so that
+ * safety does not depend on the table being read correctly. */
 void tables_add_footprint(const struct table *table, const char *bytes, size_t size_bytes,
                           size_t first_slot, const unsigned grid[2], struct footprint *footprint) {
     unsigned used = slots_in_use(table, bytes, grid);

@@ -6,19 +6,21 @@ enum { KEPT_WORDS = 4096, KEPT_UPLOADS = 4 };
  * parameter points just past the table's last pointer. */
 enum { TABLE_START = 0, TABLE_END = 2 };
 
+/* A ring of the latest copies from pinned memory to the device, from all threads. */
 static struct upload {
     const struct thread *thread;
-    uint64_t work; /* the thread's count of work, with this copy */
+    uint64_t work; /* the thread's work_count, including this copy */
     CUstream stream;
-    uint64_t address;
+    uint64_t address; /* the copy's destination on the device */
     size_t count;
     uint64_t words[KEPT_WORDS];
 } uploads[KEPT_UPLOADS];
 
 static size_t upload_count;
-static bool is_wanted;
+static bool is_wanted; /* one of the two kernels has been launched */
 
-/* The driver also takes a device's address as the source, and the CPU could not read that. */
+/* Returns whether the address is in pinned host memory. The driver also accepts a device address as
+ * the source of a host-to-device copy, and the CPU could not read from such an address. */
 static bool is_pinned(const void *address) {
     unsigned type = 0;
     return REAL(cuPointerGetAttributes)(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE},

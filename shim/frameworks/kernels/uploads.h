@@ -1,8 +1,11 @@
-/* FSDP2 packs and unpacks every layer with two PyTorch kernels that find their tensors through a
- * table of pointers in device memory. PyTorch uploads that table from pinned memory, on the same
- * stream, just before the launch. So memshim keeps the first bytes of each thread's latest upload,
- * and bounds such a launch by the pointers in those bytes. If other work came between the upload
- * and the launch, the launch stays unbounded. */
+/* Finds the footprint of the two PyTorch kernels with which FSDP2 packs and unpacks every layer:
+ * chunk_cat and split_with_sizes_copy.
+ *
+ * Those kernels find their tensors through a table of pointers in device memory, which memshim
+ * cannot read. But PyTorch uploads the table from pinned memory, on the same stream, just before
+ * the launch. So the hooks on copies keep the first 32 KiB of the latest few uploads, and the hook
+ * on launches takes the footprint from the pointers in the thread's latest upload. If the thread
+ * submitted other work between the upload and the launch, the launch stays unbounded. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_KERNELS_UPLOADS_H
 #define MEMSHIM_SHIM_FRAMEWORKS_KERNELS_UPLOADS_H
 
@@ -14,13 +17,14 @@
  * kernels has been launched. */
 void uploads_note(const struct transfer *transfer, CUstream stream);
 
-/* The pointers in the table that the launch reads. There are none if they are not known. */
+/* The pointers in the table that a launch reads. `count` is 0 if the table is not known. */
 struct uploaded_pointers {
-    const uint64_t *words; /* good until the lock is given up */
+    const uint64_t *words; /* valid until the lock is released */
     size_t count;
 };
 
-/* For a kernel that `reads_upload`. Call it before the launch is announced. Needs the lock. */
+/* Returns the table of a launch whose kernel has `reads_upload` set. Call it before the launch is
+ * announced by submission_start_unlocking. Needs the lock. */
 struct uploaded_pointers uploads_find(const struct kernel_call *launch, CUstream stream);
 
 #endif

@@ -1,5 +1,6 @@
-/* The part of NCCL's API that the shim hooks or calls, as in versions 2.18 to 2.32. The toolkit
- * does not have nccl.h. tests/real_driver compares these numbers and signatures with it. */
+/* The part of NCCL's API that memshim hooks or calls, as in versions 2.18 to 2.32. The declarations
+ * are repeated here because the CUDA toolkit does not include nccl.h. tests/real_driver compares
+ * these numbers and signatures with the real header. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_NCCL_API_H
 #define MEMSHIM_SHIM_FRAMEWORKS_NCCL_API_H
 

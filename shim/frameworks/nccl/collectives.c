@@ -1,5 +1,6 @@
-/* Hooks on the calls of NCCL's that give the GPU work. Each says which bytes this rank's kernel
- * uses, as nccl.h describes them, and counts them for the report. */
+/* Hooks on the NCCL calls that give the GPU work. Each hook works out which bytes this rank's
+ * kernel uses, following the descriptions in nccl.h. The hook adds those ranges to the current
+ * group (groups.h), and counts their size for the report. */
 #include "shim/frameworks/nccl/groups.h"
 #include "shim/frameworks/nccl/hook.h"
 #include "shim/lookup/driver.h"
@@ -13,6 +14,7 @@ enum { NO_OP = -1, NO_ROOT = -1 };
 /* How many blocks of `count` elements a buffer holds. */
 enum blocks { NO_BLOCK, ONE_BLOCK, BLOCK_A_RANK };
 
+/* The layout of the send buffer and the receive buffer in one kind of call. */
 struct shape {
     const char *name;
     enum collective_kind kind;
@@ -54,12 +56,14 @@ struct multiplier {
 
 static struct multiplier *multipliers;
 
-/* 0 for a type that is not known. */
+/* Returns the size of an ncclDataType_t, or 0 if the type is not known. */
 static uint64_t element_bytes(int type) {
     static const uint8_t sizes[ncclNumTypes] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
     return (unsigned)type < COUNT(sizes) ? sizes[type] : 0;
 }
 
+/* Returns the list link that points to the operator's record, or the final NULL link if there is no
+ * such record. */
 static struct multiplier **link_to(const void *comm, int op) {
     struct multiplier **link = &multipliers;
     while (*link != NULL && ((*link)->comm != comm || (*link)->op != op)) {
@@ -101,11 +105,13 @@ static void describe(struct nccl_call *call, struct arguments given) {
     process_unlock();
 }
 
-/* NCCL's kernels also use NCCL's own memory, which appears in no call's arguments. memshim leaves
- * that memory unpaged only if a library with NCCL's name allocates it directly, and not if a shared
- * CUDA runtime allocates it on NCCL's behalf. */
+/* Returns whether NCCL's internal memory is passed through to the driver. NCCL's kernels use that
+ * memory too, and it appears in no call's arguments, so a collective is bounded only if the memory
+ * is not paged. memshim recognises the memory only if a library with NCCL's name allocates it
+ * directly (shim/hooks/requester.c), and not if a shared CUDA runtime allocates it on NCCL's
+ * behalf. */
 static bool keeps_own_memory_unpaged(void) {
-    static const void *known_to;
+    static const void *known_to; /* the ncclGroupEnd of the library that last passed this check */
     const void *function = REAL_IN("libnccl", ncclGroupEnd);
     if (function == NULL || __atomic_load_n(&known_to, __ATOMIC_RELAXED) == function) {
         return function != NULL;
@@ -203,7 +209,8 @@ static void forget_multiplier(const void *comm, int op) {
     }
 }
 
-/* A communicator's operators end with it, and a later one may get the same address and numbers. */
+/* Any old record of the operator is dropped first. Destroying a communicator destroys its
+ * operators, and a later communicator may get the same address and the same operator numbers. */
 int ncclRedOpCreatePreMulSum(int *op, void *scalar, int type, int residence, void *comm) {
     ENTER_NCCL();
     int result = CALL_NCCL(ncclRedOpCreatePreMulSum, op, scalar, type, residence, comm);

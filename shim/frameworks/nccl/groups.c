@@ -6,7 +6,9 @@
 
 struct group {
     struct group *next;
-    uint64_t number; /* given when it is found to be in progress, and until then 0 */
+    uint64_t number; /* 0 until NCCL returns ncclInProgress for the group */
+    /* is_incomplete: the ranges of some call are not known. is_lone: the group is a single call
+     * outside ncclGroupStart and ncclGroupEnd. */
     bool is_incomplete, is_lone;
     size_t count, capacity;
     struct nccl_call *calls;
@@ -17,9 +19,9 @@ unsigned groups_count;
 /* The groups whose kernels may be launched now. */
 static struct group *launching;
 static uint64_t latest_number;
-static uint32_t nccl_devices;
-static bool has_unknown_calls;
-/* A call could not be recorded, so no group is known to be whole. */
+static uint32_t nccl_devices;  /* one bit for each device that has a communicator */
+static bool has_unknown_calls; /* see groups_note_symbol */
+/* A call could not be recorded for lack of memory, so any group may be missing some buffers. */
 static bool has_lost_calls;
 
 /* The group that this thread is building, and the thread's nesting depth inside ncclGroupStart and
@@ -36,8 +38,8 @@ void groups_note_device(int device) {
 }
 
 /* Any NCCL function that is not hooked counts as unknown, unless its name has one of the prefixes
- * below. Functions with those prefixes only manage or describe communicators,
- * memory and settings. */
+ * in `harmless`. Functions with those prefixes only manage or describe communicators, memory and
+ * settings. */
 void groups_note_symbol(const char *name) {
 #define TWINS(name) "nccl" #name, "nccl" #name "Config",
     static const char *const hooked[] = {NCCL_COLLECTIVES(TWINS, TWINS, TWINS, TWINS) "ncclBcast",
@@ -95,7 +97,8 @@ void groups_start(void) {
     own.depth++;
 }
 
-/* A communicator of one rank launches at each call, even inside a group. */
+/* Each call is recorded before the real call, because a communicator of one rank launches its
+ * kernel at once, even inside a group. */
 void groups_enter(const struct nccl_call *call) {
     own.depth -= call == NULL && own.depth > 0;
     own.hooks++;
@@ -173,21 +176,25 @@ static const struct group *next_of(const struct group *group, const struct strea
     return NULL;
 }
 
+/* Returns why the group's kernels are unbounded, or NULL if they are bounded. Like a verdict's
+ * reason, the text is the rest of a sentence whose subject is the kernel. */
 static const char *reason_to_be_unbounded(const struct group *group, int device) {
     uint32_t used_devices = __atomic_load_n(&nccl_devices, __ATOMIC_RELAXED);
     if ((used_devices & (used_devices - 1)) != 0) {
-        return "this process drives several GPUs through NCCL; start one process for each";
+        return "runs in a process that drives several GPUs through NCCL; start one process for "
+               "each GPU";
     }
     if (!devices[device].remaps_overlap) {
-        return "this driver's remaps wait for running kernels, and a collective waits for other "
-               "ranks";
+        return "may wait for other ranks, and this driver's remaps wait for running kernels, so a "
+               "move could deadlock";
     }
     if (group->is_incomplete || has_lost_calls) {
-        return "memshim does not know which bytes this NCCL call uses";
+        return "belongs to an NCCL call whose buffers memshim does not know";
     }
     if (__atomic_load_n(&has_unknown_calls, __ATOMIC_RELAXED) &&
         !(group->is_lone && own.hooks > 0)) {
-        return "the program links to a function of NCCL's that memshim does not know";
+        return "may use unseen buffers, since the program links to a function of NCCL's that "
+               "memshim does not know";
     }
     return NULL;
 }
@@ -210,7 +217,8 @@ void groups_describe_launch(struct work *work) {
     for (const struct group *group = first; group != NULL; group = next_of(group, stream)) {
         work->reason = work->reason ?: reason_to_be_unbounded(group, work->target.device);
     }
-    /* Which of NCCL's kernels runs a call may change from step to step. */
+    /* NCCL may run the same call with a different kernel in each step, so the signature comes from
+     * the call's name and not from the kernel's. */
     work->signature =
         first->count > 0 ? submission_signature(first->calls[0].name) : work->signature;
     work->bounded = process.options.overlap == OVERLAP_VETTED && work->reason == NULL;

@@ -1,4 +1,6 @@
-/* How a hook on NCCL reaches the real function. */
+/* Macros with which a hook on NCCL calls the real function, in the copy of NCCL that the hook's
+ * caller would have reached (shim/frameworks/calls/libraries.h). A hook begins with ENTER_NCCL.
+ * CALL_NCCL gives ncclSystemError if the loaded NCCL lacks the function. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_NCCL_HOOK_H
 #define MEMSHIM_SHIM_FRAMEWORKS_NCCL_HOOK_H
 

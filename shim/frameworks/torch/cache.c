@@ -15,6 +15,7 @@
 
 #define ALLOCATOR_LIBRARY "libc10_cuda"
 
+/* How many of the innermost stack frames are searched for the allocator. */
 enum { CALLER_FRAMES = 14 };
 
 static bool has_tensors, has_segments;
@@ -34,7 +35,8 @@ bool torch_cache_is_caller(const void *code) {
     return driver_is_in_library(code, ALLOCATOR_LIBRARY);
 }
 
-/* The allocator calls the driver through the runtime, so it is not the direct caller. */
+/* The allocator calls the driver through the CUDA runtime, so the hook's return address alone does
+ * not identify the allocator. */
 bool torch_cache_is_on_stack(void) {
     struct stack stack;
     stacks_capture(&stack);
@@ -46,7 +48,8 @@ bool torch_cache_is_on_stack(void) {
     return false;
 }
 
-/* With NO_DEVICE, the allocation is on the current context's device. */
+/* Asks the pager whether this allocation makes a drop due. NO_DEVICE stands for the device of the
+ * current context. */
 static void consider_drop(int device, uint64_t size_bytes) {
     if (torch_cache_is_drop_due || thread.submissions > 0) {
         return;
@@ -70,7 +73,8 @@ void torch_cache_before_handle(int device, uint64_t size_bytes) {
     consider_drop(device, size_bytes);
 }
 
-/* A thread that holds the GIL cannot wait for the drop, so it tries again before its next work. */
+/* A thread that holds the GIL cannot wait for the drop, which needs the GIL. The drop then stays
+ * due, and the thread tries again before its next work. */
 void torch_cache_drop(void) {
     if (!process_manages() || thread.submissions > 0 || torch_flush_would_wait_for_caller()) {
         return;
@@ -96,19 +100,22 @@ void torch_cache_forget_new_segment(void) {
     new_segment_bytes = 0;
 }
 
-/* Unless it is told otherwise, PyTorch gives a segment 9/8 of the card's size, in whole handles. */
+/* By default, PyTorch gives a segment 9/8 of the card's size, rounded up to whole handles. */
 static bool has_usual_size(int device, uint64_t segment_bytes, uint64_t handle_bytes) {
     size_t card_bytes = 0;
     return REAL(cuDeviceTotalMem_v2)(&card_bytes, device) == CUDA_SUCCESS &&
            segment_bytes == ROUND_UP(card_bytes + card_bytes / 8, handle_bytes);
 }
 
-/* PyTorch reserves a new segment for a tensor that fits in no other, and makes all of the tensor's
- * handles before it maps any. It does not check that the tensor fits the new segment, since no card
- * would give so many handles, and some releases crash if they get them. So the allocation of a
- * tensor that is larger than its segment fails, as it would on the card. Older releases ask for no
- * more handles than the segment holds, and then crash. So a tensor may not fill a segment of the
- * usual size either, which no card could do. */
+/* PyTorch reserves a new segment for a tensor that fits in no other segment, and creates all of the
+ * tensor's handles before it maps any. PyTorch does not check that the tensor fits the new segment,
+ * since a real card would run out of memory first, and some releases crash if they do get that many
+ * handles. So the allocation of a tensor that is larger than its segment must fail, as it would
+ * without memshim.
+ *
+ * Older releases ask for no more handles than the segment holds, and then crash. So a tensor that
+ * exactly fills a segment of the default size must fail too. No real card could hold such a
+ * tensor. */
 bool torch_cache_outgrows_segment(int device, uint64_t size_bytes) {
     uint64_t segment_bytes = new_segment_bytes;
     process_lock();
@@ -120,9 +127,11 @@ bool torch_cache_outgrows_segment(int device, uint64_t size_bytes) {
 
 static int (*real_get_properties)(struct cudaDeviceProp *properties, int device);
 
-/* A segment reserves 9/8 of the card's size, which bounds its largest tensor. Once segments are in
- * use, the allocator alone is told of the host as well. A first tensor that is too large fails in
- * the first segment, and is tried again in a second. */
+/* Replaces the allocator's cudaGetDeviceProperties. A segment's address range is 9/8 of the card's
+ * reported size, which limits the segment's largest tensor. So once expandable segments are in use,
+ * the allocator, and no other caller, is told a size that includes the host limit. The first
+ * segment has the ordinary size. If the first tensor is too large for that segment, its allocation
+ * fails and PyTorch retries in a second, larger segment. */
 static int get_properties(struct cudaDeviceProp *properties, int device) {
     int result = LOAD(real_get_properties)(properties, device);
     if (result == 0 && LOAD(has_segments) && process.options.advertise == ADVERTISE_AUTO &&

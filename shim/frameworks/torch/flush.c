@@ -25,12 +25,13 @@ struct interpreter {
     INTERPRETER_FUNCTIONS(DECLARE_FUNCTION)
 };
 
-/* The caller and the flushing thread share a request, and the last to release it frees it. */
+/* The caller and the flushing thread share a request. Whichever releases the request last frees
+ * it. */
 struct request {
     struct interpreter python;
     CUcontext context;
     sem_t done;
-    bool is_abandoned, has_emptied;
+    bool is_abandoned, has_emptied; /* is_abandoned: the caller's wait has timed out */
     unsigned owners;
 };
 
@@ -75,7 +76,8 @@ static void let_go(struct request *request) {
     }
 }
 
-/* Without a current context, the runtime would make one on the first GPU. */
+/* The body of the flushing thread. The thread makes the caller's context current, because without a
+ * current context the CUDA runtime would create one on the first GPU. */
 static void *flush(void *argument) {
     struct request *request = argument;
     is_flushing_thread = true;

@@ -1,5 +1,10 @@
-/* PyTorch's tensor events. Its allocator reports every allocation and free to the profiler through
- * a call that crosses libraries, and so can be interposed. All works, more slowly, without it. */
+/* The hook that receives *tensor events*, the allocation and free notifications of PyTorch's
+ * caching allocator. The events tell the pager which bytes are live, and tell the profile about
+ * each tensor.
+ *
+ * The allocator reports each event to PyTorch's profiler through a call from one shared library to
+ * another, which LD_PRELOAD can interpose. A negative size means a free. Without the events, paging
+ * is still correct but slower. */
 #include "shim/cuda/context/thread.h"
 #include "shim/frameworks/torch/cache.h"
 #include "shim/profiler/profiler.h"
