@@ -188,8 +188,8 @@ static struct transfer from_3d_batch(const void *source, size_t index) {
 /* If a copy involves a CUDA array, its sizes are in elements of that array, so the bytes that the
  * copy touches are not known. A batch with such a copy is therefore passed to the driver unchanged,
  * and this function first locks the memory behind all of the batch's pointers on the device. */
-static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count,
-                                   bool *has_arrays) {
+static CUresult lock_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count,
+                                    bool *has_arrays) {
     CUresult result = CUDA_SUCCESS;
     for (size_t i = 0; copies != NULL && i < count; i++) {
         *has_arrays |= copies[i].src.type == CU_MEMCPY_OPERAND_TYPE_ARRAY ||
@@ -207,8 +207,8 @@ static CUresult pin_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t 
 #define BATCH_3D_TRANSFER(original)                                                         \
     ({                                                                                      \
         bool has_arrays = false;                                                            \
-        CUresult pinned = pin_if_with_arrays(copies, total, &has_arrays);                   \
-        pinned != CUDA_SUCCESS ? pinned                                                     \
+        CUresult locked = lock_if_with_arrays(copies, total, &has_arrays);                  \
+        locked != CUDA_SUCCESS ? locked                                                     \
         : has_arrays           ? SUBMIT_UNBOUNDED(stream_or_default(stream, per_thread),    \
                                                   "cuMemcpy3DBatchAsync", original)         \
                                : TRANSFER(original, .get = from_3d_batch, .source = copies, \

@@ -22,30 +22,31 @@ static CUresult keep_freed_bytes(void) {
 /* Locks the memory of a copy node or a memset node on the device, from `address` to the end of its
  * allocation. The program holds the node as one handle, so memshim cannot split the node into parts
  * for device pages and host pages. */
-static CUresult pin(CUdeviceptr address) {
+static CUresult lock_on_device(CUdeviceptr address) {
     bool ours = false;
     return sharing_pin(address, REST_OF_ALLOCATION, &ours);
 }
 
-static CUresult pin_copy(const CUDA_MEMCPY3D *copy) {
+static CUresult lock_copy(const CUDA_MEMCPY3D *copy) {
     CUresult result = copy != NULL && copy->srcMemoryType != CU_MEMORYTYPE_HOST
-                          ? pin(copy->srcDevice)
+                          ? lock_on_device(copy->srcDevice)
                           : CUDA_SUCCESS;
     return result == CUDA_SUCCESS && copy != NULL && copy->dstMemoryType != CU_MEMORYTYPE_HOST
-               ? pin(copy->dstDevice)
+               ? lock_on_device(copy->dstDevice)
                : result;
 }
 
-static CUresult pin_fill(const CUDA_MEMSET_NODE_PARAMS *fill) {
-    return fill != NULL ? pin(fill->dst) : CUDA_SUCCESS;
+static CUresult lock_fill(const CUDA_MEMSET_NODE_PARAMS *fill) {
+    return fill != NULL ? lock_on_device(fill->dst) : CUDA_SUCCESS;
 }
 
 static CUresult prepare_node(const CUgraphNodeParams *node) {
     if (node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-        return pin_copy(&node->memcpy.copyParams);
+        return lock_copy(&node->memcpy.copyParams);
     }
-    return node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMSET ? pin(node->memset.dst)
-                                                                   : keep_freed_bytes();
+    return node != NULL && node->type == CU_GRAPH_NODE_TYPE_MEMSET
+               ? lock_on_device(node->memset.dst)
+               : keep_freed_bytes();
 }
 
 #define NODE_HOOK(symbol, parameters, arguments, preparation)            \
@@ -74,8 +75,8 @@ static CUresult prepare_node(const CUgraphNodeParams *node) {
 
 KERNEL_NODE_HOOKS(, CUDA_KERNEL_NODE_PARAMS_v1)
 KERNEL_NODE_HOOKS(_v2, CUDA_KERNEL_NODE_PARAMS)
-TRANSFER_NODE_HOOKS(Memcpy, CUDA_MEMCPY3D, pin_copy)
-TRANSFER_NODE_HOOKS(Memset, CUDA_MEMSET_NODE_PARAMS, pin_fill)
+TRANSFER_NODE_HOOKS(Memcpy, CUDA_MEMCPY3D, lock_copy)
+TRANSFER_NODE_HOOKS(Memset, CUDA_MEMSET_NODE_PARAMS, lock_fill)
 NODE_HOOK(cuGraphNodeSetParams, (CUgraphNode node, CUgraphNodeParams *what), (node, what),
           prepare_node(what))
 NODE_HOOK(cuGraphExecNodeSetParams, (EXEC_NODE, CUgraphNodeParams *what), (exec, node, what),

@@ -94,15 +94,15 @@ static void resume_after(uint64_t since_ns) {
 }
 
 /* Stops all moves permanently, and warns that `library` can bypass the hooks. The warning begins
- * with the library's name, followed by `deed` and `detail`. */
-static void go_blind(const char *library, const char *deed, const char *detail) {
+ * with the library's name, followed by `cause` and `detail`. */
+static void stop_moves_and_warn(const char *library, const char *cause, const char *detail) {
     process_lock();
     pager_stop_moves(process.pager);
     profiler_warn(WARNING_UNSEEN_CALLS,
                   "%.200s %s%.100s, so memshim may not see all GPU work and has stopped moving "
                   "pages. Memory that does not fit on the device is accessed over PCIe, which is "
                   "slow. For the fix, see memshim's docs/troubleshooting.md",
-                  library[0] != '\0' ? basename(library) : "the program", deed, detail);
+                  library[0] != '\0' ? basename(library) : "the program", cause, detail);
     process_unlock();
 }
 
@@ -128,10 +128,11 @@ static void *find_front(void *program, const char *name) {
     if (front == NULL || is_ours(front) || driver_is_in_library(front, "libcuda.so")) {
         return wrappers_find_hook(name);
     }
-    bool goes_round = false;
-    links_visit_library(front, is_private_lookup, note_found, &goes_round);
-    if (goes_round) {
-        go_blind(links_library_of(front).name, "is loaded before memshim and takes over ", name);
+    bool may_bypass_hooks = false;
+    links_visit_library(front, is_private_lookup, note_found, &may_bypass_hooks);
+    if (may_bypass_hooks) {
+        stop_moves_and_warn(links_library_of(front).name,
+                            "is loaded before memshim and takes over ", name);
     }
     return front;
 }
@@ -152,8 +153,8 @@ static void learn_front(void) {
     if (driver != NULL && lookup != dlsym_real() &&
         !(is_ours(lookup(driver, "cuGetProcAddress_v2")) &&
           is_ours(lookup(driver, "cuLaunchKernel")))) {
-        go_blind(links_library_of(lookup).name, "is loaded before memshim and takes over ",
-                 "dlsym");
+        stop_moves_and_warn(links_library_of(lookup).name,
+                            "is loaded before memshim and takes over ", "dlsym");
     }
 }
 
@@ -225,12 +226,13 @@ static void settle(const struct suspect *suspect, void *library) {
     if (torch_cache_watches(suspect->name)) {
         torch_cache_intercept(suspect->slot, target);
     } else if (front == NULL && driver_is_in_library(target, "libcuda.so")) {
-        go_blind(suspect->path, "links to ", suspect->name);
+        stop_moves_and_warn(suspect->path, "links to ", suspect->name);
     } else if (front != NULL && (driver_is_in_library(target, "libcuda.so") ||
                                  driver_is_in_library(target, "libc.so") ||
                                  driver_is_in_library(target, "libdl.so"))) {
-        go_blind(suspect->path, "was loaded with RTLD_DEEPBIND, or otherwise bypasses the hook on ",
-                 suspect->name);
+        stop_moves_and_warn(suspect->path,
+                            "was loaded with RTLD_DEEPBIND, or otherwise bypasses the hook on ",
+                            suspect->name);
         links_redirect(suspect->slot, front);
     }
 }

@@ -41,18 +41,19 @@ void groups_note_device(int device) {
  * in `harmless`. Functions with those prefixes only manage or describe communicators, memory and
  * settings. */
 void groups_note_symbol(const char *name) {
-#define TWINS(name) "nccl" #name, "nccl" #name "Config",
-    static const char *const hooked[] = {NCCL_COLLECTIVES(TWINS, TWINS, TWINS, TWINS) "ncclBcast",
-                                         "ncclSend",
-                                         "ncclRecv",
-                                         "ncclPutSignal",
-                                         "ncclSignal",
-                                         "ncclWaitSignal",
-                                         "ncclGroupStart",
-                                         "ncclGroupEnd",
-                                         "ncclGroupSimulateEnd",
-                                         "ncclRedOpCreatePreMulSum",
-                                         "ncclRedOpDestroy"};
+#define BOTH_NAMES(name) "nccl" #name, "nccl" #name "Config",
+    static const char *const hooked[] = {
+        NCCL_COLLECTIVES(BOTH_NAMES, BOTH_NAMES, BOTH_NAMES, BOTH_NAMES) "ncclBcast",
+        "ncclSend",
+        "ncclRecv",
+        "ncclPutSignal",
+        "ncclSignal",
+        "ncclWaitSignal",
+        "ncclGroupStart",
+        "ncclGroupEnd",
+        "ncclGroupSimulateEnd",
+        "ncclRedOpCreatePreMulSum",
+        "ncclRedOpDestroy"};
     static const char *const harmless[] = {
         "ncclComm",         "ncclDevComm",        "ncclMem",          "ncclWinGet",
         "ncclParam",        "ncclTeam",           "ncclGin",          "ncclLsa",

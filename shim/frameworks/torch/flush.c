@@ -69,7 +69,7 @@ static bool call_empty_cache(const struct interpreter *python) {
     return result != NULL;
 }
 
-static void let_go(struct request *request) {
+static void release_request(struct request *request) {
     if (__atomic_sub_fetch(&request->owners, 1, __ATOMIC_ACQ_REL) == 0) {
         sem_destroy(&request->done);
         free(request);
@@ -91,7 +91,7 @@ static void *flush(void *argument) {
     contexts_leave(entry);
     __atomic_store_n(&is_under_way, false, __ATOMIC_RELEASE);
     sem_post(&request->done);
-    let_go(request);
+    release_request(request);
     return NULL;
 }
 
@@ -128,7 +128,7 @@ bool torch_flush(void) {
         __atomic_store_n(&is_under_way, false, __ATOMIC_RELEASE);
     }
     bool has_emptied = has_started && wait_for(request);
-    let_go(request);
+    release_request(request);
     errno = saved_errno;
     return has_emptied;
 }
