@@ -25,12 +25,13 @@ struct interpreter {
     INTERPRETER_FUNCTIONS(DECLARE_FUNCTION)
 };
 
-/* The caller and the flushing thread share a request, and the last to release it frees it. */
+/* The caller and the flushing thread share a request. Whichever releases the request last frees
+ * it. */
 struct request {
     struct interpreter python;
     CUcontext context;
     sem_t done;
-    bool is_abandoned, has_emptied;
+    bool is_abandoned, has_emptied; /* is_abandoned: the caller's wait has timed out */
     unsigned owners;
 };
 
@@ -68,14 +69,15 @@ static bool call_empty_cache(const struct interpreter *python) {
     return result != NULL;
 }
 
-static void let_go(struct request *request) {
+static void release_request(struct request *request) {
     if (__atomic_sub_fetch(&request->owners, 1, __ATOMIC_ACQ_REL) == 0) {
         sem_destroy(&request->done);
         free(request);
     }
 }
 
-/* Without a current context, the runtime would make one on the first GPU. */
+/* The body of the flushing thread. The thread makes the caller's context current, because without a
+ * current context the CUDA runtime would create one on the first GPU. */
 static void *flush(void *argument) {
     struct request *request = argument;
     is_flushing_thread = true;
@@ -89,7 +91,7 @@ static void *flush(void *argument) {
     contexts_leave(entry);
     __atomic_store_n(&is_under_way, false, __ATOMIC_RELEASE);
     sem_post(&request->done);
-    let_go(request);
+    release_request(request);
     return NULL;
 }
 
@@ -126,7 +128,7 @@ bool torch_flush(void) {
         __atomic_store_n(&is_under_way, false, __ATOMIC_RELEASE);
     }
     bool has_emptied = has_started && wait_for(request);
-    let_go(request);
+    release_request(request);
     errno = saved_errno;
     return has_emptied;
 }
