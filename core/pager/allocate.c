@@ -49,7 +49,7 @@ static void find_device_frames_unlocking(struct pager *pager, struct space *spac
     FOR_EACH_PAGE (page, pages, range.start, range.end) {
         needed += page->frame == NULL;
     }
-    if (needed <= frames->tiers[TIER_DEVICE].idle_count) {
+    if (needed <= frames->tiers[TIER_DEVICE].unused_count) {
         return;
     }
     pager_review_device_limit(pager, frames->device, 0);
@@ -223,8 +223,8 @@ bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, address);
     ASSERT(space != NULL);
-    const struct allocation *reservation = space_sparse_at(space, address);
-    const struct block *block = reservation->block;
+    const struct allocation *sparse = space_sparse_at(space, address);
+    const struct block *block = sparse->block;
     if (is_ceded) {
         wait_poll(pager);
         space_reclaim_vacant(space, ALL_PAGES, NO_RANGE);

@@ -151,7 +151,7 @@ static void check_frames(struct recount *recount, const struct space *space, uin
     const struct frames *frames = &space->pages.frames;
     for (enum tier tier = 0; tier < TIERS; tier++) {
         uint32_t in_use = recount->frames[tier];
-        for (struct frame *frame = frames->tiers[tier].idle; frame != NULL; frame = frame->next) {
+        for (struct frame *frame = frames->tiers[tier].unused; frame != NULL; frame = frame->next) {
             count_frame(recount, frame, check);
         }
         for (struct frame *frame = tier == TIER_HOST ? frames->copies : NULL; frame != NULL;
@@ -159,7 +159,7 @@ static void check_frames(struct recount *recount, const struct space *space, uin
             count_frame(recount, frame, check);
         }
         ASSERT(recount->frames[tier] == frames->tiers[tier].count);
-        ASSERT(recount->frames[tier] - in_use == frames->tiers[tier].idle_count);
+        ASSERT(recount->frames[tier] - in_use == frames->tiers[tier].unused_count);
         ASSERT(recount->moving[tier] == space->pages.moving[tier]);
         recount->copies -= space->migrator.in_flight[tier];
     }

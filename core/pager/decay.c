@@ -48,11 +48,11 @@ static void discard_pages(struct space *space, enum page_list list, const uint32
     const struct page *next = NULL;
     DL_FOREACH_SAFE2 (pages->lists[list], page, next, links[list].next) {
         struct frame *frame = page->frame;
-        uint32_t idle_since = page->idle_since;
-        if (frames_is_old(&pages->frames, idle_since, ages[frame->tier]) && page->holds == 0 &&
+        uint32_t unused_since = page->unused_since;
+        if (frames_is_old(&pages->frames, unused_since, ages[frame->tier]) && page->holds == 0 &&
             page->device_locks == 0 && pages_may_move(pages, page) &&
             migrator_discard(&space->migrator, page)) {
-            frame->idle_since = idle_since;
+            frame->unused_since = unused_since;
         }
     }
 }
@@ -98,8 +98,9 @@ static void note_crowding(struct space *space) {
 static bool has_anything_to_release(const struct space *space) {
     const struct pages *pages = &space->pages;
     const struct page *oldest = pages->lists[PAGES_VACANT];
-    return (oldest != NULL && frames_is_old(&pages->frames, oldest->idle_since, DEVICE_DELAY_S)) ||
-           pages->frames.tiers[TIER_DEVICE].idle_count > 0 ||
+    return (oldest != NULL &&
+            frames_is_old(&pages->frames, oldest->unused_since, DEVICE_DELAY_S)) ||
+           pages->frames.tiers[TIER_DEVICE].unused_count > 0 ||
            pages->frames.tiers[TIER_HOST].count > 0 || space_overflows(space);
 }
 

@@ -68,9 +68,9 @@ enum {
 /* Following the step by its tensors. */
 enum {
     /* Predictions are trusted while a score is not negative. A use that comes when expected adds
-     * TRUST_A_HIT, and any other takes one away, so trust goes only if three in four miss. The two
-     * limits bound how long it takes to notice a change. */
-    TRUST_A_HIT = 3,
+     * TRUST_PER_HIT, and any other takes one away, so trust goes only if three in four miss. The
+     * two limits bound how long it takes to notice a change. */
+    TRUST_PER_HIT = 3,
     TRUST_LIMIT = 4096,
     DISTRUST_LIMIT = 256,
     /* Uses that follow each other more closely than this are easy to predict, and are not scored.
@@ -78,7 +78,7 @@ enum {
     DISTANT_LAUNCHES = 16,
     /* The step is taken to be longer than its kernels suggest once one tensor use in five has come
      * more than a step after the last, for a few dozen uses. */
-    LATENESS_A_USE = 4,
+    LATENESS_PER_USE = 4,
     LATENESS_LIMIT = 64,
     /* A page that several tensors share is not needed until more than its size divided by this is.
      * A smaller part is cheaper to use in place. */

@@ -56,7 +56,7 @@ static void score(struct history *history, const struct usage *usage) {
     if (usage->expected_time != 0 && distance > DISTANT_LAUNCHES) {
         bool foreseen =
             MAX(now, usage->expected_time) - MIN(now, usage->expected_time) <= distance / 8;
-        history->trust = foreseen ? MIN(history->trust + TRUST_A_HIT, TRUST_LIMIT)
+        history->trust = foreseen ? MIN(history->trust + TRUST_PER_HIT, TRUST_LIMIT)
                                   : MAX(history->trust - 1, -DISTRUST_LIMIT);
     }
 }
@@ -74,7 +74,7 @@ static void link_last_use(struct history *history, const struct usage *usage, bo
 static void check_lag(struct history *history, const struct usage *usage) {
     uint64_t gap =
         usage->last_time > history->unseen_at ? history->steps.now - usage->last_time : 0;
-    history->lateness = gap > history->steps.lag ? history->lateness + LATENESS_A_USE
+    history->lateness = gap > history->steps.lag ? history->lateness + LATENESS_PER_USE
                                                  : MAX(history->lateness - 1, 0);
     if (history->lateness > LATENESS_LIMIT) {
         history->lateness = 0;

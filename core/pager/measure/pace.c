@@ -4,7 +4,7 @@
 
 /* A move makes two remaps, and only one is timed. The other takes the frame from another page, or
  * gives that page one. */
-enum { CALLS_A_MOVE = 2 };
+enum { REMAPS_PER_MOVE = 2 };
 
 static int compare_times(const void *a, const void *b) {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
@@ -68,7 +68,7 @@ void pace_see_span(struct pace *pace, const struct timed_span *span, uint64_t st
     } else if (span->kind == SPAN_REMAP) {
         float *mean_ns = &pace->view->costs.remap_ns;
         pace->remaps += pace->remaps < MEAN_REMAPS;
-        *mean_ns += (CALLS_A_MOVE * (float)duration_ns - *mean_ns) / (float)pace->remaps;
+        *mean_ns += (REMAPS_PER_MOVE * (float)duration_ns - *mean_ns) / (float)pace->remaps;
     } else if ((is_copy || span->kind == SPAN_LAUNCH) && span->bytes >= page_bytes &&
                duration_ns > 0) {
         add_sample(!is_copy                           ? &pace->in_place

@@ -13,7 +13,7 @@ bool frames_init(struct frames *frames, const struct gpu *gpu, int device, uint6
         .frame_bytes = frame_bytes,
         .records = calloc(count, sizeof *frames->records),
         .record_count = (uint32_t)count,
-        .promise = {.tier = TIER_HOST},
+        .reservation = {.tier = TIER_HOST},
         .tiers = {{.budget = device_budget}, {.budget = host_budget}},
     };
     frames_forget_refusals(frames);
@@ -50,7 +50,7 @@ uint32_t frames_capacity(const struct frames *frames, enum tier tier) {
 }
 
 uint32_t frames_available(const struct frames *frames, enum tier tier) {
-    uint32_t in_use = frames->tiers[tier].count - frames->tiers[tier].idle_count;
+    uint32_t in_use = frames->tiers[tier].count - frames->tiers[tier].unused_count;
     return (uint32_t)saturating_sub(frames_capacity(frames, tier),
                                     in_use + reservations_on(frames, tier));
 }
@@ -58,7 +58,7 @@ uint32_t frames_available(const struct frames *frames, enum tier tier) {
 bool frames_claim_host(struct frames *frames, uint32_t more) {
     const struct budget *budget = frames->tiers[TIER_HOST].budget;
     uint32_t count = frames->tiers[TIER_HOST].count;
-    uint32_t owed = count - frames->tiers[TIER_HOST].idle_count + frames->reservations;
+    uint32_t owed = count - frames->tiers[TIER_HOST].unused_count + frames->reservations;
     uint64_t others_bytes = budget->used_bytes + budget->reserved_bytes -
                             (count + frames->reservations) * frames->frame_bytes;
     return frames->gpu->claim_host(others_bytes +
@@ -72,7 +72,7 @@ bool frames_claim_one(struct frames *frames, enum tier tier) {
     if (tier == TIER_HOST && !frames_claim_host(frames, 1)) {
         uint32_t count = frames->tiers[tier].count;
         frames->tiers[tier].ceiling =
-            MAX(count, count - frames->tiers[tier].idle_count + frames->reservations);
+            MAX(count, count - frames->tiers[tier].unused_count + frames->reservations);
         return false;
     }
     return true;
@@ -106,7 +106,7 @@ void frames_keep_copy(struct frames *frames, struct frame *frame, struct frame *
     frame->keeper = keeper;
     *keeper = frame;
     DL_APPEND(frames->copies, frame);
-    frames->tiers[TIER_HOST].idle_count++;
+    frames->tiers[TIER_HOST].unused_count++;
     frames->copy_count++;
     frames->most_copies = MAX(frames->most_copies, frames->copy_count);
 }
@@ -115,15 +115,15 @@ void frames_take_copy(struct frames *frames, struct frame *frame) {
     *frame->keeper = NULL;
     frame->keeper = NULL;
     DL_DELETE(frames->copies, frame);
-    frames->tiers[TIER_HOST].idle_count--;
+    frames->tiers[TIER_HOST].unused_count--;
     frames->copy_count--;
 }
 
 static struct frame *take(struct frames *frames, enum tier tier) {
-    struct frame *frame = frames->tiers[tier].idle;
+    struct frame *frame = frames->tiers[tier].unused;
     if (frame != NULL) {
-        frames->tiers[tier].idle = frame->next;
-        frames->tiers[tier].idle_count--;
+        frames->tiers[tier].unused = frame->next;
+        frames->tiers[tier].unused_count--;
         return frame;
     }
     bool has_copies = tier == TIER_HOST && frames->copies != NULL;
@@ -149,7 +149,7 @@ struct frame *frames_reserve(struct frames *frames) {
     }
     frames->reservations++;
     frames->tiers[TIER_HOST].budget->reserved_bytes += frames->frame_bytes;
-    return &frames->promise;
+    return &frames->reservation;
 }
 
 struct frame *frames_redeem(struct frames *frames) {
@@ -160,7 +160,7 @@ bool frames_cover_reservations(struct frames *frames, uint32_t uncovered) {
     if (frames->reservations <= uncovered ||
         frames->tiers[TIER_HOST].count >= frames_capacity(frames, TIER_HOST) ||
         frames->reservations - uncovered <
-            frames->tiers[TIER_HOST].idle_count + frames_available(frames, TIER_DEVICE)) {
+            frames->tiers[TIER_HOST].unused_count + frames_available(frames, TIER_DEVICE)) {
         return true;
     }
     struct frame *frame = create(frames, TIER_HOST);
@@ -171,16 +171,16 @@ bool frames_cover_reservations(struct frames *frames, uint32_t uncovered) {
 }
 
 void frames_give(struct frames *frames, struct frame *frame) {
-    if (frame == &frames->promise) {
+    if (frame == &frames->reservation) {
         frames->reservations--;
         frames->tiers[TIER_HOST].budget->reserved_bytes -= frames->frame_bytes;
         return;
     }
     frame->has_digests = false;
-    frame->idle_since = frames->now;
-    frame->next = frames->tiers[frame->tier].idle;
-    frames->tiers[frame->tier].idle = frame;
-    frames->tiers[frame->tier].idle_count++;
+    frame->unused_since = frames->now;
+    frame->next = frames->tiers[frame->tier].unused;
+    frames->tiers[frame->tier].unused = frame;
+    frames->tiers[frame->tier].unused_count++;
 }
 
 bool frames_make_room_for_digests(const struct frames *frames, struct frame *frame) {
@@ -213,7 +213,7 @@ static bool release(struct frames *frames, struct frame **link) {
         return false;
     }
     *link = frame->next;
-    frames->tiers[frame->tier].idle_count--;
+    frames->tiers[frame->tier].unused_count--;
     frames->tiers[frame->tier].count--;
     frames->unpinned += frame->tier == TIER_HOST;
     frames->tiers[frame->tier].budget->used_bytes -= frames->frame_bytes;
@@ -223,23 +223,23 @@ static bool release(struct frames *frames, struct frame **link) {
     return true;
 }
 
-void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle) {
-    while (frames->tiers[tier].idle_count > keep_idle) {
-        if (frames->tiers[tier].idle == NULL) {
+void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_unused) {
+    while (frames->tiers[tier].unused_count > keep_unused) {
+        if (frames->tiers[tier].unused == NULL) {
             struct frame *copy = frames->copies;
             frames_take_copy(frames, copy);
             frames_give(frames, copy);
         }
-        if (!release(frames, &frames->tiers[tier].idle)) {
+        if (!release(frames, &frames->tiers[tier].unused)) {
             return;
         }
     }
 }
 
-void frames_release_old(struct frames *frames, enum tier tier, uint32_t age, uint32_t keep_idle) {
-    struct frame **link = &frames->tiers[tier].idle;
-    while (*link != NULL && frames->tiers[tier].idle_count > keep_idle) {
-        if (!frames_is_old(frames, (*link)->idle_since, age)) {
+void frames_release_old(struct frames *frames, enum tier tier, uint32_t age, uint32_t keep_unused) {
+    struct frame **link = &frames->tiers[tier].unused;
+    while (*link != NULL && frames->tiers[tier].unused_count > keep_unused) {
+        if (!frames_is_old(frames, (*link)->unused_since, age)) {
             link = &(*link)->next;
         } else if (!release(frames, link)) {
             return;

@@ -17,7 +17,7 @@ struct frame {
     struct frame **keeper;     /* for a host copy, the page's `copy`; cleared when it is taken */
     struct frame_handle handle;
     enum tier tier;
-    uint32_t idle_since; /* the value of `now` when the frame became idle */
+    uint32_t unused_since; /* the value of `now` when the frame became idle */
     uint64_t seen_in_check;
     struct digest *digests; /* one for each piece of a host frame; NULL until they are needed */
     /* For verification: `digests` is current, since no work can have written the frame. */
@@ -33,7 +33,7 @@ struct frames {
     struct frame *records;
     uint32_t record_count, records_used;
     struct frame *blank;
-    struct frame promise; /* every page that has one shares this record */
+    struct frame reservation; /* every page that has one shares this record */
     uint32_t reservations;
     uint32_t now;         /* in seconds, as counted by the calls to pager_decay_unlocking */
     struct frame *copies; /* counted as idle, but not in that list; oldest first */
@@ -41,8 +41,8 @@ struct frames {
     uint32_t unpinned, pinned_again; /* host frames that were released, and then made once more */
     struct {
         struct budget *budget; /* the host's is shared by every device */
-        struct frame *idle;
-        uint32_t count, idle_count;
+        struct frame *unused;
+        uint32_t count, unused_count;
         uint32_t ceiling; /* where the driver last refused one; UINT32_MAX if it has not */
     } tiers[TIERS];
 };
@@ -79,15 +79,15 @@ void frames_take_copy(struct frames *frames, struct frame *frame);
 bool frames_make_room_for_digests(const struct frames *frames, struct frame *frame);
 /* The next three make remap calls. The address is 0 on failure. */
 uint64_t frames_stage(struct frames *frames, struct frame *frame);
-void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_idle);
-/* Releases the frames that have been idle for `age` seconds, as long as more than `keep_idle` are
+void frames_trim(struct frames *frames, enum tier tier, uint32_t keep_unused);
+/* Releases the frames that have been idle for `age` seconds, as long as more than `keep_unused` are
  * left. It leaves host copies alone. */
-void frames_release_old(struct frames *frames, enum tier tier, uint32_t age, uint32_t keep_idle);
+void frames_release_old(struct frames *frames, enum tier tier, uint32_t age, uint32_t keep_unused);
 /* Lets the next take ask the driver again. */
 void frames_forget_refusals(struct frames *frames);
 
-static inline bool frames_is_old(const struct frames *frames, uint32_t idle_since, uint32_t age) {
-    return frames->now - idle_since >= age;
+static inline bool frames_is_old(const struct frames *frames, uint32_t unused_since, uint32_t age) {
+    return frames->now - unused_since >= age;
 }
 
 #endif

@@ -47,7 +47,7 @@ static void set_listed(struct pages *pages, struct page *page, enum page_list li
         DL_APPEND2(pages->lists[list], page, links[list].prev, links[list].next);
         pages->counts[list]++;
         if (list == PAGES_VACANT || list == PAGES_SPARE_HOST_FRAME) {
-            page->idle_since = pages->frames.now;
+            page->unused_since = pages->frames.now;
         }
     } else if (!listed && page->links[list].prev != NULL) {
         DL_DELETE2(pages->lists[list], page, links[list].prev, links[list].next);
@@ -114,11 +114,11 @@ void pages_drop_copies(struct pages *pages, uint32_t age) {
     while (pages->frames.copies != NULL) {
         struct frame *copy = pages->frames.copies;
         struct page *page = (struct page *)((char *)copy->keeper - offsetof(struct page, copy));
-        if (!frames_is_old(&pages->frames, page->idle_since, age)) {
+        if (!frames_is_old(&pages->frames, page->unused_since, age)) {
             return;
         }
         drop_copy(pages, page);
-        copy->idle_since = page->idle_since;
+        copy->unused_since = page->unused_since;
     }
 }
 
@@ -343,7 +343,7 @@ static bool set_frame(struct pages *pages, struct page *page, struct frame *fram
     if (done) {
         if (keeps_copy) {
             frames_keep_copy(&pages->frames, page->frame, &page->copy);
-            page->idle_since = pages->frames.now;
+            page->unused_since = pages->frames.now;
         } else if (page->frame != NULL) {
             frames_give(&pages->frames, page->frame);
         }

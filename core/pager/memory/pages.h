@@ -43,8 +43,8 @@ struct page {
     struct stamp collectives; /* the collectives among `busy`, which may wait for other ranks */
     uint64_t free_seq;        /* freed bytes stay live until this work is done */
     uint64_t moved_seq;       /* the latest work that had been submitted when its last move ended */
-    uint64_t lost_seq;   /* the latest work submitted when it last changed frames without a copy */
-    uint32_t idle_since; /* when it became vacant or began to lend, or got its host copy */
+    uint64_t lost_seq; /* the latest work submitted when it last changed frames without a copy */
+    uint32_t unused_since; /* when it became vacant or began to lend, or got its host copy */
     struct next_use next_use;
     uint64_t last_use; /* the latest launch that used it under pressure */
     struct cleanliness cleanliness;
@@ -170,7 +170,7 @@ static inline enum tier page_heading(const struct page *page) {
 }
 
 static inline bool pages_is_reserved(const struct pages *pages, const struct page *page) {
-    return page->frame == &pages->frames.promise;
+    return page->frame == &pages->frames.reservation;
 }
 
 /* Rule 2, and for a discardable page rule 7: whether no queued work can care if it moves. */

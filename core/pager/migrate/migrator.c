@@ -78,11 +78,11 @@ bool migrator_poison(struct migrator *migrator, const struct page *page, enum ti
 
 void migrator_recover_host_frame(struct migrator *migrator) {
     struct pages *pages = migrator->pages;
-    const struct page *lender = pages->frames.tiers[TIER_HOST].idle == NULL
-                                    ? pages_first_movable(pages, PAGES_SPARE_HOST_FRAME)
-                                    : NULL;
-    if (lender != NULL) {
-        migrator_discard(migrator, lender);
+    const struct page *donor = pages->frames.tiers[TIER_HOST].unused == NULL
+                                   ? pages_first_movable(pages, PAGES_SPARE_HOST_FRAME)
+                                   : NULL;
+    if (donor != NULL) {
+        migrator_discard(migrator, donor);
     }
 }
 

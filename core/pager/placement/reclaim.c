@@ -22,7 +22,7 @@ bool reclaim_one_frame(struct space *space) {
 
 int64_t reclaim_frames_in_sight(const struct space *space) {
     const struct frames *frames = &space->pages.frames;
-    int64_t in_use = frames->tiers[TIER_DEVICE].count - frames->tiers[TIER_DEVICE].idle_count;
+    int64_t in_use = frames->tiers[TIER_DEVICE].count - frames->tiers[TIER_DEVICE].unused_count;
     return frames_capacity(frames, TIER_DEVICE) - in_use + space->pages.moving[TIER_HOST] +
            space->pages.counts[PAGES_DISCARDABLE];
 }
@@ -72,12 +72,12 @@ enum progress reclaim_shed(struct space *space) {
     }
     while (frames->tiers[TIER_DEVICE].count > frames_capacity(frames, TIER_DEVICE)) {
         uint32_t count = frames->tiers[TIER_DEVICE].count;
-        if (frames->tiers[TIER_DEVICE].idle_count == 0 &&
+        if (frames->tiers[TIER_DEVICE].unused_count == 0 &&
             (space->pages.policy_state == NULL || !drop_discardable(space))) {
             return space->pages.policy_state != NULL && evict_for(space, 0) ? PROGRESS_LATER
                                                                             : PROGRESS_NEVER;
         }
-        frames_trim(frames, TIER_DEVICE, frames->tiers[TIER_DEVICE].idle_count - 1);
+        frames_trim(frames, TIER_DEVICE, frames->tiers[TIER_DEVICE].unused_count - 1);
         if (frames->tiers[TIER_DEVICE].count == count) {
             return PROGRESS_NEVER;
         }

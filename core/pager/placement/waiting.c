@@ -4,7 +4,7 @@
 enum { MOST_POLL_ERRORS = 3 };
 
 /* A thread that was only stopped or descheduled has not seen the GPU stand still. */
-enum { FEWEST_IDLE_POLLS = 64 };
+enum { FEWEST_POLLS_WITHOUT_PROGRESS = 64 };
 
 struct tally {
     uint64_t started, ended; /* moves */
@@ -61,7 +61,7 @@ static bool check_deadline(struct pager *pager, const struct wait *wait, uint64_
         return true;
     }
     bool is_late = now_ns - wait->since_ns > MAX(wait->timeout_ns, pager->setup.deadline_ns) &&
-                   wait->idle_polls >= FEWEST_IDLE_POLLS;
+                   wait->polls_without_progress >= FEWEST_POLLS_WITHOUT_PROGRESS;
     if (is_late) {
         pager->stuck_seq = timeline->done_seq + (timeline->done_seq < timeline->seq);
         pager->deadlines_passed++;
@@ -99,9 +99,9 @@ bool wait_unlocking(struct pager *pager, struct wait *wait) {
     wait->changed = progress != wait->progress || after.stages_finished != before.stages_finished ||
                     done_seq != timeline->done_seq + timeline->local_done_seq ||
                     seq != timeline->seq;
-    wait->idle_polls++;
+    wait->polls_without_progress++;
     if (progress != wait->progress) {
-        wait->idle_polls = 0;
+        wait->polls_without_progress = 0;
         wait->progress = progress;
         wait->since_ns = now_ns;
     }

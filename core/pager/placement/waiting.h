@@ -15,7 +15,7 @@ struct wait {
     uint64_t horizon_seq, horizon_moves;
     uint64_t moves_seen; /* started, when it last took the lock */
     uint64_t progress;
-    unsigned errors, idle_polls;
+    unsigned errors, polls_without_progress;
     bool changed; /* whether the last round saw anything finish */
 };
 

@@ -47,7 +47,7 @@ MUTANTS = [
         "dead-pages-lend-their-frames",
         "host_memory",
         "core/pager/migrate/migrator.c",
-        "if (lender != NULL)",
+        "if (donor != NULL)",
         "if (false)",
     ),
     Mutant(
