@@ -1,4 +1,6 @@
-/* Allocating and freeing: the calls that may wait for frames. */
+/* The entry points that allocate and free memory. An allocation takes addresses from the space's
+ * arena and a frame for each page, and may wait for queued work to release frames. If it fails for
+ * lack of memory, the pager gathers every frame that it can and tries once more. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/migrate/stages.h"
 #include "core/pager/pager.h"
@@ -6,11 +8,12 @@
 
 #define LARGE_ALIGNMENT (2 * MIB)
 
+/* A long wait lasts this many times the usual deadline. */
 enum { LONG_WAIT_DEADLINES = 15 };
 
 static struct block *take_block(struct pager *pager, struct space *space,
                                 struct allocation_request request) {
-    /* A reservation has its pages to itself. */
+    /* A sparse allocation shares no page with another allocation. */
     uint64_t page_bytes = space->pages.view.page_bytes;
     uint64_t size_bytes =
         ROUND_UP(request.size_bytes, request.is_sparse ? page_bytes : ARENA_ALIGNMENT);
@@ -39,8 +42,10 @@ static struct block *take_block(struct pager *pager, struct space *space,
     return block;
 }
 
-/* Before new pages go to the host, the card is measured again and vacant pages give up their
- * frames. A job that fits waits for those, as it would for the driver's own pool. */
+/* Tries to make enough device frames available for the range, so that its new pages need not go to
+ * the host. The card's free memory is measured again, and vacant pages give up their frames. A job
+ * that fits waits for the work that still uses the vacant pages, as it would with the driver's own
+ * pool. */
 static void find_device_frames_unlocking(struct pager *pager, struct space *space,
                                          struct range range, struct wait *wait) {
     struct pages *pages = &space->pages;
@@ -108,7 +113,9 @@ static enum status try_allocate_unlocking(struct pager *pager, struct space *spa
     return status;
 }
 
-/* Frees every frame that only queued work or a move keeps from being free. */
+/* The last resort before an allocation fails. Waits for the queued work and the moves that keep
+ * frames or addresses in use, and reclaims the frames. Other devices also release their unused host
+ * frames, since all devices share the host budget. */
 static void gather_frames_unlocking(struct pager *pager, struct space *asking, struct wait *wait) {
     uint64_t seq = pager->timeline.seq;
     pager_review_host_limit(pager);
@@ -168,15 +175,17 @@ enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t e
         gather_frames_unlocking(pager, space, &wait);
         status = try_back_unlocking(pager, space, allocation, start, end, &wait);
     }
-    /* The program asked for a mapping here, and would have made these calls itself. */
+    /* Map the pages even though unbounded work is unfinished. The program asked for a mapping here,
+     * and without memshim would have made the same driver calls itself. */
     if (status == STATUS_BLOCKED) {
         status = space_back(space, allocation, start, end) ? STATUS_OK : STATUS_NO_MEMORY;
     }
     return status;
 }
 
-/* Rule 7. This memory is being freed only because memshim had the framework empty its cache, so the
- * program's graphs may go on using it. */
+/* Keeps live the pages that graphs may use (safety rule 7 in docs/architecture.md). This memory is
+ * being freed only because memshim had the framework empty its cache, so the program's graphs may
+ * go on using it. */
 static void keep_for_graphs(struct space *space, uint64_t start, uint64_t end) {
     if (!space->is_drop_natural && start < end) {
         FOR_EACH_PAGE (page, &space->pages, start, end) {

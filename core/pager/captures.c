@@ -1,4 +1,6 @@
-/* Rule 4: nothing moves while a capture is open. */
+/* The entry points for stream captures. By safety rule 4 (docs/architecture.md), no page moves
+ * while a capture is open, because the driver calls that a move needs could invalidate the capture.
+ * So moves are ended, and every page is mapped, before a capture begins. */
 #include "core/pager/pager.h"
 #include "core/pager/placement/waiting.h"
 
@@ -9,8 +11,8 @@ void pager_keep_for_graphs(struct pager *pager) {
     }
 }
 
-/* Nothing can be waited for once it is open, so unbounded work is waited for now, in
- * order that the capture may map new pages. */
+/* The pager cannot wait for anything once the capture is open. So it waits for unbounded work now,
+ * which lets allocations during the capture map new pages. */
 enum status pager_begin_capture_unlocking(struct pager *pager) {
     ASSERT_LOCKED();
     struct wait wait = {0};

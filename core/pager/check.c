@@ -1,5 +1,6 @@
-/* The invariants. Everything that the pager keeps count of is counted again from what it stands
- * for, and the safety rules that are a matter of state are tested. */
+/* Checks the pager's invariants. Every counter and list is recomputed from the pages, frames and
+ * extents that it summarises, and the safety rules (docs/architecture.md) that can be seen in the
+ * state are asserted. A checked build runs this whenever the lock is released. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/pager.h"
 
@@ -9,7 +10,8 @@ struct recount {
     uint32_t listed[PAGE_LISTS];
     uint32_t backed, live, live_on_host, copies, reservations, clean;
     uint32_t frames[TIERS], moving[TIERS];
-    /* Sums in which each page has its own weight, so that they agree only if each page does. */
+    /* Checksums in which each page has its own pseudo-random weight, so that errors in different
+     * pages are very unlikely to cancel. */
     uint64_t live_bytes, deferred_frees;
 };
 
@@ -17,7 +19,7 @@ static uint64_t weight_of(const struct pages *pages, const struct page *page) {
     return hash_mix(1, pages_number(pages, page)) | 1;
 }
 
-/* No frame has two users. */
+/* Counts the frame, and asserts that this check has not met it before: no frame has two users. */
 static void count_frame(struct recount *recount, struct frame *frame, uint64_t check) {
     if (frame != NULL) {
         ASSERT(frame->seen_in_check != check);
@@ -37,7 +39,7 @@ static void count_lists(struct recount *recount, const struct pages *pages,
         [PAGES_ON_HOST] = page_is_on(page, TIER_HOST),
         [PAGES_SPARE_HOST_FRAME] = page_is_on(page, TIER_HOST) && page_can_spare_frame(page) &&
                                    !pages_is_reserved(pages, page),
-        /* It may stay listed until the next poll. */
+        /* A page may stay on this list until the first poll after its collective ends. */
         [PAGES_IN_COLLECTIVE] =
             page_is_in_collective(page) || !timeline_is_done(pages->timeline, page->collectives),
     };
@@ -88,7 +90,8 @@ static void discount_range(struct recount *recount, const struct pages *pages, u
     }
 }
 
-/* Rule 7: a page's live bytes are those of its live extents and its deferred frees. */
+/* Asserts that each page's live bytes are those of its live extents and its deferred frees (safety
+ * rule 7). */
 static void check_live_bytes(struct recount *recount, const struct pager *pager,
                              const struct space *space) {
     const struct pages *pages = &space->pages;
@@ -109,7 +112,8 @@ static void check_live_bytes(struct recount *recount, const struct pager *pager,
     ASSERT(recount->live_bytes == 0 && recount->deferred_frees == 0);
 }
 
-/* Extents tile their allocation, and rule 5 holds for one that is pinned. */
+/* Asserts that the extents cover the allocation without gaps, and that its lent or locked pages are
+ * mapped on the device (safety rule 5). */
 static void check_allocation(const struct space *space, const struct allocation *allocation) {
     uint64_t at = allocation->start;
     FOR_EACH_EXTENT (extent, extents_from(&space->extents, at), allocation->end) {
@@ -141,12 +145,13 @@ static void check_lists(const struct recount *recount, const struct pages *pages
     }
     ASSERT(recount->backed == pages->backed && recount->live == pages->view.live_pages);
     ASSERT(recount->live_on_host == pages->live_on_host);
-    /* Rule 1. A page that could not be mapped keeps the work that needs it from being submitted. */
+    /* Safety rule 1: every page in use is mapped whenever remaps are not allowed. The exception is
+     * a page that could not be mapped, which keeps the work that needs it from being submitted. */
     ASSERT(timeline_allows_remap(pages->timeline) || pages->counts[PAGES_UNMAPPED] == 0 ||
            pages->failed_remaps > 0);
 }
 
-/* Every frame backs a page, is the target of a copy, or is idle. */
+/* Asserts that every frame backs a page, is the target of a move, or is unused. */
 static void check_frames(struct recount *recount, const struct space *space, uint64_t check) {
     const struct frames *frames = &space->pages.frames;
     for (enum tier tier = 0; tier < TIERS; tier++) {

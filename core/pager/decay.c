@@ -1,12 +1,12 @@
-/* Gives idle memory back to the driver. Four things record the second at which they became idle: a
- * frame in the pool, a page in no allocation, a dead page's host frame, and a host copy. One
- * routine releases whatever has reached a given age.
+/* Gives unused memory back to the driver. Four things record the second at which they became
+ * unused: a frame in the pool, a vacant page (a page in no allocation), a discardable page's host
+ * frame, and a host copy. The function `release` releases whatever has reached a given age.
  *
- * Device frames are quick to create again, so they are released after a fixed few seconds, and
- * at once when a job that fits frees them. Pinning is slow, and a job must not pay for it in
- * every step. So a free unpins at once only until memory has had to be pinned a second time.
- * From then on host frames are released after a delay, which doubles whenever released memory
- * is pinned again. */
+ * Device frames are quick to create again, so they are released after a fixed few seconds, and at
+ * once when a job that fits frees them. Pinning is slow, and a job must not pay for it in every
+ * step. So a free unpins at once only until memory has had to be pinned a second time. From then on
+ * host frames are released after a delay, which doubles whenever released memory is pinned
+ * again. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
@@ -17,14 +17,16 @@ enum { DEVICE_DELAY_S = 4, SHORTEST_HOST_DELAY_S = 5, LONGEST_HOST_DELAY_S = 640
 
 #define NEVER UINT32_MAX
 
-/* The ages, in seconds, from which each kind of idle memory is released. */
+/* The age, in seconds, from which each kind of unused memory is released. */
 struct ages {
-    uint32_t vacant[TIERS]; /* pages in no allocation, which return their frames to the pool */
-    uint32_t frames[TIERS]; /* frames in the pool; on the host, also host copies */
-    uint32_t dead;          /* host frames of dead pages that are still allocated */
-    uint32_t kept_host_frames;
+    uint32_t vacant[TIERS];    /* pages in no allocation, which return their frames to the pool */
+    uint32_t frames[TIERS];    /* frames in the pool; on the host, also host copies */
+    uint32_t dead;             /* host frames of discardable pages that are still allocated */
+    uint32_t kept_host_frames; /* not an age: how many unused host frames to keep in any case */
 };
 
+/* Doubles the delay for host frames if released memory has been pinned again since the last call.
+ * Returns the delay in seconds, which is 0 until that first happens. */
 static uint32_t update_host_delay(struct pager *pager) {
     bool was_pinned_again = false;
     FOR_EACH_SPACE (space, pager) {
@@ -41,7 +43,8 @@ static uint32_t update_host_delay(struct pager *pager) {
     return pager->host_delay_s;
 }
 
-/* Returns the frames of the list's idle pages to the pool. Each frame inherits its page's age. */
+/* Returns to the pool the frames of the list's pages that are old enough and may move. Each frame
+ * inherits its page's age. */
 static void discard_pages(struct space *space, enum page_list list, const uint32_t ages[TIERS]) {
     struct pages *pages = &space->pages;
     const struct page *page = NULL;
@@ -107,7 +110,9 @@ static bool has_anything_to_release(const struct space *space) {
 void pager_decay_unlocking(struct pager *pager, uint64_t launch) {
     ASSERT_LOCKED();
     uint32_t host_age = update_host_delay(pager) ?: SHORTEST_HOST_DELAY_S;
-    /* Unbounded work needs dead pages mapped, so it would only pin them again. */
+    /* Unbounded work needs every allocated page mapped, and would pin the host frames of
+     * discardable pages again. So those frames are released only after a period without such
+     * work. */
     uint64_t seq = MAX(pager->timeline.unbounded.seq, pager->timeline.unscanned.seq);
     pager->bounded_for_s = seq == pager->decayed_seq ? pager->bounded_for_s + 1 : 0;
     pager->decayed_seq = seq;
@@ -182,8 +187,8 @@ uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch) {
     return bytes;
 }
 
-/* Pages that are still allocated keep their frames, and one idle frame is kept for each
- * promise. Otherwise a later launch could fail for lack of a frame, and a program cannot
+/* Pages that are still allocated keep their frames, and one unused frame is kept for each
+ * reservation. Otherwise a later launch could fail for lack of a frame, and a program cannot
  * recover from that. */
 void pager_release_unused_host(struct pager *pager) {
     ASSERT_LOCKED();

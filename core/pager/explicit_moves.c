@@ -1,4 +1,5 @@
-/* Moves that the program asks for. */
+/* The entry points for the public API's offload, prefetch and importance. These moves keep the same
+ * safety rules as the pager's own, and the policy may move the pages again later. */
 #include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
 
@@ -6,7 +7,8 @@ static bool is_to_leave(const struct page *page) {
     return page_is_on(page, TIER_DEVICE) && page->device_locks == 0 && page->allocations > 0;
 }
 
-/* With no next use, it is not fetched back before a launch asks for it. */
+/* Waits until the page may move, and starts its eviction. The page's predicted next use is cleared,
+ * so that the policy does not fetch the page back before a launch needs it. */
 static enum status start_out_unlocking(struct pager *pager, struct space *space,
                                        const struct page *page, struct wait *wait) {
     while (is_to_leave(page) && !page_is_moving(page)) {

@@ -1,4 +1,12 @@
-/* What happens around each launch, copy and memset. */
+/* The entry points around each launch, copy and memset. pager.h shows the order of the calls.
+ *
+ * While the job fits, work is only numbered. Under pressure, the footprint is first turned into
+ * claims (liveness/claims.h). The pager then holds the pages that the work uses, fetches those on
+ * the host, waits for their moves, and claims every page that the work may touch. After the
+ * submission, it keeps the host from running too far ahead of the GPU.
+ *
+ * `home` is the space of the device that runs the work, or NULL if that device is not managed. The
+ * numbered safety rules are those of docs/architecture.md. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/liveness/revival.h"
 #include "core/pager/pager.h"
@@ -44,8 +52,9 @@ void pager_widen_footprint(const struct pager *pager, struct footprint *footprin
     }
 }
 
-/* The policy's record of the page is exact where tensors have the same addresses in every step.
- * Elsewhere the page is next used when its tensors are. */
+/* Tells the policy of this use of the page, and predicts the next use. The policy's own record of
+ * the page is exact where tensors have the same addresses in every step. If the policy has no
+ * prediction, the next use comes from the history of the page's tensors. */
 static struct next_use next_use_of(const struct claim *claim, const struct page *page) {
     struct pages *pages = &claim->space->pages;
     uint64_t bytes = pages_overlap(pages, page, claim->start, claim->end);
@@ -62,8 +71,8 @@ static struct next_use next_use_of(const struct claim *claim, const struct page 
                : extents_next_use(&claim->space->extents, page);
 }
 
-/* Keeps the used pages from being chosen as victims, and tells the policy of their use.
- * Returns how many are on the host. */
+/* Keeps the used pages from being evicted, and tells the policy of their use. Returns how many of
+ * them are on the host, not yet moving and not already held. */
 static uint32_t hold_pages(const struct claims *claims) {
     uint32_t missing = 0;
     FOR_EACH_CLAIM (claim, claims) {
@@ -97,7 +106,9 @@ static bool is_worth_fetching(const struct claim *claim, const struct page *page
                                            link_bytes);
 }
 
-/* A large new tensor needs many remap calls, which outlast the copies that are queued. */
+/* Polls and refills the copy queues after every few remaps. A large new tensor needs many remap
+ * calls, and the queued copies would otherwise run out meanwhile. `*remaps` is the space's remap
+ * count at the last refill. */
 static void keep_moving(struct pager *pager, const struct wait *wait, uint32_t missing,
                         uint64_t *remaps) {
     struct space *space = wait->moves_ahead;
@@ -130,8 +141,9 @@ static void start_fetches_unlocking(struct pager *pager, const struct claims *cl
     }
 }
 
-/* Rule 2. The lock is given up while waiting, so the last pass over the pages must find
- * none moving without having waited. */
+/* Ends every move of a claimed page, as safety rule 2 requires. It waits for fetches, and gives up
+ * evictions. Waiting releases the lock, and another thread may then start a move, so the loop
+ * repeats until a whole pass finds no page moving. */
 static void finish_moves_unlocking(struct pager *pager, const struct claims *claims,
                                    struct wait *wait) {
     for (bool waited = true; waited;) {
@@ -158,8 +170,8 @@ struct used {
     uint64_t bytes, host_bytes, link_bytes;
 };
 
-/* Rules 1 and 7: maps the pages that the work may touch, stops them from moving until the work is
- * done, and makes new tensors live. */
+/* Maps the pages that the work may touch (safety rule 1), stops them from moving until the work is
+ * done, and makes new tensors live (safety rule 7). Returns false if a page cannot be mapped. */
 static bool claim_pages(const struct claims *claims, const struct launch *launch,
                         struct used *used) {
     bool mapped = true;
@@ -188,8 +200,8 @@ static bool claim_pages(const struct claims *claims, const struct launch *launch
     return mapped;
 }
 
-/* Times how long the work's stream stands idle from now on, after launch number `ahead`. Returns
- * the timed span, or 0. */
+/* Starts timing a *stall*: how long the work's stream stands idle after launch number `ahead` while
+ * it waits for the pager. Returns the timed span's number, or 0 if the stall is not timed. */
 static uint64_t begin_stall(struct space *home, const struct launch *launch, uint64_t ahead) {
     if (tracker_is_full(launch->tracker)) {
         return 0;
@@ -233,7 +245,8 @@ static void time_launch(const struct pager *pager, struct launch *launch, struct
     }
 }
 
-/* Work whose claims could not all be taken is unbounded. */
+/* Turns the footprint into claims, and marks the launch as unbounded if the claims may not cover
+ * all that it can touch. */
 static const struct claims *take_claims(struct pager *pager, struct launch *launch,
                                         const struct footprint *footprint) {
     static const struct claims none;
@@ -242,12 +255,15 @@ static const struct claims *take_claims(struct pager *pager, struct launch *laun
     return launch->thread != NULL ? &launch->thread->claims : &none;
 }
 
+/* Makes the pages of a launch under pressure ready for it. Returns false if a page cannot be
+ * mapped. */
 static bool prepare_unlocking(struct pager *pager, struct launch *launch,
                               const struct footprint *footprint) {
     struct space *home = pager->spaces[launch->device];
     launch->uses_lost_bytes = !revival_scan(pager, launch->thread, footprint);
     const struct claims *claims = take_claims(pager, launch, footprint);
-    /* Moves ahead would only lengthen an unbounded launch's wait. */
+    /* An unbounded launch waits for every move, so starting the policy's early moves would only
+     * delay it. */
     struct wait wait = {.moves_ahead = launch->bounded ? home : NULL};
     pager->pressured_launches++;
     pager->unbounded_launches += !launch->bounded;
@@ -317,9 +333,10 @@ enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *lau
     return STATUS_OK;
 }
 
-/* A host that ran far ahead would plan with pages that the GPU is still using, and frames that it
- * has yet to free, so PCIe would stand idle. It waits instead, and keeps the moves going. A
- * collective on another stream is no reason to wait. */
+/* Waits until the host is at most `lead` launches ahead of the GPU, and keeps the moves going
+ * meanwhile. If the host ran far ahead, the policy would plan with pages that the GPU is still
+ * using and frames that are not yet free, and PCIe would stand idle. This function does not wait
+ * for a collective on another stream. */
 static void keep_pace_unlocking(struct pager *pager, const struct tracker *tracker, uint32_t lead) {
     const struct timeline *timeline = &pager->timeline;
     uint64_t seq = timeline->seq;
@@ -342,7 +359,8 @@ void pager_end_launch_unlocking(struct pager *pager, struct launch *launch) {
         lifetimes_launched(pager, launch->thread);
     }
     if (launch->scanned && launch->bounded) {
-        /* The remap calls of moves in flight keep the host from its next launch. */
+        /* The remap calls of moves in flight delay the host's next launch, so this wait is timed as
+         * a stall. */
         struct space *home = pager->spaces[launch->device];
         uint64_t span = home != NULL && !migrator_is_idle(&home->migrator)
                             ? begin_stall(home, launch, home->pages.view.now)

@@ -1,9 +1,30 @@
-/* The pager: it serves allocations from paged address ranges, and keeps the pages that work needs
- * on the device. This is all that the rest of memshim sees of it.
+/* The pager serves the program's allocations from address ranges that are cut into fixed-size
+ * *pages*, and keeps on the device the pages that GPU work needs. This header is all that the rest
+ * of memshim sees of the pager. The shim calls it from its hooks, and the report reads its
+ * statistics. The pager includes no CUDA header, and reaches the GPU through core/gpu.h.
  *
- * Every function but pager_start needs the lock. One whose name ends in `_unlocking` may give it up
- * for a while, after which nothing that the caller looked up before can be trusted. So memory is
- * named by its address here, and facts are returned by value. */
+ * Each page in use has a *frame* of physical memory in one of two *tiers*: device memory or pinned
+ * host memory. A *move* changes the page's frame and never its address. A move is a *fetch* to the
+ * device or an *eviction* to the host. A kernel can also use a host page *in place*, over PCIe.
+ *
+ * These terms are also used throughout the pager:
+ *
+ *     work            a kernel launch, copy, memset or graph launch of the program's
+ *     footprint       the ranges that one piece of work may touch (core/footprint.h)
+ *     bounded         all that the work can touch is known; unbounded work may touch any page
+ *     under pressure  pages may have to move or be mapped, so each footprint is needed
+ *     live            some of the page's bytes matter; if none do, the page is discardable
+ *     locked          the page must stay on the device ("pinned" is page-locked host memory)
+ *     sparse          an allocation of addresses only, as from cuMemAddressReserve
+ *     grace period    the time after a free during which a tensor's bytes stay live
+ *     rank            one process of a job that runs on several GPUs
+ *
+ * The numbered safety rules are those of docs/architecture.md.
+ *
+ * The caller must hold memshim's one global lock for every function except pager_start. A function
+ * whose name ends in `_unlocking` may release the lock for a while, and the caller must then look
+ * up again whatever it had looked up before. For that reason this interface names memory by its
+ * address, and returns facts by value. */
 #ifndef MEMSHIM_CORE_PAGER_PAGER_H
 #define MEMSHIM_CORE_PAGER_PAGER_H
 
@@ -11,29 +32,34 @@
 
 /* Setting up (setup.c) */
 
-/* What the probe has measured on a card. */
+/* What the probe, a child process that tests the driver, has measured on a card. */
 struct card_traits {
-    bool can_digest;
+    bool can_digest;             /* the kernel that hashes pages works on this card */
     double in_place_ns_per_byte; /* for a kernel that reads a host page; 0 if it is not known */
 };
 
-/* A process has one. It must be connected before a device or a stream is added. */
+/* Returns the process's only pager. */
 struct pager *pager_start(struct pager_setup setup);
+/* Gives the pager its GPU functions and callbacks. Call it before adding a device or a stream. */
 void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners listeners);
-/* The limit may later grow to `most_bytes`. */
+/* Sets the limit on pinned host memory, which may later grow to `most_bytes`. Call it before adding
+ * a device. */
 void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
 /* Sets this rank's equal share of the host memory that several ranks share. Beyond that share, the
  * pager keeps nothing pinned or reserved merely for speed. */
 void pager_set_host_part(struct pager *pager, uint64_t size_bytes);
-/* For when the host's budget is spent. */
+/* Raises the host limit if the machine now allows more, and lets the pager ask again for memory
+ * that other ranks were holding. Call it when the host's budget is spent. */
 void pager_review_host_limit(struct pager *pager);
-/* If `limits.most_bytes` is set, the limit follows the card's free memory. Without `can_digest`,
- * every eviction copies the whole page and nothing is verified. */
+/* Starts managing the device, and returns false if memory or addresses for that are lacking. If
+ * `limits.most_bytes` is set, the limit is automatic: it follows the card's free memory. Without
+ * `traits.can_digest`, every eviction copies the whole page and nothing is verified. */
 bool pager_add_device(struct pager *pager, int device, struct budget limits, uint64_t page_bytes,
                       const struct policy *policy, struct card_traits traits);
-/* `wanted_bytes` is all that the job is about to need on it, or 0. */
+/* Updates an automatic device limit from the card's free memory. `wanted_bytes` is the total that
+ * the job is about to need on the device, or 0 if that is not known. */
 void pager_review_device_limit(struct pager *pager, int device, uint64_t wanted_bytes);
-/* From now on pages stay where they are, and mapped. */
+/* Stops all moves for the rest of the run. Pages stay where they are, and stay mapped. */
 void pager_stop_moves(struct pager *pager);
 /* Like pager_stop_moves, but reversible. Moves are suspended while it is not yet known whether a
  * library can submit work that memshim does not see. */
@@ -41,22 +67,30 @@ void pager_suspend_moves(struct pager *pager, bool is_suspended);
 
 /* Threads and streams (streams.c) */
 
+/* Returns the record for one of the program's threads, or NULL if there is no memory. */
 struct thread_state *pager_add_thread(struct pager *pager);
+/* Frees the record. Tensors that the thread freed and that are in their grace period stay live. */
 void pager_remove_thread(struct pager *pager, struct thread_state *thread);
 
-/* `stream` is what the GPU's table is given. NULL if there is no memory. */
+/* Returns a tracker for the stream, or NULL if there is no memory. The pager passes `stream`
+ * unchanged to the functions of struct gpu. */
 struct tracker *pager_add_stream(struct pager *pager, void *stream, struct stream_traits traits);
-/* The stream is about to be destroyed. Work that is queued on it stays tracked. */
+/* Call this just before the stream is destroyed. Work that is queued on the stream stays
+ * tracked. */
 void pager_close_stream(struct pager *pager, struct tracker *tracker);
-/* False if its work is not yet known to be done. */
+/* Frees the tracker and returns true, unless the stream's work is not yet known to be done. */
 bool pager_remove_stream(struct pager *pager, struct tracker *tracker);
 
-/* A context may be about to end. Each pause gives up the fences that are in it, and holds the work
- * to be unfinished until the resume, which says whether that work `has_ended`. */
+/* These functions surround a driver call that may destroy a context. A pause destroys the fences
+ * (CUDA events) on one of the program's streams, or on the streams that the pager uses for a
+ * device's moves. The work on those streams counts as unfinished until the resume, where
+ * `has_ended` says whether the context and its work have ended. pager_pause_copies also gives up
+ * the device's moves. */
 void pager_pause_stream(struct pager *pager, struct tracker *tracker);
 void pager_resume_stream(struct tracker *tracker, bool has_ended);
 void pager_pause_copies(struct pager *pager, int device);
 void pager_resume_copies(struct pager *pager, int device, bool has_ended);
+/* Destroys the pager's timing events on every device, since their context may be about to end. */
 void pager_drop_timers(struct pager *pager);
 
 /* Allocations (allocate.c) */
@@ -66,15 +100,17 @@ struct allocation_request {
     uint64_t size_bytes;
     const struct tracker *tracker; /* for a stream-ordered allocation; else NULL */
     struct allocation_owner owner;
-    bool is_sparse;  /* a reservation: only addresses, of which the program backs ranges itself */
-    bool waits_long; /* wait far past the deadline before answering STATUS_BLOCKED */
+    bool is_sparse;  /* allocate only addresses; the program backs ranges of them later */
+    bool waits_long; /* wait for many times the usual deadline before returning STATUS_BLOCKED */
 };
 
 struct allocation_facts {
-    uint64_t id; /* never used again on its device */
+    uint64_t id; /* unique among all the allocations ever made on the device */
     int device;
     uint64_t start, size_bytes;
-    uint64_t end; /* a little past its size; in a reservation, the highest that was ever backed */
+    /* The end after rounding up. For a sparse allocation, the end of the highest range that was
+     * ever backed. */
+    uint64_t end;
     struct allocation_owner owner;
     bool is_sparse;
     /* The address that was asked about is locked on the device, permanently or for IPC. */
@@ -88,30 +124,37 @@ enum free_cause {
     FREE_BY_CACHE_DROP,
 };
 
+/* Allocates memory and stores its start in `*address`. Pages that do not fit on the device start on
+ * the host. Returns STATUS_NO_MEMORY if neither tier has room, or STATUS_BLOCKED if unbounded work
+ * kept the new pages from being mapped before the deadline. */
 enum status pager_allocate_unlocking(struct pager *pager, struct allocation_request request,
                                      uint64_t *address);
-/* With a tracker, the free is stream-ordered. A reservation must have nothing backed. */
+/* Frees the allocation at `start`. With a tracker, the free is ordered on that tracker's stream. A
+ * sparse allocation must have no backed range left. */
 void pager_free(struct pager *pager, uint64_t start, struct thread_state *thread,
                 const struct tracker *tracker, enum free_cause cause);
 /* Claims, out of the limit shared with other ranks, the host memory that allocating `size_bytes`
- * more would need. */
+ * more would need. Returns false if the other ranks leave too little. */
 bool pager_claim_room(struct pager *pager, int device, uint64_t size_bytes);
-/* These give memory to a range of a reservation, or take it back. */
+/* These functions give memory to a range of a sparse allocation and take it away again, as cuMemMap
+ * and cuMemUnmap would. pager_back_unlocking returns STATUS_OK or STATUS_NO_MEMORY. */
 enum status pager_back_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 void pager_unback(struct pager *pager, uint64_t start, uint64_t end, enum free_cause cause);
 
-/* Leaves a whole reservation to the program and the driver, or takes it back. While it is ceded,
- * only pager_find_sparse knows of it. False if some of it has memory from the pager. */
+/* Hands the whole sparse allocation at `address` over to the program, which maps memory of its own
+ * there, or takes the allocation back. While it is ceded, pager_device_at does not count its
+ * addresses as the pager's, but pager_find_sparse still finds it. Returns false, and does not cede,
+ * if any of its pages has a frame. */
 bool pager_cede(struct pager *pager, uint64_t address, bool is_ceded);
 
-/* Ends the grace of stream-ordered frees, for when the driver would have taken their memory back.
- */
+/* Ends the grace period of all stream-ordered frees. Call it wherever the driver's own memory pool
+ * would have released the freed memory. */
 void pager_forget_pool_frees(struct pager *pager);
 
 /* A framework's tensors, and its cache of freed ones (tensors.c) */
 
-/* Returns whether the framework should empty its cache of freed tensors, given that `size_bytes`
- * more is about to be allocated. */
+/* Returns whether the framework should empty its cache of freed tensors (a *cache drop*), given
+ * that `size_bytes` more is about to be allocated. If so, call pager_end_cache_drop afterward. */
 bool pager_plan_cache_drop(struct pager *pager, int device, uint64_t size_bytes);
 /* The framework synchronises with the GPU when it empties its cache, so this function waits first.
  * Returns false if the framework's wait might never end, or would invalidate a capture. */
@@ -120,26 +163,38 @@ bool pager_wait_for_cache_drop_unlocking(struct pager *pager);
  * not be emptied. */
 void pager_end_cache_drop(struct pager *pager);
 
+/* Records that the framework's allocator has handed out the range as a tensor. */
 void pager_tensor_born(struct pager *pager, uint64_t start, uint64_t size_bytes);
-/* Without a thread state there can be no grace, so the bytes stay live. */
+/* Records that the framework's allocator has freed the tensor, and starts its grace period. The
+ * period is counted in the thread's launches, so if `thread` is NULL the bytes stay live. */
 void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64_t start,
                         uint64_t size_bytes);
 
 /* Launches, copies and memsets (launch.c)
  *
- *     if (pager_announce_launch(pager, &launch)) { pager_widen_footprint, and fill it in }
+ *     if (pager_announce_launch(pager, &launch)) {
+ *         pager_widen_footprint(pager, &footprint);
+ *         ...fill in the footprint...
+ *     }
  *     pager_begin_launch_unlocking(pager, &launch, &footprint);
- *     ...submit it, without the lock...
+ *     ...submit the work, without the lock...
  *     pager_end_launch_unlocking(pager, &launch);
  *
- * From the begin until the work has finished on the GPU, no page that it may touch moves. */
+ * From pager_begin_launch_unlocking until the work has finished on the GPU, no page that the work
+ * may touch moves. */
 
-/* Returns whether the footprint is needed, which it is not while everything fits. */
+/* Adds the launch to its device's history. Returns whether the pager needs the launch's footprint,
+ * which it does only under pressure. */
 bool pager_announce_launch(struct pager *pager, struct launch *launch);
+/* Widens the footprint's range of interest to cover every address that the pager has ever used. */
 void pager_widen_footprint(const struct pager *pager, struct footprint *footprint);
-/* Fetches what the work uses. It fails only if a page cannot be mapped, and then has no end. */
+/* Fetches the pages that the work uses, and maps all that it may touch. Returns STATUS_NO_MEMORY if
+ * a page cannot be mapped. The caller must then neither submit the work nor call
+ * pager_end_launch_unlocking. */
 enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *launch,
                                          const struct footprint *footprint);
+/* Records that the work has been submitted. Under pressure, this may wait for the GPU to catch up
+ * with the host, and keeps pages moving meanwhile. */
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch);
 /* For work that does not run now, as in a capture: visits the ranges that would be fetched if the
  * work were launched. Returns the nanoseconds that an equivalent launch took with its pages on the
@@ -150,138 +205,171 @@ uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
 
 /* Progress (progress.c) */
 
-/* Work is numbered as it is submitted. All of it up to `done_seq` is known to have finished. */
+/* Work is numbered as it is submitted, and `seq` is the latest number. All work up to `done_seq` is
+ * known to have finished. */
 struct work_count {
     uint64_t seq, done_seq;
 };
 
 struct work_count pager_work_count(const struct pager *pager);
-/* Learns what has finished, and ends the moves that have. */
+/* Finds out which work has finished, and advances the moves in flight. It never waits. */
 void pager_poll(struct pager *pager);
-/* Polls and starts moves ahead. True while there may be more to do soon. */
+/* Polls, and starts the evictions and fetches that the policy wants ahead of need. Returns whether
+ * another call soon may find more to do. */
 bool pager_drive(struct pager *pager);
-/* Drives while there is something to move and `is_pending` holds; with NULL, while the work
- * submitted so far is unfinished. */
+/* Repeats pager_drive while there is something to move and `is_pending(thing)` is true. If
+ * `is_pending` is NULL, the second condition is that the work submitted so far is unfinished. */
 void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing), void *thing);
-/* A thread has waited for the GPU. */
+/* Call this after one of the program's threads has waited for the GPU. It reads finished timings,
+ * and works toward bringing each device back within its limit. */
 void pager_waited(struct pager *pager);
-/* Puts a mark on the stream, for the caller to fill in. NULL if it cannot. */
+/* Records an instant (SPAN_MARK or SPAN_STEP) on the stream. Returns its span, whose bytes and
+ * notes the caller may fill in, or NULL if the instant cannot be recorded. */
 struct timed_span *pager_mark(struct pager *pager, int device, void *stream, enum span_kind kind);
 /* Reads the timed spans that have ended. */
 void pager_read_timers(struct pager *pager);
 
-/* Stream captures, which rule 4 covers (captures.c) */
+/* Stream captures (captures.c). By safety rule 4, nothing moves while a capture is open. */
 
-/* On failure no capture is counted. */
+/* Ends the moves in flight, maps every page, and counts one more open capture. If a page cannot be
+ * mapped, it returns STATUS_NO_MEMORY and the caller must not call pager_end_capture. */
 enum status pager_begin_capture_unlocking(struct pager *pager);
 void pager_end_capture(struct pager *pager);
 bool pager_is_capturing(const struct pager *pager);
-/* Rule 7: a graph may use any byte that is allocated now, freed or not. */
+/* Keeps every page that is allocated now live until its allocations are freed. A graph may use any
+ * of those bytes, even after the framework has freed their tensor (safety rule 7). */
 void pager_keep_for_graphs(struct pager *pager);
-/* A wait for a whole context would ruin a capture, so each keeps the other from beginning. */
+/* These functions surround a synchronisation of a whole context, which would invalidate an open
+ * capture. pager_begin_context_wait returns false if a capture is open, and the caller must then
+ * not synchronise. Otherwise a new capture waits, up to the deadline, for
+ * pager_end_context_wait. */
 bool pager_begin_context_wait(struct pager *pager);
 void pager_end_context_wait(struct pager *pager);
 
-/* Keeping memory on the device (pins.c)
+/* Locking memory on the device (pins.c)
  *
- * A range lies within one allocation, and stands for every page that it touches. These keep the
- * safety rules like any other move, and answer STATUS_BLOCKED when those do not allow one. One that
- * fails changes no pin. */
+ * A range must lie within one allocation, and stands for every page that it overlaps. These
+ * functions fetch pages under the same safety rules as any other move. A call that cannot fetch its
+ * pages returns STATUS_NO_MEMORY and changes no lock. pager_pin_unlocking returns STATUS_BLOCKED
+ * instead if the safety rules allow no remap at that moment. */
 
-/* Rule 5: brings the range to the device for as long as it is allocated, whatever its tensors do.
- */
+/* Locks the range on the device for as long as it is allocated, even if its tensors are freed.
+ * Safety rule 5 requires this of memory that is shared with something outside memshim. */
 enum status pager_keep_on_device_unlocking(struct pager *pager, uint64_t start, uint64_t end);
-/* Rule 5: locks the whole allocation at `start` on the device until pager_end_loan. Loans do not
- * nest. After a call with `awaits_borrower`, pager_end_loan leaves the allocation locked until this
- * function has been called again without that flag. */
+/* Locks the whole allocation at `start` on the device until pager_end_loan, so that other processes
+ * can share it through IPC (safety rule 5). Loans do not nest. After a call with `awaits_borrower`,
+ * pager_end_loan leaves the allocation locked until this function has been called again without
+ * that flag. */
 enum status pager_lend_unlocking(struct pager *pager, uint64_t start, bool awaits_borrower);
+/* Ends the loan, once no other process has the allocation open. */
 void pager_end_loan(struct pager *pager, uint64_t start);
-/* Such a pin, like an importance, ends when any of its bytes are freed. */
+/* Locks the range on the device for the public API's `pin`. The lock ends when any of the range's
+ * bytes are freed. */
 enum status pager_pin_unlocking(struct pager *pager, uint64_t start, uint64_t end);
+/* Ends every lock from pager_pin_unlocking that overlaps the range. */
 void pager_unpin(struct pager *pager, uint64_t start, uint64_t end);
 
-/* Moves that the program asks for (explicit_moves.c). Ranges and statuses are as for pins. */
+/* Moves that the program asks for (explicit_moves.c)
+ *
+ * A range must lie within one allocation, and stands for every page that it overlaps. These
+ * functions return STATUS_NO_MEMORY if memory is lacking, and STATUS_BLOCKED if the safety rules
+ * did not allow a move before the deadline. */
 
+/* Tells the policy how much it matters, from 0 to 1, that the range stays on the device. The hint
+ * ends when any of the range's bytes are freed. */
 enum status pager_set_importance(struct pager *pager, uint64_t start, uint64_t end,
                                  float importance);
-/* Waits until the pages are on the host, and gives their frames to the driver. Pages that are
- * locked on the device stay there. */
+/* Evicts the range's pages, waits until they are on the host, and releases the unused device frames
+ * to the driver. Pages that are locked on the device stay there. */
 enum status pager_offload_unlocking(struct pager *pager, uint64_t start, uint64_t end);
-/* Starts the pages toward the device. */
+/* Starts fetching the range's pages. It may wait for frames, but not for the last copies to end. */
 enum status pager_prefetch_unlocking(struct pager *pager, uint64_t start, uint64_t end);
 
 /* Sharing the card (room.c) */
 
-/* Counts memory that the driver gave the program against the device's limit; negative to undo. */
+/* Counts device memory that the program got directly from the driver against the device's limit. A
+ * negative size undoes a charge. */
 void pager_charge(struct pager *pager, int device, int64_t size_bytes);
-/* Offloads enough that so much more fits within the limit, if it can. */
+/* Evicts pages, as far as possible, until `size_bytes` more would fit within the device's limit. */
 void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes);
-/* Gives the driver up to so many device frames, and returns how many it got. */
+/* Releases up to `frames` device frames to the driver, evicting pages if necessary. Returns how
+ * many were released. */
 uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t frames);
-/* Giving idle memory back (decay.c). `launch` is how many the program has made. */
+
+/* Releasing unused memory (decay.c). `launch` is the program's launch count, for the trim log. */
 
 enum decay_cause {
     DECAY_AFTER_FREE, /* also fetches the pages on the host, if everything fits again */
     DECAY_ALL,        /* also unpins memory that would otherwise be kept for a while */
 };
 
-/* Releases what has been idle for long enough. Call it once a second. */
+/* Releases the memory that has been unused for long enough. Call it once a second. */
 void pager_decay_unlocking(struct pager *pager, uint64_t launch);
 /* Releases what the program has just freed, without waiting for it to age. */
 void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause cause);
-/* Releases every idle frame that no allocation has, and returns how many bytes that was. */
+/* Waits for queued work, and then releases every frame that no allocation uses. Returns how many
+ * bytes were released. */
 uint64_t pager_trim_unlocking(struct pager *pager, uint64_t launch);
-/* Unpins all the idle host memory that it can, because the program needs pinned memory of its own.
- * Returns whether any was unpinned. */
+/* Waits for queued work, and then unpins all the unused host memory that it can, because the
+ * program needs pinned memory of its own. Returns whether any was unpinned. */
 bool pager_yield_host_unlocking(struct pager *pager);
-/* Unpins idle host memory without waiting for queued work, for when another rank
- * needs the memory. */
+/* Unpins unused host memory without waiting for queued work. Call it when another rank needs the
+ * memory. */
 void pager_release_unused_host(struct pager *pager);
 
 /* Where things are (queries.c) */
 
 struct device_facts {
     struct budget budget;
-    uint64_t page_bytes; /* this and the rest are 0 if the device is not managed */
-    uint64_t held_bytes; /* in device frames */
+    uint64_t page_bytes; /* this field and those below are 0 if the device is not managed */
+    uint64_t held_bytes; /* the size of all the pager's device frames, in use or not */
     uint64_t allocated_bytes;
     uint64_t tensor_bytes; /* 0 unless the framework reports its tensors */
+    /* The most host memory that this device's pages may have in all. */
     uint64_t host_capacity_bytes;
-    uint64_t unused_bytes; /* of whole pages that both tiers could still back */
+    uint64_t unused_bytes; /* how much more the two tiers together could back, in whole pages */
     /* Some pages are on the host, and emptying the framework's cache will not change that. */
     bool overflows;
-    bool host_was_refused; /* by the driver, below the limit */
+    /* The driver or the ranks' shared limit refused memory within the budget. */
+    bool host_was_refused;
 };
 
 bool pager_manages(const struct pager *pager, int device);
 struct device_facts pager_device_facts(const struct pager *pager, int device);
 struct budget pager_host_budget(const struct pager *pager);
-/* NO_DEVICE if the address is not the pager's. */
+/* Returns the device whose address ranges hold the address, or NO_DEVICE if it is not the
+ * pager's. */
 int pager_device_at(const struct pager *pager, uint64_t address);
+/* Describes the allocation that holds the address. Returns false if there is none. */
 bool pager_find_allocation(const struct pager *pager, uint64_t address,
                            struct allocation_facts *facts);
-/* False unless the framework has reported one there. */
+/* Stores the bounds of the tensor that holds the address. Returns false unless the framework has
+ * reported a tensor there and has not freed it. */
 bool pager_find_tensor(const struct pager *pager, uint64_t address, uint64_t *start, uint64_t *end);
-/* Whether the range lies in a freed tensor whose bytes are still kept (rule 7). */
+/* Returns whether the range lies in a freed tensor that is in its grace period (safety rule 7). */
 bool pager_is_in_grace(const struct pager *pager, uint64_t start, uint64_t end);
-/* It also finds the parts that were never backed. */
+/* Describes the sparse allocation that holds the address, or returns false if there is none. Unlike
+ * pager_find_allocation, it also finds addresses above every range that was ever backed. */
 bool pager_find_sparse(const struct pager *pager, uint64_t address, struct allocation_facts *facts);
-/* The visitor may free the one that it is given. */
+/* Visits each of the device's allocations. The visitor may free the allocation that it is given. */
 void pager_visit_allocations(const struct pager *pager, int device,
                              void (*visit)(const struct allocation_facts *facts,
                                            const void *argument),
                              const void *argument);
-/* Stops at the first page for which the visitor returns false, and then does so too. */
+/* Visits each of the device's mapped pages. If the visitor returns false, this function stops and
+ * returns false. */
 bool pager_visit_mapped(const struct pager *pager, int device,
                         bool (*visit)(uint64_t address, uint64_t size_bytes, int argument),
                         int argument);
 
-/* These take the pager's own addresses, and hold for as long as the pages are kept from moving. */
+/* The next four functions take addresses that belong to the pager. Their answers stay true only for
+ * as long as the pages are kept from moving. */
 bool pager_is_on_host(const struct pager *pager, uint64_t address);
 uint64_t pager_bytes_on_host(const struct pager *pager, uint64_t start, uint64_t end);
-/* How many of the range's bytes come before its pages change tier; UINT64_MAX if they do not. */
+/* Returns how many bytes from `start` on are in the same tier as `start`, or UINT64_MAX if the
+ * whole range is in one tier. */
 uint64_t pager_uniform_bytes(const struct pager *pager, uint64_t start, uint64_t end);
-/* False if the page has none. */
+/* Stores the handle of the frame under the address. Returns false if the page has no frame. */
 bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_handle *handle);
 
 /* Statistics (statistics.c) */
@@ -290,40 +378,51 @@ bool pager_frame_at(const struct pager *pager, uint64_t address, struct frame_ha
 #define HIGH_USAGE 0.9
 #define HIGH_FRAGMENTATION 0.4
 
-/* Sums over the devices that are cheap to take. */
+/* Running totals over all devices. They are cheap enough to read often. */
 struct pager_meters {
     uint64_t live_bytes[TIERS]; /* in whole pages */
+    /* The bytes copied to each tier, and the host bytes that launches have used in place. */
     uint64_t moved_bytes[TIERS], in_place_bytes;
+    /* The time for which the program's streams waited for the pager, and the time in NCCL's
+     * kernels. */
     uint64_t stalled_ns, collective_ns;
-    uint64_t pinned_bytes, digested_bytes;
+    uint64_t pinned_bytes, digested_bytes; /* pinned now; hashed by the digest kernel so far */
     /* The time lost by using host pages in place: an estimate for all the work submitted so far,
      * and a correction to that estimate from the launches whose timings have been read. */
     double in_place_estimate_ns, in_place_correction_ns;
-    uint64_t span_ns; /* from each device's first move to its last */
+    uint64_t span_ns; /* from the start of each device's first timed span to the end of its last */
 };
 
+/* Totals over all devices, for the report. Taking them walks every page and allocation. */
 struct pager_statistics {
-    bool has_managed;
+    bool has_managed; /* the pager manages at least one device */
     struct {
         uint64_t limit_bytes, page_bytes;
-    } busiest; /* the device with the most launches, if it has managed one */
+    } busiest; /* the device with the most launches; valid only if `has_managed` */
     struct budget host;
+    /* Device memory: the limit, the frames held now, the peak use, and the live bytes in frames. */
     uint64_t limit_bytes, held_bytes, peak_device_bytes, live_bytes;
+    /* The bytes copied to each tier, not copied because they were discardable, not copied because
+     * they were unchanged since their fetch, and used in place. */
     uint64_t moved_bytes[TIERS], skipped_bytes, clean_bytes, in_place_bytes;
-    uint64_t peak_copy_bytes; /* of clean pages, on the host */
+    uint64_t peak_copy_bytes; /* the most host memory that has held copies of device pages */
     uint64_t digested_bytes;
     struct verified verified;
+    /* `given_up` counts abandoned moves. `hits` and `misses` count the pages that launches under
+     * pressure found on the device and on the host. */
     uint64_t remaps, failed_remaps, given_up, hits, misses;
+    /* `allocations_reusing` counts the allocations whose pages all had frames already, and
+     * `backed_bytes` is the size of the pages that the other allocations gave frames to. */
     uint64_t allocations_made, allocations_reusing, live_allocations, backed_bytes;
     uint64_t pressured_launches, unbounded_launches, deadlines_passed;
-    double age_seconds;
+    double age_seconds; /* the sum of the ages of the live allocations */
     struct span_totals spans[SPAN_KINDS];
     uint64_t span_ns;
-    uint64_t run_ns; /* from each device's first launch to its latest timing */
-    double in_place_ns, digest_ns_per_byte;
+    uint64_t run_ns; /* from the start of each device's first timing to its latest timing */
+    double in_place_ns, digest_ns_per_byte; /* the time lost by use in place; the cost of digests */
     /* Work has pointed into an arena: an allocation of which the work may use any part. */
     bool has_arenas;
-    uint64_t least_host_bytes; /* the most by which the live pages have exceeded the device */
+    uint64_t least_host_bytes; /* the peak size of the live pages beyond the device's capacity */
     const struct trim_log *trims;
 };
 
@@ -336,7 +435,8 @@ struct pager_statistics pager_statistics(const struct pager *pager);
 
 /* Self-checks (check.c) */
 
-/* Recounts all that the pager keeps. In a checked build, it ends the process if that disagrees. */
+/* Recounts everything that the pager keeps count of. In a checked build, a disagreement ends the
+ * process. */
 void pager_check(struct pager *pager);
 
 #endif

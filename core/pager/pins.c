@@ -1,8 +1,9 @@
-/* Keeping memory on the device, for whoever else holds it (rule 5) or because the program asks.
+/* The entry points that lock memory on the device, because the memory is shared with something
+ * outside memshim (safety rule 5 in docs/architecture.md) or because the program asks.
  *
- * While its pages come home, each call pins them on its own account. A lasting pin is made only
- * once they are there, so no other thread can take one for granted, or lose its own to a failure.
- */
+ * Each call takes a temporary lock on its pages while it fetches them, and adds the lasting lock
+ * only once they have all arrived. So no other thread can see a lasting lock on a page that is
+ * still on the host, and a call that fails cannot remove another thread's lock. */
 #include "core/pager/pager.h"
 #include "core/pager/placement/fetch.h"
 
@@ -12,7 +13,8 @@ static void count_locks(struct space *space, uint64_t start, uint64_t end, int s
     }
 }
 
-/* Returns the allocation, or NULL if the pages did not come or it was freed meanwhile. */
+/* Fetches and maps the range's pages. Returns their allocation, or NULL if a page could not be
+ * fetched or mapped, or the allocation was freed during a wait. */
 static struct allocation *bring_to_device_unlocking(struct pager *pager, struct space *space,
                                                     uint64_t start, uint64_t end) {
     uint64_t id = allocation_at(pager, start)->id;
@@ -54,7 +56,8 @@ enum status pager_lend_unlocking(struct pager *pager, uint64_t start, bool await
     return allocation != NULL ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-/* Another process may have written a tensor that no work of this one has named yet. */
+/* The allocation's new tensors become live, because another process may have written a tensor that
+ * no work of this process has named yet. */
 void pager_end_loan(struct pager *pager, uint64_t start) {
     ASSERT_LOCKED();
     struct space *space = space_at(pager, start);

@@ -1,4 +1,5 @@
-/* Where things are. */
+/* The entry points that look up devices, allocations, tensors and the location of pages. They
+ * change nothing and never release the lock. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/pager.h"
 #include "core/pager/state/state.h"

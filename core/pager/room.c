@@ -1,9 +1,11 @@
-/* Giving device memory up, to the driver or to memory that is passed through. */
+/* The entry points that share the card with memory that the pager does not manage. They count such
+ * memory against the device's limit, and release device frames to make room for it. */
 #include "core/pager/pager.h"
 #include "core/pager/placement/reclaim.h"
 #include "core/pager/placement/waiting.h"
 
-/* Waits until the space is within its device budget, which the caller has lowered. */
+/* Releases frames and evicts pages until the space is within its device budget, which the caller
+ * has lowered, or until no more progress is possible. */
 static void shed_unlocking(struct pager *pager, struct space *space) {
     struct wait wait = {0};
     wait_poll(pager);

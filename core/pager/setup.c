@@ -1,4 +1,4 @@
-/* Setting the pager up. */
+/* The entry points that set the pager up, add devices, adjust the limits and suspend moves. */
 #include "core/pager/pager.h"
 #include "core/pager/state/state.h"
 

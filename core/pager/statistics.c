@@ -1,4 +1,4 @@
-/* What the pager has done, summed over the devices. */
+/* The entry points that report what the pager holds and has done, summed over the devices. */
 #include "core/pager/pager.h"
 #include "core/pager/state/state.h"
 

@@ -1,8 +1,10 @@
-/* The entry points for a framework's caching allocator: its tensor events, and its cache.
+/* The entry points for a framework's caching allocator: its tensor events (the notifications of
+ * each allocation and free), and its cache.
  *
- * Rule 9. PyTorch keeps the memory of freed tensors until an allocation fails, so a pager that
- * never fails one would fill the host with dead bytes. This decides when the framework should be
- * made to empty that cache, and gives the frames that come free to the pages that wait for them. */
+ * PyTorch keeps the memory of freed tensors until an allocation fails. A pager that never fails an
+ * allocation would fill the host with freed tensors, although safety rule 9 (docs/architecture.md)
+ * says that a job that fits pins next to nothing. So this file decides when the framework should be
+ * made to empty its cache, and gives the frames that come free to the pages that wait for them. */
 #include "core/pager/liveness/lifetimes.h"
 #include "core/pager/pager.h"
 #include "core/pager/placement/waiting.h"
@@ -35,7 +37,8 @@ void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64
     space->tensor_bytes = saturating_sub(space->tensor_bytes, size_bytes);
     hints_remove_all(&space->hints, start, end);
     history_add_death(space->history, &extent->usage);
-    /* Bytes that were given out again follow their latest free, and not an earlier one. */
+    /* If the bytes were freed before and allocated again, the grace period runs from this latest
+     * free. */
     if (pages_at(&space->pages, start)->deferred_frees > 0) {
         lifetimes_forget_recent(pager, start, end);
     }
@@ -43,7 +46,9 @@ void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64
     extents_assign(&space->extents, start, end, EXTENT_FREED);
 }
 
-/* It can give back a whole allocation with no tensor in it, or any free part of a reservation. */
+/* Returns how many of the allocation's bytes the framework could release by emptying its cache. The
+ * framework can release an ordinary allocation only if it holds no tensor, but can release any free
+ * part of a sparse allocation. */
 static uint64_t cached_bytes_in(const struct space *space, const struct allocation *allocation) {
     uint64_t bytes = 0;
     FOR_EACH_EXTENT (extent, extents_from(&space->extents, allocation->start), allocation->end) {
@@ -75,12 +80,15 @@ static void end_grace_of_cache(struct pager *pager, const struct space *space) {
     }
 }
 
+/* Returns whether emptying the cache is worthwhile before `size_bytes` more is allocated. A job
+ * that has fitted so far empties any cache to go on fitting. A job that overflows anyway empties
+ * only a large cache, and only if it would otherwise pin more memory. */
 static bool decide_on_drop(struct pager *pager, int device, uint64_t size_bytes) {
     struct space *space = pager->spaces[device];
     const struct pages *pages = &space->pages;
     const struct frames *frames = &pages->frames;
     size_bytes = MIN(size_bytes, UINT64_MAX / 2);
-    /* One more, since it may begin and end inside pages. */
+    /* Add one page, since the new allocation may begin and end inside pages. */
     uint64_t wanted = pages->backed - pages->counts[PAGES_VACANT] + 1 +
                       (ROUND_UP(size_bytes, pages->view.page_bytes) >> pages->shift);
     if (wanted <= frames->tiers[TIER_DEVICE].count || pager->timeline.captures > 0 ||
@@ -131,7 +139,7 @@ bool pager_wait_for_cache_drop_unlocking(struct pager *pager) {
            timeline_is_done(timeline, timeline->unbounded) && timeline->captures == 0;
 }
 
-/* Gives device frames to the pages that have only a promise. Vacant pages give up only as many
+/* Gives device frames to the pages that have only a reservation. Vacant pages give up only as many
  * frames as are needed, from the highest address down, since the next allocations will use the
  * lowest addresses again. */
 static void back_reserved_pages(struct space *space) {

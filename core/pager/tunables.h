@@ -7,8 +7,9 @@
 
 /* Moving pages. */
 enum {
-    /* The copies that are queued ahead of need in each direction. A launch that misses waits behind
-     * them, so this is only enough to keep PCIe busy. */
+    /* How many bytes of copies are queued ahead of need in each direction. The fetches of a launch
+     * that finds its pages on the host wait behind them, so this is only enough to keep PCIe
+     * busy. */
     QUEUE_BYTES = 96 * MIB,
     /* While the fetch that a launch waits for cannot start yet, evictions for that launch free at
      * most the device's capacity divided by this. Each of them pins a host frame, and no fetch is
@@ -16,8 +17,9 @@ enum {
     BLOCKED_EVICTIONS_DIVISOR = 32,
     /* A large new tensor needs many remaps. Polling after this many keeps both copy queues fed. */
     REMAPS_BETWEEN_POLLS = 4,
-    /* A copy call costs about as much as copying two pieces of a page. So changed pieces with fewer
-     * than this many clean pieces between them are copied in one call, with the clean ones. */
+    /* A page is compared with its host copy in pieces of DIGEST_PIECE_BYTES, and a copy call costs
+     * about as much as copying two pieces. So changed pieces with fewer than this many clean pieces
+     * between them are copied in one call, with the clean ones. */
     SHORTEST_GAP_PIECES = 3,
     /* Lists of pages are roughly in the order in which the GPU finishes with them, so a search for
      * an idle page gives up after this many busy ones. */
@@ -34,7 +36,7 @@ enum {
 
 /* The *lead* is how many launches the host may queue ahead of the GPU. It aims to keep as much work
  * queued as LEAD_COPIES page copies take, which should outlast a burst of remaps. A longer lead
- * would keep more dead pages busy. It must stay below TRACKER_FENCES. */
+ * would keep more discardable pages busy. The lead must stay below TRACKER_FENCES. */
 enum { LEAD_COPIES = 32, SHORTEST_LEAD_LAUNCHES = 32, LONGEST_LEAD_LAUNCHES = 256 };
 
 /* Measuring rates. Each timing takes two events, so only samples are timed. */
@@ -42,7 +44,8 @@ enum {
     /* The first copies are all timed, so that the first plan has a rate. */
     FIRST_TIMED_COPIES = 16,
     COPY_TIMED_EVERY = 16,
-    /* Remaps and uses in place come in batches, and a prime does not fall in step with those. */
+    /* Remaps and uses in place come in batches. A prime interval avoids sampling the same position
+     * in every batch. */
     REMAP_TIMED_EVERY = 7,
     IN_PLACE_TIMED_EVERY = 7,
     /* A launch that uses fewer host bytes than this ends too soon to give a transfer rate. Such a
@@ -57,45 +60,50 @@ enum {
     /* The program's stream is timed at least this often, to learn how long its launches take. */
     TIMED_STALL_LAUNCHES = 16,
     /* If two timings of the stream are further apart than this, timing was off in between, and the
-     * stretch is ignored. */
+     * interval is ignored. */
     LONGEST_STRETCH_LAUNCHES = 1024,
-    /* A copy's cost comes from this many samples, so that a few disturbed ones do not count. */
+    /* A copy's cost comes from this many samples, so that a few outliers do not affect it. */
     PACE_SAMPLES = 15,
-    /* A remap's cost is a mean of about this many, since only some may wait for the GPU. */
+    /* A remap's cost is a moving average of about this many samples, since only some remaps may
+     * wait for the GPU. */
     MEAN_REMAPS = 64,
 };
 
-/* Following the step by its tensors. */
+/* Predicting each tensor's next use from the last step (measure/history.h). */
 enum {
     /* Predictions are trusted while a score is not negative. A use that comes when expected adds
-     * TRUST_PER_HIT, and any other takes one away, so trust goes only if three in four miss. The
-     * two limits bound how long it takes to notice a change. */
+     * TRUST_PER_HIT, and any other use subtracts one, so trust is lost only if more than three uses
+     * in four are mispredicted. The score stays between -DISTRUST_LIMIT and TRUST_LIMIT, which
+     * bounds how long it takes to notice a change. */
     TRUST_PER_HIT = 3,
     TRUST_LIMIT = 4096,
     DISTRUST_LIMIT = 256,
-    /* Uses that follow each other more closely than this are easy to predict, and are not scored.
-     */
+    /* Uses that are at most this many launches apart are easy to predict, and are not scored. */
     DISTANT_LAUNCHES = 16,
-    /* The step is taken to be longer than its kernels suggest once one tensor use in five has come
-     * more than a step after the last, for a few dozen uses. */
+    /* A use is *late* if it comes more than a step after the tensor's previous use. A late use adds
+     * LATENESS_PER_USE to a score, and any other use subtracts one, so the score rises if more than
+     * one use in five is late. Above LATENESS_LIMIT, the step is taken to be longer than its
+     * kernels suggest. */
     LATENESS_PER_USE = 4,
     LATENESS_LIMIT = 64,
-    /* A page that several tensors share is not needed until more than its size divided by this is.
-     * A smaller part is cheaper to use in place. */
+    /* A page that several tensors share counts as needed only once more than its size divided by
+     * this is needed. A smaller part is cheaper to use in place. */
     MINOR_DIVISOR = 4,
 };
 
-/* Keeping host copies of clean pages. */
+/* Keeping host copies of clean pages (memory/cleanliness.h). */
 enum {
-    /* Host copies may pin the overflow divided by this, on top of the overflow itself. Pages that
-     * keep their copies are evicted first, so the same ones come and go. Without a bound, every
+    /* The *overflow* is the number of live pages beyond what the device holds. Host copies may pin
+     * the overflow divided by this, on top of the overflow itself. Pages that keep their copies are
+     * evicted first, so the same pages are evicted and fetched repeatedly. Without a bound, every
      * page of a frozen model would end up with a copy. */
     COPIES_DIVISOR = 3,
     /* A page that was not clean last time gets a host copy only while there are fewer copies than
      * this, plus two for each page that was clean. A job that writes all that it fetches then pins
      * next to nothing for host copies. */
     TRIAL_COPIES = 8,
-    /* Exponential back-off: after n wasted copies, a page gets none at its next 2^n - 1 fetches. */
+    /* Exponential back-off: after n wasted copies in a row, a page gets no copy at its next 2^n - 1
+     * fetches. This is the largest n. */
     MOST_WASTED = 5,
 };
 

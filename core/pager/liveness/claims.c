@@ -6,7 +6,7 @@
 struct scan {
     struct claims *claims;
     const struct pager *pager;
-    const struct space *home; /* of the device that runs the work, or NULL */
+    const struct space *home; /* the space of the device that runs the work, or NULL */
     uint64_t id;
     bool runs_now, is_complete;
 };
@@ -23,7 +23,7 @@ static void add_claim(struct scan *scan, struct claim claim) {
         claims->items = items;
         claims->capacity = capacity;
     }
-    /* Another device's pages are kept still, but it is that device's launches that fetch them. */
+    /* Another device's pages are kept from moving, but only that device's launches fetch them. */
     if (claim.space != scan->home) {
         claim.use.passes = 0;
     }
@@ -32,7 +32,7 @@ static void add_claim(struct scan *scan, struct claim claim) {
 
 static void add_within(struct scan *scan, struct space *space, struct extent *extent,
                        uint64_t start, uint64_t end, const struct touch *touch) {
-    /* Launches that take a tensor part by part make one use of it. */
+    /* When several launches each take one part of a tensor, only the first part counts as a use. */
     if (scan->runs_now && touch->use.passes > 0 && touch->part_from == 0 && space == scan->home &&
         !extent_is_dead(extent)) {
         history_add_use(space->history, &extent->usage, touch->slot);
@@ -79,7 +79,7 @@ static void add_allocation(struct scan *scan, struct space *space, struct alloca
 }
 
 /* Graphs that share a pool have tensors that overlap, and programs refer to those tensors by
- * address alone. So the extent at a pointer does not tell how far the tensor reaches, and the
+ * address alone. So the extent at a pointer does not show how far the tensor reaches, and the
  * pointer claims all the tensors that captures made in its allocation. */
 static void add_graph_tensors(struct scan *scan, struct space *space, const struct extent *extent) {
     struct allocation *allocation = extent->allocation;
@@ -91,14 +91,15 @@ static void add_graph_tensors(struct scan *scan, struct space *space, const stru
     }
 }
 
-/* An allocation larger than the device is some other allocator's arena, so only the page that the
- * pointer is in is assumed to be used. A footprint claims an extent a second time only if the first
- * claim was MAY_TOUCH and the second really uses the extent. */
+/* Claims the extent behind a pointer. A plain extent that is larger than the device is taken to be
+ * another allocator's arena: the whole allocation is claimed, but only the page that the pointer is
+ * in counts as used. A footprint claims a whole extent a second time only if the first claim was
+ * MAY_TOUCH and the second really uses the extent. */
 static void add_extent(struct scan *scan, struct space *space, struct extent *extent,
                        struct touch touch) {
     const struct policy_view *view = &space->pages.view;
     bool is_used = touch.use.passes > 0;
-    /* How much of it is read again and again is not known. */
+    /* It is not known how much of the extent is read repeatedly, so count at most one pass. */
     touch.use.passes = is_used;
     bool is_plain = is_used && extent->kind == EXTENT_PLAIN;
     bool is_too_large = extent->end - extent->start > view->capacity * view->page_bytes;
@@ -119,13 +120,15 @@ static void add_extent(struct scan *scan, struct space *space, struct extent *ex
     }
 }
 
+/* Returns whether the extent is one whole object: a tensor, or an allocation with no tensors. */
 static bool is_buffer(const struct extent *extent) {
     return extent->kind == EXTENT_TENSOR ||
            (extent->kind == EXTENT_PLAIN && extent->start == extent->allocation->start &&
             extent->end == extent->allocation->end);
 }
 
-/* A pointer just past a tensor's end may be how a kernel reaches it. */
+/* Claims the tensor that ends at the pointer, since a kernel may reach a tensor through a pointer
+ * just past its end. */
 static void add_ended(struct scan *scan, struct space *space, const struct touch *touch) {
     uint64_t last = touch->start - 1;
     if (touch->is_inside || !pages_contain(&space->pages, last)) {
@@ -158,15 +161,17 @@ static void add_pointer(struct scan *scan, struct space *space, const struct tou
     if (is_buffer(extent)) {
         add_extent(scan, space, extent, *touch);
     } else if (extent_is_dead(extent) && (allocation->is_sparse || touch->is_stale)) {
-        /* A reservation is many allocations, and may hold all there is. So the pointer is taken to
-         * be stale. */
+        /* A sparse allocation stands for many allocations, and may hold all of the job's memory. So
+         * a pointer into its freed bytes is treated like a pointer that is marked stale, and claims
+         * only its own page. */
         add_claim(scan, (struct claim){space, address, address + 1, .use = MAY_TOUCH});
     } else {
         add_allocation(scan, space, allocation);
     }
 }
 
-/* The margins may lie in other tensors, or in no allocation. */
+/* Claims the bytes just before and after a claim that the footprint says the kernel may reach.
+ * These margins may lie in other tensors, or in no allocation. */
 static void add_margins(struct scan *scan, struct claim claim, const struct footprint *footprint) {
     FOR_EACH_REGION (region, &claim.space->pages) {
         uint64_t end = region->start + region->size_bytes;

@@ -16,7 +16,8 @@ static void end_grace(struct pager *pager, struct deferred_free *deferred) {
     }
 }
 
-/* Looks at each thread's `newest` deferred frees only. */
+/* Ends the grace period of the deferred frees within the range. It looks only at the last `newest`
+ * deferred frees of each thread. */
 static void end_grace_within(struct pager *pager, uint64_t start, uint64_t end, uint32_t newest) {
     struct thread_state *thread = NULL;
     DL_FOREACH (pager->threads, thread) {
@@ -35,7 +36,8 @@ static void end_oldest_grace(struct pager *pager, struct thread_state *thread) {
     thread->deferred_count--;
 }
 
-/* For a deferred free that cannot be kept until its grace ends: its bytes stay live for good. */
+/* Removes the thread's oldest deferred free before its grace period is over. Its extents become
+ * live again, so that the bytes are kept until the range is next freed or reused. */
 static void revive_oldest(struct pager *pager, struct thread_state *thread) {
     const struct deferred_free *deferred = deferred_at(thread, 0);
     if (deferred->start < deferred->end) {
@@ -68,7 +70,8 @@ void lifetimes_launched(struct pager *pager, struct thread_state *thread) {
     }
 }
 
-/* A long-running kernel may have been told of tensors that are younger than itself. */
+/* A long-running unbounded kernel may have been given pointers to tensors that were allocated after
+ * its launch, and may have written them. */
 void lifetimes_waited(struct pager *pager) {
     if (!timeline_is_done(&pager->timeline, pager->timeline.unbounded)) {
         FOR_EACH_SPACE (space, pager) {

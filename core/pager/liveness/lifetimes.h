@@ -1,7 +1,10 @@
-/* Tensor events, and rule 7's grace for freed tensors.
+/* The grace period of freed tensors (safety rule 7 in docs/architecture.md), and the record that
+ * the pager keeps for each of the program's threads.
  *
- * Real code takes a pointer, frees the tensor, and then launches. So a freed tensor lingers
- * as a *deferred free*, whose bytes are live, until its thread has launched four more kernels. */
+ * Real code takes a tensor's pointer, frees the tensor, and only then launches a kernel with that
+ * pointer. So a freed tensor is kept as a *deferred free*, whose bytes stay live, until the freeing
+ * thread has launched GRACE_LAUNCHES more kernels. A stream-ordered free of a whole allocation is
+ * deferred in the same way. */
 #ifndef MEMSHIM_CORE_PAGER_LIVENESS_LIFETIMES_H
 #define MEMSHIM_CORE_PAGER_LIVENESS_LIFETIMES_H
 
@@ -10,39 +13,48 @@
 enum { GRACE_LAUNCHES = 4, MOST_DEFERRED_FREES = 2048 };
 
 struct deferred_free {
-    uint64_t start, end; /* equal once it is gone */
-    uint64_t last_launch;
-    bool is_unallocated; /* the driver was told of this free, and not only the framework */
+    uint64_t start, end;  /* equal once the grace period has ended */
+    uint64_t last_launch; /* the grace period ends when the thread's `launches` reaches this */
+    bool is_unallocated;  /* a stream-ordered free of the allocation, and not a tensor event */
 };
 
 /* One of the program's threads. */
 struct thread_state {
     struct thread_state *prev, *next;
-    uint64_t launches;
-    struct claims claims; /* of its latest launch */
-    uint32_t oldest, deferred_count;
+    uint64_t launches;    /* how many of the thread's kernels have counted toward grace periods */
+    struct claims claims; /* the claims of the thread's latest launch */
+    uint32_t oldest, deferred_count; /* the ring buffer in `deferred_frees` */
     struct deferred_free deferred_frees[MOST_DEFERRED_FREES];
 };
 
+/* Starts the grace period of a freed range. If the thread's ring is full, the oldest deferred free
+ * is removed, and its bytes stay live as if they had not been freed. */
 void lifetimes_defer_free(struct pager *pager, struct thread_state *thread, uint64_t start,
                           uint64_t end, bool is_unallocated);
 
+/* Returns one of the thread's deferred frees. Index 0 is the oldest. */
 static inline struct deferred_free *deferred_at(struct thread_state *thread, uint32_t index) {
     return &thread->deferred_frees[(thread->oldest + index) % MOST_DEFERRED_FREES];
 }
 
+/* Counts one kernel launch by the thread, and ends the grace periods that have run out. */
 void lifetimes_launched(struct pager *pager, struct thread_state *thread);
-/* The thread will launch nothing more, so its deferred frees can never end. Their bytes stay live.
- */
+/* Call this when the thread exits. The thread will launch nothing more, so its grace periods could
+ * never end, and their bytes stay live as if they had not been freed. */
 void lifetimes_end_thread(struct pager *pager, struct thread_state *thread);
+/* Call this after a thread has waited for the GPU. If unbounded work is still running, it makes
+ * every new tensor live. */
 void lifetimes_waited(struct pager *pager);
-/* Ends the grace of the deferred frees that lie wholly within the range. */
+/* Ends the grace period of the deferred frees that lie wholly within the range. */
 void lifetimes_forget(struct pager *pager, uint64_t start, uint64_t end);
-/* Does the same, but looks only at each thread's newest deferred frees, which is much cheaper. */
+/* Like lifetimes_forget, but looks only at each thread's newest deferred frees, which is much
+ * cheaper. */
 void lifetimes_forget_recent(struct pager *pager, uint64_t start, uint64_t end);
-/* Ends that of the stream-ordered frees, for when their memory is asked for. */
+/* Ends the grace period of all stream-ordered frees. Call it when their memory is needed, or would
+ * have been released by the driver. */
 void lifetimes_forget_unallocated(struct pager *pager);
-/* Widens the range to every deferred free at the address. False if there is none. */
+/* Widens the range from `*start` to `*end` to cover every deferred free that holds the address.
+ * Returns false if no deferred free holds it. */
 bool lifetimes_find_deferred_frees(const struct pager *pager, uint64_t address, uint64_t *start,
                                    uint64_t *end);
 

@@ -7,7 +7,9 @@ static bool ends_live_extent(const struct space *space, uint64_t address) {
     return before != NULL && before->end == address && !extent_is_dead(before);
 }
 
-/* A stream-ordered free leaves no extent to restore, so it gets its grace anew. */
+/* Handles an address that is in no allocation. A stream-ordered free leaves no extent to restore,
+ * so a freed range that is still in its grace period starts a new grace period. Returns false if
+ * the work seems to use freed memory whose grace period is over. */
 static bool renew_unallocated(struct pager *pager, struct thread_state *thread,
                               const struct space *space, const struct touch *touch) {
     uint64_t start = touch->start;
@@ -23,7 +25,9 @@ static bool renew_unallocated(struct pager *pager, struct thread_state *thread,
     return true;
 }
 
-/* Only the first tensor of a range is sure to be used, since a range may be an upper bound. */
+/* Restores the freed tensors in the touched range, and returns false if the work needs bytes that
+ * were discarded. Only the first tensor is checked for lost bytes, since the range may be an upper
+ * bound on what the work uses. */
 static bool restore_range(struct space *space, struct extent *first, const struct touch *touch) {
     bool is_whole = true;
     uint64_t end =

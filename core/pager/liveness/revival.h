@@ -1,11 +1,14 @@
-/* Rule 7's second guard: work that names a freed tensor makes it live again, however late. */
+/* Makes a freed tensor live again when work is given its pointer, however long after the free. This
+ * is the second guard of safety rule 7 (docs/architecture.md) against programs that use a tensor
+ * after freeing it. The first guard is the grace period (lifetimes.h). */
 #ifndef MEMSHIM_CORE_PAGER_LIVENESS_REVIVAL_H
 #define MEMSHIM_CORE_PAGER_LIVENESS_REVIVAL_H
 
 #include "core/pager/state/state.h"
 
-/* Call it before the launch's claims are taken. False if some bytes were already gone; nothing is
- * discarded from then on. */
+/* Revives the freed tensors that the footprint names. Call it before the launch's claims are taken.
+ * Returns false if some of their bytes had already been discarded, and from then on the pager keeps
+ * every allocated page live. */
 bool revival_scan(struct pager *pager, struct thread_state *thread,
                   const struct footprint *footprint);
 

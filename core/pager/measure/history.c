@@ -49,7 +49,8 @@ void history_add_launch(struct history *history, uint32_t signature, bool predic
     }
 }
 
-/* A use within an eighth of the expected distance counts as foreseen. */
+/* Raises or lowers the trust in predictions. A prediction counts as correct if its error is at most
+ * an eighth of the gap. */
 static void score(struct history *history, const struct usage *usage) {
     uint64_t now = history->steps.now;
     uint64_t distance = MAX(now, usage->expected_time) - usage->last_time;
@@ -70,7 +71,8 @@ static void link_last_use(struct history *history, const struct usage *usage, bo
     }
 }
 
-/* If many tensors come back only after more than a lag, the step is longer than the lag. */
+/* Lengthens the step if many tensors are used again only after more than one lag, which shows that
+ * the real step is longer than the lag. */
 static void check_lag(struct history *history, const struct usage *usage) {
     uint64_t gap =
         usage->last_time > history->unseen_at ? history->steps.now - usage->last_time : 0;
@@ -82,7 +84,8 @@ static void check_lag(struct history *history, const struct usage *usage) {
     }
 }
 
-/* Slots mostly come in the same order, so the search starts where the last one ended. */
+/* Predicts the next use from the use of the same slot by the launch one lag ago. Slots mostly come
+ * in the same order, so the search starts after the previous match. */
 static struct next_use recall(struct history *history, uint16_t slot) {
     for (uint64_t number = history->cursor; number < history->cursor_end; number++) {
         const struct recorded_use *use = use_at(history, number);
@@ -107,7 +110,8 @@ void history_add_use(struct history *history, struct usage *usage, uint16_t slot
     history->uses[ring_add(&history->use_ring)] = (struct recorded_use){.slot = slot};
 }
 
-/* An earlier step's excess over this one fades by a quarter with each step. */
+/* `most_live_pages` is a decaying peak: its excess over the current count shrinks by a quarter with
+ * each step. */
 void history_set_live_pages(struct history *history, uint32_t live_pages) {
     struct past_launch *launch = &history_launch(history, history->steps.now)->past;
     uint32_t excess = (uint32_t)saturating_sub(launch->most_live_pages, live_pages);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-/* A move makes two remaps, and only one is timed. The other takes the frame from another page, or
- * gives that page one. */
+/* A move makes two remaps, and only one is timed. The untimed remap takes the frame from another
+ * page, or gives that page a frame. */
 enum { REMAPS_PER_MOVE = 2 };
 
 static int compare_times(const void *a, const void *b) {
@@ -14,7 +14,8 @@ static void add_sample(struct samples *samples, float page_ns) {
     samples->page_ns[samples->count++ % PACE_SAMPLES] = page_ns;
 }
 
-/* The sample that has this share of the others below it, or `otherwise` if there is none. */
+/* Returns the samples' quantile at `share` (0 for the minimum, 0.5 for the median), or `otherwise`
+ * if there are no samples. */
 static float quantile(struct samples samples, float share, float otherwise) {
     size_t count = MIN(samples.count, PACE_SAMPLES);
     qsort(samples.page_ns, count, sizeof *samples.page_ns, compare_times);
@@ -22,7 +23,7 @@ static float quantile(struct samples samples, float share, float otherwise) {
 }
 
 /* Other traffic can only lengthen a copy, so the cost of a copy alone is its shortest sample. The
- * other costs are medians. A cost that has no samples yet is borrowed from one that has. */
+ * other costs are medians. A cost that has no samples yet takes the value of a related cost. */
 static void update_costs(struct pace *pace) {
     struct page_costs *costs = &pace->view->costs;
     float alone_ns[TIERS];

@@ -20,8 +20,10 @@ struct samples {
 
 struct pace {
     struct history *history;
-    struct policy_view *view; /* its `costs` are kept current */
+    struct policy_view *view; /* this module keeps the view's `costs` up to date */
     uint32_t remaps;          /* how many timed remaps the mean in `costs` stands for */
+    /* Samples of copies toward each tier, while the other direction of PCIe is idle and while it is
+     * busy (duplex), and of kernels that use host pages in place. */
     struct samples copies[TIERS], duplex_copies[TIERS], in_place;
     /* The launch before the latest stall whose timing has been read, and when that stall ended. */
     uint64_t timed_launch, timed_ns;
@@ -41,6 +43,7 @@ enum {
     PACE_NOTE_IS_DUPLEX, /* for a copy: the other direction has enough queued to stay busy */
 };
 
+/* Updates the page costs or the launches' compute times from a span whose timing has been read. */
 void pace_see_span(struct pace *pace, const struct timed_span *span, uint64_t start_ns,
                    uint64_t duration_ns);
 /* Estimates how heavily fetches load PCIe. `fetched_bytes` is the running total. Once a step, it

@@ -14,7 +14,7 @@
 enum { EQUIVALENTS = 2048 };
 
 struct slowdown {
-    double ns_per_byte;
+    double ns_per_byte; /* the cost of using host bytes in place, as the probe measured it */
     /* The fastest rate at which the digest kernel has been timed. Digests take this much GPU time
      * from the program's kernels. */
     double digest_ns_per_byte;
@@ -26,7 +26,7 @@ struct slowdown {
     struct equivalent {
         uint32_t key;
         uint32_t resident_count; /* how many launches with all pages on the device were timed */
-        float resident_ns;       /* the shortest of them */
+        float resident_ns;       /* the shortest of those timings; FLT_MAX until one is read */
         /* The shortest time of a launch that used host pages, minus the estimated cost
          * of those pages. */
         float inferred_ns;
@@ -41,13 +41,14 @@ static inline uint32_t slowdown_key(uint32_t signature, uint64_t used_bytes) {
     return (uint32_t)(hash_mix(signature, used_bytes) >> 32);
 }
 
-/* How long a launch with this key takes with all its pages on the device, or 0 if no such launch
- * has been timed. */
+/* Returns how long a launch with this key takes with all its pages on the device, or 0 if no such
+ * launch has been timed. */
 uint64_t slowdown_resident_ns(const struct slowdown *slowdown, uint32_t key);
 
 /* Counts a launch that sends `link_bytes` over PCIe, and returns whether to time it. */
 bool slowdown_add_launch(struct slowdown *slowdown, uint32_t key, uint64_t link_bytes,
                          bool is_link_busy);
+/* Updates the estimates from the timing of a SPAN_LAUNCH or a SPAN_DIGEST. */
 void slowdown_see_span(struct slowdown *slowdown, const struct timed_span *span,
                        uint64_t duration_ns);
 

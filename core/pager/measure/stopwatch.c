@@ -14,7 +14,8 @@ static void destroy(const struct gpu *gpu, void **timer) {
     }
 }
 
-/* A timer from another context is refused, and a new one serves next time. */
+/* Records the timer, and returns whether that succeeded. The driver refuses a timer from another
+ * context, so a timer that fails is destroyed, and the next call creates a new timer. */
 static bool record(const struct gpu *gpu, void *stream, void **timer) {
     if (!gpu->record_timer(stream, timer)) {
         destroy(gpu, timer);
@@ -49,7 +50,9 @@ void stopwatch_stop(struct stopwatch *stopwatch, void *stream, uint64_t number) 
     }
 }
 
-/* Each start is measured from the one before, since the driver's figure has few digits. */
+/* Adds a finished span to the totals, and passes it on. Each span's start is measured from the
+ * previous span's start, because the driver gives elapsed time as a float, which is too coarse for
+ * long intervals. */
 static void count_span(struct stopwatch *stopwatch, struct timing *timing, double duration_ns) {
     const struct gpu *gpu = stopwatch->timeline->gpu;
     double since_ns = 0;

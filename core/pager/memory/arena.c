@@ -31,7 +31,8 @@ static void unlist(struct arena *arena, struct block *block) {
     }
 }
 
-/* An empty block that is never free keeps two ranges from joining, even if they touch. */
+/* `wall` is an empty block that is never free. It keeps two ranges from merging even if they are
+ * adjacent. */
 bool arena_add(struct arena *arena, uint64_t start, uint64_t size_bytes) {
     struct block *block = malloc(sizeof *block);
     struct block *wall = malloc(sizeof *wall);
@@ -58,7 +59,7 @@ void arena_destroy(struct arena *arena) {
     }
 }
 
-/* Returns the part from `at` on. */
+/* Splits the block at the address `at`. Returns the upper part, or NULL if there is no memory. */
 static struct block *split(struct block *block, uint64_t at) {
     struct block *tail = malloc(sizeof *tail);
     if (tail != NULL) {

@@ -1,8 +1,10 @@
-/* Predicts whether a page that is fetched will still be clean when it is evicted.
+/* Predicts whether a page that is fetched will still be *clean*, that is unchanged, when it is
+ * evicted. pages.c uses the prediction to decide whether the page keeps its host frame as a *host
+ * copy*, which saves copying the clean parts back.
  *
- * Keeping a host copy costs pinned memory and two digests, so one is kept only where it is likely
- * to save time. The prediction rests on earlier comparisons alone. A wrong prediction costs time,
- * and never loses data. */
+ * Keeping a host copy costs pinned memory and two digests, so a copy is kept only where it is
+ * likely to save time. The prediction rests on earlier comparisons alone. A wrong prediction costs
+ * time, and never loses data. */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_CLEANLINESS_H
 #define MEMSHIM_CORE_PAGER_MEMORY_CLEANLINESS_H
 
@@ -17,9 +19,9 @@ struct cleanliness {
 
 /* The totals for one device. Start with {0}. */
 struct cleanliness_totals {
-    uint32_t clean_pages;  /* that have `was_clean` set */
+    uint32_t clean_pages;  /* how many pages have `was_clean` set */
     uint32_t most_on_host; /* the peak of live pages on the host, which is the overflow */
-    float link_load;       /* as in struct pace; 0 until it is known */
+    float link_load;       /* how busy fetches keep PCIe (pace_follow_load); 0 until known */
 };
 
 /* Returns whether a page that is being fetched should keep a host copy. `copies` is how many other

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* extents_next_use looks at no more than this many dead extents, or a quarter as many others. */
+/* Bounds the cost of extents_next_use. A freed or absent extent weighs 1 and any other weighs
+ * WEIGHT_IN_USE, and the search stops once the total exceeds EXTENTS_WEIGHED. */
 enum { EXTENTS_WEIGHED = 96, WEIGHT_IN_USE = 4 };
 
 static bool is_new(const struct extent *extent) {
@@ -27,7 +28,8 @@ static void take_out(struct extents *extents, struct extent *extent) {
     }
 }
 
-/* Takes out the whole extents that tile a range, and returns the record of the last. */
+/* Removes the extents from `extent` up to the address `end`, which must be an extent's end. Frees
+ * all their records except the last, which it returns. */
 static struct extent *take_out_all(struct extents *extents, struct extent *extent, uint64_t end) {
     while (extent->end < end) {
         struct extent *next = extents_next(extent);
@@ -64,7 +66,7 @@ static bool split_at(struct extents *extents, uint64_t address) {
     if (head == NULL) {
         return false;
     }
-    /* What is left of a tensor that another overlaps is no longer known to be one. */
+    /* When another range overlaps part of a tensor, the rest is no longer known to be a tensor. */
     extent->kind = extent->kind == EXTENT_TENSOR ? EXTENT_PLAIN : extent->kind;
     *head = *extent;
     head->end = extent->start = address;
@@ -148,7 +150,8 @@ static void insert_in_order(struct coming_use *uses, size_t count, struct coming
     uses[count] = use;
 }
 
-/* A page crowded with small tensors is taken to be needed at once, which keeps the cost bounded. */
+/* A page with too many small tensors is predicted to be needed by the next launch, which bounds the
+ * cost of this function. */
 struct next_use extents_next_use(const struct extents *extents, const struct page *page) {
     const struct pages *pages = extents->pages;
     uint64_t start = pages_address(pages, page);
@@ -159,7 +162,8 @@ struct next_use extents_next_use(const struct extents *extents, const struct pag
     unsigned weighed = 0;
     FOR_EACH_EXTENT (extent, extents_from(extents, start), start + pages->view.page_bytes) {
         struct next_use next_use = extent->usage.next_use;
-        /* With nothing to go by, what is still there will be used again a step later. */
+        /* A tensor that has been used but has no prediction is assumed to be used again one step
+         * later. */
         if (next_use.time == 0 && extent->usage.last_time != 0) {
             next_use.time = extent->usage.last_time + pages->view.period;
         }

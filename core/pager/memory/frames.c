@@ -203,7 +203,8 @@ uint64_t frames_stage(struct frames *frames, struct frame *frame) {
     return frame->staged ? address : 0;
 }
 
-/* Releases the idle frame that `*link` points to, and unlinks it. */
+/* Releases the unused frame that `*link` points to, and unlinks it. Returns false if the driver
+ * refuses. */
 static bool release(struct frames *frames, struct frame **link) {
     struct frame *frame = *link;
     if (frame->staged) {

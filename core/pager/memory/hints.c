@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* A page matters as much as the most important buffer in it. */
+/* Returns the highest importance among the hints that overlap the page, or the default if there is
+ * none. */
 static float importance_of(const struct hints *hints, const struct page *page) {
     const struct pages *pages = hints->pages;
     uint64_t start = pages_address(pages, page);

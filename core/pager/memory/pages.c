@@ -2,7 +2,8 @@
 
 #include <utlist.h>
 
-/* No allocation overlaps such a page, so later work cannot legally touch it, scanned or not. */
+/* No allocation overlaps a vacant page, so later work cannot legally touch it, even work whose
+ * footprint was not taken. */
 static bool is_vacant(const struct page *page) {
     return page->allocations == 0 && page->deferred_frees == 0 && !page->is_orphaned;
 }
@@ -56,7 +57,8 @@ static void set_listed(struct pages *pages, struct page *page, enum page_list li
     }
 }
 
-/* A promised page has nothing on the host, and will take a device frame when it is used. */
+/* A page with only a reservation has PLACE_NONE, because it has no bytes on the host and will take
+ * a device frame when it is used. */
 static enum place place_of(const struct pages *pages, const struct page *page) {
     const struct frame *frame = page_is_moving(page) ? page->target : page->frame;
     if (frame == NULL || page->device_locks > 0 || !page_is_live(page) ||
@@ -75,6 +77,8 @@ struct page_facts pages_facts(const struct pages *pages, const struct page *page
                                            place_of(pages, page) == PLACE_DEVICE};
 }
 
+/* Updates the policy if the page's place has changed, or if `has_news` says that its other facts
+ * have changed. */
 static void tell_policy(struct pages *pages, struct page *page, bool used, bool has_news) {
     enum place place = place_of(pages, page);
     if (pages->policy_state != NULL &&
@@ -325,10 +329,12 @@ void pages_end_collectives(struct pages *pages) {
     }
 }
 
-/* Gives the page another frame or none, and the old one to the pool.
+/* Gives the page another frame or none, and returns the old frame to the pool, as a host copy if
+ * `keeps_copy`.
  *
- * Rule 6. If even the old frame cannot be mapped again, the page keeps it, and is listed as
- * unmapped so that no work that may touch it is submitted until it is mapped again. */
+ * On failure the page keeps its old frame (safety rule 6). If even that frame cannot be mapped
+ * again, the page is listed as unmapped, so that no work that may touch the page is submitted until
+ * it is mapped. */
 static bool set_frame(struct pages *pages, struct page *page, struct frame *frame, bool maps,
                       bool keeps_copy) {
     ASSERT(page->target == NULL && page->copy == NULL);
@@ -395,6 +401,8 @@ bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame
     return done;
 }
 
+/* Returns whether a move should map the page's new frame as it ends. A host frame is mapped only if
+ * unbounded work ran recently, since more unbounded work would need it mapped. */
 static bool maps_at_once(const struct pages *pages, const struct frame *frame) {
     const struct timeline *timeline = pages->timeline;
     return frame->tier == TIER_DEVICE ||

@@ -1,16 +1,21 @@
-/* The page table of one device: what backs each page, and what is known of its bytes.
+/* The page table of one device: which frame backs each page, and what is known of the page's bytes.
+ * pager.h defines the common terms, and docs/architecture.md has the numbered safety rules and a
+ * diagram of a page's states.
  *
- * A page in use always owns a frame. It is *live* if any of its bytes matter, and else
- * *discardable*: it changes frames without a copy. A page on the device may keep the host frame
- * that it came from as a *host copy*. It is *clean* if digests show that it still equals that copy,
- * and only the pieces that differ are copied when it leaves.
+ * A page in use always has a frame or a reservation (frames.h). The page is *live* if any of its
+ * bytes matter. Otherwise it is *discardable*, and changes frames without a copy. A page is
+ * *vacant* if it still has a frame but nothing is allocated in it, and *idle* if no queued or
+ * running work may touch it.
  *
- * A page on the host is left unmapped, which saves a cuMemSetAccess and a cuMemUnmap, until work
- * that may touch it is submitted. Until then a discardable one may have only the promise of a
- * frame.
+ * A page on the device may keep the host frame that it came from as a *host copy*. The page is
+ * *clean* if digests (hashes that the GPU computes) show that it still equals that copy. An
+ * eviction copies only the pieces that differ.
  *
- * Pages are read-only outside pages.c. They change by the transitions below, each of which asserts
- * the rules and brings the lists and the policy up to date. */
+ * A page on the host is left unmapped until work that may touch it is submitted, which saves a
+ * cuMemSetAccess and a cuMemUnmap. Until then, a discardable page may have only a reservation.
+ *
+ * Pages are read-only outside pages.c. They change through the functions below, which assert the
+ * safety rules and keep the page lists and the policy up to date. */
 #ifndef MEMSHIM_CORE_PAGER_MEMORY_PAGES_H
 #define MEMSHIM_CORE_PAGER_MEMORY_PAGES_H
 
@@ -22,12 +27,12 @@
 #include "policies/policy.h"
 
 enum page_list {
-    PAGES_DISCARDABLE, /* discardable, on the device, and free to go; oldest first */
+    PAGES_DISCARDABLE, /* on the device, and page_can_spare_frame holds; oldest first */
     PAGES_UNMAPPED,    /* in an allocation, but not mapped */
     PAGES_VACANT,      /* with a frame, but in no allocation */
-    PAGES_ON_HOST,
-    PAGES_SPARE_HOST_FRAME, /* discardable, with a real host frame that it can spare; oldest first
-                             */
+    PAGES_ON_HOST,     /* with a host frame or a reservation */
+    /* The page has a pinned host frame, and page_can_spare_frame holds. Oldest first. */
+    PAGES_SPARE_HOST_FRAME,
     /* A collective uses the page, and may not end for a long time. Until the collective ends, the
      * pager does not expect the page to free its frame, and no launch waits to fetch the page. */
     PAGES_IN_COLLECTIVE,
@@ -36,23 +41,29 @@ enum page_list {
 
 struct page {
     struct frame *frame;
-    struct frame *target; /* of a move that is in flight */
-    struct frame *copy;   /* on the host, with the bytes that the page was fetched with */
-    uint64_t live_bytes;  /* freed tensors in their grace count again, so it may exceed the size */
-    struct stamp busy;    /* the bounded work that may touch it */
+    struct frame *target; /* the destination frame of a move in flight, or NULL */
+    struct frame *copy;   /* the page's host copy, or NULL */
+    /* This may exceed the page's size, because bytes that were freed and allocated again count
+     * twice during the grace period. */
+    uint64_t live_bytes;
+    struct stamp busy;        /* the work that has claimed the page */
     struct stamp collectives; /* the collectives among `busy`, which may wait for other ranks */
     uint64_t free_seq;        /* freed bytes stay live until this work is done */
-    uint64_t moved_seq;       /* the latest work that had been submitted when its last move ended */
-    uint64_t lost_seq; /* the latest work submitted when it last changed frames without a copy */
-    uint32_t unused_since; /* when it became vacant or began to lend, or got its host copy */
+    uint64_t moved_seq;       /* the latest work's number when the page's last move ended */
+    uint64_t lost_seq; /* the latest work's number when the page's bytes were last discarded */
+    /* The second at which the page became vacant, joined PAGES_SPARE_HOST_FRAME or got its host
+     * copy. */
+    uint32_t unused_since;
     struct next_use next_use;
-    uint64_t last_use; /* the latest launch that used it under pressure */
+    uint64_t last_use; /* the latest launch under pressure that used the page */
     struct cleanliness cleanliness;
+    /* How many of each apply to the page: allocations, freed tensors in their grace period, locks
+     * on the device, holds by launches that are being prepared, and hints from the program. */
     uint32_t allocations, deferred_frees, device_locks, holds, hints;
-    float importance; /* if it has hints */
+    float importance; /* valid only if `hints` is not 0 */
     bool mapped;
-    bool gave_up; /* that copy runs on, but no remap follows it */
-    bool is_kept; /* even its freed bytes may be used, as by a graph */
+    bool gave_up; /* the move was given up: its queued stage runs on, but no remap follows */
+    bool is_kept; /* the page stays live while allocated, since a graph or late work may use it */
     /* The page had `is_kept` when memshim made the framework free its allocation. A graph may still
      * use the page, so it stays live. */
     bool is_orphaned;
@@ -60,8 +71,8 @@ struct page {
     /* Some of the page's bytes were discarded, and no new tensor has covered the
      * whole page since. */
     bool has_discarded;
-    bool counted_live;
-    enum place place; /* as the policy was last told */
+    bool counted_live; /* the page is counted in `view.live_pages` */
+    enum place place;  /* as the policy was last told */
     struct {
         struct page *prev, *next;
     } links[PAGE_LISTS];
@@ -69,10 +80,10 @@ struct page {
 
 enum { MOST_REGIONS = 16 };
 
-/* Addresses, reserved in one piece. Pages are numbered through the regions in turn. */
+/* One address range from cuMemAddressReserve. Pages are numbered through the regions in order. */
 struct region {
     uint64_t start, size_bytes;
-    uint32_t first, end;
+    uint32_t first, end; /* the numbers of the region's first page, and of one past its last */
 };
 
 struct pages {
@@ -80,17 +91,18 @@ struct pages {
     struct frames frames;
     struct region regions[MOST_REGIONS];
     unsigned region_count;
-    unsigned shift;
+    unsigned shift; /* log2 of the page size */
     const struct page *table;
-    uint32_t high_water; /* no page from here on was ever used */
+    uint32_t high_water; /* no page with this number or a higher one has ever had a frame */
+    /* How many pages have a frame or a reservation, and how many have PLACE_HOST. */
     uint32_t backed, live_on_host;
     struct cleanliness_totals cleanliness;
-    bool keeps_all;         /* nothing is discardable any more */
-    uint32_t moving[TIERS]; /* toward each, and not given up */
+    bool keeps_all; /* work has used discarded bytes, so every allocated page now stays live */
+    uint32_t moving[TIERS]; /* the moves toward each tier that have not been given up */
     struct page *lists[PAGE_LISTS];
     uint32_t counts[PAGE_LISTS];
     const struct policy *policy;
-    void *policy_state;
+    void *policy_state; /* NULL if the policy never moves a page */
     struct policy_view view;
     /* The timeline's collective_progress at the last scan of the PAGES_IN_COLLECTIVE list. */
     uint64_t collective_progress;
@@ -115,6 +127,7 @@ static inline bool pages_contain(const struct pages *pages, uint64_t address) {
     return false;
 }
 
+/* Returns the page at an address, which must lie in one of the regions. */
 static inline const struct page *pages_at(const struct pages *pages, uint64_t address) {
     const struct region *region = pages->regions;
     while (address - region->start >= region->size_bytes) {
@@ -136,6 +149,7 @@ static inline uint64_t pages_address(const struct pages *pages, const struct pag
     return region->start + ((uint64_t)(number - region->first) << pages->shift);
 }
 
+/* Returns how many bytes of the range lie in the page. The two must overlap. */
 static inline uint64_t pages_overlap(const struct pages *pages, const struct page *page,
                                      uint64_t start, uint64_t end) {
     uint64_t address = pages_address(pages, page);
@@ -158,13 +172,14 @@ static inline bool page_is_in_collective(const struct page *page) {
     return page->links[PAGES_IN_COLLECTIVE].prev != NULL;
 }
 
-/* Whether the page's frame can be taken without a copy, once this rank's own work has finished. */
+/* Returns whether the page's frame can be taken without a copy, once this rank's own work has
+ * finished. */
 static inline bool page_can_spare_frame(const struct page *page) {
     return !page_is_live(page) && page->holds == 0 && !page_is_in_collective(page);
 }
 
 /* Returns the tier that the page would move to. Giving a frame of either tier to a page that has
- * only a promise counts as a move to the device. */
+ * only a reservation counts as a move to the device. */
 static inline enum tier page_heading(const struct page *page) {
     return page->frame->tier == TIER_HOST ? TIER_DEVICE : TIER_HOST;
 }
@@ -173,56 +188,71 @@ static inline bool pages_is_reserved(const struct pages *pages, const struct pag
     return page->frame == &pages->frames.reservation;
 }
 
-/* Rule 2, and for a discardable page rule 7: whether no queued work can care if it moves. */
+/* Returns whether the page may change frames now. The page must be idle and have no move in flight
+ * (safety rule 2). For a discardable page, the work that was queued at its last free must also be
+ * done (safety rule 7). */
 bool pages_may_move(const struct pages *pages, const struct page *page);
 
-/* Looks only at the head of the list. NULL if none there may move. */
+/* Returns the first page of the list that may move, or NULL if none of the first BUSY_SKIPS may. */
 const struct page *pages_first_movable(const struct pages *pages, enum page_list list);
 
-/* The page's allocations and live bytes. A `sign` is 1 to add and -1 to take away. */
+/* These functions count the allocations, live bytes and deferred frees (liveness/lifetimes.h) in
+ * pages. `sign` is 1 to add and -1 to subtract. */
 void pages_join_allocation(struct pages *pages, const struct page *page);
 void pages_leave_allocation(struct pages *pages, const struct page *page);
 void pages_add_live(struct pages *pages, uint64_t start, uint64_t end, int sign);
 void pages_add_deferred_free(struct pages *pages, uint64_t start, uint64_t end, int sign);
-/* Rule 7: any byte that is allocated now may be used, freed or not. */
+/* Sets `is_kept` on every page that is allocated now, so that even its freed tensors stay live
+ * (safety rule 7). */
 void pages_keep_allocated(struct pages *pages);
 /* Sets or clears `is_orphaned`. The flag is set only on a page that has `is_kept`. */
 void pages_orphan(struct pages *pages, const struct page *page, bool is_orphaned);
 void pages_cede(const struct page *page, bool is_ceded);
 
-/* Locks and placement hints. Locking a page on the device gives up its eviction. */
+/* These functions add or remove one lock or one placement hint. Locking a page on the device gives
+ * up any eviction of that page, but does not fetch it. */
 void pages_lock_on_device(struct pages *pages, const struct page *page, int sign);
 void pages_hint(struct pages *pages, const struct page *page, int sign, float importance);
-/* The policy learns of it with the page's next change. */
+/* Sets the page's predicted next use. The policy learns of the prediction at the page's next
+ * change. */
 void pages_expect(const struct page *page, struct next_use next_use);
+/* Describes the page for the policy. */
 struct page_facts pages_facts(const struct pages *pages, const struct page *page);
-/* A tensor or allocation begins in the page, or covers it if `is_whole`. A discardable page becomes
- * the last to be dropped. */
+/* Records that a new tensor or allocation overlaps the page, and covers all of it if `is_whole`. A
+ * discardable page goes to the end of PAGES_DISCARDABLE, so that it is the last to lose its
+ * frame. */
 void pages_renew(struct pages *pages, const struct page *page, bool is_whole);
 
-/* A launch first holds each page that it uses, so that the page is not evicted while the launch
- * waits. The launch then claims every page that it may touch. A claim maps the page and keeps the
- * page from moving until the launch is done. */
+/* A launch first *holds* each page that it uses, so that the page is not evicted while the launch
+ * waits. The launch then *claims* every page that it may touch. A claim maps the page, keeps the
+ * page from moving until the launch is done, and ends the hold if `was_held`. pages_claim returns
+ * false if the page cannot be mapped. */
 void pages_hold(struct pages *pages, const struct page *page, struct next_use next_use);
 bool pages_claim(struct pages *pages, const struct page *page, const struct launch *launch,
                  bool was_held);
 /* Takes the pages whose collectives have finished off PAGES_IN_COLLECTIVE. */
 void pages_end_collectives(struct pages *pages);
 
-/* The page's host copy. Call pages_decide_on_copy once for each fetch, and pages_note_comparison
- * after each comparison of the page with its copy. */
+/* Returns whether a page that is being fetched should keep a host copy. Call it once for each
+ * fetch. */
 bool pages_decide_on_copy(struct pages *pages, const struct page *page);
+/* Records the result of comparing the page with its host copy. Call it after each comparison. */
 void pages_note_comparison(struct pages *pages, const struct page *page, bool was_clean);
 /* Returns to the pool the host copies that have been kept for `age` seconds. */
 void pages_drop_copies(struct pages *pages, uint32_t age);
 
-/* Its frame. These make remap calls, and one that fails leaves the page with its old frame. */
+/* The next five functions change a page's frame or mapping, and may make remap calls. On failure
+ * the page keeps its old frame, and the result, if there is one, is false.
+ *
+ * pages_map maps the page if it is not mapped, and first replaces a reservation with a frame. */
 bool pages_map(struct pages *pages, const struct page *page);
-/* For an idle page. It keeps its frame, and is mapped again when work may touch it. */
+/* Unmaps an idle page. The page keeps its frame, and is mapped again when work may touch it. */
 void pages_unmap(struct pages *pages, const struct page *page);
+/* Gives `frame` to a page that has no frame, and maps the page if `maps`. */
 bool pages_back(struct pages *pages, const struct page *page, struct frame *frame, bool maps);
+/* Returns the frame of an idle page that is in no allocation to the pool. */
 bool pages_unback(struct pages *pages, const struct page *page);
-/* A page with nothing to copy takes another frame, or a promise. */
+/* Gives another frame or a reservation to an idle page that has no bytes to copy. */
 bool pages_swap_frame(struct pages *pages, const struct page *page, struct frame *frame);
 
 /* A page's move begins when its first stage is queued, and ends when the last stage is done.

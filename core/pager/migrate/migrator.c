@@ -5,7 +5,7 @@ static uint32_t queued_on(const struct migrator *migrator, enum lane lane) {
     return (uint32_t)(migrator->lanes[lane].queued - migrator->lanes[lane].finished);
 }
 
-/* Each move in flight ties up a second frame, which a small space can ill spare. */
+/* Each move in flight occupies a second frame, so a device with few frames gets shorter queues. */
 bool migrator_has_room(const struct migrator *migrator, enum tier toward) {
     uint32_t depth = MIN(MIGRATOR_DEPTH, 2 + migrator->pages->view.capacity / 64);
     return queued_on(migrator, (enum lane)toward) < depth &&
@@ -43,7 +43,8 @@ static bool start_move(struct migrator *migrator, const struct page *page, struc
     return true;
 }
 
-/* The target is a frame that was taken for this move, or NULL if there was none. */
+/* Starts a move into `target`, a frame that was taken for this move, or NULL if none was available.
+ * Returns false, and gives the frame back, if the move cannot start. */
 static bool start_move_into(struct migrator *migrator, const struct page *page,
                             struct frame *target) {
     bool has_started = target != NULL && start_move(migrator, page, target);
@@ -115,7 +116,8 @@ static bool start_without_copy(struct migrator *migrator, const struct page *pag
 bool migrator_start(struct migrator *migrator, const struct page *page) {
     struct pages *pages = migrator->pages;
     if (page->copy != NULL) {
-        /* A host copy counts as an idle frame, and those may all be promised to other pages. */
+        /* A host copy counts as an unused frame, and other pages' reservations may need all of the
+         * unused frames. */
         return frames_claim_one(&pages->frames, TIER_HOST) &&
                start_move(migrator, page, page->copy);
     }
@@ -130,8 +132,9 @@ bool migrator_start(struct migrator *migrator, const struct page *page) {
     return has_started;
 }
 
-/* A move that fails counts as an error. Otherwise a thread that is waiting for a free frame would
- * start one failing move after another, for ever. */
+/* Queues the move's next stage, or ends the move. A move that fails sets `broken`. Otherwise a
+ * thread that is waiting for a free frame would start one failing move after another without
+ * end. */
 static void advance(struct migrator *migrator, struct move *move) {
     const struct page *page = move->page;
     const struct frame *old_frame = page->frame;

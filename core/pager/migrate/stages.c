@@ -4,7 +4,7 @@ static size_t pieces_of(const struct migrator *migrator) {
     return migrator->pages->view.page_bytes / DIGEST_PIECE_BYTES;
 }
 
-/* NULL if the lane has no stream now. */
+/* Returns the lane's stream, or NULL if the device has no usable context now. */
 static void *stream_of(struct migrator *migrator, enum lane lane) {
     const struct frames *frames = &migrator->pages->frames;
     void *stream = frames->gpu->lane_stream(frames->device, lane);
@@ -14,7 +14,7 @@ static void *stream_of(struct migrator *migrator, enum lane lane) {
     return stream;
 }
 
-/* Everything that is queued on the lane has now been given to the driver. */
+/* Records that every stage queued on the lane has been given to the driver, and adds a fence. */
 static void note_launch(struct migrator *migrator, struct lane_queue *queue) {
     queue->launched = queue->queued;
     tracker_add_work(&queue->tracker, queue->queued);
@@ -76,12 +76,13 @@ void stages_launch_digests(struct migrator *migrator) {
     note_launch(migrator, queue);
 }
 
-/* An address of the frame that the page is leaving, or 0. */
+/* Returns an address at which the page's current frame is mapped, or 0 if it cannot be mapped. */
 static uint64_t source_of(struct pages *pages, const struct page *page) {
     return page->mapped ? pages_address(pages, page) : frames_stage(&pages->frames, page->frame);
 }
 
-/* The move's digests are kept with its host frame, which `target` is for an eviction. */
+/* Returns the move's host frame, where its digests are stored: `target` for an eviction, and the
+ * page's current frame for a fetch. */
 static struct frame *host_frame_of(const struct move *move, struct frame *target) {
     return move->toward == TIER_HOST ? target : move->page->frame;
 }
@@ -134,7 +135,8 @@ static size_t next_difference(const struct migrator *migrator, const struct move
     return piece;
 }
 
-/* Returns whether any copy was queued. If one could not be, the move is given up. */
+/* Queues copies of the pieces that differ from the page's host copy. Returns whether any copy was
+ * queued. If a copy cannot be queued, the move is given up. */
 static bool queue_differences(struct migrator *migrator, struct move *move) {
     struct pages *pages = migrator->pages;
     struct frame *copy = move->page->target;
@@ -230,7 +232,8 @@ static void after_digest_arrived(struct migrator *migrator, struct move *move) {
     keep_digests(migrator, move);
 }
 
-/* Without digests, the whole page is copied. */
+/* Queues an eviction's copy after its first digest. The whole page is copied if there is no host
+ * copy or the digest failed. Returns whether another stage is queued. */
 static bool after_digest_before(struct migrator *migrator, struct move *move) {
     struct frame *target = move->page->target;
     bool compares = move->uses_copy && move->digests != NULL;
@@ -268,7 +271,8 @@ bool stages_advance(struct migrator *migrator, struct move *move) {
     }
 }
 
-/* A stream that is idle passes a timer at once, so two timers on it measure the calling thread. */
+/* An idle stream passes a timer at once, so the time between two timers on that stream is the time
+ * that the calling thread took between recording them. */
 uint64_t stages_start_timing_host(struct migrator *migrator, enum span_kind kind) {
     const struct lane_queue *queue = &migrator->lanes[LANE_KERNELS];
     bool is_idle = queue->finished >= queue->launched && migrator->pages->timeline->captures == 0;

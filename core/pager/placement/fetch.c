@@ -35,7 +35,8 @@ bool fetch_has_room_for(const struct space *space, uint32_t page_count) {
     return page_count <= frames_capacity(&space->pages.frames, TIER_DEVICE) * UINT64_C(9) / 10;
 }
 
-/* It counts down, since another thread may be offloading as fast. */
+/* The loop is bounded by the initial number of host pages, since another thread may be evicting
+ * pages as fast as this thread fetches them. */
 void fetch_all_unlocking(struct pager *pager, struct space *space) {
     const struct pages *pages = &space->pages;
     struct wait wait = {0};

@@ -8,7 +8,8 @@
 #include "core/pager/liveness/claims.h"
 #include "core/pager/placement/waiting.h"
 
-/* Starts moves, which the caller waits for. NULL claims stand for unbounded work. */
+/* Starts the moves that fill the discarded pages among the claims with NaNs. The caller must wait
+ * for those moves. For unbounded work, pass NULL as `claims` to cover every page. */
 void poison_start_unlocking(struct pager *pager, const struct claims *claims, struct wait *wait);
 
 #endif

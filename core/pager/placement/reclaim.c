@@ -9,7 +9,7 @@ static bool drop_discardable(struct space *space) {
 bool reclaim_one_frame(struct space *space) {
     struct frames *frames = &space->pages.frames;
     while (frames_available(frames, TIER_DEVICE) == 0) {
-        /* Any that is idle now is beyond a limit that has shrunk. */
+        /* No frame is available, so any unused frame is beyond a limit that has shrunk. */
         if (timeline_allows_remap(space->pages.timeline)) {
             frames_trim(frames, TIER_DEVICE, 0);
         }
@@ -27,7 +27,8 @@ int64_t reclaim_frames_in_sight(const struct space *space) {
            space->pages.counts[PAGES_DISCARDABLE];
 }
 
-/* Starts evictions until `needed` frames are in sight. Returns whether waiting can help. */
+/* Starts evictions until `needed` frames are free or soon will be. Returns whether waiting can
+ * help. */
 static bool evict_for(struct space *space, uint32_t needed) {
     struct pages *pages = &space->pages;
     bool has_evicted = false;
@@ -51,7 +52,7 @@ enum progress reclaim_fetch(struct space *space, const struct page *page, uint32
     bool ready = pages_may_move(&space->pages, page) &&
                  (!migrator_fetch_takes_move(&space->migrator, page) ||
                   migrator_has_room(&space->migrator, TIER_DEVICE));
-    /* A second try, since the driver may refuse a frame that the budget allows. */
+    /* Try twice, since the driver may refuse a frame that the budget allows. */
     for (int tries = 0; ready && tries < 2 && reclaim_one_frame(space); tries++) {
         if (migrator_start(&space->migrator, page)) {
             return PROGRESS_MADE;

@@ -3,11 +3,12 @@
 
 enum { MOST_POLL_ERRORS = 3 };
 
-/* A thread that was only stopped or descheduled has not seen the GPU stand still. */
+/* A deadline passes only after this many polls without progress. Elapsed time alone does not show
+ * that the GPU is stuck, since the waiting thread may have been stopped or descheduled. */
 enum { FEWEST_POLLS_WITHOUT_PROGRESS = 64 };
 
 struct tally {
-    uint64_t started, ended; /* moves */
+    uint64_t started, ended; /* how many moves have started and ended, on all devices */
     uint64_t stages_finished;
     bool broken;
 };
@@ -44,8 +45,9 @@ static uint64_t progress_of(const struct pager *pager, const struct wait *wait,
            MIN(tally.ended, wait->horizon_moves);
 }
 
-/* Whether work that has already outlasted a deadline is still unfinished. Work that only waits for
- * another rank does not count while moves are in flight, since the moves do not depend on it. */
+/* Returns whether work that has already outlasted a deadline is still unfinished. Work that only
+ * waits for another rank does not count while moves are in flight, since the moves do not depend on
+ * that work. */
 static bool is_stuck(const struct pager *pager) {
     const struct timeline *timeline = &pager->timeline;
     struct tally tally = tally_of(pager);
@@ -53,6 +55,8 @@ static bool is_stuck(const struct pager *pager) {
            (pager->stuck_seq > timeline->local_done_seq || tally.started == tally.ended);
 }
 
+/* Returns whether to give up the wait. When a deadline passes, it records the unfinished work, so
+ * that later waits with the usual deadline give up at once until that work is done. */
 static bool check_deadline(struct pager *pager, const struct wait *wait, uint64_t now_ns) {
     const struct timeline *timeline = &pager->timeline;
     if (timeline->captures > 0 ||

@@ -1,33 +1,42 @@
-/* Rule 3: the only waiting that the pager does. It gives up the lock between polls. */
+/* All of the pager's waiting. By safety rule 3 (docs/architecture.md) the pager never blocks on the
+ * GPU, because the work may itself be waiting for the program. The pager polls instead, releases
+ * the lock between polls, and gives up when a deadline passes without progress. */
 #ifndef MEMSHIM_CORE_PAGER_PLACEMENT_WAITING_H
 #define MEMSHIM_CORE_PAGER_PLACEMENT_WAITING_H
 
 #include "core/pager/state/state.h"
 
-/* One wait, over any number of pauses. Start with {0}. */
+/* The state of one wait, which may span many calls of wait_unlocking. Start with {0}, and
+ * optionally set the first three fields. */
 struct wait {
-    uint64_t timeout_ns;       /* 0 for the usual deadline */
-    struct space *moves_ahead; /* if set, its policy's moves are kept going meanwhile */
-    uint32_t needed_frames;    /* which those must leave */
-    uint64_t since_ns;
-    /* Work and moves that other threads start during the wait are past these, and are no progress,
-     * or it could go on for ever. */
+    uint64_t timeout_ns;       /* a longer timeout than the usual deadline, or 0 */
+    struct space *moves_ahead; /* if set, the wait starts this space's moves ahead (prefetch.h) */
+    uint32_t needed_frames;    /* how many device frames the moves ahead must leave free */
+    uint64_t since_ns;         /* when the wait began or last saw progress; 0 before it begins */
+    /* Work and moves beyond these numbers do not count as progress. Other threads started them
+     * during the wait, and could otherwise prolong the wait without end. */
     uint64_t horizon_seq, horizon_moves;
-    uint64_t moves_seen; /* started, when it last took the lock */
-    uint64_t progress;
+    uint64_t moves_seen; /* how many moves had started when this wait last retook the lock */
+    uint64_t progress;   /* a sum that grows as work and moves within the horizons finish */
     unsigned errors, polls_without_progress;
-    bool changed; /* whether the last round saw anything finish */
+    bool changed; /* the last poll found that work was submitted, or that something finished */
 };
 
-/* Finds out which work has finished, and advances the moves whose copies have. It never waits. */
+/* Finds out which work has finished, and advances the moves whose stages have finished. It never
+ * waits. */
 void wait_poll(struct pager *pager);
-/* Pauses and polls. False once the deadline has passed without progress. */
+/* Releases the lock for a moment, polls, and returns true. Returns false instead if the caller
+ * should give up: the deadline has passed without progress, polls keep failing, or waiting cannot
+ * help, as during a capture. */
 bool wait_unlocking(struct pager *pager, struct wait *wait);
-/* Waits for the stamp's work, with any that other threads add to it meanwhile. */
+/* Waits for the stamp's work, including any that other threads add to the stamp meanwhile. Returns
+ * false if the wait was given up. */
 bool wait_for_stamp_unlocking(struct pager *pager, const struct stamp *stamp, struct wait *wait);
-/* Mapping a page is a remap call too, so it must not meet unbounded work. */
+/* Waits for all unbounded work, since even mapping a new page is a remap call, which safety rule 3
+ * forbids during such work. Returns false if the wait was given up. */
 bool wait_until_mappable_unlocking(struct pager *pager, struct wait *wait);
-/* Waits for the moves in flight, and gives up those that are left or were started meanwhile. */
+/* Waits for the moves that are in flight now. It then gives up every move that is left, including
+ * those that started during the wait. */
 void wait_for_moves_unlocking(struct pager *pager, struct wait *wait);
 
 #endif

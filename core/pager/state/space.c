@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* Addresses, as multiples of both limits. The first are enough that fragmentation never runs out of
- * them. The later ones are for reservations, of which PyTorch makes two for each stream; until then
- * they cost only a part of the page table that is never touched. */
+/* How much address space a device gets, as multiples of the sum of the device and host limits. The
+ * first range is large enough that fragmentation never exhausts it. Later ranges are added for
+ * sparse allocations, of which PyTorch makes two for each stream. Until then, the later ranges cost
+ * only a part of the page table that is never touched. */
 enum { FIRST_ADDRESS_FACTOR = 4, LATER_ADDRESS_FACTOR = 384, MOST_LATER_PAGES = 1 << 22 };
 
 static enum readiness readiness(const void *context, uint32_t number) {
@@ -17,7 +18,8 @@ static enum readiness readiness(const void *context, uint32_t number) {
     return pages_may_move(pages, page) ? PAGE_READY : PAGE_BUSY;
 }
 
-/* A tensor's uses say nothing of a part of it that the last step left alone. */
+/* Implements policy_view.foresee_again. A page that the last step did not use gets no prediction,
+ * because the uses of a tensor say nothing about a part of it that went unused. */
 static struct page_facts foresee_again(const void *context, uint32_t number) {
     const struct space *space = context;
     const struct page *page = &space->pages.table[number];
@@ -33,7 +35,8 @@ static struct past_launch past_launch(const void *context, uint64_t time) {
     return launch != NULL ? launch->past : (struct past_launch){0};
 }
 
-/* Each region at least doubles the addresses, so that there are few. */
+/* Each new region at least doubles the address space, if the page table has room, so that there are
+ * few regions. */
 bool space_grow(struct space *space, uint64_t size_bytes) {
     struct pages *pages = &space->pages;
     const struct gpu *gpu = pages->timeline->gpu;
@@ -120,8 +123,8 @@ struct space *space_create(struct space_setup setup) {
 
 bool space_under_pressure(const struct space *space) {
     const struct pages *pages = &space->pages;
-    /* Host frames that linger mean that it is expected to overflow again, so the step is followed.
-     */
+    /* While the space keeps host frames, the job is expected to overflow again. The space then
+     * stays under pressure, so that the policy goes on following the step. */
     bool overflows = space_overflows(space) || pages->backed > pages->view.capacity ||
                      pages->frames.tiers[TIER_HOST].count > 0;
     return (overflows && pages->policy_state != NULL) || pages->counts[PAGES_UNMAPPED] > 0 ||
@@ -159,9 +162,10 @@ uint32_t space_unbacked(const struct space *space, uint64_t start, uint64_t end)
     return count;
 }
 
-/* A new page on the host will soon trade its frame for one on the device, so it is not mapped
- * unless running work, a capture, or a policy that never moves it calls for that. And as many pages
- * as the framework's cache holds need only a promise. */
+/* Gives a page a frame, on the device if possible. A new page on the host will soon trade its frame
+ * for a device frame, so it is left unmapped unless remaps are not allowed now or the policy never
+ * moves pages. Up to `cached_pages` unmapped pages, as many as the framework's cache holds, get
+ * only a reservation. */
 static bool back_page(struct pages *pages, const struct page *page, uint32_t cached_pages) {
     bool maps_host = pages->policy_state == NULL || !timeline_allows_remap(pages->timeline);
     if (page->frame != NULL) {

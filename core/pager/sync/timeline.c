@@ -63,7 +63,8 @@ void timeline_poll(struct timeline *timeline) {
     timeline->broken = false;
     for (struct tracker **link = &timeline->busy; *link != NULL;) {
         struct tracker *tracker = *link;
-        /* Any stream may join an open capture, and a fence recorded on it would ruin that. */
+        /* Any stream may join an open capture, and recording a fence on such a stream would
+         * invalidate the capture. */
         if (timeline->captures == 0 && !tracker_is_full(tracker)) {
             tracker_fence(tracker, timeline->gpu, true);
         }

@@ -1,5 +1,9 @@
-/* How far one stream has got. Work is numbered as it is submitted; a fence after it
- * tells, when it passes, that everything up to that number is done. */
+/* A *tracker* records how much of one stream's work is done. The timeline has a tracker for each of
+ * the program's streams, and the migrator has one for each of its own.
+ *
+ * Work is numbered as it is submitted. A *fence* is a CUDA event that is recorded after some work.
+ * Once the fence has passed, all the stream's earlier work is done. Trackers only query their
+ * fences, and never wait for them. */
 #ifndef MEMSHIM_CORE_PAGER_SYNC_TRACKER_H
 #define MEMSHIM_CORE_PAGER_SYNC_TRACKER_H
 
@@ -17,16 +21,18 @@ struct tracker_fence {
 
 struct tracker {
     void *stream;
-    uint64_t id; /* never used again, as its address may be */
+    uint64_t id; /* unique for the whole run, whereas the tracker's address may be reused */
     struct stream_traits traits;
-    bool listed;
+    bool listed; /* the tracker is in the timeline's `busy` list */
     struct tracker *next;
-    unsigned open;         /* submissions under way, which a fence might miss, and pauses */
-    uint64_t unfenced_seq; /* the earliest work after the last fence, or 0 */
+    /* How many submissions and pauses are under way. No fence is recorded meanwhile, since it might
+     * miss a submission's work. */
+    unsigned open;
+    uint64_t unfenced_seq;                  /* the earliest work after the last fence, or 0 */
     uint64_t unscanned_seq, collective_seq; /* the latest work of each of these kinds */
     /* The stream's progress toward collective_seq, as of the timeline's last poll. */
     uint64_t polled_seq;
-    unsigned oldest, count;
+    unsigned oldest, count; /* the unfinished fences, as a ring buffer in `fences` */
     struct tracker_fence fences[TRACKER_FENCES];
 };
 
@@ -34,15 +40,19 @@ static inline bool tracker_is_full(const struct tracker *tracker) {
     return tracker->count == TRACKER_FENCES;
 }
 
+/* Records that the work numbered `seq` goes to the stream. */
 void tracker_add_work(struct tracker *tracker, uint64_t seq);
-/* Covers all work so far, with a new fence if `precise` and else by moving the last one. */
+/* Records a fence after the stream's unfenced work. It adds a fence if `precise` and there is room,
+ * and otherwise records the newest unfinished fence again, if there is one. It does nothing while
+ * `open` is not 0. */
 void tracker_fence(struct tracker *tracker, const struct gpu *gpu, bool precise);
-/* Drops the fences that have passed. False if one is broken. */
+/* Drops the fences that have passed. Returns false if the driver reports an error for a fence. */
 bool tracker_poll(struct tracker *tracker, const struct gpu *gpu);
-/* The earliest work that may be unfinished, or UINT64_MAX. */
+/* Returns the number of the earliest work that may be unfinished, or UINT64_MAX if all is done. */
 uint64_t tracker_pending_seq(const struct tracker *tracker);
-/* Destroys the fences, and records none until the resume. The work stays pending. */
+/* Destroys the fences, and records no more until tracker_resume. Unfinished work stays pending. */
 void tracker_pause(struct tracker *tracker, const struct gpu *gpu);
+/* Ends a pause. With `has_ended`, all the pending work counts as done. */
 void tracker_resume(struct tracker *tracker, bool has_ended);
 
 #endif
