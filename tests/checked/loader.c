@@ -1,11 +1,13 @@
-/* The linker sends the shim's calls that take the loader's lock through here. */
+/* Asserts that the checked build never holds the shim's lock while it makes a call that takes the
+ * dynamic loader's lock. Holding both could deadlock with a library constructor that calls the
+ * driver. The linker's --wrap sends those calls through this file. */
 #include "core/checks.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's names */
+/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): names for --wrap */
 #define WRAP(type, name, parameters, arguments) \
     type __real_##name parameters;              \
     type __wrap_##name parameters {             \

@@ -1,5 +1,5 @@
-/* A libFuzzer target for what reads kernels: cubins, PTX, names, and nvdisasm's text. The first
- * byte picks the reader. */
+/* A libFuzzer target for the code that parses kernels: cubins, PTX, mangled names, and nvdisasm's
+ * listings. The first byte of the input picks the parser. */
 #include "core/kernels/names.h"
 #include "core/kernels/ptx.h"
 #include "core/kernels/vetted.h"

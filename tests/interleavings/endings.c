@@ -1,4 +1,4 @@
-/* Contexts, captures and threads that end, and calls that meet those ends. */
+/* Tests of contexts, captures and threads that end, and of calls that race with those ends. */
 #include "tests/interleavings/script.h"
 
 #include <malloc.h>
@@ -144,7 +144,8 @@ static void use_own_stream(void) {
     OK(cuStreamSynchronize(CU_STREAM_PER_THREAD));
 }
 
-/* A stream's record is over 8 KiB, and holds events. */
+/* Each thread has its own default stream. The shim's record of a stream takes over 8 KiB and holds
+ * CUDA events, so a leak would show in both counts. */
 Test(endings, threads_that_come_and_go_leave_nothing_behind) {
     enum { THREADS = 400 };
     buffer = gpu_filled(2 * LIMIT, 0);

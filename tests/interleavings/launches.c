@@ -1,4 +1,4 @@
-/* What other threads may do while a launch waits. */
+/* Tests of what other threads may do while a launch has released the shim's lock. */
 #include "tests/interleavings/script.h"
 
 #include <dlfcn.h>
@@ -18,7 +18,8 @@ static void prefetch_the_first(void) {
     memshim_prefetch((void *)buffers[0], 2 * PAGE);
 }
 
-/* The freed tensor is only kept still, and not fetched, so nothing holds its pages. */
+/* The launch only needs the freed tensor's pages not to be moving. It does not fetch or hold those
+ * pages, so another thread can start to move them while the launch waits. */
 Test(launches, a_page_that_starts_moving_after_it_was_looked_at_is_waited_for) {
     script_start(SMALL "MEMSHIM_POLICY=lru");
     buffers[0] = gpu_alloc(2 * PAGE);
@@ -71,7 +72,8 @@ static void wait_for_all_work(void) {
     rounds_waited = script_end();
 }
 
-/* The wait is for a launch that cannot end before it does. */
+/* The wait is for a launch that cannot finish until the wait has ended, so only the deadline can
+ * end the wait. */
 Test(launches, nor_do_they_put_off_the_deadline_of_any_wait) {
     start_with_cold_buffers(SMALL "MEMSHIM_POLICY=lru MEMSHIM_DEADLINE_MS=1");
     script_at("start_launch", 1, wait_for_all_work);
@@ -79,7 +81,7 @@ Test(launches, nor_do_they_put_off_the_deadline_of_any_wait) {
     cr_assert(rounds_waited > 0 && rounds_waited < ENDLESS, "%u rounds", rounds_waited);
 }
 
-/* Any unload drops every kernel's record. */
+/* Unloading any module makes the shim free its records of all kernels. */
 static void unload_a_module(void) {
     CUmodule module = NULL;
     OK(cuModuleLoad(&module, build_path("examples/kernels.so")));
@@ -114,7 +116,8 @@ static void evict_something(void) {
     OK(cuMemsetD8_v2(buffers[1], 2, LIMIT));
 }
 
-/* Had the other thread needed the loader under the lock, this would wait for the lock for ever. */
+/* Runs with the dynamic loader's lock held. If the rival called the loader while it held the shim's
+ * lock, cuStreamQuery would deadlock on the shim's lock. */
 static void in_the_constructor(void) {
     script_start_rival(evict_something);
     cuStreamQuery(NULL);
@@ -125,7 +128,8 @@ Test(launches, the_first_eviction_does_not_need_the_loader) {
     script_start(SMALL);
     buffers[0] = gpu_filled(LIMIT, 1);
     buffers[1] = gpu_alloc(LIMIT);
-    /* The test's own calls are bound on first use, which needs the loader too. */
+    /* The test's own driver calls are bound lazily, which also takes the loader's lock. So each is
+     * called once beforehand. */
     OK(cuMemsetD8_v2((CUdeviceptr)gpu_flag(), 2, 0));
     OK(cuStreamQuery(NULL));
     snprintf(address, sizeof address, "%p", (void *)in_the_constructor);
@@ -142,7 +146,8 @@ static memshim_status offload_frozen(void) {
     return memshim_create_checkpoint(0, &(memshim_buffer){(void *)frozen, 2 * PAGE}, 1);
 }
 
-/* The pointer is in no tensor, so the allocation is mapped and none of it is fetched. */
+/* The pointer is in no tensor, so the launch needs the whole allocation mapped but fetches none of
+ * it. */
 static void touch_cached(void) {
     OK(gpu_add(VETTED_MIX, cached + PAGE, 4, 1, NULL));
 }

@@ -1,4 +1,5 @@
-/* Pins that meet other pins, and frees. */
+/* Tests of locking pages on the device, by memshim_pin or by registering a buffer, while another
+ * thread locks or frees the same memory. */
 #include "tests/interleavings/script.h"
 
 static CUdeviceptr buffer;

@@ -1,4 +1,10 @@
-/* Scripts what other threads do while this one has given up the shim's lock. */
+/* Forces a chosen interleaving of threads inside the shim, so that tests can reproduce a race
+ * exactly.
+ *
+ * One lock guards all of the shim's state, so another thread can interfere only where that lock is
+ * released. The checked build calls a hook at each release (tests/checked/controls.h). A test names
+ * a function of the shim and an action. When the test's thread releases the lock in that function,
+ * the action runs on a second thread. */
 #ifndef MEMSHIM_TESTS_INTERLEAVINGS_SCRIPT_H
 #define MEMSHIM_TESTS_INTERLEAVINGS_SCRIPT_H
 
@@ -7,22 +13,23 @@
 
 #include <pthread.h>
 
-/* Where every wait of the shim's gives it up. */
+/* The function in which every wait inside the shim releases the lock. */
 #define IN_A_WAIT "process_pause_unlocking"
 
-/* Like gpu_start. */
+/* Installs the hook, and then calls gpu_start and returns its context. */
 CUcontext script_start(const char *variables);
-/* The next `times` that this thread gives the lock up in the function, another runs the action to
- * its end before this one goes on. */
+/* Sets this thread's script. The next `times` times that this thread releases the lock in
+ * `function`, another thread runs `action` to completion before this thread continues. */
 void script_at(const char *function, unsigned times, void (*action)(void));
 /* Ends the script, and returns how often the action ran. */
 unsigned script_end(void);
 
-/* Starts the action on another thread, and returns once that is waiting in the shim or has ended.
- */
+/* Starts `action` on another thread, the "rival". Returns once the rival is waiting inside the shim
+ * or has finished. Use this for an action that must wait for the calling thread. */
 void script_start_rival(void (*action)(void));
 void script_join_rival(void);
-/* Runs it on a thread of its own, with the context current. */
+/* Runs `action` on a new thread with the test's context current, and waits for that thread to
+ * end. */
 void script_run_thread(void (*action)(void));
 
 #endif

@@ -1,4 +1,5 @@
-/* MEMSHIM_VERIFY=on. */
+/* Tests of MEMSHIM_VERIFY=on, which checks every move with digests and fills discarded bytes with
+ * NaNs. */
 #include "tests/interleavings/script.h"
 
 #include <stdlib.h>
@@ -21,7 +22,8 @@ static memshim_status offload(void) {
     return memshim_create_checkpoint(0, &(memshim_buffer){(void *)buffer, PAGE}, 1);
 }
 
-/* What follows the field's name in a report of the run so far. */
+/* Returns the text of a field's value in the "verification" section of a report of the run so
+ * far. */
 static const char *reported(const char *field) {
     static char text[1 << 18];
     gpu_read_report(text, sizeof text);
@@ -54,7 +56,8 @@ Test(verification, a_page_that_was_written_in_place_is_no_mismatch) {
     cr_assert_eq(reported_number("bytes_checked_on_return"), 0);
 }
 
-/* The copy is slow, so the write lands between its start and the remap. */
+/* The test slows the eviction's copy, so this write lands between the start of the copy and the
+ * remap. */
 static void write_once_the_copy_is_queued(void) {
     memshim_statistics now;
     if (memshim_get_statistics(&now) == MEMSHIM_OK && now.bytes_to_host > 0 && table->to == NULL) {
@@ -129,7 +132,8 @@ Test(verification, a_page_that_is_all_a_new_tensors_is_not_filled) {
     cr_assert_eq(reported_number("bytes_filled_with_nan"), filled_bytes);
 }
 
-/* A verified eviction starts with a digest, so it has begun by the time that its copy fails. */
+/* A verified eviction starts with a digest, so the move counts as begun by the time its copy
+ * fails. */
 Test(verification, a_launch_stops_evicting_when_every_copy_fails) {
     start(VERIFIED);
     push_everything_out();

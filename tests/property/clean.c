@@ -14,7 +14,8 @@ enum { ROUNDS = 24, PIECES = 8, PIECE_WORDS = 3 * 128 * 1024 };
 enum writer {
     BY_NOBODY,
     BY_VETTED_KERNEL,
-    BY_MISDECLARED_KERNEL, /* which MEMSHIM_VETTED says writes nothing */
+    /* MEMSHIM_VETTED=mix:0 says that this kernel writes nothing. memshim must ignore the mask. */
+    BY_MISDECLARED_KERNEL,
     BY_HIDDEN_POINTER,
     BY_MEMSET,
     BY_COPY_FROM_HOST,
@@ -26,7 +27,8 @@ enum writer {
     WRITERS,
 };
 
-/* The pieces share pages. Every write sets a run of words to one value. */
+/* The state of the run. A "piece" here is one of the test's buffers. A piece is smaller than a
+ * page, so pieces share pages. Every write sets a range of words to one value. */
 static struct {
     uint64_t random;
     CUcontext context, peer;
@@ -40,6 +42,7 @@ struct request {
     uint32_t first, words, value;
 };
 
+/* Runs in a second process, which opens each requested IPC handle and writes through it. */
 static void serve(int channel, const char *variables) {
     struct request request;
     for (bool has_started = false; read(channel, &request, sizeof request) == sizeof request;
@@ -152,7 +155,8 @@ static void create(size_t index) {
     memset(run.expected[index], 0, PIECE_BYTES);
 }
 
-/* It comes to the device by being read, as a copy's source or as a kernel's input. */
+/* Reads the piece, as a kernel's input or as a copy's source, so that its pages come to the device
+ * unchanged. */
 static void make_clean(size_t index) {
     struct mix_args mix = {
         (uint32_t *)run.source, (uint32_t *)run.pieces[index], PIECE_WORDS, 997, 0, 0};
@@ -177,7 +181,8 @@ static void play_round(void) {
     }
     OK(cuMemsetD8_v2(run.churn, 0, LIMIT_BYTES));
     verify(index);
-    /* Only its end lets its pages leave the device again. */
+    /* The pages of a buffer that was shared over IPC may stay on the device until the buffer is
+     * freed, so the piece is replaced. */
     if (was_shared) {
         OK(cuMemFree_v2(run.pieces[index]));
         create(index);

@@ -1,10 +1,12 @@
-/* Runs seeded random programs under the shim, each in a process of its own, on every CPU.
+/* The property test runs seeded random programs (model.h) under the shim. Each program has a
+ * process of its own, and one runs on every CPU.
  *
  *     property FIRST_SEED COUNT [faults]
  *
- * The seed also picks the policy, the budgets, the number of threads, the driver's version and
- * schedule, and each of the ways in which simgpu can be stricter than it is by default.
- * One seed in four has MEMSHIM_VERIFY=on, and one in nine runs the program of clean.h instead. */
+ * The seed also picks the policy, the memory limits, the number of threads, the driver's version,
+ * when simgpu runs queued work, and each setting that makes simgpu stricter than its default. One
+ * seed in four has MEMSHIM_VERIFY=on, and one in nine runs the program of clean.h instead. With
+ * `faults`, a few calls of one driver function fail in each program of model.h. */
 #include "tests/property/clean.h"
 #include "tests/property/model.h"
 
@@ -20,7 +22,8 @@
 
 enum { MOST_THREADS = 3, TIME_LIMIT_S = 120, CLEAN_EVERY = 9, VERIFY_EVERY = 4 };
 
-/* Interpreting the digest kernel's PTX makes a seed some ten times as slow. */
+/* simgpu interprets the PTX of memshim's digest kernel for only one seed in this many, because
+ * interpreting makes a seed about ten times as slow. */
 enum { INTERPRET_EVERY = 61 };
 
 static void inject_fault(uint64_t *random) {
@@ -60,8 +63,8 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
     CUcontext context = gpu_start(variables);
     /* A real driver may wait at any copy from pageable memory. */
     pageable_waits |= dlsym(RTLD_DEFAULT, "simgpu_stats") == NULL;
-    /* Pages are copied in the context that was used first, so its end is the one that matters most.
-     */
+    /* memshim copies pages in the context that was used first, so destroying that context is the
+     * hardest case. `elder` is such a context, and the first thread may destroy it. */
     CUcontext elder = NULL;
     if (random_below(&random, 2) == 0) {
         OK(cuCtxCreate_v2(&elder, 0, 0));
@@ -94,7 +97,8 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
         pthread_join(running[i], NULL);
     }
     OK(cuCtxSynchronize());
-    /* Only simgpu counts frames. On a GPU, the bytes were the test. */
+    /* Only simgpu can count frames. On a real GPU, the threads' checks of their bytes are the whole
+     * test. */
     __typeof__(&simgpu_stats) count = dlsym(RTLD_DEFAULT, "simgpu_stats");
     if (count == NULL) {
         return true;
@@ -104,7 +108,8 @@ static bool run_schedule(uint64_t seed, bool with_faults) {
            stats.peak_host_frame_bytes <= host_bytes;
 }
 
-/* Every kernel here is rightly vetted, so verification must find nothing. */
+/* Returns whether MEMSHIM_VERIFY reported a failure. Every vetted kernel here really is bounded, so
+ * verification must find nothing. */
 static bool has_mismatch(void) {
     static char text[1 << 18];
     gpu_read_report(text, sizeof text);
@@ -127,12 +132,13 @@ static bool run(void *argument) {
     }
     bool passed = run_schedule(schedule->seed, schedule->with_faults);
     if (!passed) {
-        fputs("a budget was exceeded, or nothing was managed\n", stderr);
+        fputs("the device or host limit was exceeded, or memshim managed no device memory\n",
+              stderr);
     }
     return passed && !has_mismatch();
 }
 
-/* Shared by the workers. */
+/* The counters that all the worker processes share. */
 struct tally {
     uint64_t next_seed, passed;
 };

@@ -75,7 +75,8 @@ static void fill(struct actor *actor, struct buffer *buffer, uint32_t first, uin
     }
 }
 
-/* A new buffer's first write may come through a hidden pointer. */
+/* Allocates a buffer and initialises it. The first write may be a kernel's, through a hidden
+ * pointer (tests/support/kernels.h). If memory runs out, the slot stays empty. */
 static void create(struct actor *actor, struct buffer *buffer) {
     buffer->origin = pick(actor, 2) == 0 ? FROM_SEGMENT : pick(actor, ORIGINS);
     buffer->words = 128 * (1 + pick(actor, pick(actor, 4) == 0 ? 64 : SLOT_BYTES / 512));
@@ -105,8 +106,9 @@ static void forget(struct buffer *buffer) {
     buffer->expected = NULL;
 }
 
-/* A tensor may be read up to the fourth launch after its free, waits or not; a pool's free may be
- * on another stream. */
+/* Frees a buffer. A freed tensor may be read up to the fourth launch after its free, even if the
+ * thread synchronises in between: that is the grace period of safety rule 7 (docs/architecture.md).
+ * Memory from a pool may be freed on another stream than the one that last used it. */
 static void destroy(struct actor *actor, struct buffer *buffer, struct buffer *other) {
     if (buffer->origin == FROM_SEGMENT) {
         gpu_tensor_event(buffer->address, -(int64_t)bytes_of(buffer->words));
@@ -146,7 +148,7 @@ static void copy_rows(struct actor *actor, struct buffer *to, const struct buffe
     }
 }
 
-/* There and back, one word further on. */
+/* Copies the start of the buffer to pinned memory and back, shifted by one word. */
 static void copy_through_pinned(struct actor *actor, struct buffer *buffer) {
     uint32_t words = 1 + pick(actor, buffer->words - 1);
     PERSIST(cuMemcpyDtoHAsync_v2(actor->pinned, buffer->address, bytes_of(words), actor->stream));
@@ -155,8 +157,9 @@ static void copy_through_pinned(struct actor *actor, struct buffer *buffer) {
     memmove(buffer->expected + 1, buffer->expected, bytes_of(words));
 }
 
-/* The stream cannot drain until this thread lets it, so the shim's waits pass their deadline, and
- * a call that blocked would hang. */
+/* Submits work behind a wait that only this thread can release. The stream cannot drain meanwhile,
+ * so the shim's own waits reach their deadline, and any call that blocked on the stream would
+ * hang. */
 static void work_behind_a_gate(struct actor *actor, struct buffer *to, const struct buffer *from) {
     uint32_t next = __atomic_load_n(actor->flag, __ATOMIC_RELAXED) + 1;
     uint32_t action = pick(actor, 4);
@@ -174,7 +177,8 @@ static void work_behind_a_gate(struct actor *actor, struct buffer *to, const str
     __atomic_store_n(actor->flag, next, __ATOMIC_RELEASE);
 }
 
-/* The graph reads a tensor that is freed, long before the replay, but not reused. */
+/* Captures a graph that reads a tensor, frees the tensor, and launches other kernels before the
+ * replay. The tensor's memory is not reused, so the replay must still find its bytes. */
 static void replay_over_freed_tensor(struct actor *actor, struct buffer *to,
                                      struct buffer *tensor) {
     struct mix_args mix = mix_of(to, tensor, STRIDE, 7, 1);
@@ -203,7 +207,7 @@ static void replay_over_freed_tensor(struct actor *actor, struct buffer *to,
     OK(cuStreamDestroy_v2(side));
 }
 
-/* The old stream is destroyed with its work still queued. */
+/* Replaces a stream, and destroys the old stream while its work is still queued. */
 static void replace_stream(struct actor *actor) {
     CUstream old = actor->streams[0];
     actor->streams[0] = gpu_stream();
@@ -243,7 +247,8 @@ void actor_act(struct actor *actor) {
     }
 }
 
-/* Each step draws the same numbers, so that the launches come to repeat and can be predicted. */
+/* Every step draws the same random numbers, so that the launches settle into a repeating series
+ * that memshim can predict. */
 void *actor_run(void *argument) {
     struct actor *actor = argument;
     OK(cuCtxSetCurrent(actor->context));

@@ -11,14 +11,16 @@ static void *act_once(void *argument) {
     actor_switch_stream(actor, CU_STREAM_PER_THREAD);
     actor_act(actor);
     actor_switch_stream(actor, actor->streams[1]);
-    /* It would make another thread's use of the legacy stream an error. */
+    /* An open capture on this stream would make another thread's use of the legacy stream an error,
+     * so only an actor that is alone starts such a capture. */
     if (actor->may_capture && actor->is_alone) {
         PERSIST(cuStreamBeginCapture_v2(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED));
     }
     return NULL;
 }
 
-/* The thread ends with its work still queued, and perhaps a capture open. */
+/* Takes one action on a helper thread. The helper exits with its work still queued, and perhaps
+ * with a capture open. */
 static void delegate(struct actor *actor) {
     pthread_t helper;
     actor_switch_stream(actor, actor->streams[1]);
@@ -28,7 +30,8 @@ static void delegate(struct actor *actor) {
     actor->is_delegating = false;
 }
 
-/* It ends with memory allocated, work queued, and perhaps a capture open. */
+/* Destroys the elder context or a new one, while the context has memory allocated, work queued, and
+ * perhaps a capture open. */
 static void use_up_context(struct actor *actor) {
     CUcontext context = actor->elder;
     actor->elder = NULL;
@@ -57,7 +60,8 @@ static void abandon_capture(void) {
     OK(cuStreamDestroy_v2(stream));
 }
 
-/* There may be no room or no chance to move, and the memory may have come from the driver. */
+/* Fails only on MEMSHIM_INVALID. Other errors are legitimate: there may be no room, pages may be
+ * unable to move now, or the buffer may be the driver's and not managed by memshim. */
 static void expect_fair(memshim_status status) {
     if (status == MEMSHIM_INVALID) {
         fprintf(stderr, "%s\n", memshim_last_error());

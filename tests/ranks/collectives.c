@@ -1,5 +1,6 @@
-/* What NCCL's kernels may touch, and what may move beside them. A host page is unmapped until work
- * names it, so simgpu faults a kernel whose buffers the shim took to be shorter than they are. */
+/* Tests of which memory NCCL's kernels may touch, and of which pages may move while those kernels
+ * run. A host page stays unmapped until submitted work refers to it. So if the shim underestimates
+ * the length of a collective's buffer, simgpu faults the kernel. */
 #include "tests/ranks/team.h"
 
 #include <dlfcn.h>
@@ -9,7 +10,7 @@
 #define ALL_BOUNDED "\"unbounded_launches\": 0,"
 #define DONE(call) CHECK(team_launched(comm, call) == ncclSuccess)
 
-/* A rank's block ends a word into its second page. */
+/* Each block that a rank sends or receives is one page and one word long, so it spans two pages. */
 enum { WORDS = PAGE / 4 + 1, BLOCK = 4 * WORDS, FILLING = 100 };
 
 static void *comm;
@@ -86,7 +87,7 @@ Test(collectives, so_is_each_of_a_non_blocking_communicator) {
     cr_assert_eq(team_run(2, ROOMY "NCCL_COMM_BLOCKING=0", make_every_call), 0);
 }
 
-/* Rank 1 comes to the collective only when rank 0 has done other work. Returns how many pages were
+/* Rank 1 joins the collective only after rank 0 has done other work. Returns how many pages were
  * unmapped during that work. */
 static uint64_t work_beside_a_collective(void) {
     join();
@@ -121,7 +122,8 @@ static void expect_no_move_beside_it(void) {
     CHECK(team_report_has("remaps wait for running kernels"));
 }
 
-/* A remap would wait for the collective, which waits for rank 1, which waits for rank 0. */
+/* A remap here would deadlock: it would wait for the collective, which waits for rank 1, which
+ * waits for rank 0. */
 Test(collectives, where_remaps_wait_for_kernels_none_is_made_beside_one) {
     cr_assert_eq(
         team_run(2, ROOMY "SIMGPU_REMAP_DRAINS=1 MEMSHIM_DEADLINE_MS=20", expect_no_move_beside_it),

@@ -1,4 +1,4 @@
-/* Unusual uses of NCCL, and ranks that compete for host memory. */
+/* Tests of unusual uses of NCCL, and of ranks that compete for host memory. */
 #include "tests/process/programs/c10_cuda.h"
 #include "tests/ranks/team.h"
 
@@ -16,7 +16,8 @@
 
 enum { WORDS = PAGE / 4 };
 
-/* A copy of the stand-in, whose file name does not begin as NCCL's does. */
+/* Loads a copy of simgpu's stand-in for NCCL, under a file name that the shim does not recognise as
+ * NCCL's. */
 static void *load_renamed_nccl(void) {
     char path[] = "/tmp/libcollectives-XXXXXX";
     int to = mkstemp(path);
@@ -47,7 +48,7 @@ static void reduce_through_a_renamed_library(void) {
           !team_report_has("\"unbounded_launches\": 0,"));
 }
 
-/* NCCL's kernels use its own memory, which is in no call's arguments. */
+/* NCCL's kernels also use NCCL's internal memory, which appears in no call's arguments. */
 Test(edges, a_collective_is_not_bounded_while_nccls_own_memory_is_paged) {
     cr_assert_eq(team_run(1, ROOMY, reduce_through_a_renamed_library), 0);
 }
@@ -71,7 +72,8 @@ static void free_a_tensor_inside_a_group(void) {
     CHECK(gpu_holds(received, PAGE, 3));
 }
 
-/* The call named the tensor while it was alive, and the kernel is launched when the group ends. */
+/* ncclAllReduce is given the tensor before the free, but its kernel is not launched until
+ * ncclGroupEnd. */
 Test(edges, a_tensor_that_an_open_group_names_outlasts_its_grace_period) {
     cr_assert_eq(team_run(2, ROOMY, free_a_tensor_inside_a_group), 0);
 }
@@ -123,13 +125,15 @@ static void queue_much_behind_a_collective(void) {
     OK(cuStreamSynchronize(stream));
 }
 
-/* A launch blocks when its stream holds 1,024 operations. Rank 1 comes only when rank 0 has queued
- * all of its own, which are fewer. */
+/* A launch blocks once its stream holds 1,024 operations. Rank 1 joins the collective only after
+ * rank 0 has queued all its launches. Those are fewer than 1,024, unless the shim adds too many
+ * events. */
 Test(edges, the_shims_events_do_not_fill_a_stream_that_waits_for_another_rank) {
     cr_assert_eq(team_run(2, ROOMY "MEMSHIM_DEADLINE_MS=100", queue_much_behind_a_collective), 0);
 }
 
-/* That share of RAM, and the device's limit on top. The ranks may pin 50% between them. */
+/* Returns this percentage of the machine's RAM plus the device limit, in bytes. All the ranks
+ * together may pin 50% of RAM. */
 static size_t beyond_the_device(unsigned percent_of_ram) {
     size_t size_bytes =
         (size_t)sysconf(_SC_PHYS_PAGES) / 100 * percent_of_ram * (size_t)getpagesize();
@@ -143,7 +147,8 @@ static void empty_cache(void) {
     cached = 0;
 }
 
-/* Like PyTorch, it keeps a freed tensor's memory until it is told to empty its cache. */
+/* Allocates, writes and frees a tensor. Like PyTorch, it keeps the memory until empty_cache is
+ * called. */
 static void use_and_cache(size_t size_bytes) {
     CUdeviceptr address = 0;
     torch_empty_cache = empty_cache;
@@ -169,7 +174,7 @@ static void need_less_than_an_equal_part(void) {
     }
 }
 
-/* Neither rank ever has more tensors than its equal part holds. */
+/* Neither rank's tensors ever need more than its equal share of host memory. */
 Test(edges, one_ranks_cache_of_freed_tensors_does_not_starve_another) {
     cr_assert_eq(team_run(2, BY_DEFAULT, need_less_than_an_equal_part), 0);
 }
@@ -194,8 +199,9 @@ static void map_a_handle_late(void) {
     }
 }
 
-/* PyTorch recovers from a failed create but not from a failed map. A map may come seconds after
- * the create, since it waits for unbounded work and pins the memory of the handles before it. */
+/* PyTorch recovers from a failed cuMemCreate but not from a failed cuMemMap. The map may come
+ * seconds after the create, because a map waits for unbounded work and pins the memory of earlier
+ * handles. So the rank's claim on host memory (shim/process/ledger.h) must last until the map. */
 Test(edges, a_handle_keeps_its_claim_until_it_is_mapped) {
     cr_assert_eq(team_run(2, BY_DEFAULT, map_a_handle_late), 0);
 }
@@ -243,7 +249,8 @@ static void wait_with_idle_memory(void) {
     void *word = gpu_flag();
     CUdeviceptr address = 0;
     team_await(0, (unsigned)rank);
-    /* Memory that has had to be pinned twice stays pinned for a while after its free. */
+    /* Once memshim has had to pin memory a second time, it keeps that memory pinned for a while
+     * after a free. So rank 0 is left with unused pinned memory. */
     for (int i = 0; i < (rank == 0 ? 2 : 1); i++) {
         size_t size_bytes = beyond_the_device(rank == 0 ? 40 : 20);
         OK(cuMemAlloc_v2(&address, size_bytes));
@@ -256,7 +263,7 @@ static void wait_with_idle_memory(void) {
     OK(cuCtxSynchronize());
 }
 
-/* Rank 0's unbounded kernel waits for the collective, and so for rank 1's allocation. */
+/* Rank 0's unbounded kernel waits for the collective, and therefore for rank 1's allocation. */
 Test(edges, idle_memory_of_a_rank_that_waits_does_not_starve_the_rank_that_it_waits_for) {
     cr_assert_eq(team_run(2, BY_DEFAULT, wait_with_idle_memory), 0);
 }

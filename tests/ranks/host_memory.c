@@ -1,5 +1,6 @@
-/* The ranks on a machine share one allowance of pinned memory, by default half of its RAM. With
- * SIMGPU_DATA=0 a frame takes none of the real RAM. */
+/* The ranks on a machine share one allowance of pinned memory, which is half of the RAM by default
+ * (shim/process/ledger.h). These tests can use that much because frames take no real RAM with
+ * SIMGPU_DATA=0. */
 #include "tests/ranks/team.h"
 
 #include <signal.h>
@@ -51,7 +52,8 @@ static void outlive_a_rank(void) {
     EXPECT(allocate(&address, 20), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-/* An equal part is kept for a rank that is not there, since it may yet start. */
+/* An equal share of the allowance is kept for an absent rank, because that rank may not have
+ * started yet. */
 Test(host_memory, a_killed_ranks_claim_shrinks_to_an_equal_part) {
     cr_assert_eq(team_run(2, BY_DEFAULT, outlive_a_rank), 1U << 0);
 }

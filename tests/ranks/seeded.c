@@ -1,12 +1,13 @@
-/* Seeded jobs of two to four ranks, in which no rank may hang and no byte may be lost.
+/* Random jobs of two to four ranks, each drawn from a seed. No rank may hang and no byte may be
+ * lost.
  *
  * A job is a few rounds of kernels, allocations, all-reduces and ring exchanges, over two
- * communicators. In some rounds one rank starts only when another has submitted the whole round, so
- * any call that waits for a collective deadlocks. In some jobs a rank is killed or faults, and the
- * others abort as a framework's watchdog would. A job that fails runs again with the shim off, to
- * show whether it fails by itself.
+ * communicators. In some rounds one rank starts only after another has submitted the whole round,
+ * so any call that waits for a collective deadlocks. In some jobs a rank is killed or faults, and
+ * the others abort their communicators as a framework's watchdog would. A job that fails is run
+ * again with the shim off, to show whether the job itself is at fault.
  *
- * TEST_RANK_SEEDS="FIRST COUNT" picks other seeds. */
+ * Set TEST_RANK_SEEDS="FIRST COUNT" to run other seeds. */
 #include "tests/ranks/team.h"
 
 #include <signal.h>
@@ -16,8 +17,8 @@
 
 enum { ROUNDS = 4, ACTIONS = 8, BUFFERS_EACH = 6, BYTES = 3 * MIB, WORDS = BYTES / 4, SEEDS = 12 };
 
-/* The first buffer is in no collective, so its value is known whatever becomes of the other ranks.
- */
+/* Every rank tracks the value that each buffer should hold on every rank. The first buffer takes
+ * part in no collective, so its value is known even if another rank dies. */
 static struct buffer {
     CUdeviceptr address;
     CUevent exchanged;
@@ -84,7 +85,8 @@ static void pass_round_the_ring(int number, const struct buffer *from, struct bu
     }
 }
 
-/* Returns what it has allocated, if anything. */
+/* Takes one random action. Returns the address of the scratch buffer that the action allocated, or
+ * 0. */
 static CUdeviceptr act(void) {
     unsigned first = draw(BUFFERS_EACH - 1);
     struct buffer *pair[] = {
@@ -93,7 +95,7 @@ static CUdeviceptr act(void) {
     CUdeviceptr scratch = 0;
     switch (draw(8)) {
     case 0:
-        /* Odd ranks launch the two in the other order. */
+        /* Odd ranks launch the two all-reduces in the opposite order. */
         follow_compute(0, pair[0]);
         follow_compute(1, pair[1]);
         all_reduce(rank % 2, pair[rank % 2]);
@@ -130,7 +132,8 @@ static void wait_as_a_watchdog_would(void) {
     OK(cuCtxSynchronize());
 }
 
-/* A rank that has faulted stays in the job for a while, and its calls must return. */
+/* Ends the doomed rank. If its fate is a GPU fault, the rank first makes more CUDA calls, which
+ * must return and not hang. */
 static void meet_fate(void) {
     if (job.fate == FAULTS) {
         CUstream stream = gpu_stream();

@@ -60,7 +60,7 @@ unsigned team_run(int count, const char *variables, void (*body)(void)) {
                 __atomic_store_n(&shared->points[i], UINT_MAX, __ATOMIC_RELEASE);
                 failed |= (unsigned)(status != 0) << i;
             } else if (is_surprise && children[i] != 0) {
-                kill(children[i], SIGKILL); /* or it might wait for the rank that has failed */
+                kill(children[i], SIGKILL); /* this rank might be waiting for the failed rank */
             }
         }
     }

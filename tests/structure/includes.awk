@@ -36,11 +36,12 @@ function goes_down(from, to,    source, target, source_count, target_count, i, f
 }
 
 function is_allowed(from, to) {
-    # Every layer of the pager may use its records and its tunables.
+    # Every layer of the pager may use the pager's shared types and tunables.
     if (from ~ /^core\/pager\// && to ~ /^core\/pager\/(types|tunables)\.h$/) return 1
-    # A policy uses two basic headers, and nothing else of the core.
+    # A policy may use base.h and ring.h, and nothing else in core/.
     if (from ~ /^policies\// && to ~ /^core\//) return to ~ /^core\/(base|ring)\.h$/
-    # The pager is opaque, and the allocation profile does not know of it.
+    # From outside the pager only pager.h may be included, and only by the shim and by the profile's
+    # analysis, advice and report.
     if (to ~ /^core\/pager\// && from !~ /^core\/pager\//)
         return to == "core/pager/pager.h" && from ~ /^(shim|core\/profile\/(analysis|advice|report))\//
     # Within the shim, only the profiler and the public API may reach the profile.

@@ -1,8 +1,10 @@
-# Prints each function that may give up a lock that it was called with and is not named
-# `_unlocking`, and each that returns with the lock changed. It fails if there is one.
+# Checks the naming rule for the shim's lock (see "The lock" in docs/architecture.md). It prints
+# each function that may release its caller's lock although its name does not end in `_unlocking`,
+# and each function that returns with the lock in another state than at entry. It fails if it prints
+# anything.
 #
-# It follows a function's text from top to bottom, so a function takes and gives up the lock on
-# one path only. A macro counts as a function.
+# The script reads each function from top to bottom and ignores branches. So a function must take
+# and release the lock on one path only. A macro counts as a function.
 
 function complain(what) {
     print FILENAME ":" FNR ": " name " " what
@@ -26,7 +28,7 @@ function end_body() {
 
 /{$/ { in_body = 1 }
 
-# It was only a declaration, or the use of a macro.
+# A statement that ends before any body began was only a declaration or a use of a macro.
 !in_body && /[;)]$/ { name = "" }
 
 name != "" && FNR > start && $0 !~ /^ *(\/\*|\*)/ {

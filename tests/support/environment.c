@@ -1,4 +1,5 @@
-/* The helpers of gpu.h that call no driver. */
+/* The helpers of gpu.h that need no driver call: configuration, child processes, paths and
+ * reports. */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>

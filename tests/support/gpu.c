@@ -1,3 +1,4 @@
+/* The helpers of gpu.h that call the CUDA driver. */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
@@ -12,7 +13,9 @@ __attribute__((weak)) bool gpu_has_controls(void) {
     return true;
 }
 
-/* A module belongs to one context, and ends with it. */
+/* Returns the module of test kernels for the current context, and loads the module on first use.
+ * Each context needs its own copy, because a module belongs to one context and is destroyed with
+ * it. */
 static CUmodule current_module(void) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct {

@@ -1,3 +1,5 @@
+/* The kernels that kernels.h describes. The macros of simgpu_kernel.h let this source be built both
+ * as host code for simgpu and as PTX for a real GPU. */
 #include "simgpu_kernel.h"
 #include "tests/support/kernels.h"
 

@@ -1,6 +1,9 @@
-/* Runs one program again and again, failing the next driver call each time, and then the next of
- * the shim's heap allocations. The program repeats a call that failed, and must end with the right
- * bytes and with no frame, event or heap block that a clean run would not have. */
+/* The failure sweep checks that the shim survives the failure of any one call. It runs one small
+ * program many times. Each run makes a different call fail: first each driver call in turn, and
+ * then each of the shim's heap allocations.
+ *
+ * The program retries a call that failed. It must end with the right bytes, and with no frame, CUDA
+ * event or heap block that a run without failures would not have. */
 #include "shim/memshim.h"
 #include "tests/support/gpu.h"
 #include "tests/sweep/heap.h"
@@ -11,6 +14,7 @@
 #include <sys/mman.h>
 
 #define PAGE (2 * MIB)
+/* Retries a failed call once. A run has only one injected failure, so the retry must succeed. */
 #define TWICE(call)               \
     if ((call) != CUDA_SUCCESS) { \
         OK(call);                 \
@@ -18,7 +22,8 @@
 
 enum { BUFFERS = 3, EDGE_WORDS = 8, TIME_LIMIT_S = 60 };
 
-/* A kernel that could not be looked at is unbounded, and the report keeps one more name for it. */
+/* The extra heap blocks that a run may keep. If the shim fails to inspect a kernel, the kernel is
+ * unbounded, and the report stores one more name for it. */
 enum { KEPT_NAMES = 1 };
 
 struct counts {
@@ -29,13 +34,15 @@ static CUfunction kernels[2];
 static CUstream stream;
 static uint64_t lost_events;
 
-/* An event that the driver would not destroy is its to keep, and LeakSanitizer would name it. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's name */
+/* Turns LeakSanitizer off after an injected failure of cuEventDestroy. The driver then keeps the
+ * event, and LeakSanitizer would report that as a leak. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer requires this name */
 __attribute__((visibility("default"))) int __lsan_is_turned_off(void) {
     return lost_events > 0;
 }
 
-/* Only the words around the boundary in the middle of each buffer are used, to keep runs short. */
+/* Returns the start of the few words that straddle the page boundary in the middle of a buffer. The
+ * program uses only those words, to keep each run short. */
 static CUdeviceptr edge_of(CUdeviceptr buffer) {
     return buffer + PAGE - EDGE_WORDS * 2;
 }
@@ -107,8 +114,8 @@ static struct counts run(long failing_driver_call, long failing_heap_call) {
     TWICE(cuStreamDestroy_v2(stream));
     TWICE(cuDevicePrimaryCtxReset_v2(0));
     uint64_t calls = simgpu_stats().calls - calls_before;
-    /* A frame that could not be released is tried again; an event that could not be destroyed is
-     * not. */
+    /* The shim tries again to release a frame whose release failed, so no frame may remain. It does
+     * not try again to destroy an event, so one event may remain. */
     simgpu_fail("*", 0, 0, CUDA_SUCCESS);
     OK(memshim_optimize(NULL) == MEMSHIM_OK ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
     lost_events = strcmp(simgpu_failed_call(), "cuEventDestroy_v2") == 0;
@@ -120,7 +127,8 @@ static struct counts run(long failing_driver_call, long failing_heap_call) {
     return (struct counts){(long)calls, test_heap()->calls, test_heap()->live_blocks};
 }
 
-/* In: the calls that are to fail. Out: what the run counted. */
+/* On entry, the shared counts give the numbers of the calls that are to fail. On return, they hold
+ * what the run counted. */
 static bool run_shared(void *shared) {
     struct counts *counts = shared;
     *counts = run(counts->driver_calls, counts->heap_calls);
@@ -146,7 +154,9 @@ int main(void) {
         bool passed = run_apart(counts, on_heap ? 0 : call, on_heap ? call : 0) &&
                       counts->live_blocks <= clean.live_blocks + KEPT_NAMES;
         if (!passed) {
-            fprintf(stderr, "failed with %s call %ld failing; %ld heap blocks against %ld\n",
+            fprintf(stderr,
+                    "the run with a failure in %s call %ld went wrong; %ld heap blocks are left, "
+                    "against %ld in a run without failures\n",
                     on_heap ? "heap" : "driver", call, counts->live_blocks, clean.live_blocks);
         }
         outcomes[passed]++;
