@@ -1,4 +1,5 @@
-/* The memshim command, and the library's manners in other people's processes. */
+/* Tests of the memshim command, and of how the library behaves when it is preloaded into arbitrary
+ * programs. */
 #include "tests/process/shell.h"
 
 #include <stdlib.h>
@@ -45,7 +46,6 @@ Test(command, the_manuals_option_table_is_the_real_one) {
     EXPECT_OUTPUT("MEMSHIM_DEVICE_LIMIT, --device-limit");
 }
 
-/* sglang 36533 */
 Test(command, programs_that_never_use_cuda_are_untouched) {
     if (is_sanitized()) {
         cr_skip_test("the shell and the compiler are not built with the sanitizer");
@@ -56,7 +56,6 @@ Test(command, programs_that_never_use_cuda_are_untouched) {
     cr_assert_str_empty(output);
 }
 
-/* HAMi 2903 */
 Test(command, other_preloads_chain_as_without_the_shim) {
     EXPECT_STATUS("LD_PRELOAD=$B/tests/chained.so sim -- $B/tests/job", 7);
     EXPECT_OUTPUT("libc.so.6");
@@ -83,7 +82,6 @@ Test(command, a_size_with_no_unit_is_warned_of_once) {
                              "for gibibytes write 64GiB\n");
 }
 
-/* HAMi-core PR 215 */
 Test(command, the_library_can_be_moved_and_renamed) {
     EXPECT_STATUS("cp $B/libmemshim.so other.so && SIMGPU_MEMORY=12MiB LD_LIBRARY_PATH=$B/simgpu "
                   "LD_PRELOAD=\"$TEST_SANITIZER $PWD/other.so\" $B/tests/job",
@@ -94,7 +92,6 @@ Test(command, the_library_can_be_moved_and_renamed) {
     EXPECT_OUTPUT("peak 16.0 MiB allocated");
 }
 
-/* HAMi-core 174 and nvshare 26 */
 Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
     if (is_sanitized()) {
         cr_skip_test("a sanitized library also needs the sanitizer's runtime");
@@ -105,7 +102,7 @@ Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
                   0);
     char floor[16] = "";
     cr_assert(confstr(_CS_GNU_LIBC_VERSION, floor, sizeof floor) > 0);
-    /* From 2.38 on, the headers themselves redirect strtol and its kin to newer symbols. */
+    /* From glibc 2.38 on, the headers redirect strtol and related functions to newer symbols. */
     cr_assert_leq(strverscmp(output, strverscmp(floor, "glibc 2.38") < 0 ? "2.34\n" : "2.38\n"), 0,
                   "needs %s", output);
     EXPECT_STATUS(
@@ -154,12 +151,11 @@ Test(command, nccls_buffers_and_those_registered_with_it_never_move) {
 
 Test(command, memshims_threads_do_not_keep_the_process_alive) {
 #if defined(__SANITIZE_THREAD__)
-    cr_skip_test("ThreadSanitizer's own thread does");
+    cr_skip_test("ThreadSanitizer's own thread keeps the process alive");
 #endif
     EXPECT_STATUS("sim -- timeout -s KILL 60 $B/tests/job pthread_exit", 0);
 }
 
-/* torch_memory_saver 36 */
 Test(command, writes_through_legacy_ipc_show_both_ways) {
     EXPECT_STATUS("sim -- $B/tests/job share", 0);
 }

@@ -1,4 +1,4 @@
-/* memshim doctor, on cards that work and on those that do not. */
+/* Tests of `memshim doctor`, on simulated cards that can offload and on cards that cannot. */
 #include "simgpu_profiles.h"
 #include "tests/process/shell.h"
 
@@ -103,7 +103,8 @@ Test(doctor, gives_no_verdict_on_what_it_had_no_time_for) {
     cr_assert_null(strstr(output, "FAILED"), "%s", output);
 }
 
-/* With no sanitizer preloaded, since one crashes the shell that stands in for Python. */
+/* This test runs $M directly, with no sanitizer preloaded, because a sanitizer crashes the shell
+ * script that stands in for Python. */
 Test(doctor, finds_the_libraries_that_pip_installed) {
     EXPECT_STATUS(
         "mkdir -p site/nvidia/cublas/lib && touch site/nvidia/cublas/lib/libcublas.so.12 && "
@@ -121,7 +122,8 @@ Test(doctor, says_whether_a_profiler_calls_back_into_the_library) {
     EXPECT_OUTPUT("calls the driver from inside");
 }
 
-/* simgpu's interpreter is no judge of what a driver would compile. */
+/* simgpu's PTX interpreter may accept code that a real driver would refuse, so the test asks
+ * ptxas. */
 Test(doctor, nvidias_assembler_accepts_all_the_ptx_that_is_written_by_hand) {
     EXPECT_STATUS(
         "LD_PRELOAD=$B/tests/ptx_saver.so " DOCTOR " >/dev/null && test $(ls *.ptx | wc -l) = 7 && "
@@ -130,8 +132,8 @@ Test(doctor, nvidias_assembler_accepts_all_the_ptx_that_is_written_by_hand) {
         0);
 }
 
-/* For sm_120 the assembler turns some TMA loads into a system call, for which the driver reserves
- * gigabytes. */
+/* For sm_120, ptxas turns some TMA loads into a system call, for which the driver sets aside
+ * gigabytes of memory. */
 Test(doctor, on_blackwell_the_probes_tma_makes_no_system_call) {
     EXPECT_STATUS("TEST_OWN_CACHE=1 XDG_CACHE_HOME=/dev/null LD_PRELOAD=$B/tests/ptx_saver.so "
                   "memshim doctor --simulate rtx5090 --time-limit 200 >/dev/null && "

@@ -1,4 +1,5 @@
-/* Results under the shim are those without it, and the test of that can fail. */
+/* Tests that results under the shim equal the results without it, and that the property test can
+ * detect a broken shim. */
 #include "tests/process/shell.h"
 
 TestSuite(exactness, .init = shell_enter, .fini = shell_leave);
@@ -18,7 +19,9 @@ Test(exactness, the_trainers_loss_is_the_same_under_every_policy) {
                   0);
 }
 
-/* Some seeds end sooner, with a copy that is refused since its page has just left. */
+/* The broken shim moves pages while work may still touch them, against safety rule 2. Some seeds
+ * fail earlier in another way, when a copy is refused because its page has just been evicted. Those
+ * seeds do not count. */
 Test(exactness, breaking_rule_2_makes_the_property_test_fail) {
     EXPECT_STATUS("for seed in $(seq 70); do LD_LIBRARY_PATH=$B/tests/broken $B/tests/property "
                   "$seed 1 >said 2>&1 || ! grep -E 'simgpu: fault|wrong bytes' said || exit 0; "

@@ -1,4 +1,4 @@
-/* memshim plan, against the published figures. */
+/* Tests of `memshim plan`, mostly against published figures. */
 #include "tests/process/shell.h"
 
 #include <math.h>
@@ -23,7 +23,8 @@ static double figure(const char *section, const char *name) {
     return json_number_value(report_field("p.json", section, name));
 }
 
-/* Table 1 of Rajbhandari et al. 2020, in 10^9 bytes, to one unit in the last digit. */
+/* The expected figures are Table 1 of Rajbhandari et al. 2020, in units of 10^9 bytes. Each may be
+ * off by one in its last digit. */
 Test(plan, reproduces_the_zero_papers_table) {
     static const struct {
         const char *flags;
@@ -65,7 +66,8 @@ Test(plan, reproduces_deepspeeds_estimator) {
     }
 }
 
-/* Korthikanti et al. 2022: for GPT-3 the attention term is 80, against 34 for the rest. */
+/* Korthikanti et al. 2022 give a layer's activations as a multiple of sequence x batch x width
+ * bytes. For GPT-3 the multiple is 80 for the attention scores and 34 for the rest. */
 Test(plan, reproduces_gpt_3s_activations) {
     const double sbh = 2048.0 * 12288 * 96;
     plan("--layers 96 --width 12288 --heads 96 --sequence 2048 --recompute none");
@@ -101,7 +103,8 @@ Test(plan, says_what_fits_and_by_how_much_the_rest_does_not) {
     EXPECT_OUTPUT("needs 160.0 MiB more than 4.0 GiB");
 }
 
-/* The counts are those of the models that Transformers builds from these sizes. */
+/* The expected parameter counts are those of the models that Transformers builds from these
+ * configs. */
 Test(plan, reads_hugging_face_configs_however_they_were_saved) {
     EXPECT_STATUS(
         "printf "

@@ -1,4 +1,5 @@
-/* memshim plan, on models as people store them. The safetensors files here are only headers. */
+/* Tests of `memshim plan` on the layouts in which models are stored on disk. The safetensors files
+ * here have headers but no data. */
 #include "tests/process/shell.h"
 
 #include <endian.h>
@@ -18,7 +19,7 @@ TestSuite(plan_models, .init = enter, .fini = shell_leave);
 #define JSON(...) #__VA_ARGS__
 
 // clang-format off
-/* The sizes of Qwen3-8B, without the braces. */
+/* The fields of Qwen3-8B's config.json, without the enclosing braces. */
 #define QWEN JSON("model_type": "qwen3", "hidden_size": 4096, "intermediate_size": 12288,          \
                   "num_hidden_layers": 36, "head_dim": 128, "num_attention_heads": 32,             \
                   "num_key_value_heads": 8, "vocab_size": 151936, "dtype": "bfloat16")
@@ -50,7 +51,8 @@ __attribute__((format(printf, 2, 3))) static void put(const char *path, const ch
     fclose(file);
 }
 
-/* Each tensor is three words: its name, its dtype and its shape, as in "a.weight BF16 [4,8]". */
+/* Writes a safetensors header. `tensors` has three words for each tensor: its name, dtype and
+ * shape, as in "a.weight BF16 [4,8]". */
 static void put_weights(const char *path, const char *tensors) {
     char header[2048] = "{\"__metadata__\":{\"format\":\"pt\"}";
     char name[128];
@@ -75,7 +77,7 @@ static void put_index(double parameters, double bytes) {
         parameters, bytes);
 }
 
-/* Leaves the JSON in `output` too. */
+/* Runs `memshim plan`, and leaves its JSON both in p.json and in `output`. */
 static void plan(const char *arguments) {
     char command[512];
     snprintf(command, sizeof command, "memshim plan %s --json >p.json && cat p.json", arguments);
@@ -101,7 +103,8 @@ static void expect_bytes(double bytes) {
     cr_assert_float_eq(number("roles", "parameter_bytes"), bytes, 1, "not %.0f: %s", bytes, output);
 }
 
-/* Each row stores a matrix of 512 outputs and 256 inputs, beside a plain embedding and bias. */
+/* Each row stores a quantised matrix of 512 outputs and 256 inputs. The test adds an embedding and
+ * a bias that are not quantised. */
 Test(plan_models, counts_packed_weights_from_their_headers_alone) {
     static const struct {
         const char *format, *tensors;
@@ -397,7 +400,8 @@ Test(plan_models, a_guess_is_marked_in_the_answer_with_a_remedy_that_works) {
     EXPECT_OUTPUT("The activations are a guess");
 }
 
-/* Nemotron 3 Super, whose model card gives 120 billion. Only 8 of its layers have a cache. */
+/* The config is that of Nemotron 3 Super, whose model card gives 120 billion parameters. Only 8 of
+ * its layers have a key-value cache. */
 Test(plan_models, counts_layers_that_have_one_part_each) {
     // clang-format off
     put("config.json", "{\"hybrid_override_pattern\":\"%s\",%s}",

@@ -1,4 +1,5 @@
-/* The probe's child and its kept result. */
+/* Tests of the probe, the child process that checks whether the driver can offload, and of the
+ * probe's cached result. */
 #include "tests/process/shell.h"
 
 #define OWN_CACHE "export TEST_OWN_CACHE=1 XDG_CACHE_HOME=$PWD/cache; "
@@ -10,7 +11,8 @@ static json_int_t reported(const char *section, const char *name) {
     return json_integer_value(report_field("r.json", section, name));
 }
 
-/* The second run believes the file, which has been made to say that the host failed. */
+/* The test edits the cached result to say that the probe crashed on host memory, and the second run
+ * must believe the file. */
 Test(probe, its_result_is_kept_for_that_card_until_the_doctor_is_run) {
     EXPECT_STATUS(OWN_CACHE JOB "; sed -i '7,$s/^p/c/' cache/memshim/probes/* && " JOB, 7);
     EXPECT_OUTPUT("(it crashed; in Docker, try --cap-add SYS_NICE; this result is kept until");
@@ -32,7 +34,8 @@ Test(probe, a_damaged_or_unwritable_cache_costs_only_another_probe) {
     }
 }
 
-/* A sanitizer would turn the crash into an exit. */
+/* The sanitizers' SIGSEGV handlers are turned off, because they would turn the crash into an
+ * ordinary exit. */
 Test(probe, a_crash_of_the_driver_leaves_the_program_running) {
     EXPECT_STATUS(
         OWN_CACHE

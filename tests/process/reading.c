@@ -1,4 +1,4 @@
-/* memshim report and memshim diff, on the files that users bring. */
+/* Tests of `memshim report` and `memshim diff`, on good and bad input files. */
 #include "tests/process/shell.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* The report, by every route out of the process. */
+/* Tests of the report and the trace: their contents, and that they are written however the process
+ * ends. */
 #include "tests/process/shell.h"
 
 #include <signal.h>
@@ -63,7 +64,7 @@ Test(report, a_killed_job_leaves_a_recent_one) {
     EXPECT_OUTPUT("UNFINISHED: the job was killed or is still running");
 }
 
-/* HAMi-core PR 199: the job forks both before and after cuInit. */
+/* The job forks both before and after cuInit. */
 Test(report, children_write_none_and_ranks_write_their_own) {
     EXPECT_STATUS("RANK=3 sim --log quiet --report '%r-100%%-%p.json' -- $B/tests/job; ls | tr -d "
                   "'\\n' | grep -xE '3-100%-[0-9]+.json'",
@@ -81,8 +82,8 @@ Test(report, an_unwritable_path_or_a_full_disk_costs_one_line) {
     }
 }
 
-/* The old file is replaced and never written into, so a reader sees one whole report or the other.
- */
+/* The old file is replaced and never overwritten in place, so a reader sees either the whole old
+ * report or the whole new one. */
 Test(report, is_written_atomically) {
     EXPECT_STATUS("echo old >r.json; ln r.json reader; sim -- $B/tests/job; test $(cat reader) = "
                   "old && test $(ls | wc -l) = 2",
@@ -136,7 +137,7 @@ Test(report, says_which_budget_ran_out) {
     }
 }
 
-/* simgpu's link carries 25 GB/s, which the shim can know only by timing it. */
+/* The simulated PCIe link carries 25 GB/s, which the shim can learn only by timing copies. */
 Test(report, times_the_link_on_the_gpus_clock) {
     EXPECT_STATUS("sim -- $B/tests/job", 7);
     double rate =

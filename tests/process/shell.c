@@ -28,7 +28,8 @@ void shell_leave(void) {
     shell("rm -rf \"$PWD\"");
 }
 
-/* A sanitizer's runtime has to be loaded before any library that was built with it. */
+/* The `memshim` shell function preloads $TEST_SANITIZER, because a sanitizer's runtime must be
+ * loaded before any library that was built with the sanitizer. */
 int shell(const char *command) {
     char script[4096];
     snprintf(script, sizeof script,

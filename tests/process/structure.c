@@ -1,4 +1,4 @@
-/* The rules that the source itself must keep, and that their checks can fail. */
+/* Runs the checks in tests/structure on memshim's source, and tests that each check can fail. */
 #include "tests/process/shell.h"
 
 TestSuite(structure, .init = shell_enter, .fini = shell_leave);
@@ -41,7 +41,8 @@ Test(structure, an_include_that_goes_the_wrong_way_is_named) {
     }
 }
 
-/* lock.c makes the lock. exit.c may run in a signal handler, on a thread that has it or not. */
+/* Two modules are exempt. lock.c implements the lock. exit.c may run in a signal handler, on a
+ * thread that may or may not hold the lock. */
 Test(structure, a_function_that_may_give_up_the_lock_says_so) {
     EXPECT_STATUS(
         IN_SOURCE CHECK(

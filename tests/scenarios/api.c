@@ -1,4 +1,5 @@
-/* memshim.h, and the cache optimiser. */
+/* Tests of the public API in memshim.h, and of the cache optimiser, which releases unused
+ * memory. */
 #include "shim/memshim.h"
 #include "tests/scenarios/scenario.h"
 
@@ -76,7 +77,8 @@ Test(api, a_pin_holds_until_it_is_lifted_or_the_tensor_dies) {
     DONE(memshim_pin(AT(other), LIMIT));
 }
 
-/* The older of two equally used buffers would go first. */
+/* The buffers are used equally often, so without the importance settings the older would be evicted
+ * first. */
 Test(api, importance_decides_what_leaves) {
     gpu_start(SMALL "MEMSHIM_POLICY=importance");
     CUdeviceptr older = gpu_filled(PAGE, 1);
@@ -224,7 +226,8 @@ Test(api, a_model_is_split_evenly_and_one_that_cannot_fit_says_by_how_much) {
         next = analysis.partitions[i].last_layer + 1;
     }
     cr_assert(next == 10 && analysis.partition_count == 4 && analysis.checkpoint_count == 10);
-    /* Three layers of 16 MiB; each sample keeps their three inputs and one layer. */
+    /* The fullest device has three layers with 16 MiB of state each. Each of the two samples keeps
+     * those layers' inputs (1 MiB each) and one layer's activations (17 MiB). */
     cr_assert_eq(analysis.peak_bytes, (3 * 16 + 2 * (3 + 17)) * MIB);
     cr_assert_eq(analysis.saved_by_checkpoints, 2 * (3 * 17 - 20) * MIB);
     cr_assert_eq(analysis.largest_batch, 10);
@@ -234,7 +237,8 @@ Test(api, a_model_is_split_evenly_and_one_that_cannot_fit_says_by_how_much) {
     FAILS(memshim_analyze_model(&model, &analysis), MEMSHIM_INVALID, "too large");
 }
 
-/* Runs steps for so long, or until the device holds no more than `bytes`. Returns how many. */
+/* Runs one step every 0.1 s, until `tenths` steps have run or the device frames total at most
+ * `bytes`. Returns the number of steps. */
 static uint32_t run_steps(CUdeviceptr buffer, size_t scratch_bytes, int tenths, uint64_t bytes) {
     uint32_t steps = 0;
     for (; tenths > 0 && simgpu_stats().device_frame_bytes > bytes; tenths--, steps++) {

@@ -1,9 +1,10 @@
-/* Allocation, the two budgets, and giving memory back. */
+/* Tests of allocation, of the two budgets (the device limit and the host limit), and of returning
+ * memory to the driver. */
 #include "tests/scenarios/scenario.h"
 
 #include <pthread.h>
 
-/* ComfyUI 14938, with the unit tests of how the host budget follows the cgroup. */
+/* The unit tests cover how the host limit follows the cgroup's limit. */
 Test(budgets, both_are_spent_before_allocation_fails) {
     gpu_start("MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=8MiB");
     CUdeviceptr buffers[8];
@@ -64,7 +65,6 @@ Test(budgets, bad_frees_and_copies_are_refused) {
     EXPECT(cuMemAlloc_v2(&first, 0), CUDA_ERROR_INVALID_VALUE);
 }
 
-/* vLLM PR 43020 */
 Test(budgets, a_free_waits_for_the_device) {
     gpu_start(SMALL);
     CUdeviceptr buffer = gpu_filled(PAGE, 5);
@@ -74,7 +74,6 @@ Test(budgets, a_free_waits_for_the_device) {
     cr_assert_eq(*result, 5);
 }
 
-/* vLLM 36651 */
 Test(budgets, a_free_in_any_state_leaks_nothing) {
     gpu_start("MEMSHIM_DEVICE_LIMIT=32MiB MEMSHIM_HOST_LIMIT=64MiB");
     CUstream stream = gpu_stream();
@@ -82,7 +81,8 @@ Test(budgets, a_free_in_any_state_leaks_nothing) {
     for (size_t i = 0; i < COUNT(buffers); i++) {
         OK(cuMemAllocAsync(&buffers[i], PAGE, stream));
     }
-    /* Once the sweep is learned, moves are in flight whenever a launch returns. */
+    /* Once memshim has learned this repeating sweep, moves are in flight whenever a launch
+     * returns. */
     for (size_t i = 0; i < 6 * COUNT(buffers); i++) {
         OK(i % COUNT(buffers) == 0
                ? cuMemsetD8Async(buffers[0], 0, PAGE, stream)
@@ -98,7 +98,6 @@ Test(budgets, a_free_in_any_state_leaks_nothing) {
     cr_assert_eq(stats.device_frame_bytes + stats.host_frame_bytes, 0);
 }
 
-/* vLLM 16663 */
 Test(budgets, pinned_memory_is_returned_when_the_pressure_passes) {
     gpu_start(SMALL);
     CUdeviceptr kept = gpu_filled(PAGE, 5);
@@ -108,7 +107,6 @@ Test(budgets, pinned_memory_is_returned_when_the_pressure_passes) {
     cr_assert(gpu_holds(kept, PAGE, 5));
 }
 
-/* torch_memory_saver PR 87 */
 Test(budgets, it_goes_on_with_less_when_another_process_takes_memory) {
     cr_redirect_stderr();
     gpu_start("SIMGPU_MEMORY=64MiB MEMSHIM_HOST_LIMIT=64MiB");
@@ -120,7 +118,6 @@ Test(budgets, it_goes_on_with_less_when_another_process_takes_memory) {
     expect_said("other programs and the driver hold 50.1 MiB of device 0");
 }
 
-/* ComfyUI 12211 */
 Test(budgets, the_driver_gets_frames_back_when_it_needs_them) {
     gpu_start("SIMGPU_MEMORY=64MiB MEMSHIM_HEADROOM=0 MEMSHIM_HOST_LIMIT=128MiB");
     CUdeviceptr buffer = gpu_filled(80 * MIB, 1);
@@ -138,7 +135,8 @@ static void *create_on_device_1(void *handle) {
     return NULL;
 }
 
-/* HAMi-core PR 172 and HAMi 2641 */
+/* Memory from the program's own cuMemCreate counts against the device that holds it, even if the
+ * calling thread has no context. Host memory counts against no device. */
 Test(budgets, the_programs_own_frames_are_charged_where_they_are) {
     gpu_start(SMALL "SIMGPU_DEVICES=2");
     CUmemGenericAllocationHandle on_device = 0;
@@ -185,7 +183,7 @@ Test(budgets, pytorchs_variables_do_not_change_that) {
     expect_figures(LIMIT);
 }
 
-/* PyTorch's stream-ordered allocator asserts it. */
+/* PyTorch's stream-ordered allocator asserts that its pool is no larger than the device's total. */
 Test(budgets, a_pool_never_holds_more_than_the_total) {
     gpu_start(SMALL);
     size_t spare = 0;
@@ -195,7 +193,8 @@ Test(budgets, a_pool_never_holds_more_than_the_total) {
     cr_assert(total == 3 * LIMIT && spare == 0);
 }
 
-/* Its footprint was never taken, so it may be using any page. */
+/* The shim does not record which pages work touches while the job fits. So it must assume that such
+ * work may be using any page. */
 Test(budgets, work_from_when_the_job_still_fitted_keeps_pages_still) {
     gpu_start(SMALL "MEMSHIM_POLICY=lru");
     CUdeviceptr early = gpu_filled(LIMIT, 0);

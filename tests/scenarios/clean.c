@@ -1,4 +1,6 @@
-/* A page with a host copy goes back with only the pieces whose digests have changed. */
+/* Tests of clean pages. A fetched page may keep its host frame as a "host copy". The page's next
+ * eviction then copies only the pieces whose digests have changed (see "Clean pages" in
+ * docs/architecture.md). */
 #include "core/digest.h"
 #include "shim/memshim.h"
 #include "tests/scenarios/scenario.h"
@@ -20,14 +22,14 @@ static uint64_t bytes_to_host(void) {
     return now.bytes_to_host;
 }
 
-/* Returns how many bytes were copied. */
+/* Evicts the weights, and returns how many bytes were copied to the host. */
 static uint64_t evict(void) {
     uint64_t before = bytes_to_host();
     cr_assert_eq(offload_weights(), MEMSHIM_OK);
     return bytes_to_host() - before;
 }
 
-/* The kernel is given the weights to write, but adds nothing to them. */
+/* Fetches the weights with a kernel that may write them. The kernel adds 0, so no byte changes. */
 static void fetch(void) {
     OK(gpu_add(VETTED_MIX, weights, 4, 0, NULL));
     OK(cuCtxSynchronize());
@@ -80,8 +82,9 @@ static void swap_words(uint32_t *words, size_t one, size_t other, size_t count) 
     }
 }
 
-/* A sum or an XOR of the words would miss each of the swaps. A thread reads four words in a round,
- * and a block 1,024. */
+/* Changes a piece by flipping a bit or by swapping two runs of words. A plain sum or XOR of the
+ * words would miss every swap. The run lengths follow the digest kernel, in which a thread reads
+ * four words in each round and a block reads 1,024. */
 static void change_piece(uint32_t *words, unsigned kind, unsigned *seed) {
     static const size_t swapped_words[] = {1, 2, 4, 1024, PIECE / 8};
     if (kind >= COUNT(swapped_words)) {
@@ -141,7 +144,7 @@ Test(clean, even_when_verification_digests_every_page) {
     cr_assert_eq(evict(), 2 * PAGE);
 }
 
-/* With nowhere to keep its result, the probe runs. */
+/* The cache folder is unusable, so no saved result is found and the probe runs. */
 Test(clean, so_it_does_if_the_probe_gets_wrong_digests) {
     setenv("TEST_OWN_CACHE", "1", 1);
     setenv("XDG_CACHE_HOME", "/dev/null", 1);
@@ -200,7 +203,8 @@ Test(clean, a_page_that_was_all_rewritten_goes_without_a_copy_for_a_while) {
     cr_assert_eq(evict(), 0);
 }
 
-/* Every page comes and goes in turn, so all 96 would end up with a host frame. */
+/* Every page is evicted and fetched in turn. Without a cap on host copies, all 96 pages would end
+ * up with a host frame. */
 Test(clean, copies_pin_only_a_part_of_the_overflow_again) {
     enum { BUFFERS = 96, OVERFLOW = 24 };
     static CUdeviceptr buffers[BUFFERS];

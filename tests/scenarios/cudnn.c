@@ -1,4 +1,4 @@
-/* cuDNN's backend calls. */
+/* Tests of the shim's hooks for cuDNN's backend API, and the helpers of cudnn.h. */
 #include "tests/scenarios/cudnn.h"
 
 #include <dlfcn.h>
@@ -6,7 +6,8 @@
 enum { ONE = 0x3f800000, ENGINES = 3 };
 enum { X = 'x', W = 'w', Y = 'y' };
 
-/* The numbers of cudnn_graph.h that the shim does not need. */
+/* These constants from cudnn_graph.h are missing from the shim's api.h, because the shim does not
+ * need them. */
 enum { HEURISTICS = 4, PLAN = 5, FORWARD = 10, GRAPH = 15, PACK = 16, TENSOR = 17 };
 enum { HEURISTICS_GRAPH = 201, PLAN_CONFIG = 401 };
 enum { FORWARD_W = 703, FORWARD_X = 704, FORWARD_Y = 705, GRAPH_OPERATIONS = 801 };
@@ -108,8 +109,8 @@ static void set_up(void) {
 
 TestSuite(cudnn, .init = set_up);
 
-/* The second engine unfolds the image into its workspace. simgpu faults if a page is unmapped under
- * a kernel that touches it. */
+/* The second engine unfolds the image into its workspace. simgpu faults if a page is unmapped while
+ * a kernel touches it. */
 Test(cudnn, an_execution_fetches_its_tensors_and_keeps_them_still) {
     CUdeviceptr x = gpu_filled(PAGE, ONE);
     CUdeviceptr y = gpu_filled(PAGE, 0);
@@ -132,7 +133,8 @@ Test(cudnn, a_pack_with_too_many_tensors_is_unbounded) {
     expect_said("cuDNN runs unbounded");
 }
 
-/* A page on the host is unmapped at its fetch only if some work had it mapped there. */
+/* The fetch of a host page unmaps the page only if earlier work had it mapped on the host. So the
+ * count of unmaps shows whether the convolution also claimed its neighbour. */
 Test(cudnn, an_address_that_the_kernel_shows_does_not_hold_the_tensor_before) {
     setenv("SIMGPU_BLAS_SHOWS", "1", 1);
     CUdeviceptr neighbour = gpu_filled(PAGE, 0);

@@ -1,5 +1,6 @@
-/* cuDNN's older calls, for batch norm and recurrent networks. Each operand has a page to itself and
- * begins on the host, so one that the shim overlooks is used in place. */
+/* Tests of cuDNN's older API, for batch norm and recurrent networks. Each operand has a page to
+ * itself and starts on the host. An operand that the shim overlooks is therefore not fetched, and
+ * shows up as use in place. */
 #include "tests/scenarios/cudnn.h"
 
 enum { OPERANDS = 14, DEVICE_BYTES = (OPERANDS + 1) * PAGE };
@@ -28,7 +29,9 @@ static void set_up(void) {
 
 TestSuite(cudnn_older, .init = set_up);
 
-/* Work on another stream then needs every frame, and simgpu faults if it takes one too early. */
+/* Checks that the call fetched this many operands and was bounded. Work on another stream then
+ * needs every device frame, and simgpu faults if the shim takes a frame that cuDNN's kernel still
+ * uses. */
 static void expect_fetched_and_bounded(uint64_t operands) {
     cr_assert_eq((simgpu_stats().bytes_to_device - before.bytes_to_device) / PAGE, operands);
     OK(gpu_add(VETTED_MIX, filler, DEVICE_BYTES, 1, gpu_stream()));
@@ -76,7 +79,8 @@ Test(cudnn_older, batch_norm_backward_with_its_spaces) {
     expect_fetched_and_bounded(13);
 }
 
-/* It has two layers, with dropout between them if there are states. */
+/* Returns the descriptor of a two-layer LSTM. It has dropout between the layers if `states` is not
+ * NULL. */
 static void *network_with(void *states) {
     void *dropout = NULL;
     void *network = NULL;

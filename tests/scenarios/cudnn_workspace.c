@@ -1,5 +1,6 @@
-/* The workspaces that PyTorch's choice among cuDNN's engines leads to. For an image whose channels
- * come first, the stand-in's three engines need twice its size, its size, and nothing. */
+/* Tests of how the shim influences PyTorch's choice among cuDNN's engines, and so the workspace
+ * that PyTorch allocates. For a channels-first image, the stand-in's three engines need workspaces
+ * of twice the image's size, the image's size, and zero. */
 #include "tests/process/programs/c10_cuda.h"
 #include "tests/scenarios/cudnn.h"
 
@@ -83,7 +84,8 @@ Test(cudnn_workspace, the_allocators_cache_counts_as_room) {
     cr_assert_eq(workspace_at(0, PAGE), 2 * PAGE);
 }
 
-/* Its framework may have taken the whole card in advance, as JAX does. */
+/* The job's framework may have allocated the whole card in advance, as JAX does, so the shim cannot
+ * know how much room is left. */
 Test(cudnn_workspace, a_job_that_reports_no_tensors_keeps_the_order) {
     gpu_filled(LIMIT, 0);
     cr_assert_eq(workspace_at(0, LIMIT), 2 * LIMIT);

@@ -1,4 +1,5 @@
-/* The rest of the driver's API, on memory that is partly on the host. */
+/* Tests of the remaining parts of the driver API on memory that is partly on the host, and of
+ * drivers and cards that lack a feature. */
 #include "tests/scenarios/scenario.h"
 
 #include <stdlib.h>
@@ -153,7 +154,6 @@ Test(features, destroying_or_resetting_a_context_frees_its_memory) {
     }
 }
 
-/* torch_memory_saver 88 */
 Test(features, a_registered_buffer_comes_to_the_device_and_stays) {
     gpu_start(SMALL);
     CUdeviceptr registered = gpu_filled(PAGE, 5);

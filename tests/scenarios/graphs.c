@@ -1,4 +1,5 @@
-/* Rule 4, and graphs over pages that move between replays. */
+/* Tests of safety rule 4 (nothing moves while a capture is open), and of graphs whose pages move
+ * between replays. */
 #include "tests/scenarios/scenario.h"
 
 #include <pthread.h>
@@ -59,7 +60,6 @@ static CUgraph capture(CUstreamCaptureMode mode, uint32_t add) {
     return graph;
 }
 
-/* nvshare 22 */
 Test(graphs, a_capture_under_pressure_replays_after_offload_in_every_mode) {
     for (uint32_t mode = 0; mode <= CU_STREAM_CAPTURE_MODE_RELAXED; mode++) {
         replay_after_offload(instantiate(capture((CUstreamCaptureMode)mode, mode)));
@@ -157,7 +157,8 @@ Test(graphs, pages_move_again_after_a_ruined_capture) {
     cr_assert_eq(link_bytes_to_use(from, 3 * PAGE), 0);
 }
 
-/* No footprint names the tensor, so nothing brings its bytes back to life. */
+/* No launch has the tensor's address in its parameters, so no use can make the freed bytes live
+ * again. The shim must keep them because a graph may use them. */
 Test(kept, a_graph_may_read_a_freed_tensor_through_a_hidden_pointer) {
     CUgraph graph = NULL;
     CUgraphExec exec = NULL;
@@ -192,8 +193,9 @@ static void capture_tensor(CUstream side, CUdeviceptr tensor, size_t size_bytes)
     gpu_tensor_event(tensor, -(int64_t)size_bytes);
 }
 
-/* The smaller output cuts the larger one's extent in two, and the program has only its address.
- * The graphs are not launched, since host pages would then stay mapped and hide a short claim. */
+/* The smaller output splits the shim's record of the larger output in two, and the kernel is given
+ * only their common start address. The graphs are never launched. A launch would leave the host
+ * pages mapped, which would hide a failure to map the whole larger output. */
 Test(kept, a_kernel_may_use_all_of_an_output_that_another_graphs_output_overlaps) {
     gpu_start(SMALL "MEMSHIM_POLICY=lru");
     CUdeviceptr pool = gpu_alloc(3 * PAGE);

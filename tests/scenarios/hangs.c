@@ -1,5 +1,6 @@
-/* Rule 3. Each program here finishes without the shim, and a drain of the device would wait for
- * ever. Remap calls drain the device in these tests, so making one at the wrong time hangs too. */
+/* Tests of safety rule 3: memshim must not make a program hang. Each program here finishes without
+ * the shim, but would deadlock if the shim waited for all work on the device. On simgpu these tests
+ * also make each remap call wait for all work, so a remap at the wrong time hangs too. */
 #include "tests/scenarios/scenario.h"
 
 #include <pthread.h>
@@ -20,7 +21,8 @@ static void set_up(void) {
 
 TestSuite(hangs, .init = set_up);
 
-/* Launches, copies and allocates, all of which want a remap. */
+/* Launches a kernel, allocates and copies. The shim would normally remap pages for each of these
+ * calls. */
 static void work_while_blocked(void) {
     CUstream stream = gpu_stream();
     OK(gpu_add(VETTED_MIX, cold, PAGE, 1, stream));
@@ -75,7 +77,7 @@ Test(hangs, one_thread_that_feeds_two_gpus) {
     int count = 0;
     OK(cuDeviceGetCount(&count));
     if (count < 2) {
-        cr_skip_test("it needs two GPUs");
+        cr_skip_test("this test needs two GPUs");
     }
     OK(gpu_launch(SPIN, &(struct spin_args){flag}, gpu_stream()));
     work_while_blocked();
@@ -92,8 +94,8 @@ static void *peer_rank(void *unused) {
     return unused;
 }
 
-/* As with NCCL: this rank's kernel, and this rank, wait for a peer that has yet to launch its own.
- */
+/* As in an NCCL collective, this rank's kernel and its host thread wait for a peer that has not yet
+ * launched its own kernel. */
 Test(hangs, a_collective_whose_peer_is_late) {
     CUstream stream = gpu_stream();
     pthread_t peer;
@@ -104,7 +106,8 @@ Test(hangs, a_collective_whose_peer_is_late) {
     expect_recovery();
 }
 
-/* An event on the legacy stream, recorded late, would make the second stream wait for the first. */
+/* If the shim later recorded an event on the legacy stream, that event would make the second
+ * blocking stream wait for the first. */
 Test(hangs, the_shims_own_events_order_nothing) {
     CUstream blocking[2];
     OK(cuStreamCreate(&blocking[0], CU_STREAM_DEFAULT));

@@ -1,4 +1,4 @@
-/* A program that works without memshim is neither failed nor disturbed by it. */
+/* Tests that memshim neither breaks nor disturbs a program that works without it. */
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>
@@ -37,7 +37,7 @@ static void count_death(int signal) {
     deaths += signal == SIGCHLD;
 }
 
-/* With nowhere to keep its result, the probe runs. */
+/* The cache folder is unusable, so no saved result is found and the probe runs. */
 Test(harm, the_probe_is_no_child_of_the_programs) {
     setenv("TEST_OWN_CACHE", "1", 1);
     setenv("XDG_CACHE_HOME", "/dev/null", 1);

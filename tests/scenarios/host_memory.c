@@ -1,4 +1,5 @@
-/* Pinned memory follows the real overflow. */
+/* Tests that memshim pins only as much host memory as the job's overflow needs, and releases unused
+ * memory after a delay. */
 #include "tests/scenarios/scenario.h"
 
 #include <unistd.h>
@@ -9,7 +10,8 @@ static uint64_t pinned_bytes(void) {
     return simgpu_stats().host_frame_bytes;
 }
 
-/* A freed tensor that is still allocated, as in PyTorch's cache. */
+/* Returns an allocation whose tensor has been freed, like a block in PyTorch's cache. Its bytes are
+ * discardable. */
 static CUdeviceptr dead_bytes(size_t size_bytes) {
     CUdeviceptr address = gpu_alloc(size_bytes);
     gpu_tensor_event(address, (int64_t)size_bytes);
@@ -128,7 +130,8 @@ Test(host_memory, launches_still_work_after_pinned_memory_was_yielded) {
     launch_elsewhere(4);
     OK(gpu_add(MIX, live, LIMIT, 1, NULL));
     OK(cuCtxSynchronize());
-    /* The system has no more to pin: the program's call fails, and so will memshim's. */
+    /* The system cannot pin any more memory: the program's call fails, and memshim's calls will
+     * fail too. */
     simgpu_fail("cuMemHostAlloc", 0, 1, CUDA_ERROR_OUT_OF_MEMORY);
     cuMemHostAlloc(&(void *){NULL}, 4 * LIMIT, 0);
     simgpu_fail("cuMemCreate", 0, UINT32_MAX, CUDA_ERROR_OUT_OF_MEMORY);
@@ -149,7 +152,8 @@ Test(host_memory, a_new_tensor_that_is_used_in_place_takes_a_dead_pages_frame) {
     cr_assert_lt(simgpu_stats().peak_host_frame_bytes, 2 * LIMIT);
 }
 
-/* The first host page is busy, since a word of it is being set behind a long queue of copies. */
+/* The first host page is not idle, because a memset of one of its words is queued behind many
+ * copies. */
 Test(host_memory, few_pages_are_evicted_for_fetches_that_cannot_start_yet) {
     enum { PAGES = 16 };
     gpu_start("MEMSHIM_DEVICE_LIMIT=32MiB MEMSHIM_HOST_LIMIT=256MiB MEMSHIM_CLEAN_PAGES=off");

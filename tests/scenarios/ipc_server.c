@@ -1,4 +1,5 @@
-/* The thread that answers IPC importers, and how long their buffers stay on the device. */
+/* Tests of the shim's thread that serves processes which import IPC handles, and of how long a
+ * shared buffer stays on the device. */
 #include "tests/scenarios/scenario.h"
 
 #include <inttypes.h>
@@ -21,7 +22,8 @@ static void set_up(void) {
 
 TestSuite(ipc_server, .init = set_up);
 
-/* The handle has the name of this process's socket after its magic. */
+/* Connects to this process's IPC server. The handle is a `struct ticket` (shim/cuda/ipc/export.h),
+ * in which the socket's id follows the 8-byte magic. */
 static bool connect_to_server(int client) {
     uint64_t id = 0;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -43,8 +45,8 @@ Test(ipc_server, silent_clients_hold_nobody_up) {
     expect_answers();
 }
 
-/* The limit is the lowest free number. A lower one would make the driver's own poll() fail, and
- * with it every later call. */
+/* The test lowers RLIMIT_NOFILE to the lowest free descriptor number. A lower limit would make the
+ * driver's own poll() fail, and every later driver call with it. */
 Test(ipc_server, it_outlives_a_shortage_of_descriptors) {
     int client = socket(AF_UNIX, SOCK_SEQPACKET, 0);
     struct rlimit usual;
@@ -95,7 +97,8 @@ Test(ipc_server, a_buffer_stays_until_it_is_closed_and_comes_back_if_it_is_opene
     cr_assert_not(can_leave_the_device(exported));
 }
 
-/* The child asks for the pages as an importer would, and ends when it is told to. */
+/* Forks a child that requests the buffer's pages as an importer would. The child exits when
+ * `to_child` is closed. */
 static void start_importer(int *to_child) {
     int ends[2];
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);

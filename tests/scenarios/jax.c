@@ -1,4 +1,5 @@
-/* What memshim says of JAX's arena. tests/clients has the same with JAX itself. */
+/* Tests of memshim's messages about JAX's arena, the large block of device memory that JAX
+ * allocates for itself. tests/clients runs the same checks with the real JAX. */
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>

@@ -1,9 +1,11 @@
-/* Rule 7: work that names a freed tensor, however late. */
+/* Tests of safety rule 7 for "late pointers": work that is given a pointer to a freed tensor, even
+ * after the grace period has ended. */
 #include "tests/scenarios/scenario.h"
 
 static CUdeviceptr neighbour, tensor, other;
 
-/* The tensor follows a live one in its allocation, and the job is under pressure. */
+/* Sets up a freed tensor that directly follows a live tensor in the same allocation, in a job that
+ * does not fit. */
 static void set_up(void) {
     cr_redirect_stderr();
     gpu_start(SMALL "MEMSHIM_POLICY=lru");
@@ -26,7 +28,7 @@ static uint64_t bytes_copied_out_by_pressure(void) {
     return simgpu_stats().bytes_to_host - before;
 }
 
-/* It has the pointer in a small struct, and reads nothing. */
+/* Launches a kernel that has the address in its small parameter struct, but accesses no memory. */
 static void name(const char *kernel, CUdeviceptr address) {
     OK(gpu_add(kernel, address, 0, 0, NULL));
 }

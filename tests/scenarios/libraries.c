@@ -1,4 +1,5 @@
-/* How calls reach cuBLAS, and what is kept mapped for them. */
+/* Tests of how calls reach the right cuBLAS through the shim, and of which memory stays mapped for
+ * those calls. */
 #include "tests/scenarios/scenario.h"
 
 #include <cublas_api.h>
@@ -60,7 +61,8 @@ Test(libraries, a_product_that_is_found_by_dlsym_is_bounded_and_of_that_version)
     cr_assert_not(all_were_bounded(), "outside the call, the kernel is not vetted");
 }
 
-/* simgpu faults a kernel that touches a page which is not mapped. */
+/* simgpu faults a kernel that touches an unmapped page, so the page after the operand must be
+ * mapped too. */
 Test(libraries, on_blackwell_a_product_may_read_a_little_past_its_operand) {
     start_under_pressure("SIMGPU_PROFILE=rtx5090");
     CUdeviceptr last_word = matrix + PAGE - sizeof(uint32_t);

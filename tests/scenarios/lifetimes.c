@@ -1,4 +1,5 @@
-/* Rule 7: which pages are copied, and which are not. */
+/* Tests of safety rule 7: an eviction must copy a page that has live bytes, and should skip the
+ * copy of a discardable page. */
 #include "tests/scenarios/scenario.h"
 
 #include <pthread.h>
@@ -19,7 +20,8 @@ static void write_and_free(void) {
     gpu_tensor_event(segment, -2 * (int64_t)PAGE);
 }
 
-/* A memset is no launch and no wait, so it leaves the grace as it is. */
+/* Evicts every other page, and returns the bytes copied to the host. A memset is neither a launch
+ * nor a wait, so it does not advance a freed tensor's grace period. */
 static uint64_t bytes_copied_out_by_pressure(void) {
     uint64_t before = simgpu_stats().bytes_to_host;
     OK(cuMemsetD8_v2(gpu_alloc(LIMIT), 0, LIMIT));
@@ -93,7 +95,8 @@ static void *free_the_tensor(void *unused) {
     return unused;
 }
 
-/* No launch of that thread's can end its grace now, and another's may yet use it. */
+/* The thread has ended, so none of its launches can end the grace period, and another thread may
+ * still use the tensor. */
 Test(lifetimes, a_tensor_stays_live_if_the_thread_that_freed_it_ends) {
     pthread_t other;
     OK(cuMemsetD32_v2(segment, 5, 2 * PAGE / 4));
@@ -113,7 +116,8 @@ Test(lifetimes, or_if_too_many_are_freed_at_once) {
     cr_assert(gpu_holds(segment, 2 * PAGE, 5));
 }
 
-/* The program could tell a running kernel of the tensor through memory, after any wait. */
+/* After any wait, the program could pass the new tensor's address to the running kernel through
+ * memory. */
 Test(lifetimes, a_long_kernel_may_write_a_tensor_that_is_younger_than_itself) {
     uint32_t *flag = gpu_flag();
     write_and_free();
@@ -134,7 +138,8 @@ Test(blind, ignores_tensor_events) {
     cr_assert_eq(bytes_copied_out_by_pressure(), 2 * PAGE);
 }
 
-/* The end of one tensor is the start of the next, and the kernel may step back from it. */
+/* The end of one tensor is the start of the next, and a kernel that gets this address may index
+ * backwards from it. */
 Test(ends, a_pointer_just_past_a_tensor_holds_it) {
     gpu_start(SMALL "MEMSHIM_POLICY=lru MEMSHIM_VETTED=mix");
     gpu_tensor_event(gpu_alloc(2 * PAGE), 2 * PAGE);

@@ -1,4 +1,5 @@
-/* The three routes to the driver. */
+/* Tests of the three ways in which a program finds driver functions: dynamic linking, dlsym and
+ * cuGetProcAddress. */
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>
@@ -15,7 +16,6 @@ static bool is_in_shim(const void *function) {
     return dladdr(function, &info) != 0 && strstr(info.dli_fname, "libmemshim") != NULL;
 }
 
-/* nvshare 11 */
 Test(lookup, every_resolver_gives_a_managed_allocation) {
     gpu_start(SMALL "SIMGPU_MEMORY=16MiB");
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -38,7 +38,6 @@ Test(lookup, every_resolver_gives_a_managed_allocation) {
     }
 }
 
-/* HAMi-core 57 */
 Test(lookup, a_wrapper_has_the_abi_that_the_driver_would_give) {
     gpu_start(CUDA_13);
     cr_assert_eq(look_up("cuGetProcAddress", 11080, 0), cuGetProcAddress);
@@ -55,7 +54,6 @@ Test(lookup, a_wrapper_has_the_abi_that_the_driver_would_give) {
     cr_assert_null(look_up("", 0, 0));
 }
 
-/* HAMi-core PR 215 */
 Test(lookup, other_names_are_left_alone) {
     gpu_start("");
     cr_assert_null(dlsym(RTLD_DEFAULT, "cudnnCreate"));

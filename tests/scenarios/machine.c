@@ -1,4 +1,5 @@
-/* NUMA nodes, cgroups and RAM that grows. The kernel's files are replaced by a test's own texts. */
+/* Tests of the host limit with NUMA nodes, cgroups, and RAM that grows. This file replaces fopen,
+ * so that each test can supply its own contents for files in /proc and /sys. */
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>
@@ -40,7 +41,8 @@ static void set_up(void) {
 
 TestSuite(machine, .init = set_up);
 
-/* Allocates until that is refused, and checks every byte. Returns what is pinned. */
+/* Allocates pages until an allocation fails, and checks every byte. Returns the bytes in host
+ * frames. */
 static uint64_t fill_host(void) {
     CUdeviceptr buffers[64];
     uint32_t count = 0;

@@ -1,5 +1,5 @@
-/* Rule 10: libraries that would reach the driver without passing through the shim (VirtualGL 39).
- */
+/* Tests of safety rule 10 with plugins that could call the driver directly and bypass the shim,
+ * through RTLD_DEEPBIND or RTLD_NEXT. */
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>
@@ -20,8 +20,9 @@ static void set_up(void) {
 
 TestSuite(plugins, .init = set_up);
 
-/* Half of the buffer is on the host and not mapped, so the driver alone could not fill it. Returns
- * whether pages still move. */
+/* Loads a plugin, has it fill the buffer, and returns whether pages still move afterwards. Half of
+ * the buffer is on the host and unmapped, so a direct driver call fails unless the shim has mapped
+ * those pages. */
 static bool still_pages_after(const char *path, int flags, void *handle) {
     void *plugin = dlopen(build_path(path), flags);
     CUresult (*fill)(CUdeviceptr, size_t, uint32_t, void *) = dlsym(plugin, "plugin_fill");

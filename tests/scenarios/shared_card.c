@@ -1,4 +1,5 @@
-/* The automatic limit, other programs on the card, and the memory that is passed through. */
+/* Tests of the automatic device limit while other programs use the card, and of memory that the
+ * shim passes through to the driver. */
 #include "tests/scenarios/scenario.h"
 
 #include <dlfcn.h>
@@ -18,7 +19,6 @@ static void start_beside(uint64_t neighbour_bytes) {
     free_bytes();
 }
 
-/* vLLM 56830 */
 Test(shared_card, the_limit_grows_when_a_neighbour_leaves) {
     start_beside(96 * MIB);
     cr_assert(simgpu_take_memory(0, -96 * (int64_t)MIB));
@@ -102,7 +102,6 @@ Test(shared_card, nvml_agrees_with_cuda_once_that_has_started) {
     cr_assert_eq(ask_nvml(0).total, 24 * GIB);
 }
 
-/* HAMi-core 187 */
 Test(passed_through, memory_counts_until_its_last_mapping_and_reference_are_gone) {
     gpu_start(SMALL);
     CUmemGenericAllocationHandle handle = 0;

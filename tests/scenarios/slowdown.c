@@ -1,5 +1,5 @@
-/* What the report says that use in place has cost. The device is full of locked pages, so nothing
- * moves, and there are no stalls. */
+/* Tests of the slowdown that the report attributes to using host pages in place. The device is full
+ * of locked pages, so nothing moves and no launch stalls for a move. */
 #include "shim/memshim.h"
 #include "tests/scenarios/scenario.h"
 
@@ -11,7 +11,8 @@
 
 enum { STEPS = 4, RESIDENT_LAUNCHES = 32, BYTES = 2 * PAGE };
 
-static uint32_t keep; /* with 1 the kernel reads each word too, which no estimate allows for */
+/* If this is 1, the kernel reads each word as well as writing it, which no estimate allows for. */
+static uint32_t keep;
 static CUstream stream;
 static CUdeviceptr on_device, on_host;
 
@@ -32,7 +33,8 @@ static double reported(const char *field) {
     return strncmp(value, "null", 4) == 0 ? -1 : strtod(value, NULL);
 }
 
-/* Most of the work is on the device, so that about half of the time is lost. */
+/* Runs one step, whose last launch uses `last`. Most launches use device memory, so about half of
+ * the time is lost if `last` is on the host. */
 static void step(CUdeviceptr last) {
     for (int i = 0; i <= RESIDENT_LAUNCHES; i++) {
         uint32_t *words = (uint32_t *)(i < RESIDENT_LAUNCHES ? on_device : last);

@@ -1,4 +1,4 @@
-/* The mechanisms that only make a job faster. */
+/* Tests of the mechanisms that affect only a job's speed and not its correctness. */
 #include "shim/memshim.h"
 #include "tests/scenarios/scenario.h"
 
@@ -59,7 +59,8 @@ Test(speed, a_few_bytes_of_a_page_are_used_where_they_are) {
     cr_assert(gpu_holds(cold, 4, 4));
 }
 
-/* Leaves the stream with work to do and a fetch under way. Returns a buffer on the device. */
+/* Leaves work queued on the legacy stream and a fetch in progress. Returns a buffer that is on the
+ * device. */
 static CUdeviceptr start_work_and_a_move(void) {
     gpu_start(SMALL);
     CUdeviceptr cold = gpu_filled(PAGE, 3);
@@ -68,7 +69,7 @@ static CUdeviceptr start_work_and_a_move(void) {
     OK(cuMemHostAlloc(&pinned, 2 * PAGE, 0));
     cr_assert_eq(memshim_create_checkpoint(0, &(memshim_buffer){(void *)cold, PAGE}, 1),
                  MEMSHIM_OK);
-    cr_assert(gpu_holds(cold, 4, 3), "which maps it there");
+    cr_assert(gpu_holds(cold, 4, 3), "this read maps the page on the host");
     for (int i = 0; i < 8; i++) {
         OK(cuMemcpyDtoHAsync_v2(pinned, hot, 2 * PAGE, NULL));
     }
@@ -83,7 +84,8 @@ Test(speed, a_move_is_finished_while_the_program_waits) {
     cr_assert_gt(simgpu_stats().unmaps, before);
 }
 
-/* The copy is made to fail, so that its own wait cannot be what lets the move finish. */
+/* The copy is made to fail. So only the shim's wait before the copy can finish the move, and not a
+ * wait inside the driver's copy. */
 Test(speed, a_move_is_finished_while_a_copy_to_pageable_memory_waits) {
     CUdeviceptr hot = start_work_and_a_move();
     uint64_t before = simgpu_stats().unmaps;

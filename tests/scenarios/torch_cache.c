@@ -1,4 +1,6 @@
-/* Rule 9: PyTorch's cache and its expandable segments, known only by their calls. */
+/* Tests of safety rule 9 (a job that fits is as fast and pins next to nothing) with PyTorch's cache
+ * and its expandable segments. The shim knows of both only through the calls that PyTorch makes,
+ * which c10_cuda.h imitates. */
 #include "tests/process/programs/c10_cuda.h"
 #include "tests/scenarios/scenario.h"
 
@@ -38,7 +40,7 @@ static CUdeviceptr tensor_of(size_t size_bytes) {
     return address;
 }
 
-/* The device is full, and half of it is cache. */
+/* Fills the device, half with a live tensor and half with a freed tensor in PyTorch's cache. */
 static void fill_with_cache(void) {
     tensor_of(SEGMENT);
     cached = tensor_of(SEGMENT);
@@ -147,7 +149,10 @@ static CUdeviceptr cache(CUdeviceptr tensor, size_t size_bytes) {
     return cached = tensor;
 }
 
-/* void *workspace = at::empty(...).data_ptr(); cudaMemsetAsync(workspace, ...); */
+/* Extensions use this pattern, which frees the tensor before the memset:
+ *
+ *     void *workspace = at::empty(...).data_ptr();
+ *     cudaMemsetAsync(workspace, ...); */
 Test(torch_cache, a_memset_of_a_temporary_survives_the_drop) {
     fill_with_cache();
     temporary = new_tensor(SEGMENT);
@@ -313,7 +318,6 @@ Test(segments, ranges_and_registration_concern_the_buffer) {
     cr_assert_eq(link_bytes_to_use(push_everything_out(), LIMIT), 0, "the pin went with it");
 }
 
-/* UCX PR 6739 */
 Test(registration, of_a_tensor_in_an_allocation_that_is_larger_than_the_device) {
     gpu_start(SMALL);
     expect_only_the_tensor_is_registered(gpu_alloc(2 * LIMIT) + 7 * PAGE);

@@ -1,5 +1,5 @@
-/* Copies and memsets on pages that are on the host, or on another GPU. Under the spill policy
- * pages stay where they were first put. */
+/* Tests of copies and memsets on pages that are on the host or on another GPU. Most use the spill
+ * policy, under which a page stays where it was first placed. */
 #include "tests/scenarios/scenario.h"
 
 #include <stdlib.h>
@@ -7,7 +7,8 @@
 
 #define STILL SMALL "MEMSHIM_POLICY=spill MEMSHIM_DEADLINE_MS=20 "
 
-/* More than one turn through the shim's buffer. */
+/* This size exceeds the device buffer that the shim uses for staged copies, so a staged copy takes
+ * more than one round. */
 enum { BYTES = 5 * MIB / 2 };
 
 static char *pinned(size_t size_bytes) {
@@ -36,7 +37,8 @@ static void expect_bytes(CUdeviceptr address, const char *expected, size_t size_
     cr_assert(is_same);
 }
 
-/* On device memory each of these calls returns at once, so behind a gate it must here too. */
+/* On device memory each of these calls returns without waiting for the stream. So each must also
+ * return here, while a gate blocks the stream. */
 Test(transfers, none_blocks_because_a_page_is_on_the_host) {
     gpu_start(STILL);
     CUdeviceptr device = gpu_alloc(LIMIT);
@@ -130,7 +132,8 @@ static CUDA_MEMCPY3D copy_of(struct box box, CUdeviceptr to, CUdeviceptr from) {
                            .Depth = box.depth};
 }
 
-/* The last three have more rows or slices than one launch can take, or more than fit the buffer. */
+/* The last three boxes have more rows or slices than one kernel launch can cover, or more than fit
+ * in the buffer for staged copies. */
 Test(transfers, boxes_of_any_shape_and_alignment_touch_only_their_own_bytes) {
     static const struct box boxes[] = {{1, 1000, 1, 1, 1024},        {16, 4099, 1, 1, 8192},
                                        {4, 60, 300, 3, 68},          {3, 5, 7, 2, 11},
@@ -169,7 +172,8 @@ Test(transfers, what_the_driver_would_refuse_is_refused) {
     cr_assert(gpu_holds(host, PAGE, 3));
 }
 
-/* They are captured on the device, and replayed on the host. */
+/* The copies and the memset are captured while their pages are on the device, and replayed while
+ * the pages are on the host. */
 Test(transfers, a_replay_does_not_block_either) {
     static char pageable[BYTES];
     gpu_start(SMALL "MEMSHIM_DEADLINE_MS=20");
@@ -212,14 +216,15 @@ Test(transfers, capturing_again_and_again_takes_no_more_memory) {
     cr_assert_eq(simgpu_stats().device_bytes, first_bytes);
 }
 
-/* Each buffer lies across the end of its card's limit. Every copy is made from both contexts. */
+/* Copies between two GPUs with each kind of call, from both contexts. Each buffer exceeds its
+ * device's limit, so it is partly on the host. */
 static void copy_between_gpus(const char *variables) {
     enum { SIZE = LIMIT + BYTES };
     CUcontext contexts[2] = {gpu_start(variables)};
     int count = 0;
     OK(cuDeviceGetCount(&count));
     if (count < 2) {
-        cr_skip_test("it needs two GPUs");
+        cr_skip_test("this test needs two GPUs");
     }
     CUdeviceptr buffers[2] = {gpu_alloc(SIZE)};
     OK(cuDevicePrimaryCtxRetain(&contexts[1], 1));

@@ -1,5 +1,5 @@
-/* What JAX, cuda.core and llama.cpp need of the driver and of the stand-ins, beyond PyTorch's
- * calls. */
+/* Tests of the parts of simgpu's driver and stand-in libraries that JAX, cuda.core and llama.cpp
+ * need and PyTorch does not. */
 #include "tests/support/gpu.h"
 
 #include <criterion/criterion.h>
@@ -68,7 +68,7 @@ Test(clients, the_stand_ins_are_found_under_nvidias_sonames) {
                      "simgpu does not simulate this call");
 }
 
-/* -1.5 x (2 x 3) + 2^-15 x 32768, where 2^-15 is a subnormal half. */
+/* The result is -1.5 x (2 x 3) + 2^-15 x 32768 = -8, where 2^-15 is subnormal in half precision. */
 Test(clients, a_product_in_half_precision_takes_half_precision_scalars) {
     gpu_start("");
     uint16_t numbers[] = {0x4000, 0x4200, 0x7800};
@@ -86,7 +86,7 @@ Test(clients, a_product_in_half_precision_takes_half_precision_scalars) {
                      is_half ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED);
     }
     OK(cuMemcpyDtoH_v2(numbers, (CUdeviceptr)device, sizeof numbers));
-    cr_assert_eq(numbers[2], 0xc800, "-8 was wanted, and it gave %#x", numbers[2]);
+    cr_assert_eq(numbers[2], 0xc800, "expected -8 (0xc800), but got %#x", numbers[2]);
     BLAS(cublasDestroy_v2)(handle);
 }
 

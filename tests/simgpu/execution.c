@@ -1,4 +1,4 @@
-/* When work runs, and what it costs on the virtual clock. */
+/* Tests of when simgpu runs queued work, and of what the work costs on its virtual clock. */
 #include "tests/support/gpu.h"
 
 #include <criterion/criterion.h>
@@ -40,7 +40,8 @@ Test(execution, each_direction_has_one_copy_engine) {
                  "the first call, then two copies at 25 GB/s");
 }
 
-/* Returns how long 25 MB take in one direction while a longer copy goes the other way. */
+/* Returns the milliseconds that a copy of 25 MB takes while a longer copy runs in the opposite
+ * direction. */
 static double milliseconds_against_traffic(bool is_to_device) {
     const size_t size = 25000000;
     void *host = NULL;

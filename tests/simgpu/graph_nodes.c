@@ -1,4 +1,4 @@
-/* Graphs that are built and edited by hand, as JAX and cuda.core do. */
+/* Tests of graphs that are built and edited node by node, as JAX and cuda.core do. */
 #include "tests/support/gpu.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-/* Graphs' own memory, and what lives as long as a graph does. */
+/* Tests of the memory that graphs allocate, and of the objects that live as long as a graph. */
 #include "tests/support/gpu.h"
 
 #include <criterion/criterion.h>

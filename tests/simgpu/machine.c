@@ -1,4 +1,5 @@
-/* Which cards a process sees, NVML, and tables that hold many things. */
+/* Tests of which simulated cards a process sees, of the NVML stand-in, and of simgpu's tables with
+ * very many entries. */
 #include "tests/support/gpu.h"
 
 #include <criterion/criterion.h>
@@ -9,7 +10,7 @@
 
 struct visibility {
     char list[16];
-    char buses[4]; /* the last digit of each device's */
+    char buses[4]; /* the last digit of each visible device's PCI bus number, in order */
 };
 
 ParameterizedTestParameters(machine, cuda_visible_devices_picks_and_orders_the_cards) {
@@ -56,7 +57,7 @@ Test(machine, nvml_sees_every_card_and_its_memory) {
     cr_assert_neq(find(2, &(void *){NULL}), 0);
 }
 
-/* More than the 65,530 mappings that the kernel lets a process have. */
+/* The count exceeds the 65,530 mappings that Linux allows a process by default. */
 Test(machine, it_holds_very_many_allocations) {
     static CUdeviceptr addresses[70000];
     gpu_start("");

@@ -1,4 +1,5 @@
-/* simgpu must be no kinder than hardware, or nothing that passes on it means anything. */
+/* Tests that simgpu refuses or faults wherever real hardware would. If simgpu were more lenient, a
+ * test that passes on it would prove nothing. */
 #include "tests/support/gpu.h"
 
 #include <criterion/criterion.h>
@@ -159,7 +160,7 @@ Test(refusals, a_tensor_that_lost_its_contents_faults) {
     EXPECT(cuMemcpyDtoH_v2(&byte, base, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
-/* The frame has the same tensor's bytes, as they were one write ago. */
+/* The frame that is mapped in holds the same tensor's bytes, but from before the latest write. */
 Test(refusals, a_tensor_that_lost_only_its_latest_write_faults) {
     char byte = 0;
     map_new(base, CU_MEM_LOCATION_TYPE_DEVICE);
@@ -189,7 +190,8 @@ Test(refusals, two_pages_of_a_tensor_that_changed_places_fault) {
     EXPECT(cuMemcpyDtoH_v2(&byte, base, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
-/* The copy runs after its source has become another tensor's. */
+/* Queues a copy to `target` that runs only after its source memory has been reused for another
+ * tensor. Returns the result of waiting for the copy. */
 static CUresult copy_too_late(CUdeviceptr target) {
     CUstream late = gpu_stream();
     uint32_t *flag = gpu_flag();

@@ -1,4 +1,5 @@
-/* Which copies block the host, and which memory they may reach. */
+/* Tests of which copies block the host on simgpu, which memory they may reach, and how they share
+ * PCIe. */
 #include "tests/support/gpu.h"
 
 #include <criterion/criterion.h>
@@ -36,7 +37,7 @@ static void start(const char *variables) {
     busywork = gpu_alloc(GIB);
 }
 
-/* Queues a millisecond of work, and returns the time. */
+/* Queues over a millisecond of work on the legacy stream, and returns the virtual clock's time. */
 static uint64_t occupy_stream(void) {
     OK(cuCtxSynchronize());
     OK(cuMemsetD8Async(busywork, 0, GIB, NULL));
@@ -58,8 +59,9 @@ static CUDA_MEMCPY2D copy_of(enum kind to, enum kind from) {
                            .Height = 1};
 }
 
-/* A row for each target, and in it a letter for each source: it blocks Always, only in the
- * Synchronous form, or Never. */
+/* Checks which copies block the host. `rows` has a string for each kind of target, with a letter
+ * for each kind of source: A if the copy always blocks, S if only its synchronous form blocks, and
+ * N if it never blocks. */
 static void expect_blocking(const char *const rows[KINDS]) {
     for (int turn = 0; turn < 2 * KINDS * KINDS; turn++) {
         bool is_async = turn % 2;
@@ -146,7 +148,9 @@ Test(transfers, a_host_frame_comes_from_the_node_that_it_names_alone) {
     OK(create_on(CU_MEM_LOCATION_TYPE_HOST, 0));
 }
 
-/* Nanoseconds for 100 MB each way on streams of their own, and beside them a kernel in place. */
+/* Returns the nanoseconds that the selected transfers take together. They are a copy to the host, a
+ * copy to the device, and a memset of host memory over PCIe. Each is of 100 MB and has its own
+ * stream. */
 static double time_together(bool out, bool in, bool in_place) {
     const size_t size = 100000000;
     static void *host;

@@ -1,4 +1,5 @@
-/* The advice that takes too long, or too many allocations, to bring about in a real run. */
+/* Tests of advice whose conditions would take too much time or too many allocations to produce in a
+ * real run. */
 #include "core/profile/advice/adviser.h"
 
 #include <criterion/criterion.h>
@@ -22,7 +23,8 @@ static size_t advise(void) {
     return advise_on(advise_on_allocations);
 }
 
-/* A training job that needs 10 GiB of 8, and loses half of each step of a second. */
+/* Describes a training job that needs 10 GiB under a limit of 8 GiB, and loses half of each
+ * one-second step to offload. */
 static void overflow(void) {
     findings.need_bytes = 10 * GIB;
     findings.roles.kind = JOB_TRAINING;

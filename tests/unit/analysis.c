@@ -1,4 +1,4 @@
-/* The compute manager's thresholds, and cutting layers into parts. */
+/* Tests of the compute manager's thresholds, and of partitioning layers among devices. */
 #include "core/profile/accounting/layers.h"
 #include "core/profile/analysis/compute.h"
 

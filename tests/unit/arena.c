@@ -1,3 +1,4 @@
+/* Tests of the arena, which allocates address ranges. */
 #include "core/pager/memory/arena.h"
 
 #include <criterion/criterion.h>

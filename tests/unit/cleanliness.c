@@ -1,3 +1,4 @@
+/* Tests of the decision whether a fetched page keeps its host frame as a host copy. */
 #include "core/pager/memory/cleanliness.h"
 
 #include <criterion/criterion.h>

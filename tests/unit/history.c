@@ -1,4 +1,5 @@
-/* How the tensors' uses correct the step that the launches suggest. */
+/* Tests of the history of launches. The launches suggest a step length, and the intervals between
+ * uses of tensors correct it. */
 #include "core/pager/measure/history.h"
 
 #include <criterion/criterion.h>

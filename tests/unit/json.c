@@ -1,3 +1,4 @@
+/* Tests of the JSON writer. */
 #include "core/profile/report/json.h"
 
 #include <criterion/criterion.h>

@@ -1,3 +1,4 @@
+/* Tests of parsing the MEMSHIM_ variables, and of reading cgroup limits. */
 #include "core/options/options.h"
 #include "shim/process/host.h"
 

@@ -1,4 +1,4 @@
-/* The rates that the pager works out from timed spans. */
+/* Tests of the costs and rates that the pager derives from timed spans of GPU work. */
 #include "core/pager/measure/pace.h"
 
 #include <criterion/criterion.h>

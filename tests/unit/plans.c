@@ -1,5 +1,6 @@
-/* What a plan decides in situations that are made by hand. Each slot computes for as long as a page
- * takes to copy, unless a test says otherwise. */
+/* Tests of the `predict` policy's plans (policies/predict/plan.h) in hand-made situations. A "slot"
+ * is a run of consecutive launches. Unless a test says otherwise, each slot computes for as long as
+ * one page takes to copy. */
 #include "policies/predict/plan.h"
 
 #include <criterion/criterion.h>
@@ -106,7 +107,7 @@ Test(plans, evict_other_pages_when_the_chosen_ones_would_be_idle_too_late) {
     cr_assert_eq(make()->others[FOR_ROOM].count, 0);
 }
 
-/* The card is full, and a hundred pages are due together. */
+/* Sets up a full device, with 100 pages on the host that are all needed in slot `due`. */
 static void expect_a_burst(uint32_t due) {
     set_live(0, SLOTS, 1100);
     put_on_host(due, 100);

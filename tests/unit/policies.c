@@ -1,4 +1,5 @@
-/* Each policy's exact result on fixed traces, in a cache that only counts. */
+/* Tests of each policy's exact evictions on fixed traces. The simulated device holds three pages
+ * and moves no data. */
 #include "policies/table.h"
 
 #include <criterion/criterion.h>
@@ -12,7 +13,8 @@ static enum readiness always_ready(const void *cache, uint32_t page) {
     return PAGE_READY;
 }
 
-/* Pages are letters. Returns the victims in order. */
+/* Replays a trace in which each letter is a use of a page, and returns the evicted pages in order.
+ * If `foresees` is true, the policy is told each page's next use. */
 static const char *victims_of(const struct policy *policy, const char *trace, bool foresees) {
     static char victims[64];
     struct policy_view view = {

@@ -1,4 +1,5 @@
-/* What `predict` learns from the pager, and what it answers, a few pages at a time. */
+/* Tests of what the `predict` policy learns from the pager and what it answers, with a few pages at
+ * a time. */
 #include "policies/predict/outline.h"
 #include "policies/table.h"
 
@@ -116,7 +117,8 @@ Test(predict, a_page_that_was_not_used_when_it_was_due_is_asked_about_again) {
     policy_predict.destroy(state);
 }
 
-/* Otherwise it could go back and forth for ever, under a launch that waits for it to stop. */
+/* Otherwise the page could move back and forth forever, while a launch waits for the page to stop
+ * moving. */
 Test(predict, a_page_that_has_just_moved_does_not_move_back_at_the_same_launch) {
     void *state = policy_predict.create(&view);
     view.capacity = PAGES;

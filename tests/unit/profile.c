@@ -1,4 +1,4 @@
-/* The profile, on a made-up job whose every byte is known. */
+/* Tests of the allocation profile, on a synthetic job in which the role of every byte is known. */
 #include "core/profile/allocations/profile.h"
 
 #include <criterion/criterion.h>
@@ -53,7 +53,8 @@ static uint64_t filled(struct worker *worker, uint64_t size_bytes) {
     return address;
 }
 
-/* The first layer is frozen, and a loader's thread is busy during the backward pass. */
+/* Runs one training step. The first layer is frozen, and a data loader's thread allocates during
+ * the backward pass. */
 static void step(void) {
     uint64_t values[LAYERS + 1] = {filled(&program, ACTIVATION)};
     for (int i = 0; i < LAYERS; i++) {

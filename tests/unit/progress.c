@@ -1,10 +1,12 @@
-/* Steps from the order of updates and of calls, and the phases' marks. */
+/* Tests of counting steps from the order of optimizer updates or of model calls, and of attributing
+ * measurements to phases. */
 #include "core/profile/allocations/model_calls.h"
 #include "core/profile/allocations/updates.h"
 
 #include <criterion/criterion.h>
 
-/* Each letter is an update by one optimizer. */
+/* Returns the steps that are counted for `order`, in which each letter is an update by the
+ * optimizer of that letter. */
 static uint64_t steps_of_updates(const char *order) {
     struct update_tally tally = {0};
     for (; *order != '\0'; order++) {
@@ -21,7 +23,8 @@ Test(progress, optimizers_that_take_turns_share_a_step_and_one_that_takes_over_d
     cr_assert_eq(steps_of_updates("aaab"), 4);
 }
 
-/* Each letter is a call of one model. */
+/* Returns the steps that are counted for `order`, in which each letter is a call of the model of
+ * that letter. */
 static uint64_t steps_of_calls(const char *order) {
     struct model_calls calls = {0};
     for (; *order != '\0'; order++) {

@@ -1,5 +1,5 @@
-/* The analysis of PTX, on kernels with the pointers %a and %b, the integer %n, and a thread's %t.
- */
+/* Tests of the PTX analysis. Each case is the body of a kernel in which %a and %b are pointer
+ * parameters, %n is an integer parameter, and %t is the thread's index. */
 #include "core/kernels/ptx.h"
 
 #include <criterion/criterion.h>

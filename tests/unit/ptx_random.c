@@ -1,6 +1,8 @@
-/* Draws small programs, and checks the verdict on each against running it. The tensors are far
- * apart, and memory is full of pointers to one more that the kernel is not given, and of distances
- * to it. */
+/* A differential test of the PTX analysis. It generates small random programs, and runs each in an
+ * interpreter to check that a program judged to be bounded stays within its tensors.
+ *
+ * The tensors are far apart. Loads from global memory return values that lead outside the kernel's
+ * tensors, whether the program uses them as pointers or as offsets. */
 #include "core/kernels/ptx.h"
 
 #include <criterion/criterion.h>
@@ -40,7 +42,7 @@ enum operation {
 
 struct step {
     enum operation operation;
-    unsigned to, a, b, predicate, guard; /* no guard is PREDICATES */
+    unsigned to, a, b, predicate, guard; /* a guard of PREDICATES or more means no guard */
 };
 
 static unsigned draw(uint64_t *state, unsigned limit) {
@@ -85,8 +87,9 @@ static int print_step(char *out, struct step s, unsigned at) {
     }
 }
 
-/* The first registers are the pointers, and the others start as small numbers. Most results go to
- * the last three, or few programs would be bounded. */
+/* Generates a program, both as `steps` and as PTX `text`. The first registers hold the pointers,
+ * and the others start as small numbers. Most results go to the last three registers, since
+ * otherwise few programs would be bounded. */
 static void make(struct step *steps, char *text, uint64_t *state) {
     text += sprintf(text,
                     ".entry k(.param .u64 .ptr a0, .param .u64 .ptr a1, .param .u64 .ptr a2) {\n");
@@ -140,8 +143,8 @@ static uint64_t compute(struct step s, uint64_t a, uint64_t b, bool predicate) {
     }
 }
 
-/* It stops once a number that is no pointer has grown large, which the analysis need not foresee.
- */
+/* Interprets a program. The run stops once a value that comes from neither a pointer nor memory
+ * exceeds 32 bits, because the analysis is not required to foresee such offsets. */
 static struct trace run(const struct step *steps, uint64_t state) {
     uint64_t r[REGISTERS];
     bool p[] = {true, false};

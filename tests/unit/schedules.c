@@ -1,4 +1,5 @@
-/* `predict` against the best schedule that a search finds, on small random steps. */
+/* Compares the `predict` policy with the optimal schedule, which an exhaustive search finds, on
+ * small random steps. */
 #include "policies/predict/cover.h"
 #include "policies/table.h"
 #include "tests/unit/toy_card.h"
@@ -16,8 +17,9 @@ static unsigned count_of(unsigned set) {
     return (unsigned)__builtin_popcount(set);
 }
 
-/* Most launches take no time, so that PCIe cannot keep up. About a third of the tensors are
- * temporary, if any may be. */
+/* Returns a random step. Most launches take no time, so that PCIe cannot keep up. If
+ * `has_temporaries` is true, about a third of the tensors are allocated and freed within the
+ * step. */
 static struct toy_job random_job(bool has_temporaries) {
     struct toy_job job = {.capacity = 3 + below(2), .launch_count = TOY_LAUNCHES - below(4)};
     struct toy_launch *last[TOY_TENSORS] = {0};
@@ -38,16 +40,19 @@ static struct toy_job random_job(bool has_temporaries) {
     return job;
 }
 
-/* The search moves whole tensors, and its tick is the time that one takes. `times` has the earliest
- * time at which the job can be where it is with each set of tensors on the card. */
+/* The state of a dynamic-programming search over the sets of tensors on the device, which are bit
+ * masks. The search moves whole tensors, and its tick is the time to move one tensor. times[set] is
+ * the earliest time at which the job can reach its current launch with that set on the device. */
 struct search {
     const struct toy_job *job;
     unsigned live;
     int times[SETS];
 };
 
-/* Tries every eviction and fetch, or none, in one tick. The tensors in `used` must stay. A fetch
- * may take the frames of the same tick's eviction, which no real schedule can quite do. */
+/* Tries each combination of at most one eviction and one fetch in a tick, and returns whether any
+ * entry of `times` improved. The tensors in `used` must stay on the device. A fetch may take the
+ * frames that the same tick's eviction frees, which is slightly better than any real schedule can
+ * do. */
 static bool try_moves(const struct search *search, unsigned set, unsigned used, int *times) {
     bool is_better = false;
     for (unsigned out = 0; out < SETS; out = MAX(2 * out, 1)) {
@@ -74,7 +79,7 @@ static void try_waiting(struct search *search) {
     }
 }
 
-/* Adds a new tensor to every set that has room for it, or takes a freed one out of every set. */
+/* Adds a new tensor to every set that has room for it, or removes a freed tensor from every set. */
 static void set_live(struct search *search, unsigned tensor, bool is_live) {
     search->live ^= tensor;
     for (unsigned set = 0; set < SETS; set++) {
@@ -122,7 +127,8 @@ static int least_of(const int *times) {
     return least;
 }
 
-/* For the steps after the warm-up, in the toy card's ticks. It starts from the best placement. */
+/* Returns the optimal time for the steps after the warm-up, in the toy card's ticks. The search may
+ * start from any placement of the tensors. */
 static unsigned best_ticks(const struct toy_job *job) {
     struct search search = {.job = job};
     for (unsigned i = job->launch_count; i-- > 0;) {
@@ -164,10 +170,11 @@ Test(schedules, take_little_longer_than_the_best_from_the_fourth_step_on) {
         lru_sum += lru;
     }
     cr_assert_leq(predict_sum, 1.05 * best_sum);
-    cr_assert_geq(lru_sum, 1.3 * best_sum, "the steps are too easy to tell policies apart");
+    cr_assert_geq(lru_sum, 1.3 * best_sum, "the steps are too easy to distinguish the policies");
 }
 
-/* The fewest fetches for one step that starts with the first tensors on the card. */
+/* Returns the fewest fetches that one step needs, if it starts with the lowest-numbered tensors on
+ * the device. */
 static int fewest_fetches(const struct toy_job *job) {
     int fetches[SETS];
     for (unsigned set = 0; set < SETS; set++) {

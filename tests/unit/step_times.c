@@ -1,4 +1,4 @@
-/* The steady step and warm-up, from made-up marks. */
+/* Tests of finding the steady step time and the warm-up, from synthetic step marks. */
 #include "core/profile/analysis/step_times.h"
 
 #include <criterion/criterion.h>

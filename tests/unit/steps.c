@@ -1,3 +1,4 @@
+/* Tests of finding the step, the repeating series of launches, in synthetic streams of launches. */
 #include "core/steps.h"
 
 #include <criterion/criterion.h>
@@ -85,7 +86,8 @@ Test(steps, training_is_foreseen_again_soon_after_an_evaluation) {
     cr_assert_geq(foreseen, launches * 95 / 100);
 }
 
-/* Other sequence lengths pick other kernels here and there, and sometimes add one. */
+/* When the sequence length changes, PyTorch picks different kernels at a few points, and sometimes
+ * adds a launch. */
 Test(steps, stays_aligned_when_a_few_launches_vary) {
     for (unsigned i = 0; i < 12; i++) {
         launches = foreseen = 0;

@@ -1,4 +1,6 @@
-/* PyTorch's parameter structs, laid out here as its headers have them. */
+/* Tests of finding stale words in the parameters of PyTorch's kernels. A stale word looks like a
+ * pointer, but is left-over stack data in an unused part of a struct. The structs here have the
+ * layouts of PyTorch's headers. */
 #include "shim/frameworks/kernels/structs.h"
 
 #include <criterion/criterion.h>
@@ -26,7 +28,8 @@ struct reduction {
     uint64_t source, results[2], scratch[3], index, flags;
 };
 
-/* A letter for each pointer in turn: s if it is stale, and u if it is used. */
+/* Returns a letter for each word of the parameter that looks like a pointer: s if the word is
+ * judged stale, and u if it is judged to be used. */
 static const char *uses_in(enum operands operands, size_t index, const void *bytes,
                            size_t size_bytes) {
     static char letters[16];

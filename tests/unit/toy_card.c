@@ -49,8 +49,9 @@ static uint32_t ask(const struct card *card, uint32_t (*question)(void *state)) 
     return question != NULL ? question(card->state) : NO_PAGE;
 }
 
-/* The launch lacks `missing` frames, and waits for `wanted` if that is a page. A frame that comes
- * free in this tick can be used in the next. */
+/* Runs one tick, with at most one fetch and one eviction. The launch still needs `missing` frames,
+ * and waits for the page `wanted` unless that is NO_PAGE. A frame that is freed in this tick can be
+ * used in the next. */
 static void tick(struct card *card, unsigned missing, uint32_t wanted, bool may_fetch) {
     unsigned free_frames = card->view.capacity - card->on_device;
     card->step->ticks++;
@@ -63,7 +64,8 @@ static void tick(struct card *card, unsigned missing, uint32_t wanted, bool may_
          PLACE_HOST);
 }
 
-/* Returns whether the page is to be used in place. */
+/* Tells the policy that the launch uses the page. Returns whether the page stays on the host and is
+ * used in place. */
 static bool use(struct card *card, uint32_t page, uint64_t link_bytes) {
     const struct policy *policy = card->policy;
     struct page_facts *facts = &card->pages[page];

@@ -1,3 +1,5 @@
+/* Tests of judging a kernel by its mangled name, of shortening such names, and of recognising
+ * tables of pointers in a kernel's parameters. */
 #include "core/kernels/vetted.h"
 #include "core/kernels/names.h"
 #include "shim/frameworks/kernels/tables.h"
@@ -10,7 +12,8 @@
 Test(vetted, a_template_is_vetted_only_with_known_functors) {
     cr_assert(vetted_allows(VETTED_MIX, ""));
     cr_assert_not(vetted_allows(DISGUISED_CHASE, ""));
-    /* A known wrapper around an unknown functor, and a lambda of an unknown function. */
+    /* The first name has a known wrapper around an unknown functor. The second has a lambda from an
+     * unknown function. */
     cr_assert_not(vetted_allows(
         "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_13BinaryFunctorIfff4EvilEEEEviT0_",
         ""));
@@ -75,7 +78,8 @@ Test(vetted, older_releases_name_their_kernels_differently) {
         "13ScanTileStateIiLb1EEENS0_3SumENS0_6detail10InputValueIiS7_EEiiEEvT0_T1_T2_iT3_T4_T5_"));
 }
 
-/* A reversed iterator points one past the end of its tensor, which may be the start of another. */
+/* A reverse iterator points one past the end of its tensor, and that address may be the start of
+ * another tensor. */
 Test(vetted, a_reversed_scan_is_not) {
 #define SCAN_BY_KEY(iterator) \
     "_ZN14at_cuda_detail3cub21DeviceScanByKeyKernelIN6thrust" iterator "IPKiEEEEvT_"
@@ -111,7 +115,7 @@ Test(names, differ_in_signature_by_their_words_and_not_their_numbers) {
     cr_assert_neq(names_signature(DISGUISED_CHASE), signature);
 }
 
-/* The sizes are those of the structs in MultiTensorApply.cuh. */
+/* The sizes are those of the structs in PyTorch's MultiTensorApply.cuh. */
 Test(tables, of_complex_scalars_have_fewer_slots) {
     static const struct {
         const char *arguments;

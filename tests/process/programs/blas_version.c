@@ -1,6 +1,9 @@
-/* Built as one major version of cuBLAS, with VERSION set, or else as a library that is linked to
- * it. The product launches the kernel that it is given as its handle, with `alpha` as the kernel's
- * arguments, and returns its version as its status. */
+/* A fake cuBLAS for tests/scenarios/libraries.c. With VERSION defined, this file is built as that
+ * major version of cuBLAS. Otherwise it is built as a client library that links to the fake.
+ *
+ * The fake cublasSgemm_v2 treats its handle as a kernel and `alpha` as that kernel's parameters,
+ * and launches the kernel. It returns VERSION as its status, so the test can see which version
+ * ran. */
 #pragma GCC visibility push(default)
 #include <cublas_api.h>
 #include <cuda.h>

@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
-/* Keeps each call from being a jump, and each function from being merged with another. */
+/* Storing each result prevents a tail call, which would hide this library from the shim's check of
+ * its caller. The separate slots keep the compiler from merging functions. */
 static _Thread_local volatile CUresult results[4];
 
 CUresult torch_allocate(CUdeviceptr *address, size_t size_bytes) {
@@ -55,7 +56,7 @@ PYTHON(void, PyGILState_Release, (int state)) {
     torch_hold_gil(state == 0);
 }
 
-/* One object stands for them all. */
+/* The address of `gil` stands in for every Python object. */
 PYTHON(void *, PyImport_GetModuleDict, (void)) {
     return &gil;
 }

@@ -1,4 +1,5 @@
-/* Another preload, which finds what it wraps through RTLD_NEXT. */
+/* A preloaded library that wraps chdir. It finds the next definition through RTLD_NEXT, and prints
+ * which library that definition is in. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>

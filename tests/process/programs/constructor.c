@@ -1,5 +1,5 @@
-/* A library whose constructor, which runs with the loader's lock, calls a function of the test's.
- */
+/* A library whose constructor calls the test function whose address is in TEST_CONSTRUCTOR_CALLS.
+ * The function then runs with the dynamic loader's lock held. */
 #include <stdlib.h>
 
 __attribute__((constructor)) static void call_back(void) {

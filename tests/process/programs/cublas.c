@@ -1,5 +1,4 @@
-/* Built as libcublas.so.13, and into the job: a product by cuBLASLt, from whichever holds the code.
- */
+/* The implementation of cublas.h. */
 #include "tests/process/programs/cublas.h"
 
 #include <cublasLt.h>

@@ -1,4 +1,6 @@
-/* Kernels for `memshim vet`. Those named sound_ must be proved, and no other may be. */
+/* Kernels for the tests of `memshim vet`. It must prove that each kernel whose name starts with
+ * sound_ is bounded. It must not prove any other kernel, since those can reach memory beyond their
+ * parameters or can wait for another party. The exception is on_newer_cards. */
 #include <assert.h>
 #include <stdint.h>
 
@@ -208,7 +210,7 @@ KERNEL by_a_tensor_map(const __grid_constant__ struct tensor_map map, float **ta
 #endif
 }
 
-/* It is harmless for one card only. */
+/* This kernel is bounded only when it is built for a card older than sm_90. */
 KERNEL on_newer_cards(float *own, float **table) {
 #if __CUDA_ARCH__ >= 900
     own = table[0];

@@ -1,4 +1,5 @@
-/* A preload that takes a call over, and passes it to whatever comes next. */
+/* A preloaded library that intercepts a driver call and forwards it to the next definition
+ * (RTLD_NEXT). */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,5 @@
-/* Linked straight to an entry point that no header of ours declares. */
+/* A program that links directly to a driver function that memshim does not know, as a program for a
+ * future CUDA version might. */
 #include "tests/support/gpu.h"
 
 CUresult cuStreamFutureFill(CUdeviceptr address, uint32_t value, CUstream stream);

@@ -1,5 +1,6 @@
-/* A small CUDA program that knows nothing of the shim. Its argument says what it does after
- * filling 16 MiB, or instead of that. */
+/* A small CUDA program that the process tests run under the shim. By default it fills 16 MiB, runs
+ * one step, and exits with status 7. Its argument selects another way to end, or another task
+ * instead (see main). */
 #include "tests/process/programs/cublas.h"
 #include "tests/support/gpu.h"
 
@@ -38,7 +39,8 @@ static int status_of(pid_t child) {
 
 static bool is_idle_child;
 
-/* LeakSanitizer cannot judge a child whose parent had other threads, and says so on stderr. */
+/* Turns LeakSanitizer off in the forked child. LeakSanitizer cannot check a child whose parent had
+ * other threads, and would say so on stderr. */
 __attribute__((visibility("default"))) int skips_leak_check(void) __asm__("__lsan_is_turned_off");
 
 int skips_leak_check(void) {
@@ -75,7 +77,8 @@ static int import(int from_parent, bool as_another_user) {
     return !saw_parent;
 }
 
-/* The shared buffer starts inside a page, is on the host when exported, and then meets pressure. */
+/* Shares a buffer with a child over IPC. The buffer starts in the middle of a page and is on the
+ * host when it is exported. A later allocation then tries to evict it. */
 static int share(bool with_another_user) {
     int channel[2];
     if (pipe(channel) != 0) {
@@ -96,8 +99,9 @@ static int share(bool with_another_user) {
     return status != 0 ? status : !gpu_holds(shared, SHARED_BYTES, 6);
 }
 
-/* A handle of the driver's own shows that the channel came from it. The registered buffer must
- * be usable without the link, however much pressure followed. */
+/* Returns 0 if NCCL's buffers stay on the device. The channel's IPC handle must be simgpu's own,
+ * which shows that the driver allocated the channel and not the shim. The registered buffer must be
+ * usable with no PCIe traffic, although later allocations filled the device. */
 static int use_nccl(void) {
     gpu_start("");
     CUdeviceptr registered = gpu_filled(BYTES / 4, 0);
@@ -186,7 +190,8 @@ int main(int count, char **arguments) {
         }
     }
     if (strcmp(what, "return") != 0) {
-        /* A signal that lands inside the shim leaves the trace as it was last written. */
+        /* If the signal arrives while the thread is inside the shim, the trace stays as it was last
+         * written. So some moves are traced and written first. */
         if (getenv("MEMSHIM_TRACE") != NULL) {
             int (*write_report)(const char *) = dlsym(RTLD_DEFAULT, "memshim_write_report");
             step();

@@ -1,7 +1,9 @@
-/* Built as libnccl.so.2: it stands for a library that allocates buffers which others will hold. */
+/* A fake NCCL that is built as libnccl.so.2. It stands for a library that allocates buffers which
+ * other processes or devices will hold. */
 #include "tests/support/gpu.h"
 
-/* It takes each route to an allocation, and returns the plain one. */
+/* Allocates with each of three driver calls. Returns the buffer from cuMemAlloc, or 0 if any call
+ * failed. */
 __attribute__((visibility("default"))) CUdeviceptr allocate_channel(size_t size_bytes) {
     CUdeviceptr address = 0;
     size_t pitch = 0;

@@ -1,5 +1,6 @@
-/* A plugin that calls the driver. It is built twice: linked to it, and with FINDS_DRIVER, to find
- * it as a static runtime does. */
+/* A plugin that calls the driver, for tests/scenarios/plugins.c. It is built twice. One build is
+ * linked to the driver. The other has FINDS_DRIVER defined, and finds the driver with dlsym as a
+ * statically linked CUDA runtime does. */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
@@ -17,7 +18,8 @@ __attribute__((visibility("default"))) CUresult plugin_fill(CUdeviceptr address,
 #endif
 }
 
-/* The buffer is named in the environment, so that the program makes no call after its dlopen. */
+/* Fills the buffer whose address is in PLUGIN_FILLS. Using a constructor means that the program
+ * makes no call between its dlopen and the plugin's driver calls. */
 __attribute__((constructor)) static void fill_at_once(void) {
     const char *address = getenv("PLUGIN_FILLS");
     for (size_t at = 0; address != NULL && at < 16 * MIB; at += 2 * MIB) {

@@ -1,5 +1,6 @@
-/* A preload that stands for a profiler. From inside the driver's calls, as CUPTI's callbacks are,
- * it calls the driver again by the same route as the program does. */
+/* A preloaded library that stands in for a profiler. Like a CUPTI callback, it runs inside driver
+ * calls and calls the driver again from there. It looks those functions up as the program does, so
+ * the calls re-enter the shim. */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
@@ -43,7 +44,8 @@ WATCH(cuLaunchKernel, true,
        void **parameters, void **extra),
       (function, x, y, z, threads_x, threads_y, threads_z, shared_bytes, stream, parameters, extra))
 
-/* It is always on, so the doctor's calls to start it have nothing to do. */
+/* This profiler is always on, so the CUPTI calls with which the doctor starts a profiler do
+ * nothing. */
 EXPORTED int cuptiSubscribe(void) {
     return 0;
 }

@@ -1,4 +1,5 @@
-/* A preload that saves each module's text in the current folder, as a file named for its hash. */
+/* A preloaded library that saves the PTX of each loaded module in the current folder, in a file
+ * that is named after the text's hash. */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,7 @@
-/* Built by nvcc with its default, static runtime. That stops at private tables which simgpu lacks,
- * but only after it has looked up the whole API. This prints where each of the pointers that it
- * then holds leads. */
+/* A program that nvcc links with its default, static CUDA runtime. On simgpu that runtime fails,
+ * because it needs private driver tables that simgpu lacks. But it has looked up the whole driver
+ * API by then. The program scans its own data for those function pointers, and prints the library
+ * that each points into. */
 #include <cuda_runtime.h>
 #include <dlfcn.h>
 #include <stdio.h>

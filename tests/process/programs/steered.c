@@ -1,5 +1,5 @@
-/* Makes the report as large and as awkward as a program can: many launches, call sites and names,
- * and names of any bytes. */
+/* A program that makes the report as large and as awkward as possible. It has many launches, call
+ * sites and named buffers, and the names contain control characters and invalid UTF-8. */
 #include "shim/memshim.h"
 #include "tests/support/gpu.h"
 
@@ -8,7 +8,8 @@
 
 enum { BUFFERS = 3000, LAUNCHES = 20000, PATH_BITS = 12 };
 
-/* Each number takes its own path of calls, and so is its own call site. */
+/* Allocates at the end of a chain of recursive calls that depends on the bits of `path`. Each value
+ * of `path` thus has its own stack, and counts as a separate call site. */
 __attribute__((noinline)) static CUdeviceptr allocate_by_path(unsigned path, int depth) {
     volatile CUdeviceptr address = 0;
     if (depth == 0) {

@@ -1,4 +1,4 @@
-/* A preload that makes the driver hang in one call, and crash in another. */
+/* A preloaded library that makes the driver hang in one call and crash in another. */
 #include <signal.h>
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
-/* A preload that takes a call over, and finds the driver's by glibc's own dlsym. */
+/* A preloaded library that intercepts a driver call and bypasses the shim. It finds the real
+ * function with glibc's dlsym, and not with the shim's. */
 #include "tests/support/gpu.h"
 
 #include <dlfcn.h>
