@@ -1,6 +1,9 @@
-"""simgpu checks and times a kernel that it does not execute by the buffers that its parameters
-point into. It learns of those from the runtime's allocations. These programs allocate through the
-driver API, where memshim answers and simgpu sees nothing, so they tell simgpu themselves."""
+"""Lets a client job tell simgpu where its buffers are.
+
+simgpu checks and times a kernel that it cannot execute by the buffers that the kernel's parameters
+point into. It normally learns of those buffers from the CUDA runtime's allocations. The client jobs
+allocate through the driver API, where memshim answers and simgpu sees nothing.
+"""
 
 import ctypes
 

@@ -1,3 +1,7 @@
+"""Fixtures for the tests of CUDA clients other than PyTorch. Each test runs its job as a child
+process under `memshim run --simulate`. TEST_BUILD names the build folder, and defaults to
+build/."""
+
 import json
 import os
 import subprocess
@@ -11,6 +15,8 @@ MEMSHIM = Path(os.environ.get("TEST_BUILD", Path(__file__).parents[2] / "build")
 
 @dataclass
 class Run:
+    """A finished job: its exit status, its output, and the folder that it ran in."""
+
     status: int
     stdout: str
     stderr: str
@@ -23,7 +29,8 @@ class Run:
         return json.loads(self.stdout.splitlines()[-1])
 
     def check_paged(self, card_bytes):
-        """The job finished at 1.5 times the card or more, and its pages moved both ways."""
+        """Check that the job finished, allocated at least 1.5 times the card's memory, and moved
+        pages in both directions."""
         assert self.status == 0, self.stderr
         assert "simgpu: fault" not in self.stderr
         stats = self.report()["stats"]
@@ -34,7 +41,8 @@ class Run:
 
 @pytest.fixture
 def simulate(tmp_path):
-    """Runs a command under the shim on simgpu. Keyword arguments are environment variables."""
+    """Give a function that runs a command under the shim on simgpu, and returns a Run. Its keyword
+    arguments are environment variables."""
 
     def run(*command, **variables):
         memshim = [MEMSHIM, "run", "--simulate", "rtx4090", "--report", "report.json", "--"]

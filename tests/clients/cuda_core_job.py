@@ -39,7 +39,7 @@ def main():
     program = Program(SOURCE, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
     blend = program.compile("cubin").get_kernel("blend")
 
-    # No kernel writes this buffer, so it must come back as it was, wherever it has been.
+    # No kernel writes this buffer, so its contents must survive every move.
     sent, received = (LegacyPinnedMemoryResource().allocate(4 * KEPT_WORDS) for _ in range(2))
     words_of(sent)[:] = np.arange(KEPT_WORDS)
     kept = device.allocate(4 * KEPT_WORDS, stream=stream)

@@ -29,7 +29,8 @@ def train_step(weights, means, variances, batch):
     return weights, means, variances, loss
 
 
-# Without the wait, JAX would go on after an allocation has failed, and retry each for ten seconds.
+# Without block_until_ready, JAX would continue after a failed allocation, and retry each later
+# allocation for ten seconds.
 def filled(shape, value):
     return jnp.full(shape, value, jnp.float32).block_until_ready()
 
@@ -38,7 +39,7 @@ def main():
     layers, width, rows, steps = map(int, sys.argv[1:])
     state = [[filled((width, width), value) for _ in range(layers)] for value in (1e-3, 0.0, 0.0)]
     batch = filled((rows, width), 1.0)
-    # No kernel writes this array, so it must come back as it was, wherever it has been.
+    # No kernel writes this array, so its contents must survive every move.
     sent = np.arange(1 << 14, dtype=np.int32)
     kept = jax.device_put(sent)
     # The state is donated, so it keeps these addresses from step to step.

@@ -18,7 +18,7 @@ def blend(target, source):
 
 def main():
     count, mib, steps = map(int, sys.argv[1:])
-    # No kernel writes this array, so it must come back as it was, wherever it has been.
+    # No kernel writes this array, so its contents must survive every move.
     sent = np.arange(1 << 14, dtype=np.int32)
     kept = cuda.to_device(sent)
     floats = mib << 18

@@ -1,4 +1,4 @@
-"""A training loop in JAX that needs 1.5 times the card."""
+"""Tests of a JAX training loop that needs 1.5 times the card's memory."""
 
 import sys
 from pathlib import Path
@@ -12,8 +12,9 @@ STEPS = 6
 
 ALLOCATOR = "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async"
 NO_GRAPHS = "--xla_gpu_enable_command_buffer="
-# The autotuner would spend most of the test on compiling kernels that simgpu does not execute, and
-# simgpu knows the arithmetic of cuBLAS's matmuls but not of Triton's.
+# These flags turn off the autotuner and Triton's matmuls. The autotuner would spend most of the
+# test compiling kernels that simgpu does not execute. simgpu can count the FLOPs of cuBLAS's
+# matmuls but not of Triton's.
 QUICK = "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
 
 
@@ -49,7 +50,8 @@ def test_it_runs_out_of_memory_without_memshim(train):
     assert run.status == 1 and "RESOURCE_EXHAUSTED" in run.stderr, run.stderr
 
 
-# By default no driver call fails. An arena that may grow beyond the card is refused by the driver.
+# With the default, preallocated arena, JAX runs out of memory although no driver call fails. An
+# arena that may grow beyond the card is refused by the driver.
 @pytest.mark.parametrize(
     "variables",
     [{}, {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_PYTHON_CLIENT_MEM_FRACTION": 2}],

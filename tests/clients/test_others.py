@@ -1,4 +1,5 @@
-"""cuda.core, numba-cuda and llama.cpp: each runs out of memory alone, and finishes with memshim."""
+"""Tests that cuda.core, numba-cuda and llama.cpp each run out of memory without memshim, and finish
+with it."""
 
 import json
 import os
@@ -26,7 +27,8 @@ def test_a_python_client(simulate, job):
 def test_llama_cpp_reads_a_prompt_and_generates(simulate, tmp_path):
     model = tmp_path / "model.gguf"
     subprocess.run([sys.executable, HERE / "gguf_model.py", model, "12", "1024"], check=True)
-    # Without flash attention it calls cuBLAS with arrays of pointers that a kernel has computed.
+    # Without flash attention, llama.cpp calls cuBLAS with arrays of pointers that a kernel has
+    # computed.
     command = [os.environ["TEST_LLAMA_BENCH"], "--model", model, "--flash-attn", 1, "--verbose"]
     command += ["-p", 512, "-n", 8, "--repetitions", 2, "--threads", 1, "--output", "jsonl"]
     alone = simulate(*command, **CARD, MEMSHIM_MODE="off")

@@ -1,4 +1,5 @@
-"""Each way to install, from a copy of the checkout that is gone by the time the result runs."""
+"""Tests of each way to install memshim. Each builds from a copy of the checkout, which is deleted
+or moved before the installed files run."""
 
 import json
 import os
@@ -50,7 +51,7 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture
 def venv(wheel, tmp_path, monkeypatch):
-    """It has the wheel."""
+    """Give a new virtual environment in which the wheel is installed."""
     monkeypatch.chdir(tmp_path)
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run("pip", "install", "--no-index", wheel, PATH=str(tmp_path / "venv/bin"))

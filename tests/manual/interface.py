@@ -1,6 +1,8 @@
-"""The commands, flags and variables, read from the C source.
+"""memshim's commands, flags and variables, read from the C source for the tests of the man page and
+of completion.
 
-The generator reads the help instead, so the tests also notice a flag that the help leaves out.
+The generator of the man page and the completion scripts reads the --help output instead. So the
+tests also notice a flag that the help leaves out.
 """
 
 import os
@@ -17,7 +19,7 @@ assert "run" in COMMANDS and "MODE" in OPTIONS
 
 
 def flags_of(command):
-    """The flags that the command's code compares with its arguments."""
+    """Return the flags that the command's C code accepts."""
     (file,) = (p for p in SOURCE.rglob("*.c") if f"int command_{command}(" in p.read_text())
     files = (SOURCE / "plan").glob("*.c") if command == "plan" else [file]
     flags = {flag for p in files for flag in re.findall(r'"(--[a-z0-9-]+)"', p.read_text())}

@@ -1,4 +1,4 @@
-"""Completion, by pressing keys in interactive shells on a pseudo-terminal."""
+"""Tests of shell completion, which press keys in interactive shells on a pseudo-terminal."""
 
 import os
 import re
@@ -11,8 +11,8 @@ from interface import BUILD, COMMANDS, flags_of
 SHARE = BUILD / "share"
 BASH = ["bash", "--norc", "--noprofile", "-i"]
 LIST_IN_BASH = r"""bind '"\C-l": possible-completions'; bind 'set page-completions off'"""
-# Each shell's command and its first line, after which Ctrl-L lists the matches. The bash-completion
-# package finds the script by itself, through XDG_DATA_DIRS.
+# For each shell, the command that starts it and a setup line, after which Ctrl-L lists the matches.
+# The bash-completion package finds memshim's script by itself, through XDG_DATA_DIRS.
 SHELLS = {
     "bash": (BASH, f"{LIST_IN_BASH}; . {SHARE}/bash-completion/completions/memshim"),
     "bash-completion": (BASH, f"{LIST_IN_BASH}; . /usr/share/bash-completion/bash_completion"),
@@ -23,7 +23,8 @@ SHELLS = {
     ),
 }
 TIME_LIMIT_SECONDS = 60
-# The rows in which a shell draws its prompt or the command line again, and zsh's end-of-line mark.
+# Matches the rows in which a shell redraws its prompt or the command line, and zsh's end-of-line
+# mark.
 ECHO = r"ready>|^memshim|DONE|^[#%] "
 
 
@@ -54,19 +55,19 @@ class Shell:
         return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output)
 
     def enter(self, keys):
-        """Types the keys and Enter, and returns what is shown up to the next prompt."""
+        """Type the keys and Enter, and return what is shown up to the next prompt."""
         os.write(self.terminal, f"{keys}; echo DONE$?\n".encode())
         output = self.read_until(r"DONE\d.*ready> ")
         assert not re.search(r"bash: |\S:\d+: ", output), "the shell printed an error"
         return output
 
     def complete(self, line):
-        """The words of the line after Tab."""
+        """Type the line, press Tab, and return the words of the completed line."""
         output = self.enter(f"{line}\t\x01printf '<%s>' \x05")
         return re.findall(r"<([^%<>]*)>", output)
 
     def matches(self, line):
-        """The words that the shell lists, without zsh's descriptions."""
+        """Return the completions that the shell lists for the line, without zsh's descriptions."""
         listing = self.enter(f"{line}\x0c\x15:")
         rows = [row.split(" -- ")[0] for row in listing.splitlines()[1:]]
         return {word for row in rows if not re.search(ECHO, row) for word in row.split()}

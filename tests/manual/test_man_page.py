@@ -1,4 +1,4 @@
-"""The man page, as groff and mandoc render it."""
+"""Tests of the man page, as groff and mandoc render it."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""The report's page, in Chromium."""
+"""Tests of the HTML page that `memshim report --html` writes, in Chromium."""
 
 import json
 import os
@@ -27,7 +27,8 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens the reports' page offline. A script error or any request fails the test."""
+    """Give a function that opens the HTML page of some reports offline. A script error, a console
+    message or a request for any other URL fails the test."""
     context = browser.new_context(offline=True)
     problems = []
 

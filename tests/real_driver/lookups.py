@@ -1,7 +1,8 @@
-"""Prints, as JSON, what libcuda.so.1 answers for each symbol on stdin, by dlsym and by its lookups.
+"""Prints, as JSON, what libcuda.so.1 answers for each symbol on stdin, through dlsym and through
+both forms of cuGetProcAddress.
 
-An answer is the call's result, its status, and where the function is: a file's name, an offset in
-it, and the symbol there.
+An answer has the call's result, its query status, and the function's location. The location is a
+library's file name, an offset in that library, and the symbol at that offset.
 """
 
 import ctypes

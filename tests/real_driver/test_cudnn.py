@@ -1,4 +1,4 @@
-"""The shim in front of NVIDIA's own cuDNN, whose descriptors work without a GPU."""
+"""Tests of the shim in front of NVIDIA's real cuDNN, whose descriptors work without a GPU."""
 
 import os
 import re
@@ -12,7 +12,8 @@ from test_real_driver import DRIVER, ROOT, SHIM
 
 CUDNN = Path(next(iter(nvidia.cudnn.__path__)))
 
-# A pack of three tensors and a workspace, executed with no handle, which cuDNN refuses.
+# This program executes a variant pack of three tensors and a workspace. It passes no handle, so
+# cuDNN refuses the call.
 PROGRAM = f"""
 from ctypes import *
 CDLL("{CUDNN}/lib/libcudnn.so.9", RTLD_GLOBAL)
@@ -26,8 +27,9 @@ print(api.cudnnBackendExecute(None, None, pack), api.cudnnBackendDestroyDescript
 """
 
 
-# A network without dropout, and twice one with it. A handle needs a GPU, so a block of zeros stands
-# for one, which is enough for the calls on descriptors. The passes have no data, and are refused.
+# This program runs a recurrent network once without dropout and twice with dropout. A real handle
+# needs a GPU, so a block of zeros stands in for it, which is enough for the calls on descriptors.
+# The forward passes have no data, so cuDNN refuses them.
 RECURRENT_PROGRAM = f"""
 from ctypes import *
 CDLL("{CUDNN}/lib/libcudnn.so.9", RTLD_GLOBAL)
@@ -63,7 +65,8 @@ def test_the_numbers_are_those_of_the_headers(path, least):
 
 
 def kind_of(parameter):
-    """How it is passed. cuDNN's other types are enumerations."""
+    """Return how a C parameter is passed. Every cuDNN type that is not matched here is an int or an
+    enumeration."""
     kinds = {
         r"[*\[]|Handle_t|Descriptor_t|Stream_t": "pointer",
         r"\b(size_t|int64_t|long)\b": "long",
@@ -88,7 +91,8 @@ def test_the_signatures_are_those_of_the_headers(paths, least):
 
 
 def said_by_shim(folder, program):
-    """The program must print the same with the shim as without it."""
+    """Check that the program prints the same with and without the shim, and return its stderr under
+    the shim."""
     environment = {**os.environ, "LD_LIBRARY_PATH": str(DRIVER.parent), "MEMSHIM_LOG": "debug"}
     alone, shimmed = (
         subprocess.run(

@@ -1,4 +1,5 @@
-"""The shim's hooks against NVIDIA's own NCCL, its header, and what PyTorch imports from it."""
+"""Compares the shim's NCCL hooks with NVIDIA's real library, its header, and the functions that
+PyTorch imports from it."""
 
 import ctypes
 import os
@@ -53,7 +54,8 @@ def test_each_hook_has_the_headers_signature_and_numbers(tmp_path):
 
 
 def test_the_library_does_not_allocate_through_a_shared_runtime():
-    """If it did, its own memory would be paged, and no collective would be bounded."""
+    """If NCCL allocated through a shared CUDA runtime, its internal memory would be paged, and no
+    collective would be bounded."""
     assert not hasattr(ctypes.CDLL(str(LIBRARY)), "cudaMalloc")
 
 
@@ -68,7 +70,8 @@ def test_pytorchs_calls_reach_the_hooks():
 
 
 def test_the_stand_in_has_every_import_that_takes_a_communicator():
-    """The real library is loaded beside the stand-in, and would misread its communicators."""
+    """The real NCCL is loaded beside simgpu's stand-in, and would misread the stand-in's
+    communicators."""
     left = symbols(TORCH, "--undefined-only") - symbols(SHIM.parent / "simgpu/libncclsim.so")
     header = (NCCL / "include/nccl.h").read_text()
     assert [name for name in left if re.search(rf"\b{name}\([^)]*ncclComm_t", header)] == []

@@ -1,4 +1,5 @@
-"""The shim in front of NVIDIA's own libcuda, whose lookups work without a GPU."""
+"""Tests of the shim in front of NVIDIA's real libcuda, whose function lookups work without a
+GPU."""
 
 import json
 import os
@@ -58,7 +59,8 @@ def test_every_lookup_gets_the_same_status(answers):
 
 
 def test_each_answer_is_the_drivers_function_or_its_hook(answers):
-    """A hook has the symbol of the function that it stands for, and so its ABI and its stream."""
+    """A hook must have the symbol name of the function that it replaces, and so the same ABI and
+    the same default stream."""
     alone, shimmed = answers
     hooked = {alone[hook][2][1] for hook in exported(SHIM) if hook in alone}
     wrong, hooks_seen = [], set()

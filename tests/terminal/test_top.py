@@ -1,4 +1,4 @@
-"""`memshim top`, on running jobs and in tmux."""
+"""Tests of `memshim top` on running jobs. The tests of its screen run in tmux."""
 
 import json
 import os
@@ -17,7 +17,7 @@ NOBODY = 65534
 
 
 def until(look):
-    """What `look` first returns that is true."""
+    """Poll `look` until it returns a true value, and return that value. Fail after 30 seconds."""
     deadline = time.monotonic() + 30
     while not (seen := look()):
         assert time.monotonic() < deadline
@@ -26,7 +26,7 @@ def until(look):
 
 
 def samples(memshim=MEMSHIM, **keywords):
-    """Of these tests' jobs, whatever else is running."""
+    """Return what `memshim top --json` shows for these tests' jobs, and ignore any other jobs."""
     jobs = json.loads(subprocess.check_output([memshim, "top", "--json"], **keywords))["jobs"]
     return [job for job in jobs if job["command"].endswith("job forever")]
 
@@ -37,7 +37,8 @@ def steady_sample():
 
 @pytest.fixture
 def job(tmp_path):
-    """It uses 16 MiB in turn on a card of 8, and has a forked child."""
+    """Start a job that keeps using 16 MiB under a limit of 8 MiB and has a forked child. Give a
+    sample of the job from after its steps became steady."""
     command = [MEMSHIM, "run", "--simulate", "rtx4090", "--device-limit", "8MiB", "--"]
     with subprocess.Popen(
         [*command, BUILD / "tests/job", "forever"],

@@ -1,4 +1,5 @@
-"""Small jobs for test_advice.py. Each takes the advice that it is to follow, by the advice's id.
+"""Small jobs for test_advice.py. A job applies each piece of advice whose id is given as an
+argument.
 
 usage: advised.py JOB [ID]...
 """
@@ -57,7 +58,7 @@ def tokens(length):
 
 
 def long_context():
-    """One long sequence, whose logits make the peak."""
+    """Train on one long sequence, whose logits cause the peak of memory."""
     model = Language(512, 12, 16384)
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
     for _ in range(4):
@@ -67,7 +68,7 @@ def long_context():
 
 
 def preference():
-    """A model is trained beside a frozen reference and a moving average."""
+    """Train a model beside a frozen reference model and a moving average of the weights."""
     model, reference = Language(1024, 8, 1024), Language(1024, 8, 1024)
     device = "cpu" if "average" in followed else None
     average = torch.optim.swa_utils.AveragedModel(model, device=device)
@@ -87,12 +88,13 @@ def preference():
         (trained(batch) - target).backward()
         optimizer.step()
         optimizer.zero_grad()
-    if "lora" not in followed:  # which has changed the model's modules
+    if "lora" not in followed:  # LoRA has changed the model's modules
         average.update_parameters(model)
 
 
 def graph():
-    """The whole step is one CUDA graph. It prints how long a steady step takes."""
+    """Train with the whole step in one CUDA graph, and print the seconds that a steady step
+    takes."""
     import memshim
 
     model = nn.Sequential(*(m for _ in range(12) for m in (nn.Linear(4096, 4096), nn.GELU())))
@@ -135,7 +137,7 @@ def quantise(model):
 
 @torch.no_grad
 def pipeline():
-    """Two stacks of layers and a VAE take turns, as in a pipeline that draws an image."""
+    """Run two stacks of layers and a VAE in turn, as a pipeline that generates an image does."""
     import diffusers
 
     with torch.device("cpu" if "quantize" in followed else "cuda"):

@@ -1,4 +1,5 @@
-"""Programs that test_values.py runs with SIMGPU_COMPUTE=1. They compare the card with the CPU.
+"""Programs that test_values.py runs with SIMGPU_COMPUTE=1. Most compare the simulated GPU's results
+with the CPU's. The last four use something that simgpu cannot compute.
 
 usage: computing.py PROGRAM...
 """
@@ -51,7 +52,8 @@ def attention():
 
 
 def attention_with_dropout():
-    """With the identity for values, the output shows which weights were dropped."""
+    """The value matrix is the identity, so the output shows which attention weights were
+    dropped."""
     query, key, value = *torch.randn(2, 1, 2, 32, 32), torch.eye(32).expand(1, 2, 32, 32)
     for backend in (SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION):
         with sdpa_kernel(backend):
@@ -96,7 +98,8 @@ def modules():
 
 
 def expressions():
-    """Data-dependent shapes, Python numbers, wide elements in foreach, and parts of a tensor."""
+    """Check data-dependent shapes, Python scalars, 64-bit elements in foreach operators, and writes
+    to parts of a tensor."""
     x = torch.randint(5, (40, 30))
     for function in (
         torch.nonzero,
@@ -115,7 +118,8 @@ def expressions():
 
 
 def randomness():
-    """Values follow from the CUDA generator's state, so checkpointing draws the same mask again."""
+    """Random values depend only on the CUDA generator's state, so checkpointing must draw the same
+    dropout mask again."""
     block = nn.Sequential(nn.Linear(64, 64), nn.Dropout(0.25), nn.Linear(64, 64)).cuda()
     x, results, cpu_state = torch.randn(64, 64, device="cuda"), [], torch.get_rng_state()
     assert abs(x.mean()) < 0.1 and abs(x.std() - 1) < 0.1
@@ -185,8 +189,12 @@ def resuming():
 
 
 def late_pointer():
-    """Takes a tensor's pointer, frees the tensor, and launches, as some extensions do. A copy in
-    between needs every frame of a 16 MiB limit. Prints the sum, which is 6 for each element."""
+    """Take a tensor's pointer, free the tensor, and then launch a kernel on it, as some extensions
+    do.
+
+    A copy in between needs every device frame under a 16 MiB limit. The program prints the mean of
+    the result, which is 6 if the freed tensor's bytes survived.
+    """
     other = torch.zeros(4 * MIB, device="cuda")
     owner = torch.full((2 * MIB,), 3.0, device="cuda")
     out = torch.zeros(2 * MIB, device="cuda")
@@ -221,7 +229,7 @@ def cuda_only_operator():
 
 
 def hidden_pointers():
-    """simgpu cannot match its kernels to their tensors."""
+    """simgpu cannot work out which tensors this operator's kernels use."""
     print("before")
     with contextlib.suppress(Exception):
         torch.unique(torch.ones(8, 8, device="cuda"), dim=0)

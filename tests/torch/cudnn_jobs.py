@@ -26,7 +26,8 @@ def milliseconds(job):
 
 
 def times():
-    """Forward, and forward with backward, in units of the forward FLOPs at 150 TFLOP/s."""
+    """Return the time of a forward pass, and of forward plus backward, for each operator. The unit
+    is the time of the forward pass's FLOPs at 150 TFLOP/s."""
 
     def both(forward, flops):
         gradient = torch.zeros_like(forward())
@@ -54,7 +55,8 @@ def times():
 
 
 def with_gradients(function, inputs, parameters=()):
-    """The name of the last operator's backward pass, and then the output and every gradient."""
+    """Return the name of the last operator's backward function, and a list of the output and every
+    gradient."""
     inputs = [x.detach().requires_grad_() for x in inputs]
     out = function(*inputs)
     weights = torch.linspace(-1, 1, out.numel()).view(out.shape).to(out)
@@ -63,7 +65,7 @@ def with_gradients(function, inputs, parameters=()):
 
 
 def compare(function, *inputs, module=None, dtype=torch.float32, tolerance=1e-4):
-    """cuDNN's operator must give what PyTorch's own gives on the CPU."""
+    """Check that cuDNN's operator gives the same values as PyTorch's own operator on the CPU."""
     results = []
     for device, kind in ("cpu", torch.float32), ("cuda", dtype):
         moved = [] if module is None else [copy.deepcopy(module).to(device)]
@@ -88,7 +90,7 @@ def attention_values():
     bias = torch.randn(2, 1, 64, 64)
     compare(lambda *inputs: attend(*inputs, bias.to(inputs[0])), query, key, value, **like)
 
-    # With the identity for values, the output shows which weights were dropped.
+    # The value matrix is the identity, so the output shows which attention weights were dropped.
     inputs = [query / 2, key, torch.eye(64).repeat(2, 2, 1, 1)]
     _, found = with_gradients(
         lambda *given: attend(*given, dropout_p=0.25), [x.to(**HALF) for x in inputs]
@@ -115,7 +117,8 @@ def recurrent_values():
         module=nn.LSTM(8, 6),
     )
 
-    # The second layer passes its input on, so its output shows what was dropped.
+    # Each layer's input weights are the identity, so the output shows what the dropout between the
+    # layers removed.
     module = nn.RNN(64, 64, 2, nonlinearity="relu", bias=False, dropout=0.5).cuda()
     with torch.no_grad():
         module.weight_ih_l0.copy_(torch.eye(64))
@@ -155,7 +158,7 @@ def values():
 
 
 def overflowing():
-    """Convolutions, batch norm, an LSTM with dropout and attention, in about 700 MiB."""
+    """Train convolutions, batch norm, an LSTM with dropout, and attention, in about 700 MiB."""
     blocks = [(nn.Conv2d(32, 32, 3, padding=1), nn.BatchNorm2d(32)) for _ in range(8)]
     images = nn.Sequential(*(layer for block in blocks for layer in block)).to(**HALF)
     for layer in images[1::2]:
@@ -172,7 +175,8 @@ def overflowing():
 
 
 def workspace(ballast_mib, benchmarks):
-    """The workspace of a convolution of 64 MiB to 64 MiB, once its plan has been chosen, in MiB."""
+    """Return the workspace in MiB that a convolution uses once its plan has been chosen, and the
+    free memory. Its input and output are 64 MiB each."""
     torch.backends.cudnn.benchmark = benchmarks == "benchmark"
     ballast = [
         torch.zeros(32 * MIB, dtype=torch.uint8, device="cuda")

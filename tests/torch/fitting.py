@@ -1,7 +1,9 @@
-"""Jobs that fit their card, drawn from a seed.
+"""Random jobs that fit on the card, for test_harm.py.
 
-The last line is JSON, with the modelled time and the CPU's. The other lines and the exit status
-must not depend on memshim.
+usage: fitting.py KIND SEED
+
+The last line of output is JSON, with the modelled GPU time and the real CPU time. The other lines
+and the exit status must be the same with and without memshim.
 """
 
 import json
@@ -27,7 +29,7 @@ def graph():
     rows = torch.zeros(64, 64, **LIKE)
     captured = torch.cuda.CUDAGraph()
     handle = torch.cuda.graph_pool_handle()
-    # In any other mode, simgpu refuses to reserve an expandable segment.
+    # In any other capture mode, simgpu refuses the cuMemAddressReserve for an expandable segment.
     with torch.cuda.graph(captured, pool=handle, capture_error_mode="relaxed"):
         doubled = rows * 2
     captured.replay()
@@ -71,7 +73,7 @@ def subclasses():
 
 
 def sizing_itself():
-    """It takes nearly all that is free, as an inference server does for its cache."""
+    """Allocate nearly all the free memory, as an inference server does for its cache."""
     free, total = torch.cuda.mem_get_info()
     print("the card has", total, "and nearly all is free:", free > total - (1 << 30))
     torch.zeros(free - (256 << 20), dtype=torch.uint8, device="cuda")
@@ -79,6 +81,7 @@ def sizing_itself():
     torch.cuda.empty_cache()
 
 
+# Things that real programs do and that memshim must not disturb. Each job does one or two first.
 HABITS = [sizing_itself, graph, pool, many_modules, subclasses]
 
 
@@ -125,7 +128,7 @@ def main(kind, seed):
     draw = random.Random(seed)
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     began = time.process_time()
-    # Neighbouring seeds between them have every habit.
+    # The first index makes sure that a run of consecutive seeds covers every habit.
     chosen = {seed % len(HABITS), random.Random(-seed).randrange(len(HABITS))}
     kept = [HABITS[index]() for index in sorted(chosen)]
     start.record()

@@ -1,4 +1,4 @@
-"""Programs that test_simgpu.py runs, to see what simgpu makes of PyTorch. Each prints JSON."""
+"""Programs that test_simgpu.py runs to see how simgpu models PyTorch's work. Each prints JSON."""
 
 import json
 import sys
@@ -18,7 +18,8 @@ def milliseconds(job):
 
 
 def attention():
-    """Forward, and then forward and backward, in units of the forward FLOPs at 150 TFLOP/s."""
+    """Return the time of a forward pass, and of forward plus backward, for each kind of attention.
+    The unit is the time of the forward pass's FLOPs at 150 TFLOP/s."""
     like = {"device": "cuda", "dtype": torch.bfloat16, "requires_grad": True}
     q, k = torch.zeros(2, 8, 8192, 64, **like), torch.zeros(2, 8, 4096, 64, **like)
     unit_ms = 4 * 2 * 8 * 8192 * 4096 * 64 / 150e9
@@ -37,7 +38,8 @@ def attention():
 
 
 def stale_words():
-    """Strided kernels on small tensors, beside a large one that they never use."""
+    """Time strided kernels on small tensors. Unused parts of their parameters may hold stale
+    pointers to a large tensor, which the kernels never access."""
     large = torch.zeros(1 << 29, device="cuda")
     small = torch.zeros(64, 64, 16, device="cuda")
 

@@ -92,7 +92,7 @@ def main(variant, batch=8, steps=4):
         views = variant == "bucket_views"
         model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=views)
     optimizer = build_optimizer(variant, [p for p in model.parameters() if p.requires_grad])
-    # Data that stays on the GPU is used in every step, just as a frozen weight is.
+    # Data that stays on the GPU is used in every step, so it could be mistaken for a frozen weight.
     targets = torch.rand(batch, SEQUENCE, VOCABULARY).cuda() if variant == "resident" else None
 
     gradient_bytes = 0

@@ -1,8 +1,10 @@
-"""phased.py SEED: a small training job whose optimizers, accumulation, evaluations and CUDA graph
-are drawn from the seed.
+"""A small random training job, for test_phases.py. The seed picks its optimizers, gradient
+accumulation, evaluations and CUDA graph.
 
-The last line of output is JSON: what was drawn, and the steps and phases as the job itself counts
-them and times them with CUDA events.
+usage: phased.py SEED
+
+The last line of output is JSON. It has the chosen settings, and the steps and phases as the job
+itself counts them and times them with CUDA events.
 """
 
 import json
@@ -33,7 +35,8 @@ class Network(nn.Module):
 
 
 def draw(seed):
-    """Any few seeds in a row differ in their first optimizer and in what the graph holds."""
+    """Return the job's settings. A few consecutive seeds are enough to vary the first optimizer and
+    what the graph captures."""
     chance = random.Random(seed)
     graph = [None, None, "step", "passes"][seed % 4]
     names = CAPTURABLE if graph == "step" else OPTIMIZERS

@@ -1,7 +1,9 @@
-"""Programs that test_features.py runs under the shim, each at about 1.5 times a 256 MiB limit.
+"""Programs that test_features.py runs under the shim. Most need about 1.5 times the device limit of
+256 MiB.
 
-simgpu does not execute PyTorch's kernels, so values are moved by copies and small products and
-compared on the CPU. Where there are no values, simgpu faults if a live tensor loses its bytes.
+simgpu does not execute PyTorch's kernels. So the programs pass values through copies and small
+matrix products, and compare the results on the CPU. Where a program has no values to compare,
+simgpu faults if a live tensor loses its bytes.
 """
 
 import sys
@@ -31,7 +33,7 @@ def train(model, compute_loss, steps=4):
 
 
 class Ballast:
-    """Random tensors that must come back exact, whatever happened since."""
+    """Random tensors that fill device memory, and must be unchanged whenever they are checked."""
 
     def __init__(self, mib):
         self.expected = [torch.randn(2 * MIB) for _ in range(mib // 8)]
@@ -44,7 +46,8 @@ class Ballast:
 
 
 def exact():
-    """Three times the limit. Small whole numbers make every product exact in any order."""
+    """Use three times the device limit. The values are small integers, so each matrix product is
+    exact in any order of summation."""
     sources = [torch.randint(-8, 9, (3 * MIB // 16 + i, 16)).float() for i in range(32)]
     small = torch.randint(-2, 3, (16, 16)).float()
     tensors = [source.cuda() for source in sources]
@@ -187,7 +190,8 @@ def compiled():
 
 
 def reduce_overhead():
-    """Training at several batch sizes. The graphs share a pool, and hold outputs by address."""
+    """Train at several batch sizes. The CUDA graphs share a memory pool, and keep their outputs
+    only by address."""
     model = perceptron(16)
     compiled = torch.compile(model, mode="reduce-overhead", dynamic=False)
     optimizer = torch.optim.AdamW(model.parameters())
@@ -204,7 +208,8 @@ def reduce_overhead():
 
 
 def two_graphs():
-    """Each graph's input is made outside its capture, and freed, so the two share their bytes."""
+    """Each graph's input is allocated outside its capture and then freed, so the two inputs use the
+    same memory."""
     compiled = torch.compile(lambda x: x.sin() + 1, mode="reduce-overhead", dynamic=False)
     large, small = (torch.zeros(size << 20, device="cuda") for size in (16, 1))
     for rows in [large] * 3 + [small] * 3 + [large, small] * 2:

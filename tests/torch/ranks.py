@@ -1,5 +1,5 @@
-"""A small Llama on several ranks over NCCL. Run it under torchrun. Each rank saves its losses and
-what PyTorch itself counts.
+"""Trains a small Llama on several ranks over NCCL, for test_ranks.py. Run it under torchrun. Each
+rank saves its losses and PyTorch's own counts in counted-RANK.json.
 
 usage: ranks.py JOB [NAME=VALUE]...
 """

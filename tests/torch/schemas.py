@@ -1,8 +1,10 @@
-"""Runs every mutating operator that it can make arguments for, and compares what simgpu takes the
-kernels to write with what the operator's schema says is written. For test_schemas.py.
+"""Checks simgpu's model of what PyTorch's kernels write, for test_schemas.py. It runs every
+mutating operator for which it can build arguments, and compares the modelled writes with the
+operator's schema.
 
-Prints JSON: for each operator, the written arguments whose version did not change, or null if it
-did not run. The arguments are made from the schema alone, so some operators refuse them.
+simgpu gives each byte a version that changes at every write. The output is JSON: for each operator,
+the arguments that the schema marks as written but whose version did not change, or null if the
+operator did not run. The arguments are built from the schema alone, so some operators refuse them.
 """
 
 import contextlib
@@ -18,7 +20,8 @@ from pathlib import Path
 import torch
 from torch.utils._pytree import tree_leaves
 
-# These need cuSOLVER, MAGMA, cuFFT or cuSPARSE, of which simgpu has no stand-ins, or are cuDNN's.
+# These operators are skipped. They belong to cuDNN, or need cuSOLVER, MAGMA, cuFFT or cuSPARSE, for
+# which simgpu has no stand-ins.
 OTHER_LIBRARIES = re.compile(
     "linalg|cholesky|triangular|lu_|geqrf|ormqr|orgqr|svd|qr|inverse|det|fft|cudnn|miopen|sparse|mkldnn"
 )
@@ -26,7 +29,8 @@ INTEGER_NAMES = re.compile("ind(ex|ices)|target|offsets|growth_tracker|counts|so
 SCALAR_NAMES = re.compile("state_steps|found_inf|scale$|growth_tracker|^lr$|^value$|total_weight")
 SHAPES = [(8, 8), (8,), (8, 8, 8), (2, 2, 8, 8), (2, 2, 4, 4, 4)]
 DTYPES = [torch.float32, torch.bfloat16, torch.float64, torch.int64]
-# PyTorch compiles the kernels of these at run time, which is slow, so each gets only one variant.
+# PyTorch compiles these operators' kernels at run time, which is slow, so each runs in only one
+# variant.
 COMPILED_LATE = re.compile(r"special_|gamma|i0|erfinv|erfc|sinc|gcd|lcm")
 GUESSES = 200
 
@@ -48,7 +52,8 @@ def make_tensor(shape, dtype, is_strided):
 
 
 def make_argument(parameter, shape, dtype, is_strided, choose):
-    """`choose` picks among the candidates, of which the first is the likeliest."""
+    """Build one argument. `choose` picks from a list of candidates, of which the first is the
+    likeliest to be accepted."""
     kind, name = str(parameter.type), parameter.name
     if kind in ("Tensor", "List[Tensor]", "List[Optional[Tensor]]"):
         shape = choose([() if SCALAR_NAMES.search(name) else shape, (8,), (), (0,)])
@@ -78,13 +83,14 @@ def make_argument(parameter, shape, dtype, is_strided, choose):
 
 
 def ends(tensor):
-    """The versions of its first and last elements."""
+    """Return simgpu's versions of the tensor's first and last elements."""
     last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
     return [version(tensor.data_ptr() + offset * tensor.element_size()) for offset in (0, last)]
 
 
 def unwritten_arguments(operator, *variant):
-    """Raises if the operator refuses the arguments."""
+    """Return the names of the arguments that the schema marks as written but that simgpu saw no
+    write to. Raise if the operator refuses the arguments."""
     parameters = operator._schema.arguments
     arguments = {p.name: make_argument(p, *variant) for p in parameters}
     written = [p.name for p in parameters if p.is_write]
@@ -107,7 +113,8 @@ def unwritten_arguments(operator, *variant):
 
 
 def mutating_operators():
-    """An `out=` form that only calls the plain form and copies has no kernels of its own."""
+    """Yield the operators to test. A generated `out=` form is skipped, because it only calls the
+    plain form and copies, and has no kernels of its own."""
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
     for name in sorted(torch._C._dispatch_get_all_op_names()):
         packet, _, overload = name.removeprefix("aten::").partition(".")
@@ -120,7 +127,8 @@ def mutating_operators():
 
 
 def try_variants(operator):
-    """The written arguments that some variant left unwritten, or None if none could run."""
+    """Return the written arguments that some variant left unwritten, or None if no variant could
+    run."""
     outcomes = []
 
     def runs(*variant):
@@ -140,12 +148,14 @@ def try_variants(operator):
     for _ in range(GUESSES):
         if not outcomes:
             runs(chance.choice(SHAPES), torch.float32, False, guess)
-    torch.cuda.synchronize()  # After a fault, no later operator would run in this process.
+    # This raises after a fault, since no later operator could run in this process.
+    torch.cuda.synchronize()
     return sorted(set().union(*outcomes)) if outcomes else None
 
 
 def main():
-    """Some operators crash on arguments that make no sense. A new child then takes the rest."""
+    """Try the operators in a child process. Some crash on nonsensical arguments, and a new child
+    then continues with the rest."""
     warnings.simplefilter("ignore")
     operators, log = list(mutating_operators()), Path("outcomes")
     log.write_text("")

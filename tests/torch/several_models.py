@@ -1,4 +1,7 @@
-"""several_models.py JOB: jobs with more than one model, for test_models.py and test_phases.py."""
+"""Jobs with several models or phases, for test_models.py and test_phases.py.
+
+usage: several_models.py JOB
+"""
 
 import contextlib
 import copy
@@ -32,8 +35,9 @@ def batch():
 
 
 def preference():
-    """As in DPO, the reference is frozen only by no_grad. The critic passes gradients on, and the
-    average never runs. Adafactor's temporaries are larger than its state."""
+    """Train a policy beside three other models. As in DPO, the reference is frozen only by no_grad.
+    The critic passes gradients on, and the average never runs. Adafactor's temporaries are larger
+    than its state."""
     with torch.device("cuda"):
         policy, reference, critic = Policy(), Policy(), Critic(1)
     average = copy.deepcopy(policy)
@@ -51,7 +55,8 @@ def preference():
 
 
 def adversarial():
-    """Each model has a backward pass and an optimizer of its own. Plain SGD makes no tensors."""
+    """Each model has a backward pass and an optimizer of its own. Plain SGD allocates no
+    tensors."""
     policy, critic = Policy().cuda(), Critic(2).cuda()
     optimizers = torch.optim.AdamW(critic.parameters()), torch.optim.SGD(policy.parameters())
     for _ in range(6):
@@ -81,8 +86,8 @@ class Decoder(Policy):
 
 @torch.no_grad()
 def pipeline():
-    """An image takes two turns of each of two encoders, many calls of a denoiser and one of a
-    decoder. All launch the same kernels."""
+    """Generate images. Each takes two calls of each of two encoders, ten calls of a denoiser and
+    one call of a decoder. All the models launch the same kernels."""
     with torch.device("cuda"):
         encoders, denoiser, decoder = [Critic(2), Critic(2)], Policy(16), Decoder(8)
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(21)]
@@ -103,7 +108,8 @@ def evaluate(model):
 
 
 def inside_a_function():
-    """Like compiled code, a reentrant checkpoint runs with recording off."""
+    """A reentrant checkpoint runs the model with autograd's recording off, as compiled code
+    does."""
     model = Policy().cuda()
     for _ in range(3):
         views = [checkpoint(model, batch().requires_grad_(), use_reentrant=True) for _ in range(2)]
@@ -129,7 +135,8 @@ def line_search():
 
 
 def language_model():
-    """The loss is taken in chunks of growing size, each with a backward pass. Then it generates."""
+    """Train with the loss computed in chunks of growing size, each with its own backward pass. Then
+    generate tokens."""
     import transformers
 
     config = transformers.GPT2Config(
@@ -147,7 +154,8 @@ def language_model():
         optimizer.zero_grad()
 
     def stop(tokens, scores):
-        """simgpu does not compute the flag by which generate would stop."""
+        """End the generation, because simgpu does not compute the flag on which generate would
+        stop."""
         if tokens.shape[1] == 12:
             raise EOFError
         return scores
@@ -157,7 +165,7 @@ def language_model():
 
 
 def too_long():
-    """It runs out of memory in its first forward pass, after many layers that are alike."""
+    """Run out of memory in the first forward pass, after many identical layers."""
     with torch.device("cuda"):
         Policy(400)(torch.zeros(8 * ROWS, WIDTH))
 

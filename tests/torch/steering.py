@@ -1,4 +1,5 @@
-"""Uses the whole Python module on real tensors, under a 64 MiB limit, for test_module.py."""
+"""Calls every function of the memshim Python module on real tensors. test_module.py runs this under
+a 64 MiB device limit."""
 
 import json
 from pathlib import Path

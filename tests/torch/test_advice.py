@@ -1,4 +1,4 @@
-"""Each piece of advice is followed, and saves what it promised."""
+"""Tests that following each piece of the report's advice saves what the report predicted."""
 
 import math
 import re
@@ -22,14 +22,15 @@ def assert_saves(before, name, after, figure="peak_tensor_bytes"):
 
 
 def advice_said(run):
-    """The ids of the advice on stderr, in its order."""
+    """Return the ids of the advice that was printed on stderr, in order."""
     ids = {item["title"]: item["id"] for item in run.report(status=run.status)["recommendations"]}
     return [ids[title] for title in re.findall(r"^memshim: advice: (.*?)\. ", run.stderr, re.M)]
 
 
 @pytest.fixture
 def follow(simulate):
-    """Runs a job of advised.py on a card of some size, with the advice of these ids followed."""
+    """Give a function that runs a job of advised.py on a card of the given size, following the
+    advice with the given ids."""
 
     def run(card, job, *ids, **keywords):
         variables = {"SIMGPU_DATA": 0, "SIMGPU_MEMORY": card, "MEMSHIM_HEADROOM": 0}
@@ -100,7 +101,8 @@ def test_a_plain_loops_advice_saves_what_was_promised(simulate, name, variant, b
 
 def test_a_plain_loop_gets_checkpoint_segments_and_advice_on_precision(simulate):
     report = simulate(MODELS, "adam", 64, SIMGPU_DATA=0, MEMSHIM_DEVICE_LIMIT="2GiB").report()
-    # A block keeps ten times its input, so six segments keep 10 + 6 inputs, and three 20 + 3.
+    # A block's activations are ten times the size of its input. So the peak is 10 + 6 inputs with
+    # six segments, and 20 + 3 with three segments.
     assert report["checkpoint_layers"] == [0, 1, 2, 3, 4, 5] and "precision" in advice_in(report)
 
 
@@ -125,7 +127,7 @@ def test_following_the_batch_advice_makes_the_job_fit(simulate, variant):
     after = simulate(MODELS, variant, batch, **card).report()
     assert after["stats"]["bytes_to_host"] == 0
     assert_saves(report, "batch_size", after)
-    # The advice is not needlessly timid.
+    # The suggested batch is not needlessly small: twice that batch does not fit.
     assert simulate(MODELS, variant, 2 * batch, MEMSHIM_MODE="off", **card).status == 1
 
 
@@ -184,7 +186,7 @@ def test_dropping_a_graph_saves_the_time_that_was_promised(follow):
 def test_an_average_a_reference_and_lora_each_save_what_was_promised(follow):
     run = follow("512MiB", "preference")
     before = run.report()
-    # No one change makes the job fit. LoRA saves most, but trains something else.
+    # No single change makes the job fit. LoRA saves the most, but it changes what is trained.
     assert before["recommendations"][0]["priority"] == "medium"
     assert advice_said(run) == ["lora", "checkpointing"]
     followed = []

@@ -1,4 +1,4 @@
-"""PyTorch with cuDNN, on simgpu's stand-in for it. Times are modelled."""
+"""Tests of PyTorch with simgpu's stand-in for cuDNN. All times are simgpu's modelled times."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ JOBS = Path(__file__).with_name("cudnn_jobs.py")
 def test_convolutions_and_attention_are_charged_their_flops(simulate):
     times = simulate(JOBS, "times", MEMSHIM_MODE="off", SIMGPU_DATA=0).result()
     assert times["last"] == pytest.approx([1, 3], rel=0.02)
-    assert times["first"] == pytest.approx([1.23, 3.7], rel=0.02), "it is transposed and back"
+    assert times["first"] == pytest.approx([1.23, 3.7], rel=0.02), "the image is transposed twice"
     assert times["full"] == pytest.approx([1, 3.5], rel=0.02)
     assert times["causal"] == pytest.approx([1, 3.5], rel=0.02)
 

@@ -1,4 +1,4 @@
-"""What the report says of PyTorch jobs, against what PyTorch itself counts."""
+"""Compares the report of a PyTorch job with PyTorch's own counts."""
 
 import json
 import re
@@ -101,7 +101,7 @@ def test_other_distributed_runs_are_recognised(simulate, variant, stage):
 
 
 def test_call_sites_name_the_lines_and_the_native_frames(simulate):
-    # Most of these steps come after the launches that are studied.
+    # The profile studies only the early launches in detail, and most of these 40 steps come later.
     report = simulate(MODELS, "adam", 16, 40, SIMGPU_DATA=0, MEMSHIM_DEVICE_LIMIT="640MiB").report()
     top = report["call_sites"]["by_peak"][0]
     assert top["python"] == {

@@ -1,3 +1,6 @@
+"""Tests that PyTorch's features and allocators work in jobs that exceed the device limit. The jobs
+are in programs.py."""
+
 from pathlib import Path
 
 import pytest
@@ -20,7 +23,6 @@ def test_values_are_exact_at_three_times_the_limit(simulate, policy):
     assert_offloaded(simulate(PROGRAMS, "exact", MEMSHIM_POLICY=policy, **LIMITS).report(), 3)
 
 
-# vLLM 11743: offload still works with expandable segments.
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 @pytest.mark.parametrize("program", ["exact", "plain", "empty_cache", "caught_out_of_memory"])
 def test_each_allocator(simulate, allocator, program):

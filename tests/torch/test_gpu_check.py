@@ -1,4 +1,5 @@
-"""What gpu-check does on a real card, and cannot show on simgpu: judge results, and meet hangs."""
+"""Tests of the parts of `make gpu-check` that a run on simgpu does not exercise: judging results
+that differ, and surviving a hang."""
 
 import json
 import sys

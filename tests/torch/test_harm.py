@@ -1,4 +1,5 @@
-"""Rule 9: jobs that fit, and PyTorch's cache. Times are simgpu's modelled ones."""
+"""Tests of safety rule 9 (docs/architecture.md): a job that fits is as fast under memshim and pins
+next to nothing, even as PyTorch's cache grows. GPU times are simgpu's modelled times."""
 
 import itertools
 import json
@@ -33,7 +34,8 @@ def test_a_job_that_fits_is_as_fast_and_pins_nothing(simulate, seed, job):
     without, under = json.loads(without), json.loads(under)
     assert output == expected
     assert without["ms"] / under["ms"] >= 0.99
-    # This is a guard against a cost that grows with the job. `make bench-overhead` measures it.
+    # This loose bound only catches a CPU cost that grows with the job. `make bench-overhead`
+    # measures the cost.
     assert under["cpu_s"] < 2 * without["cpu_s"] + 2
     assert report["stats"]["peak_host_bytes"] == 0
     assert report["warnings"] == []

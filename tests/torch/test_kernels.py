@@ -1,4 +1,5 @@
-"""What is known of a kernel from its code: Triton's PTX, and `memshim vet` on machine code."""
+"""Tests of proving from a kernel's code that it is bounded: from Triton's PTX, and with `memshim
+vet` from machine code."""
 
 import contextlib
 import os
@@ -118,7 +119,8 @@ def test_vet_names_what_is_wrong(tmp_path):
         assert "MEMSHIM_VETTED" not in done.stdout
 
 
-# It launches until the prover has answered, and then checks that it has seen nothing of that.
+# This program launches kernels until the prover, a background process, has judged them. It prints a
+# line if it notices the prover, through SIGCHLD or waitpid.
 SELF_VETTING = f"""import ctypes, json, os, signal, time, torch, memshim
 from ctypes import c_void_p
 signal.signal(signal.SIGCHLD, lambda *_: print("got SIGCHLD"))
@@ -172,7 +174,7 @@ def test_the_second_run_of_a_qlora_job_is_bounded(train, tmp_path):
 
 
 def is_proving(cache):
-    """The prover outlives a job that ends first."""
+    """Return whether a prover for this cache is still running. A prover may outlive its job."""
     for command in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):
             if bytes(cache) in command.read_bytes():

@@ -1,4 +1,4 @@
-"""The report keeps each model's memory apart."""
+"""Tests that the report accounts for each model's memory separately."""
 
 import subprocess
 from pathlib import Path

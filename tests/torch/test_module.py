@@ -1,4 +1,4 @@
-"""The Python module."""
+"""Tests of the memshim Python module."""
 
 import subprocess
 import sys

@@ -1,6 +1,6 @@
-"""The report's steps and phases, against what the jobs count and time themselves.
+"""Compares the report's steps and phases with the jobs' own counts and timings.
 
-PHASES_SEEDS=100 tries that many of the drawn jobs. A failure's seed is in the test's name.
+PHASES_SEEDS=100 runs that many random jobs of phased.py. The seed is in each test's name.
 """
 
 import os
@@ -20,7 +20,8 @@ def phases_of(report):
 
 
 def check_drawn_job(run):
-    """Returns the step's time by CUDA events."""
+    """Compare the report with the job's own figures. Return the step's time in milliseconds, as the
+    job measured it with CUDA events."""
     report, job = run.report(), run.result()
     print(job)
     steps, phases = report["steps"], phases_of(report)
@@ -30,7 +31,7 @@ def check_drawn_job(run):
     assert set(phases) == {"setup", *job["phases"]} and report["phases_note"] is None
     for name, timed in job["phases"].items():
         assert phases[name]["count"] == timed["count"], name
-        # A phase is first known after its first operator, which is one of eight layers.
+        # memshim detects a phase only after its first operator, which is one of the eight layers.
         slack_ms = job["step_ms"] / 8
         assert 1000 * phases[name]["seconds"] == pytest.approx(timed["ms"], 0.05, slack_ms), name
     assert (

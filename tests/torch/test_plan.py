@@ -1,4 +1,4 @@
-"""`memshim plan`, against Transformers' own counts and against simulated runs."""
+"""Compares `memshim plan` with Transformers' own parameter counts and with simulated runs."""
 
 import json
 import subprocess

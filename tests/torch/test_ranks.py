@@ -1,4 +1,4 @@
-"""Training on two simulated cards that are not peers, over the stand-in for NCCL."""
+"""Tests of training over simgpu's stand-in for NCCL, on two simulated cards without peer access."""
 
 import subprocess
 import sys
@@ -22,8 +22,9 @@ def launch(simulate):
     return run
 
 
-# The bytes for each of the model's parameters that a rank holds as weights, as gradients and as
-# optimizer state. DeepSpeed trains in 16 bits, with 32-bit copies in the optimizer.
+# bytes_each is what one rank holds for each of the model's parameters, as weights, gradients and
+# optimizer state. `stage` is the ZeRO stage. DeepSpeed trains in 16 bits, with 32-bit copies in the
+# optimizer.
 @pytest.mark.parametrize(
     ("job", "limit_mib", "stage", "bytes_each"),
     [
@@ -46,9 +47,10 @@ def test_each_way_of_sharding_trains_over_the_limit(launch, job, limit_mib, stag
         for role, each in zip(("parameter", "gradient", "optimizer"), bytes_each, strict=True):
             field = f"{role}_bytes"
             assert report["roles"][field] == pytest.approx(each * counted["parameters"], rel=0.01)
-            if (job[:4], role) != ("zero", "optimizer"):  # its state is in one flat buffer
+            if (job[:4], role) != ("zero", "optimizer"):  # ZeRO keeps that state in one flat buffer
                 assert mlp[field] == pytest.approx(each * counted["mlp_parameters"], rel=0.01)
-        # At stage 2 DeepSpeed all-reduces the gradients, where the formula has a reduce-scatter.
+        # At ZeRO stage 2 DeepSpeed all-reduces the gradients, whereas the formula assumes a
+        # reduce-scatter.
         exchanged = report["collectives"]
         formula_bytes = exchanged["formula_bytes_per_step"] * (1.5 if job == "zero2" else 1)
         assert exchanged["bytes_per_step"] == pytest.approx(formula_bytes, rel=0.06)

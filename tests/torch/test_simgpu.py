@@ -1,4 +1,5 @@
-"""The cost model and the simulated machine, as PyTorch meets them. Times are modelled."""
+"""Tests of simgpu's cost model and simulated machine, as PyTorch sees them. All times are
+modelled."""
 
 from pathlib import Path
 

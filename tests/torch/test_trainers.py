@@ -1,4 +1,4 @@
-"""What the report says of jobs under Trainer, peft, Lightning and DeepSpeed."""
+"""Tests of the report for jobs that use Hugging Face's Trainer, peft, Lightning and DeepSpeed."""
 
 import json
 import subprocess
@@ -31,8 +31,8 @@ def test_roles_layers_and_steps_are_pytorchs_own(train, job, settings):
     assert report["layer_count"] == LAYERS
     assert report["roles"]["passes_per_step"] == settings.get("accumulation", 1)
     assert report["steps"]["optimizer_steps"] == settings.get("steps", STEPS)
-    # Over a limit these small jobs' steps vary by a quarter, and the two medians are not of exactly
-    # the same steps.
+    # When these small jobs exceed a limit, their step times vary by a quarter. The report and the
+    # job also take their medians over slightly different steps.
     share = 0.15 if "MEMSHIM_DEVICE_LIMIT" in settings else 0.05
     assert report["steps"]["steady_seconds"] == pytest.approx(counted["step_seconds"], rel=share)
     assert report["call_sites"]["by_peak"][0]["role"] != "other"

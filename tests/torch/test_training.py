@@ -1,4 +1,4 @@
-"""Whole training jobs."""
+"""Tests of whole training jobs: they finish, and move little more data than they must."""
 
 from pathlib import Path
 
@@ -34,7 +34,8 @@ def test_a_learned_step_moves_little_more_than_it_must(simulate, workload):
     result, report = run.result(), run.report()
     assert report["stats"]["peak_tensor_bytes"] == result["peak_tensor_bytes"]
     assert report["overlap"]["blocked_by"] == []
-    # What exceeds the limit at the peak has to go out and come back; stale pointers would add more.
+    # The bytes that exceed the limit at the peak must be evicted and fetched again. Treating stale
+    # words in kernel parameters as pointers would add more traffic.
     least = 2 * (result["peak_tensor_bytes"] - limit)
     assert result["moved_bytes"] + result["in_place_bytes"] < 1.2 * least
 
@@ -44,7 +45,7 @@ def test_weights_that_are_only_read_are_seldom_written_back(simulate, shows):
     limit = 16 << 30
     variables = {**LARGE, "MEMSHIM_DEVICE_LIMIT": limit, "SIMGPU_BLAS_SHOWS": shows}
     result = simulate(WORKLOADS, "decoding", **variables).result()
-    # In these early steps it is between 0.3% and 1.5%, from run to run.
+    # In these early steps the written share varies from run to run between 0.3% and 1.5%.
     assert result["written_bytes"] < 0.025 * result["moved_bytes"]
     assert result["moved_bytes"] < 1.15 * (result["peak_tensor_bytes"] - limit)
 

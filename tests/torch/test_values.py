@@ -1,4 +1,5 @@
-"""Real values through paged memory, with SIMGPU_COMPUTE=1, and lost writes with or without them."""
+"""Tests that real values (SIMGPU_COMPUTE=1) survive paging, and that simgpu detects a lost write
+with or without real values."""
 
 import math
 from pathlib import Path
@@ -66,7 +67,8 @@ def test_what_cannot_be_computed_stops_with_one_line(simulate, tmp_path, program
 
 
 def broken(name):
-    """The command beside a library that mk/checks.mk has broken on purpose."""
+    """Return the memshim command that preloads a library which mk/checks.mk has broken on
+    purpose."""
     return MEMSHIM.parent / "tests" / name / "memshim"
 
 

@@ -1,4 +1,5 @@
-"""A model whose every part notices being looked at. memshim must read it unnoticed."""
+"""A model whose classes, tensors and properties record every attempt to inspect them. test_harm.py
+runs it to check that memshim reads the modules without running any of the program's code."""
 
 import gc
 import sys
@@ -53,7 +54,8 @@ def main():
     model, rows = nn.Sequential(layer), torch.zeros(1 << 20, device="cuda")
 
     sys.addaudithook(lambda event, _: event == "object.__getattr__" and noticed.append(event))
-    # Reading 300 parameters makes more objects than this, and the forward pass makes fewer.
+    # The threshold is above the number of objects that the forward pass creates, but below the
+    # number that reading 300 parameters creates.
     gc.collect()
     gc.set_threshold(200)
     gc.callbacks.append(lambda *_: noticed.append("a collection"))

@@ -1,4 +1,5 @@
-"""Small jobs under the trainers that people use. Each saves what PyTorch itself counts.
+"""Small jobs under popular training libraries. Each job saves PyTorch's own counts in
+counted-0.json.
 
 usage: trainers.py JOB [NAME=VALUE]...
 """
@@ -165,7 +166,7 @@ def lightning():
         gradient_clip_val=1,
         barebones=True,
     )
-    job.strategy.teardown = lambda: None  # which would move everything to the CPU
+    job.strategy.teardown = lambda: None  # teardown would move everything to the CPU
     job.fit(task, torch.utils.data.DataLoader(sequences(), settings.batch))
     return task, job.optimizers[0]
 

@@ -1,4 +1,5 @@
-"""Launches Triton kernels under pressure. Those named sound_ are bounded, and no other is."""
+"""Launches Triton kernels in a job that does not fit, for test_kernels.py. The kernels whose names
+start with sound_ are bounded, and the others are not."""
 
 import torch
 import triton

@@ -1,4 +1,4 @@
-"""Programs that test_releases.py runs on each release. They need nothing but PyTorch.
+"""Programs that test_releases.py runs on each PyTorch release. They need nothing but PyTorch.
 
 usage: jobs.py PROGRAM
 
@@ -60,7 +60,8 @@ def train(model, optimizer, tokens, precision=None, steps=4):
 
 
 def learning():
-    """In bf16 with dropout and fused AdamW, and in float32 with foreach SGD as the CPU does too."""
+    """Train once in bf16 with dropout and fused AdamW. Then train in float32 with SGD, on both the
+    CPU and the GPU."""
     tokens = torch.randint(VOCABULARY, (4, 64))
     mixed = decoder(0.1).cuda()
     optimizer = torch.optim.AdamW(mixed.parameters(), fused=True)
@@ -83,7 +84,8 @@ def explained():
 
 
 def growing():
-    """No freed block serves the next tensor, so the cache would grow to 2.7 GiB."""
+    """Allocate ever larger tensors. No freed block fits the next tensor, so PyTorch's cache would
+    grow to 2.7 GiB."""
     for size_mib in range(100, 360, 20):
         torch.zeros(size_mib * MIB, dtype=torch.uint8, device="cuda")
     torch.cuda.synchronize()
@@ -91,7 +93,7 @@ def growing():
 
 
 def oversized():
-    """One tensor of twice the test's card, and a CUDA graph that uses it."""
+    """Allocate one tensor of twice the size of the test's card, and use it in a CUDA graph."""
     large, graph = torch.zeros(2048 * MIB, dtype=torch.uint8, device="cuda"), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         large.add_(1)
@@ -101,7 +103,8 @@ def oversized():
 
 
 def embeddings():
-    """The backward pass sorts its indices only when there are over 3,072."""
+    """The backward pass sorts its indices only when there are more than 3,072, so the counts cover
+    both cases."""
     for dtype in (torch.float32, torch.bfloat16):
         table = nn.Embedding(VOCABULARY, 256, device="cuda", dtype=dtype)
         for count in (8, 512, 8192):
@@ -109,7 +112,8 @@ def embeddings():
 
 
 def selections():
-    """PyTorch chooses a sort by the number of rows and their length."""
+    """PyTorch chooses a sorting kernel by the number of rows and their length, so the shapes
+    vary."""
     for shape in ((8, 32), (8, 128), (8, 4096), (64, 5000), (2, 1 << 20), (1 << 20,)):
         x = torch.randn(shape, device="cuda")
         x.sort(), x.long().argsort(stable=True), x.topk(4), x.cumsum(-1), x.long().cumsum(-1)
@@ -136,7 +140,8 @@ def attentions():
 
 
 def timed_attention():
-    """The modelled time of each pass. The sequences are long, so that FLOPs decide it."""
+    """Return the modelled time of each pass. The sequences are long, so that the FLOPs determine
+    the time."""
     like = {"device": "cuda", "dtype": torch.bfloat16, "requires_grad": True}
     times = {}
     for backend, is_causal, keys in [
@@ -183,7 +188,8 @@ def convolutions():
 
 
 def ordinary():
-    """The ballast is over the test's limit, so every launch is judged."""
+    """Launch many common kernels. The ballast exceeds the test's device limit, so memshim checks
+    whether each launch is bounded."""
     ballast = torch.zeros(256 * MIB, dtype=torch.uint8, device="cuda")
     for part in (embeddings, selections, attentions, optimizers, convolutions):
         part()

@@ -1,4 +1,5 @@
-"""Older releases of PyTorch, each in an environment of its own. `make test-versions` runs this."""
+"""Tests of older PyTorch releases, each in a virtual environment of its own. `make test-versions`
+runs this file."""
 
 import os
 import sys
@@ -29,14 +30,17 @@ def newest(simulate):  # noqa: F811
 
 @pytest.fixture
 def older(newest, release):
-    """Runs the release's Python, and notes its kernels for `make audit-versions`."""
+    """Give a function that runs the release's Python, and records its kernels' names for `make
+    audit-versions`."""
     python = Path(sys.prefix).with_name(f"torch-{release}") / "bin/python"
     noted = {"SIMGPU_KERNELS": LAUNCHED / f"{release}.txt"}
     return lambda *arguments, **variables: newest(*arguments, python=python, **noted, **variables)
 
 
 def gpt_at_one_and_a_half(run):
-    """The step on a large card in ms, the percentage of that speed kept, and the report."""
+    """Run the GPT workload on a large card, and with its peak at 1.5 times the limit. Return the
+    step time on the large card in ms, the percentage of that speed that the second run keeps, and
+    the second run's report."""
     alone = run(WORKLOADS, "gpt", MEMSHIM_MODE="off", **LARGE_CARD).result()
     limit = int(alone["peak_tensor_bytes"] / 1.5)
     small = run(WORKLOADS, "gpt", MEMSHIM_DEVICE_LIMIT=limit, **LARGE_CARD)
@@ -64,7 +68,7 @@ def test_the_gpt_is_as_fast_as_on_the_newest_release(older, newest, release, mea
     assert launches > 5000
     assert unbounded <= 0.002 * launches, overlap
     assert abs(speed - measured["speed"]) <= 3
-    # A slower step would hide more of the copying, and flatter the percentage.
+    # A slower step would hide more of the copying, and so inflate the percentage.
     assert ms == pytest.approx(measured["ms"], rel=0.05)
 
 
@@ -91,7 +95,7 @@ def test_losses_and_weights_are_those_without_memshim(older):
 def test_values_are_the_cpus(older, release):
     programs = ["attention_with_dropout", "modules", "expressions", "randomness"]
     programs += ["streams_and_threads", "resuming"]
-    # This one has grouped queries, which came in 2.5.
+    # The attention program uses grouped-query attention, which PyTorch added in 2.5.
     programs += ["attention"] if release != "2.4" else []
     run = older(COMPUTING, *programs, MEMSHIM_DEVICE_LIMIT="16MiB", **COMPUTES)
     assert run.report()["stats"]["peak_host_bytes"] > 0
