@@ -152,7 +152,7 @@ static void touch_cached(void) {
     OK(gpu_add(VETTED_MIX, cached + PAGE, 4, 1, NULL));
 }
 
-Test(host_copies, an_eviction_into_one_leaves_promised_pages_their_frames) {
+Test(host_copies, an_eviction_into_one_leaves_reserved_frames_to_their_pages) {
     script_start("MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=4MiB MEMSHIM_POLICY=lru");
     frozen = gpu_filled(2 * PAGE, 7);
     cr_assert_eq(offload_frozen(), MEMSHIM_OK);

@@ -244,7 +244,7 @@ Test(edges, a_segment_grows_once_the_other_rank_has_freed_its_memory) {
     cr_assert_eq(team_run(2, BY_DEFAULT "MEMSHIM_POLICY=lru", create_after_a_refused_eviction), 0);
 }
 
-static void wait_with_idle_memory(void) {
+static void wait_with_unused_memory(void) {
     void *comm = team_join(0);
     void *word = gpu_flag();
     CUdeviceptr address = 0;
@@ -264,6 +264,6 @@ static void wait_with_idle_memory(void) {
 }
 
 /* Rank 0's unbounded kernel waits for the collective, and therefore for rank 1's allocation. */
-Test(edges, idle_memory_of_a_rank_that_waits_does_not_starve_the_rank_that_it_waits_for) {
-    cr_assert_eq(team_run(2, BY_DEFAULT, wait_with_idle_memory), 0);
+Test(edges, unused_memory_of_a_rank_that_waits_does_not_starve_the_rank_that_it_waits_for) {
+    cr_assert_eq(team_run(2, BY_DEFAULT, wait_with_unused_memory), 0);
 }

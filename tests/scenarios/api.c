@@ -252,7 +252,7 @@ static uint32_t run_steps(CUdeviceptr buffer, size_t scratch_bytes, int tenths, 
     return steps;
 }
 
-Test(optimiser, releases_what_stays_idle_and_keeps_what_each_step_needs) {
+Test(optimiser, releases_what_stays_unused_and_keeps_what_each_step_needs) {
     gpu_start("MEMSHIM_DEVICE_LIMIT=64MiB");
     CUdeviceptr buffer = gpu_filled(PAGE, 0);
     uint32_t steps = run_steps(buffer, 16 * PAGE, 1, 0);

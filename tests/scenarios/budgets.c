@@ -195,7 +195,7 @@ Test(budgets, a_pool_never_holds_more_than_the_total) {
 
 /* The shim does not record which pages work touches while the job fits. So it must assume that such
  * work may be using any page. */
-Test(budgets, work_from_when_the_job_still_fitted_keeps_pages_still) {
+Test(budgets, work_from_when_the_job_still_fitted_keeps_pages_from_moving) {
     gpu_start(SMALL "MEMSHIM_POLICY=lru");
     CUdeviceptr early = gpu_filled(LIMIT, 0);
     CUstream stream = gpu_stream();

@@ -219,7 +219,7 @@ Test(clean, copies_pin_only_a_part_of_the_overflow_again) {
     cr_assert_lt(simgpu_stats().peak_host_frame_bytes, 2 * (OVERFLOW * PAGE));
 }
 
-Test(clean, a_pinned_page_keeps_no_copy) {
+Test(clean, a_locked_page_keeps_no_copy) {
     start(SMALL LRU);
     cr_assert_eq(memshim_pin((void *)weights, PAGE), MEMSHIM_OK);
     cr_assert_eq(memshim_unpin((void *)weights, PAGE), MEMSHIM_OK);

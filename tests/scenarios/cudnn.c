@@ -111,7 +111,7 @@ TestSuite(cudnn, .init = set_up);
 
 /* The second engine unfolds the image into its workspace. simgpu faults if a page is unmapped while
  * a kernel touches it. */
-Test(cudnn, an_execution_fetches_its_tensors_and_keeps_them_still) {
+Test(cudnn, an_execution_fetches_its_tensors_and_keeps_them_from_moving) {
     CUdeviceptr x = gpu_filled(PAGE, ONE);
     CUdeviceptr y = gpu_filled(PAGE, 0);
     CUdeviceptr workspace = gpu_filled(PAGE, 0);

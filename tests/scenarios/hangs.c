@@ -5,15 +5,15 @@
 
 #include <pthread.h>
 
-#define IMPATIENT SMALL "MEMSHIM_DEADLINE_MS=20 "
+#define SHORT_DEADLINE SMALL "MEMSHIM_DEADLINE_MS=20 "
 
 static CUcontext context;
 static CUdeviceptr cold;
 static uint32_t *flag;
 
 static void set_up(void) {
-    context = gpu_start(gpu_has_controls() ? IMPATIENT "SIMGPU_REMAP_DRAINS=1 SIMGPU_DEVICES=2"
-                                           : IMPATIENT);
+    context = gpu_start(gpu_has_controls() ? SHORT_DEADLINE "SIMGPU_REMAP_DRAINS=1 SIMGPU_DEVICES=2"
+                                           : SHORT_DEADLINE);
     cold = gpu_filled(PAGE, 1);
     push_everything_out();
     flag = gpu_flag();

@@ -97,7 +97,7 @@ Test(host_memory, a_cache_that_is_not_used_is_unpinned_in_time) {
     cr_assert(gpu_holds(dead, 64 * PAGE, 3));
 }
 
-Test(host_memory, what_is_idle_yields_to_the_programs_own) {
+Test(host_memory, what_is_unused_yields_to_the_programs_own) {
     gpu_start(ROOMY);
     gpu_churn(4 * LIMIT);
     gpu_churn(4 * LIMIT);

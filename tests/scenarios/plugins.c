@@ -39,7 +39,7 @@ Test(plugins, an_ordinary_one_changes_nothing) {
     expect_said(NULL);
 }
 
-Test(plugins, one_that_is_bound_to_the_driver_is_named_and_pages_stay_still) {
+Test(plugins, one_that_is_bound_to_the_driver_is_named_and_pages_stop_moving) {
     cr_assert_not(still_pages_after("tests/plugin.so", RTLD_NOW | RTLD_DEEPBIND, NULL));
     expect_said("plugin.so was loaded with RTLD_DEEPBIND");
 }
@@ -55,7 +55,7 @@ Test(plugins, one_that_is_not_bound_yet_is_bound_to_the_shim) {
     expect_said(NULL);
 }
 
-Test(plugins, rtld_next_does_not_lead_past_the_shim) {
+Test(plugins, rtld_next_does_not_bypass_the_shim) {
     cr_assert(still_pages_after("tests/finding_plugin.so", RTLD_NOW, RTLD_NEXT));
     expect_said(NULL);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STILL SMALL "MEMSHIM_POLICY=spill MEMSHIM_DEADLINE_MS=20 "
+#define SPILL SMALL "MEMSHIM_POLICY=spill MEMSHIM_DEADLINE_MS=20 "
 
 /* This size exceeds the device buffer that the shim uses for staged copies, so a staged copy takes
  * more than one round. */
@@ -40,7 +40,7 @@ static void expect_bytes(CUdeviceptr address, const char *expected, size_t size_
 /* On device memory each of these calls returns without waiting for the stream. So each must also
  * return here, while a gate blocks the stream. */
 Test(transfers, none_blocks_because_a_page_is_on_the_host) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     CUdeviceptr device = gpu_alloc(LIMIT);
     CUdeviceptr host[] = {gpu_alloc(BYTES), gpu_alloc(BYTES), gpu_alloc(BYTES)};
     char *sent = patterned(pinned(BYTES), BYTES);
@@ -59,7 +59,7 @@ Test(transfers, none_blocks_because_a_page_is_on_the_host) {
 }
 
 Test(transfers, the_synchronous_forms_with_host_memory_still_wait) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(BYTES, 0x07070707);
     char *memory = pinned(BYTES);
@@ -71,7 +71,7 @@ Test(transfers, the_synchronous_forms_with_host_memory_still_wait) {
 }
 
 Test(transfers, a_gate_on_one_stream_holds_up_no_other) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 0);
     CUstream streams[] = {gpu_stream(), gpu_stream()};
@@ -87,7 +87,7 @@ Test(transfers, a_gate_on_one_stream_holds_up_no_other) {
 }
 
 Test(transfers, a_batch_reads_its_source_during_the_call_without_waiting) {
-    gpu_start(STILL CUDA_13);
+    gpu_start(SPILL CUDA_13);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 0);
     CUstream stream = gpu_stream();
@@ -104,7 +104,7 @@ Test(transfers, a_batch_reads_its_source_during_the_call_without_waiting) {
 }
 
 Test(transfers, a_full_card_does_not_keep_the_program_from_its_data) {
-    gpu_start(STILL "SIMGPU_MEMORY=64MiB");
+    gpu_start(SPILL "SIMGPU_MEMORY=64MiB");
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 4);
     while (simgpu_take_memory(0, 4096)) {
@@ -139,7 +139,7 @@ Test(transfers, boxes_of_any_shape_and_alignment_touch_only_their_own_bytes) {
                                        {4, 60, 300, 3, 68},          {3, 5, 7, 2, 11},
                                        {0, 4096, 300, 2, 4096 + 16}, {0, 1, 1, 66000, 2},
                                        {0, 4, 70000, 1, 8},          {0, 4000, 600, 1, 4096}};
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr from = gpu_alloc(BYTES);
     CUdeviceptr to = gpu_alloc(BYTES);
@@ -163,7 +163,7 @@ Test(transfers, boxes_of_any_shape_and_alignment_touch_only_their_own_bytes) {
 }
 
 Test(transfers, what_the_driver_would_refuse_is_refused) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 3);
     CUDA_MEMCPY3D rows_overlap = copy_of((struct box){0, 64, 2, 1, 32}, host, host + MIB);
@@ -246,15 +246,15 @@ static void copy_between_gpus(const char *variables) {
 }
 
 Test(transfers, between_two_gpus) {
-    copy_between_gpus(gpu_has_controls() ? STILL "SIMGPU_DEVICES=2" : STILL);
+    copy_between_gpus(gpu_has_controls() ? SPILL "SIMGPU_DEVICES=2" : SPILL);
 }
 
 Test(transfers, between_gpus_that_are_not_peers) {
-    copy_between_gpus(STILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
+    copy_between_gpus(SPILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
 }
 
 Test(transfers, a_synchronous_copy_follows_the_other_gpus_work) {
-    CUcontext first = gpu_start(STILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
+    CUcontext first = gpu_start(SPILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
     CUcontext second = NULL;
     CUdeviceptr source = gpu_filled(PAGE, 1);
     OK(cuCtxCreate_v2(&second, 0, 1));

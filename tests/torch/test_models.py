@@ -14,7 +14,7 @@ def table(report):
     return {model["name"]: tuple(model[key] for key in COLUMNS) for model in report["models"]}
 
 
-def test_a_reference_a_critic_and_an_average_are_told_from_the_trained_model(simulate):
+def test_a_reference_a_critic_and_an_average_are_distinguished_from_the_trained_model(simulate):
     run = simulate(JOBS, "preference", SIMGPU_DATA=0)
     report = run.report()
     assert table(report) == {
