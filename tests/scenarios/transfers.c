@@ -1,13 +1,14 @@
-/* Copies and memsets on pages that are on the host, or on another GPU. Under the spill policy
- * pages stay where they were first put. */
+/* Tests of copies and memsets on pages that are on the host or on another GPU. Most use the spill
+ * policy, under which a page stays where it was first placed. */
 #include "tests/scenarios/scenario.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define STILL SMALL "MEMSHIM_POLICY=spill MEMSHIM_DEADLINE_MS=20 "
+#define SPILL SMALL "MEMSHIM_POLICY=spill MEMSHIM_DEADLINE_MS=20 "
 
-/* More than one turn through the shim's buffer. */
+/* This size exceeds the device buffer that the shim uses for staged copies, so a staged copy takes
+ * more than one round. */
 enum { BYTES = 5 * MIB / 2 };
 
 static char *pinned(size_t size_bytes) {
@@ -36,9 +37,10 @@ static void expect_bytes(CUdeviceptr address, const char *expected, size_t size_
     cr_assert(is_same);
 }
 
-/* On device memory each of these calls returns at once, so behind a gate it must here too. */
+/* On device memory each of these calls returns without waiting for the stream. So each must also
+ * return here, while a gate blocks the stream. */
 Test(transfers, none_blocks_because_a_page_is_on_the_host) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     CUdeviceptr device = gpu_alloc(LIMIT);
     CUdeviceptr host[] = {gpu_alloc(BYTES), gpu_alloc(BYTES), gpu_alloc(BYTES)};
     char *sent = patterned(pinned(BYTES), BYTES);
@@ -57,7 +59,7 @@ Test(transfers, none_blocks_because_a_page_is_on_the_host) {
 }
 
 Test(transfers, the_synchronous_forms_with_host_memory_still_wait) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(BYTES, 0x07070707);
     char *memory = pinned(BYTES);
@@ -69,7 +71,7 @@ Test(transfers, the_synchronous_forms_with_host_memory_still_wait) {
 }
 
 Test(transfers, a_gate_on_one_stream_holds_up_no_other) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 0);
     CUstream streams[] = {gpu_stream(), gpu_stream()};
@@ -85,7 +87,7 @@ Test(transfers, a_gate_on_one_stream_holds_up_no_other) {
 }
 
 Test(transfers, a_batch_reads_its_source_during_the_call_without_waiting) {
-    gpu_start(STILL CUDA_13);
+    gpu_start(SPILL CUDA_13);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 0);
     CUstream stream = gpu_stream();
@@ -102,7 +104,7 @@ Test(transfers, a_batch_reads_its_source_during_the_call_without_waiting) {
 }
 
 Test(transfers, a_full_card_does_not_keep_the_program_from_its_data) {
-    gpu_start(STILL "SIMGPU_MEMORY=64MiB");
+    gpu_start(SPILL "SIMGPU_MEMORY=64MiB");
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 4);
     while (simgpu_take_memory(0, 4096)) {
@@ -130,13 +132,14 @@ static CUDA_MEMCPY3D copy_of(struct box box, CUdeviceptr to, CUdeviceptr from) {
                            .Depth = box.depth};
 }
 
-/* The last three have more rows or slices than one launch can take, or more than fit the buffer. */
+/* The last three boxes have more rows or slices than one kernel launch can cover, or more than fit
+ * in the buffer for staged copies. */
 Test(transfers, boxes_of_any_shape_and_alignment_touch_only_their_own_bytes) {
     static const struct box boxes[] = {{1, 1000, 1, 1, 1024},        {16, 4099, 1, 1, 8192},
                                        {4, 60, 300, 3, 68},          {3, 5, 7, 2, 11},
                                        {0, 4096, 300, 2, 4096 + 16}, {0, 1, 1, 66000, 2},
                                        {0, 4, 70000, 1, 8},          {0, 4000, 600, 1, 4096}};
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr from = gpu_alloc(BYTES);
     CUdeviceptr to = gpu_alloc(BYTES);
@@ -160,7 +163,7 @@ Test(transfers, boxes_of_any_shape_and_alignment_touch_only_their_own_bytes) {
 }
 
 Test(transfers, what_the_driver_would_refuse_is_refused) {
-    gpu_start(STILL);
+    gpu_start(SPILL);
     gpu_alloc(LIMIT);
     CUdeviceptr host = gpu_filled(PAGE, 3);
     CUDA_MEMCPY3D rows_overlap = copy_of((struct box){0, 64, 2, 1, 32}, host, host + MIB);
@@ -169,7 +172,8 @@ Test(transfers, what_the_driver_would_refuse_is_refused) {
     cr_assert(gpu_holds(host, PAGE, 3));
 }
 
-/* They are captured on the device, and replayed on the host. */
+/* The copies and the memset are captured while their pages are on the device, and replayed while
+ * the pages are on the host. */
 Test(transfers, a_replay_does_not_block_either) {
     static char pageable[BYTES];
     gpu_start(SMALL "MEMSHIM_DEADLINE_MS=20");
@@ -212,14 +216,15 @@ Test(transfers, capturing_again_and_again_takes_no_more_memory) {
     cr_assert_eq(simgpu_stats().device_bytes, first_bytes);
 }
 
-/* Each buffer lies across the end of its card's limit. Every copy is made from both contexts. */
+/* Copies between two GPUs with each kind of call, from both contexts. Each buffer exceeds its
+ * device's limit, so it is partly on the host. */
 static void copy_between_gpus(const char *variables) {
     enum { SIZE = LIMIT + BYTES };
     CUcontext contexts[2] = {gpu_start(variables)};
     int count = 0;
     OK(cuDeviceGetCount(&count));
     if (count < 2) {
-        cr_skip_test("it needs two GPUs");
+        cr_skip_test("this test needs two GPUs");
     }
     CUdeviceptr buffers[2] = {gpu_alloc(SIZE)};
     OK(cuDevicePrimaryCtxRetain(&contexts[1], 1));
@@ -241,15 +246,15 @@ static void copy_between_gpus(const char *variables) {
 }
 
 Test(transfers, between_two_gpus) {
-    copy_between_gpus(gpu_has_controls() ? STILL "SIMGPU_DEVICES=2" : STILL);
+    copy_between_gpus(gpu_has_controls() ? SPILL "SIMGPU_DEVICES=2" : SPILL);
 }
 
 Test(transfers, between_gpus_that_are_not_peers) {
-    copy_between_gpus(STILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
+    copy_between_gpus(SPILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
 }
 
 Test(transfers, a_synchronous_copy_follows_the_other_gpus_work) {
-    CUcontext first = gpu_start(STILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
+    CUcontext first = gpu_start(SPILL "SIMGPU_DEVICES=2 SIMGPU_PEERS=0");
     CUcontext second = NULL;
     CUdeviceptr source = gpu_filled(PAGE, 1);
     OK(cuCtxCreate_v2(&second, 0, 1));
