@@ -59,7 +59,7 @@ $(eval $(call BROKEN_SHIM,broken,core/pager/memory/pages.c,s/timeline_is_done(ti
 # Every page keeps a host copy and is taken to be read-only, the optimizer's among them.
 $(eval $(call BROKEN_SHIM,drops_writes,core/pager/migrate/stages.c,s/!digests_differ/true | digests_differ/;s/pages_decide_on_copy(pages. move->page)/!move->page->device_locks/))
 # A freed tensor has no grace, against rule 7.
-$(eval $(call BROKEN_SHIM,discards_at_once,core/pager/liveness/lifetimes.c,/lifetimes_defer_free(.* false)/d))
+$(eval $(call BROKEN_SHIM,discards_at_once,core/pager/tensors.c,/lifetimes_defer_free(.* false)/d))
 
 $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/sweep/heap.o
 	@mkdir -p $(@D)

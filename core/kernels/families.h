@@ -25,9 +25,9 @@ extern const struct family families[];
 extern const size_t family_count;
 
 /* Where a listed kernel keeps its tensors' pointers within its parameters.
- * shim/frameworks/structs.c uses this to distinguish real pointers from stale words, which are
- * leftover bytes that look like pointers. In every kind but OPERANDS_UNKNOWN, each pointer points
- * at an element of its tensor and never one past the end. */
+ * shim/frameworks/kernels/structs.c uses this to distinguish real pointers from stale words, which
+ * are leftover bytes that look like pointers. In every kind but OPERANDS_UNKNOWN, each pointer
+ * points at an element of its tensor and never one past the end. */
 enum operands {
     OPERANDS_UNKNOWN,
     OPERANDS_PLAIN,        /* no part of the parameters is known to be stale */

@@ -46,6 +46,7 @@ Test(command, the_manuals_option_table_is_the_real_one) {
     EXPECT_OUTPUT("MEMSHIM_DEVICE_LIMIT, --device-limit");
 }
 
+/* Another project met this case: see sglang's issue 36533. */
 Test(command, programs_that_never_use_cuda_are_untouched) {
     if (is_sanitized()) {
         cr_skip_test("the shell and the compiler are not built with the sanitizer");
@@ -56,6 +57,7 @@ Test(command, programs_that_never_use_cuda_are_untouched) {
     cr_assert_str_empty(output);
 }
 
+/* Another project met this case: see HAMi's issue 2903. */
 Test(command, other_preloads_chain_as_without_the_shim) {
     EXPECT_STATUS("LD_PRELOAD=$B/tests/chained.so sim -- $B/tests/job", 7);
     EXPECT_OUTPUT("libc.so.6");
@@ -82,6 +84,7 @@ Test(command, a_size_with_no_unit_is_warned_of_once) {
                              "for gibibytes write 64GiB\n");
 }
 
+/* Another project met this case: see HAMi-core's pull request 215. */
 Test(command, the_library_can_be_moved_and_renamed) {
     EXPECT_STATUS("cp $B/libmemshim.so other.so && SIMGPU_MEMORY=12MiB LD_LIBRARY_PATH=$B/simgpu "
                   "LD_PRELOAD=\"$TEST_SANITIZER $PWD/other.so\" $B/tests/job",
@@ -92,6 +95,7 @@ Test(command, the_library_can_be_moved_and_renamed) {
     EXPECT_OUTPUT("peak 16.0 MiB allocated");
 }
 
+/* Other projects met this case: see HAMi-core's issue 174 and nvshare's issue 26. */
 Test(command, the_library_needs_only_a_libc_of_the_stated_age) {
     if (is_sanitized()) {
         cr_skip_test("a sanitized library also needs the sanitizer's runtime");
@@ -156,6 +160,7 @@ Test(command, memshims_threads_do_not_keep_the_process_alive) {
     EXPECT_STATUS("sim -- timeout -s KILL 60 $B/tests/job pthread_exit", 0);
 }
 
+/* Another project met this case: see torch_memory_saver's issue 36. */
 Test(command, writes_through_legacy_ipc_show_both_ways) {
     EXPECT_STATUS("sim -- $B/tests/job share", 0);
 }

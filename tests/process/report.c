@@ -64,7 +64,8 @@ Test(report, a_killed_job_leaves_a_recent_one) {
     EXPECT_OUTPUT("UNFINISHED: the job was killed or is still running");
 }
 
-/* The job forks both before and after cuInit. */
+/* The job forks both before and after cuInit. Another project met this case: see HAMi-core's pull
+ * request 199. */
 Test(report, children_write_none_and_ranks_write_their_own) {
     EXPECT_STATUS("RANK=3 sim --log quiet --report '%r-100%%-%p.json' -- $B/tests/job; ls | tr -d "
                   "'\\n' | grep -xE '3-100%-[0-9]+.json'",

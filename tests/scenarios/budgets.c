@@ -4,7 +4,8 @@
 
 #include <pthread.h>
 
-/* The unit tests cover how the host limit follows the cgroup's limit. */
+/* The unit tests cover how the host limit follows the cgroup's limit. Another project met this
+ * case: see ComfyUI's issue 14938. */
 Test(budgets, both_are_spent_before_allocation_fails) {
     gpu_start("MEMSHIM_DEVICE_LIMIT=8MiB MEMSHIM_HOST_LIMIT=8MiB");
     CUdeviceptr buffers[8];
@@ -65,6 +66,7 @@ Test(budgets, bad_frees_and_copies_are_refused) {
     EXPECT(cuMemAlloc_v2(&first, 0), CUDA_ERROR_INVALID_VALUE);
 }
 
+/* Another project met this case: see vLLM's pull request 43020. */
 Test(budgets, a_free_waits_for_the_device) {
     gpu_start(SMALL);
     CUdeviceptr buffer = gpu_filled(PAGE, 5);
@@ -74,6 +76,7 @@ Test(budgets, a_free_waits_for_the_device) {
     cr_assert_eq(*result, 5);
 }
 
+/* Another project met this case: see vLLM's issue 36651. */
 Test(budgets, a_free_in_any_state_leaks_nothing) {
     gpu_start("MEMSHIM_DEVICE_LIMIT=32MiB MEMSHIM_HOST_LIMIT=64MiB");
     CUstream stream = gpu_stream();
@@ -98,6 +101,7 @@ Test(budgets, a_free_in_any_state_leaks_nothing) {
     cr_assert_eq(stats.device_frame_bytes + stats.host_frame_bytes, 0);
 }
 
+/* Another project met this case: see vLLM's issue 16663. */
 Test(budgets, pinned_memory_is_returned_when_the_pressure_passes) {
     gpu_start(SMALL);
     CUdeviceptr kept = gpu_filled(PAGE, 5);
@@ -107,6 +111,7 @@ Test(budgets, pinned_memory_is_returned_when_the_pressure_passes) {
     cr_assert(gpu_holds(kept, PAGE, 5));
 }
 
+/* Another project met this case: see torch_memory_saver's pull request 87. */
 Test(budgets, it_goes_on_with_less_when_another_process_takes_memory) {
     cr_redirect_stderr();
     gpu_start("SIMGPU_MEMORY=64MiB MEMSHIM_HOST_LIMIT=64MiB");
@@ -118,6 +123,7 @@ Test(budgets, it_goes_on_with_less_when_another_process_takes_memory) {
     expect_said("other programs and the driver hold 50.1 MiB of device 0");
 }
 
+/* Another project met this case: see ComfyUI's issue 12211. */
 Test(budgets, the_driver_gets_frames_back_when_it_needs_them) {
     gpu_start("SIMGPU_MEMORY=64MiB MEMSHIM_HEADROOM=0 MEMSHIM_HOST_LIMIT=128MiB");
     CUdeviceptr buffer = gpu_filled(80 * MIB, 1);
@@ -136,7 +142,8 @@ static void *create_on_device_1(void *handle) {
 }
 
 /* Memory from the program's own cuMemCreate counts against the device that holds it, even if the
- * calling thread has no context. Host memory counts against no device. */
+ * calling thread has no context. Host memory counts against no device. Other projects met this
+ * case: see HAMi-core's pull request 172 and HAMi's issue 2641. */
 Test(budgets, the_programs_own_frames_are_charged_where_they_are) {
     gpu_start(SMALL "SIMGPU_DEVICES=2");
     CUmemGenericAllocationHandle on_device = 0;

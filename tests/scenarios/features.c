@@ -154,6 +154,7 @@ Test(features, destroying_or_resetting_a_context_frees_its_memory) {
     }
 }
 
+/* Another project met this case: see torch_memory_saver's issue 88. */
 Test(features, a_registered_buffer_comes_to_the_device_and_stays) {
     gpu_start(SMALL);
     CUdeviceptr registered = gpu_filled(PAGE, 5);

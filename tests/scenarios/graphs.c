@@ -60,6 +60,7 @@ static CUgraph capture(CUstreamCaptureMode mode, uint32_t add) {
     return graph;
 }
 
+/* Another project met this case: see nvshare's issue 22. */
 Test(graphs, a_capture_under_pressure_replays_after_offload_in_every_mode) {
     for (uint32_t mode = 0; mode <= CU_STREAM_CAPTURE_MODE_RELAXED; mode++) {
         replay_after_offload(instantiate(capture((CUstreamCaptureMode)mode, mode)));

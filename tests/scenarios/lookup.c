@@ -16,6 +16,7 @@ static bool is_in_shim(const void *function) {
     return dladdr(function, &info) != 0 && strstr(info.dli_fname, "libmemshim") != NULL;
 }
 
+/* Another project met this case: see nvshare's issue 11. */
 Test(lookup, every_resolver_gives_a_managed_allocation) {
     gpu_start(SMALL "SIMGPU_MEMORY=16MiB");
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -38,6 +39,7 @@ Test(lookup, every_resolver_gives_a_managed_allocation) {
     }
 }
 
+/* Another project met this case: see HAMi-core's issue 57. */
 Test(lookup, a_wrapper_has_the_abi_that_the_driver_would_give) {
     gpu_start(CUDA_13);
     cr_assert_eq(look_up("cuGetProcAddress", 11080, 0), cuGetProcAddress);
@@ -54,6 +56,7 @@ Test(lookup, a_wrapper_has_the_abi_that_the_driver_would_give) {
     cr_assert_null(look_up("", 0, 0));
 }
 
+/* Another project met this case: see HAMi-core's pull request 215. */
 Test(lookup, other_names_are_left_alone) {
     gpu_start("");
     cr_assert_null(dlsym(RTLD_DEFAULT, "cudnnCreate"));

@@ -19,6 +19,7 @@ static void start_beside(uint64_t neighbour_bytes) {
     free_bytes();
 }
 
+/* Another project met this case: see vLLM's issue 56830. */
 Test(shared_card, the_limit_grows_when_a_neighbour_leaves) {
     start_beside(96 * MIB);
     cr_assert(simgpu_take_memory(0, -96 * (int64_t)MIB));
@@ -102,6 +103,7 @@ Test(shared_card, nvml_agrees_with_cuda_once_that_has_started) {
     cr_assert_eq(ask_nvml(0).total, 24 * GIB);
 }
 
+/* Another project met this case: see HAMi-core's issue 187. */
 Test(passed_through, memory_counts_until_its_last_mapping_and_reference_are_gone) {
     gpu_start(SMALL);
     CUmemGenericAllocationHandle handle = 0;

@@ -318,6 +318,7 @@ Test(segments, ranges_and_registration_concern_the_buffer) {
     cr_assert_eq(link_bytes_to_use(push_everything_out(), LIMIT), 0, "the pin went with it");
 }
 
+/* Another project met this case: see UCX's pull request 6739. */
 Test(registration, of_a_tensor_in_an_allocation_that_is_larger_than_the_device) {
     gpu_start(SMALL);
     expect_only_the_tensor_is_registered(gpu_alloc(2 * LIMIT) + 7 * PAGE);

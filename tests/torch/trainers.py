@@ -51,7 +51,7 @@ def sequences():
 
 
 def loss_of(model, tokens):
-    return model(input_ids=tokens, labels=tokens, use_cache=False).loss  # the user's line
+    return model(input_ids=tokens, labels=tokens, use_cache=False).loss
 
 
 def own_loop(model):

@@ -142,7 +142,6 @@ struct toy_run toy_run(const struct policy *policy, const struct toy_job *job) {
         card.view.period = card.step > run.steps ? job->launch_count : 0;
         for (unsigned i = 0; i < job->launch_count; i++) {
             run_launch(&card, job, job->launches[i]);
-            run.most_on_host = MAX(run.most_on_host, card.on_host);
         }
     }
     policy->destroy(card.state);

@@ -31,7 +31,6 @@ struct toy_step {
 struct toy_run {
     struct toy_step steps[TOY_STEPS];
     /* The peak number of pages on the host. */
-    unsigned most_on_host;
 };
 
 /* Runs the job for TOY_STEPS steps under the policy, and returns what each step took. The policy is

@@ -5,8 +5,8 @@
  * that contains the kernels. Each verdict is saved under its KEY in the folder CACHE, and is also
  * written to PROOFS_DESCRIPTOR.
  *
- * libmemshim.so runs this program in the background; see shim/frameworks/proofs.h. If the job exits
- * first, the prover keeps running, so that the next run finds the proofs in the cache. */
+ * libmemshim.so runs this program in the background; see shim/frameworks/kernels/proofs.h. If the
+ * job exits first, the prover keeps running, so that the next run finds the proofs in the cache. */
 #include "core/kernels/proof.h"
 #include "tools/memshim/vet/audit.h"
 
