@@ -85,7 +85,7 @@ struct policy_view {
     /* Returns the page's facts, with the next use predicted again from the tensors in the page.
      * Call it for a page that has no prediction or was not used when expected, for example because
      * a launch used another part of the tensor. */
-    struct page_facts (*foresee_again)(const void *space, uint32_t page);
+    struct page_facts (*predict_again)(const void *space, uint32_t page);
     /* Returns the record of an earlier launch, or zeros if the launch has been forgotten. */
     struct past_launch (*past_launch)(const void *space, uint64_t time);
 };

@@ -42,15 +42,15 @@ static bool stays_in_use(const struct agenda *agenda, const struct entry *entry,
 void agenda_update(struct agenda *agenda, uint32_t page, struct page_facts facts) {
     struct entry *entry = &agenda->entries[page];
     uint64_t now = agenda->view->now;
-    enum idle_kind kind = facts.next_use.dies && facts.next_use.time != 0 ? IDLE_DYING
-                          : facts.is_clean                                ? IDLE_CLEAN
-                                                                          : IDLE_DIRTY;
+    enum gap_kind kind = facts.next_use.dies && facts.next_use.time != 0 ? GAP_DYING
+                         : facts.is_clean                                ? GAP_CLEAN
+                                                                         : GAP_DIRTY;
     struct queue *queue = NULL;
     agenda->page_end = MAX(agenda->page_end, page + 1);
     if (facts.place != PLACE_NONE && facts.next_use.time != 0 &&
         facts.next_use.time + OVERDUE_LAUNCHES > now) {
         queue = facts.place == PLACE_DEVICE ? &agenda->on_device[kind]
-                : kind == IDLE_DYING        ? &agenda->to_die
+                : kind == GAP_DYING         ? &agenda->to_die
                                             : &agenda->to_fetch;
     }
     recency_update(&agenda->unpredicted, &entry->recent, page,
@@ -69,7 +69,7 @@ void agenda_update(struct agenda *agenda, uint32_t page, struct page_facts facts
     }
     entry->place = facts.place;
     entry->due = facts.next_use.time;
-    entry->kind = queue != NULL ? kind : IDLE_DIRTY;
+    entry->kind = queue != NULL ? kind : GAP_DIRTY;
     entry->queue = queue;
     if (queue != NULL) {
         RB_INSERT(queue, queue, entry);
@@ -77,16 +77,16 @@ void agenda_update(struct agenda *agenda, uint32_t page, struct page_facts facts
     count_in(agenda, entry);
 }
 
-static void foresee_again(struct agenda *agenda, const struct entry *entry) {
+static void predict_again(struct agenda *agenda, const struct entry *entry) {
     uint32_t page = agenda_page_of(agenda, entry);
-    agenda_update(agenda, page, agenda->view->foresee_again(agenda->view->space, page));
+    agenda_update(agenda, page, agenda->view->predict_again(agenda->view->space, page));
 }
 
 static void forget_overdue(struct agenda *agenda, struct queue *queue) {
     const struct entry *entry = NULL;
     while ((entry = RB_MIN(queue, queue)) != NULL &&
            entry->due + OVERDUE_LAUNCHES <= agenda->view->now) {
-        foresee_again(agenda, entry);
+        predict_again(agenda, entry);
     }
 }
 
@@ -95,7 +95,7 @@ void agenda_forget_overdue(struct agenda *agenda) {
         return;
     }
     agenda->forgets_at = agenda->view->now + OVERDUE_LAUNCHES / 8;
-    for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+    for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
         forget_overdue(agenda, &agenda->on_device[kind]);
     }
     forget_overdue(agenda, &agenda->to_fetch);
@@ -110,7 +110,7 @@ void agenda_follow(struct agenda *agenda, const struct outline *outline) {
     struct entry *end = agenda->entries + agenda->page_end;
     for (const struct entry *entry = agenda->entries; entry < end; entry++) {
         if (entry->place != PLACE_NONE && entry->queue == NULL) {
-            foresee_again(agenda, entry);
+            predict_again(agenda, entry);
         }
     }
     agenda->situation = (struct situation){.outline = outline};
@@ -123,7 +123,7 @@ void agenda_advance(struct agenda *agenda) {
     struct situation *situation = &agenda->situation;
     uint32_t current = outline_slot_of(situation->outline, situation->first, agenda->view->now);
     for (; situation->first < current; situation->first++) {
-        for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+        for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
             int32_t *on_device = situation->on_device.pages[kind];
             int32_t *on_host = situation->on_host.pages[kind];
             on_device[current] += on_device[situation->first];

@@ -25,7 +25,7 @@ struct entry {
     uint64_t rented_at;  /* the launch at which the count of `rent_bytes` began */
     uint32_t slot;       /* the slot of the outline in which the page is due */
     enum place place;
-    enum idle_kind kind;
+    enum gap_kind kind;
 };
 
 RB_HEAD(queue, entry);
@@ -36,7 +36,7 @@ struct agenda {
     uint32_t page_end;          /* one more than the highest page number seen */
     uint64_t forgets_at;        /* the launch at which to look for overdue pages again */
     struct recent *unpredicted; /* the LRU list of device pages that have no prediction */
-    struct queue on_device[IDLE_KINDS];
+    struct queue on_device[GAP_KINDS];
     struct queue to_fetch, to_die; /* host pages that will be used again, and those that will not */
     /* The counts of pages in the situation are kept current while `situation.outline` is not
      * NULL. */

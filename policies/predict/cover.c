@@ -4,26 +4,26 @@
 struct sweep {
     struct cover *cover;
     uint32_t slot;
-    uint32_t last_due[IDLE_KINDS]; /* for each kind, an upper bound on the candidates' due slots */
+    uint32_t last_due[GAP_KINDS]; /* for each kind, an upper bound on the candidates' due slots */
     int32_t away, evictions; /* the pages away in this slot, and the copies to the host so far */
 };
 
 /* Lowers `last_due[kind]` to the due slot of the candidate of this kind that is due last. Returns
  * the number of slots for which that page could be away, starting with the sweep's slot, or 0 if
  * there is no such candidate. */
-static uint32_t longest_absence(struct sweep *sweep, enum idle_kind kind) {
+static uint32_t longest_absence(struct sweep *sweep, enum gap_kind kind) {
     uint32_t *due = &sweep->last_due[kind];
-    while (*due > sweep->slot && sweep->cover->idle.pages[kind][*due] == 0) {
+    while (*due > sweep->slot && sweep->cover->candidates.pages[kind][*due] == 0) {
         (*due)--;
     }
-    bool is_any = *due >= sweep->slot && sweep->cover->idle.pages[kind][*due] > 0;
-    return is_any ? *due + (kind == IDLE_DYING) - sweep->slot : 0;
+    bool is_any = *due >= sweep->slot && sweep->cover->candidates.pages[kind][*due] > 0;
+    return is_any ? *due + (kind == GAP_DYING) - sweep->slot : 0;
 }
 
-float cover_worth(const struct cover *cover, enum idle_kind kind, uint32_t slot, uint32_t due) {
+float cover_worth(const struct cover *cover, enum gap_kind kind, uint32_t slot, uint32_t due) {
     const float *before = cover->pressure_before;
-    float copies = kind == IDLE_DIRTY ? 2 : 1;
-    return (before[due + (kind == IDLE_DYING)] - before[slot]) / copies;
+    float copies = kind == GAP_DIRTY ? 2 : 1;
+    return (before[due + (kind == GAP_DYING)] - before[slot]) / copies;
 }
 
 /* Computes `pressure_before`. Each slot counts as its overflow plus one page, so that a longer stay
@@ -38,11 +38,11 @@ static void weigh_slots(struct cover *cover, const struct situation *situation) 
 }
 
 /* Compares the candidate of each kind that is due last, and returns the kind with the greatest
- * benefit. Returns IDLE_KINDS if no page can be evicted. */
-static enum idle_kind best_kind(struct sweep *sweep) {
-    enum idle_kind best = IDLE_KINDS;
+ * benefit. Returns GAP_KINDS if no page can be evicted. */
+static enum gap_kind best_kind(struct sweep *sweep) {
+    enum gap_kind best = GAP_KINDS;
     float best_worth = 0;
-    for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+    for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
         float worth = longest_absence(sweep, kind) > 0
                           ? cover_worth(sweep->cover, kind, sweep->slot, sweep->last_due[kind])
                           : 0;
@@ -57,34 +57,34 @@ static enum idle_kind best_kind(struct sweep *sweep) {
 /* Adds to the cover up to `wanted` candidates of this kind from the last due slot. Pages that are
  * between uses already when the plan is made are taken first, since their copies can start at
  * once. */
-static void send_away(struct sweep *sweep, enum idle_kind kind, int32_t wanted) {
+static void send_away(struct sweep *sweep, enum gap_kind kind, int32_t wanted) {
     struct cover *cover = sweep->cover;
     uint32_t due = sweep->last_due[kind];
-    int32_t count = MIN(wanted, cover->idle.pages[kind][due]);
-    int32_t of_now = MIN(count, cover->idle_now.pages[kind][due]);
-    cover->idle.pages[kind][due] -= count;
+    int32_t count = MIN(wanted, cover->candidates.pages[kind][due]);
+    int32_t of_now = MIN(count, cover->candidates_now.pages[kind][due]);
+    cover->candidates.pages[kind][due] -= count;
     cover->away.pages[kind][due] += count;
     if (of_now > 0) {
-        cover->idle_now.pages[kind][due] -= of_now;
+        cover->candidates_now.pages[kind][due] -= of_now;
         cover->last_choice = sweep->slot;
         cover->chosen[kind] = (struct victims){cover->chosen[kind].count + of_now, due};
     }
     sweep->away += count;
-    sweep->evictions += kind != IDLE_CLEAN ? count : 0;
+    sweep->evictions += kind != GAP_CLEAN ? count : 0;
 }
 
 /* Evicts candidates until the pages that are away make up for the slot's overflow, or no candidate
  * remains. */
 static void cover_slot(struct sweep *sweep, int32_t overflow, struct covered_slot *covered) {
-    enum idle_kind kind = IDLE_KINDS;
+    enum gap_kind kind = GAP_KINDS;
     covered->last_victim = NO_SLOT;
-    while (overflow > sweep->away && (kind = best_kind(sweep)) != IDLE_KINDS) {
+    while (overflow > sweep->away && (kind = best_kind(sweep)) != GAP_KINDS) {
         send_away(sweep, kind, overflow - sweep->away);
-        if (kind != IDLE_DYING) {
+        if (kind != GAP_DYING) {
             covered->last_victim = (uint16_t)MIN(covered->last_victim, sweep->last_due[kind]);
         }
     }
-    uint32_t absence = MAX(longest_absence(sweep, IDLE_DIRTY), longest_absence(sweep, IDLE_CLEAN));
+    uint32_t absence = MAX(longest_absence(sweep, GAP_DIRTY), longest_absence(sweep, GAP_CLEAN));
     covered->next_victim = (uint16_t)(absence > 0 ? sweep->slot + absence : 0);
     covered->spare = sweep->away - overflow;
     covered->evictions = sweep->evictions;
@@ -92,11 +92,12 @@ static void cover_slot(struct sweep *sweep, int32_t overflow, struct covered_slo
 
 /* Adds the pages whose gaps begin in the sweep's slot to the candidates. `share` is the fraction of
  * the slot that is still to come. */
-static void add_idle_groups(struct sweep *sweep, const struct outline *outline, float share) {
+static void add_candidates(struct sweep *sweep, const struct outline *outline, float share) {
     for (uint32_t i = outline->slots[sweep->slot].first_group;
          i < outline->slots[sweep->slot + 1].first_group; i++) {
-        const struct idle_group *group = &outline->groups[i];
-        sweep->cover->idle.pages[group->kind][group->due] += (int32_t)((float)group->pages * share);
+        const struct gap_group *group = &outline->groups[i];
+        sweep->cover->candidates.pages[group->kind][group->due] +=
+            (int32_t)((float)group->pages * share);
         sweep->last_due[group->kind] = MAX(sweep->last_due[group->kind], group->due);
     }
 }
@@ -104,7 +105,7 @@ static void add_idle_groups(struct sweep *sweep, const struct outline *outline, 
 /* Returns how many of the census's pages are used in the slot, and so must be on the device by
  * then. */
 static int32_t returning_in(const struct census *census, uint32_t slot) {
-    return census->pages[IDLE_DIRTY][slot] + census->pages[IDLE_CLEAN][slot];
+    return census->pages[GAP_DIRTY][slot] + census->pages[GAP_CLEAN][slot];
 }
 
 static struct sweep begin_sweep(struct cover *cover, const struct situation *situation) {
@@ -112,9 +113,10 @@ static struct sweep begin_sweep(struct cover *cover, const struct situation *sit
     uint32_t first = situation->first;
     uint32_t last = situation->outline->slot_count;
     size_t bytes = (last + 1 - first) * sizeof(int32_t);
-    for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
-        memcpy(&cover->idle.pages[kind][first], &situation->on_device.pages[kind][first], bytes);
-        memcpy(&cover->idle_now.pages[kind][first], &situation->on_device.pages[kind][first],
+    for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
+        memcpy(&cover->candidates.pages[kind][first], &situation->on_device.pages[kind][first],
+               bytes);
+        memcpy(&cover->candidates_now.pages[kind][first], &situation->on_device.pages[kind][first],
                bytes);
         memcpy(&cover->away.pages[kind][first], &situation->on_host.pages[kind][first], bytes);
         for (uint32_t slot = first; slot <= last; slot++) {
@@ -147,9 +149,9 @@ void cover_choose(struct cover *cover, const struct situation *situation) {
         covered->room = still_on_host - overflow;
         cover_slot(&sweep, overflow, covered);
         cover->most_live = MAX(cover->most_live, situation->outline->slots[slot].live_pages);
-        sweep.away -= cover->away.pages[IDLE_DYING][slot];
-        still_on_host -= situation->on_host.pages[IDLE_DYING][slot];
-        add_idle_groups(&sweep, situation->outline,
-                        slot == situation->first ? situation->first_share : 1);
+        sweep.away -= cover->away.pages[GAP_DYING][slot];
+        still_on_host -= situation->on_host.pages[GAP_DYING][slot];
+        add_candidates(&sweep, situation->outline,
+                       slot == situation->first ? situation->first_share : 1);
     }
 }

@@ -20,7 +20,7 @@ enum { NO_SLOT = UINT16_MAX };
 
 /* Pages, counted by their kind and by the slot in which they are due. */
 struct census {
-    int32_t pages[IDLE_KINDS][OUTLINE_SLOTS + 1];
+    int32_t pages[GAP_KINDS][OUTLINE_SLOTS + 1];
 };
 
 /* The input of a cover and a plan: where the pages are now, and which slots to plan. */
@@ -62,7 +62,7 @@ struct cover {
     struct covered_slot slots[OUTLINE_SLOTS];
     /* The cover's evictions of pages that are on the device and between uses already. Only these
      * evictions can start now. */
-    struct victims chosen[IDLE_KINDS];
+    struct victims chosen[GAP_KINDS];
     uint32_t last_choice; /* the last slot that needs one of the `chosen` evictions */
     int32_t on_host;      /* how many pages are on the host now */
     uint32_t most_live;   /* the peak number of live pages in the planned slots */
@@ -71,7 +71,7 @@ struct cover {
     float pressure_before[OUTLINE_SLOTS + 2];
     /* Scratch space for cover_choose: the candidates, the pages that are away, and the candidates
      * that are between uses already at the current launch. */
-    struct census idle, away, idle_now;
+    struct census candidates, away, candidates_now;
 };
 
 /* Returns the slot's overflow in pages, which is negative if the device has frames to spare. */
@@ -84,6 +84,6 @@ void cover_choose(struct cover *cover, const struct situation *situation);
 /* Returns the benefit of keeping a page on the host from `slot` until the slot `due`. The benefit
  * is the sum of (overflow + 1) over those slots, divided by the number of copies that this kind of
  * gap needs. Call it only after cover_choose. */
-float cover_worth(const struct cover *cover, enum idle_kind kind, uint32_t slot, uint32_t due);
+float cover_worth(const struct cover *cover, enum gap_kind kind, uint32_t slot, uint32_t due);
 
 #endif

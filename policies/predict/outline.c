@@ -98,12 +98,11 @@ uint32_t outline_slot_of(const struct outline *outline, uint32_t first, uint64_t
  * host for at least one whole slot. That condition excludes a page that is due in the same slot, or
  * is used in the next slot. Once `groups` is full, no new group is made, which only hides some
  * choices from the plan. */
-static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_time,
-                          enum idle_kind kind) {
+static void add_gap(struct outline *outline, uint32_t slot, uint64_t due_time, enum gap_kind kind) {
     uint32_t due = outline_slot_of(outline, slot, due_time);
     uint32_t *count = &outline->slots[slot + 1].first_group;
     uint32_t *at = &outline->group_at[kind][due];
-    if (due + (kind == IDLE_DYING) <= slot + 1) {
+    if (due + (kind == GAP_DYING) <= slot + 1) {
         return;
     }
     if (*at >= outline->slots[slot].first_group && *at < *count &&
@@ -111,7 +110,7 @@ static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_t
         outline->groups[*at].pages++;
     } else if (*count < OUTLINE_GROUPS) {
         *at = (*count)++;
-        outline->groups[*at] = (struct idle_group){(uint16_t)due, (uint16_t)kind, 1};
+        outline->groups[*at] = (struct gap_group){(uint16_t)due, (uint16_t)kind, 1};
     }
 }
 
@@ -122,9 +121,9 @@ static void add_idle_page(struct outline *outline, uint32_t slot, uint64_t due_t
 static void limit_dying(struct outline *outline, uint32_t slot, float evict_ns) {
     const struct slot *next = &outline->slots[slot + 1];
     for (uint32_t i = next[-1].first_group; i < next->first_group && evict_ns > 0; i++) {
-        struct idle_group *group = &outline->groups[i];
+        struct gap_group *group = &outline->groups[i];
         float most = (outline->slots[group->due].start_ns - next->start_ns) / evict_ns;
-        if (group->kind == IDLE_DYING && most < (float)group->pages) {
+        if (group->kind == GAP_DYING && most < (float)group->pages) {
             group->pages = (uint32_t)most;
         }
     }
@@ -137,10 +136,10 @@ void outline_make(struct outline *outline, struct record *record) {
         outline->slots[slot + 1].first_group = outline->slots[slot].first_group;
         for (; reader.time < outline->slots[slot + 1].start; next_launch(&reader)) {
             for (const struct page_use *use = NULL; (use = next_use(&reader)) != NULL;) {
-                add_idle_page(outline, slot, reader.time + use->gap,
-                              use->dies       ? IDLE_DYING
-                              : use->is_clean ? IDLE_CLEAN
-                                              : IDLE_DIRTY);
+                add_gap(outline, slot, reader.time + use->gap,
+                        use->dies       ? GAP_DYING
+                        : use->is_clean ? GAP_CLEAN
+                                        : GAP_DIRTY);
                 outline->work++;
             }
         }

@@ -12,18 +12,17 @@
 #include "policies/predict/record.h"
 #include "policies/predict/tunables.h"
 
-/* Classifies a gap by the copies that are needed to keep the page on the host during the gap. In
- * this folder's identifiers, `idle` refers to a page that is in a gap. */
-enum idle_kind {
-    IDLE_DIRTY, /* one copy to the host, and one copy back */
-    IDLE_CLEAN, /* only the copy back, since the host already has the page's bytes */
-    IDLE_DYING, /* only the copy to the host, since the page dies without another use */
-    IDLE_KINDS,
+/* Classifies a gap by the copies that are needed to keep the page on the host during the gap. */
+enum gap_kind {
+    GAP_DIRTY, /* one copy to the host, and one copy back */
+    GAP_CLEAN, /* only the copy back, since the host already has the page's bytes */
+    GAP_DYING, /* only the copy to the host, since the page dies without another use */
+    GAP_KINDS,
 };
 
 /* A number of pages whose gaps are of the same kind, begin in the same slot and end in the same
  * later slot. */
-struct idle_group {
+struct gap_group {
     uint16_t due; /* the slot in which the gaps end */
     uint16_t kind;
     uint32_t pages;
@@ -46,9 +45,9 @@ struct outline {
     uint64_t stale_at; /* the launch halfway through the outline, at which it must be rebuilt */
     uint64_t work;     /* the cost of building the outline: the launches and uses that were read */
     struct slot slots[OUTLINE_SLOTS + 1];
-    struct idle_group groups[OUTLINE_GROUPS];
+    struct gap_group groups[OUTLINE_GROUPS];
     /* Scratch space for outline_make: the index of the latest group with each kind and due slot. */
-    uint32_t group_at[IDLE_KINDS][OUTLINE_SLOTS + 1];
+    uint32_t group_at[GAP_KINDS][OUTLINE_SLOTS + 1];
 };
 
 /* Builds the outline, starting at the current launch. The period in the record's view must not be

@@ -284,7 +284,7 @@ static bool prefers_in_place(const struct planner *planner) {
     float compute_ns = planner->plan->compute_before_ns[in.deadline] / fetches;
     float round_trip_ns = MAX(fetches_ns(costs, 1, 1), evictions_ns(costs, 1, 1));
     bool has_backlog =
-        planner->cover->chosen[IDLE_DIRTY].count >= BACKLOG_PAIRS * planner->pair_pages;
+        planner->cover->chosen[GAP_DIRTY].count >= BACKLOG_PAIRS * planner->pair_pages;
     return costs->in_place_ns + compute_ns <= round_trip_ns ||
            (has_backlog && out_ns > planner->pair_ns && out_ns >= fetches * costs->evict_ns);
 }

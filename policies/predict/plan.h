@@ -30,8 +30,8 @@ struct plan {
     /* How many more pages must be evicted for the step's peak to fit on the device. Any further
      * eviction only works ahead or makes room for a fetch. */
     int32_t overflowing;
-    struct victims chosen[IDLE_KINDS]; /* evictions that the cover chose, by kind of gap */
-    struct victims others[PURPOSES];   /* evictions outside the cover, by purpose */
+    struct victims chosen[GAP_KINDS]; /* evictions that the cover chose, by kind of gap */
+    struct victims others[PURPOSES];  /* evictions outside the cover, by purpose */
     /* A device page that is due in this slot or later is expected to be evicted before its next
      * use. */
     uint32_t leaving_due;

@@ -101,13 +101,13 @@ static bool is_ready(const struct predict *predict, const struct entry *entry) {
 
 /* Chooses among the page of each kind that is due last and the least recently used page with no
  * prediction. A launch is waiting for the frame, so a busy page is never preferred to a ready page
- * whose kind comes earlier in `enum idle_kind`, even if the busy page needs fewer copies. */
+ * whose kind comes earlier in `enum gap_kind`, even if the busy page needs fewer copies. */
 static uint32_t victim(void *state) {
     struct predict *predict = state;
     struct agenda *agenda = &predict->agenda;
     catch_up(predict);
     struct entry *best = NULL;
-    for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+    for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
         struct entry *entry = agenda_last_of(agenda, &agenda->on_device[kind]);
         if (is_ready(predict, entry) || !is_ready(predict, best)) {
             best = better_of(predict, best, entry);
@@ -142,7 +142,7 @@ static bool stays_on_host(struct predict *predict, const struct entry *entry) {
 }
 
 /* Returns a ready device page of this kind that the allowance `victims` covers, or NULL. */
-static struct entry *ready_among(struct predict *predict, enum idle_kind kind,
+static struct entry *ready_among(struct predict *predict, enum gap_kind kind,
                                  struct victims victims) {
     struct agenda *agenda = &predict->agenda;
     return victims.count > 0
@@ -156,10 +156,10 @@ static struct entry *ready_among(struct predict *predict, enum idle_kind kind,
  * every step. */
 static bool is_outdone_by_clean(struct predict *predict, struct entry *entry) {
     struct agenda *agenda = &predict->agenda;
-    if (entry == NULL || entry->kind != IDLE_DIRTY) {
+    if (entry == NULL || entry->kind != GAP_DIRTY) {
         return false;
     }
-    struct entry *clean = agenda_last_of(agenda, &agenda->on_device[IDLE_CLEAN]);
+    struct entry *clean = agenda_last_of(agenda, &agenda->on_device[GAP_CLEAN]);
     return better_of(predict, clean, entry) != entry;
 }
 
@@ -180,13 +180,13 @@ static uint32_t evict_ahead(void *state) {
         return NO_PAGE;
     }
     struct entry *best = NULL;
-    bool takes_dirty = plan->chosen[IDLE_DIRTY].count > 0;
-    for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+    bool takes_dirty = plan->chosen[GAP_DIRTY].count > 0;
+    for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
         best = better_of(predict, best, ready_among(predict, kind, plan->chosen[kind]));
     }
     for (enum purpose purpose = 0; purpose < PURPOSES && best == NULL; purpose++) {
         takes_dirty |= plan->others[purpose].count > 0;
-        for (enum idle_kind kind = 0; kind < IDLE_KINDS; kind++) {
+        for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
             best = better_of(predict, best, ready_among(predict, kind, plan->others[purpose]));
         }
         if (purpose == FOR_FETCHES && is_outdone_by_clean(predict, best)) {
@@ -257,7 +257,7 @@ static bool leaves_in_place(void *state, uint32_t page, uint64_t link_bytes) {
     }
     add_rent(predict, entry, link_bytes);
     if (catch_up(predict) && entry->queue != NULL) {
-        return entry->kind == IDLE_DYING || leaves_before(predict, entry->due);
+        return entry->kind == GAP_DYING || leaves_before(predict, entry->due);
     }
     return entry->rent_bytes < (predict->view->is_erratic ? page_bytes * ERRATIC_RENT_PAGES
                                                           : page_bytes / RENT_DIVISOR);

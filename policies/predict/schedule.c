@@ -84,7 +84,7 @@ bool schedule_catch_up(struct schedule *schedule, struct agenda *agenda, struct 
     return true;
 }
 
-void schedule_count_move(struct schedule *schedule, enum place toward, enum idle_kind kind) {
+void schedule_count_move(struct schedule *schedule, enum place toward, enum gap_kind kind) {
     struct plan *plan = &schedule->plan;
     schedule->moves++;
     schedule_earn(schedule, CREDIT_A_MOVE);

@@ -35,6 +35,6 @@ static inline void schedule_earn(struct schedule *schedule, uint64_t credit) {
 bool schedule_catch_up(struct schedule *schedule, struct agenda *agenda, struct record *record);
 /* Subtracts a move from the plan's allowances. Call it whenever a page begins to move, whether or
  * not the plan asked for the move. */
-void schedule_count_move(struct schedule *schedule, enum place toward, enum idle_kind kind);
+void schedule_count_move(struct schedule *schedule, enum place toward, enum gap_kind kind);
 
 #endif

@@ -197,9 +197,10 @@ static CUresult lock_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t
     }
     for (size_t i = 0; *has_arrays && i < 2 * count && result == CUDA_SUCCESS; i++) {
         const CUmemcpy3DOperand *operand = i % 2 == 0 ? &copies[i / 2].src : &copies[i / 2].dst;
-        result = operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER
-                     ? sharing_pin(operand->op.ptr.ptr, REST_OF_ALLOCATION, &(bool){false})
-                     : result;
+        result =
+            operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER
+                ? sharing_lock_on_device(operand->op.ptr.ptr, REST_OF_ALLOCATION, &(bool){false})
+                : result;
     }
     return result;
 }

@@ -24,7 +24,7 @@ static CUresult keep_freed_bytes(void) {
  * for device pages and host pages. */
 static CUresult lock_on_device(CUdeviceptr address) {
     bool ours = false;
-    return sharing_pin(address, REST_OF_ALLOCATION, &ours);
+    return sharing_lock_on_device(address, REST_OF_ALLOCATION, &ours);
 }
 
 static CUresult lock_copy(const CUDA_MEMCPY3D *copy) {

@@ -75,7 +75,7 @@ END(ncclCommDestroy)
  * (safety rule 5, docs/architecture.md). */
 static bool keep_on_device(const void *buffer, size_t size_bytes) {
     return size_bytes == 0 ||
-           sharing_pin((uint64_t)buffer, size_bytes, &(bool){false}) == CUDA_SUCCESS;
+           sharing_lock_on_device((uint64_t)buffer, size_bytes, &(bool){false}) == CUDA_SUCCESS;
 }
 
 int ncclCommRegister(void *comm, void *buffer, size_t size_bytes, void **handle) {

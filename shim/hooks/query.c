@@ -88,7 +88,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size_bytes, CUdevic
         return REAL(cuMemGetAddressRange_v2)(start, size_bytes, address);
     }
     if (driver_is_in_library(__builtin_return_address(0), "libnccl") &&
-        sharing_pin(address, 0, &(bool){false}) != CUDA_SUCCESS) {
+        sharing_lock_on_device(address, 0, &(bool){false}) != CUDA_SUCCESS) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (facts.allocated && start != NULL) {

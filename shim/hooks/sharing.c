@@ -45,7 +45,7 @@ static CUresult explain(enum status status, int device, uint64_t size_bytes, boo
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours) {
+CUresult sharing_lock_on_device(uint64_t address, uint64_t size_bytes, bool *ours) {
     *ours = false;
     if (!process_manages()) {
         return CUDA_SUCCESS;
@@ -87,15 +87,16 @@ CUresult sharing_lend(const struct allocation_facts *allocation) {
 CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                CUdeviceptr address) {
     bool ours = false;
-    CUresult result = attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS ? sharing_pin(address, 0, &ours)
-                                                                    : CUDA_SUCCESS;
+    CUresult result = attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
+                          ? sharing_lock_on_device(address, 0, &ours)
+                          : CUDA_SUCCESS;
     return ours ? result : REAL(cuPointerSetAttribute)(value, attribute, address);
 }
 
 CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t size_bytes,
                                        CUmemRangeHandleType type, unsigned long long flags) {
     bool ours = false;
-    CUresult result = sharing_pin(address, size_bytes, &ours);
+    CUresult result = sharing_lock_on_device(address, size_bytes, &ours);
     return result != CUDA_SUCCESS
                ? result
                : REAL(cuMemGetHandleForAddressRange)(handle, address, size_bytes, type, flags);
@@ -106,7 +107,7 @@ CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t
  * buffer, so the buffer is locked on the device all the same. */
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address) {
     bool ours = false;
-    sharing_pin((uint64_t)address, 0, &ours);
+    sharing_lock_on_device((uint64_t)address, 0, &ours);
     CUresult result =
         ours ? CUDA_ERROR_INVALID_VALUE : REAL(cuMemRetainAllocationHandle)(handle, address);
     if (result == CUDA_SUCCESS && process_mode() != MODE_OFF) {

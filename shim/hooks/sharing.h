@@ -12,7 +12,8 @@
  * address. Returns false if no buffer contains the address. Needs the lock. */
 bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t address,
                          uint64_t *start, uint64_t *end);
-/* A size for sharing_pin when the extent is not known: from the address to the allocation's end. */
+/* A size for sharing_lock_on_device when the extent is not known: from the address to the
+ * allocation's end. */
 #define REST_OF_ALLOCATION UINT64_MAX
 
 /* Brings `size_bytes` at `address` to the device, and locks them there for as long as they are
@@ -20,9 +21,9 @@ bool sharing_find_buffer(const struct allocation_facts *allocation, uint64_t add
  * whether the address is in one of the pager's allocations; if it is not, the call does nothing and
  * succeeds. Returns CUDA_ERROR_OUT_OF_MEMORY, with a warning, if the range cannot be brought to the
  * device, and CUDA_ERROR_INVALID_VALUE if there is no buffer. Takes the lock itself. */
-CUresult sharing_pin(uint64_t address, uint64_t size_bytes, bool *ours);
+CUresult sharing_lock_on_device(uint64_t address, uint64_t size_bytes, bool *ours);
 /* Locks a whole allocation on the device until its IPC importers have closed it
- * (shim/cuda/ipc/loans.h). Returns CUDA_ERROR_OUT_OF_MEMORY as sharing_pin does, and
+ * (shim/cuda/ipc/loans.h). Returns CUDA_ERROR_OUT_OF_MEMORY as sharing_lock_on_device does, and
  * CUDA_ERROR_INVALID_VALUE if the allocation has been freed. Takes the lock itself. */
 CUresult sharing_lend(const struct allocation_facts *allocation);
 

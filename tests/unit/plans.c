@@ -44,10 +44,10 @@ static const struct plan *make(void) {
 }
 
 static void put_on_host(uint32_t due, int32_t pages) {
-    situation.on_host.pages[IDLE_DIRTY][due] += pages;
+    situation.on_host.pages[GAP_DIRTY][due] += pages;
 }
 
-static void put_on_device(enum idle_kind kind, uint32_t due, int32_t pages) {
+static void put_on_device(enum gap_kind kind, uint32_t due, int32_t pages) {
     situation.on_device.pages[kind][due] += pages;
 }
 
@@ -62,22 +62,22 @@ Test(plans, fetch_early_only_into_frames_that_stay_free_until_the_page_is_due) {
 Test(plans, evict_for_a_peak_at_once_and_no_more_than_it_needs) {
     set_live(0, SLOTS, 900);
     set_live(300, 310, 1050);
-    put_on_device(IDLE_DIRTY, 390, 500);
+    put_on_device(GAP_DIRTY, 390, 500);
     const struct plan *plan = make();
-    cr_assert_eq(plan->chosen[IDLE_DIRTY].count, 50);
+    cr_assert_eq(plan->chosen[GAP_DIRTY].count, 50);
     cr_assert_eq(plan->others[FOR_ROOM].count + plan->others[FOR_FETCHES].count, 0);
     cr_assert(plan->evictions >= 50 && plan->evictions <= 60);
 }
 
 Test(plans, prefer_a_page_that_needs_one_copy_if_it_covers_the_same_peak) {
     set_live(100, 110, 1050);
-    put_on_device(IDLE_DIRTY, 390, 500);
-    put_on_device(IDLE_CLEAN, 200, 20);
-    put_on_device(IDLE_DYING, 120, 20);
+    put_on_device(GAP_DIRTY, 390, 500);
+    put_on_device(GAP_CLEAN, 200, 20);
+    put_on_device(GAP_DYING, 120, 20);
     const struct plan *plan = make();
-    cr_assert_eq(plan->chosen[IDLE_CLEAN].count, 20);
-    cr_assert_eq(plan->chosen[IDLE_DYING].count, 20);
-    cr_assert_eq(plan->chosen[IDLE_DIRTY].count, 10);
+    cr_assert_eq(plan->chosen[GAP_CLEAN].count, 20);
+    cr_assert_eq(plan->chosen[GAP_DYING].count, 20);
+    cr_assert_eq(plan->chosen[GAP_DIRTY].count, 10);
     cr_assert_eq(cover.slots[SLOTS - 1].evictions, 30);
     cr_assert_eq(cover.slots[SLOTS - 1].fetches, 30);
 }
@@ -86,7 +86,7 @@ Test(plans, hold_evictions_back_for_a_late_fetch_unless_they_are_late_too) {
     set_live(0, SLOTS, 900);
     set_live(390, SLOTS, 1100);
     put_on_host(10, 100);
-    put_on_device(IDLE_DIRTY, LATER, 500);
+    put_on_device(GAP_DIRTY, LATER, 500);
     cr_assert_eq(make()->evictions, 0);
     set_live(20, 30, 1300);
     cr_assert_gt(make()->evictions, 0);
@@ -94,13 +94,13 @@ Test(plans, hold_evictions_back_for_a_late_fetch_unless_they_are_late_too) {
 
 Test(plans, evict_other_pages_when_the_chosen_ones_would_be_idle_too_late) {
     set_live(50, 60, 1100);
-    put_on_device(IDLE_DIRTY, 100, 500);
-    outline.groups[0] = (struct idle_group){LATER, IDLE_DIRTY, 500};
+    put_on_device(GAP_DIRTY, 100, 500);
+    outline.groups[0] = (struct gap_group){LATER, GAP_DIRTY, 500};
     for (uint32_t slot = 49; slot <= SLOTS; slot++) {
         outline.slots[slot].first_group = 1;
     }
     const struct plan *plan = make();
-    cr_assert_eq(plan->chosen[IDLE_DIRTY].count, 0);
+    cr_assert_eq(plan->chosen[GAP_DIRTY].count, 0);
     cr_assert_gt(plan->others[FOR_ROOM].count, 0);
     cr_assert_eq(plan->others[FOR_ROOM].earliest_due, 51);
     set_compute(10 * COPY_NS);
@@ -111,7 +111,7 @@ Test(plans, evict_other_pages_when_the_chosen_ones_would_be_idle_too_late) {
 static void expect_a_burst(uint32_t due) {
     set_live(0, SLOTS, 1100);
     put_on_host(due, 100);
-    put_on_device(IDLE_DIRTY, LATER, 500);
+    put_on_device(GAP_DIRTY, LATER, 500);
 }
 
 Test(plans, make_room_to_start_a_burst_of_fetches_in_time_and_no_sooner) {
@@ -144,8 +144,8 @@ Test(plans, use_pages_in_place_to_leave_the_way_out_to_late_evictions) {
     set_live(10, 20, 1400);
     cr_assert(make()->prefers_in_place);
 
-    put_on_device(IDLE_DIRTY, LATER, -500);
-    outline.groups[0] = (struct idle_group){LATER, IDLE_DIRTY, 500};
+    put_on_device(GAP_DIRTY, LATER, -500);
+    outline.groups[0] = (struct gap_group){LATER, GAP_DIRTY, 500};
     for (uint32_t slot = 6; slot <= SLOTS; slot++) {
         outline.slots[slot].first_group = 1;
     }
@@ -154,7 +154,7 @@ Test(plans, use_pages_in_place_to_leave_the_way_out_to_late_evictions) {
 
 Test(plans, know_that_a_page_would_not_stay_on_a_full_card) {
     set_live(0, SLOTS, CAPACITY);
-    put_on_device(IDLE_DIRTY, 200, 500);
+    put_on_device(GAP_DIRTY, 200, 500);
     cr_assert_eq(make()->leaving_due, 200);
     set_live(0, SLOTS, CAPACITY - 10);
     cr_assert_eq(make()->leaving_due, NO_SLOT);

@@ -39,7 +39,7 @@ static void set_up(void) {
                                 .queue_pages = 1,
                                 .costs = {COPY_NS, COPY_NS, COPY_NS, COPY_NS, COPY_NS, 0},
                                 .readiness = always_ready,
-                                .foresee_again = no_foresight,
+                                .predict_again = no_foresight,
                                 .past_launch = steady_launch};
     record_init(&record, &view);
 }
@@ -99,7 +99,7 @@ Test(predict, only_as_many_dying_pages_are_offered_as_could_leave_before_they_di
     view.now = 11;
     view.period = 10;
     outline_make(&outline, &record);
-    cr_assert_eq(outline.groups[0].kind, IDLE_DYING);
+    cr_assert_eq(outline.groups[0].kind, GAP_DYING);
     cr_assert_eq(outline.groups[0].pages, 4);
 }
 

@@ -213,13 +213,13 @@ Test(schedules, cover_the_overflow_with_the_fewest_fetches) {
         for (unsigned tensor = 0; tensor < TOY_TENSORS; tensor++) {
             struct census *census =
                 tensor < job.capacity ? &situation.on_device : &situation.on_host;
-            census->pages[IDLE_DIRTY][next_launch_of(&job, tensor, 0)]++;
+            census->pages[GAP_DIRTY][next_launch_of(&job, tensor, 0)]++;
         }
         for (unsigned i = 0; i < job.launch_count; i++) {
             outline.slots[i].live_pages = TOY_TENSORS;
             outline.slots[i + 1].first_group = i + 1;
-            outline.groups[i] = (struct idle_group){
-                next_launch_of(&job, job.launches[i].tensor, i + 1), IDLE_DIRTY, 1};
+            outline.groups[i] = (struct gap_group){
+                next_launch_of(&job, job.launches[i].tensor, i + 1), GAP_DIRTY, 1};
         }
         cover_choose(&cover, &situation);
         cr_assert_eq(cover.slots[job.launch_count - 1].fetches, fewest_fetches(&job), "seed %u",

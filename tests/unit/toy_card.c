@@ -19,7 +19,7 @@ static enum readiness readiness(const void *card, uint32_t page) {
     return ((const struct card *)card)->is_held[page] ? PAGE_HELD : PAGE_READY;
 }
 
-static struct page_facts foresee_again(const void *card, uint32_t page) {
+static struct page_facts predict_again(const void *card, uint32_t page) {
     return (struct page_facts){.place = ((const struct card *)card)->pages[page].place};
 }
 
@@ -135,7 +135,7 @@ struct toy_run toy_run(const struct policy *policy, const struct toy_job *job) {
                                      .costs = {TICK_NS, TICK_NS, TICK_NS, TICK_NS, TICK_NS, 0},
                                      .space = &card,
                                      .readiness = readiness,
-                                     .foresee_again = foresee_again,
+                                     .predict_again = predict_again,
                                      .past_launch = past_launch};
     card.state = policy->create(&card.view);
     for (card.step = run.steps; card.step < run.steps + TOY_STEPS; card.step++) {

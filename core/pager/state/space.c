@@ -18,9 +18,9 @@ static enum readiness readiness(const void *context, uint32_t number) {
     return pages_may_move(pages, page) ? PAGE_READY : PAGE_BUSY;
 }
 
-/* Implements policy_view.foresee_again. A page that the last step did not use gets no prediction,
+/* Implements policy_view.predict_again. A page that the last step did not use gets no prediction,
  * because the uses of a tensor say nothing about a part of it that went unused. */
-static struct page_facts foresee_again(const void *context, uint32_t number) {
+static struct page_facts predict_again(const void *context, uint32_t number) {
     const struct space *space = context;
     const struct page *page = &space->pages.table[number];
     const struct policy_view *view = &space->pages.view;
@@ -93,7 +93,7 @@ struct space *space_create(struct space_setup setup) {
                  .queue_pages = (uint32_t)MAX(2, QUEUE_BYTES / setup.page_bytes),
                  .space = space,
                  .readiness = readiness,
-                 .foresee_again = foresee_again,
+                 .predict_again = predict_again,
                  .past_launch = past_launch},
     };
     space->extents.pages = space->migrator.pages = space->hints.pages = pages;

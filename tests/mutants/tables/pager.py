@@ -135,7 +135,7 @@ MUTANTS = [
         "false",
     ),
     Mutant(
-        "idle-device-memory-decays",
+        "unused-device-memory-decays",
         "optimiser",
         "core/pager/decay.c",
         "DEVICE_DELAY_S = 4",

@@ -26,7 +26,7 @@ MUTANTS = [
         "",
     ),
     Mutant(
-        "work-keeps-pages-still",
+        "work-keeps-pages-from-moving",
         "budgets",
         "core/pager/memory/pages.c",
         "timeline_is_done(timeline, page->busy)",
@@ -54,7 +54,7 @@ MUTANTS = [
         "if (true) {",
     ),
     Mutant(
-        "pins-hide-pages-from-the-policy",
+        "locks-hide-pages-from-the-policy",
         "api",
         "core/pager/memory/pages.c",
         "frame == NULL || page->device_locks > 0",
@@ -68,7 +68,7 @@ MUTANTS = [
         "if (false)",
     ),
     Mutant(
-        "a-promise-is-covered",
+        "a-reservation-is-covered",
         "host_memory",
         "core/pager/state/space.c",
         "!frames_cover_reservations(frames, cached_pages)",
@@ -104,7 +104,7 @@ MUTANTS = [
         "page->busy.seq <= timeline->done_seq",
     ),
     Mutant(
-        "a-pinned-page-keeps-no-copy",
+        "a-locked-page-keeps-no-copy",
         "clean",
         "core/pager/memory/pages.c",
         "!live || page->device_locks > 0",

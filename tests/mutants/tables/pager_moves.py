@@ -12,7 +12,7 @@ MUTANTS = [
         "false",
     ),
     Mutant(
-        "promises-outrank-host-copies",
+        "reservations-outrank-host-copies",
         "host_copies",
         "core/pager/migrate/migrator.c",
         "frames_claim_one(&pages->frames, TIER_HOST) && start_move",

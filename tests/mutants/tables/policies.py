@@ -14,13 +14,13 @@ MUTANTS = [
         "0",
     ),
     Mutant(
-        "one-copy-is-cheaper", "unit", "policies/predict/cover.c", "kind == IDLE_DIRTY ? 2 : 1", "1"
+        "one-copy-is-cheaper", "unit", "policies/predict/cover.c", "kind == GAP_DIRTY ? 2 : 1", "1"
     ),
     Mutant(
         "clean-pages-need-no-copy",
         "unit",
         "policies/predict/cover.c",
-        "kind != IDLE_CLEAN ? count : 0",
+        "kind != GAP_CLEAN ? count : 0",
         "count",
     ),
     Mutant(
