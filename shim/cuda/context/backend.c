@@ -4,6 +4,7 @@
 #include "shim/cuda/context/streams.h"
 #include "shim/cuda/device/host_frames.h"
 
+/* Returns whether the call succeeded, and logs a failure if MEMSHIM_LOG=debug. */
 static bool check(CUresult result, const char *what) {
     if (result != CUDA_SUCCESS) {
         DEBUG("%s failed: %s", what, driver_error_name(result));
@@ -23,7 +24,10 @@ static void unreserve(uint64_t address, uint64_t size_bytes) {
     check(REAL(cuMemAddressFree)(address, size_bytes), "freeing addresses");
 }
 
-/* A refusal near the limit costs little, but an early one sends most of the job to the host. */
+/* Like `check`, for a call that creates or maps device memory. A failure near the device limit
+ * costs little, but a failure far below the limit sends most of the job to the host. So the user is
+ * warned once if less than half of the limit is in use, unless other programs have filled the card,
+ * which has a warning of its own. */
 static bool check_device(int device, CUresult result, const char *what) {
     if (result == CUDA_SUCCESS) {
         return true;
@@ -94,7 +98,8 @@ static void *lane_stream(int device, enum lane lane) {
     return *stream;
 }
 
-/* One end is on the device, so it does not block however the driver classes the other. */
+/* One side of a move is always device memory. So this call does not block the caller, whether the
+ * driver treats the other side as host memory or as device memory. */
 static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) {
     const struct stream *stream = handle;
     enum entry entry = contexts_enter(stream->context->handle);

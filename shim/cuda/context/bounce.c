@@ -30,12 +30,14 @@ static bool is_taken(const struct bounce *bounce) {
     return __atomic_load_n(&bounce->is_taken, __ATOMIC_ACQUIRE);
 }
 
-/* The driver calls it, on a thread of its own, when the last graph or launch has let go. */
+/* The destructor of the user object. The driver calls this function on a thread of its own, once no
+ * graph or graph launch refers to the buffer. */
 static void release_from_graph(void *bounce) {
     __atomic_store_n(&((struct bounce *)bounce)->is_taken, false, __ATOMIC_RELEASE);
 }
 
-/* If the graph cannot be made to say when it ends, the buffer stays taken. */
+/* Attaches a CUDA user object to the graph that is being captured, so that the buffer is released
+ * when the graph is destroyed. If the object cannot be attached, the buffer is never reused. */
 static void leave_to_graph(struct bounce *bounce, CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CUgraph graph = NULL;
@@ -48,7 +50,8 @@ static void leave_to_graph(struct bounce *bounce, CUstream stream) {
     }
 }
 
-/* A graph may be launched on any stream, so for it the buffer must be idle. */
+/* Returns a buffer that can be reused, or NULL. A graph may be launched on any stream, so a capture
+ * can take a buffer only if all the work that used the buffer is done. */
 static struct bounce *find(const struct stream *stream, uint64_t size_bytes, bool is_captured) {
     struct bounce *bounce = bounces;
     while (bounce != NULL &&
@@ -86,7 +89,8 @@ void bounce_give(struct bounce *bounce) {
     __atomic_store_n(&bounce->is_taken, false, __ATOMIC_RELAXED);
 }
 
-/* The memory goes with its context. A record that a graph will yet write to has to stay. */
+/* The driver frees the device memory along with the context. The record of a buffer that is still
+ * taken must stay, because release_from_graph will write to it later. */
 void bounce_forget_context(const struct context *context) {
     ASSERT_LOCKED();
     for (struct bounce **link = &bounces; *link != NULL;) {

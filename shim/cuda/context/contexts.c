@@ -43,9 +43,12 @@ bool contexts_may_be_ending(const struct context *context) {
     return context->ending_thread != NULL && context->ending_thread != &thread;
 }
 
-/* This gives up the lock, since the probe and the PTX compiler both call the loader. Loading a
- * kernel may wait for the context's work, so the kernels are loaded before there is any work. If
- * the copy kernel fails to load, it is tried again when it is needed. */
+/* Probes the device and loads memshim's kernels. Returns the probe's verdict, or NULL if memory is
+ * not being managed.
+ *
+ * This function gives up the lock, since the probe and the PTX compiler both call the dynamic
+ * loader. Loading a kernel may wait for the context's work, so the kernels are loaded before there
+ * is any work. If the copy kernel fails to load, the load is retried when the kernel is needed. */
 static const struct probe_verdict *load_kernels_unlocking(struct context *context) {
     process_unlock();
     const struct probe_verdict *verdict = process_manages() ? probe_device(context->device) : NULL;
@@ -61,7 +64,8 @@ static const struct probe_verdict *load_kernels_unlocking(struct context *contex
     return verdict;
 }
 
-/* The context is current. If another thread has recorded it meanwhile, that record stands. */
+/* The context must be current. If another thread records the context while the lock is given up,
+ * that thread's record is kept. */
 static void add_context_unlocking(CUcontext handle, int device) {
     struct context met = {.handle = handle, .device = device};
     const struct probe_verdict *verdict = load_kernels_unlocking(&met);
@@ -69,7 +73,8 @@ static void add_context_unlocking(CUcontext handle, int device) {
     if (context != NULL) {
         *context = met;
         LL_APPEND(contexts, context);
-        /* The buffer comes first, so that the automatic limit leaves room for it. */
+        /* The bounce buffer is allocated before the device is set up, so that the automatic limit
+         * leaves room for the buffer. */
         if (verdict != NULL && verdict->failure[0] == '\0') {
             bounce_prepare(context);
         }

@@ -10,8 +10,11 @@
 
 enum { PAGES_WANTED = 1024, REMAPS_A_COPY = 4 };
 
-/* Small pages move fewer bytes that are not needed. Half as many will do where their remaps would
- * take long beside their copies. */
+/* Chooses the page size. Small pages move fewer unneeded bytes, so the size doubles only while the
+ * limit would still hold PAGES_WANTED pages. Half as many pages are enough if a remap would
+ * otherwise take more than 1 / REMAPS_A_COPY of the time to copy a page. `remap_bytes` is what PCIe
+ * copies during one remap. MEMSHIM_PAGE_SIZE overrides the choice, but no page is smaller than the
+ * driver's allocation granularity. */
 static uint64_t page_bytes_for(uint64_t limit_bytes, uint64_t granule_bytes, uint64_t remap_bytes) {
     uint64_t page_bytes = SMALLEST_PAGE_BYTES;
     while (page_bytes < LARGEST_PAGE_BYTES &&
@@ -31,7 +34,8 @@ static bool any_device_is_managed(void) {
     return false;
 }
 
-/* Returns why the device cannot be managed, or NULL. Its context is current. */
+/* Adds the device to the pager. Returns NULL on success, or else why the device cannot be managed.
+ * A context of the device must be current. */
 static const char *open_device(int device, const struct probe_verdict *verdict) {
     if (verdict->failure[0] != '\0') {
         return verdict->failure;

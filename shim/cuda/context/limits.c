@@ -10,14 +10,19 @@ enum {
     /* A context alone takes less than the card's size divided by this, so more shows that another
      * program is using the card. */
     NEIGHBOUR_DIVISOR = 8,
-    /* An automatic headroom divided by this is kept even from a job that would fit with it. */
+    /* A job may use most of an automatic headroom if the job then fits, but the headroom divided by
+     * this number always stays free. */
     KEPT_HEADROOM_DIVISOR = 32,
 };
 
 static struct {
+    /* The program has allocated on the device, so the device's limits count in the report. */
     bool is_counted_in;
-    uint64_t planning_bytes, automatic_bytes; /* kept until `is_counted_in` is set */
-    uint64_t advertised_bytes;                /* which never changes once it has been told */
+    /* The device's limit, and what an automatic limit would be, as far as they have not yet been
+     * added to the report's totals. */
+    uint64_t planning_bytes, automatic_bytes;
+    /* The total memory that is reported to the program, or 0. It never changes once it is set. */
+    uint64_t advertised_bytes;
 } limits[MAX_DEVICES];
 
 static bool is_automatic(void) {
@@ -62,6 +67,7 @@ void limits_count_in(int device) {
     limits[device].is_counted_in = true;
 }
 
+/* Passes a change in the limit on to the report. A decrease wraps around, modulo 2^64. */
 static void change_plans(int device, uint64_t change_bytes) {
     limits[device].planning_bytes += change_bytes;
     limits[device].automatic_bytes += change_bytes;
@@ -70,6 +76,8 @@ static void change_plans(int device, uint64_t change_bytes) {
     }
 }
 
+/* Asks the driver for the card's free and total memory. Returns false if the device has no usable
+ * context, or if the call fails or could invalidate a capture. */
 static bool measure(int device, struct card_memory *card) {
     const struct context *context = contexts_oldest(device);
     enum entry entry = context != NULL && context->ending_thread == NULL
@@ -81,6 +89,8 @@ static bool measure(int device, struct card_memory *card) {
     return is_measured;
 }
 
+/* Returns the memory that other programs and the driver hold, or 0 if that amount is too small to
+ * show that another program is using the card. */
 static uint64_t neighbours_bytes(struct card_memory card, uint64_t own_bytes) {
     uint64_t bytes = saturating_sub(card.total_bytes, card.free_bytes + own_bytes);
     return bytes > card.total_bytes / NEIGHBOUR_DIVISOR ? bytes : 0;
@@ -97,8 +107,8 @@ static void blame(int device, uint64_t elsewhere_bytes, uint64_t left_bytes) {
     }
 }
 
-/* The driver's own growth is what the headroom is for, so half of it may go before the limit does.
- */
+/* The limit rises as soon as the card has more room. The headroom exists to absorb the driver's own
+ * growth, so the limit falls only once more than half of the headroom has been used up. */
 uint64_t limits_follow_card(int device, uint64_t wanted_bytes) {
     ASSERT_LOCKED();
     const struct device_facts facts = pager_device_facts(process.pager, device);
@@ -162,7 +172,7 @@ static struct card_memory figures_of_limits(int device, struct card_memory card)
     return told;
 }
 
-/* What the driver would say if it had served the program's allocations itself. */
+/* Returns the figures that the driver would report if it had served the program's allocations. */
 static struct card_memory figures_of_card(int device, struct card_memory card) {
     struct device_facts facts = pager_device_facts(process.pager, device);
     uint64_t room_bytes = MIN(card.free_bytes + facts.held_bytes, card.total_bytes);
@@ -170,8 +180,9 @@ static struct card_memory figures_of_card(int device, struct card_memory card) {
                                 card.total_bytes};
 }
 
-/* PyTorch's stream-ordered allocator asserts that what it holds and what is free are within the
- * total, so for such a program alone the total rises once it holds more. */
+/* PyTorch's stream-ordered allocator asserts that the memory it holds plus the free memory is
+ * within the total. So once the stream-ordered pools hold more than the total, the total is raised
+ * to match. Programs that use no such pools are not affected. */
 struct card_memory limits_advertise(int device, struct card_memory card) {
     ASSERT_LOCKED();
     if (!pager_manages(process.pager, device) && devices[device].is_set_up) {

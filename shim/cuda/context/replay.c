@@ -5,7 +5,7 @@
 
 struct captured_range {
     uint64_t start, end;
-    uint64_t passes; /* over it, by all the kernels that use just this range */
+    uint64_t passes; /* the sum of the passes by all the kernels that use exactly this range */
 };
 
 struct record {

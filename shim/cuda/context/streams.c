@@ -5,6 +5,7 @@
 
 #include <utlist.h>
 
+/* The first driver version that has cuCtxRecordEvent. */
 enum { CONTEXT_EVENTS_SINCE = 12050 };
 
 /* The driver clamps this priority to the card's range. The digest kernel then starts as soon as a
@@ -59,7 +60,9 @@ static void mark_closed(struct stream *stream) {
     stream->is_closed = true;
 }
 
-/* A thread cannot reap its stream as it exits, so the next thread to make one does. */
+/* Returns the record of this thread's per-thread default stream in the context. An exiting thread
+ * may not call the driver and so cannot free its records. The next thread that creates such a
+ * record frees them. */
 static struct stream *own_stream(struct context *context) {
     for (struct stream **link = &thread.own_streams; *link != NULL;) {
         struct stream *stream = *link;
@@ -85,7 +88,9 @@ static struct stream *own_stream(struct context *context) {
     return stream;
 }
 
-/* An event on the legacy stream waits for, and holds up, every blocking stream. */
+/* Returns the record for a handle that the program did not create: NULL, CU_STREAM_LEGACY or
+ * CU_STREAM_PER_THREAD. The legacy stream has the trait `orders_others`, because an event on it
+ * waits for every blocking stream and delays their later work. */
 static struct stream *implicit_stream(CUstream handle, struct context *context) {
     if (context == NULL || handle == CU_STREAM_PER_THREAD) {
         return context != NULL ? own_stream(context) : NULL;
@@ -142,8 +147,9 @@ void streams_release(struct stream *stream) {
     }
 }
 
-/* With no context, an unknown entry point cannot be submitting work. A device past the last that
- * can be managed is given access to no page. */
+/* Work needs no tracking in two cases. A NULL handle comes from a call to an unknown entry point,
+ * which cannot be submitting work if there is no context. A device whose ordinal is MAX_DEVICES or
+ * more is never given access to a page. */
 CUresult streams_failure(CUstream handle) {
     ASSERT_LOCKED();
     CUcontext context = NULL;
@@ -171,8 +177,9 @@ struct stream *streams_create(struct context *context) {
     return stream;
 }
 
-/* Where the stream cannot be named from here, an event on its whole context serves. Neither that
- * nor an event on the legacy stream may meet a capture. */
+/* The stream's handle is unusable if the stream is the `everything` pseudo-stream, is closed, or is
+ * another thread's per-thread stream. The event is then recorded on the whole context. While any
+ * capture is open, no event may be recorded on a whole context or on the legacy stream. */
 bool streams_record(const struct stream *stream, CUevent *event, unsigned flags) {
     ASSERT_LOCKED();
     bool whole_context = stream->handle == NULL || stream->is_closed ||
@@ -268,7 +275,8 @@ void streams_closed(struct stream *stream, bool is_destroyed) {
     reap();
 }
 
-/* The driver may already have let go of an exiting thread's state, so no call is made to it. */
+/* The driver may already have freed its state for the exiting thread, so this function makes no
+ * driver call. */
 void streams_close_own(void) {
     ASSERT_LOCKED();
     for (; thread.own_streams != NULL; thread.own_streams = thread.own_streams->next_own) {
@@ -286,7 +294,8 @@ void streams_pause_context(const struct context *context) {
     }
 }
 
-/* A per-thread stream is left for its thread to close. */
+/* Detaches a stream from its destroyed context. A per-thread default stream is still in its
+ * thread's list, so that thread closes it later. */
 static void forget(struct stream *stream) {
     if (!stream->is_closed && known(stream->handle) == stream) {
         HASH_DEL(by_handle, stream);
@@ -304,7 +313,8 @@ void streams_resume_context(const struct context *context, bool has_ended) {
         if (stream->context != context) {
             continue;
         }
-        /* A profiler's callback may have used a new one from inside the call. */
+        /* A profiler's callback may have used a new stream from inside the driver's call, after the
+         * other streams were paused. */
         if (!stream->is_paused) {
             pager_pause_stream(process.pager, stream->tracker);
         }

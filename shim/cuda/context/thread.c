@@ -9,6 +9,7 @@ _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
 static pthread_key_t key;
 static bool has_key;
 
+/* The destructor of `key`, which runs when a registered thread exits. */
 static void leave(void *unused) {
     (void)unused;
     if (process_mode() == MODE_OFF) {

@@ -1,4 +1,6 @@
-/* What the shim keeps for each of the program's threads. */
+/* The shim's thread-local state for each of the program's threads. The hooks use it to carry facts
+ * from one call to the thread's next call, and from an outer call, such as a cuBLAS function, to
+ * the driver calls made inside it. "Work" is a launch, a copy or a memset. */
 #ifndef MEMSHIM_SHIM_CUDA_CONTEXT_THREAD_H
 #define MEMSHIM_SHIM_CUDA_CONTEXT_THREAD_H
 
@@ -8,24 +10,36 @@ struct stream;
 struct library_call;
 
 struct thread {
-    struct thread_state *state; /* NULL if there was no memory for it */
-    unsigned submissions; /* under way, so that a call made now comes from a profiler's callback */
-    uint64_t work_count;  /* of the launches, copies and memsets that it has announced */
-    bool is_under_pressure; /* as of its latest work */
+    /* The pager's record; NULL before registration, or if memory ran out. */
+    struct thread_state *state;
+    /* The number of submissions in progress on this thread. While it is not 0, any call that
+     * arrives comes from a profiler's callback inside the driver. */
+    unsigned submissions;
+    uint64_t work_count; /* how many pieces of work the thread has announced */
+    /* The job did not fit on the device when the thread announced its latest work. */
+    bool is_under_pressure;
+    /* The memory that the work being submitted may touch. The storage is reused for each
+     * submission. */
     struct footprint footprint;
-    struct stream *own_streams;      /* its per-thread streams, one a context */
-    const struct library_call *call; /* the cuBLAS or cuDNN call that it is inside, or NULL */
-    unsigned scope;       /* which version of that library the call goes to; see libraries.h */
-    unsigned given_scope; /* set by a wrapper for the hook that it is about to call, or else 0 */
+    /* The thread's per-thread default streams, one for each context. */
+    struct stream *own_streams;
+    const struct library_call *call; /* the enclosing cuBLAS or cuDNN call, or NULL */
+    /* Which loaded version of the library the call goes to (shim/frameworks/calls/libraries.h). */
+    unsigned scope;
+    /* The scope that a wrapper has chosen for the hook that the wrapper is about to call, or 0. */
+    unsigned given_scope;
 };
 
-/* The library is preloaded, so it can have the cheap kind of thread-local storage. */
+/* memshim is preloaded, so it can use initial-exec, the fast model of thread-local storage. */
 extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
 
-/* These need the lock. Whatever is kept for a thread is let go at its end only if it has enrolled.
- */
+/* Registers the thread with the pager, and arranges for the thread's state to be freed when the
+ * thread exits. Nothing is freed for a thread that never registered. The caller must hold the
+ * lock. */
 void thread_register(void);
 
+/* Returns the pager's record of this thread, and registers the thread on first use. Returns NULL if
+ * registration fails. The caller must hold the lock. */
 static inline struct thread_state *thread_state(void) {
     if (thread.state == NULL) {
         thread_register();

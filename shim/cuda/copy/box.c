@@ -137,7 +137,7 @@ static CUresult submit_fill(const struct transfer *transfer, CUdeviceptr to, CUs
     }
 }
 
-/* The two descriptions differ only in that one has contexts where the other has reserved fields. */
+/* CUDA_MEMCPY3D_PEER has the layout of CUDA_MEMCPY3D, with the contexts in the reserved fields. */
 static CUresult submit_peer_box(const struct transfer *transfer, CUstream stream) {
     CUDA_MEMCPY3D_PEER box;
     _Static_assert(sizeof box == sizeof transfer->box && offsetof(CUDA_MEMCPY3D_PEER, dstContext) ==

@@ -2,23 +2,24 @@
 #include "shim/cuda/context/bounce.h"
 #include "shim/cuda/memory/unmanaged.h"
 
-/* One side of a piece, as the stream's GPU sees it. */
+/* The kind of memory on one side of a piece, as seen from the stream's GPU. */
 struct end {
     enum {
-        END_LOCAL,     /* device memory that it may use; also a memset's source */
-        END_HOST_PAGE, /* that it may use */
-        END_REMOTE,    /* a page of another GPU's, on either tier */
-        END_PINNED,    /* host memory that a kernel may use */
-        END_OTHER,     /* pageable or managed memory, an array, or another GPU's own */
+        END_LOCAL,     /* device memory that this GPU may access; also a memset's source */
+        END_HOST_PAGE, /* a page on the host that this GPU may access */
+        END_REMOTE,    /* another GPU's page, on its device or the host, with no access granted */
+        END_PINNED,    /* the program's pinned memory, which a kernel may access */
+        END_OTHER,     /* pageable or managed memory, an array, or another GPU's unpaged memory */
     } kind;
-    CUcontext context; /* if only a Peer copy may reach it */
-    bool is_host;      /* the program's own host memory */
-    CUresult failure;  /* if the driver would not say what it is */
+    CUcontext context; /* the memory's context if only a Peer copy can reach it; otherwise NULL */
+    bool is_host;      /* The memory is the program's own host memory. */
+    CUresult failure;  /* the driver's error, if the pointer's attributes could not be read */
 };
 
 static const struct end local = {.kind = END_LOCAL};
 
-/* The device whose pages the side is in, or NO_DEVICE. */
+/* Returns the device whose pages hold the side, or NO_DEVICE if the side is not in memshim's pages.
+ * Also sets the side's address range. */
 static int device_of(const struct transfer *transfer, enum side side, uint64_t *start,
                      uint64_t *end) {
     box_extent(transfer, side, start, end);
@@ -32,6 +33,8 @@ static bool may_use(const struct route *route, int owner) {
     return owner == device || (devices[owner].peers >> device & 1) != 0;
 }
 
+/* Returns how many bytes of the side come before its pages first change between device and host, or
+ * UINT64_MAX if they never do. */
 static uint64_t uniform_bytes(const struct transfer *transfer, enum side side) {
     uint64_t start = 0;
     uint64_t end = 0;
@@ -54,7 +57,8 @@ bool staged_copy_is_needed(const struct transfer *transfer, const struct route *
     return is_needed && box_is_well_formed(transfer);
 }
 
-/* The context that the side's memory belongs to, if that is known. Needs the lock. */
+/* Returns the context that owns the side's memory, or NULL if that is not known. The caller must
+ * hold the lock. */
 static CUcontext owner_of(const struct transfer *transfer, enum side side) {
     uint64_t start = 0;
     uint64_t end = 0;
@@ -69,8 +73,9 @@ static CUcontext owner_of(const struct transfer *transfer, enum side side) {
                                                              : owner->handle;
 }
 
-/* A kernel is given only a range that lies in one allocation, since it would fault where the
- * driver's copy refuses. */
+/* Classifies a side that is not in memshim's pages. A range counts as accessible to a kernel only
+ * if it lies within one allocation, because a kernel would fault on a range that the driver's copy
+ * merely rejects. */
 static struct end foreign_end(const struct transfer *transfer, enum side side,
                               const struct route *route) {
     uint64_t start = 0;
@@ -110,7 +115,7 @@ static struct end foreign_end(const struct transfer *transfer, enum side side,
                         .is_host = is_host};
 }
 
-/* Where its first byte is. */
+/* Classifies a side by where its first byte is. */
 static struct end end_of(const struct transfer *transfer, enum side side,
                          const struct route *route) {
     uint64_t start = 0;
@@ -140,7 +145,8 @@ static CUresult submit_kernel(const struct transfer *piece, const struct route *
                : copy_kernel_launch(kernel, box_for_kernel(piece), route->stream->handle);
 }
 
-/* One of the ends is local. */
+/* Submits one copy or memset directly, without a bounce buffer. At least one side is END_LOCAL,
+ * unless neither side is in memshim's pages. */
 static CUresult submit_leg(struct transfer leg, const struct route *route, struct end from,
                            struct end to) {
     if ((route->is_captured || leg.fill_bytes != 0) &&
@@ -154,6 +160,7 @@ static CUresult submit_leg(struct transfer leg, const struct route *route, struc
     return box_submit(&leg, route->stream->handle);
 }
 
+/* Copies into the bounce buffer and out again, in parts that fit in the buffer. */
 static CUresult pass_through(struct transfer rest, const struct bounce *bounce,
                              const struct route *route, const struct end ends[SIDES]) {
     CUresult result = CUDA_SUCCESS;
@@ -209,7 +216,9 @@ static CUresult submit_piece(const struct transfer *piece, const struct route *r
                      : submit_by_bounce(piece, route, (struct end[]){from, to});
 }
 
-/* Halves the slices, then the rows, and cuts a single row at the boundary itself. */
+/* Splits the transfer into pieces whose sides are each wholly on the device or wholly on the host,
+ * and submits the pieces. A box is halved recursively, first by slices and then by rows. A single
+ * row is cut exactly where its pages change between device and host. */
 static CUresult submit_cut_up(struct transfer rest, const struct route *route) {
     CUresult result = CUDA_SUCCESS;
     while (result == CUDA_SUCCESS) {
@@ -227,7 +236,8 @@ static CUresult submit_cut_up(struct transfer rest, const struct route *route) {
     return result;
 }
 
-/* The driver may infer a wrong direction for a host page. */
+/* Replaces CU_MEMORYTYPE_UNIFIED with explicit memory types, because the driver may infer the wrong
+ * direction for a page that is on the host. */
 static void spell_out_direction(struct transfer *transfer, const struct end ends[SIDES]) {
     CUDA_MEMCPY3D *box = &transfer->box;
     if (box->srcMemoryType == CU_MEMORYTYPE_UNIFIED) {
@@ -240,7 +250,8 @@ static void spell_out_direction(struct transfer *transfer, const struct end ends
     }
 }
 
-/* The driver reads pageable memory before it returns. */
+/* Submits a transfer whose host source must be read before the call returns. The source is first
+ * copied to pageable memory, which the driver always reads before it returns. */
 static CUresult submit_from_snapshot(struct transfer transfer, const struct route *route) {
     uint64_t start = 0;
     uint64_t end = 0;
@@ -256,6 +267,7 @@ static CUresult submit_from_snapshot(struct transfer transfer, const struct rout
     return result;
 }
 
+/* Makes later work on `stream` wait for the work that is now queued on `earlier`. */
 static CUresult follow(CUcontext context, CUstream stream, CUcontext earlier_context,
                        CUstream earlier) {
     CUevent event = NULL;
@@ -272,7 +284,9 @@ static CUresult follow(CUcontext context, CUstream stream, CUcontext earlier_con
     return result;
 }
 
-/* A synchronous copy between contexts comes between the earlier and the later work of each. */
+/* A synchronous copy between contexts runs after the earlier work of each context, and before the
+ * later work of each. This function reproduces that order with events. It is called once before the
+ * copy is submitted and once after, as `is_submitted` says. */
 static CUresult order_with_owners(const struct transfer *transfer, const struct route *route,
                                   bool is_submitted) {
     CUcontext here = route->stream->context->handle;

@@ -1,32 +1,42 @@
-/* Another way for the copies and memsets that the driver cannot be given as they are.
+/* Staged copies: the way to submit those of the program's copies and memsets that cannot be passed
+ * to the driver unchanged. transfer.c uses this module.
  *
- * The driver may take a host page for host memory, and then blocks the caller or copies on the CPU.
- * And only its Peer copies reach mapped memory on a GPU that has granted no access. So it is asked
- * for just one kind of copy: an asynchronous one, with plain memory of the stream's GPU on one
- * side.
+ * The driver has two problems with memshim's pages. It may treat a page that is on the host as
+ * ordinary host memory, and then it blocks the caller or copies on the CPU. And only its Peer
+ * copies can reach mapped memory on another GPU that has not granted access. So a copy of such a
+ * page is given to the driver in only one form: asynchronous, with device memory of the stream's
+ * GPU on one side.
  *
- *     between device memory and anything      the driver, in its Peer form for another GPU's pages
- *     a memset, or host page to host page     the copy kernel
- *     the rest, such as host page to host     two such copies, through a bounce buffer
+ *     Transfer                                   Submitted as
+ *     between device memory and anything         a driver copy (Peer for another GPU's pages)
+ *     host page memset, host page to host page   the copy kernel
+ *     the rest, such as host page to host        two driver copies, through a bounce buffer
  *
- * A transfer is first cut where its pages change sides. Captured pages will have moved by the
- * replay, so there they count as host pages throughout, and only the kernel touches them. */
+ * A transfer is first split into pieces wherever its pages change between device and host. In a
+ * capture, the pages may have moved by the time that the graph is launched. So all pages then count
+ * as host pages, and only the copy kernel touches them. */
 #ifndef MEMSHIM_SHIM_CUDA_COPY_STAGED_COPY_H
 #define MEMSHIM_SHIM_CUDA_COPY_STAGED_COPY_H
 
 #include "shim/cuda/context/streams.h"
 #include "shim/cuda/copy/box.h"
 
-/* Where the transfer is submitted. Its pages are being kept still. */
+/* Where and how a transfer is submitted. The caller has started a submission, so the transfer's
+ * pages cannot move. */
 struct route {
     const struct stream *stream;
     bool is_captured;
+    /* The program called a synchronous function, such as cuMemcpyDtoH. */
     bool is_synchronous;
 };
 
-/* Needs the lock. */
+/* Returns whether the transfer must be staged: it is well formed, and uses pages that are on the
+ * host, are used by a capture, or belong to a GPU that has not granted access. The caller must hold
+ * the lock. */
 bool staged_copy_is_needed(const struct transfer *transfer, const struct route *route);
-/* Takes the lock itself. It blocks only where the program's own call would on device memory. */
+/* Submits the transfer as a staged copy, and returns the result for the program. This function
+ * takes the lock itself. It blocks only where the program's own call would block on ordinary device
+ * memory. */
 CUresult staged_copy_submit(struct transfer transfer, const struct route *route);
 
 #endif

@@ -31,8 +31,9 @@ static void add_footprint(const struct work *work, struct footprint *footprint) 
     }
 }
 
-/* A copy past the end of an allocation would reach its neighbour, where the driver's own
- * allocations would have refused it. */
+/* The driver rejects a copy that runs past the end of one of its own allocations. In memshim's
+ * pages such a copy would reach the next allocation, so the bounds are checked here. Freed memory
+ * that is still in its grace period counts as in bounds. */
 static bool is_in_bounds(const struct transfer *transfer) {
     for (enum side side = 0; side < SIDES; side++) {
         uint64_t start = 0;
@@ -59,8 +60,8 @@ static bool is_managed(uint64_t address) {
     return is_ours;
 }
 
-/* The driver knows nothing of pageable memory, and gives it the type 0. It does the same for one of
- * memshim's pages that is not mapped at present. */
+/* Returns whether the destination is pageable host memory. The driver reports memory type 0 for
+ * pageable memory, but also for a page of memshim's that is not mapped at present. */
 static bool writes_pageable(const struct transfer *transfer) {
     CUmemorytype given = box_type(transfer, SIDE_WRITTEN);
     if (given != CU_MEMORYTYPE_HOST && given != CU_MEMORYTYPE_UNIFIED) {
@@ -76,8 +77,8 @@ static bool writes_pageable(const struct transfer *transfer) {
            type == 0 && !is_managed(start);
 }
 
-/* Whether the driver will make this thread wait for the stream's earlier work. Even an asynchronous
- * copy does if its target is pageable, as in PyTorch's `tensor.cpu()`. */
+/* Returns whether the driver will make this thread wait for the stream's earlier work. Even an
+ * asynchronous copy waits if its destination is pageable, as in PyTorch's `tensor.cpu()`. */
 static bool waits_for_stream(const struct transfer_call *call, const struct transfer *first) {
     const CUDA_MEMCPY3D *box = &first->box;
     bool uses_host = box->dstMemoryType == CU_MEMORYTYPE_HOST ||

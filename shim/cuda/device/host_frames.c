@@ -5,14 +5,15 @@
 
 #include <poll.h>
 
-/* Tables are sized for the most that the limit may grow to: this many times the card. */
+/* A host limit that is not a fixed size may grow while the job runs, up to this many times the
+ * card's memory. The pager sizes its tables for that maximum. */
 enum { GROWTH_CARDS = 4 };
 
-/* What the cgroup has left is read again after this many more bytes. */
+/* The cgroup's free memory is read again each time that this many more bytes have been pinned. */
 #define CGROUP_STRIDE_BYTES (64 * MIB)
 
-static uint64_t cgroup_bytes;        /* UINT64_MAX if none is to be kept */
-static uint64_t cgroup_allows_bytes; /* as last read */
+static uint64_t cgroup_bytes;        /* the cgroup's limit; UINT64_MAX if none is enforced */
+static uint64_t cgroup_allows_bytes; /* how much may be pinned before the cgroup is read again */
 
 /* A rank that is short of host memory waits this long for the other ranks to unpin some. Each rank
  * checks for such a request once a second. */
@@ -20,8 +21,8 @@ static uint64_t cgroup_allows_bytes; /* as last read */
 enum { RANKS_POLL_MS = 100 };
 
 static bool has_ranks;            /* other ranks of the job are on this machine */
-static bool ranks_refused;        /* the latest claim did not fit beside theirs */
-static uint64_t recently_claimed; /* the most bytes since host_frames_share last ran */
+static bool ranks_refused;        /* the other ranks left too little for the latest claim */
+static uint64_t recently_claimed; /* the largest claim since host_frames_share last ran */
 
 static bool gives_frames(int node) {
     for (const struct device *device = devices; device < devices + MAX_DEVICES; device++) {
@@ -35,7 +36,8 @@ static bool gives_frames(int node) {
     return false;
 }
 
-/* All of RAM before any device is known, and where the kernel says nothing of nodes. */
+/* Returns the memory of the NUMA nodes that host frames can come from. Returns all of RAM before
+ * any device has been probed, and if Linux does not report NUMA nodes. */
 static uint64_t reachable_bytes(void) {
     int nodes[HOST_MOST_NODES];
     uint64_t bytes = 0;
@@ -46,6 +48,7 @@ static uint64_t reachable_bytes(void) {
     return bytes != 0 ? MIN(bytes, ram_bytes) : ram_bytes;
 }
 
+/* Returns MEMSHIM_HOST_LIMIT in bytes, before the cgroup's limit is applied. */
 static uint64_t asked_bytes(void) {
     uint64_t reachable = reachable_bytes();
     uint64_t ram_bytes = host_ram_bytes();
@@ -141,7 +144,8 @@ bool host_frames_await_ranks_unlocking(uint64_t *since_ns, bool is_short) {
     return waits;
 }
 
-/* A claim that was made in the last second may be for memory that is about to be mapped. */
+/* A claim that was made in the last second is kept, since it may be for memory that is about to be
+ * mapped. */
 void host_frames_share(uint64_t unmapped_bytes) {
     ASSERT_LOCKED();
     if (!has_ranks) {
@@ -167,7 +171,7 @@ static bool fits_in_cgroup(uint64_t size_bytes) {
     return !is_kept || wanted_bytes <= cgroup_allows_bytes;
 }
 
-/* It starts at the place that gave the last frame, since asking a full node is slow. */
+/* The search starts at the place that gave the last frame, because asking a full node is slow. */
 CUresult host_frames_create(struct device *device, uint64_t size_bytes,
                             struct frame_handle *handle) {
     ASSERT_LOCKED();

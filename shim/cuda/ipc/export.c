@@ -12,22 +12,24 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A full table drops the client that has been silent longest. */
+/* When the table of clients is full, the client that has gone longest without progress is
+ * dropped. */
 enum { TIMEOUT_S = 20, MOST_CLIENTS = 64, RETRY_MS = 20, RETURN_MS = 100 };
 
 struct client {
     int connection;
     pid_t pid;
     bool has_ticket;
-    bool must_retry; /* there was no descriptor for its next page */
+    bool must_retry; /* The next page could not be sent, for lack of a file descriptor. */
     uint32_t pages_sent;
+    /* The time at which the client connected or last made progress. */
     uint64_t heard_ns;
     struct ticket ticket;
 };
 
 struct server {
     int listener;
-    bool must_retry; /* there was no descriptor for the next client */
+    bool must_retry; /* The last accept failed, usually for lack of a file descriptor. */
     size_t client_count;
     struct client clients[MOST_CLIENTS];
     struct {
@@ -37,13 +39,14 @@ struct server {
 
 static struct server *serving;
 
-/* In the abstract namespace, so that nothing is left behind. */
+/* The socket is in Linux's abstract namespace, so it leaves no file behind. */
 static struct sockaddr_un address_of(uint64_t socket_id) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "memshim-%016" PRIx64, socket_id);
     return address;
 }
 
+/* Returns whether the peer runs as the same user. If so, it also sets the socket's timeouts. */
 static bool trusts(int connection, struct ucred *peer) {
     socklen_t size = sizeof *peer;
     struct timeval timeout = {.tv_sec = TIMEOUT_S};
@@ -53,6 +56,7 @@ static bool trusts(int connection, struct ucred *peer) {
            setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0;
 }
 
+/* A message of one byte that carries one file descriptor (SCM_RIGHTS). */
 struct parcel {
     char byte;
     struct iovec vector;
@@ -69,7 +73,8 @@ static struct msghdr *wrap(struct parcel *parcel) {
     return &parcel->message;
 }
 
-/* False if the ticket is no longer good. The descriptor is -1 if the driver gave none. */
+/* Exports the frame of the allocation's page number `index` as a file descriptor. Returns false if
+ * the ticket is no longer valid. Sets `*fd` to -1 if no descriptor was made. */
 static bool export_page(const struct ticket *ticket, uint32_t index, int *fd) {
     process_lock();
     struct allocation_facts allocation;
@@ -91,7 +96,7 @@ static bool export_page(const struct ticket *ticket, uint32_t index, int *fd) {
     return is_good;
 }
 
-/* Returns 0 or the error, and closes the descriptor. */
+/* Sends the descriptor and then closes it, even on failure. Returns 0 or an errno value. */
 static int send_descriptor(int connection, int fd) {
     struct parcel parcel;
     struct msghdr *message = wrap(&parcel);
@@ -104,7 +109,8 @@ static int send_descriptor(int connection, int fd) {
     return error;
 }
 
-/* Does what it can without waiting. False once the client is done with. */
+/* Serves the client as far as is possible without blocking. Returns false once the connection
+ * should be closed. */
 static bool attend(const struct server *server, struct client *client) {
     if (!client->has_ticket) {
         ssize_t received = recv(client->connection, &client->ticket, sizeof client->ticket, 0);
@@ -148,7 +154,8 @@ static void dismiss_most_silent(struct server *server) {
     dismiss(server, oldest);
 }
 
-/* False if the listener is gone. */
+/* Accepts one pending connection, if there is one. Returns false if the listening socket is no
+ * longer usable. */
 static bool admit(struct server *server) {
     int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     server->must_retry = connection < 0 && errno != EAGAIN;
@@ -168,8 +175,9 @@ static bool admit(struct server *server) {
     return true;
 }
 
-/* A shortage of descriptors makes no socket ready when it passes, so that is only slept on. Returns
- * whether the listener has been shut down. */
+/* Waits up to a second for a socket to become ready. No socket signals the end of a shortage of
+ * file descriptors, so during a shortage this function only sleeps briefly. Returns whether the
+ * listening socket has been shut down. */
 static bool wait_for_news(const struct server *server) {
     struct pollfd sockets[1 + MOST_CLIENTS] = {{server->listener, POLLIN, 0}};
     bool must_retry = server->must_retry;
@@ -185,7 +193,8 @@ static bool wait_for_news(const struct server *server) {
     return (sockets[0].revents & POLLHUP) != 0;
 }
 
-/* It never waits for a client, so that none can hold up another. */
+/* The body of the server thread. The thread never blocks on a client, so no client can delay
+ * another. */
 static void *serve(void *argument) {
     struct server *server = argument;
     while (!wait_for_news(server) && admit(server) && !threads_are_all_ours()) {
@@ -219,7 +228,9 @@ static bool start_server(struct server *server, pthread_t *running) {
     return started;
 }
 
-/* Making a thread takes the loader's lock. Of two that start at once, the later stops again. */
+/* Returns the server, which is started on first use, or NULL on failure. Creating a thread takes
+ * the dynamic loader's lock, so memshim's lock cannot guard this function. If two threads each
+ * start a server at once, the one that loses the race stops its server again. */
 static const struct server *find_server(void) {
     struct server *found = __atomic_load_n(&serving, __ATOMIC_ACQUIRE);
     struct server *server = found == NULL ? calloc(1, sizeof *server) : NULL;

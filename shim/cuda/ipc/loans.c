@@ -10,7 +10,7 @@
 /* pidfd_open has this number on every architecture, but the oldest supported headers lack it. */
 enum { PIDFD_OPEN = 434 };
 
-/* One open of one allocation. */
+/* One importer's open of one allocation. */
 struct loan {
     struct loan *next;
     pid_t importer;

@@ -2,6 +2,7 @@
 
 enum { BLOCK_THREADS = 256, MOST_BLOCKS = 65535, WIDEST_UNIT = 16 };
 
+/* PTX that computes the address of this thread's unit on one side of the copy. */
 #define PLACE(side)                                         \
     "    ld.param.u64 %" side ", [" side "];\n"             \
     "    ld.param.u64 %step, [" side "+16];\n"              \
@@ -10,6 +11,7 @@ enum { BLOCK_THREADS = 256, MOST_BLOCKS = 65535, WIDEST_UNIT = 16 };
     "    mad.lo.u64 %" side ", %row, %step, %" side ";\n"   \
     "    mad.lo.u64 %" side ", %column, %unit, %" side ";\n"
 
+/* PTX that computes this thread's index on one axis, and returns if the index is out of range. */
 #define INDEX(name, axis, limit)                              \
     "    mov.u32 %block, %ctaid." axis ";\n"                  \
     "    mov.u32 %size, %ntid." axis ";\n"                    \
@@ -20,8 +22,9 @@ enum { BLOCK_THREADS = 256, MOST_BLOCKS = 65535, WIDEST_UNIT = 16 };
     "    setp.ge.u64 %outside, %" name ", %step;\n"           \
     "    @%outside ret;\n"
 
-/* A thread moves one unit of 16, 4 or 1 bytes. A single byte of a fill is the pattern's byte at
- * its address. The target is old enough for every card that can map host memory. */
+/* Each thread copies or fills one unit of 16, 4 or 1 bytes. To fill a single byte, a thread takes
+ * the byte of the pattern that matches the address modulo 4. The target sm_50 is old enough for
+ * every card that can map host memory. */
 /* clang-format off */
 static const char text[] =
     ".version 6.0\n"
@@ -88,7 +91,8 @@ static struct box_side advance(struct box_side side, uint64_t bytes, uint64_t ro
     return side;
 }
 
-/* The width is a multiple of the unit. A grid holds only so many rows and slices. */
+/* The width must be a multiple of the unit. A grid has at most MOST_BLOCKS blocks in y and in z, so
+ * a box with more rows or slices takes several launches. */
 static CUresult launch_units(CUfunction kernel, struct kernel_copy copy, uint64_t unit_bytes,
                              CUstream stream) {
     uint64_t columns = copy.width_bytes / unit_bytes;
@@ -117,7 +121,8 @@ static uint64_t widest_dividing(uint64_t bits) {
     return bits % WIDEST_UNIT == 0 ? WIDEST_UNIT : bits % 4 == 0 ? 4 : 1;
 }
 
-/* Each row's middle goes in the widest unit that both sides allow, and its ragged ends apart. */
+/* The aligned middle of each row is copied in the widest unit that both sides allow. The unaligned
+ * head and tail of the rows are copied byte by byte, in separate launches. */
 CUresult copy_kernel_launch(CUfunction kernel, struct kernel_copy copy, CUstream stream) {
     uint64_t unit_bytes =
         widest_dividing((copy.from.address != 0 ? copy.to.address - copy.from.address : 0) |

@@ -3,7 +3,7 @@
 
 struct digester_memory {
     struct digest_key key;
-    struct digest slots[]; /* DIGEST_SLOTS pages' worth */
+    struct digest slots[]; /* room for the digests of DIGEST_SLOTS pages */
 };
 
 /* With unified addressing, pinned memory has the same address on the device. */

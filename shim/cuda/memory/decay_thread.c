@@ -34,8 +34,9 @@ static bool is_out_of_driver(void) {
     return !__atomic_load_n(&is_decaying, __ATOMIC_SEQ_CST);
 }
 
-/* It was registered after the driver's own, so it runs first, and sees the thread out of the
- * driver. A thread that is stuck with the lock must not hold up the exit. */
+/* The exit handler. It was registered after the driver's exit handler and so runs first. It waits
+ * for the decay thread to finish its driver calls before the driver shuts down. The wait has a
+ * timeout, because a thread that is stuck while holding the lock must not block the exit. */
 static void stop(void) {
     __atomic_store_n(&is_stopped, true, __ATOMIC_SEQ_CST);
     if (process_manages()) {

@@ -5,7 +5,7 @@
 #include "shim/process/hash.h"
 
 struct memory {
-    CUmemGenericAllocationHandle handle; /* it is listed by this while it has references */
+    CUmemGenericAllocationHandle handle; /* the key in `referenced`, while there are references */
     unsigned references, mappings;
     UT_hash_handle hh;
 };
@@ -13,13 +13,14 @@ struct memory {
 struct mapping {
     RANGE_MEMBERS;
     struct memory *memory;
-    struct mapping *next; /* among those being unmapped */
+    struct mapping *next; /* in the list that handles_begin_unmap returns */
 };
 
 static struct memory *referenced;
 static struct ranges mapped;
 
-/* No device address is the complement of a record's. */
+/* Returns the memory's key for unmanaged.h. The complement of a record's address is never a device
+ * address, so the key cannot collide with the key of an allocation. */
 static uint64_t key_of(const struct memory *memory) {
     return ~(uint64_t)memory;
 }

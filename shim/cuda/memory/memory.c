@@ -9,12 +9,13 @@
 #include "shim/profiler/exit.h"
 #include "shim/profiler/profiler.h"
 
+/* Where an allocation is to come from. */
 struct placement {
-    struct stream *stream; /* taken, for a stream-ordered allocation */
+    struct stream *stream; /* the taken record, for a stream-ordered allocation; otherwise NULL */
     struct context *context;
     int device;
     struct pool *pool;
-    bool is_paged; /* or else it is to be passed through */
+    bool is_paged; /* The pager is to serve the allocation; otherwise the driver is. */
     CUresult failure;
 };
 
@@ -48,6 +49,7 @@ static struct placement place_unlocking(const struct memory_request *request) {
     return placement;
 }
 
+/* Returns why the allocation is passed through, as words that follow "because" in a warning. */
 static const char *reason_for(const struct memory_request *request,
                               const struct placement *placement) {
     return placement->is_paged ? "it was allocated while a kernel that is not vetted was running"
@@ -58,7 +60,8 @@ static const char *reason_for(const struct memory_request *request,
                : "it comes from a pool that is capped or can be shared";
 }
 
-/* Inside a submission of its own thread, making room would wait for that very work. */
+/* Evicts pages to make room, and then has the driver allocate. No room is made from inside one of
+ * this thread's own submissions, because the evictions would wait for the work being submitted. */
 static CUresult pass_through_unlocking(const struct memory_request *request,
                                        const struct placement *placement) {
     if (placement->device != NO_DEVICE && !request->requester.is_submitting) {
@@ -106,8 +109,10 @@ enum budget_spent memory_budget_spent(int device) {
                                                                         : SPENT_HOST_LIMIT;
 }
 
-/* When unbounded work will not finish, no page can be mapped (rule 3). The driver's own allocator
- * still works then, so the memory comes from there, even beyond the device limit. */
+/* No page can be mapped while unbounded work is unfinished (safety rule 3, docs/architecture.md),
+ * and the pager returns STATUS_BLOCKED if that work outlasts the deadline. The driver's own
+ * allocator still works then, so the memory comes from the driver, even beyond the device limit. If
+ * the driver is out of memory too, the pager is asked again with a much longer timeout. */
 static CUresult allocate_unlocking(struct memory_request request, struct placement placement) {
     enum status status = placement.is_paged ? take_from_pager_unlocking(&request, &placement, false)
                                             : STATUS_BLOCKED;

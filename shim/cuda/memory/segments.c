@@ -7,7 +7,8 @@
 
 #define ALIGNMENT (2 * MIB)
 
-/* A mapping may begin and end inside pages that have no frame yet. */
+/* A mapping may begin and end in the middle of pages that have no frame yet, so it may need this
+ * many pages beyond its size. */
 enum { EDGE_PAGES = 2 };
 
 static struct virtual_handle *virtual_handles;
@@ -64,7 +65,8 @@ static bool has_room(int device, uint64_t size_bytes) {
                             unmapped_bytes[device] + size_bytes + EDGE_PAGES * facts.page_bytes);
 }
 
-/* PyTorch recovers from a failed create but not from a failed map, so room is checked here. */
+/* PyTorch recovers from a failed cuMemCreate but not from a failed cuMemMap, so the check for room
+ * is made here. */
 CUresult segments_create_handle_unlocking(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
                                           const CUmemAllocationProp *properties) {
     ASSERT_LOCKED();

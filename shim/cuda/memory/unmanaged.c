@@ -9,7 +9,7 @@ struct record {
     uint64_t size_bytes;
     int device;
     const struct context *context;
-    CUgraph graph; /* the graph with its allocation node, until that is instantiated */
+    CUgraph graph; /* the graph that has its allocation node, until the graph is instantiated */
     UT_hash_handle hh;
 };
 
@@ -18,7 +18,10 @@ enum { MUCH_DIVISOR = 4 };
 static struct record *records;
 static uint64_t total_bytes;
 
-/* Rule 10. The reason is that of the latest, which is likely to be one of the many or the large. */
+/* Warns once when unmanaged memory exceeds the device limit divided by MUCH_DIVISOR (safety rule
+ * 10, docs/architecture.md). The warning gives the reason for the latest allocation. The allocation
+ * that crosses the threshold is likely to be large or of a common kind, so its reason is likely to
+ * be the main one. */
 static void say_if_much(int device, const char *reason) {
     uint64_t limit_bytes =
         device != NO_DEVICE ? pager_device_facts(process.pager, device).budget.limit_bytes : 0;

@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-/* The wait is bounded, so that a load that never lands cannot hang it. */
+/* The kernel polls its barrier a limited number of times, so a load that never completes cannot
+ * hang the kernel. */
 static const char tma_format[] =
     ".version %s\n"
     ".target sm_90\n"
@@ -44,8 +45,9 @@ static CUresult describe(CUtensorMap *map, uint64_t address) {
                                         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
-/* On some Blackwell cards a load into `shared::cluster` makes the driver reserve gigabytes. The
- * other form needs a newer PTX than the oldest drivers for Hopper take. */
+/* On some Blackwell cards, a load into `shared::cluster` makes the driver reserve gigabytes of
+ * memory, so those cards use `shared::cta`. That form needs PTX 8.6, which the oldest drivers for
+ * Hopper do not accept, so Hopper uses `shared::cluster`. */
 CUresult access_by_tma(uint64_t from, uint64_t to) {
     CUdevice device = 0;
     REAL(cuCtxGetDevice)(&device);

@@ -15,10 +15,12 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Without persistence mode, starting CUDA on a machine with many cards takes tens of seconds. */
+/* Starting CUDA gets this many times a trial's timeout. Without persistence mode, the start takes
+ * tens of seconds on a machine with many cards. */
 enum { START_TRIALS = 6 };
 
-/* A program that was started through the loader has no AT_BASE. */
+/* AT_BASE is the dynamic loader's address. A program that was started by running the loader
+ * directly has no AT_BASE, and then /proc/self/exe is the loader. */
 void child_find_files(struct child_setup *setup) {
     uint64_t loader = getauxval(AT_BASE);
     snprintf(setup->loader, PATH_MAX, "/proc/self/exe");
@@ -45,8 +47,8 @@ void child_find_files(struct child_setup *setup) {
     }
 }
 
-/* Other preloads and profilers stay out of the child, and it sees the cards that this process does.
- */
+/* Returns the child's environment, or NULL if memory ran out. It omits preloaded libraries,
+ * profilers and memshim's options, and makes the child see the same cards as this process. */
 static char **environment_for(const struct child_setup *setup) {
     static const char *const dropped[] = {"LD_PRELOAD=", "MEMSHIM_", "CUDA_INJECTION",
                                           "CUDA_VISIBLE_DEVICES="};
@@ -105,7 +107,8 @@ static int64_t now_ms(void) {
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Returns whether the child ended by itself. */
+/* Receives the child's progress into `trials`. Returns true if the child closed the channel, or
+ * false if it timed out. */
 static bool listen_to(int channel, unsigned trial_ms, struct trials *trials) {
     for (int64_t deadline_ms = now_ms() + (int64_t)START_TRIALS * trial_ms, left_ms = 0;
          (left_ms = deadline_ms - now_ms()) > 0;) {
@@ -122,8 +125,10 @@ static bool listen_to(int channel, unsigned trial_ms, struct trials *trials) {
     return false;
 }
 
-/* A child that is stuck in the driver may not die even when it is killed. Until it is gone it holds
- * its context, and a card in exclusive mode allows only one context. */
+/* Waits for the child to exit, and returns whether it crashed. The wait is needed because the child
+ * holds its context until it is gone, and a card in exclusive mode allows only one context. The
+ * wait has a timeout because a child that is stuck in the driver may not exit even when it is
+ * killed. */
 static bool reap_crashed(struct hidden_child *child, unsigned timeout_ms) {
     int status = hidden_child_reap(child, timeout_ms);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

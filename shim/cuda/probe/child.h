@@ -1,4 +1,6 @@
-/* Runs the probe's trials in another process. */
+/* Runs the probe's trials (trials.h) in a child process, so that a fault, crash or hang in the
+ * driver cannot harm the program. probe.c uses this module. The child is memshim's own library,
+ * which the dynamic loader runs as a program (main.c). */
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_CHILD_H
 #define MEMSHIM_SHIM_CUDA_PROBE_CHILD_H
 
@@ -7,14 +9,19 @@
 #include <limits.h>
 
 struct child_setup {
+    /* The paths of the dynamic loader, memshim's library and libcuda. */
     char loader[PATH_MAX], library[PATH_MAX], driver[PATH_MAX];
-    const char *visible_devices; /* the variable as CUDA read it, with its name; or NULL */
-    unsigned trial_ms;           /* a start may take longer */
+    /* "CUDA_VISIBLE_DEVICES=value" as CUDA read it, or NULL if the variable was not set. */
+    const char *visible_devices;
+    /* The timeout of each trial; starting CUDA gets several times as long. */
+    unsigned trial_ms;
 };
 
-/* Finds the files that this process has loaded, whatever its folder is now. */
+/* Sets the three paths from /proc/self/maps, so that they are those of the files that this process
+ * has loaded, even if the working directory has changed. */
 void child_find_files(struct child_setup *setup);
-/* Runs one child until it ends or hangs. No trial is left running. */
+/* Runs one child until it exits or times out, and updates `trials` with its results. A trial that
+ * the child did not finish is marked CRASHED or CUT_SHORT. */
 void child_run(const struct child_setup *setup, struct trials *trials);
 
 #endif

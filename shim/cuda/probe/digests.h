@@ -1,11 +1,13 @@
-/* Tries the digest kernel against the same computation on the CPU. */
+/* The probe's trial of the digest kernel (shim/cuda/kernels/digest_kernel.h). It runs the kernel on
+ * known data, and compares the digests with those computed on the CPU. */
 #ifndef MEMSHIM_SHIM_CUDA_PROBE_DIGESTS_H
 #define MEMSHIM_SHIM_CUDA_PROBE_DIGESTS_H
 
 #include "shim/lookup/driver.h"
 
-/* It overwrites the start of the page, and is for a process that ends soon after: it frees nothing.
- * Wrong digests give CUDA_ERROR_UNKNOWN. */
+/* Runs the trial on a mapped page, and overwrites the start of the page. Returns CUDA_ERROR_UNKNOWN
+ * if a digest is wrong. This function frees nothing, so it is only for a process that exits soon
+ * afterwards. */
 CUresult digests_try(CUdeviceptr page);
 
 #endif

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-/* cuMemSetAccess has been seen to answer CUDA_ERROR_NOT_READY while other threads use the card, and
- * to succeed when it is asked again. A page cannot be used without it, so it is retried with
- * exponential back-off for about a minute. */
+/* cuMemSetAccess has been seen to return CUDA_ERROR_NOT_READY while other threads use the card, and
+ * to succeed when it is called again. A page cannot be used until the call succeeds, so the call is
+ * retried with exponential back-off for about a minute. */
 enum { FIRST_PAUSE_US = 10, LONGEST_PAUSE_US = 10000, MOST_RETRIES = 6000 };
 
 uint64_t frame_granule_bytes(const struct frame_place *place) {

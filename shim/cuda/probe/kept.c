@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Goes up when a trial changes. */
+/* Increase TRIALS_VERSION whenever a trial changes, so that old cached results are not used. */
 enum { TRIALS_VERSION = 6, LARGEST_FILE_BYTES = 1024 };
 
 static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t count) {
@@ -43,8 +43,8 @@ void kept_path(const struct trials *trials, const char *driver, int driver_versi
     host_cache_path(name, path);
 }
 
-/* A failure to load the kernel, as from a missing PTX compiler, is not cached, since the cache key
- * does not cover its cause. */
+/* Returns whether the results are complete and can be cached. A failure to load the copy kernel, as
+ * from a missing PTX compiler, is not cached, since the cache key does not cover its cause. */
 static bool is_lasting(const struct trials *trials) {
     return trials->outcomes[TRIAL_START] == PASSED && trials->outcomes[TRIAL_KERNEL] != FAILED &&
            memchr(trials->outcomes, CUT_SHORT, TRIALS) == NULL && trials_next(trials) == TRIALS;
@@ -77,7 +77,8 @@ bool kept_read(const char *path, struct trials *trials) {
     return is_whole;
 }
 
-/* Passing a limit on file sizes would end the program. */
+/* Nothing is written under a small RLIMIT_FSIZE, because exceeding that limit would kill the
+ * program with SIGXFSZ. */
 bool kept_write(const char *path, const struct trials *trials) {
     struct rlimit limit = {0};
     if (path[0] == '\0' || !is_lasting(trials) || getrlimit(RLIMIT_FSIZE, &limit) != 0 ||

@@ -1,5 +1,7 @@
-/* The probe's child. The library is also a program, so that it needs no other file to find. The
- * child ends after its trials, and so frees nothing. */
+/* The main function of the probe's child process (child.h). memshim's library is also an
+ * executable, so the probe needs no separate program to be installed and found. The child receives
+ * `struct trials` on CHILD_CHANNEL, runs the remaining trials, and sends the structure back before
+ * and after each trial. The child exits after its trials, and so frees nothing. */
 #include "shim/cuda/kernels/copy_kernel.h"
 #include "shim/cuda/probe/access.h"
 #include "shim/cuda/probe/digests.h"
@@ -30,8 +32,10 @@ enum { WORD = sizeof(uint32_t), SPAN = 1024 };
 static struct trials trials;
 static CUdevice device;
 static CUfunction kernel;
+/* SPAN bytes of ordinary device memory. */
 static CUdeviceptr plain;
 
+/* Starts CUDA, and creates a context on the card whose UUID the parent sent. */
 static CUresult start(void) {
     int count = 0;
     CUcontext context = NULL;
@@ -58,7 +62,8 @@ static CUresult map_frame(CUdeviceptr *page, int trial) {
     return frame_grant(&place, 1U << device, *page, size_bytes);
 }
 
-/* A page is written and read only as the shim does it, by copies with device memory. */
+/* `fill` and `expect` write and read a page only as the shim does: by copies to and from ordinary
+ * device memory. */
 static CUresult fill(CUdeviceptr page, uint32_t word) {
     TRY(REAL(cuMemsetD32Async)(plain, word, SPAN / WORD, NULL));
     TRY(REAL(cuMemcpyDtoDAsync_v2)(page, plain, SPAN, NULL));
@@ -124,7 +129,8 @@ static bool conclude(int trial, CUresult result) {
     return result == CUDA_SUCCESS;
 }
 
-/* A fault ruins the whole process, which then leaves the rest to another. */
+/* After a GPU fault this process cannot use CUDA. The child then exits, and the parent starts
+ * another child for the remaining trials. */
 int main(int count, char **arguments) {
     if (count != 2 || recv(CHILD_CHANNEL, &trials, sizeof trials, MSG_TRUNC) != sizeof trials) {
         fputs("This is memshim " MEMSHIM_VERSION "'s library. Preload it, or use `memshim run`.\n",
@@ -145,8 +151,9 @@ int main(int count, char **arguments) {
 }
 
 #if !__GLIBC_PREREQ(2, 34)
-/* The older start-up code needs these, and glibc's own cannot be linked into a library. This
- * one has no constructors, and the loader runs its destructors. */
+/* Before glibc 2.34, the start-up code calls these two functions, and glibc's own versions cannot
+ * be linked into a shared library. They can be empty: this library has no constructors, and the
+ * dynamic loader runs its destructors. */
 void run_constructors(void) __asm__("__libc_csu_init");
 void run_destructors(void) __asm__("__libc_csu_fini");
 

@@ -1,3 +1,5 @@
+/* The shim's entry to the probe (probe.h): probes each device on first use, and keeps the verdict
+ * for the life of the process. */
 #include "shim/cuda/probe/probe.h"
 #include "shim/process/process.h"
 
@@ -5,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A trial's timeout is TRIAL_DEADLINES times MEMSHIM_DEADLINE_MS, and at least
+ * SHORTEST_TRIAL_MS. */
 enum { TRIAL_DEADLINES = 10, SHORTEST_TRIAL_MS = 5000 };
 
 static char visible_devices[4096];
@@ -18,8 +22,9 @@ void probe_note_start(void) {
     __atomic_store_n(&has_started, true, __ATOMIC_RELEASE);
 }
 
-/* Threads that come at once each run the probe, and the first to finish counts. A lock here would
- * be held across the driver's calls, and so across a profiler's callbacks. */
+/* If several threads call this function at once, each runs the probe, and the first verdict is
+ * kept. There is no lock here, because the lock would be held across driver calls, and therefore
+ * across a profiler's callbacks. */
 const struct probe_verdict *probe_device(int device) {
     static const struct probe_verdict unprobed = {.failure = "the probe could not be started"};
     static struct probe_verdict *verdicts[MAX_DEVICES];

@@ -7,10 +7,11 @@
 /* A call that has not returned after a second is taken to be waiting for the kernel. */
 enum { TICK_US = 1000, MOST_TICKS_A_CALL = 1000 };
 
-/* In pinned memory, where the kernel reaches it. */
+/* The flags that the kernel and the two host threads share. They are in pinned memory, which the
+ * kernel can access. */
 struct signals {
     uint32_t has_started, may_end;
-    uint32_t calls; /* that have returned */
+    uint32_t calls; /* how many driver calls have returned */
 };
 
 static const char text[] = ".version 6.0\n"
@@ -35,7 +36,7 @@ static uint32_t read_signal(const uint32_t *signal) {
     return __atomic_load_n(signal, __ATOMIC_ACQUIRE);
 }
 
-/* Lets the kernel end once the calls have stopped returning. */
+/* The watchdog thread. It lets the kernel end if no driver call has returned for a second. */
 static void *watch(void *argument) {
     struct signals *signals = argument;
     for (uint32_t seen = 0, ticks = 0;
@@ -66,7 +67,8 @@ static CUresult cycle_frame(const struct frame_place *place, int device, struct 
         ?: count_call(signals, REAL(cuMemRelease)(frame));
 }
 
-/* On a card that other processes are using, the kernel may start late. */
+/* Launches the kernel and waits until it runs. On a card that other processes are using, the kernel
+ * may start late. */
 static CUresult start_kernel(struct signals *signals) {
     CUfunction kernel = NULL;
     CUresult result =

@@ -7,8 +7,8 @@
 
 #include "shim/cuda/probe/frame_kind.h"
 
-/* Creates, maps, unmaps and releases a device frame and a host frame beside a kernel that waits for
- * the host. Returns CUDA_ERROR_TIMEOUT if one of those calls waited for the kernel. */
+/* Creates, maps, unmaps and releases a device frame and a host frame, while a kernel spins until
+ * the host lets it end. Returns CUDA_ERROR_TIMEOUT if one of those calls waited for the kernel. */
 CUresult overlap_try(const struct frame_kind *kind, int device);
 
 #endif

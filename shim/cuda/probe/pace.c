@@ -11,7 +11,9 @@ static bool works(CUresult result) {
     return result == CUDA_SUCCESS;
 }
 
-/* The GPU is idle between the events, so they time the host's calls too. */
+/* Records the second event, and lowers `*shortest_ms` to the time since the first event. Returns
+ * false on failure. The GPU has no other work, so that time includes the host's calls between the
+ * events. */
 static bool keep_shortest(CUevent events[2], float *shortest_ms) {
     float ms = 0;
     bool is_timed = works(REAL(cuEventRecord)(events[1], NULL)) &&

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The first driver version that creates frames with CU_MEM_LOCATION_TYPE_HOST. */
 enum { PLAIN_HOST_SINCE = 13000 };
 
 static int attribute_of(CUdevice_attribute attribute, int device) {
@@ -12,8 +13,9 @@ static int attribute_of(CUdevice_attribute attribute, int device) {
     return REAL(cuDeviceGetAttribute)(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
 }
 
-/* The nearest node, which is 0 where the driver says -1; then the driver's own choice; then the
- * rest. */
+/* Lists the host locations to try, in order of preference. First is the card's nearest NUMA node,
+ * or node 0 if the driver reports -1. Next is the driver's own choice, and then come the other
+ * nodes. */
 static void list_hosts(struct trials *trials, int device, int driver_version) {
     int nearest = attribute_of(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, device);
     nearest = MAX(nearest, 0);
@@ -32,7 +34,8 @@ static void list_hosts(struct trials *trials, int device, int driver_version) {
     }
 }
 
-/* A child that settles nothing more would be started for ever. */
+/* Starts children until no trial is left. The loop also stops if a child made no progress, since
+ * the next child would do no better and the loop would never end. */
 static void run_trials(const struct child_setup *setup, struct trials *trials) {
     for (int due = trials_next(trials), last = -1; due != TRIALS && due != last;
          due = trials_next(trials)) {
@@ -49,6 +52,8 @@ static const char *cause_of(const struct trials *trials, int trial) {
                                               : driver_error_name(error);
 }
 
+/* Sets the verdict's `failure` and `is_unsure` if the trials show that the device cannot be
+ * managed. */
 static void judge(const struct trials *trials, bool is_kept, struct probe_verdict *verdict) {
     const char *problem = NULL;
     const char *mend = "";

@@ -1,5 +1,7 @@
 #include "shim/cuda/probe/trials.h"
 
+/* The bits of a device trial's offset from TRIAL_DEVICE, which say which optional flags it
+ * omits. */
 enum { WITHOUT_RDMA = 1, WITHOUT_FDS = 2 };
 
 int trials_first_passed(const struct trials *trials, int first, int count) {
@@ -42,7 +44,8 @@ int trials_next(const struct trials *trials) {
     return trial;
 }
 
-/* A device frame can be shared if the driver allows, since any allocation may later be. */
+/* Device frames are made shareable, by RDMA and by file descriptor, if the driver allows. The
+ * program may later share any allocation. */
 struct frame_place trials_place(const struct trials *trials, int trial, int device) {
     struct frame_place place = {.properties.type = CU_MEM_ALLOCATION_TYPE_PINNED};
     if (trial >= TRIAL_HOST) {

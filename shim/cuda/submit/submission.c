@@ -25,7 +25,8 @@ static bool announce(struct submission *submission, const struct work *work) {
         submission->blocker = blockers_count(work->name, work->reason);
     }
     thread.is_under_pressure = launch->scanned;
-    /* The pager has fed the step finder of a device that it manages. */
+    /* For a device that the pager manages, the pager has already added the launch to the step
+     * finder. For any other device, the profiler uses a step finder of its own. */
     struct steps *finder = launch->step_finder;
     if (finder == NULL && !target->is_capturing) {
         finder = profiler_record_unmanaged(work->signature);
@@ -41,7 +42,8 @@ static bool announce(struct submission *submission, const struct work *work) {
     return is_studied;
 }
 
-/* A footprint keeps only the addresses within its bounds, which each of its readers widens. */
+/* Builds the work's footprint. A footprint drops addresses outside its bounds, so the pager and the
+ * profiler first widen the bounds to cover the addresses that each needs. */
 static void take_footprint(const struct work *work, bool is_for_pager, bool is_studied) {
     footprint_clear(&thread.footprint);
     if (is_for_pager) {

@@ -1,13 +1,16 @@
-/* Every call that submits GPU work is bracketed by this module, which tells the pager and the
- * profiler of the work, and keeps the pages that the work may touch from moving (rule 2). A hook
- * fills in one `struct work`, and hands it over in one call:
+/* Every hook that submits GPU work calls this module before and after the driver's function. The
+ * module reports the work to the pager and the profiler. It also keeps the pages that the work may
+ * touch from moving (safety rule 2, docs/architecture.md). A hook fills in one `struct work`, and
+ * passes it in one call:
  *
  *     process_lock();
  *     struct work work = {.target = streams_take_target_unlocking(stream), ...};
  *     result = submission_start_unlocking(&submission, &work);
  *     process_unlock();
  *     if (result == CUDA_SUCCESS) { result = the real call; submission_finish(&submission); }
- */
+ *
+ * Work is "bounded" if all the memory that it can touch is known, and its "footprint" lists that
+ * memory (core/footprint.h). Unbounded work may touch any page. */
 #ifndef MEMSHIM_SHIM_CUDA_SUBMIT_SUBMISSION_H
 #define MEMSHIM_SHIM_CUDA_SUBMIT_SUBMISSION_H
 
@@ -29,31 +32,40 @@ struct work {
      * fit, the work is being captured, or the profiler is studying it. It is called before the lock
      * is first given up, so `source` may point to records that last only while the lock is held. */
     void (*add_footprint)(const struct work *work, struct footprint *footprint);
-    const void *source; /* for add_footprint */
+    const void *source; /* the data that add_footprint reads */
 };
 
-/* What is kept from the start of a submission to its finish. */
+/* The state that is carried from submission_start_unlocking to submission_finish. */
 struct submission {
     struct launch launch;
     struct stream_target target;
-    bool asks_python, checks_report; /* jobs for the finish, which are done without the lock */
-    struct blocker *blocker; /* if this is the first of its kind to keep moves from overlapping */
+    /* Tasks that submission_finish does without the lock: asking Python about the program's models
+     * and optimizers, and refreshing the report if it is stale. */
+    bool asks_python, checks_report;
+    /* If this is the first unbounded work of its kind to keep moves from overlapping, the new
+     * record of that kind (shim/profiler/blockers.h). Otherwise NULL. */
+    struct blocker *blocker;
 };
 
-/* Fetches what the work uses, and waits for the moves of what it may touch. On failure the work
- * must not be submitted, and the submission has no finish. */
+/* Fetches the pages that the work uses, and waits until no page that the work may touch is moving.
+ * The caller must hold the lock. On failure, the caller must neither submit the work nor call
+ * submission_finish. */
 CUresult submission_start_unlocking(struct submission *submission, const struct work *work);
 
-/* These take the lock themselves. */
+/* Ends a submission that started successfully, whether or not the driver accepted the work. This
+ * function takes the lock itself. */
 void submission_finish(struct submission *submission);
-/* Starts work that may touch anything, or never end. A NULL stream means any stream of the current
- * context. */
+/* Starts the submission of work that may touch any page, and may never end. A NULL stream means any
+ * stream of the current context. This function takes the lock itself, and fails as
+ * submission_start_unlocking does. */
 CUresult submission_start_unbounded(struct submission *submission, CUstream stream,
                                     const char *name);
 
-/* The signature of work that is known only by a name. */
+/* Returns the signature of work that is known only by its name. */
 uint32_t submission_signature(const char *name);
 
+/* Evaluates `call`, a driver call that submits unbounded work, inside a submission. The value is
+ * the call's result, or the error that kept the call from being made. */
 #define SUBMIT_UNBOUNDED(stream, name, call)                                        \
     ({                                                                              \
         struct submission submission;                                               \
@@ -65,8 +77,9 @@ uint32_t submission_signature(const char *name);
         submitted;                                                                  \
     })
 
-/* Defines a hook and its twin whose null stream is the per-thread one. In `body`, `real` is the
- * driver's function and `per_thread` says which twin this is. */
+/* Defines the two forms of a hook: `symbol`, for which a NULL stream is the legacy stream, and
+ * `symbol##suffix`, for which a NULL stream is the per-thread default stream. In `body`, `real` is
+ * the driver's function and `per_thread` says which form this is. */
 #define HOOK_BOTH_FORMS(symbol, suffix, parameters, body) \
     HOOK_ONE_FORM(symbol, false, parameters, body)        \
     HOOK_ONE_FORM(symbol##suffix, true, parameters, body)

@@ -14,6 +14,8 @@ static bool event_is_pending(void *event) {
     return REAL(cuEventQuery)(event) == CUDA_ERROR_NOT_READY;
 }
 
+/* Records a timing event before the wait, so that the profiler can time the current phase of
+ * training up to here (shim/profiler/phase_marks.h). */
 static void mark_phase_unlocking(CUstream handle) {
     struct stream *stream = phase_marks_are_behind() ? streams_take_unlocking(handle) : NULL;
     if (stream != NULL) {
@@ -22,7 +24,9 @@ static void mark_phase_unlocking(CUstream handle) {
     streams_release(stream);
 }
 
-/* Work cannot be seen to end from inside one of this thread's own submissions. */
+/* Does nothing inside one of this thread's own submissions, as in a profiler's callback. The pager
+ * counts that submission's work as unfinished until the submission ends, so it would wait in
+ * vain. */
 static void drive(bool (*is_pending)(void *thing), void *thing, CUstream marked) {
     if (process_manages() && thread.submissions == 0) {
         process_lock();

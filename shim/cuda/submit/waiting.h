@@ -1,7 +1,10 @@
-/* Keeps pages moving while the program waits for the GPU. There is no thread of our own to do it.
+/* Keeps pages moving while the program waits for the GPU. memshim has no background thread for
+ * moves, so the hooks on blocking calls "drive" the pager: they end the moves that have finished
+ * and start new ones.
  *
- * Each function returns when the thing is done, or when there is nothing left to move. The
- * program's own blocking call then follows, without the lock. */
+ * Each waiting_drive_until function returns when the awaited work is done, or when there is nothing
+ * left to move. The hook then makes the program's own blocking call, without the lock. Every
+ * function here takes the lock itself. */
 #ifndef MEMSHIM_SHIM_CUDA_SUBMIT_WAITING_H
 #define MEMSHIM_SHIM_CUDA_SUBMIT_WAITING_H
 
@@ -9,9 +12,14 @@
 
 void waiting_drive_until_stream(CUstream stream);
 void waiting_drive_until_event(CUevent event);
+/* Drives the pager until all the work submitted so far is done. */
 void waiting_drive_until_idle(void);
+/* Drives the pager once without waiting, for calls such as cuStreamQuery. */
 void waiting_drive_once(void);
-/* Passes on the result of the program's wait, which ends its freed tensors' grace. */
+/* Call this with the result of the program's blocking call, which it returns unchanged. It reports
+ * a successful wait to the pager. The driver empties its pools at such a wait, unless they have a
+ * release threshold. So if no pool has one, the wait also ends the grace period of stream-ordered
+ * frees (safety rule 7, docs/architecture.md). */
 CUresult waiting_done(CUresult result);
 
 #endif
