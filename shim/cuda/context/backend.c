@@ -15,13 +15,13 @@ static bool check(CUresult result, const char *what) {
 static bool reserve(uint64_t size_bytes, uint64_t alignment, uint64_t *address) {
     CUdeviceptr start = 0;
     bool reserved = check(REAL(cuMemAddressReserve)(&start, size_bytes, alignment, 0, 0),
-                          "reserving addresses");
+                          "reserving an address range");
     *address = reserved ? start : 0;
     return reserved;
 }
 
 static void unreserve(uint64_t address, uint64_t size_bytes) {
-    check(REAL(cuMemAddressFree)(address, size_bytes), "freeing addresses");
+    check(REAL(cuMemAddressFree)(address, size_bytes), "freeing an address range");
 }
 
 /* Like `check`, for a call that creates or maps device memory. A failure near the device limit
@@ -37,11 +37,11 @@ static bool check_device(int device, CUresult result, const char *what) {
     if (!is_explained && budget.used_bytes < budget.limit_bytes / 2 &&
         !devices[device].was_refused) {
         devices[device].was_refused = true;
-        text_say(
-            "%s failed with %s when memshim held %s of its limit of %s on device %d; until that "
-            "passes, the rest of the job is on the host, which is slow",
-            what, driver_error_name(result), text_size(budget.used_bytes).text,
-            text_size(budget.limit_bytes).text, device);
+        text_say("%s failed with %s when memshim held %s of its limit of %s on device %d. Until "
+                 "the driver gives more, the rest of the job stays in host memory, which is slow. "
+                 "Run `memshim doctor` to check the driver",
+                 what, driver_error_name(result), text_size(budget.used_bytes).text,
+                 text_size(budget.limit_bytes).text, device);
     }
     return check(result, what);
 }

@@ -46,7 +46,7 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
     struct card_memory card;
     if (granule_bytes == 0 ||
         REAL(cuMemGetInfo_v2)(&card.free_bytes, &card.total_bytes) != CUDA_SUCCESS) {
-        return "the driver does not say how much memory is free, or in what units";
+        return "the driver did not report its free memory or its allocation granularity";
     }
     if (!any_device_is_managed()) {
         host_frames_settle(card.total_bytes);
@@ -57,16 +57,16 @@ static const char *open_device(int device, const struct probe_verdict *verdict) 
     uint64_t page_bytes = page_bytes_for(MAX(limit_bytes, limits.most_bytes / 2), granule_bytes,
                                          verdict->remap_bytes);
     if (page_bytes > budget_most_bytes(&limits)) {
-        text_say(
-            "a page of %s does not fit in the device limit of %s; everything will be on the host",
-            text_size(page_bytes).text, text_size(limit_bytes).text);
+        text_say("a page of %s does not fit in the device limit of %s, so every page will be in "
+                 "host memory. Raise MEMSHIM_DEVICE_LIMIT or lower MEMSHIM_PAGE_SIZE",
+                 text_size(page_bytes).text, text_size(limit_bytes).text);
     }
     DEBUG("device %d: limit %s, pages of %s, remaps %s running kernels", device,
           text_size(limit_bytes).text, text_size(page_bytes).text,
           verdict->remaps_overlap ? "do not wait for" : "may wait for");
     if (!verdict->can_digest && process.options.verify == VERIFY_ON) {
         text_say("the driver cannot run memshim's digest kernel on device %d, so MEMSHIM_VERIFY=on "
-                 "checks nothing there",
+                 "checks nothing on that device. Try a newer driver",
                  device);
     }
     return pager_add_device(

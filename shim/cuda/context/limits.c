@@ -44,7 +44,8 @@ static uint64_t limit_for(struct card_memory card) {
 struct budget limits_first(struct card_memory card) {
     ASSERT_LOCKED();
     if (limit_for(card) > card.total_bytes) {
-        text_say("MEMSHIM_DEVICE_LIMIT of %s is more than the card has; using what is free",
+        text_say("MEMSHIM_DEVICE_LIMIT of %s is more than the card has; using the automatic limit, "
+                 "which follows the card's free memory",
                  text_size(limit_for(card)).text);
         process.options.device_limit.kind = SIZE_AUTO;
     }
@@ -99,11 +100,11 @@ static uint64_t neighbours_bytes(struct card_memory card, uint64_t own_bytes) {
 static void blame(int device, uint64_t elsewhere_bytes, uint64_t left_bytes) {
     profiler_note_neighbours(elsewhere_bytes);
     if (elsewhere_bytes > 0) {
-        profiler_warn(
-            WARNING_SHARED_CARD,
-            "other programs and the driver hold %s of device %d, which leaves this job "
-            "%s; until they give it up, the rest of the job is on the host, which is slow",
-            text_size(elsewhere_bytes).text, device, text_size(left_bytes).text);
+        profiler_warn(WARNING_SHARED_CARD,
+                      "other programs and the driver hold %s of device %d, which leaves this job "
+                      "%s. Until they release memory, the rest of the job stays in host memory, "
+                      "which is slow. Run nvidia-smi to see the programs",
+                      text_size(elsewhere_bytes).text, device, text_size(left_bytes).text);
     }
 }
 

@@ -74,8 +74,8 @@ void host_frames_start(void) {
                  "%s, unless MEMSHIM_CGROUP=ignore",
                  text_size(asked_bytes()).text, text_size(limit_bytes).text);
     } else if (limit_bytes > default_bytes && process.options.host_limit.kind != SIZE_AUTO) {
-        text_say("MEMSHIM_HOST_LIMIT of %s is above the default of %s; this process may have %s of "
-                 "RAM in all",
+        text_say("MEMSHIM_HOST_LIMIT of %s is above the default of %s, and this process can use "
+                 "only %s of RAM in total. Lower the limit if the machine runs short of RAM",
                  text_size(limit_bytes).text, text_size(default_bytes).text,
                  text_size(MIN(ram_bytes, cgroup_bytes)).text);
     }

@@ -57,7 +57,8 @@ static const char *reason_for(const struct memory_request *request,
                ? "NCCL, cuBLAS, cuDNN or a profiler allocated it for itself"
            : placement->pool != NULL || request->graph_node != NULL
                ? "it belongs to a CUDA graph"
-               : "it comes from a pool that is capped or can be shared";
+               : "it comes from a memory pool that has a size limit or can be shared with other "
+                 "processes";
 }
 
 /* Evicts pages to make room, and then has the driver allocate. No room is made from inside one of

@@ -174,7 +174,8 @@ CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes, enum fr
 static CUresult realise(struct virtual_handle *record) {
     int device = record->properties.location.id;
     if (record->start != 0) {
-        text_say("an expandable segment under memshim cannot be shared or mapped twice");
+        text_say("memshim cannot share one of PyTorch's expandable segments, or map it at a second "
+                 "address. Set expandable_segments:False in PYTORCH_CUDA_ALLOC_CONF");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
     if (record->real != 0) {

@@ -115,7 +115,7 @@ bool unmanaged_give_back(unsigned attempt) {
     uint32_t given = context != NULL && attempt < 16
                          ? pager_give_back_unlocking(process.pager, context->device, 1U << attempt)
                          : 0;
-    DEBUG("the driver is out of memory; gave it %u frames", given);
+    DEBUG("the driver is out of memory; released %u device frames to it", given);
     process_unlock();
     return given > 0;
 }

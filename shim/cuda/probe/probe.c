@@ -48,7 +48,7 @@ static const char *cause_of(const struct trials *trials, int trial) {
     CUresult error = trials->errors[trial];
     return trials->outcomes[trial] == CRASHED ? "it crashed"
            : error == CUDA_SUCCESS            ? "it did not start, or did not end in time"
-           : error == CUDA_ERROR_UNKNOWN      ? "wrong bytes, or an unknown error"
+           : error == CUDA_ERROR_UNKNOWN      ? "it read wrong bytes, or had an unknown error"
                                               : driver_error_name(error);
 }
 
@@ -65,7 +65,7 @@ static void judge(const struct trials *trials, bool is_kept, struct probe_verdic
         trial = TRIAL_DEVICE;
     } else if (trials->outcomes[TRIAL_KERNEL] != PASSED) {
         problem = "the driver cannot run memshim's copy kernel";
-        mend = "; it needs the PTX compiler";
+        mend = "; the kernel needs the driver's PTX compiler";
         trial = TRIAL_KERNEL;
     } else if (verdict->frames.host_count == 0) {
         problem = "the driver cannot back device addresses with host memory";
