@@ -38,7 +38,7 @@ static void release_from_graph(void *bounce) {
 
 /* Attaches a CUDA user object to the graph that is being captured, so that the buffer is released
  * when the graph is destroyed. If the object cannot be attached, the buffer is never reused. */
-static void leave_to_graph(struct bounce *bounce, CUstream stream) {
+static void attach_to_graph(struct bounce *bounce, CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CUgraph graph = NULL;
     CUuserObject object = NULL;
@@ -78,7 +78,7 @@ CUresult bounce_take(struct bounce **bounce, const struct stream *stream, uint64
         __atomic_store_n(&(*bounce)->is_taken, true, __ATOMIC_RELAXED);
     }
     if (*bounce != NULL && is_captured) {
-        leave_to_graph(*bounce, stream->handle);
+        attach_to_graph(*bounce, stream->handle);
     }
     return result;
 }

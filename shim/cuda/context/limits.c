@@ -69,7 +69,7 @@ void limits_count_in(int device) {
 }
 
 /* Passes a change in the limit on to the report. A decrease wraps around, modulo 2^64. */
-static void change_plans(int device, uint64_t change_bytes) {
+static void change_reported_limits(int device, uint64_t change_bytes) {
     limits[device].planning_bytes += change_bytes;
     limits[device].automatic_bytes += change_bytes;
     if (limits[device].is_counted_in) {
@@ -97,7 +97,7 @@ static uint64_t neighbours_bytes(struct card_memory card, uint64_t own_bytes) {
     return bytes > card.total_bytes / NEIGHBOUR_DIVISOR ? bytes : 0;
 }
 
-static void blame(int device, uint64_t elsewhere_bytes, uint64_t left_bytes) {
+static void report_neighbours(int device, uint64_t elsewhere_bytes, uint64_t left_bytes) {
     profiler_note_neighbours(elsewhere_bytes);
     if (elsewhere_bytes > 0) {
         profiler_warn(WARNING_SHARED_CARD,
@@ -125,7 +125,7 @@ uint64_t limits_follow_card(int device, uint64_t wanted_bytes) {
         limit_bytes = saturating_sub(room_bytes, headroom_bytes);
     }
     if (facts.overflows) {
-        blame(device, neighbours_bytes(card, facts.budget.used_bytes), limit_bytes);
+        report_neighbours(device, neighbours_bytes(card, facts.budget.used_bytes), limit_bytes);
     } else {
         bool may_borrow = process.options.headroom.kind == SIZE_AUTO &&
                           wanted_bytes + headroom_bytes / KEPT_HEADROOM_DIVISOR <= room_bytes;
@@ -134,7 +134,7 @@ uint64_t limits_follow_card(int device, uint64_t wanted_bytes) {
         limit_bytes = MAX(limit_bytes, MIN(fitting_bytes, card.total_bytes));
         profiler_note_neighbours(neighbours_bytes(card, facts.budget.used_bytes));
     }
-    change_plans(device, limit_bytes - facts.budget.limit_bytes);
+    change_reported_limits(device, limit_bytes - facts.budget.limit_bytes);
     return limit_bytes;
 }
 
@@ -145,7 +145,7 @@ bool limits_blame_neighbours(int device) {
     uint64_t bytes = measure(device, &card) && card.free_bytes < 2 * facts.page_bytes
                          ? neighbours_bytes(card, facts.budget.used_bytes)
                          : 0;
-    blame(device, bytes, facts.budget.used_bytes);
+    report_neighbours(device, bytes, facts.budget.used_bytes);
     return bytes > 0;
 }
 

@@ -161,11 +161,11 @@ static CUresult submit_leg(struct transfer leg, const struct route *route, struc
 }
 
 /* Copies into the bounce buffer and out again, in parts that fit in the buffer. */
-static CUresult pass_through(struct transfer rest, const struct bounce *bounce,
-                             const struct route *route, const struct end ends[SIDES]) {
+static CUresult copy_through_bounce(struct transfer rest, const struct bounce *bounce,
+                                    const struct route *route, const struct end ends[SIDES]) {
     CUresult result = CUDA_SUCCESS;
     while (result == CUDA_SUCCESS && box_bytes(&rest) > bounce->size_bytes) {
-        result = pass_through(box_cut(&rest, bounce->size_bytes), bounce, route, ends);
+        result = copy_through_bounce(box_cut(&rest, bounce->size_bytes), bounce, route, ends);
     }
     struct transfer out = rest;
     box_pack(&rest, SIDE_WRITTEN, bounce->address);
@@ -186,7 +186,7 @@ static CUresult submit_by_bounce(const struct transfer *piece, const struct rout
                                  const struct end ends[SIDES]) {
     struct bounce *bounce = NULL;
     CUresult result = WITH_MEMORY_GIVEN_BACK(take_bounce(&bounce, piece, route));
-    result = result != CUDA_SUCCESS ? result : pass_through(*piece, bounce, route, ends);
+    result = result != CUDA_SUCCESS ? result : copy_through_bounce(*piece, bounce, route, ends);
     if (bounce != NULL && !route->is_captured) {
         process_lock();
         bounce_give(bounce);
@@ -268,8 +268,8 @@ static CUresult submit_from_snapshot(struct transfer transfer, const struct rout
 }
 
 /* Makes later work on `stream` wait for the work that is now queued on `earlier`. */
-static CUresult follow(CUcontext context, CUstream stream, CUcontext earlier_context,
-                       CUstream earlier) {
+static CUresult order_after(CUcontext context, CUstream stream, CUcontext earlier_context,
+                            CUstream earlier) {
     CUevent event = NULL;
     enum entry entry = contexts_enter(earlier_context);
     CUresult result = REAL(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING);
@@ -299,8 +299,8 @@ static CUresult order_with_owners(const struct transfer *transfer, const struct 
         CUcontext owner = owner_of(transfer, side);
         process_unlock();
         if (owner != NULL && owner != here) {
-            result = is_submitted ? follow(owner, CU_STREAM_LEGACY, here, stream)
-                                  : follow(here, stream, owner, CU_STREAM_LEGACY);
+            result = is_submitted ? order_after(owner, CU_STREAM_LEGACY, here, stream)
+                                  : order_after(here, stream, owner, CU_STREAM_LEGACY);
         }
     }
     return result;

@@ -163,12 +163,12 @@ void host_frames_share(uint64_t unmapped_bytes) {
  * within the cgroup. */
 static bool fits_in_cgroup(uint64_t size_bytes) {
     uint64_t wanted_bytes = pager_host_budget(process.pager).used_bytes + size_bytes;
-    bool is_kept = cgroup_bytes != UINT64_MAX && !has_ranks;
-    if (is_kept && wanted_bytes > cgroup_allows_bytes) {
+    bool is_enforced = cgroup_bytes != UINT64_MAX && !has_ranks;
+    if (is_enforced && wanted_bytes > cgroup_allows_bytes) {
         uint64_t room_bytes = host_own_cgroup().room_bytes;
         cgroup_allows_bytes = MIN(room_bytes, wanted_bytes + CGROUP_STRIDE_BYTES);
     }
-    return !is_kept || wanted_bytes <= cgroup_allows_bytes;
+    return !is_enforced || wanted_bytes <= cgroup_allows_bytes;
 }
 
 /* The search starts at the place that gave the last frame, because asking a full node is slow. */

@@ -23,7 +23,7 @@ struct client {
     bool must_retry; /* The next page could not be sent, for lack of a file descriptor. */
     uint32_t pages_sent;
     /* The time at which the client connected or last made progress. */
-    uint64_t heard_ns;
+    uint64_t progress_ns;
     struct ticket ticket;
 };
 
@@ -111,7 +111,7 @@ static int send_descriptor(int connection, int fd) {
 
 /* Serves the client as far as is possible without blocking. Returns false once the connection
  * should be closed. */
-static bool attend(const struct server *server, struct client *client) {
+static bool serve_client(const struct server *server, struct client *client) {
     if (!client->has_ticket) {
         ssize_t received = recv(client->connection, &client->ticket, sizeof client->ticket, 0);
         if (received != sizeof client->ticket || client->ticket.secret != server->keys.secret) {
@@ -125,7 +125,7 @@ static bool attend(const struct server *server, struct client *client) {
             return false;
         }
         client->has_ticket = true;
-        client->heard_ns = process_now_ns();
+        client->progress_ns = process_now_ns();
     }
     for (int fd = -1; client->pages_sent < client->ticket.page_count &&
                       export_page(&client->ticket, client->pages_sent, &fd);
@@ -135,28 +135,28 @@ static bool attend(const struct server *server, struct client *client) {
         if (error != 0) {
             return client->must_retry || error == EAGAIN;
         }
-        client->heard_ns = process_now_ns();
+        client->progress_ns = process_now_ns();
     }
     return false;
 }
 
-static void dismiss(struct server *server, struct client *client) {
+static void drop_client(struct server *server, struct client *client) {
     close(client->connection);
     *client = server->clients[--server->client_count];
 }
 
-static void dismiss_most_silent(struct server *server) {
+static void drop_stalest_client(struct server *server) {
     struct client *oldest = server->clients;
     for (struct client *client = oldest; client < server->clients + server->client_count;
          client++) {
-        oldest = client->heard_ns < oldest->heard_ns ? client : oldest;
+        oldest = client->progress_ns < oldest->progress_ns ? client : oldest;
     }
-    dismiss(server, oldest);
+    drop_client(server, oldest);
 }
 
 /* Accepts one pending connection, if there is one. Returns false if the listening socket is no
  * longer usable. */
-static bool admit(struct server *server) {
+static bool accept_client(struct server *server) {
     int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     server->must_retry = connection < 0 && errno != EAGAIN;
     if (connection < 0) {
@@ -168,17 +168,17 @@ static bool admit(struct server *server) {
         return true;
     }
     if (server->client_count == MOST_CLIENTS) {
-        dismiss_most_silent(server);
+        drop_stalest_client(server);
     }
     server->clients[server->client_count++] =
-        (struct client){.connection = connection, .pid = peer.pid, .heard_ns = process_now_ns()};
+        (struct client){.connection = connection, .pid = peer.pid, .progress_ns = process_now_ns()};
     return true;
 }
 
 /* Waits up to a second for a socket to become ready. No socket signals the end of a shortage of
  * file descriptors, so during a shortage this function only sleeps briefly. Returns whether the
  * listening socket has been shut down. */
-static bool wait_for_news(const struct server *server) {
+static bool wait_for_sockets(const struct server *server) {
     struct pollfd sockets[1 + MOST_CLIENTS] = {{server->listener, POLLIN, 0}};
     bool must_retry = server->must_retry;
     for (size_t i = 0; i < server->client_count; i++) {
@@ -197,12 +197,12 @@ static bool wait_for_news(const struct server *server) {
  * another. */
 static void *serve(void *argument) {
     struct server *server = argument;
-    while (!wait_for_news(server) && admit(server) && !threads_are_all_ours()) {
+    while (!wait_for_sockets(server) && accept_client(server) && !threads_are_all_ours()) {
         for (size_t i = server->client_count; i-- > 0;) {
             struct client *client = &server->clients[i];
-            if (!attend(server, client) ||
-                process_now_ns() - client->heard_ns > 1000 * MILLISECOND_NS * TIMEOUT_S) {
-                dismiss(server, client);
+            if (!serve_client(server, client) ||
+                process_now_ns() - client->progress_ns > 1000 * MILLISECOND_NS * TIMEOUT_S) {
+                drop_client(server, client);
             }
         }
         if (server == __atomic_load_n(&serving, __ATOMIC_ACQUIRE)) {

@@ -9,7 +9,7 @@
 
 static bool is_started, is_stopped, is_decaying;
 
-static void *keep(void *unused) {
+static void *decay_every_second(void *unused) {
     while (!threads_are_all_ours()) {
         sleep(1);
         __atomic_store_n(&is_decaying, true, __ATOMIC_SEQ_CST);
@@ -50,7 +50,7 @@ void decay_thread_start(void) {
         __atomic_exchange_n(&is_started, true, __ATOMIC_RELAXED)) {
         return;
     }
-    if (atexit(stop) == 0 && threads_start(&running, keep, NULL)) {
+    if (atexit(stop) == 0 && threads_start(&running, decay_every_second, NULL)) {
         pthread_detach(running);
     }
 }

@@ -31,16 +31,15 @@ bool segments_reserve_unlocking(CUdeviceptr *address, uint64_t size_bytes, uint6
     return true;
 }
 
-static bool find_sparse(uint64_t address, uint64_t size_bytes,
-                        struct allocation_facts *reservation) {
-    return pager_find_sparse(process.pager, address, reservation) &&
-           size_bytes <= reservation->start + reservation->size_bytes - address;
+static bool find_sparse(uint64_t address, uint64_t size_bytes, struct allocation_facts *sparse) {
+    return pager_find_sparse(process.pager, address, sparse) &&
+           size_bytes <= sparse->start + sparse->size_bytes - address;
 }
 
 CUresult segments_unreserve(uint64_t address, uint64_t size_bytes, enum free_cause cause) {
     ASSERT_LOCKED();
-    struct allocation_facts reservation;
-    if (!find_sparse(address, size_bytes, &reservation) || reservation.size_bytes != size_bytes) {
+    struct allocation_facts sparse;
+    if (!find_sparse(address, size_bytes, &sparse) || sparse.size_bytes != size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     const struct range *next = ranges_from(&mapped, address);

@@ -116,16 +116,16 @@ static CUresult run(int trial) {
     return CUDA_SUCCESS;
 }
 
-static void tell(int trial, enum outcome outcome) {
+static void report_outcome(int trial, enum outcome outcome) {
     trials.outcomes[trial] = (char)outcome;
     send(CHILD_CHANNEL, &trials, sizeof trials, MSG_NOSIGNAL);
 }
 
 static bool conclude(int trial, CUresult result) {
     trials.errors[trial] = result;
-    tell(trial, result == CUDA_SUCCESS               ? PASSED
-                : result == CUDA_ERROR_OUT_OF_MEMORY ? CUT_SHORT
-                                                     : FAILED);
+    report_outcome(trial, result == CUDA_SUCCESS               ? PASSED
+                          : result == CUDA_ERROR_OUT_OF_MEMORY ? CUT_SHORT
+                                                               : FAILED);
     return result == CUDA_SUCCESS;
 }
 
@@ -144,7 +144,7 @@ int main(int count, char **arguments) {
                                                ? start()
                                                : CUDA_ERROR_FILE_NOT_FOUND);
     for (int trial = 0; is_usable && (trial = trials_next(&trials)) != TRIALS;) {
-        tell(trial, RUNNING);
+        report_outcome(trial, RUNNING);
         is_usable = conclude(trial, run(trial)) || REAL(cuCtxSynchronize)() == CUDA_SUCCESS;
     }
     _exit(0);

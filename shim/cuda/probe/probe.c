@@ -54,9 +54,9 @@ static const char *cause_of(const struct trials *trials, int trial) {
 
 /* Sets the verdict's `failure` and `is_unsure` if the trials show that the device cannot be
  * managed. */
-static void judge(const struct trials *trials, bool is_kept, struct probe_verdict *verdict) {
+static void judge(const struct trials *trials, bool is_cached, struct probe_verdict *verdict) {
     const char *problem = NULL;
-    const char *mend = "";
+    const char *fix = "";
     int trial = TRIAL_START;
     if (trials_next(trials) != TRIALS) {
         problem = "the probe could not use the GPU from a child process";
@@ -65,11 +65,11 @@ static void judge(const struct trials *trials, bool is_kept, struct probe_verdic
         trial = TRIAL_DEVICE;
     } else if (trials->outcomes[TRIAL_KERNEL] != PASSED) {
         problem = "the driver cannot run memshim's copy kernel";
-        mend = "; the kernel needs the driver's PTX compiler";
+        fix = "; the kernel needs the driver's PTX compiler";
         trial = TRIAL_KERNEL;
     } else if (verdict->frames.host_count == 0) {
         problem = "the driver cannot back device addresses with host memory";
-        mend = "; in Docker, try --cap-add SYS_NICE";
+        fix = "; in Docker, try --cap-add SYS_NICE";
         trial = TRIAL_HOST;
     } else if (trials->has_tma && trials->outcomes[TRIAL_TMA] != PASSED) {
         problem = "this card's TMA could not be shown to read and write host-backed pages";
@@ -78,8 +78,8 @@ static void judge(const struct trials *trials, bool is_kept, struct probe_verdic
     if (problem != NULL) {
         verdict->is_unsure = trials->outcomes[trial] == CUT_SHORT;
         snprintf(verdict->failure, sizeof verdict->failure, "%s (%s%s%s)", problem,
-                 cause_of(trials, trial), mend,
-                 is_kept ? "; this result is kept until `memshim doctor` is run" : "");
+                 cause_of(trials, trial), fix,
+                 is_cached ? "; this result is kept until `memshim doctor` is run" : "");
     }
 }
 
@@ -103,15 +103,15 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
     if (request.library != NULL) {
         snprintf(setup.library, sizeof setup.library, "%s", request.library);
     }
-    bool is_kept = false;
+    bool is_cached = false;
     trials.errors[TRIAL_START] = REAL(cuDeviceGetUuid_v2)(&trials.card, device);
     if (trials.errors[TRIAL_START] == CUDA_SUCCESS) {
         char path[PATH_MAX];
         kept_path(&trials, setup.driver, version, path);
-        is_kept = !request.is_afresh && kept_read(path, &trials);
-        if (!is_kept) {
+        is_cached = !request.is_afresh && kept_read(path, &trials);
+        if (!is_cached) {
             run_trials(&setup, &trials);
-            is_kept = kept_write(path, &trials);
+            is_cached = kept_write(path, &trials);
         }
     }
     *verdict =
@@ -120,5 +120,5 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
                                .in_place_ns_per_byte = (double)trials.in_place_ns_per_mib / MIB,
                                .can_digest = trials.outcomes[TRIAL_DIGEST] == PASSED,
                                .remaps_overlap = trials.outcomes[TRIAL_OVERLAP] == PASSED};
-    judge(&trials, is_kept, verdict);
+    judge(&trials, is_cached, verdict);
 }

@@ -5,7 +5,7 @@ from mutant import Mutant
 MUTANTS = [
     # Safety guards
     Mutant(
-        "a-job-that-fits-is-promised-no-workspace",
+        "a-job-that-fits-is-offered-no-workspace",
         "cudnn_workspace",
         "shim/cuda/context/limits.c",
         "facts.overflows ? saturating_sub(granted_bytes, told.free_bytes) : 0",
@@ -26,7 +26,7 @@ MUTANTS = [
         "if (true)",
     ),
     Mutant(
-        "copies-of-host-pages-take-a-detour",
+        "copies-of-host-pages-are-staged",
         "transfers",
         "shim/cuda/copy/staged_copy.c",
         "return is_needed &&",
