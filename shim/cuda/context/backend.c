@@ -4,6 +4,7 @@
 #include "shim/cuda/context/streams.h"
 #include "shim/cuda/device/host_frames.h"
 
+/* Returns whether the call succeeded, and logs a failure if MEMSHIM_LOG=debug. */
 static bool check(CUresult result, const char *what) {
     if (result != CUDA_SUCCESS) {
         DEBUG("%s failed: %s", what, driver_error_name(result));
@@ -14,16 +15,19 @@ static bool check(CUresult result, const char *what) {
 static bool reserve(uint64_t size_bytes, uint64_t alignment, uint64_t *address) {
     CUdeviceptr start = 0;
     bool reserved = check(REAL(cuMemAddressReserve)(&start, size_bytes, alignment, 0, 0),
-                          "reserving addresses");
+                          "reserving an address range");
     *address = reserved ? start : 0;
     return reserved;
 }
 
 static void unreserve(uint64_t address, uint64_t size_bytes) {
-    check(REAL(cuMemAddressFree)(address, size_bytes), "freeing addresses");
+    check(REAL(cuMemAddressFree)(address, size_bytes), "freeing an address range");
 }
 
-/* A refusal near the limit costs little, but an early one sends most of the job to the host. */
+/* Like `check`, for a call that creates or maps device memory. A failure near the device limit
+ * costs little, but a failure far below the limit sends most of the job to the host. So the user is
+ * warned once if less than half of the limit is in use, unless other programs have filled the card,
+ * which has a warning of its own. */
 static bool check_device(int device, CUresult result, const char *what) {
     if (result == CUDA_SUCCESS) {
         return true;
@@ -33,11 +37,11 @@ static bool check_device(int device, CUresult result, const char *what) {
     if (!is_explained && budget.used_bytes < budget.limit_bytes / 2 &&
         !devices[device].was_refused) {
         devices[device].was_refused = true;
-        text_say(
-            "%s failed with %s when memshim held %s of its limit of %s on device %d; until that "
-            "passes, the rest of the job is on the host, which is slow",
-            what, driver_error_name(result), text_size(budget.used_bytes).text,
-            text_size(budget.limit_bytes).text, device);
+        text_say("%s failed with %s when memshim held %s of its limit of %s on device %d. Until "
+                 "the driver gives more, the rest of the job stays in host memory, which is slow. "
+                 "Run `memshim doctor` to check the driver",
+                 what, driver_error_name(result), text_size(budget.used_bytes).text,
+                 text_size(budget.limit_bytes).text, device);
     }
     return check(result, what);
 }
@@ -94,7 +98,8 @@ static void *lane_stream(int device, enum lane lane) {
     return *stream;
 }
 
-/* One end is on the device, so it does not block however the driver classes the other. */
+/* One side of a move is always device memory. So this call does not block the caller, whether the
+ * driver treats the other side as host memory or as device memory. */
 static bool copy(void *handle, uint64_t to, uint64_t from, uint64_t size_bytes) {
     const struct stream *stream = handle;
     enum entry entry = contexts_enter(stream->context->handle);

@@ -9,7 +9,7 @@
 
 static bool is_started, is_stopped, is_decaying;
 
-static void *keep(void *unused) {
+static void *decay_every_second(void *unused) {
     while (!threads_are_all_ours()) {
         sleep(1);
         __atomic_store_n(&is_decaying, true, __ATOMIC_SEQ_CST);
@@ -34,8 +34,9 @@ static bool is_out_of_driver(void) {
     return !__atomic_load_n(&is_decaying, __ATOMIC_SEQ_CST);
 }
 
-/* It was registered after the driver's own, so it runs first, and sees the thread out of the
- * driver. A thread that is stuck with the lock must not hold up the exit. */
+/* The exit handler. It was registered after the driver's exit handler and so runs first. It waits
+ * for the decay thread to finish its driver calls before the driver shuts down. The wait has a
+ * timeout, because a thread that is stuck while holding the lock must not block the exit. */
 static void stop(void) {
     __atomic_store_n(&is_stopped, true, __ATOMIC_SEQ_CST);
     if (process_manages()) {
@@ -49,7 +50,7 @@ void decay_thread_start(void) {
         __atomic_exchange_n(&is_started, true, __ATOMIC_RELAXED)) {
         return;
     }
-    if (atexit(stop) == 0 && threads_start(&running, keep, NULL)) {
+    if (atexit(stop) == 0 && threads_start(&running, decay_every_second, NULL)) {
         pthread_detach(running);
     }
 }

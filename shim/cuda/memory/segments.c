@@ -7,7 +7,8 @@
 
 #define ALIGNMENT (2 * MIB)
 
-/* A mapping may begin and end inside pages that have no frame yet. */
+/* A mapping may begin and end in the middle of pages that have no frame yet, so it may need this
+ * many pages beyond its size. */
 enum { EDGE_PAGES = 2 };
 
 static struct virtual_handle *virtual_handles;
@@ -30,16 +31,15 @@ bool segments_reserve_unlocking(CUdeviceptr *address, uint64_t size_bytes, uint6
     return true;
 }
 
-static bool find_sparse(uint64_t address, uint64_t size_bytes,
-                        struct allocation_facts *reservation) {
-    return pager_find_sparse(process.pager, address, reservation) &&
-           size_bytes <= reservation->start + reservation->size_bytes - address;
+static bool find_sparse(uint64_t address, uint64_t size_bytes, struct allocation_facts *sparse) {
+    return pager_find_sparse(process.pager, address, sparse) &&
+           size_bytes <= sparse->start + sparse->size_bytes - address;
 }
 
 CUresult segments_unreserve(uint64_t address, uint64_t size_bytes, enum free_cause cause) {
     ASSERT_LOCKED();
-    struct allocation_facts reservation;
-    if (!find_sparse(address, size_bytes, &reservation) || reservation.size_bytes != size_bytes) {
+    struct allocation_facts sparse;
+    if (!find_sparse(address, size_bytes, &sparse) || sparse.size_bytes != size_bytes) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     const struct range *next = ranges_from(&mapped, address);
@@ -64,7 +64,8 @@ static bool has_room(int device, uint64_t size_bytes) {
                             unmapped_bytes[device] + size_bytes + EDGE_PAGES * facts.page_bytes);
 }
 
-/* PyTorch recovers from a failed create but not from a failed map, so room is checked here. */
+/* PyTorch recovers from a failed cuMemCreate but not from a failed cuMemMap, so the check for room
+ * is made here. */
 CUresult segments_create_handle_unlocking(CUmemGenericAllocationHandle *handle, uint64_t size_bytes,
                                           const CUmemAllocationProp *properties) {
     ASSERT_LOCKED();
@@ -172,7 +173,8 @@ CUresult segments_unmap_unlocking(uint64_t address, uint64_t size_bytes, enum fr
 static CUresult realise(struct virtual_handle *record) {
     int device = record->properties.location.id;
     if (record->start != 0) {
-        text_say("an expandable segment under memshim cannot be shared or mapped twice");
+        text_say("memshim cannot share one of PyTorch's expandable segments, or map it at a second "
+                 "address. Set expandable_segments:False in PYTORCH_CUDA_ALLOC_CONF");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
     if (record->real != 0) {

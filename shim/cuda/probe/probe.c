@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The first driver version that creates frames with CU_MEM_LOCATION_TYPE_HOST. */
 enum { PLAIN_HOST_SINCE = 13000 };
 
 static int attribute_of(CUdevice_attribute attribute, int device) {
@@ -12,8 +13,9 @@ static int attribute_of(CUdevice_attribute attribute, int device) {
     return REAL(cuDeviceGetAttribute)(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
 }
 
-/* The nearest node, which is 0 where the driver says -1; then the driver's own choice; then the
- * rest. */
+/* Lists the host locations to try, in order of preference. First is the card's nearest NUMA node,
+ * or node 0 if the driver reports -1. Next is the driver's own choice, and then come the other
+ * nodes. */
 static void list_hosts(struct trials *trials, int device, int driver_version) {
     int nearest = attribute_of(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, device);
     nearest = MAX(nearest, 0);
@@ -32,7 +34,8 @@ static void list_hosts(struct trials *trials, int device, int driver_version) {
     }
 }
 
-/* A child that settles nothing more would be started for ever. */
+/* Starts children until no trial is left. The loop also stops if a child made no progress, since
+ * the next child would do no better and the loop would never end. */
 static void run_trials(const struct child_setup *setup, struct trials *trials) {
     for (int due = trials_next(trials), last = -1; due != TRIALS && due != last;
          due = trials_next(trials)) {
@@ -45,13 +48,15 @@ static const char *cause_of(const struct trials *trials, int trial) {
     CUresult error = trials->errors[trial];
     return trials->outcomes[trial] == CRASHED ? "it crashed"
            : error == CUDA_SUCCESS            ? "it did not start, or did not end in time"
-           : error == CUDA_ERROR_UNKNOWN      ? "wrong bytes, or an unknown error"
+           : error == CUDA_ERROR_UNKNOWN      ? "it read wrong bytes, or had an unknown error"
                                               : driver_error_name(error);
 }
 
-static void judge(const struct trials *trials, bool is_kept, struct probe_verdict *verdict) {
+/* Sets the verdict's `failure` and `is_unsure` if the trials show that the device cannot be
+ * managed. */
+static void judge(const struct trials *trials, bool is_cached, struct probe_verdict *verdict) {
     const char *problem = NULL;
-    const char *mend = "";
+    const char *fix = "";
     int trial = TRIAL_START;
     if (trials_next(trials) != TRIALS) {
         problem = "the probe could not use the GPU from a child process";
@@ -60,11 +65,11 @@ static void judge(const struct trials *trials, bool is_kept, struct probe_verdic
         trial = TRIAL_DEVICE;
     } else if (trials->outcomes[TRIAL_KERNEL] != PASSED) {
         problem = "the driver cannot run memshim's copy kernel";
-        mend = "; it needs the PTX compiler";
+        fix = "; the kernel needs the driver's PTX compiler";
         trial = TRIAL_KERNEL;
     } else if (verdict->frames.host_count == 0) {
         problem = "the driver cannot back device addresses with host memory";
-        mend = "; in Docker, try --cap-add SYS_NICE";
+        fix = "; in Docker, try --cap-add SYS_NICE";
         trial = TRIAL_HOST;
     } else if (trials->has_tma && trials->outcomes[TRIAL_TMA] != PASSED) {
         problem = "this card's TMA could not be shown to read and write host-backed pages";
@@ -73,8 +78,8 @@ static void judge(const struct trials *trials, bool is_kept, struct probe_verdic
     if (problem != NULL) {
         verdict->is_unsure = trials->outcomes[trial] == CUT_SHORT;
         snprintf(verdict->failure, sizeof verdict->failure, "%s (%s%s%s)", problem,
-                 cause_of(trials, trial), mend,
-                 is_kept ? "; this result is kept until `memshim doctor` is run" : "");
+                 cause_of(trials, trial), fix,
+                 is_cached ? "; this result is kept until `memshim doctor` is run" : "");
     }
 }
 
@@ -98,15 +103,15 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
     if (request.library != NULL) {
         snprintf(setup.library, sizeof setup.library, "%s", request.library);
     }
-    bool is_kept = false;
+    bool is_cached = false;
     trials.errors[TRIAL_START] = REAL(cuDeviceGetUuid_v2)(&trials.card, device);
     if (trials.errors[TRIAL_START] == CUDA_SUCCESS) {
         char path[PATH_MAX];
         kept_path(&trials, setup.driver, version, path);
-        is_kept = !request.is_afresh && kept_read(path, &trials);
-        if (!is_kept) {
+        is_cached = !request.is_afresh && kept_read(path, &trials);
+        if (!is_cached) {
             run_trials(&setup, &trials);
-            is_kept = kept_write(path, &trials);
+            is_cached = kept_write(path, &trials);
         }
     }
     *verdict =
@@ -115,5 +120,5 @@ void probe_run(struct probe_request request, struct probe_verdict *verdict) {
                                .in_place_ns_per_byte = (double)trials.in_place_ns_per_mib / MIB,
                                .can_digest = trials.outcomes[TRIAL_DIGEST] == PASSED,
                                .remaps_overlap = trials.outcomes[TRIAL_OVERLAP] == PASSED};
-    judge(&trials, is_kept, verdict);
+    judge(&trials, is_cached, verdict);
 }
