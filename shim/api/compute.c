@@ -1,5 +1,6 @@
-/* The compute manager's functions in memshim.h. Its precisions are in the same order as the core's.
- */
+/* The compute manager's functions in memshim.h. They check their arguments and pass them on to
+ * core/profile/analysis/compute.h. memshim_precision and enum compute_precision list the same
+ * values in the same order, so a cast converts between them. */
 #include "shim/api/errors.h"
 
 #define MOST_SCORE 1e6
@@ -21,7 +22,7 @@ void memshim_compute_defaults(memshim_compute_settings *settings) {
     }
 }
 
-/* False for NaN too. */
+/* Returns whether `value` is a valid score or threshold. NaN is not valid. */
 static bool is_score(double value) {
     return value >= 0 && value <= MOST_SCORE;
 }
@@ -32,14 +33,15 @@ memshim_status memshim_compute_configure(const memshim_compute_settings *from) {
                 from->batch_size <= from->max_batch_size,
             "expected 1 <= min_batch_size <= batch_size <= max_batch_size");
     REQUIRE(from->batch_window >= 1 && from->precision_window >= 1,
-            "a window needs at least one step");
-    REQUIRE((unsigned)from->precision <= MEMSHIM_FP32, "%d is not a precision", from->precision);
+            "batch_window and precision_window must be at least 1");
+    REQUIRE((unsigned)from->precision <= MEMSHIM_FP32, "%d is not a memshim_precision",
+            from->precision);
     REQUIRE(from->batch_factor > 0 && from->batch_factor <= 1,
             "batch_factor must be above 0 and at most 1");
     REQUIRE(is_score(from->batch_memory_threshold) && is_score(from->batch_performance_threshold) &&
                 is_score(from->precision_memory_threshold) &&
                 is_score(from->precision_performance_threshold),
-            "a threshold must be a finite number that is not negative");
+            "each threshold must be a finite number from 0 to 1000000");
     REQUIRE_ACTIVE();
     process_lock();
     compute_start(&record_run()->compute,
@@ -55,7 +57,7 @@ memshim_status memshim_compute_configure(const memshim_compute_settings *from) {
 
 memshim_status memshim_compute_update(double memory_use, double performance) {
     REQUIRE(is_score(memory_use) && is_score(performance),
-            "memory use and performance must be finite numbers that are not negative");
+            "memory use and performance must be finite numbers from 0 to 1000000");
     REQUIRE_ACTIVE();
     process_lock();
     struct run *run = record_run();

@@ -1,15 +1,17 @@
-/* How the functions of memshim.h fail. */
+/* Error reporting for the functions of memshim.h. A function that fails returns a status, and
+ * leaves a message in a thread-local buffer for memshim_last_error. */
 #ifndef MEMSHIM_SHIM_API_ERRORS_H
 #define MEMSHIM_SHIM_API_ERRORS_H
 
 #include "shim/memshim.h"
 #include "shim/profiler/record.h"
 
-/* Sets the thread's last error, and returns the status. */
+/* Formats the calling thread's error message, which is cut to 255 bytes. Returns `status`. */
 __attribute__((format(printf, 2, 3))) memshim_status errors_fail(memshim_status status,
                                                                  const char *format, ...);
 
-/* These return from the calling function. */
+/* Makes the calling function return MEMSHIM_INVALID, with the printf-style message, unless
+ * `condition` holds. */
 #define REQUIRE(condition, ...)                               \
     do {                                                      \
         if (!(condition)) {                                   \
@@ -17,12 +19,13 @@ __attribute__((format(printf, 2, 3))) memshim_status errors_fail(memshim_status 
         }                                                     \
     } while (0)
 
-#define REQUIRE_ACTIVE()                                                                     \
-    do {                                                                                     \
-        if (process_mode() == MODE_OFF) {                                                    \
-            return errors_fail(MEMSHIM_INACTIVE, "MEMSHIM_MODE is off, or this is a forked " \
-                                                 "child");                                   \
-        }                                                                                    \
+/* Makes the calling function return MEMSHIM_INACTIVE if memshim is off. */
+#define REQUIRE_ACTIVE()                                                                           \
+    do {                                                                                           \
+        if (process_mode() == MODE_OFF) {                                                          \
+            return errors_fail(MEMSHIM_INACTIVE, "memshim is not active: MEMSHIM_MODE is off, or " \
+                                                 "this process was forked after CUDA started");    \
+        }                                                                                          \
     } while (0)
 
 #endif

@@ -1,4 +1,5 @@
-/* The functions of memshim.h that tell the profile something, or read what it has found. */
+/* The functions of memshim.h that annotate the allocation profile (names, roles and steps), or that
+ * read its results (statistics, advice and the report). */
 #include "core/profile/advice/advice.h"
 #include "core/profile/report/report.h"
 #include "shim/api/errors.h"
@@ -18,7 +19,7 @@ memshim_status memshim_name(const void *address, const char *name, memshim_role 
                                       [MEMSHIM_ROLE_OPTIMIZER] = ROLE_OPTIMIZER,
                                       [MEMSHIM_ROLE_ACTIVATION] = ROLE_ACTIVATION};
     REQUIRE(name != NULL, "the name must not be NULL");
-    REQUIRE((size_t)role < COUNT(roles), "%d is not a role", role);
+    REQUIRE((size_t)role < COUNT(roles), "%d is not a memshim_role", role);
     REQUIRE_ACTIVE();
     process_lock();
     bool found = profile_name(record_run()->profile, (uint64_t)address, name);
@@ -107,7 +108,9 @@ memshim_status memshim_get_advice(memshim_advice *advice, size_t capacity, size_
 memshim_status memshim_write_report(const char *path) {
     REQUIRE_ACTIVE();
     path = path != NULL ? path : exit_report_path();
-    REQUIRE(path != NULL, "give a path, since MEMSHIM_REPORT is off or CUDA has not started");
+    REQUIRE(
+        path != NULL,
+        "the report needs an explicit path, because MEMSHIM_REPORT is off or CUDA has not started");
     return exit_write_report(path) ? MEMSHIM_OK
                                    : errors_fail(MEMSHIM_CANNOT_WRITE, "cannot write %.150s: %s",
                                                  path, strerror(errno));

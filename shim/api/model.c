@@ -1,4 +1,6 @@
-/* memshim_analyze_model: equal layers, split over devices. */
+/* Implements memshim_analyze_model, which splits a model of equal layers evenly over its devices
+ * and chooses activation checkpoints for each device. The formulas are in
+ * core/profile/accounting/layers.h. */
 #include "core/profile/accounting/layers.h"
 #include "core/text.h"
 #include "shim/api/errors.h"
@@ -7,23 +9,29 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A transformer layer keeps 34sbh bytes, of which its input is 2sbh. */
+/* The defaults of memshim_model. A transformer layer keeps 34sbh bytes of activations, and its
+ * input is 2sbh bytes, where s is the sequence length, b the batch size and h the hidden size. The
+ * other two defaults are those of mixed-precision training with Adam. */
 enum { INPUT_DIVISOR = 17, MIXED_VALUE_BYTES = 2, MIXED_ADAM_BYTES = 12 };
 
+/* Larger models are refused, so that the 64-bit sums below cannot overflow. */
 #define MOST_BYTES 0x1p62
 
-/* Each is for one layer, and the activations for one sample. */
+/* The sizes of one layer. `state_bytes` covers its weights, gradients and optimizer state.
+ * `activation_bytes` and `input_bytes` are for one sample. */
 struct sizes {
     uint64_t batch, state_bytes, optimizer_bytes, activation_bytes, input_bytes;
 };
 
-/* What one sample keeps in so many layers. With no segments, nothing is checkpointed. */
+/* Returns the activations that `layers` layers keep for one sample, when the layers are
+ * checkpointed in `segments` segments. 0 segments means no checkpointing. */
 static uint64_t kept_bytes(const struct sizes *sizes, uint64_t layers, uint64_t segments) {
     return segments > 0 ? layers_checkpointed_bytes(layers, segments, sizes->activation_bytes,
                                                     sizes->input_bytes)
                         : layers * sizes->activation_bytes;
 }
 
+/* Returns the best number of checkpointed segments, or 0 if checkpointing would save nothing. */
 static uint64_t segments_for(const struct sizes *sizes, uint64_t layers) {
     uint64_t segments = layers_best_segments(layers, sizes->activation_bytes, sizes->input_bytes);
     return kept_bytes(sizes, layers, segments) < kept_bytes(sizes, layers, 0) ? segments : 0;
@@ -61,7 +69,7 @@ static void advise(const memshim_model *model, memshim_analysis *analysis) {
         snprintf(text, MEMSHIM_TEXT_BYTES, "Use a batch of %" PRIu64 " or less.",
                  analysis->largest_batch);
     } else {
-        snprintf(text, MEMSHIM_TEXT_BYTES, "%s %s of each device to the host.",
+        snprintf(text, MEMSHIM_TEXT_BYTES, "%s %s from each device to the host.",
                  analysis->excess_bytes <= analysis->saved_by_optimizer_offload
                      ? "Offload the optimizer's state, or let memshim move"
                      : "Use more devices, or let memshim move",
@@ -72,9 +80,9 @@ static void advise(const memshim_model *model, memshim_analysis *analysis) {
 memshim_status memshim_analyze_model(const memshim_model *model, memshim_analysis *analysis) {
     REQUIRE(model != NULL && analysis != NULL, "the model and the analysis must not be NULL");
     REQUIRE(model->layers >= 1 && model->layers <= MEMSHIM_MAX_LAYERS,
-            "%u layers; expected 1 to %d", model->layers, MEMSHIM_MAX_LAYERS);
+            "the model has %u layers; expected 1 to %d", model->layers, MEMSHIM_MAX_LAYERS);
     REQUIRE(model->devices > 0 && model->layer_parameters > 0 && model->device_limit_bytes > 0,
-            "the devices, the parameters of a layer and the limit must be above 0");
+            "devices, layer_parameters and device_limit_bytes must be above 0");
     uint64_t value_bytes = model->parameter_bytes != 0 ? model->parameter_bytes : MIXED_VALUE_BYTES;
     uint64_t moment_bytes = model->optimizer_bytes != 0 ? model->optimizer_bytes : MIXED_ADAM_BYTES;
     uint64_t batch = MAX(model->batch, 1);
@@ -83,7 +91,7 @@ memshim_status memshim_analyze_model(const memshim_model *model, memshim_analysi
                      (double)batch * ((double)model->layer_activation_bytes +
                                       (double)model->layer_input_bytes)) <
                 MOST_BYTES,
-            "those sizes are too large to count");
+            "the model is too large to analyze: its sizes add up to 2^62 bytes or more");
     const struct sizes sizes = {
         batch, model->layer_parameters * (2 * value_bytes + moment_bytes),
         model->layer_parameters * moment_bytes, model->layer_activation_bytes,
@@ -107,7 +115,7 @@ memshim_status memshim_analyze_model(const memshim_model *model, memshim_analysi
     return analysis->excess_bytes == 0
                ? MEMSHIM_OK
                : errors_fail(MEMSHIM_DOES_NOT_FIT,
-                             "the fullest device needs %s more than %s. %.100s",
+                             "the fullest device needs %s more than its limit of %s. %.100s",
                              text_size(analysis->excess_bytes).text,
                              text_size(model->device_limit_bytes).text, analysis->advice);
 }

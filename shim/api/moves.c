@@ -1,4 +1,6 @@
-/* The functions of memshim.h that move memory, or say how it should move. */
+/* The functions of memshim.h that move buffers between the device and the host, or that constrain
+ * how the pager may move them. They check their arguments, call the pager (core/pager/pager.h), and
+ * translate its status. */
 #include "shim/api/errors.h"
 
 #include <stdio.h>
@@ -6,17 +8,20 @@
 
 enum operation { OFFLOAD, PREFETCH, PIN, UNPIN, SET_IMPORTANCE };
 
+/* Fails unless the mode and the policy allow pages to move. */
 static memshim_status check_mode(void) {
     REQUIRE_ACTIVE();
     if (!process_manages()) {
-        return errors_fail(MEMSHIM_INACTIVE, "memshim is only observing, so nothing moves");
+        return errors_fail(MEMSHIM_INACTIVE, "memshim is only observing, so it moves no memory");
     }
     return process.options.policy != POLICY_SPILL
                ? MEMSHIM_OK
-               : errors_fail(MEMSHIM_INACTIVE, "nothing moves under MEMSHIM_POLICY=spill");
+               : errors_fail(MEMSHIM_INACTIVE,
+                             "memshim moves no memory under MEMSHIM_POLICY=spill");
 }
 
-/* An empty buffer has no address to check. */
+/* Fails unless the buffer lies within one managed allocation. An empty buffer passes, whatever its
+ * address. The caller must hold the lock. */
 static memshim_status check_buffer(memshim_buffer buffer) {
     uint64_t start = (uint64_t)buffer.address;
     struct allocation_facts allocation;
@@ -28,8 +33,8 @@ static memshim_status check_buffer(memshim_buffer buffer) {
                            buffer.address);
     }
     REQUIRE(buffer.size_bytes <= allocation.end - start,
-            "%zu bytes from %p reach past the end of its allocation", buffer.size_bytes,
-            buffer.address);
+            "the buffer of %zu bytes at %p extends past the end of its allocation",
+            buffer.size_bytes, buffer.address);
     return MEMSHIM_OK;
 }
 
@@ -59,16 +64,18 @@ static memshim_status apply_unlocking(enum operation operation, memshim_buffer b
             ? perform_unlocking(operation, start, start + buffer.size_bytes, importance)
             : STATUS_OK;
     if (status == STATUS_NO_MEMORY) {
-        return errors_fail(MEMSHIM_NO_MEMORY, "there is no room within %s",
+        return errors_fail(MEMSHIM_NO_MEMORY, "there is no room for the buffer within %s",
                            operation == OFFLOAD ? "MEMSHIM_HOST_LIMIT" : "MEMSHIM_DEVICE_LIMIT");
     }
     if (status == STATUS_BLOCKED) {
-        return errors_fail(MEMSHIM_BUSY,
-                           "a capture is open, or work on the GPU did not finish in time");
+        return errors_fail(
+            MEMSHIM_BUSY,
+            "a stream capture is open, or work on the GPU did not finish in time; try again later");
     }
     return found;
 }
 
+/* Takes the lock and applies one operation to one buffer. */
 static memshim_status steer(enum operation operation, const void *address, size_t size_bytes,
                             float importance) {
     memshim_status status = check_mode();
@@ -80,7 +87,8 @@ static memshim_status steer(enum operation operation, const void *address, size_
     return status;
 }
 
-/* Every buffer is checked before any moves. The first takes the name. */
+/* Offloads the buffers, and counts one checkpoint or one offloaded parameter for the report. Every
+ * buffer is checked before any buffer moves. Only the first buffer is listed under `name`. */
 static memshim_status park(const memshim_buffer *buffers, size_t count, const char *name,
                            bool is_checkpoint) {
     memshim_status status = check_mode();
@@ -112,6 +120,8 @@ memshim_status memshim_create_checkpoint(uint32_t layer, const memshim_buffer *a
     return park(activations, count, name, true);
 }
 
+/* Returns the size of one element, or 0 for an unknown dtype. The types in names[i] take 2^i
+ * bytes. */
 static size_t element_bytes_of(const char *dtype) {
     static const char *const names[] = {
         "bool, int8, uint8, float8_e4m3fn, float8_e5m2", "float16, bfloat16, int16, uint16",
