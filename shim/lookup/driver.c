@@ -35,9 +35,9 @@ RUNS_EARLY dlsym_function *dlsym_real(void) {
     return real;
 }
 
-/* The handle is never closed, so that the library stays loaded under the pointers taken from it.
- * The driver's is remembered, since hundreds of its symbols are looked up, and tools that intercept
- * dlopen make each call slow. */
+/* Returns a handle of the library if it is already loaded, or NULL. The handle is never closed, so
+ * function pointers into the library stay valid. The driver's handle is cached, because hundreds of
+ * its symbols are looked up, and tools that intercept dlopen make each call slow. */
 static void *find_loaded(const char *library) {
     static void *driver;
     bool is_driver = strcmp(library, "libcuda.so.1") == 0;

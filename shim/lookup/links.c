@@ -7,16 +7,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Iterates over a library's ELF program headers. */
 #define FOR_EACH_PART(item, library)                    \
     for (const Elf64_Phdr *item = (library)->dlpi_phdr; \
          (item) < (library)->dlpi_phdr + (library)->dlpi_phnum; (item)++)
 
+/* The tables that a library's dynamic section points to. */
 struct tables {
     const Elf64_Sym *symbols;
     const char *strings;
-    const Elf64_Rela *relocations[2]; /* of data, and of calls */
+    const Elf64_Rela *relocations[2]; /* [0] is DT_RELA, for data; [1] is DT_JMPREL, for calls */
     size_t relocation_bytes[2];
-    size_t relative_count; /* those of data begin with so many that name no symbol */
+    /* The number of relative relocations at the start of DT_RELA. They name no symbol. */
+    size_t relative_count;
     bool needs_driver;
 };
 
@@ -29,6 +32,7 @@ struct walk {
     const void *code;
 };
 
+/* Returns whether `address` is in one of the library's segments of this type. */
 static bool holds(const struct dl_phdr_info *library, const void *address, Elf64_Word type) {
     FOR_EACH_PART (part, library) {
         if (part->p_type == type &&
@@ -39,7 +43,8 @@ static bool holds(const struct dl_phdr_info *library, const void *address, Elf64
     return false;
 }
 
-/* The loader relocates these entries in place, except in a few objects such as the vDSO. */
+/* Returns the run-time address for a pointer in the dynamic section. The loader has usually added
+ * the library's base address already, but not in a few objects such as the vDSO. */
 static const void *address_in(const struct dl_phdr_info *library, Elf64_Addr address) {
     return (const void *)(address < library->dlpi_addr ? address + library->dlpi_addr : address);
 }
@@ -75,7 +80,9 @@ static struct tables read_tables(const struct dl_phdr_info *library) {
     return tables;
 }
 
-/* False if another thread has yet to relocate it, which leaves a slot below any library. */
+/* Visits the library's wanted imports. Returns false if another thread has mapped the library but
+ * has not relocated it yet. A slot then still holds NULL, or an address that lacks the library's
+ * base. */
 static bool visit_imports(const struct walk *walk, const struct dl_phdr_info *library) {
     const struct tables tables = read_tables(library);
     for (size_t table = 0; table < 2 && tables.symbols != NULL && tables.strings != NULL; table++) {
@@ -103,7 +110,9 @@ static bool visit_imports(const struct walk *walk, const struct dl_phdr_info *li
     return true;
 }
 
-/* Libraries are listed as they were loaded, so the new ones are the last, until one is unloaded. */
+/* The dl_iterate_phdr callback of links_visit_new. Libraries are listed in load order, so the new
+ * libraries come last. After an unload the old count means nothing, and every library is
+ * visited. */
 static int visit_if_new(struct dl_phdr_info *library, size_t size, void *argument) {
     (void)size;
     struct walk *walk = argument;
@@ -158,8 +167,8 @@ struct search {
     const void *address;
     size_t order;
     struct library found;
-    bool is_read_only; /* after relocation */
-    char *path;        /* if not NULL, it gets the library's, in PATH_MAX bytes */
+    bool is_read_only; /* the address is in a RELRO page */
+    char *path;        /* if not NULL, receives the library's path; PATH_MAX bytes */
 };
 
 static int match(struct dl_phdr_info *library, size_t size, void *argument) {
@@ -179,7 +188,8 @@ static int match(struct dl_phdr_info *library, size_t size, void *argument) {
     return 1;
 }
 
-/* dladdr would also search the library's symbols, of which PyTorch's have tens of thousands. */
+/* This avoids dladdr, which would also search the library's symbols. PyTorch's libraries have tens
+ * of thousands of symbols. */
 struct library links_library_of(const void *code) {
     struct search search = {.address = code};
     dl_iterate_phdr(match, &search);

@@ -1,7 +1,11 @@
-/* The driver's entry points that the shim hooks, and those that it only calls.
+/* The lists of the driver's entry points that memshim uses, as X macros. HOOKS lists those that
+ * memshim intercepts, and CALLS lists those that it only calls. shim/hooks/harmless.inc lists the
+ * entry points that need no hook.
  *
- * A hook is listed by its symbol, the name and version under which cuGetProcAddress knows it,
- * and whether its null stream is the per-thread one. harmless.inc lists all the others. */
+ * For each hook, X receives the exported symbol, the name and the CUDA version under which
+ * cuGetProcAddress returns that symbol, and whether stream 0 means the per-thread default stream.
+ * ONE declares one symbol. TWO also declares its per-thread variant, which ends in _ptsz or
+ * _ptds. */
 #ifndef MEMSHIM_SHIM_LOOKUP_SYMBOLS_H
 #define MEMSHIM_SHIM_LOOKUP_SYMBOLS_H
 
@@ -96,7 +100,7 @@
     TWO(X, cuMemsetD2D8Async, , _ptsz, 7000) \
     TWO(X, cuMemsetD2D16Async, , _ptsz, 7000) \
     TWO(X, cuMemsetD2D32Async, , _ptsz, 7000) \
-    /* Other work, all unbounded */ \
+    /* Other work, all unbounded: it may touch any page */ \
     TWO(X, cuLaunchHostFunc, , _ptsz, 10000) \
     TWO(X, cuStreamAddCallback, , _ptsz, 7000) \
     TWO(X, cuStreamWaitValue32, , _ptsz, 8000) \
@@ -164,7 +168,7 @@
     ONE(X, cuCtxSetLimit, , 3010) \
     ONE(X, cuArrayCreate, _v2, 3020) \
     ONE(X, cuArray3DCreate, _v2, 3020) \
-    /* Calls that pin memory for the program */ \
+    /* Calls that pin host memory for the program */ \
     ONE(X, cuMemHostAlloc, , 2020) \
     ONE(X, cuMemAllocHost, _v2, 3020) \
     ONE(X, cuMemHostRegister, _v2, 6050) \

@@ -40,7 +40,8 @@ bool files_is_special(const char *path) {
     return lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-/* A report is larger than a pipe holds. A reader that has stopped must not hang the exit. */
+/* Waits for room in a full pipe, and returns false after a timeout. A report is larger than a
+ * pipe's buffer, and a reader that has stopped reading must not keep the program from exiting. */
 static bool has_room_soon(int fd) {
     return poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, PIPE_TIMEOUT_MS) > 0;
 }

@@ -1,4 +1,5 @@
-/* The files that the shim writes. Nothing here allocates, so it may run in a signal handler. */
+/* Writes memshim's output files, such as the report and the trace. Nothing here calls malloc,
+ * because the report may be written from a signal handler. */
 #ifndef MEMSHIM_SHIM_PROCESS_FILES_H
 #define MEMSHIM_SHIM_PROCESS_FILES_H
 
@@ -6,15 +7,19 @@
 
 #include <limits.h>
 
-/* Fills in %p and %r, and makes the path absolute, since the program may change directory. False
- * if the pattern is "off". */
+/* Expands a path pattern from the options: %p becomes the process id, %r the rank, and %% a percent
+ * sign. The path is made absolute, since the program may change directory later. Returns false,
+ * with an empty path, if the pattern is "off". */
 bool files_expand(const char *pattern, char path[PATH_MAX]);
-/* A link, a pipe or a device such as /dev/stdout, which must not be replaced. */
+/* Returns whether the path exists and is not a regular file. A symbolic link, a pipe or a device
+ * such as /dev/stdout must be written through, and not replaced. */
 bool files_is_special(const char *path);
 
-/* These set errno on failure. */
+/* Opens the file with O_WRONLY and `flags`, writes the text at `offset`, and closes the file.
+ * Returns false and sets errno on failure. */
 bool files_write(const char *path, int flags, uint64_t offset, const char *text, size_t length);
-/* Atomically, unless the path is special. */
+/* Replaces the file's contents atomically, by renaming a temporary file. A special path is written
+ * directly instead. Returns false and sets errno on failure. */
 bool files_replace(const char *path, const char *text, size_t length);
 
 #endif

@@ -1,11 +1,15 @@
-/* uthash, as the shim uses it. */
+/* Includes uthash with memshim's settings. Include this header instead of <uthash.h>.
+ *
+ * Running out of memory must not end the program, so HASH_ADD can fail. A failed add leaves the
+ * entry's `hh.tbl` NULL, and the caller must check for that. */
 #ifndef MEMSHIM_SHIM_PROCESS_HASH_H
 #define MEMSHIM_SHIM_PROCESS_HASH_H
 
 #include <stdint.h>
 
 #define HASH_NONFATAL_OOM 1
-/* Most keys are handles, which one multiplication spreads well enough. */
+/* Most keys are 8-byte handles or addresses, for which Fibonacci hashing (one multiplication) is
+ * good enough. Keys of other lengths use FNV. */
 #define HASH_FUNCTION(key, length, hash)                                           \
     do {                                                                           \
         uint64_t hashed_word = 0;                                                  \

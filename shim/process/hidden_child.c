@@ -19,17 +19,19 @@ struct hidden_child {
     char *const *arguments, *const *variables;
     pid_t supervisor, pid;
     int status;
-    bool has_spawned, has_ended; /* the first is set whether or not the spawn worked */
+    bool has_spawned, has_ended; /* has_spawned is set even if the spawn failed */
     _Alignas(16) char stack[256 * KIB];
 };
 
-/* glibc's other name for clone. ThreadSanitizer takes a call of the usual one for a fork. */
+/* Calls clone through glibc's alias __clone, because ThreadSanitizer intercepts clone and treats
+ * the call as a fork. */
 int plain_clone(int (*body)(void *), void *stack, int flags, void *argument,
                 ...) __asm__("__clone");
 
-/* The supervisor shares the memory and the thread-local storage of the thread that cloned it. That
- * thread waits until `has_spawned` is set, and from then on the supervisor makes only raw system
- * calls, which leave that storage alone unless they fail. */
+/* The body of the supervisor, which shares the memory and the thread-local storage of the thread
+ * that cloned it. That thread waits until `has_spawned` is set. From then on both run at once, so
+ * the supervisor makes only raw system calls, which write to thread-local storage (errno) only if
+ * they fail. */
 __attribute__((no_sanitize("address", "thread"))) static int supervise(void *argument) {
     struct hidden_child *child = argument;
     pid_t pid = 0;
@@ -99,7 +101,8 @@ void hidden_child_kill(const struct hidden_child *child) {
     }
 }
 
-/* A supervisor that is still waiting runs on the record's stack, so that record is never freed. */
+/* The supervisor's stack is part of the record, so the record cannot be freed after a timeout,
+ * while the supervisor is still running. */
 int hidden_child_reap(struct hidden_child *child, unsigned timeout_ms) {
     for (unsigned waited_ms = 0; child->supervisor > 0 && !is_reaped(child); waited_ms += POLL_MS) {
         if (waited_ms >= timeout_ms) {

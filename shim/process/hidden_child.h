@@ -12,13 +12,15 @@
 
 struct hidden_child;
 
-/* The arguments are those of posix_spawn. The child starts with every signal blocked, unless the
- * attributes set a mask. NULL on failure. */
+/* Starts a hidden child, and returns its record, or NULL on failure. The arguments are those of
+ * posix_spawn. The child starts with every signal blocked, unless the attributes set a mask. */
 struct hidden_child *hidden_child_spawn(const char *path, const posix_spawn_file_actions_t *actions,
                                         const posix_spawnattr_t *attributes,
                                         char *const arguments[], char *const variables[]);
-/* Also true if something has killed the supervisor. */
+/* Returns whether the child has ended, without waiting. Also returns true if the supervisor has
+ * been killed. */
 bool hidden_child_has_ended(const struct hidden_child *child);
+/* Sends SIGKILL to the child, unless the child has already ended. */
 void hidden_child_kill(const struct hidden_child *child);
 /* Waits up to `timeout_ms` for the child to end. If it ends, this frees the record and returns the
  * wait status. Otherwise this returns 0, and the record is never freed. */

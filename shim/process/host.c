@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The first of these variables that holds a number in range; torchrun's, Open MPI's or Slurm's. */
+/* Returns the value of the first of these environment variables that holds a number of at least
+ * `lowest`, or else `lowest`. The names are torchrun's, Open MPI's and Slurm's. */
 static int first_number(const char *const names[3], int lowest) {
     for (size_t i = 0; i < 3; i++) {
         const char *text = getenv(names[i]);
@@ -61,7 +62,7 @@ uint64_t host_ram_bytes(void) {
     return bytes != 0 ? bytes : (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-/* From a list such as "0-1,4". */
+/* The kernel lists the nodes in a form such as "0-1,4". */
 size_t host_nodes(int nodes[HOST_MOST_NODES]) {
     struct host_line list = host_read_line("/proc/self/status", "Mems_allowed_list:");
     size_t count = 0;
@@ -85,11 +86,14 @@ uint64_t host_default_limit_bytes(uint64_t allowed_bytes) {
     return allowed_bytes / 2;
 }
 
+/* The names that differ between cgroup versions: the controller's folder, the limit's file, and two
+ * keys in memory.stat. */
 struct cgroup_names {
     const char *controller, *limit, *anonymous, *shared;
 };
 
-/* Version 1 writes "no limit" as a number near 2^63. */
+/* Lowers `tightest` to the limits of the cgroup at the path `group` and of each of its ancestors.
+ * This overwrites `group`. Cgroup version 1 writes "no limit" as a number near 2^63. */
 static void tighten(struct host_cgroup *tightest, const char *mount, char *group,
                     struct cgroup_names names) {
     for (char *end = group + strlen(group); end != NULL; end = strrchr(group, '/')) {

@@ -6,8 +6,10 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* From its highest bits down, an offset holds: whether it is a flag and not a claim, the job, a
- * random number for the process, and one more than the claim in MiB. */
+/* Each process locks byte ranges of its own. From the highest bit down, an offset consists of one
+ * bit that is set for a shortage flag and clear for a claim, the job's number, a random number that
+ * identifies the process, and CLAIM_BITS bits of room for the claim. A claim of n MiB locks n + 1
+ * bytes, so that an empty claim is visible too. */
 enum { CLAIM_BITS = 24, PROCESS_BITS = 24, JOB_BITS = 13 };
 
 #define JOB_LENGTH (INT64_C(1) << (CLAIM_BITS + PROCESS_BITS))
@@ -21,7 +23,8 @@ struct claims {
     uint64_t count, mib;
 };
 
-/* Two jobs that get the same number share one allowance, which is safe. */
+/* Returns a hash of the user and of the launcher's variables, which is the same in every rank of a
+ * job. If two jobs collide, they share one allowance, which is safe. */
 static uint64_t job_number(void) {
     static const char *const names[] = {"MASTER_ADDR",   "MASTER_PORT",    "SLURM_JOB_ID",
                                         "SLURM_STEP_ID", "PMIX_NAMESPACE", "TORCHELASTIC_RUN_ID"};
@@ -82,8 +85,8 @@ static uint64_t held_by_others_bytes(uint64_t allowance_bytes) {
     return others.mib * MIB + saturating_sub(ranks - 1, others.count) * (allowance_bytes / ranks);
 }
 
-/* The claim is raised before the others are read, so of two ranks that raise theirs at once, at
- * least one sees both. */
+/* A rank publishes its new claim before it reads the other claims. So if two ranks raise their
+ * claims at the same time, at least one of them sees both claims. */
 bool ledger_raise(uint64_t size_bytes, uint64_t allowance_bytes) {
     uint64_t before_bytes = ledger_own_bytes();
     uint64_t mib = ROUND_UP(size_bytes, MIB) / MIB;

@@ -1,10 +1,12 @@
-/* The *ledger* tells the ranks of a job on one machine how much host memory each has claimed, so
- * that they can share one allowance by need. Every function needs the lock.
+/* The *ledger* lets the ranks (processes) of a job on one machine share one *allowance* of pinned
+ * host memory according to need. Each rank publishes a *claim*, which is the amount that it may
+ * pin, and reads the claims of the others. shim/cuda/device/host_frames.c keeps the claim up to
+ * date. Every function needs the lock, unless its comment says otherwise.
  *
- * A claim is a read lock on a range of /dev/shm, and the length of the range is the amount. No file
- * is made, no rank ever waits for another's lock, and Linux drops a killed rank's claim. A rank
- * that has not been seen, because it starts late or has another /dev/shm, counts as having claimed
- * an equal part. */
+ * A claim is an fcntl read lock on a byte range of the directory /dev/shm, and the length of the
+ * range encodes the amount. So no file is created, no rank ever waits for another's lock, and Linux
+ * drops the claim of a rank that is killed. A rank that is not in the ledger, because it starts
+ * late or has a different /dev/shm, is assumed to have claimed an equal share of the allowance. */
 #ifndef MEMSHIM_SHIM_PROCESS_LEDGER_H
 #define MEMSHIM_SHIM_PROCESS_LEDGER_H
 
@@ -12,16 +14,22 @@
 
 /* Adds this process to the ledger, with an empty claim. */
 void ledger_open(void);
-/* For the child of a fork, which would otherwise keep its parent's claim alive. Needs no lock. */
+/* Closes the ledger's file descriptor. The child of a fork calls this, because the inherited
+ * descriptor would keep the parent's claim alive. This function does not need the lock. */
 void ledger_close(void);
 
+/* Returns this process's claim, which is a whole number of MiB. */
 uint64_t ledger_own_bytes(void);
-/* Raises the claim to `size_bytes`, if all the claims then fit in the allowance. */
+/* Raises the claim to at least `size_bytes`, and returns true. If all the claims together would
+ * then exceed the allowance, leaves the claim unchanged and returns false. */
 bool ledger_raise(uint64_t size_bytes, uint64_t allowance_bytes);
+/* Lowers the claim to `size_bytes`, rounded up to a MiB. A smaller claim is left unchanged. */
 void ledger_lower(uint64_t size_bytes);
 
-/* A rank that is short of memory says so, and the others then unpin what they can do without. */
+/* Sets or clears a flag that says that this rank is waiting for host memory. The other ranks
+ * respond by unpinning the memory that they do not use. */
 void ledger_set_short(bool is_short);
+/* Returns whether another rank of the job has set that flag. */
 bool ledger_is_other_short(void);
 
 #endif

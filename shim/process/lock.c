@@ -5,8 +5,9 @@
 #include <sched.h>
 #include <time.h>
 
-/* A wait spins at first, as the driver's own do: a late remap leaves PCIe idle. It
- * yields only to a thread that wants the lock, since on a busy machine that costs a time slice. */
+/* A wait spins for SPIN_NS before it starts to sleep, as the driver's own waits do, because a late
+ * remap leaves PCIe idle. While spinning, the thread yields the CPU only if another thread is
+ * waiting for the lock, since on a busy machine a yield costs a whole time slice. */
 #define SPIN_NS (20 * MILLISECOND_NS)
 #define SLEEP_NS 50000
 
@@ -19,7 +20,8 @@ static unsigned waiters;
 static bool holder_is_relaxed;
 static CUstreamCaptureMode holder_capture_mode;
 
-/* The flag comes first, or a signal handler could wait for its own thread. */
+/* lock_is_held is set before the mutex is taken. Otherwise a signal handler that ran between the
+ * two steps would wait for a mutex that its own thread holds. */
 bool process_try_lock(void) {
     ASSERT_UNLOCKED();
     lock_is_held = true;

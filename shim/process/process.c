@@ -12,7 +12,7 @@ int process_reenter(void) {
     if (!has_said) {
         has_said = true;
         text_say("a profiler or another tool calls the driver from inside memshim's own calls; "
-                 "what it does there goes straight to the driver");
+                 "those nested calls go straight to the driver, and memshim does not track them");
     }
     return MODE_OFF;
 }

@@ -1,6 +1,9 @@
-/* The shim's state in this process.
+/* The library's process-wide state: the options, the pager and the mode. Nearly every file in shim/
+ * includes this header, which also brings in the lock and the real driver.
  *
- * Nothing here is touched until the program first looks up or calls the driver. */
+ * The *mode* is MODE_MANAGE (pages move), MODE_OBSERVE (memshim only profiles) or MODE_OFF (calls
+ * go straight to the driver). The state is initialized when the mode is first read, which does not
+ * happen until the program looks up or calls the driver. */
 #ifndef MEMSHIM_SHIM_PROCESS_PROCESS_H
 #define MEMSHIM_SHIM_PROCESS_PROCESS_H
 
@@ -19,11 +22,16 @@ struct process {
 
 extern struct process process;
 
+/* Reads the options and creates the pager, on the first call only. Returns the mode. */
 int process_start(void);
 
+/* Handles a hooked call from a thread that already holds the lock: prints a notice the first time,
+ * and returns MODE_OFF. */
 int process_reenter(void);
 
-/* The mode in force, which a failed probe lowers to observe and a fork turns off. */
+/* Returns the process's mode. The mode starts as MEMSHIM_MODE. A failed probe of the driver lowers
+ * it to MODE_OBSERVE, and it is MODE_OFF in a forked child. Code that holds the lock must use this
+ * function or process_is_managing. */
 static inline int process_own_mode(void) {
     int mode = __atomic_load_n(&process.mode, __ATOMIC_ACQUIRE);
     return mode >= 0 ? mode : process_start();
@@ -33,8 +41,10 @@ static inline bool process_is_managing(void) {
     return process_own_mode() == MODE_MANAGE;
 }
 
-/* The mode for a call that has just come in; the two above are for code that has the lock. A
- * profiler's callback may make one from inside a driver call of ours, and that passes through. */
+/* Returns the mode for a call that has just entered a hook, before the hook takes the lock. If the
+ * thread already holds the lock, the call comes from inside one of memshim's own driver calls, for
+ * example from a profiler's callback. The result is then MODE_OFF, so that the call goes straight
+ * to the driver. process_manages follows the same rule. */
 static inline int process_mode(void) {
     return __builtin_expect(lock_is_held, false) ? process_reenter() : process_own_mode();
 }
@@ -45,6 +55,7 @@ static inline bool process_manages(void) {
 
 void process_set_mode(int mode);
 
+/* Prints a printf-style message if MEMSHIM_LOG is debug. */
 #define DEBUG(...)                              \
     do {                                        \
         if (process.options.log == LOG_DEBUG) { \

@@ -18,7 +18,7 @@ struct start {
     sem_t *taken;
 };
 
-static unsigned own_count;
+static unsigned own_count; /* the number of memshim's threads that are running */
 
 static void *run(void *argument) {
     struct start start = *(struct start *)argument;
@@ -45,9 +45,9 @@ bool threads_start(pthread_t *running, void *(*body)(void *), void *argument) {
     return started;
 }
 
-/* A main thread that has ended is a zombie, which is still counted as a thread and has no
- * /proc/self/exe. That link is tried first, since opening a file would take a descriptor number
- * that the program may be counting on. */
+/* A main thread that has ended remains as a zombie. /proc/self/stat still counts the zombie as a
+ * thread, but /proc/self/exe can no longer be read. The link is checked first, because opening a
+ * file would briefly take a descriptor number that the program may expect to get. */
 bool threads_are_all_ours(void) {
     char text[1024] = "";
     if (readlink("/proc/self/exe", text, 1) > 0) {
