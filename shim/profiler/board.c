@@ -15,14 +15,16 @@
 #define SHORTEST_INTERVAL_NS (250 * MILLISECOND_NS)
 #define LONGEST_INTERVAL_NS (10000 * MILLISECOND_NS)
 
-/* A sample takes at most this small a part of the job's time. Rates span the last few. */
+/* Samples are spaced so that they take at most 1/COST_DIVISOR of the job's time, within the two
+ * intervals above. PCIe rates are averaged over the last RATE_SAMPLES samples. */
 enum { COST_DIVISOR = 2000, RATE_SAMPLES = 8 };
 
 static struct board *board;
 static uint64_t refresh_at_ns;
 
-/* It is sealed, so that no other process can cut it short under the job. A forked
- * child has the descriptor too, and is told apart by the sample's pid. */
+/* The memfd's size is sealed, so that no other process can truncate it while the job has it mapped.
+ * A forked child inherits the descriptor, so readers use the pid in the sample to distinguish the
+ * job from its children. */
 void board_start(void) {
     static const struct board empty;
     int saved_errno = errno;
@@ -40,6 +42,8 @@ void board_start(void) {
     errno = saved_errno;
 }
 
+/* Writes a new sample to the board, under the board's seqlock. A sample that is too long is
+ * dropped. */
 static void post(void) {
     static char text[BOARD_TEXT_BYTES];
     static struct pager_meters earlier[RATE_SAMPLES];

@@ -15,14 +15,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A job that is killed early leaves a report too, so the interval starts short and doubles. */
+/* The interval between refreshes starts short, so that a job that is killed early leaves a report
+ * too. The interval then doubles each time, up to the longest. */
 #define FIRST_REFRESH_NS (1000 * MILLISECOND_NS)
 #define LONGEST_REFRESH_NS (30000 * MILLISECOND_NS)
 
-static char report_path[PATH_MAX]; /* empty if there is to be none */
+static char report_path[PATH_MAX]; /* empty if MEMSHIM_REPORT is off */
 static char report_text[REPORT_BYTES];
 static uint64_t started_ns, refresh_at_ns;
 static pid_t own_pid;
+/* `writing` is a try-lock that allows only one thread to write a report at a time. `complained` is
+ * set once a failure to write has been printed. */
 static bool armed, finished, writing, complained;
 
 static bool save_to(const char *path, const struct json *json) {
@@ -51,8 +54,12 @@ static struct json render(void) {
     return json;
 }
 
-/* The caller has set `writing`, which this clears. Signals wait, since their handler would write
- * too. With no path, it is the usual one, if there is anything to report. */
+/* Writes the report to `path`, and returns whether it was saved. If `path` is NULL, this is a
+ * periodic refresh: the report goes to report_path, but only if there is something to report and
+ * the path is not special (see files.h).
+ *
+ * The caller must have set `writing`, and this function clears it. Signals are blocked meanwhile,
+ * because on_signal would try to write a report too. */
 static bool write_while_running(const char *path) {
     sigset_t all;
     sigset_t before;
@@ -106,11 +113,14 @@ bool exit_write_report(const char *path) {
     return process_take_soon(try_writing) && write_while_running(path);
 }
 
+/* How the process is ending: by exit or a return from main, by _exit, or by a signal. */
 enum ending { ENDS_IN_ORDER, ENDS_AT_ONCE, ENDS_BY_SIGNAL };
 
-/* If a signal interrupted this thread inside the shim, it has the lock and will not resume. The
- * figures may then be one update short, but the lists that the report walks are whole at any point.
- */
+/* Writes the final report and prints the summary, at most once.
+ *
+ * If a signal interrupted this thread inside memshim, the thread already holds the lock and will
+ * never resume. The report is then written anyway. Its figures may miss the interrupted update, but
+ * the lists that it walks are consistent at every instruction. */
 static void finish(enum ending ending) {
     bool may_look_up = ending == ENDS_IN_ORDER;
     bool had_lock = lock_is_held;
@@ -142,7 +152,8 @@ static void finish(enum ending ending) {
     }
 }
 
-/* Frames are looked up only here, since the other ways out may be inside a signal handler. */
+/* Only an orderly exit looks up the symbols of stack frames. The other endings may run inside a
+ * signal handler, where calling the loader is not safe. */
 __attribute__((destructor)) static void finish_in_order(void) {
     finish(ENDS_IN_ORDER);
 }
@@ -158,7 +169,9 @@ __attribute__((visibility("default"))) void _Exit(int status) {
     _exit(status);
 }
 
-/* A handler that the program installed later may call the one before it. That must do nothing. */
+/* Writes the report, and then lets the signal end the process. If the program has since installed
+ * its own handler, that handler may chain to this one. The program is then handling the signal
+ * itself, so this function does nothing. */
 static void on_signal(int number) {
     int saved_errno = errno;
     struct sigaction current;
@@ -170,7 +183,8 @@ static void on_signal(int number) {
     errno = saved_errno;
 }
 
-/* A container's first process is not ended by a signal that it does not handle. */
+/* Installs on_signal if the signal has its default action. Process 1 of a container is left alone,
+ * because a signal with the default action does not end that process. */
 static void catch_if_unhandled(int number) {
     struct sigaction current;
     if (getpid() != 1 && sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL) {

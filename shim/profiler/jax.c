@@ -9,7 +9,8 @@
 
 static pid_t owner;
 
-/* The warning about the arena came at the start of the job, far above JAX's traceback. */
+/* Repeats the remedy when the job exits with an error. The first warning about the arena was
+ * printed at the start of the job, far above JAX's traceback. */
 static void remind_after_failure(int status, void *unused) {
     (void)unused;
     if (status != 0 && getpid() == owner && process.options.log != LOG_QUIET) {

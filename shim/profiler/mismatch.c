@@ -4,7 +4,7 @@
 #include "shim/profiler/profiler.h"
 #include "shim/profiler/record.h"
 
-/* A move lasts for far fewer launches than this. */
+/* The length of the ring of recent kernel names. A move lasts for far fewer launches than this. */
 enum { RECENT_LAUNCHES = 4096 };
 
 /* The driver frees a kernel's name when its module is unloaded, so each name is copied once. */
@@ -41,6 +41,7 @@ void mismatch_note_work(const char *name) {
     recent[seq % RECENT_LAUNCHES].name = name != NULL ? keep(name) : NULL;
 }
 
+/* Lists the distinct kernels that were launched after `found.since_seq`, the latest first. */
 static void list_kernels(struct explained_mismatch *mismatch) {
     size_t count = 0;
     for (uint64_t seq = pager_work_count(process.pager).seq;

@@ -2,13 +2,14 @@
 #include "shim/profiler/record.h"
 #include "shim/profiler/step_marks.h"
 
-/* A phase's mark is told from a step's by its `bytes`, which are 1 + the phase's index. */
+/* Phases and steps both use marks of the kind SPAN_STEP. The span's `bytes` field distinguishes
+ * them: it is 1 + the phase's index in a phase's mark, and 0 in a step's mark. */
 
 static int timed_device = NO_DEVICE;
-static void *latest_stream; /* NULL if nothing has been launched since the latest mark */
-static uint64_t passed_ns;  /* of the latest mark that has been read, or 0 */
+static void *latest_stream; /* the latest launch's stream; NULL once a wait on it is marked */
+static uint64_t passed_ns;  /* the time of the latest mark that has been read, or 0 */
 
-/* If the mark cannot be placed, the next one covers this stretch too. */
+/* If the mark cannot be placed, the next mark covers this stretch too. */
 static void mark(struct run *run, void *stream) {
     struct phases *phases = &run->profile->phases;
     struct timed_span *span = run->has_several_clocks || run->profile->calls.has_given_up

@@ -20,6 +20,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The prefix of the names of the threads on which PyTorch runs backward passes. */
 #define AUTOGRAD_THREAD "pt_autograd_"
 
 static _Thread_local struct worker own __attribute__((tls_model("initial-exec")));
@@ -28,6 +29,7 @@ static _Thread_local bool is_main_thread __attribute__((tls_model("initial-exec"
 /* The step finder for the launches that the pager does not record. */
 static struct steps unmanaged_steps;
 
+/* Returns the profile's record of the calling thread, and fills the record in on first use. */
 static struct worker *own_worker(void) {
     static uint32_t count;
     if (own.id == 0) {
@@ -40,7 +42,8 @@ static struct worker *own_worker(void) {
     return &own;
 }
 
-/* The profile's record of launches is touched now, so that the process does not grow later. */
+/* The step finder's memory is touched now, so that the process's resident size does not grow
+ * later. */
 void profiler_start(void) {
     stacks_start();
     python_start();
@@ -48,7 +51,7 @@ void profiler_start(void) {
     struct run *run = record_run();
     run->pid = getpid();
     run->rank = host_rank();
-    /* Only the report's label comes from this. Nothing that the shim does depends on it. */
+    /* This only labels the report as simulated. memshim behaves the same on simgpu. */
     run->simulated_profile = getenv("SIMGPU_PROFILE");
     run->driver_version = process.driver_version;
     steps_touch(&unmanaged_steps);
@@ -111,8 +114,15 @@ void profiler_count_bytes(int64_t size_bytes, bool is_unmanaged) {
     budget_charge(&record_run()->unmanaged, is_unmanaged ? (uint64_t)size_bytes : 0);
 }
 
-/* Python's main thread answers for itself and for a backward pass, which it is waiting for. Two
- * models may launch the same kernels, so a site is remembered for each phase apart. */
+/* Records a new buffer in the profile, with its call site.
+ *
+ * The site comes from the cache of sites if possible. Otherwise the native stack is captured, and a
+ * reading of Python's stack is requested. A reading is also requested at a *gate*, an allocation
+ * that may begin a call of a model (core/profile/allocations/model_calls.h). Only the stack of
+ * Python's main thread can be read. That stack describes the main thread's own allocations, and
+ * also those of a backward pass, for which the main thread is waiting.
+ *
+ * Two models may launch the same kernels, so the cache's key includes the phase. */
 static void born_unlocking(uint64_t address, uint64_t size_bytes) {
     struct profile *profile = record_run()->profile;
     struct worker *worker = own_worker();
@@ -170,7 +180,9 @@ void profiler_refusal(enum budget_spent spent, uint64_t asked_bytes) {
     if (record_run()->out_of_memory_errors == 1 && process.options.log != LOG_QUIET) {
         summary_say_shortage(record_run());
     }
-    /* Many programs abort now. One that probes for the largest size gets ever fewer reports. */
+    /* Many programs abort after a failed allocation, so the report is brought up to date. A program
+     * that probes for the largest size fails often, so this happens only when the number of
+     * failures is a power of two. */
     if (__builtin_popcountll(record_run()->out_of_memory_errors) == 1) {
         exit_outdate_report();
     }
@@ -218,7 +230,8 @@ struct steps *profiler_record_unmanaged(uint32_t signature) {
     return &unmanaged_steps;
 }
 
-/* A graph names everything at once, which says nothing of roles. */
+/* A graph's launch is never studied. It uses all of the graph's buffers at once, which reveals
+ * nothing about their roles. */
 bool profiler_launch(uint32_t signature, bool is_graph, struct steps *finder) {
     struct run *run = record_run();
     struct profile *profile = run->profile;

@@ -18,12 +18,13 @@ static struct known_frame known[KNOWN_FRAMES];
 static struct stack chosen[2 * REPORT_SITES + SHORTAGE_HOLDERS];
 static size_t known_count, chosen_count;
 
-/* Linked in, libunwind would take over C++ unwinding, so it is loaded out of sight. glibc's own
- * unwinder is some twenty times slower, and loads a library on its first call. */
+/* libunwind is loaded with RTLD_LOCAL, because linking it would replace the unwinder that the
+ * program's C++ exceptions use. The fallback is glibc's backtrace, which is about twenty times
+ * slower. backtrace loads a library on its first call, so that call is made here. */
 void stacks_start(void) {
 #ifdef __SANITIZE_THREAD__
-    /* libunwind frees a thread's cache after this sanitizer has let go of the thread, which
-     * crashes. */
+    /* libunwind frees a thread's cache after ThreadSanitizer has destroyed its own state for the
+     * thread, which crashes. */
     void *library = NULL;
 #else
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
@@ -57,7 +58,8 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Our own frames, PyTorch's allocator and its dispatcher are in every stack. */
+/* Finds the library and symbol of a stack frame. The frames of memshim, of PyTorch's allocator and
+ * of PyTorch's dispatcher occur in every stack, so they are marked as noise. */
 static void look_up(struct known_frame *frame, const void *own_base) {
     struct frame_name *name = &frame->name;
     Dl_info info = {0};

@@ -1,9 +1,12 @@
 #include "shim/profiler/step_marks.h"
 #include "shim/profiler/record.h"
 
-/* Short steps share a mark, so that its cost does not show. The first ones share less, or if they
- * are more than a stretch that repeats, not at all. */
+/* The minimum number of launches between marks. Several short steps share one mark, so that the
+ * cost of marking is negligible. The first KEPT_MARKS marks are closer together: every step gets a
+ * mark if the job runs backward passes or marks its own steps, and otherwise the smaller spacing
+ * applies. */
 enum { LAUNCHES_A_MARK = 1024, LAUNCHES_AN_EARLY_MARK = 128 };
+/* Indexes into a span's `notes`, which hold the counters from the time when the mark was placed. */
 enum {
     NOTE_RULE,
     NOTE_STEPS,
@@ -16,7 +19,7 @@ enum {
     NOTE_DIGESTED,
 };
 
-/* Each GPU has a clock of its own. */
+/* Each GPU has its own clock, so steps are timed on only one device. */
 static int first_device = NO_DEVICE, timed_device = NO_DEVICE;
 static struct step_count marked;
 static uint64_t marks, marked_launch;
@@ -67,7 +70,8 @@ void step_marks_launch(int device, void *stream) {
     }
 }
 
-/* Timed spans are read in order, so the stalls so far are those before the mark. */
+/* The pager reads timed spans in order, so its total of stalls now covers exactly the stalls before
+ * this mark. A mark with 0 steps is the mark of the first launch. */
 void step_marks_passed(int device, const struct timed_span *span, uint64_t start_ns,
                        uint64_t duration_ns) {
     (void)duration_ns;

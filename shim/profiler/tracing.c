@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* About the most that Perfetto opens in a browser. */
+/* This is about the largest trace that Perfetto can open in a browser. */
 #define LARGEST_TRACE_BYTES (256 * MIB)
 
 enum { MARK_EVERY_LAUNCHES = 8 };
@@ -21,16 +21,17 @@ static char path[PATH_MAX];
 static uint64_t written_bytes, started_ns;
 static bool has_stopped, marked_backward;
 
-/* The file is opened for each write, since the program may close descriptors that it does not know.
- */
+/* Appends the first `length` bytes of the buffer and the JSON ending. The file is opened for each
+ * write, because the program may close file descriptors that it did not open. */
 static bool write_with_ending(size_t length) {
     memcpy(trace.text + length, TRACE_ENDING, strlen(TRACE_ENDING));
     return files_write(path, O_CREAT | O_NONBLOCK | (written_bytes == 0 ? O_TRUNC : 0),
                        written_bytes, trace.text, length + strlen(TRACE_ENDING));
 }
 
-/* Ends the file after whole events, each of which is a line. One that cannot even hold its opening
- * is removed. */
+/* Makes the file valid JSON again after a write ran out of space. Each event is one line, so this
+ * retries with about half as many lines each time, until they fit together with the ending. A file
+ * that cannot hold even the trace's opening is removed. */
 static void cut_short(size_t length) {
     const char *line = NULL;
     bool is_whole = false;
@@ -62,7 +63,8 @@ void tracing_flush(void) {
         }
     } else if ((written_bytes += length) >= LARGEST_TRACE_BYTES) {
         has_stopped = true;
-        text_say("the trace has reached %s, and ends here", text_size(written_bytes).text);
+        text_say("the trace has reached its size limit at %s, so later events are not recorded",
+                 text_size(written_bytes).text);
     }
     errno = saved_errno;
 }

@@ -20,7 +20,8 @@ bool python_is_running(void) {
     return __atomic_load_n(&is_present, __ATOMIC_ACQUIRE) && python.Py_IsInitialized() != 0;
 }
 
-/* The end of a long path says the most. */
+/* Copies a string attribute of a code object. A string that is too long loses its start, because
+ * the end of a path is the most informative part. */
 static void read_text(void *code, const char *attribute, char *out, size_t size) {
     const char *value = objects_text(objects_attribute(code, attribute));
     snprintf(out, size, "%s", value + saturating_sub(strlen(value), size - 1));
@@ -42,6 +43,7 @@ static bool is_named(const struct source_line *line, const char *function) {
     return strcmp(line->function, function) == 0;
 }
 
+/* Returns the ZeRO stage that the line's library implies, or 0. */
 static uint32_t zero_stage_of(const struct source_line *line) {
     if (is_in(line, "/torch/distributed/fsdp/") || is_in(line, "/deepspeed/runtime/zero/stage3") ||
         is_in(line, "/deepspeed/runtime/zero/partition_parameters")) {
@@ -60,7 +62,9 @@ static enum trainer trainer_of(const struct source_line *line) {
                                                          : TRAINER_NONE;
 }
 
-/* torch.compile's own files are named by a hash, wherever its cache is. */
+/* Returns whether the line is in code that torch.compile generated, or in Triton. The generated
+ * files are recognized by their names, which are base-32 hashes, because their cache may be
+ * anywhere. */
 static bool is_generated(const struct source_line *line) {
     const char *name = basename(line->file);
     size_t letters = strspn(name, "abcdefghijklmnopqrstuvwxyz234567");
@@ -73,12 +77,15 @@ static bool is_compiler(const struct source_line *line) {
     return is_in(line, "/torch/_dynamo/convert_frame.py");
 }
 
-/* Notes a Python frame that shows what the program is calling. Modules that torch.compile calls
- * while it traces do not count. Reading a frame's variables keeps their values alive until the
- * frame returns, so only frames that keep those values alive anyway are noted. */
+/* Adds a Python frame to `calls` if the frame shows what the program is calling. Frames arrive from
+ * the innermost to the outermost. Modules that torch.compile calls while it traces do not count.
+ *
+ * Reading a frame's local variables keeps their values alive until the frame returns. So only
+ * frames that keep those values alive anyway are noted. */
 static void note_call(struct calls *calls, void *frame, const struct source_line *line) {
     bool is_of_module = is_in(line, "/torch/nn/modules/module.py");
-    /* diffusers wraps the methods that stand in for forward, such as an autoencoder's decode. */
+    /* diffusers wraps the methods that are called instead of forward, such as an autoencoder's
+     * decode. */
     if ((is_of_module && is_named(line, "_wrapped_call_impl")) ||
         (is_named(line, "wrapper") && is_in(line, "/diffusers/utils/accelerate_utils.py"))) {
         calls->module_count += calls->module_count < COUNT(calls->modules);
@@ -99,7 +106,9 @@ static void note_call(struct calls *calls, void *frame, const struct source_line
     }
 }
 
-/* Follows note_call. A call's identity is its outermost frame and the lines outside that frame. */
+/* Adds a Python frame to the sighting's hashes. Call this after note_call for the same frame. A
+ * call's identity is a hash of the outermost module's frame and of the line numbers from that frame
+ * outwards. */
 static void hash_call(struct call_sighting *sighting, const struct calls *calls, void *frame,
                       const struct source_line *line) {
     bool is_module = calls->module_count > 0 && calls->modules[calls->module_count - 1] == frame;
@@ -110,7 +119,8 @@ static void hash_call(struct call_sighting *sighting, const struct calls *calls,
         calls->module_count > 0 ? calls->module_count == 1 : is_in(line, "/torch/nn/");
 }
 
-/* `is_innermost` is true until a frame that is more than a wrapper has been seen. */
+/* Updates `place` with one Python frame, going from the innermost to the outermost. `is_innermost`
+ * stays true until a frame other than a __torch_function__ wrapper has been seen. */
 static void weigh(struct python_place *place, const struct source_line *line, bool *is_innermost) {
     bool is_installed = is_in(line, "-packages/");
     bool is_standard = is_generated(line) ||
@@ -135,7 +145,8 @@ static void weigh(struct python_place *place, const struct source_line *line, bo
     *is_innermost = *is_innermost && is_named(line, "__torch_function__");
 }
 
-/* After Ctrl-C, Python ends by a signal that runs no destructor and no handler of ours. */
+/* Writes the report when the interpreter shuts down. After Ctrl-C, Python ends the process with a
+ * signal that runs neither destructors nor memshim's handler, so this is the last chance. */
 static void report_at_end(void) {
     has_ended = true;
     if (process_mode() != MODE_OFF) {
@@ -144,7 +155,8 @@ static void report_at_end(void) {
     }
 }
 
-/* Python calls this on its main thread, between two bytecodes. */
+/* The pending call, which reads the stack and passes the result to the profile. Python calls this
+ * on its main thread, between two bytecodes. */
 static int answer(void *unused) {
     (void)unused;
     struct python_place place = {0};
@@ -170,7 +182,8 @@ static int answer(void *unused) {
         frame = objects_attribute(frame, "f_back");
     }
     place.is_in_module = calls.module_count > 0;
-    /* The objects that are known were an earlier interpreter's. */
+    /* If an interpreter has already shut down, the survey's references belong to that earlier
+     * interpreter, and must not be used. */
     if (!has_ended) {
         survey_calls(&calls, &place, &sighting);
     }

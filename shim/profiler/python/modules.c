@@ -9,18 +9,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A quantity counts as minor if it is at most 1/RIVAL_DIVISOR of the one that it is compared
+ * with. */
 enum { DEEPEST_MODULE = 32, RIVAL_DIVISOR = 4 };
 
-/* A module by its pointer, or a tensor by its address. */
+/* A module or a tensor that the current walk has visited. The key is the module's object or the
+ * tensor's device address. */
 struct met {
     const void *key;
     struct whereabouts where;
-    void *parameter; /* if it is trained; borrowed for this census only */
+    void *parameter; /* the tensor's object if it is trained; borrowed for this census only */
     UT_hash_handle hh;
 };
 
-/* What has been read of a module, so that the second walk need not read it again. `tensors`, `keys`
- * and `children` hold Python lists. */
+/* The cached contents of a module, so that the second walk need not read the module again.
+ * `tensors`, `keys` and `children` hold Python lists. */
 struct module {
     void *object;
     void *tensors[2]; /* its parameters, and its buffers */
@@ -29,16 +32,20 @@ struct module {
     UT_hash_handle hh;
 };
 
-/* Children in a row that may be the model's layers. */
+/* A run of consecutive numbered children of one container, which may be the model's layers. */
 struct stack_of_layers {
     const void *container;
     size_t first, count;
     uint64_t bytes;
 };
 
+/* A module's place in its model. `name` is its group's name, in which each number is replaced by
+ * *. */
 struct position {
     char name[GROUP_NAME_BYTES];
-    bool is_named; /* it is a child of a numbered module or below that, so the name grows no more */
+    /* The name is final, because the module is a child of a numbered module or lies below such a
+     * child. */
+    bool is_named;
     struct whereabouts where;
     int depth;
 };
@@ -54,7 +61,7 @@ static struct met *met;
 static struct module *known;
 static struct census *census;
 static struct stack_of_layers layers;
-static bool is_counting, has_passed_layers; /* the first walk only looks for the layers */
+static bool is_counting, has_passed_layers; /* is_counting is set in the second walk */
 
 /* The model that is being walked. */
 static struct {
@@ -71,7 +78,8 @@ bool modules_find(const void *key, struct whereabouts *where) {
     return found != NULL;
 }
 
-/* False if it has been met, as tied weights are, or if there is no memory. */
+/* Records that the walk has visited `key`. Returns false if the key was visited before, as happens
+ * with tied weights, or if malloc fails. */
 static bool meet(const void *key, struct whereabouts where, void *parameter) {
     struct met *entry = modules_find(key, &(struct whereabouts){0}) ? NULL : malloc(sizeof *entry);
     if (entry == NULL) {
@@ -172,7 +180,8 @@ static uint64_t see_parameters(const struct module *module, struct whereabouts w
     return sighting.new_bytes;
 }
 
-/* Once the table is full, a module joins its parent's group. */
+/* Returns 1 + the index of the current model's group with this name, and adds the group if it is
+ * new. If the table is full, returns `parent`, so that the module joins its parent's group. */
 static uint16_t group_named(const char *name, uint16_t parent) {
     size_t index = CENSUS_MODELS;
     while (index < census->group_count && (census->groups[index].model != model.index ||
@@ -188,6 +197,7 @@ static uint16_t group_named(const char *name, uint16_t parent) {
     return (uint16_t)(index + 1);
 }
 
+/* Returns the position of the child that `parent` holds under `key`. */
 static struct position enter(const struct position *parent, const char *key) {
     struct position child = *parent;
     child.depth++;
@@ -202,7 +212,8 @@ static struct position enter(const struct position *parent, const char *key) {
     return child;
 }
 
-/* The largest stack of layers in a module, and the largest that is apart from that one. */
+/* The largest stack of layers within a module, and the size of the largest stack outside that
+ * one. */
 struct stacks {
     struct stack_of_layers best;
     uint64_t rival_bytes;
@@ -214,8 +225,10 @@ static void merge(struct stacks *into, struct stacks other) {
     into->best = other.best.bytes > into->best.bytes ? other.best : into->best;
 }
 
-/* A ModuleList's children make one row. A Sequential's do as far as they are of one class. Returns
- * the bytes of the parameters that were new. */
+/* Visits a module and its descendants, and merges their candidate stacks of layers into `found`.
+ * All the children of a ModuleList form one candidate. In another container, such as a Sequential,
+ * a candidate is a run of numbered children of the same class. Returns the size of the parameters
+ * that had not been visited before. */
 static uint64_t walk(void *module, const struct position *position, struct stacks *found) {
     const struct module *read =
         position->depth <= DEEPEST_MODULE && meet(module, position->where, NULL)
@@ -258,7 +271,7 @@ static uint64_t walk(void *module, const struct position *position, struct stack
     }
 }
 
-/* What the first walk found in each model. */
+/* The candidate stacks of layers that the first walk found in each model. */
 static struct stacks stacks_of[CENSUS_MODELS];
 
 static uint64_t walk_model(size_t index, struct stacks *found) {
@@ -285,8 +298,9 @@ void modules_list(struct census *into) {
     }
 }
 
-/* The layers are looked for in the models that run. A frozen one is left aside too, unless little
- * else is trained, as when a small head sits on a frozen backbone. */
+/* Returns whether the search for layers leaves this model out. A model that has never been called
+ * is left out. So is a frozen model, unless the trained models are small beside the frozen ones, as
+ * when a small head is trained on a frozen backbone. */
 static bool is_aside(size_t index) {
     uint64_t bytes[2] = {0};
     for (size_t i = 0; i < CENSUS_MODELS; i++) {
@@ -299,6 +313,9 @@ static bool is_aside(size_t index) {
            (!census_gets_gradients(census, index) && bytes[true] > bytes[false] / RIVAL_DIVISOR);
 }
 
+/* Takes the largest candidate stack as the job's layers, provided that it holds a substantial share
+ * of the parameters and is much larger than every other candidate. Otherwise no layers are
+ * reported. */
 static void choose_layers(const size_t *order, size_t count) {
     struct stacks found = {0};
     uint64_t total_bytes = 0;

@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-/* Python's flags for the types that derive from these. */
+/* Python's type flags: Py_TPFLAGS_LIST_SUBCLASS and its relatives, and Py_TPFLAGS_HEAPTYPE. */
 enum {
     IS_LIST = 1 << 25,
     IS_TUPLE = 1 << 26,
@@ -12,14 +12,14 @@ enum {
     IS_HEAP_TYPE = 1 << 9
 };
 
-/* Py_tp_descr_get, a descriptor's __get__ */
+/* Python's Py_tp_descr_get, the slot of a descriptor's __get__. */
 enum { SLOT_GET = 54 };
 
 struct python python;
 
 static void *none, *type_of_types, *type_of_members;
 
-/* What lasts from objects_begin to objects_end. */
+/* The state that lasts from objects_begin to objects_end. */
 static struct {
     void *kept; /* a list of every reference that has been handed out */
     void *exception[3];
@@ -54,6 +54,8 @@ void objects_end(void) {
     python.PyErr_Restore(reading.exception[0], reading.exception[1], reading.exception[2]);
 }
 
+/* Keeps a borrowed object alive until objects_end, and returns the object. On failure, clears
+ * Python's error and returns NULL. */
 static void *hold(void *borrowed) {
     if (borrowed == NULL || reading.kept == NULL ||
         python.PyList_Append(reading.kept, borrowed) != 0) {
@@ -69,7 +71,7 @@ void *objects_keep(void *object) {
     return held != none ? held : NULL;
 }
 
-/* The object keeps its class alive. */
+/* The reference to the class can be released at once, because the object keeps its class alive. */
 void *objects_type(void *object) {
     void *type = object != NULL ? python.PyObject_Type(object) : NULL;
     python.Py_DecRef(type);
@@ -140,7 +142,8 @@ void *objects_keys(void *dictionary) {
                : NULL;
 }
 
-/* A list of the program's own class might run its code when it is iterated. */
+/* Subclasses of list and tuple that are defined in Python are refused, because iterating over one
+ * might run the program's code. */
 void *objects_values(void *container) {
     unsigned long flags = flags_of(container);
     if ((flags & IS_DICTIONARY) != 0) {

@@ -1,11 +1,16 @@
-/* Reads Python's objects through its stable ABI, on the main thread and with the GIL.
+/* Reads Python objects for the other files in this folder. memshim does not link against Python: it
+ * looks up functions of the stable ABI at run time, so one build works with Python 3.10 and later.
+ * Objects may be read only on Python's main thread, with the GIL, between objects_begin and
+ * objects_end, and without memshim's lock.
  *
- * Nothing here runs the program's code or changes its objects. So an attribute of the program's own
- * objects is never looked up in the usual way, which could call a property or __getattr__, and the
- * garbage collector is off meanwhile, so that no finaliser runs.
+ * Nothing here runs the program's code or changes its objects. So an attribute of one of the
+ * program's objects is never looked up in the usual way, which could call a property or
+ * __getattr__. The garbage collector is also disabled while objects are read, so that no finaliser
+ * runs.
  *
- * Every function accepts NULL, and returns NULL or 0 for it and for any error. What it returns is
- * borrowed until objects_end. Call them without the lock. */
+ * Every function that takes an object accepts NULL. A function returns NULL, 0 or "" for a NULL
+ * object and after any error, so calls can be nested without checks. Returned objects are borrowed
+ * references that stay valid until objects_end. */
 #ifndef MEMSHIM_SHIM_PROFILER_PYTHON_OBJECTS_H
 #define MEMSHIM_SHIM_PROFILER_PYTHON_OBJECTS_H
 
@@ -13,7 +18,8 @@
 
 #include <sys/types.h>
 
-/* All are in the stable ABI of Python 3.10. An object is only ever a pointer here. */
+/* The Python functions that memshim calls, all of which are in the stable ABI of Python 3.10.
+ * Objects are passed as opaque pointers. */
 #define PYTHON_FUNCTIONS(X)                                     \
     X(int, Py_IsInitialized, (void))                            \
     X(int, Py_AddPendingCall, (int (*call)(void *), void *))    \
@@ -58,38 +64,47 @@ struct python {
 
 extern struct python python;
 
-/* Returns whether the process has all of those. It takes the loader's lock. */
+/* Fills in `python`, and returns whether the process has all of those functions. This takes the
+ * dynamic loader's lock. */
 bool objects_find_python(void);
 
 /* A Python exception that is pending at objects_begin is saved, and objects_end restores it. */
 void objects_begin(void);
 void objects_end(void);
 
-/* Takes over a new reference. */
+/* Takes ownership of a new reference, which objects_end releases. Returns the object, or NULL if
+ * the object is None. */
 void *objects_keep(void *object);
-/* Only for objects whose class is Python's or PyTorch's own, such as frames and code. */
+/* Returns getattr(object, name). Use this only on objects whose class is Python's or PyTorch's own,
+ * such as Python frames and code objects. */
 void *objects_attribute(void *object, const char *name);
-/* The object's own __dict__, and an entry of that. */
+/* objects_fields returns the object's own __dict__, and objects_field returns one entry of that
+ * dictionary. */
 void *objects_fields(void *object);
 void *objects_field(void *object, const char *name);
+/* Returns dictionary[key], or NULL if the key is missing or the object is not a dict. */
 void *objects_entry(void *dictionary, const char *key);
-/* An entry of the first class in the object's method resolution order that has it. */
+/* Returns the class attribute `name`, from the first class in the object's method resolution order
+ * that defines it. A descriptor is returned without being called. */
 void *objects_inherited(void *object, const char *name);
-/* A member that its class lists in __slots__. */
+/* Returns the value of a member that the object's class lists in __slots__. */
 void *objects_slot(void *object, const char *name);
-/* Calls a descriptor that is written in C. */
+/* Returns descriptor.__get__(object). The descriptor must be implemented in C. */
 void *objects_get(void *descriptor, void *object);
+/* Returns a local variable of a Python frame. */
 void *objects_local(void *frame, const char *name);
 void *objects_type(void *object);
-/* A list of a dictionary's keys; and of its values, or of a plain list's or tuple's items. */
+/* objects_keys returns a list of a dict's keys. objects_values returns a list of a dict's values,
+ * or of the items of a built-in list or tuple. Both return NULL for any other object. */
 void *objects_keys(void *dictionary);
 void *objects_values(void *container);
-/* NULL past the end of the list. */
+/* Returns list[index], or NULL if the index is past the end. */
 void *objects_at(void *list, size_t index);
-/* Empty if it is not a string. */
+/* Returns a Python string as a C string, or "" if the object is not a string. */
 const char *objects_text(void *text);
 const char *objects_class_name(void *object);
 
+/* Iterates over objects_values(container), with `item` as the loop variable. */
 #define FOR_EACH_VALUE(item, container)                 \
     for (struct {                                       \
              void *list;                                \
@@ -98,20 +113,21 @@ const char *objects_class_name(void *object);
          item##_in.list != NULL; item##_in.list = NULL) \
         for (void *item = NULL; (item = objects_at(item##_in.list, item##_in.at++)) != NULL;)
 
-/* A new weak reference, which the caller owns; and its object, or NULL if that has died. */
+/* objects_refer returns a new weak reference, which the caller owns and which outlasts objects_end.
+ * objects_follow returns the reference's object, or NULL if the object has been destroyed. */
 void *objects_refer(void *object);
 void *objects_follow(void *reference);
 
-/* Objects that are known without being kept alive. Start with {0}. */
+/* A small set of weak references, which does not keep its objects alive. Start with {0}. */
 struct acquaintances {
     size_t count;
     void *references[32];
 };
 
-/* Each returns whether the set changed. */
+/* Both functions return whether the set changed. Adding to a full set does nothing. */
 bool acquaintances_add(struct acquaintances *known, void *object);
 bool acquaintances_drop_dead(struct acquaintances *known);
-/* NULL if it has died. */
+/* Returns the object at `index`, or NULL if the object has been destroyed. */
 void *acquaintances_at(const struct acquaintances *known, size_t index);
 
 #endif

@@ -7,11 +7,13 @@
 enum { DEEPEST_WRAPPER = 4, CLASS_NAME_LETTERS = MODEL_NAME_BYTES - 16 };
 
 static struct {
-    void *reference; /* a weak one; NULL if the index is free */
-    uint64_t met_at; /* a later meeting has a larger number */
+    void *reference; /* a weak reference; NULL if the index is free */
+    uint64_t met_at; /* the value of `meetings` when the model was added or first called */
 } members[CENSUS_MODELS];
 static uint64_t meetings;
 
+/* Returns the module that this wrapper contains, or NULL if the module is not a wrapper.
+ * DistributedDataParallel is recognized by its `reducer` field. */
 static void *wrapped_by(void *module) {
     void *children = objects_field(module, "_modules");
     return objects_field(module, "reducer") != NULL ? objects_entry(children, "module")
@@ -50,7 +52,8 @@ bool roster_drop_dead(const struct census *census) {
     return has_changed;
 }
 
-/* CENSUS_MODELS if there is none. NULL finds a free index. */
+/* Returns the module's index, or CENSUS_MODELS if the module is not in the roster. Pass NULL to
+ * find a free index. */
 static size_t index_of(void *module) {
     size_t index = 0;
     while (index < CENSUS_MODELS && roster_at(index) != module) {
@@ -67,7 +70,7 @@ static size_t count_members(const struct census *census, bool have_run) {
     return count;
 }
 
-/* Returns the index, or CENSUS_MODELS if it fails. */
+/* Adds the module at a free index. Returns the index, or CENSUS_MODELS on failure. */
 static size_t enrol(struct census *census, void *module) {
     size_t index = index_of(NULL);
     if (index == CENSUS_MODELS) {
@@ -80,8 +83,9 @@ static size_t enrol(struct census *census, void *module) {
     return members[index].reference != NULL ? index : CENSUS_MODELS;
 }
 
-/* A program may move a model's layers to the GPU one by one. The oldest of the modules that no
- * census has found to hold anything then makes room. */
+/* Returns whether there is room for another model that has not been called. A program that moves
+ * its layers to the GPU one by one can fill the roster. The oldest uncalled module in which no
+ * census has found parameters is then dropped. */
 static bool make_room_for_idle(const struct census *census) {
     if (count_members(census, false) < CENSUS_MODELS - CALLED_MODELS) {
         return true;
@@ -122,8 +126,9 @@ bool roster_add_called(struct census *census, void *module) {
     return true;
 }
 
-/* Models that were called come first, so that a container that was only moved does not merge them.
- * Then the newest comes first, since it may hold older ones. */
+/* Models that have been called come first, so that a container that was only moved to the GPU does
+ * not merge them into one model. Otherwise the newer model comes first, since it may contain older
+ * models. */
 static bool precedes(const struct census *census, size_t one, size_t other) {
     return census->models[one].has_run != census->models[other].has_run
                ? census->models[one].has_run

@@ -4,28 +4,33 @@
 #include "shim/profiler/python/tensors.h"
 #include "shim/profiler/record.h"
 
+/* 8-bit optimizers do not quantize state tensors with fewer elements than this. */
 enum { SMALLEST_MOMENT = 4096 };
 
-/* A census takes time in proportion to the model's size. The first census and those around the
- * first step of each of the first few optimizers are always taken. All the others together may take
- * a hundredth of the job's time, plus FIRST_STEP_NS until the first step has ended. */
+/* A census takes time in proportion to the model's size. The first census is always taken, and so
+ * are those before and after the first training step of each of the first ASSURED_OPTIMIZERS
+ * optimizers. All the others together may take 1/TIME_DIVISOR of the job's time, plus FIRST_STEP_NS
+ * until the first training step has ended. */
 enum { TIME_DIVISOR = 100, ASSURED_OPTIMIZERS = 4 };
 #define FIRST_STEP_NS (500 * MILLISECOND_NS)
 
-/* Following the models' calls may take another hundredth of the job's time, plus this. */
+/* Following the models' calls may take another 1/TIME_DIVISOR of the job's time, plus this
+ * allowance. */
 #define FOLLOWING_NS (500 * MILLISECOND_NS)
 
 static struct acquaintances optimizers;
 static struct census census;
-static const void *stepping; /* the optimizer that was last seen in its step; only compared */
+/* The optimizer that was in its step() at the latest reading, or NULL. The pointer is only
+ * compared, and never followed. */
+static const void *stepping;
 
 static struct {
     uint64_t start_ns, spent_ns;
-    uint64_t latest_ns; /* that the latest census took; 0 before the first */
+    uint64_t latest_ns; /* the duration of the latest census; 0 before the first */
     uint64_t optimizers_met;
     bool has_stepped;
-    bool is_assured; /* one of the first few optimizers is in its first step */
-    bool is_owed;    /* a model or an optimizer has come or gone since the latest census */
+    bool is_assured; /* one of the first few optimizers is in its first training step */
+    bool is_owed;    /* a model or an optimizer was added or destroyed since the latest census */
 } pace;
 
 void survey_start(void) {
@@ -53,6 +58,7 @@ static void find_owner(const struct tensor *tensor, void *context) {
     modules_find((void *)tensor->address, &owner->where);
 }
 
+/* Records that an optimizer trains this parameter, in the model to which the parameter belongs. */
 static void credit_model(const struct tensor *tensor, void *optimizer_index) {
     struct whereabouts where = {0};
     if (modules_find((void *)tensor->address, &where)) {
@@ -75,7 +81,8 @@ static void see_gradient(const struct tensor *tensor, void *unused) {
     record_holding(tensor->address, tensor->size_bytes, HOLDS_GRADIENT, 0);
 }
 
-/* 8-bit optimizers leave small tensors as they are. */
+/* Counts one tensor of an optimizer's state. `moments` totals the state that an 8-bit optimizer
+ * could shrink, so it leaves out tensors that are small or already have 8 bits. */
 static void see_state(const struct tensor *tensor, void *context) {
     const struct owner *owner = context;
     if (owner->where.group != 0) {
@@ -88,7 +95,8 @@ static void see_state(const struct tensor *tensor, void *context) {
     record_holding(tensor->address, tensor->size_bytes, HOLDS_STATE, 0);
 }
 
-/* An optimizer that has none of the modules' parameters has master copies of them. */
+/* Reports an optimizer's parameters, gradients and state. If the job's only optimizer holds none of
+ * the modules' parameters, its parameters are taken to be master copies of them. */
 static void count_optimizer(void *optimizer) {
     void *groups = objects_field(optimizer, "param_groups");
     struct owner all = {.are_masters = census.trained_bytes > 0 && !census.knows_optimized &&
@@ -109,7 +117,8 @@ static void count_optimizer(void *optimizer) {
     }
 }
 
-/* Gradients are whole as a step begins, and the optimizer's state once it has ended. */
+/* The flags say whether an optimizer's step() has just begun or ended. All gradients exist when
+ * step() begins, and all of the optimizer's state exists once step() has ended. */
 static void take_census(bool step_begins, bool step_has_ended) {
     uint64_t start_ns = process_now_ns();
     modules_list(&census);
@@ -131,13 +140,17 @@ static void take_census(bool step_begins, bool step_has_ended) {
     pace.is_owed = false;
 }
 
-/* Compiled code has no frames of its modules, so its tensors go to the module that was compiled. */
+/* Returns the module that a Python frame is calling, without torch.compile's wrapper. Compiled code
+ * has no Python frames for its submodules, so its tensors are attributed to the module that was
+ * compiled. */
 static void *called_module(void *frame) {
     void *module = objects_local(frame, "self");
     return objects_entry(objects_field(module, "_modules"), "_orig_mod") ?: module;
 }
 
-/* A layer's input is what it is first given. */
+/* Sets the place's position to that of the innermost module that the census knows. Also measures
+ * the current layer's input, which is taken to be the layer's first argument, or else its
+ * `hidden_states` keyword. */
 static void locate(const struct calls *calls, struct python_place *place) {
     void *layer_call = NULL;
     for (size_t i = 0; i < calls->module_count; i++) {
@@ -166,8 +179,9 @@ static void meet_optimizer(void *optimizer) {
     }
 }
 
-/* Returns 1 + the index of the model that the outermost module is or belongs to, or 0. Once a model
- * has died, a new module may have the address of one that the latest census met. */
+/* Returns 1 + the index of the model that the outermost called module is or belongs to, or 0. Adds
+ * the module to the roster if it is a new model. If a model has been destroyed, the latest census
+ * is not consulted, because a new module may have reused the address of an old one. */
 static uint16_t meet_model(void *module, bool has_any_died, bool *is_too_many) {
     struct whereabouts where = {0};
     uint16_t holder =
@@ -181,7 +195,9 @@ static uint16_t meet_model(void *module, bool has_any_died, bool *is_too_many) {
     return model;
 }
 
-/* The first line from which L-BFGS calls its closure is the one that begins each step. */
+/* Fills in the sighting of a model's call. L-BFGS calls its closure from several lines. The first
+ * such line that is seen begins each training step, and a call from any other line is a
+ * re-evaluation. */
 static void describe_call(const struct calls *calls, const struct census_model *model,
                           bool is_recorded, struct call_sighting *sighting) {
     static uint32_t opening_line;

@@ -4,13 +4,15 @@
 
 #include <stdlib.h>
 
-/* As an optimizer's state is a dictionary of dictionaries, of lists or of wrappers. */
+/* This is deep enough for an optimizer's state, which is a dictionary of dictionaries that hold
+ * lists or wrapper tensors. */
 enum { DEEPEST_NESTING = 4 };
 
-/* An object that has been read, and the tensors that were found in it; or a class of tensors. */
+/* A cache entry. In `objects` it describes an object that has been read, and the tensors that were
+ * found in the object. In `classes` it describes a tensor class. */
 struct seen {
     const void *object;
-    size_t first, count; /* in `found` */
+    size_t first, count; /* the object's range of found.items */
     bool dispatches;     /* the class has a __torch_dispatch__ of its own */
     UT_hash_handle hh;
 };
@@ -21,7 +23,8 @@ static struct {
     size_t count, room;
 } found;
 
-/* PyTorch's own functions and descriptors, which no subclass can override. */
+/* The functions and descriptors of PyTorch's C base class. Calling them directly bypasses any
+ * override in a subclass. */
 static struct {
     void *base, *guard, *no_dispatch, *data_address, *core;
     void *data_ptr, *storage_offset, *is_cuda, *nbytes, *itemsize, *ndim;
@@ -83,11 +86,13 @@ static bool is_true(void *value) {
     return value != NULL && python.PyObject_IsTrue(value) == 1;
 }
 
+/* Returns whether the object is a tensor whose boolean property `descriptor` is true. */
 static bool is_so(void *descriptor, void *object) {
     return is_tensor(object) && is_true(objects_get(descriptor, object));
 }
 
-/* NULL if there is no memory. */
+/* Returns the table's entry for the object, and adds the entry if it is new. Returns NULL if malloc
+ * fails. */
 static struct seen *see(struct seen **table, const void *object, bool *is_new) {
     struct seen *entry = NULL;
     HASH_FIND_PTR(*table, &object, entry);
@@ -115,8 +120,10 @@ static bool dispatches(void *tensor) {
     return class == NULL || class->dispatches;
 }
 
-/* data_ptr would give a copy-on-write tensor its own memory. Releases that have such tensors also
- * have _data_address. Returns false for an empty tensor. */
+/* Appends a plain tensor to `found`. Returns false if the tensor is empty.
+ *
+ * data_ptr would make a copy-on-write tensor copy its memory. The releases of PyTorch that have
+ * such tensors also have _data_address, which does not copy, so that function is preferred. */
 static bool read_plain(void *object) {
     uint64_t element_bytes = number(objects_get(torch.itemsize, object));
     uint64_t start = number(call(torch.data_address ?: torch.data_ptr, object));
@@ -142,8 +149,9 @@ static bool read_plain(void *object) {
 
 static struct seen *read_object(void *object, int depth);
 
-/* A wrapper, such as a quantised tensor, has no bytes of its own. DeepSpeed leaves a parameter
- * empty, and keeps its shard in a field. */
+/* Appends a tensor's GPU memory to `found`. A wrapper, such as a quantised tensor, has no memory of
+ * its own, so its fields are searched. The fields of an empty tensor are searched too, because
+ * DeepSpeed leaves a parameter empty and keeps its shard in a field. */
 static void read_tensor(void *object, int depth) {
     bool is_wrapper = dispatches(object);
     if (!is_wrapper && (!is_so(torch.is_cuda, object) || read_plain(object))) {
@@ -163,7 +171,9 @@ static void read_tensor(void *object, int depth) {
     }
 }
 
-/* A wrapper that refers to something that has already been read does not count it again. */
+/* Reads an object unless it has been read before, and returns its cache entry, or NULL. If a
+ * wrapper refers to an object that has already been read, that object's tensors are not counted
+ * again. */
 static struct seen *read_object(void *object, int depth) {
     bool is_new = false;
     struct seen *entry =
@@ -215,8 +225,9 @@ uint64_t tensors_bytes(void *object) {
     return total;
 }
 
-/* The forward of an autograd.Function, which is what compiled code runs in, turns off recording and
- * forward-mode differentiation too. There only the model's mode can tell. */
+/* Compiled code runs inside the forward method of an autograd.Function, which turns off recording
+ * even in training. That state is recognized because forward-mode differentiation is off too,
+ * outside inference mode. The model's `training` flag then decides. */
 bool tensors_are_recorded(void *model) {
     if (is_true(call(objects_field(torch.core, "is_grad_enabled"), NULL))) {
         return true;
@@ -232,7 +243,7 @@ bool tensors_needs_gradient(void *object) {
     return is_so(torch.requires_grad, object);
 }
 
-/* PyTorch warns if any other tensor is asked. */
+/* PyTorch warns if the `grad` of a tensor that is not a leaf is read. */
 void *tensors_gradient(void *object) {
     return is_so(torch.is_leaf, object) ? objects_get(torch.grad, object) : NULL;
 }
