@@ -1,4 +1,11 @@
-# `make help` lists the targets. BUILD, CHECKED, SANITIZE, STATIC, WERROR and CUDA_INCLUDE may be set.
+# `make help` lists the targets, whose rules are in mk/. These variables may be set:
+#
+# - BUILD: the folder for everything that is built.
+# - CHECKED=1: compile the assertions in.
+# - SANITIZE: a list for -fsanitize, such as address,undefined.
+# - STATIC=1: link every library except glibc statically.
+# - WERROR=1: treat warnings as errors.
+# - CUDA_INCLUDE: the folder that holds cuda.h.
 BUILD ?= build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memshim
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc)) --no-print-directory

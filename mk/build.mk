@@ -1,6 +1,8 @@
-# What gets built, and from what.
+# The compiler's flags, and the rules that build the library, the memshim command, simgpu (the
+# simulated driver), the doctor and the examples.
 
-# Make runs the set-up and reads its findings (CUDA_INCLUDE, NVCC) before anything else.
+# scripts/setup.sh installs what the build lacks, and writes the location of the CUDA toolkit to
+# setup.mk. Make does that before anything else, unless no goal needs the toolkit.
 ifneq ($(filter-out clean help uninstall wheel gpu-check,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/setup.mk
 endif
@@ -11,8 +13,8 @@ $(BUILD)/setup.mk: scripts/setup.sh
 CFLAGS ?= -O2 -g
 SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
-# With SYSROOT, as for the wheel, what is built runs on the glibc in that folder. Other libraries
-# are still this machine's.
+# If SYSROOT is set, as it is for the wheel, the build targets the older glibc in that folder. All
+# other libraries and headers still come from the build machine.
 ifdef SYSROOT
 OLD_GLIBC = --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64 \
     -idirafter /usr/include -idirafter /usr/include/$(shell $(CC) -print-multiarch)
@@ -22,12 +24,14 @@ COMPILE = $(CC) $(OLD_GLIBC) $(LANGUAGE) $(CFLAGS) $(SANITIZER_FLAGS) $(if $(CHE
 LINK = $(CC) $(OLD_GLIBC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -pthread
 LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic
 
-# With this macro cuda.h declares every symbol of the driver under its own name.
+# With __CUDA_API_VERSION_INTERNAL, cuda.h declares every version of each driver function under its
+# real symbol, and does not rename cuMemAlloc to cuMemAlloc_v2, for example.
 CUDA_FLAGS = $(addprefix -isystem ,$(CUDA_INCLUDE))
 EVERY_SYMBOL = $(CUDA_FLAGS) -D__CUDA_API_VERSION_INTERNAL
 SIMGPU_API = -Itools/simgpu/include
 
-# Include flags by folder. core/ and policies/ get no CUDA header.
+# The include flags of each folder. flags_of returns those of a file's nearest listed folder. core/
+# and policies/ cannot include CUDA's headers.
 flags.core = -I.
 flags.policies = -I.
 flags.shim = -I. $(EVERY_SYMBOL) -DCUBLASAPI=
@@ -47,9 +51,11 @@ flags_of = $(if $1,$(or $(flags.$1),$(call flags_of,$(patsubst %/,%,$(filter-out
 sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 
-# A launch in a job that fits is many small calls between these files, which gcc can inline at link
-# time; other compilers need a plugin that may be missing. The code that handles addresses is left
-# out, since inlined it would leave more of them on the stack, in the gaps of PyTorch's next parameters.
+# In a job that fits, a launch consists of many small calls between the files in LAUNCH_PATH, so
+# they are compiled with link-time optimization. Only gcc does this, because other compilers need a
+# linker plugin that may be missing. The code that handles device addresses is left out. If inlined,
+# that code would leave more stale addresses on the stack, where they end up in the padding of the
+# parameters of PyTorch's next kernel.
 LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto))
 LAUNCH_PATH = $(addprefix shim/,process/lock process/process cuda/submit/submission cuda/context/streams cuda/context/contexts profiler/profiler profiler/record profiler/step_marks profiler/phase_marks) \
     $(addprefix core/,steps profile/allocations/profile pager/captures pager/sync/timeline pager/sync/tracker pager/measure/history)
@@ -69,7 +75,8 @@ SIMGPU = $(DRIVER) $(addprefix $(BUILD)/simgpu/,libsimgpu_runtime.so libncclsim.
 DOCTOR = $(addprefix $(BUILD)/doctor/,probe kernels.so kernels.ptx)
 PYTHON_MODULE = $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/python/memshim/*.py) tools/python/memshim/py.typed)
 
-# With STATIC=1, as for the wheel, what is built needs no library but glibc's.
+# The linker's arguments for a list of libraries. With STATIC=1, as for the wheel, the libraries are
+# linked statically, so that the result depends only on glibc.
 libraries = $(if $(STATIC),$(foreach name,$1,$(shell $(CC) -print-file-name=lib$(name).a)),$(addprefix -l,$1))
 
 product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(BUILD)/prover $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE)
@@ -77,8 +84,9 @@ product: $(BUILD)/libmemshim.so $(BUILD)/memshim $(BUILD)/prover $(SIMGPU) $(DOC
 # The C++ ABI's demangler is plain C, and is linked in so that the library needs no C++ runtime.
 DEMANGLER = -l:libsupc++.a -Wl,--exclude-libs,libsupc++.a
 
-# The library is also a program, which is the probe's child. It is bound at once, so that the loader
-# never runs under its lock.
+# The library is also an executable, which runs as the child process that probes the driver. Its
+# symbols are bound at load time (-z now), so that lazy binding never calls the loader under
+# memshim's lock.
 LINK_LIBRARY = $(LINK_SHARED) $(shell $(CC) $(OLD_GLIBC) -print-file-name=Scrt1.o) -Wl,-z,now,-e,_start,--version-script=shim/exports.map $(DEMANGLER) -ldl
 
 $(BUILD)/libmemshim.so: $(call objects,shim core policies) shim/exports.map
@@ -103,7 +111,8 @@ $(BUILD)/simgpu/libsimgpu_runtime.so: $(call objects,tools/simgpu/runtime)
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -ldl
 
-# Its name begins as NCCL's does, which is how memshim knows that library's own allocations.
+# The simulated NCCL's name must begin with libnccl, because memshim recognizes NCCL's own
+# allocations by the name of the calling library.
 $(BUILD)/simgpu/libncclsim.so: $(call objects,tools/simgpu/nccl)
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -Wl,-soname,libncclsim.so -ldl
@@ -117,8 +126,9 @@ $(BUILD)/simgpu/python/%.py: tools/simgpu/python/%.py
 $(BUILD)/python/%: tools/python/%
 	@install -D -m 644 $< $@
 
-# Programs run with whichever libcuda.so.1 the loader finds. They link against a copy of simgpu's
-# without its symbol version, and bind lazily, since an older driver lacks some symbols.
+# Programs must run with whichever libcuda.so.1 the loader finds, real or simulated. So they link
+# against a copy of simgpu's driver that has no symbol versions. They bind lazily, because an older
+# driver lacks some symbols.
 PLAIN_DRIVER = $(BUILD)/obj/libcuda.so
 LINK_DRIVER = -L$(BUILD)/obj -lcuda -Wl,-z,lazy
 
@@ -138,7 +148,7 @@ $(BUILD)/examples/trainer: $(BUILD)/obj/examples/trainer.o $(PLAIN_DRIVER)
 	@mkdir -p $(@D)
 	@$(LINK) $(LINK_DRIVER)
 
-# One kernel source, for simgpu and for a GPU.
+# Each .cu file is compiled twice: as C for simgpu, and with nvcc for a real GPU.
 $(BUILD)/obj/%.o: %.cu
 	@mkdir -p $(@D)
 	@echo "CC $<"
@@ -153,8 +163,9 @@ $(BUILD)/%.fatbin: %.cu tools/simgpu/include/simgpu_kernel.h
 	@echo "NVCC $<"
 	@$(NVCC) -fatbin -arch=all-major -I. $(SIMGPU_API) -o $@ $<
 
-# The driver compiles PTX for its own card. These kernels use nothing recent, so the text is marked
-# as old enough for every driver and card that memshim runs on, and ptxas checks that it is.
+# The driver compiles PTX for whichever card it has. These kernels use no recent features, so the
+# PTX is relabelled with a version and a target that every supported driver and card accepts. ptxas
+# then checks that the relabelled PTX is valid.
 $(BUILD)/%.ptx: %.cu $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	@echo "NVCC $<"

@@ -19,8 +19,9 @@ FIND_LIBRARIES = $(FIND_SHIM) -Wl,-rpath,'$$ORIGIN/../simgpu'
 ON_SIMGPU = $(FIND_LIBRARIES) $(LINK_DRIVER) -ldl
 UNDER_SHIM = $(FIND_LIBRARIES) -L$(BUILD) -lmemshim $(LINK_DRIVER) -ldl
 
-# The property test, the scenarios and the sweep use a build of the shim that has its assertions,
-# recounts its state whenever the lock is given up, and aborts at a loader call under the lock.
+# The property test, the scenarios and the sweep use the *checked* build of the library. That build
+# has assertions, verifies its state whenever the lock is released, and aborts if the dynamic loader
+# is called under the lock.
 CHECKED_OBJECTS = $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/checked/%,$(call objects,shim core policies tests/checked))
 LINK_CHECKED = $(LINK_LIBRARY) -Wl,--wrap=dlopen,--wrap=dladdr,--wrap=dl_iterate_phdr,--wrap=pthread_create
 CHECKED_SHIM = $(BUILD)/tests/checked/libmemshim.so
@@ -35,7 +36,8 @@ $(CHECKED_SHIM): $(CHECKED_OBJECTS)
 	@mkdir -p $(@D)
 	@$(LINK_CHECKED)
 
-# The checked shim with one file changed: tests/mutants/run.py writes it, and names it in MUTATED.
+# A mutant is the checked library with one source file replaced. tests/mutants/run.py writes the
+# replacement to mutant.c, and passes the original's path in MUTATED.
 $(BUILD)/mutants/%/libmemshim.so: $(BUILD)/mutants/%/mutant.c $(filter-out %/checked/$(MUTATED:.c=.o),$(CHECKED_OBJECTS))
 	@$(COMPILE) -w -DMEMSHIM_CHECKED $(call flags_of,$(MUTATED)) -c -o $(@D)/mutant.o $<
 	@$(LINK_CHECKED) $(@D)/mutant.o
@@ -43,8 +45,9 @@ $(BUILD)/mutants/%/libmemshim.so: $(BUILD)/mutants/%/mutant.c $(filter-out %/che
 $(BUILD)/tests/property: $(call objects,tests/property) $(SUPPORT) $(CHECKED_SHIM)
 	@$(LINK) $(UNDER_CHECKED_SHIM)
 
-# Libraries that are broken on purpose, so that tests can show that simgpu notices. The arguments are
-# a name, a source file and a sed script. Each gets a memshim command that preloads it.
+# Builds a deliberately broken library, so that a test can show that the fault is detected on
+# simgpu. The arguments are a name, a source file, and a sed script that must change that file. Each
+# such library gets its own copy of the memshim command, which preloads the library.
 define BROKEN_SHIM
 $(BUILD)/tests/$1/libmemshim.so: $2 $(filter-out %/$(2:.c=.o),$(call objects,shim core policies)) $(BUILD)/memshim
 	@mkdir -p $$(@D)
@@ -54,11 +57,13 @@ $(BUILD)/tests/$1/libmemshim.so: $2 $(filter-out %/$(2:.c=.o),$(call objects,shi
 	@cp $(BUILD)/memshim $$(@D) && ln -sfn ../../simgpu $$(@D)/simgpu
 endef
 
-# Pages move without waiting for the work that uses them, against rule 2.
+# Pages move without waiting for the work that uses them, which breaks safety rule 2
+# (docs/architecture.md).
 $(eval $(call BROKEN_SHIM,broken,core/pager/memory/pages.c,s/timeline_is_done(timeline. page->busy)/page/))
-# Every page keeps a host copy and is taken to be read-only, the optimizer's among them.
+# Every page keeps a host copy and is treated as unchanged at eviction, so writes are lost,
+# including the optimizer's.
 $(eval $(call BROKEN_SHIM,drops_writes,core/pager/migrate/stages.c,s/!digests_differ/true | digests_differ/;s/pages_decide_on_copy(pages. move->page)/!move->page->device_locks/))
-# A freed tensor has no grace, against rule 7.
+# A freed tensor is discarded at once, without the grace period of safety rule 7.
 $(eval $(call BROKEN_SHIM,discards_at_once,core/pager/liveness/lifetimes.c,/lifetimes_defer_free(.* false)/d))
 
 $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/sweep/heap.o
@@ -74,7 +79,7 @@ $(BUILD)/tests/unit: $(UNIT_OBJECTS)
 	@mkdir -p $(@D)
 	@$(LINK) $(DEMANGLER) -lcriterion -ljansson
 
-# The unit tests with one file changed, as for the shim above.
+# The unit tests with one source file replaced by a mutant, as for the library above.
 $(BUILD)/mutants/%/unit: $(BUILD)/mutants/%/mutant.c $(filter-out %/obj/$(MUTATED:.c=.o),$(UNIT_OBJECTS))
 	@$(COMPILE) -w $(call flags_of,$(MUTATED)) -c -o $(@D)/unit.o $<
 	@$(LINK) $(@D)/unit.o $(DEMANGLER) -lcriterion -ljansson
@@ -138,8 +143,8 @@ $(BUILD)/tests/static_runtime: tests/process/programs/static_runtime.cu
 	@echo "NVCC $<"
 	@$(NVCC) -L$(CUDA_ROOT)/lib -o $@ $<
 
-# The same scenarios for a real GPU. They do not look for simgpu, and Criterion's libraries are
-# copied beside them, so that the build folder can be carried to a machine without those.
+# The same tests, built for a real GPU. Their run path does not include simgpu. Criterion's
+# libraries are copied beside them, so that the build folder works on a machine without Criterion.
 PORTABLE = $(FIND_SHIM) -L$(BUILD) -lmemshim $(LINK_DRIVER) -ldl
 
 $(BUILD)/tests/portable_property: $(call objects,tests/property) $(SUPPORT) $(BUILD)/libmemshim.so
@@ -159,16 +164,18 @@ endif
 TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,$(SUITES) property sweep job steered future $(PRELOADS) libnccl.so.2 libcublas.so.13 static_runtime broken/libmemshim.so)
 SANITIZER_RUNTIME = $(if $(SANITIZE),$(shell $(CC) -print-file-name=lib$(if $(findstring thread,$(SANITIZE)),t,a)san.so))
 
-# By default each process that has a second thread would sleep for a second at exit.
+# By default, ThreadSanitizer makes each process that has a second thread sleep for a second at
+# exit.
 export TSAN_OPTIONS = halt_on_error=1 atexit_sleep_ms=20
 
-# Under a sanitizer, interpreting the digest kernel on every page would take most of the run. The
-# probe still interprets it.
+# Under a sanitizer, interpreting the digest kernel's PTX for every page would take most of the run,
+# so simgpu is told to compute digests natively. The probe still interprets the kernel.
 ifneq ($(SANITIZE),)
 export SIMGPU_DIGESTS = 1
 endif
 
-# The ranks mostly sleep or wait for each other, so more of their tests than there are CPUs run at once.
+# The tests of several ranks mostly sleep or wait for each other, so six of them run at once, even
+# on a machine with fewer CPUs.
 JOBS_OF_SUITE = $$([ $$suite = ranks ] && echo --jobs=6)
 
 # LeakSanitizer reports a leak as a test's process exits, after Criterion has counted the test as
@@ -187,7 +194,8 @@ test-sanitizers: ## Run them under AddressSanitizer, UndefinedBehaviorSanitizer 
 	@$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined
 	@$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread
 
-# An extension with machine code for several cards. It finds the runtime in the process.
+# A CUDA extension with machine code for several architectures. It does not link against the CUDA
+# runtime, and uses the runtime that the process has already loaded.
 $(BUILD)/tests/escaping.so: tests/process/programs/escaping.cu
 	@mkdir -p $(@D)
 	@echo "NVCC $<"
@@ -227,7 +235,8 @@ test-install: all ## Install by make, from a wheel and from git, and run each ou
 	@scripts/setup.sh checks
 	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/checks/bin/python -m pytest -q tests/install
 
-# It builds and downloads nothing, so that it runs on a machine with neither compiler nor network.
+# gpu-check builds and downloads nothing, so that it can run on a machine with neither a compiler
+# nor a network.
 gpu-check: ## Try a built tree on a real GPU, or with SIMULATE=h100 on simgpu
 	@PYTHONPATH=tools/bench python3 -B tools/gpu_check/check.py $(BUILD) $(if $(SIMULATE),--simulate "$(SIMULATE)") \
 	    $(if $(ONLY),--only $(ONLY)) \
@@ -243,7 +252,7 @@ mutants: $(BUILD)/tests/unit $(BUILD)/tests/scenarios $(BUILD)/tests/ranks $(BUI
 	@scripts/setup.sh mutants
 	@python3 -B tests/mutants/run.py $(BUILD) $(ONLY)
 
-# A kernel takes some twenty times as long to read as an option.
+# Parsing a kernel takes about twenty times as long as parsing an option, so kernels get fewer runs.
 FUZZ_RUNS ?= 300000
 FUZZ_KERNEL_RUNS = $$(($(FUZZ_RUNS) / 20))
 
@@ -301,12 +310,12 @@ linters:
 $(addprefix tidy/,$(TIDY_FILES)): tidy/%: linters
 	@clang-tidy-14 --quiet $* -- -x c $(LANGUAGE) -DMEMSHIM_CHECKED -fno-caret-diagnostics $(call flags_of,$*)
 
-# It waits for the other linters' set-up, since only one apt-get can run at a time.
+# This target waits for the other linters to be installed, since only one apt-get can run at a time.
 lint-workflow: linters
 	@scripts/setup.sh workflow
 	$(CACHE)/actionlint/bin/actionlint .github/workflows/*.yml
 
-# mypy reads PyTorch's types from the tests' environment.
+# mypy reads PyTorch's type annotations from the Python environment of the PyTorch tests.
 lint: lint-workflow $(addprefix tidy/,$(TIDY_FILES)) ## Run clang-format, clang-tidy, ruff, mypy and actionlint
 	@scripts/setup.sh torch
 	@clang-format-14 --dry-run --Werror $(C_FILES)

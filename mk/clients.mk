@@ -1,9 +1,11 @@
-# Programs other than PyTorch: what simgpu needs to run them, and their tests.
+# Support for CUDA programs other than PyTorch: the libraries that simgpu needs to run them, and
+# their tests.
 .PHONY: test-clients test-jax
 
-# JAX opens NVIDIA's libraries by soname and uses dlsym, which passes over a preload. Each of these
-# libraries is empty, has such a soname and depends on the stand-ins, so dlsym finds those. Their
-# folder is not on LD_LIBRARY_PATH, where they would hide the real libraries that PyTorch links.
+# JAX opens NVIDIA's libraries by soname and calls dlsym on the handles, which bypasses LD_PRELOAD.
+# So each library here is empty, has one of those sonames, and depends on simgpu's runtime, in which
+# dlsym then finds the functions. The folder is not on LD_LIBRARY_PATH, where these libraries would
+# hide the real ones that PyTorch links against.
 SONAMES = $(addprefix $(BUILD)/simgpu/sonames/,libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libcudnn.so.9)
 SIMGPU += $(SONAMES)
 product: $(SONAMES)
@@ -12,7 +14,7 @@ $(SONAMES): $(BUILD)/simgpu/libsimgpu_runtime.so
 	@mkdir -p $(@D)
 	@$(LINK_SHARED) -L$(<D) -Wl,--no-as-needed,-soname,$(@F),-rpath,'$$ORIGIN/..' -lsimgpu_runtime
 
-# What the C tests of these programs' needs load.
+# The files that the C tests load to imitate these programs.
 $(BUILD)/tests/simgpu: $(SONAMES) $(BUILD)/examples/kernels.fatbin
 $(BUILD)/tests/scenarios $(BUILD)/tests/portable_scenarios: $(BUILD)/tests/xla_cuda_plugin.so
 
@@ -31,7 +33,8 @@ test-jax: product ## Install JAX, and train with it on simgpu
 	@scripts/setup.sh pip jax "$(JAX_PACKAGES)"
 	@TEST_BUILD=$(abspath $(BUILD)) $(CACHE)/jax/bin/python -m pytest -q tests/clients/test_jax.py
 
-# Without CONDA_OVERRIDE_CUDA, a machine with no GPU is refused the CUDA build.
+# Without CONDA_OVERRIDE_CUDA, conda refuses to install llama.cpp's CUDA build on a machine that has
+# no GPU.
 test-clients: test-jax ## Do the same, and then run cuda.core, numba-cuda and llama.cpp over the limit
 	@scripts/setup.sh pip clients "$(CLIENT_PACKAGES)"
 	@CONDA_OVERRIDE_CUDA=13.0 scripts/setup.sh conda llama "$(LLAMA_PACKAGE)"

@@ -1,16 +1,18 @@
-# Installing into PREFIX, and the wheel, which holds the same files.
+# Installs memshim under PREFIX, and builds the wheel, which contains the same files.
 .PHONY: install uninstall wheel
 
 PREFIX ?= /usr/local
 ROOT = $(DESTDIR)$(PREFIX)
 VERSION = $(shell sed -n 's/^.define MEMSHIM_VERSION "\(.*\)"/\1/p' core/base.h)
 
-# The command finds these from its own place, so the folders under PREFIX are fixed.
+# The memshim command finds these files relative to its own path, so the layout under PREFIX cannot
+# be changed.
 OWN_FILES = $(patsubst $(BUILD)/%,%,$(BUILD)/prover $(SIMGPU) $(DOCTOR) $(PYTHON_MODULE))
 INSTALLED = bin/memshim lib/libmemshim.so include/memshim.h lib/pkgconfig/memshim.pc \
     share/memshim/report.schema.json $(MANUAL) $(addprefix lib/memshim/,$(OWN_FILES) simgpu/libcuda.so)
 
-# A staged tree is not this machine's, so its loader is left alone.
+# Runs ldconfig after an install by root. A tree that is staged in DESTDIR is meant for another
+# system, so ldconfig is not run then.
 REFRESH_LOADER = [ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" ldconfig
 
 install: product ## Install under PREFIX, staged in DESTDIR if that is set

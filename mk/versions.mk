@@ -1,8 +1,8 @@
 # Tests on older releases of PyTorch. Each takes 5 to 7 GB of disk, so CI does not run them.
 .PHONY: install-versions test-versions audit-versions
 
-# A release of PyTorch, and the Python that it is tried on. PyPI's 2.4, 2.6 and 2.8 are built for
-# CUDA 12.1, 12.4 and 12.8, and its 2.11 for CUDA 13.0.
+# Each release's pip packages, and the version of Python on which the release is tested. PyPI's
+# builds of 2.4, 2.6, 2.8 and 2.11 are for CUDA 12.1, 12.4, 12.8 and 13.0 respectively.
 RELEASES = 2.4 2.6 2.8 2.11
 release.2.4 = "torch==2.4.1 numpy" 3.10
 release.2.6 = "torch==2.6.0 numpy" 3.11
@@ -20,8 +20,8 @@ test-versions: product install-versions ## Install PyTorch 2.4, 2.6, 2.8 and 2.1
 	@TEST_BUILD=$(abspath $(BUILD)) TEST_RELEASES="$(RELEASES)" TEST_LAUNCHED=$(LAUNCHED_BY_RELEASE) \
 	    $(TORCH_PYTHON) -B -m pytest -q -rP tests/versions
 
-# A whole library takes long. ONLY=launched audits the kernels that test-versions ran, and
-# ONLY=sample one instantiation of each kernel and functor.
+# Auditing a whole library is slow. ONLY=launched audits only the kernels that test-versions ran,
+# and ONLY=sample audits one instantiation of each kernel and functor.
 kernels.launched = cat $(LAUNCHED_BY_RELEASE)/$$release.txt
 kernels.sample = $< --names $$card $$library | awk -F '\t' '$$1 == "listed" && !seen[$$2]++ {print $$3}'
 
