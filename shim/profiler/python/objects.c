@@ -182,14 +182,14 @@ void *objects_follow(void *reference) {
                              : NULL;
 }
 
-void *acquaintances_at(const struct acquaintances *known, size_t index) {
+void *weak_set_at(const struct weak_set *known, size_t index) {
     return objects_follow(known->references[index]);
 }
 
-bool acquaintances_drop_dead(struct acquaintances *known) {
+bool weak_set_drop_dead(struct weak_set *known) {
     size_t count = 0;
     for (size_t i = 0; i < known->count; i++) {
-        if (acquaintances_at(known, i) != NULL) {
+        if (weak_set_at(known, i) != NULL) {
             known->references[count++] = known->references[i];
         } else {
             python.Py_DecRef(known->references[i]);
@@ -200,9 +200,9 @@ bool acquaintances_drop_dead(struct acquaintances *known) {
     return has_changed;
 }
 
-bool acquaintances_add(struct acquaintances *known, void *object) {
+bool weak_set_add(struct weak_set *known, void *object) {
     for (size_t i = 0; i < known->count; i++) {
-        if (acquaintances_at(known, i) == object) {
+        if (weak_set_at(known, i) == object) {
             return false;
         }
     }

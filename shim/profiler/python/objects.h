@@ -119,15 +119,15 @@ void *objects_refer(void *object);
 void *objects_follow(void *reference);
 
 /* A small set of weak references, which does not keep its objects alive. Start with {0}. */
-struct acquaintances {
+struct weak_set {
     size_t count;
     void *references[32];
 };
 
 /* Both functions return whether the set changed. Adding to a full set does nothing. */
-bool acquaintances_add(struct acquaintances *known, void *object);
-bool acquaintances_drop_dead(struct acquaintances *known);
+bool weak_set_add(struct weak_set *known, void *object);
+bool weak_set_drop_dead(struct weak_set *known);
 /* Returns the object at `index`, or NULL if the object has been destroyed. */
-void *acquaintances_at(const struct acquaintances *known, size_t index);
+void *weak_set_at(const struct weak_set *known, size_t index);
 
 #endif

@@ -37,7 +37,7 @@ static void drop(size_t index) {
     members[index].reference = NULL;
 }
 
-static bool is_idle_and_empty(const struct census *census, size_t index) {
+static bool is_uncalled_and_empty(const struct census *census, size_t index) {
     return !census->models[index].has_run && census->models[index].parameter_bytes == 0;
 }
 
@@ -45,7 +45,7 @@ bool roster_drop_dead(const struct census *census) {
     bool has_changed = false;
     for (size_t i = 0; i < CENSUS_MODELS; i++) {
         if (members[i].reference != NULL && roster_at(i) == NULL) {
-            has_changed |= !is_idle_and_empty(census, i);
+            has_changed |= !is_uncalled_and_empty(census, i);
             drop(i);
         }
     }
@@ -86,13 +86,13 @@ static size_t enrol(struct census *census, void *module) {
 /* Returns whether there is room for another model that has not been called. A program that moves
  * its layers to the GPU one by one can fill the roster. The oldest uncalled module in which no
  * census has found parameters is then dropped. */
-static bool make_room_for_idle(const struct census *census) {
+static bool make_room_for_uncalled(const struct census *census) {
     if (count_members(census, false) < CENSUS_MODELS - CALLED_MODELS) {
         return true;
     }
     size_t indexes[CENSUS_MODELS];
     for (size_t i = roster_order(census, indexes); i-- > 0;) {
-        if (is_idle_and_empty(census, indexes[i])) {
+        if (is_uncalled_and_empty(census, indexes[i])) {
             drop(indexes[i]);
             return true;
         }
@@ -100,9 +100,9 @@ static bool make_room_for_idle(const struct census *census) {
     return false;
 }
 
-bool roster_add_idle(struct census *census, void *module) {
+bool roster_add_uncalled(struct census *census, void *module) {
     return objects_inherited(module, "_wrapped_call_impl") != NULL &&
-           index_of(module) == CENSUS_MODELS && make_room_for_idle(census) &&
+           index_of(module) == CENSUS_MODELS && make_room_for_uncalled(census) &&
            enrol(census, module) < CENSUS_MODELS;
 }
 

@@ -19,7 +19,7 @@ void *roster_unwrap(void *module);
  * moved, and add a module that is being called. Each returns whether the roster changed in a way
  * that calls for a new census. */
 bool roster_drop_dead(const struct census *census);
-bool roster_add_idle(struct census *census, void *module);
+bool roster_add_uncalled(struct census *census, void *module);
 bool roster_add_called(struct census *census, void *module);
 
 /* Returns 1 + the module's index if the module is a model that has been called, and 0 otherwise. */

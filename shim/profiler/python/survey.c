@@ -18,7 +18,7 @@ enum { TIME_DIVISOR = 100, ASSURED_OPTIMIZERS = 4 };
  * allowance. */
 #define FOLLOWING_NS (500 * MILLISECOND_NS)
 
-static struct acquaintances optimizers;
+static struct weak_set optimizers;
 static struct census census;
 /* The optimizer that was in its step() at the latest reading, or NULL. The pointer is only
  * compared, and never followed. */
@@ -123,14 +123,14 @@ static void take_census(bool step_begins, bool step_has_ended) {
     uint64_t start_ns = process_now_ns();
     modules_list(&census);
     for (size_t i = 0; i < optimizers.count; i++) {
-        FOR_EACH_VALUE (group, objects_field(acquaintances_at(&optimizers, i), "param_groups")) {
+        FOR_EACH_VALUE (group, objects_field(weak_set_at(&optimizers, i), "param_groups")) {
             tensors_visit(objects_entry(group, "params"), credit_model, &i);
         }
     }
     modules_count();
     bool has_gradients = step_begins && modules_count_gradients();
     for (size_t i = 0; i < optimizers.count; i++) {
-        count_optimizer(acquaintances_at(&optimizers, i));
+        count_optimizer(weak_set_at(&optimizers, i));
     }
     process_lock();
     profile_take_census(record_run()->profile, &census, step_begins, has_gradients, step_has_ended);
@@ -166,8 +166,8 @@ static void locate(const struct calls *calls, struct python_place *place) {
 }
 
 static void meet_optimizer(void *optimizer) {
-    acquaintances_drop_dead(&optimizers);
-    if (!acquaintances_add(&optimizers, optimizer)) {
+    weak_set_drop_dead(&optimizers);
+    if (!weak_set_add(&optimizers, optimizer)) {
         return;
     }
     pace.is_owed = true;
@@ -219,8 +219,8 @@ void survey_calls(const struct calls *calls, struct python_place *place,
     bool step_begins = optimizer != NULL && optimizer != stepping;
     bool step_has_ended = optimizer == NULL && stepping != NULL;
     stepping = optimizer;
-    pace.is_owed |= roster_add_idle(&census, objects_local(calls->copying, "y"));
-    pace.is_owed |= roster_add_idle(&census, objects_local(calls->moving, "self"));
+    pace.is_owed |= roster_add_uncalled(&census, objects_local(calls->copying, "y"));
+    pace.is_owed |= roster_add_uncalled(&census, objects_local(calls->moving, "self"));
     if ((calls->module_count == 0 && !step_begins && !step_has_ended) || !tensors_begin()) {
         return;
     }
