@@ -1,6 +1,6 @@
 /* The table of functions through which the pager reaches the GPU, the memory limits and the clock.
- * The pager includes no CUDA header, so unit tests can supply a fake table. shim/cuda/backend.c
- * implements the table with the CUDA driver.
+ * The pager includes no CUDA header, so unit tests can supply a fake table.
+ * shim/cuda/context/backend.c implements the table with the CUDA driver.
  *
  * A *page* is a fixed-size piece of the managed address range, and a *frame* is the physical device
  * or host memory that is mapped under a page. A *fence* is a CUDA event.
