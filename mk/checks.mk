@@ -63,13 +63,8 @@ $(eval $(call BROKEN_SHIM,broken,core/pager/memory/pages.c,s/timeline_is_done(ti
 # Every page keeps a host copy and is treated as unchanged at eviction, so writes are lost,
 # including the optimizer's.
 $(eval $(call BROKEN_SHIM,drops_writes,core/pager/migrate/stages.c,s/!digests_differ/true | digests_differ/;s/pages_decide_on_copy(pages. move->page)/!move->page->device_locks/))
-<<<<<<< HEAD
-# A freed tensor has no grace, against rule 7.
-$(eval $(call BROKEN_SHIM,discards_at_once,core/pager/tensors.c,/lifetimes_defer_free(.* false)/d))
-=======
 # A freed tensor is discarded at once, without the grace period of safety rule 7.
-$(eval $(call BROKEN_SHIM,discards_at_once,core/pager/liveness/lifetimes.c,/lifetimes_defer_free(.* false)/d))
->>>>>>> words-rest
+$(eval $(call BROKEN_SHIM,discards_at_once,core/pager/tensors.c,/lifetimes_defer_free(.* false)/d))
 
 $(BUILD)/tests/counting/libmemshim.so: $(CHECKED_OBJECTS) $(BUILD)/obj/tests/sweep/heap.o
 	@mkdir -p $(@D)
