@@ -1,7 +1,7 @@
 /* A digest is a 256-bit hash of one 64 KiB piece of a page, which a GPU kernel computes
- * (shim/cuda/kernels/digest_kernel.h). The pager assumes that two pieces with equal digests hold the same
- * bytes. It compares digests to avoid copying unchanged pieces back to the host, and to verify
- * moves. */
+ * (shim/cuda/kernels/digest_kernel.h). The pager assumes that two pieces with equal digests hold
+ * the same bytes. It compares digests to avoid copying unchanged pieces back to the host, and to
+ * verify moves. */
 #ifndef MEMSHIM_CORE_DIGEST_H
 #define MEMSHIM_CORE_DIGEST_H
 

@@ -153,8 +153,11 @@ static void born_unlocking(uint64_t address, uint64_t size_bytes) {
         if (asks && is_main_thread && profile->calls.asking_context == 0) {
             profile->calls.asking_context = context;
         }
-        birth.site = asks ? sites_waiting(&profile->sites, worker->runs_backward, site_context)
-                          : birth.site ?: sites_native(&profile->sites, &stack, worker->runs_backward, site_context);
+        if (asks) {
+            birth.site = sites_waiting(&profile->sites, worker->runs_backward, site_context);
+        } else if (birth.site == NULL) {
+            birth.site = sites_native(&profile->sites, &stack, worker->runs_backward, site_context);
+        }
     } else {
         profile->calls.has_moved = true;
     }

@@ -92,7 +92,6 @@ void stacks_choose(void) {
 }
 
 void stacks_look_up(void) {
-
     Dl_info own = {0};
     dladdr(&known_count, &own);
     for (const struct stack *stack = chosen; stack < chosen + chosen_count; stack++) {

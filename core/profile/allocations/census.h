@@ -10,7 +10,8 @@
 
 #include "core/profile/allocations/model.h"
 
-/* Models at indexes from CALLED_MODELS up have only been copied or moved to the GPU, not called. */
+/* At most CALLED_MODELS of the CENSUS_MODELS entries are models that the program has called. The
+ * others are for models that have only been copied or moved to the GPU. */
 enum { CALLED_MODELS = 32, CENSUS_MODELS = 48, MODULE_GROUPS = CENSUS_MODELS + 256 };
 enum { MODEL_NAME_BYTES = 80, GROUP_NAME_BYTES = 128 };
 

@@ -90,7 +90,9 @@ static enum result launch(struct group group, const struct task *last) {
     }
     CUresult result = DRIVER(cuCtxPushCurrent_v2)(last->comm->context);
     if (result == CUDA_SUCCESS) {
-        result = join_streams(group, last, false) ?: launch_kernel(&exchange, last) ?: join_streams(group, last, true);
+        result = join_streams(group, last, false);
+        result = result ?: launch_kernel(&exchange, last);
+        result = result ?: join_streams(group, last, true);
         DRIVER(cuCtxPopCurrent_v2)(&(CUcontext){NULL});
     }
     free(exchange.messages);
