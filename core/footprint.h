@@ -13,9 +13,10 @@
 /* How the work accesses a pointer's tensor or a range. */
 struct use {
     /* How many times the bytes would cross PCIe if they stayed on the host, or 0 if they are
-     * not worth fetching. */
+     * not worth fetching. For a pointer, the pager counts at most one pass. */
     uint8_t passes;
-    /* The range is the target of a copy or a memset, so the work does not need its old bytes. */
+    /* The range is the target of a copy or a memset, so it is no error if its old bytes were
+     * discarded. Its pages are fetched as usual. */
     bool overwrites;
 };
 
@@ -49,15 +50,18 @@ struct touch {
     /* The size of a range, or 0 for a pointer. A pointer stands for the whole tensor that it points
      * into, or for the whole allocation if no tensor is known there. */
     uint64_t size_bytes;
-    uint64_t elements; /* the number of elements in the tensor, or 0 if it is not known */
-    /* The part of the tensor that is used, as fractions from 0 to 1. Both are 0 if the whole tensor
-     * is used. */
+    uint64_t elements; /* for the profile: the tensor's number of elements, or 0 if not known */
+    /* The part that is used, as fractions of the bytes from `start` to the tensor's end. Only this
+     * part is kept from moving, so add the pointer a second time as MAY_TOUCH. Both are 0 for the
+     * whole tensor. */
     float part_from, part_to;
     uint16_t slot;
     struct use use;
     uint8_t trust;  /* an `enum trust`; a range is trusted even with TRUST_NONE */
     bool is_inside; /* the pointer is known not to be one past the end of the preceding tensor */
-    bool is_stale;  /* the word comes from a part of a struct that holds no valid pointers */
+    /* The word may be left over from an earlier launch. If it points into freed bytes, it claims
+     * only that page, and not the whole allocation. */
+    bool is_stale;
 };
 
 /* A footprint must be zero-initialized. For each launch, call footprint_clear, then footprint_widen
@@ -65,13 +69,15 @@ struct touch {
  * next. */
 struct footprint {
     uint64_t low, high; /* a touch that starts outside [low, high) is dropped */
-    uint64_t elements;  /* the element count that all the used tensors share, or 0 if not known */
+    uint64_t elements;  /* for the profile: the element count of every used tensor, or 0 */
     struct touch *touches;
     size_t count, capacity;
     /* How many bytes before and after each tensor or range the launch may also access. */
     uint32_t bytes_before, bytes_after;
     bool is_incomplete; /* touches are missing, so the launch may touch any page */
-    bool names_ends;    /* the kernel may take a pointer that is one past the end of a tensor */
+    /* A pointer just past the end of a live tensor is taken to be that tensor's end, so it does not
+     * revive a freed tensor that starts there. */
+    bool names_ends;
 };
 
 #define FOR_EACH_TOUCH(item, footprint)                                                        \

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
              (int)size - 1, (const char *)data + 1);
     int errors = options_read(&options, (char *[]){assignment, NULL});
     uint64_t page_bytes = size_resolve(options.page_size, GIB, 2 * MIB);
-    if (errors > 1 || options.policy > POLICY_SPILL || options.deadline_ms == 0 ||
+    if (errors > 1 || options.policy >= POLICY_COUNT || options.deadline_ms == 0 ||
         page_bytes < 2 * MIB || (page_bytes & (page_bytes - 1)) != 0 ||
         options.host_limit.percent > 100 || options.host_limit.bytes > UINT64_C(1) << 50) {
         abort();

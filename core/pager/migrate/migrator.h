@@ -53,6 +53,7 @@ struct migrator {
     uint64_t started, ended;            /* how many moves have started and ended */
     uint32_t in_flight[TIERS];          /* moves toward each tier, including those given up */
     bool keeps_copies, verifies;        /* both need the digest kernel */
+    /* Called with the address range of each copy when the copy is queued. */
     void (*on_copy)(uint64_t start, uint64_t end, enum tier toward);
     struct stopwatch stopwatch;
     uint64_t moved_bytes[TIERS];

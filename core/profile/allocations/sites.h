@@ -53,7 +53,8 @@ struct site {
     struct stack stack;
     enum role role;
     uint64_t births, live_bytes, moved_bytes;
-    /* The live bytes at the peak with that tick; read them through site_peak_bytes. */
+    /* The live bytes at the peak with that tick (series.h defines ticks); read them through
+     * site_peak_bytes. */
     uint64_t peak_bytes, peak_tick;
 };
 
@@ -81,8 +82,8 @@ struct sites {
 
 /* Resets every site's totals, and keeps the sites themselves. */
 void sites_clear(struct sites *sites);
-/* Returns the site that is cached for this context and sets `origin` and `group`, or returns
- * NULL. */
+/* Returns the site that is cached for this context and sets `origin` and `group` (1 + the index of
+ * a module group of census.h, or 0), or returns NULL. */
 struct site *sites_recall(struct sites *sites, uint64_t context, enum origin *origin,
                           uint16_t *group);
 /* Returns the site of a native stack, adding the site if it is new, and caches it for `context`. */
@@ -91,7 +92,8 @@ struct site *sites_native(struct sites *sites, const struct stack *stack, bool i
 /* Returns the waiting site for an allocation whose Python line has yet to be read. */
 struct site *sites_waiting(struct sites *sites, bool in_backward, uint64_t context);
 /* Transfers the totals of the waiting sites to the real sites for `place`, and caches those sites
- * for the waiting contexts. `found` receives the real sites, indexed by in_backward. */
+ * for the waiting contexts. `found` receives the real sites, indexed by in_backward. An entry is
+ * the SITE_OVERFLOW site, and never NULL, if nothing was waiting or the table is full. */
 void sites_resolve(struct sites *sites, const struct python_place *place, uint64_t peak_tick,
                    struct site *found[2]);
 

@@ -9,7 +9,9 @@ struct phase_total {
     const char *name;
     /* `entries` counts changes from another phase. */
     uint64_t entries, duration_ns, peak_bytes, traffic_bytes;
-    bool is_measured; /* the duration and the traffic are known */
+    /* False if the phase shared a timed interval with another, or if several GPUs were used. Even
+     * if it is true, a `duration_ns` of 0 means that the phase was not timed. */
+    bool is_measured;
 };
 
 struct phase_totals {
@@ -18,8 +20,9 @@ struct phase_totals {
     struct phase_total list[PHASES]; /* in order of first appearance */
 };
 
-/* This function allocates nothing, so it may run in a signal handler. The result is valid until the
- * next call of the function. */
+/* The list is empty if no model was called, or if the profile gave up following calls. This
+ * function allocates nothing, so it may run in a signal handler. The result is valid until the next
+ * call of the function. */
 const struct phase_totals *phase_totals_of(const struct run *run, const struct findings *findings);
 
 #endif

@@ -5,8 +5,10 @@
 
 #include "tools/memshim/report/reader.h"
 
-/* If the other ranks wait for one rank, adds the field "waited_for" to that rank's report. The
- * field holds a sentence that says so. */
+/* `reports` is a JSON array of one job's reports. The straggler is the rank that spends the least
+ * time in collectives, if that is at least 5% of a step less than the most that any rank spends. If
+ * the other ranks wait for one rank, adds the field "waited_for" to that rank's report. The field
+ * holds a sentence that says so. */
 void ranks_mark_slowest(json_t *reports);
 
 #endif

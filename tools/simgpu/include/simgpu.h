@@ -47,7 +47,8 @@ bool simgpu_describe_card(int card, struct simgpu_card *description);
 struct simgpu_stats simgpu_stats(void);
 
 /* Injects failures into the driver function named `call`, or into every function for "*". The next
- * `skip` matching calls run normally, and the `count` calls after them return `error`. */
+ * `skip` matching calls run normally, and the `count` calls after them return `error`. This
+ * replaces any earlier injection. */
 void simgpu_fail(const char *call, uint64_t skip, uint64_t count, int error);
 
 /* Returns the name of the last call that simgpu_fail made fail, or "" if there was none. */
@@ -69,7 +70,8 @@ enum { SIMGPU_ALLOCATION_FREED = -1 };
 
 /* Tells the driver that the program is about to copy `bytes` from the host to `address`. simgpu
  * needs this to read tables of pointers that kernels are given. It cannot rely on the copy calls
- * that it receives, because a pager may split the copy or replace it with a kernel. */
+ * that it receives, because a pager may split the copy or replace it with a kernel. Only the latest
+ * upload is remembered, and `bytes` must stay valid until the kernel is launched. */
 void simgpu_note_upload(uint64_t address, const void *bytes, uint64_t size_bytes);
 
 /* Returns the version of the tensor byte at `address`. The version is 0 until work first writes the
