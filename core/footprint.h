@@ -69,7 +69,7 @@ struct touch {
  * next. */
 struct footprint {
     uint64_t low, high; /* a touch that starts outside [low, high) is dropped */
-    uint64_t elements;  /* for the profile: the element count of every used tensor, or 0 */
+    uint64_t elements;  /* for the profile: how many elements each used tensor has, or 0 */
     struct touch *touches;
     size_t count, capacity;
     /* How many bytes before and after each tensor or range the launch may also access. */

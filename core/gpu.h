@@ -54,8 +54,9 @@ struct gpu {
     /* Returns the current limit on host memory, which may have grown because the machine has more
      * memory available. */
     uint64_t (*host_limit_bytes)(void);
-    /* Returns whether this process may hold `size_bytes` of host memory in total, pinned or
-     * reserved, given what the other processes that share the host limit hold. */
+    /* Raises this process's claim on the host limit that it shares with other processes to
+     * `size_bytes` in total, pinned or reserved. A larger claim is left as it is. Returns false if
+     * the other processes leave too little. */
     bool (*claim_host)(uint64_t size_bytes);
 
     /* Returns the current limit on the device's memory, which may change with the other memory use

@@ -32,7 +32,7 @@ void ranges_remove(struct ranges *ranges, struct range *range);
 struct range *ranges_from(const struct ranges *ranges, uint64_t address);
 /* Returns the range that contains the address, or NULL if there is none. */
 struct range *ranges_find(const struct ranges *ranges, uint64_t address);
-/* These two return the neighbouring range in address order, or NULL at the end of the set. */
+/* Returns the next range in address order, or NULL at the end of the set. */
 struct range *ranges_next(struct range *range);
 
 #endif

@@ -46,16 +46,17 @@ struct page_facts {
 /* Whether a page can start to move now. */
 enum readiness {
     PAGE_READY,
-    PAGE_BUSY, /* queued or running GPU work may touch the page, so a move would have to wait */
+    PAGE_BUSY, /* GPU work may touch the page, or no remap is allowed now, so a move must wait */
     PAGE_HELD, /* the page is moving, or a waiting launch or an NCCL collective needs it */
 };
 
-/* Measured times, each for one page. The copy and remap times are 0 until a copy has been timed. */
+/* Measured times, each for one page. A time is 0 until it has been measured, except that the copy
+ * and in-place times stand in for each other until then. */
 struct page_costs {
     float fetch_ns, evict_ns;               /* a copy while the other direction of PCIe is idle */
     float duplex_fetch_ns, duplex_evict_ns; /* a copy while the other direction is busy */
     float in_place_ns;                      /* one pass of a kernel over the whole page, in place */
-    float remap_ns;                         /* the launching thread's time for one remap */
+    float remap_ns;                         /* the CPU's time for the remap calls of one move */
 };
 
 /* What the space remembers about an earlier launch. */
@@ -64,7 +65,9 @@ struct past_launch {
     /* The recent peak of `live_pages` at this point of the step. Steps differ when their batches
      * differ in size. */
     uint32_t most_live_pages;
-    float compute_ns; /* the launch's duration, had all its pages been on the device */
+    /* An estimate of the launch's duration, had all its pages been on the device. It is an average
+     * over a few neighbouring launches, and 0 until this point of the step has been timed. */
+    float compute_ns;
 };
 
 /* The part of a space's state that a policy may read. The space keeps the fields current. */
@@ -105,7 +108,8 @@ struct policy {
     uint32_t (*victim)(void *state);
     /* Tells the policy that the current launch uses the page, and would send `link_bytes` over PCIe
      * if the page were on the host. Returns the page's next use, with a `time` of 0 if the policy
-     * does not know it. A call to `update` for the page follows. */
+     * does not know it. A call to `update` for the page follows, unless the page has PLACE_NONE, as
+     * a new tensor's page does. */
     struct next_use (*learn_use)(void *state, uint32_t page, uint64_t link_bytes);
     /* Tells the policy whether a page that is being evicted matched its copy on the host. */
     void (*learn_comparison)(void *state, uint32_t page, bool was_clean);

@@ -4,8 +4,10 @@
  * statistics. The pager includes no CUDA header, and reaches the GPU through core/gpu.h.
  *
  * Each page in use has a *frame* of physical memory in one of two *tiers*: device memory or pinned
- * host memory. A *move* changes the page's frame and never its address. A move is a *fetch* to the
- * device or an *eviction* to the host. A kernel can also use a host page *in place*, over PCIe.
+ * host memory. A host page whose bytes do not matter yet may instead have a *reservation*, which
+ * counts against the host limit but pins nothing. A *move* changes the page's frame and never its
+ * address. A move is a *fetch* to the device or an *eviction* to the host. A kernel can also use a
+ * host page *in place*, over PCIe.
  *
  * These terms are also used throughout the pager:
  *
@@ -45,8 +47,9 @@ void pager_connect(struct pager *pager, const struct gpu *gpu, struct listeners 
 /* Sets the limit on pinned host memory, which may later grow to `most_bytes`. Call it before adding
  * a device. */
 void pager_set_host_limit(struct pager *pager, uint64_t limit_bytes, uint64_t most_bytes);
-/* Sets this rank's equal share of the host memory that several ranks share. Beyond that share, the
- * pager keeps nothing pinned or reserved merely for speed. */
+/* Sets this rank's equal share of the host memory that several ranks share. Beyond that share, a
+ * free unpins memory without the usual delay, and the use of collectives no longer stops the pager
+ * from emptying the framework's cache. */
 void pager_set_host_part(struct pager *pager, uint64_t size_bytes);
 /* Raises the host limit if the machine now allows more, and lets the pager ask again for memory
  * that other ranks were holding. Call it when the host's budget is spent. */
@@ -113,7 +116,8 @@ struct allocation_facts {
     uint64_t end;
     struct allocation_owner owner;
     bool is_sparse;
-    /* The address that was asked about is locked on the device, permanently or for IPC. */
+    /* The address that was asked about is locked on the device, permanently or for IPC. A lock from
+     * pager_pin_unlocking does not count. */
     bool is_locked;
 };
 
@@ -156,11 +160,12 @@ void pager_forget_pool_frees(struct pager *pager);
 /* Returns whether the framework should empty its cache of freed tensors (a *cache drop*), given
  * that `size_bytes` more is about to be allocated. If so, call pager_end_cache_drop afterward. */
 bool pager_plan_cache_drop(struct pager *pager, int device, uint64_t size_bytes);
-/* The framework synchronises with the GPU when it empties its cache, so this function waits first.
- * Returns false if the framework's wait might never end, or would invalidate a capture. */
+/* The framework synchronises with the GPU when it empties its cache, so this function first waits,
+ * up to the deadline, for unbounded work and collectives. Returns false if the framework's wait
+ * might never end, or would invalidate a capture. */
 bool pager_wait_for_cache_drop_unlocking(struct pager *pager);
-/* Gives the frames that came free to the pages that wait for them. Call it even if the cache could
- * not be emptied. */
+/* Ends the cache drop. If the device's pages have pinned no host memory, the frames that came free
+ * go to the pages that have only a reservation. Call it even if the cache could not be emptied. */
 void pager_end_cache_drop(struct pager *pager);
 
 /* Records that the framework's allocator has handed out the range as a tensor. */
@@ -188,17 +193,19 @@ void pager_tensor_freed(struct pager *pager, struct thread_state *thread, uint64
 bool pager_announce_launch(struct pager *pager, struct launch *launch);
 /* Widens the footprint's range of interest to cover every address that the pager has ever used. */
 void pager_widen_footprint(const struct pager *pager, struct footprint *footprint);
-/* Fetches the pages that the work uses, and maps all that it may touch. Returns STATUS_NO_MEMORY if
- * a page cannot be mapped. The caller must then neither submit the work nor call
- * pager_end_launch_unlocking. */
+/* Fetches the pages that the work uses, and maps all that it may touch. A page is used in place if
+ * the policy prefers that, or if the page cannot be fetched before the deadline. Returns
+ * STATUS_NO_MEMORY if a page cannot be mapped. The caller must then neither submit the work nor
+ * call pager_end_launch_unlocking. */
 enum status pager_begin_launch_unlocking(struct pager *pager, struct launch *launch,
                                          const struct footprint *footprint);
 /* Records that the work has been submitted. Under pressure, this may wait for the GPU to catch up
  * with the host, and keeps pages moving meanwhile. */
 void pager_end_launch_unlocking(struct pager *pager, struct launch *launch);
 /* For work that does not run now, as in a capture: visits the ranges that would be fetched if the
- * work were launched. Returns the nanoseconds that an equivalent launch took with its pages on the
- * device, or 0 if no equivalent launch has been timed. */
+ * work were launched, and makes the freed tensors that the work names live again. Returns the
+ * nanoseconds that the same kernel takes on as many bytes with its pages on the device, or 0 if no
+ * such launch has been timed. */
 uint64_t pager_visit_used(struct pager *pager, struct launch *launch,
                           const struct footprint *footprint,
                           void (*visit)(uint64_t start, uint64_t end, unsigned passes));
@@ -215,13 +222,16 @@ struct work_count pager_work_count(const struct pager *pager);
 /* Finds out which work has finished, and advances the moves in flight. It never waits. */
 void pager_poll(struct pager *pager);
 /* Polls, and starts the evictions and fetches that the policy wants ahead of need. Returns whether
- * another call soon may find more to do. */
+ * another call soon may find more to do. It does nothing, and does not poll, unless some device is
+ * under pressure, no capture is open and `pager_setup.overlaps` is set. */
 bool pager_drive(struct pager *pager);
 /* Repeats pager_drive while there is something to move and `is_pending(thing)` is true. If
- * `is_pending` is NULL, the second condition is that the work submitted so far is unfinished. */
+ * `is_pending` is NULL, the second condition is that the work submitted so far is unfinished. It
+ * also stops when the deadline passes without progress. */
 void pager_drive_unlocking(struct pager *pager, bool (*is_pending)(void *thing), void *thing);
 /* Call this after one of the program's threads has waited for the GPU. It reads finished timings,
- * and works toward bringing each device back within its limit. */
+ * and works toward bringing each device back within its limit. If unbounded work may still be
+ * running, it also makes every new tensor live (safety rule 7). */
 void pager_waited(struct pager *pager);
 /* Records an instant (SPAN_MARK or SPAN_STEP) on the stream. Returns its span, whose bytes and
  * notes the caller may fill in, or NULL if the instant cannot be recorded. */
@@ -293,19 +303,24 @@ void pager_charge(struct pager *pager, int device, int64_t size_bytes);
 /* Evicts pages, as far as possible, until `size_bytes` more would fit within the device's limit. */
 void pager_make_room_unlocking(struct pager *pager, int device, uint64_t size_bytes);
 /* Releases up to `frames` device frames to the driver, evicting pages if necessary. Returns how
- * many were released. */
+ * many were released. The pager does not take the frames back until it next retries refused
+ * frames. */
 uint32_t pager_give_back_unlocking(struct pager *pager, int device, uint32_t frames);
 
 /* Releasing unused memory (decay.c). `launch` is the program's launch count, for the trim log. */
 
 enum decay_cause {
-    DECAY_AFTER_FREE, /* also fetches the pages on the host, if everything fits again */
-    DECAY_ALL,        /* also unpins memory that would otherwise be kept for a while */
+    /* Unpins memory only if no released memory has yet had to be pinned again, or if this rank is
+     * beyond its share. It then also fetches the pages on the host, if everything fits again. */
+    DECAY_AFTER_FREE,
+    DECAY_ALL, /* always unpins, and fetches nothing */
 };
 
-/* Releases the memory that has been unused for long enough. Call it once a second. */
+/* Releases the memory that has been unused for long enough, and fetches the host pages of a job
+ * that has fitted for as long. Call it once a second. */
 void pager_decay_unlocking(struct pager *pager, uint64_t launch);
-/* Releases what the program has just freed, without waiting for it to age. */
+/* Releases what the program has just freed, without waiting for it to age. Device frames are kept
+ * while any page is on the host, and `cause` decides whether host frames are unpinned. */
 void pager_decay_now_unlocking(struct pager *pager, int device, enum decay_cause cause);
 /* Waits for queued work, and then releases every frame that no allocation uses. Returns how many
  * bytes were released. */
@@ -328,9 +343,11 @@ struct device_facts {
     /* The most host memory that this device's pages may have in all. */
     uint64_t host_capacity_bytes;
     uint64_t unused_bytes; /* how much more the two tiers together could back, in whole pages */
-    /* Some pages are on the host, and emptying the framework's cache will not change that. */
+    /* Some pages have a host frame or a reservation. This is false, however, while a cache drop is
+     * due and the device's pages have pinned nothing, since the job may then still fit. */
     bool overflows;
-    /* The driver or the ranks' shared limit refused memory within the budget. */
+    /* The driver or the ranks' shared limit refused host memory within the budget, and the pager
+     * has not yet begun to ask again. */
     bool host_was_refused;
 };
 
@@ -346,7 +363,8 @@ bool pager_find_allocation(const struct pager *pager, uint64_t address,
 /* Stores the bounds of the tensor that holds the address. Returns false unless the framework has
  * reported a tensor there and has not freed it. */
 bool pager_find_tensor(const struct pager *pager, uint64_t address, uint64_t *start, uint64_t *end);
-/* Returns whether the range lies in a freed tensor that is in its grace period (safety rule 7). */
+/* Returns whether the range lies in a freed tensor, or in an allocation freed in stream order, that
+ * is in its grace period (safety rule 7). */
 bool pager_is_in_grace(const struct pager *pager, uint64_t start, uint64_t end);
 /* Describes the sparse allocation that holds the address, or returns false if there is none. Unlike
  * pager_find_allocation, it also finds addresses above every range that was ever backed. */
@@ -363,7 +381,8 @@ bool pager_visit_mapped(const struct pager *pager, int device,
                         int argument);
 
 /* The next four functions take addresses that belong to the pager. Their answers stay true only for
- * as long as the pages are kept from moving. */
+ * as long as the pages are kept from moving. A page with only a reservation counts as being on the
+ * host, in a frame whose handle is zero. */
 bool pager_is_on_host(const struct pager *pager, uint64_t address);
 uint64_t pager_bytes_on_host(const struct pager *pager, uint64_t start, uint64_t end);
 /* Returns how many bytes from `start` on are in the same tier as `start`, or UINT64_MAX if the
@@ -414,13 +433,16 @@ struct pager_statistics {
     /* `allocations_reusing` counts the allocations whose pages all had frames already, and
      * `backed_bytes` is the size of the pages that the other allocations gave frames to. */
     uint64_t allocations_made, allocations_reusing, live_allocations, backed_bytes;
+    /* `unbounded_launches` counts only launches under pressure. */
     uint64_t pressured_launches, unbounded_launches, deadlines_passed;
     double age_seconds; /* the sum of the ages of the live allocations */
     struct span_totals spans[SPAN_KINDS];
     uint64_t span_ns;
     uint64_t run_ns; /* from the start of each device's first timing to its latest timing */
     double in_place_ns, digest_ns_per_byte; /* the time lost by use in place; the cost of digests */
-    /* Work has pointed into an arena: an allocation of which the work may use any part. */
+    /* Work has used an allocation that seems to be another allocator's arena: no tensor was known
+     * at the pointer, and the pointer was not at the start of the memory or the memory was larger
+     * than the device. The pager cannot know which part such work uses. */
     bool has_arenas;
     uint64_t least_host_bytes; /* the peak size of the live pages beyond the device's capacity */
     const struct trim_log *trims;

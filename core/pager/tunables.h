@@ -12,8 +12,8 @@ enum {
      * busy. */
     QUEUE_BYTES = 96 * MIB,
     /* While the fetch that a launch waits for cannot start yet, evictions for that launch free at
-     * most the device's capacity divided by this. Each of them pins a host frame, and no fetch is
-     * giving one back. */
+     * most the device's capacity divided by this, plus two frames. Each eviction pins a host frame,
+     * and no fetch is giving one back. */
     BLOCKED_EVICTIONS_DIVISOR = 32,
     /* A large new tensor needs many remaps. Polling after this many keeps both copy queues fed. */
     REMAPS_BETWEEN_POLLS = 4,
@@ -87,7 +87,8 @@ enum {
     LATENESS_PER_USE = 4,
     LATENESS_LIMIT = 64,
     /* A page that several tensors share counts as needed only once more than its size divided by
-     * this is needed. A smaller part is cheaper to use in place. */
+     * this is needed, or more than half of its bytes that have a predicted use. A smaller part is
+     * cheaper to use in place. */
     MINOR_DIVISOR = 4,
 };
 
@@ -107,8 +108,8 @@ enum {
     MOST_WASTED = 5,
 };
 
-/* While PCIe is busy for less than this share of the time, copies to the host hide behind the
- * computation, and skipping them saves no time. */
+/* While a step's fetches take less than this share of the step's compute time, copies to the host
+ * hide behind the computation, and skipping them saves no time. */
 #define BUSY_LINK_LOAD 0.5F
 
 /* Emptying PyTorch's cache changes the next step's addresses, which has a cost. So a job that

@@ -19,7 +19,9 @@ struct tracker;
 
 struct pager_setup {
     uint64_t deadline_ns; /* how long the pager waits without progress before it gives up */
-    bool overlaps;        /* pages may move while bounded work runs */
+    /* Enables pager_drive, which starts moves ahead of need while the GPU works. It is false with
+     * MEMSHIM_OVERLAP=off, where the shim also declares every kernel unbounded. */
+    bool overlaps;
     bool keeps_copies; /* a fetched page may keep its host frame as a host copy (memory/pages.h) */
     bool verifies;     /* MEMSHIM_VERIFY=on: the GPU checks every page that moves */
 };
@@ -31,7 +33,7 @@ enum span_kind {
     SPAN_STALL,           /* a stream's wait for the pager, before or after bounded work */
     SPAN_UNBOUNDED_STALL, /* a stream's wait for the pager before unbounded work */
     SPAN_MARK,            /* an instant, for the trace */
-    SPAN_STEP,            /* an instant at the end of a step */
+    SPAN_STEP,            /* an instant that marks a step, or a phase of a step */
     /* The kinds below are not passed to any span_listener. */
     /* The program's launch. The span's bytes are the host bytes that the launch uses in place if it
      * is a sample of the in-place transfer rate, and otherwise 0. */
@@ -113,8 +115,8 @@ struct launch {
     struct thread_state *thread;
     int device;
     uint32_t signature; /* a hash that is equal for the same kind of work, used to find the step */
-    bool bounded; /* the footprint covers all that the work can touch; the pager may clear this */
-    bool is_kernel;
+    bool bounded;   /* the footprint covers all that the work can touch; the pager may clear this */
+    bool is_kernel; /* only kernels count toward the grace period of freed tensors */
     bool is_collective; /* an NCCL kernel, which runs until the other ranks have launched theirs */
     /* A library has been given pointers for a kernel that the library has yet to launch. So this
      * launch does not count toward the grace period of freed tensors. */
@@ -122,8 +124,9 @@ struct launch {
     bool scanned; /* set by pager_announce_launch if the pager needs the launch's footprint */
     /* Set by the pager if the footprint names a freed tensor whose bytes were already discarded. */
     bool uses_lost_bytes;
-    /* Set for a graph launch, whose footprint does not say how often each range is used. The pager
-     * calls this function after it has finished fetching pages for the launch. */
+    /* `graph` is NULL except for a graph launch, whose footprint does not say how often each range
+     * is used. Under pressure, the pager calls this function for such a launch after fetching its
+     * pages, to estimate the time lost by use in place. */
     struct graph_cost (*cost_of_graph)(const void *graph);
     const void *graph;
     /* Set by pager_announce_launch: the step finder of the launch's device, to which the launch has

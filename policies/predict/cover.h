@@ -66,8 +66,8 @@ struct cover {
     uint32_t last_choice; /* the last slot that needs one of the `chosen` evictions */
     int32_t on_host;      /* how many pages are on the host now */
     uint32_t most_live;   /* the peak number of live pages in the planned slots */
-    /* Prefix sums for cover_worth: for each slot, the sum of (overflow + 1) over the earlier
-     * slots. */
+    /* Prefix sums for cover_worth: for each slot, the sum of (overflow + 1) over the earlier slots.
+     * A negative overflow counts as 0. */
     float pressure_before[OUTLINE_SLOTS + 2];
     /* Scratch space for cover_choose: the candidates, the pages that are away, and the candidates
      * that are between uses already at the current launch. */

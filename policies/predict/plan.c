@@ -34,8 +34,8 @@ struct planner {
 
 /* Returns the costs, raised where remaps are slower than copies. Each move needs a remap, and one
  * thread makes all remaps. So a page costs at least one remap, or two while both directions are
- * busy. Until a copy has been timed, a remap is assumed to cost 1 ns, which makes copies too quick
- * to affect the plan. */
+ * busy. Until anything has been timed, a remap is assumed to cost 1 ns, which makes copies too
+ * quick to affect the plan. */
 static struct page_costs costs_with_remaps(struct page_costs costs) {
     float least_ns = MAX(costs.remap_ns, 1);
     costs.fetch_ns = MAX(costs.fetch_ns, least_ns);

@@ -243,8 +243,8 @@ static void add_rent(struct predict *predict, struct entry *entry, uint64_t link
 }
 
 /* A fetch that a launch waits for costs about as much as one pass over the whole page in place. So
- * the page is always fetched if the launch makes more than one pass. Otherwise a fetch pays off
- * only if the page then stays on the device until its next use.
+ * the page is always fetched if the launch would send more than the page's size over PCIe.
+ * Otherwise a fetch pays off only if the page then stays on the device until its next use.
  *
  * Without a plan or a prediction, the choice is the ski rental problem: the page is accessed in
  * place until its rent reaches a threshold from tunables.h, and is then fetched. */

@@ -72,9 +72,9 @@ enum {
 /* The plan multiplies the measured copy times by this safety factor when it decides how early to
  * start copies. Launch times vary, and an early copy costs far less than a late copy. */
 #define COPY_MARGIN 1.2F
-/* While evictions risk being late, early evictions may continue until the host holds PINNING_MARGIN
- * times the peak overflow (see cover.h), plus four copy queues. This limit bounds the host memory
- * that a wrong plan can pin. */
+/* While evictions risk being late, or are needed to make room for early fetches, early evictions
+ * may continue until the host holds PINNING_MARGIN times the peak overflow (see cover.h), plus four
+ * copy queues. This limit bounds the host memory that a wrong plan can pin. */
 #define PINNING_MARGIN 1.15F
 
 #endif

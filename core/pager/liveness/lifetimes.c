@@ -37,7 +37,8 @@ static void end_oldest_grace(struct pager *pager, struct thread_state *thread) {
 }
 
 /* Removes the thread's oldest deferred free before its grace period is over. Its extents become
- * live again, so that the bytes are kept until the range is next freed or reused. */
+ * live again, so that the bytes are kept until the range is next freed or reused. A stream-ordered
+ * free has left no extents, so its bytes are not kept. */
 static void revive_oldest(struct pager *pager, struct thread_state *thread) {
     const struct deferred_free *deferred = deferred_at(thread, 0);
     if (deferred->start < deferred->end) {

@@ -28,7 +28,8 @@ struct thread_state {
 };
 
 /* Starts the grace period of a freed range. If the thread's ring is full, the oldest deferred free
- * is removed, and its bytes stay live as if they had not been freed. */
+ * is removed. A tensor's bytes then stay live as if they had not been freed, whereas a
+ * stream-ordered free loses the rest of its grace period. */
 void lifetimes_defer_free(struct pager *pager, struct thread_state *thread, uint64_t start,
                           uint64_t end, bool is_unallocated);
 
@@ -40,7 +41,8 @@ static inline struct deferred_free *deferred_at(struct thread_state *thread, uin
 /* Counts one kernel launch by the thread, and ends the grace periods that have run out. */
 void lifetimes_launched(struct pager *pager, struct thread_state *thread);
 /* Call this when the thread exits. The thread will launch nothing more, so its grace periods could
- * never end, and their bytes stay live as if they had not been freed. */
+ * never end. Its freed tensors stay live as if they had not been freed, and its stream-ordered
+ * frees lose the rest of their grace period. */
 void lifetimes_end_thread(struct pager *pager, struct thread_state *thread);
 /* Call this after a thread has waited for the GPU. If unbounded work is still running, it makes
  * every new tensor live. */

@@ -1,6 +1,7 @@
 /* Makes a freed tensor live again when work is given its pointer, however long after the free. This
  * is the second guard of safety rule 7 (docs/architecture.md) against programs that use a tensor
- * after freeing it. The first guard is the grace period (lifetimes.h). */
+ * after freeing it. The first guard is the grace period (lifetimes.h). Revival needs the work's
+ * footprint, so it happens only under pressure or in a capture. */
 #ifndef MEMSHIM_CORE_PAGER_LIVENESS_REVIVAL_H
 #define MEMSHIM_CORE_PAGER_LIVENESS_REVIVAL_H
 

@@ -21,7 +21,9 @@ struct slowdown {
     /* The total slowdown is the sum of these two. estimated_ns grows as launches are submitted, and
      * correction_ns changes as their timings are read. */
     double estimated_ns, correction_ns;
-    /* Work has pointed into an arena: an allocation of which the work may use any part. */
+    /* Work has used an allocation that seems to be another allocator's arena: no tensor was known
+     * at the pointer, and the pointer was not at the start of the memory or the memory was larger
+     * than the device. The pager cannot know which part such work uses. */
     bool has_arenas;
     struct equivalent {
         uint32_t key;
@@ -41,8 +43,9 @@ static inline uint32_t slowdown_key(uint32_t signature, uint64_t used_bytes) {
     return (uint32_t)(hash_mix(signature, used_bytes) >> 32);
 }
 
-/* Returns how long a launch with this key takes with all its pages on the device, or 0 if no such
- * launch has been timed. */
+/* Returns how long a launch with this key takes with all its pages on the device, or 0 if no launch
+ * with this key has been timed. If only launches that used host pages have been timed, the result
+ * is the estimate `inferred_ns`. */
 uint64_t slowdown_resident_ns(const struct slowdown *slowdown, uint32_t key);
 
 /* Counts a launch that sends `link_bytes` over PCIe, and returns whether to time it. */

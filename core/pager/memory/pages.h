@@ -4,15 +4,17 @@
  *
  * A page in use always has a frame or a reservation (frames.h). The page is *live* if any of its
  * bytes matter. Otherwise it is *discardable*, and changes frames without a copy. A page is
- * *vacant* if it still has a frame but nothing is allocated in it, and *idle* if no queued or
- * running work may touch it.
+ * *vacant* if it still has a frame but nothing is allocated in it, no free in it is in its grace
+ * period, and it is not orphaned (see `is_orphaned`). A page is *idle* if no queued or running work
+ * may touch it.
  *
  * A page on the device may keep the host frame that it came from as a *host copy*. The page is
  * *clean* if digests (hashes that the GPU computes) show that it still equals that copy. An
  * eviction copies only the pieces that differ.
  *
- * A page on the host is left unmapped until work that may touch it is submitted, which saves a
- * cuMemSetAccess and a cuMemUnmap. Until then, a discardable page may have only a reservation.
+ * A page on the host is usually left unmapped until work that may touch it is submitted, which
+ * saves a cuMemSetAccess and a cuMemUnmap. Until then, a discardable page may have only a
+ * reservation.
  *
  * Pages are read-only outside pages.c. They change through the functions below, which assert the
  * safety rules and keep the page lists and the policy up to date. */
@@ -28,8 +30,8 @@
 
 enum page_list {
     PAGES_DISCARDABLE, /* on the device, and page_can_spare_frame holds; oldest first */
-    PAGES_UNMAPPED,    /* in an allocation, but not mapped */
-    PAGES_VACANT,      /* with a frame, but in no allocation */
+    PAGES_UNMAPPED,    /* with a frame or a reservation and not vacant, but not mapped */
+    PAGES_VACANT,      /* vacant, as defined above; oldest first */
     PAGES_ON_HOST,     /* with a host frame or a reservation */
     /* The page has a pinned host frame, and page_can_spare_frame holds. Oldest first. */
     PAGES_SPARE_HOST_FRAME,
@@ -48,7 +50,7 @@ struct page {
     uint64_t live_bytes;
     struct stamp busy;        /* the work that has claimed the page */
     struct stamp collectives; /* the collectives among `busy`, which may wait for other ranks */
-    uint64_t free_seq;        /* freed bytes stay live until this work is done */
+    uint64_t free_seq;        /* a discardable page keeps its frame until this work is done */
     uint64_t moved_seq;       /* the latest work's number when the page's last move ended */
     uint64_t lost_seq; /* the latest work's number when the page's bytes were last discarded */
     /* The second at which the page became vacant, joined PAGES_SPARE_HOST_FRAME or got its host
@@ -63,7 +65,8 @@ struct page {
     float importance; /* valid only if `hints` is not 0 */
     bool mapped;
     bool gave_up; /* the move was given up: its queued stage runs on, but no remap follows */
-    bool is_kept; /* the page stays live while allocated, since a graph or late work may use it */
+    /* The page stays live while allocated, because a graph may use it or `keeps_all` is set. */
+    bool is_kept;
     /* The page had `is_kept` when memshim made the framework free its allocation. A graph may still
      * use the page, so it stays live. */
     bool is_orphaned;
@@ -244,7 +247,8 @@ void pages_drop_copies(struct pages *pages, uint32_t age);
 /* The next five functions change a page's frame or mapping, and may make remap calls. On failure
  * the page keeps its old frame, and the result, if there is one, is false.
  *
- * pages_map maps the page if it is not mapped, and first replaces a reservation with a frame. */
+ * pages_map maps the page if it is not mapped, and first replaces a reservation with a frame. The
+ * page keeps that new frame even if the mapping fails. */
 bool pages_map(struct pages *pages, const struct page *page);
 /* Unmaps an idle page. The page keeps its frame, and is mapped again when work may touch it. */
 void pages_unmap(struct pages *pages, const struct page *page);

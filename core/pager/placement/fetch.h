@@ -8,7 +8,8 @@
 
 /* Waits until the page's fetch has started, or the page is no longer on the host. `needed` is how
  * many pages the caller needs device frames for, this page included. Returns STATUS_NO_MEMORY if
- * waiting cannot free a frame, or STATUS_BLOCKED if the wait was given up. */
+ * waiting cannot free a frame or the policy never moves pages, or STATUS_BLOCKED if the wait was
+ * given up. */
 enum status fetch_start_unlocking(struct pager *pager, struct space *space, const struct page *page,
                                   uint32_t needed, struct wait *wait);
 /* Fetches the page and waits until it has arrived. Returns false if the page stays on the host. */

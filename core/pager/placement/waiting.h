@@ -22,12 +22,13 @@ struct wait {
     bool changed; /* the last poll found that work was submitted, or that something finished */
 };
 
-/* Finds out which work has finished, and advances the moves whose stages have finished. It never
- * waits. */
+/* Finds out which work has finished, and advances the moves whose stages have finished. If
+ * verification has found a mismatch, it stops all moves and calls `on_mismatch`. It never waits. */
 void wait_poll(struct pager *pager);
 /* Releases the lock for a moment, polls, and returns true. Returns false instead if the caller
  * should give up: the deadline has passed without progress, polls keep failing, or waiting cannot
- * help, as during a capture. */
+ * help, as during a capture. Unless `timeout_ns` is set, it also returns false at once while work
+ * that outlasted an earlier deadline is unfinished. */
 bool wait_unlocking(struct pager *pager, struct wait *wait);
 /* Waits for the stamp's work, including any that other threads add to the stamp meanwhile. Returns
  * false if the wait was given up. */

@@ -15,7 +15,8 @@
 #define ALL_PAGES UINT32_MAX
 /* Two special owners of freed addresses (see memory/arena.h). No stream may reuse NOBODY's
  * addresses until the work queued so far is done. IN_GRACE addresses must also wait until the
- * tensors that were there have left their grace period, and their pages are not orphaned. */
+ * tensors that were there have left their grace period, and until none of their pages is orphaned
+ * (`is_orphaned` in memory/pages.h). */
 #define NOBODY UINT64_MAX
 #define IN_GRACE (UINT64_MAX - 1)
 #define NO_RANGE ((struct range){0})
@@ -119,8 +120,9 @@ void space_set_lent(struct space *space, struct allocation *allocation, bool is_
  * ANYBODY only for an allocation that was never used, whose block then returns to its previous
  * owner. A sparse allocation must have no backed range left. */
 void space_free(struct space *space, struct allocation *allocation, uint64_t owner);
-/* Stops keeping orphaned pages for graphs. Call it when the framework would have emptied its cache
- * even without memshim. */
+/* Stops keeping orphaned pages for graphs. Call it when an allocation is about to fail, since the
+ * framework would then have emptied its cache even without memshim, or when no allocation is
+ * left. */
 void space_forget_orphans(struct space *space);
 /* Returns to the arena each IN_GRACE block that has no deferred free or orphaned page left. */
 void space_open_graced(struct space *space);

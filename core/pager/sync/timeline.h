@@ -70,9 +70,10 @@ static inline bool timeline_is_done(const struct timeline *timeline, struct stam
     return timeline_streams_behind(timeline, stamp) == 0;
 }
 
-/* Returns whether the pager may map or unmap memory now. Safety rules 3 and 4
- * (docs/architecture.md) forbid that while unbounded work is unfinished or a capture is open.
- * Suspended moves forbid it too. */
+/* Returns whether the pager may move pages or release frames now, which takes remap calls. Safety
+ * rules 3 and 4 (docs/architecture.md) forbid that while unbounded work is unfinished or a capture
+ * is open. Suspended moves forbid it too. A new allocation's pages may be mapped even during a
+ * capture or a suspension. */
 static inline bool timeline_allows_remap(const struct timeline *timeline) {
     return !timeline->are_moves_suspended && timeline->captures == 0 &&
            timeline_is_done(timeline, timeline->unbounded);

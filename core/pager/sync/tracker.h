@@ -10,8 +10,8 @@
 #include "core/pager/types.h"
 
 /* A stream's queue has room for about a thousand operations, events included, and a launch blocks
- * when the queue is full. So memshim records no more events on a stream that already has this
- * many unfinished fences. */
+ * when the queue is full. So memshim adds no more fences to a stream that already has this many
+ * unfinished fences. */
 enum { TRACKER_FENCES = 264 };
 
 struct tracker_fence {
