@@ -63,7 +63,8 @@ void imports_expect_library(void) {
     __atomic_store_n(&expected.since_ns, process_now_ns(), __ATOMIC_RELAXED);
     pager_suspend_moves(process.pager, true);
     process_unlock();
-    thread.is_under_pressure = true; /* makes this thread's next work call imports_check */
+    /* This makes the thread's next imports_check_under_pressure examine the library. */
+    thread.is_under_pressure = true;
     errno = saved_errno;
 }
 

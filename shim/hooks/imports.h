@@ -18,7 +18,9 @@
 
 #include "shim/cuda/context/thread.h"
 
-/* Examines the libraries that were loaded since the last call. Call it without the lock. */
+/* Examines the libraries that were loaded since the last call. It also reports their NCCL imports
+ * (groups_note_symbol), and intercepts an import of PyTorch's allocator (torch_cache_intercept).
+ * Call it without the lock. */
 void imports_check(void);
 
 /* Suspends moves, because the calling thread is about to load a library with RTLD_DEEPBIND.
@@ -28,9 +30,10 @@ void imports_expect_library(void);
  * examined. Call it, without the lock, before an operation that needs pages to move. */
 void imports_await_library(void);
 
-/* Calls imports_check if the job did not fit at this thread's latest work. Call it before
- * submitting work that may start moves: a new library can begin to use the GPU from its
- * constructor, with no dlsym call that would have triggered the check. */
+/* Calls imports_check if the pager was under pressure at this thread's latest work, or if the
+ * thread has since begun to load a library with RTLD_DEEPBIND. Call it before submitting work that
+ * may start moves: a new library can begin to use the GPU from its constructor, with no dlsym call
+ * that would have triggered the check. */
 static inline void imports_check_under_pressure(void) {
     if (thread.is_under_pressure) {
         imports_check();

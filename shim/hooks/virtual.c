@@ -21,8 +21,9 @@ static bool serves_segments(void) {
     return __atomic_load_n(&has_served, __ATOMIC_ACQUIRE) && process_manages();
 }
 
-/* Returns the device whose paged address range contains `address`, or NO_DEVICE. An address never
- * changes its device, so the result stays valid after the lock is released. */
+/* Returns the device whose paged address range contains `address`, or NO_DEVICE. The result is
+ * always NO_DEVICE until the pager has served a segment. An address never changes its device, so
+ * the result stays valid after the lock is released. */
 static int segment_device(CUdeviceptr address) {
     if (!serves_segments()) {
         return NO_DEVICE;

@@ -37,8 +37,9 @@ static inline CUstream stream_or_default(CUstream handle, bool per_thread) {
 struct stream *streams_take_unlocking(CUstream handle);
 /* The stream that work is about to be submitted to. */
 struct stream_target {
-    /* The record, which has been taken. NULL if memory is not being managed, and on some
-     * failures. */
+    /* The record, which has been taken. NULL if memory is not being managed or
+     * streams_take_unlocking gave no record, and `device` is then 0. With no record and no
+     * `failure`, the work is submitted untracked. */
     struct stream *stream;
     int device;
     bool is_capturing; /* The work goes into a graph, and does not run now. */

@@ -12,11 +12,16 @@ struct library_call;
 struct thread {
     /* The pager's record; NULL before registration, or if memory ran out. */
     struct thread_state *state;
-    /* The number of submissions in progress on this thread. While it is not 0, any call that
-     * arrives comes from a profiler's callback inside the driver. */
+    /* The number of tracked submissions (shim/cuda/submit/submission.h) in progress on this thread.
+     * Captured work is not counted. While the number is not 0, a call that arrives comes from
+     * inside the driver, as from a profiler's callback. */
     unsigned submissions;
-    uint64_t work_count; /* how many pieces of work the thread has announced */
-    /* The job did not fit on the device when the thread announced its latest work. */
+    /* How many submissions the thread has started, including those that were captured or failed. */
+    uint64_t work_count;
+    /* The pager was under pressure (core/pager/pager.h) at the thread's latest submission, which
+     * usually means that the job does not fit. Captured work clears this flag.
+     * imports_expect_library sets it regardless of pressure, to make the thread check for the new
+     * library. */
     bool is_under_pressure;
     /* The memory that the work being submitted may touch. The storage is reused for each
      * submission. */

@@ -13,8 +13,9 @@
  *     the rest, such as host page to host        two driver copies, through a bounce buffer
  *
  * A transfer is first split into pieces wherever its pages change between device and host. In a
- * capture, the pages may have moved by the time that the graph is launched. So all pages then count
- * as host pages, and only the copy kernel touches them. */
+ * capture, the pages may have moved by the time that the graph is launched. So all the pages that
+ * the stream's GPU may access then count as host pages, and only the copy kernel touches them.
+ * Another GPU's pages that it may not access still need a Peer copy. */
 #ifndef MEMSHIM_SHIM_CUDA_COPY_STAGED_COPY_H
 #define MEMSHIM_SHIM_CUDA_COPY_STAGED_COPY_H
 

@@ -1,7 +1,7 @@
 /* The code that runs around each of the program's copies and memsets. The hooks use it through the
- * TRANSFER macro. It checks that each transfer lies within its allocation, submits the call as
- * bounded work (submission.h), and decides whether the driver can run the call unchanged or a
- * staged copy is needed (staged_copy.h). Call every function without the lock. */
+ * TRANSFER macro. It checks that each side in memshim's pages lies within its allocation, submits
+ * the call as bounded work (submission.h), and decides whether the driver can run the call
+ * unchanged or a staged copy is needed (staged_copy.h). Call every function without the lock. */
 #ifndef MEMSHIM_SHIM_CUDA_COPY_TRANSFER_H
 #define MEMSHIM_SHIM_CUDA_COPY_TRANSFER_H
 
@@ -27,7 +27,8 @@ struct transfer_call {
 struct transfer transfer_itself(const void *source, size_t index);
 
 /* Starts the submission, and sets `is_staged`. Returns CUDA_ERROR_INVALID_VALUE if a transfer is
- * out of bounds. On success the caller must submit the work and then call submission_finish. */
+ * out of bounds, or else the result of submission_start_unlocking. On success the caller must
+ * submit the work and then call submission_finish. */
 CUresult transfer_start(struct transfer_call *call);
 /* Submits each of the call's transfers as a staged copy, and stops at the first error. */
 CUresult transfer_submit_staged(const struct transfer_call *call);

@@ -12,8 +12,9 @@ enum { GROWTH_CARDS = 4 };
 /* The cgroup's free memory is read again each time that this many more bytes have been pinned. */
 #define CGROUP_STRIDE_BYTES (64 * MIB)
 
-static uint64_t cgroup_bytes;        /* the cgroup's limit; UINT64_MAX if none is enforced */
-static uint64_t cgroup_allows_bytes; /* how much may be pinned before the cgroup is read again */
+static uint64_t cgroup_bytes; /* the cgroup's limit; UINT64_MAX if none is enforced */
+/* The total that may be pinned before the cgroup is read again. */
+static uint64_t cgroup_allows_bytes;
 
 /* A rank that is short of host memory waits this long for the other ranks to unpin some. Each rank
  * checks for such a request once a second. */

@@ -36,8 +36,9 @@ void host_frames_share(uint64_t unmapped_bytes);
  * unchanged. */
 uint64_t host_frames_equal_part(uint64_t limit_bytes);
 
-/* Creates a host frame in the first of the device's places that has room. Returns the last error if
- * none has, or CUDA_ERROR_OUT_OF_MEMORY if the frame would exceed the cgroup's limit. */
+/* Creates a host frame. The device's places are tried in turn, starting with `host_place`, which
+ * gave the last frame. Returns the last error if none has room, or CUDA_ERROR_OUT_OF_MEMORY if the
+ * frame would exceed the cgroup's limit. */
 CUresult host_frames_create(struct device *device, uint64_t size_bytes,
                             struct frame_handle *handle);
 /* Call this when a host frame is released. A place that was full may have room again, so the next

@@ -1,7 +1,8 @@
 /* The background thread that releases unused memory to the driver (core/pager/decay.c). It runs
  * once a second, so memory is released even if the program has stopped calling the driver. It also
- * gives up the host memory that this rank has claimed and does not use (host_frames_share). The
- * thread starts with the first allocation that the pager serves. */
+ * fetches a job's pages back once the job fits again, and gives up the host memory that this rank
+ * has claimed and does not use (host_frames_share). The thread starts with the first allocation
+ * that the pager serves. */
 #ifndef MEMSHIM_SHIM_CUDA_MEMORY_DECAY_THREAD_H
 #define MEMSHIM_SHIM_CUDA_MEMORY_DECAY_THREAD_H
 

@@ -9,8 +9,9 @@
 
 #include "shim/cuda/context/contexts.h"
 
-/* Starts counting an allocation. `key` is its address, or a number that cannot be an address.
- * `device` may be NO_DEVICE, and `context` may be NULL. If much memory is unmanaged, the user is
+/* Starts counting an allocation. `key` is its address, or a number that cannot be an address. With
+ * NO_DEVICE the memory is charged to no device's limit, as for cuMemAllocManaged. `context` is the
+ * context whose destruction frees the memory, or NULL. If much memory is unmanaged, the user is
  * warned, and `reason` follows "because" in the warning. */
 void unmanaged_add(uint64_t key, uint64_t size_bytes, int device, const struct context *context,
                    const char *reason);
@@ -26,8 +27,9 @@ void unmanaged_set_graph(uint64_t key, CUgraph graph);
 void unmanaged_leave_graph(CUgraph graph, bool can_run);
 
 /* Call this when a driver call has run out of device memory. It releases up to 2^attempt of the
- * pager's device frames, and returns whether it released any. Call it with 0, 1, 2 and so on, while
- * it returns true and the driver call keeps failing. It takes the lock itself. */
+ * pager's frames on the current context's device, evicting pages if necessary, and returns whether
+ * it released any. Call it with 0, 1, 2 and so on, while it returns true and the driver call keeps
+ * failing. It takes the lock itself. */
 bool unmanaged_give_back(unsigned attempt);
 
 /* Makes a driver call. For as long as the call runs out of memory and the pager can release more

@@ -20,17 +20,20 @@
 /* One launch, copy or memset, as its hook describes it. */
 struct work {
     struct stream_target target; /* The submission releases the stream's record. */
-    const char *name;            /* for the report, if the work is unbounded; NULL for a copy */
-    const char *reason;          /* why the work is unbounded, if that is known; or NULL */
-    uint32_t signature;          /* equal for work of the same kind, so that steps can be found */
+    /* The name of the kernel or the call, for the report and for warnings. It is NULL for a bounded
+     * copy or memset, and unbounded work must have one. */
+    const char *name;
+    const char *reason; /* why the work is unbounded, if that is known; or NULL */
+    uint32_t signature; /* equal for work of the same kind, so that steps can be found */
     bool bounded;
     bool is_kernel, is_collective;
     bool prolongs_grace; /* See `struct launch`. */
     CUgraphExec graph;   /* for a graph launch; otherwise NULL */
     /* Adds the memory that the work may touch to the footprint. It may be NULL for unbounded work.
-     * Reading a kernel's parameters takes time, so this function is called only if the job does not
-     * fit, the work is being captured, or the profiler is studying it. It is called before the lock
-     * is first given up, so `source` may point to records that last only while the lock is held. */
+     * Reading a kernel's parameters takes time, so this function is called only if the pager is
+     * under pressure (core/pager/pager.h), the work is being captured, or the profiler is studying
+     * it. It is called before the lock is first given up, so `source` may point to records that
+     * last only while the lock is held. */
     void (*add_footprint)(const struct work *work, struct footprint *footprint);
     const void *source; /* the data that add_footprint reads */
 };
@@ -42,14 +45,15 @@ struct submission {
     /* Tasks that submission_finish does without the lock: asking Python about the program's models
      * and optimizers, and refreshing the report if it is stale. */
     bool asks_python, checks_report;
-    /* If this is the first unbounded work of its kind to keep moves from overlapping, the new
-     * record of that kind (shim/profiler/blockers.h). Otherwise NULL. */
+    /* If this is the first unbounded work of its name to run while the pager is under pressure, the
+     * new record for that name (shim/profiler/blockers.h). Otherwise NULL. */
     struct blocker *blocker;
 };
 
-/* Fetches the pages that the work uses, and waits until no page that the work may touch is moving.
- * The caller must hold the lock. On failure, the caller must neither submit the work nor call
- * submission_finish. */
+/* Fetches the pages that the work uses, unless the pager leaves them on the host, and waits until
+ * no page that the work may touch is moving. For captured work, it only records the ranges that the
+ * work uses (shim/cuda/context/replay.h). The caller must hold the lock. On failure, the caller
+ * must neither submit the work nor call submission_finish. */
 CUresult submission_start_unlocking(struct submission *submission, const struct work *work);
 
 /* Ends a submission that started successfully, whether or not the driver accepted the work. This

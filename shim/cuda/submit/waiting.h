@@ -2,9 +2,9 @@
  * moves, so the hooks on blocking calls "drive" the pager: they end the moves that have finished
  * and start new ones.
  *
- * Each waiting_drive_until function returns when the awaited work is done, or when there is nothing
- * left to move. The hook then makes the program's own blocking call, without the lock. Every
- * function here takes the lock itself. */
+ * Each waiting_drive_until function returns when the awaited work is done, or earlier if there is
+ * nothing left to move, a capture is open or the pager's deadline passes. The hook then makes the
+ * program's own blocking call, without the lock. Every function here takes the lock itself. */
 #ifndef MEMSHIM_SHIM_CUDA_SUBMIT_WAITING_H
 #define MEMSHIM_SHIM_CUDA_SUBMIT_WAITING_H
 
@@ -12,7 +12,7 @@
 
 void waiting_drive_until_stream(CUstream stream);
 void waiting_drive_until_event(CUevent event);
-/* Drives the pager until all the work submitted so far is done. */
+/* The awaited work is all the work submitted so far, on every stream and device. */
 void waiting_drive_until_idle(void);
 /* Drives the pager once without waiting, for calls such as cuStreamQuery. */
 void waiting_drive_once(void);

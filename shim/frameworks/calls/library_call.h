@@ -43,9 +43,10 @@ static inline void library_call_add(struct library_call *call, const void *addre
 /* Adds the call's operands to the footprint of a launch on `device`. Needs the lock. */
 void library_call_add_footprint(const struct library_call *call, int device,
                                 struct footprint *footprint);
-/* Removes the touches, from index `first` on, that point into one of the call's operands. Those
- * touches come from the kernel's parameters, which may repeat the operands. Each could be read as a
- * pointer just past the preceding tensor, and would needlessly keep that tensor from moving. */
+/* Removes the touches, from index `first` on, that point into one of the call's operands. An
+ * operand of unknown size matches only its own address. Those touches come from the kernel's
+ * parameters, which may repeat the operands. Each could be read as a pointer just past the
+ * preceding tensor, and would needlessly keep that tensor from moving. */
 void library_call_drop_known(const struct library_call *call, struct footprint *footprint,
                              size_t first);
 

@@ -7,8 +7,9 @@
 #include "shim/frameworks/kernels/settings.h"
 #include "shim/profiler/blockers.h"
 
-/* Words in a parameter larger than this are not trusted to be pointers, because a large struct is
- * likely to contain uninitialised words. */
+/* Words in a parameter larger than this get TRUST_NONE, because a large struct is likely to contain
+ * uninitialised words. They are still added to the footprint, but cannot make a freed tensor live
+ * again. */
 enum { SMALL_PARAMETER_BYTES = 64 };
 
 static struct kernel *kernels;
@@ -145,8 +146,8 @@ static void conclude(struct kernel *kernel, struct verdict verdict) {
     say_verdict(kernel);
 }
 
-/* Analyses the kernel's PTX. In a kernel that Inductor (torch.compile) generated, a loaded index
- * stays within its tensor, so such a kernel counts as bounded. */
+/* Analyses the kernel's PTX. In a kernel that Inductor (torch.compile) generated, a loaded index is
+ * assumed to stay within its tensor, so REACH_INDEXED becomes REACH_BOUNDED. */
 static struct verdict judge_ptx(const struct code *code, const char *name) {
     struct verdict verdict = ptx_judge(code->bytes, name);
     if (verdict.reach == REACH_INDEXED && code->kind == CODE_INDUCTORS_PTX &&

@@ -33,8 +33,12 @@ struct parameter {
 struct kernel {
     CUfunction handle;
     const char *name;
-    uint32_t signature; /* equal for launches of the same kernel, so that steps can be found */
-    bool has_layout;    /* the driver has reported all the parameters' offsets and sizes */
+    /* Identifies the kernel when steps are matched. The variants of one operation for different
+     * sizes and types share a signature (names_signature). */
+    uint32_t signature;
+    /* The kernel has parameters, and the driver has reported all their offsets and sizes. Otherwise
+     * the kernel's launches are unbounded, unless they belong to an NCCL group. */
+    bool has_layout;
     bool vetted;
     /* The kernel's code has yet to be analysed. Until then the kernel is not vetted. */
     bool awaits_judgement;

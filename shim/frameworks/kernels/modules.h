@@ -4,8 +4,8 @@
  *
  * The driver cannot return a module's code, so the hooks in shim/hooks/module.c record the code
  * when it is loaded. The code is analysed only if one of its kernels is launched while the job does
- * not fit. Code that stays in the program's memory until the unload is recorded by address, and all
- * other code is copied. */
+ * not fit. Machine code that stays in the program's memory until the unload is recorded by address.
+ * Other machine code and all PTX are copied, up to a limit on their total size. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_KERNELS_MODULES_H
 #define MEMSHIM_SHIM_FRAMEWORKS_KERNELS_MODULES_H
 
@@ -39,8 +39,8 @@ void modules_found(const void *handle, const void *within);
  * Forgets a handle. For a loaded module or library, also forgets its code and every handle that was
  * found in it. */
 void modules_forget(const void *handle);
-/* Returns the handle's code, or NULL if none was kept. The code stays valid until its module or
- * library is unloaded. */
+/* Returns the handle's code, or NULL if none was kept. PTX that was too large to keep has a record
+ * with no bytes. The code stays valid until its module or library is unloaded. */
 const struct code *modules_code_of(const void *handle);
 
 #endif

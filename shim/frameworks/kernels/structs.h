@@ -14,7 +14,8 @@
 
 /* Marks the stale words among the footprint's touches from index `first` on, which all came from
  * one parameter. `index` is that parameter's position, `bytes` is its value, and `first_slot` is
- * the slot of its first word. Does nothing for OPERANDS_UNKNOWN. */
+ * the slot of its first word. It also sets `is_inside` in all of those touches, whether or not the
+ * layout matches. Does nothing for OPERANDS_UNKNOWN. */
 void structs_refine(enum operands operands, size_t index, const char *bytes, size_t size_bytes,
                     size_t first_slot, struct footprint *footprint, size_t first);
 

@@ -11,9 +11,11 @@
 
 /* The layout of a kernel's table. */
 struct table {
-    int parameter;   /* the index of the parameter that holds the table; -1 if there is no table */
-    unsigned lists;  /* the number of rows of pointers */
-    unsigned slots;  /* the number of pointers in each row */
+    int parameter;  /* the index of the parameter that holds the table; -1 if there is no table */
+    unsigned lists; /* the number of rows of pointers */
+    /* The number of pointers in each row. For a concatenation kernel this is only an upper bound:
+     * the number of words in the parameter. */
+    unsigned slots;
     unsigned blocks; /* the most thread blocks that the table can describe */
     /* The byte offset of the array that gives each block's slot number. It is 0 if there is no such
      * array, and then the grid's height is the number of slots in use. */

@@ -13,8 +13,8 @@
 #include "shim/cuda/submit/submission.h"
 #include "shim/frameworks/kernels/kernels.h"
 
-/* Call this before each copy, without the lock. The function does nothing until one of the two
- * kernels has been launched. */
+/* Call this before each copy, without the lock. The function does nothing unless one of the two
+ * kernels has been launched and `thread.is_under_pressure` is set. */
 void uploads_note(const struct transfer *transfer, CUstream stream);
 
 /* The pointers in the table that a launch reads. `count` is 0 if the table is not known. */

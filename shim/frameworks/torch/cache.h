@@ -3,10 +3,10 @@
  *
  * The allocator keeps the memory of freed tensors until an allocation fails, and under memshim no
  * allocation fails until the host is full. So when an allocation would push that cache to the host,
- * the allocation gets pages that pin nothing yet. Before the thread's next work, memshim makes
- * PyTorch empty its cache (flush.h), which is called a *drop*. The new pages then take the device
- * frames that came free. In this way a job that fits without memshim pins almost nothing (safety
- * rule 9, docs/architecture.md).
+ * the allocation gets pages that pin nothing yet. Before the thread's next kernel launch, graph
+ * launch, or single copy or memset, memshim makes PyTorch empty its cache (flush.h), which is
+ * called a *drop*. The new pages then take the device frames that came free. In this way a job that
+ * fits without memshim pins almost nothing (safety rule 9, docs/architecture.md).
  *
  * Call these functions without the lock. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_TORCH_CACHE_H
@@ -28,7 +28,8 @@ void torch_cache_tensor_born(void);
 void torch_cache_before_allocation(uint64_t size_bytes);
 void torch_cache_before_handle(int device, uint64_t size_bytes);
 /* Makes PyTorch empty its cache if that is safe, and gives the frames that came free to the pages
- * that wait for them. Hooks call this through torch_cache_before_work. */
+ * that wait for them. If the thread holds the GIL or is inside a submission, nothing happens and
+ * the drop stays due. Hooks call this through torch_cache_before_work. */
 void torch_cache_drop(void);
 
 /* Whether PyTorch is to empty its cache before this thread's next work. The drop cannot happen in
