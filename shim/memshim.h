@@ -104,8 +104,10 @@ typedef struct memshim_buffer {
 } memshim_buffer;
 
 /* Moves the `count` activation buffers of a layer to the host, where they stay until they are next
- * used. The call waits for the GPU work that uses the buffers, and then for the move. `layer` only
- * labels the checkpoint in the report. */
+ * used. If all of the job's memory fits on the device, memshim may bring them back sooner. Pages
+ * that memshim_pin holds, or that are shared with another process, stay on the device. The call
+ * waits for the GPU work that uses the buffers, and then for the move. `layer` only labels the
+ * first buffer in the report. */
 memshim_status memshim_create_checkpoint(uint32_t layer, const memshim_buffer *activations,
                                          size_t count);
 /* Moves one tensor to the host in the same way, and lists it in the report under `name`. The
@@ -114,7 +116,8 @@ memshim_status memshim_create_checkpoint(uint32_t layer, const memshim_buffer *a
 memshim_status memshim_offload_parameter(const char *name, const void *address,
                                          const int64_t *shape, size_t dimensions,
                                          const char *dtype);
-/* Starts moving the buffer to the device, and does not wait for the move to finish. */
+/* Starts moving the buffer to the device, and does not wait for the move to finish. The call may
+ * wait for room on the device. */
 memshim_status memshim_prefetch(const void *address, size_t size_bytes);
 /* Moves the buffer to the device and keeps it there, even if the program asks to offload it. This
  * is unrelated to CUDA's pinned (page-locked) host memory. */
@@ -124,8 +127,8 @@ memshim_status memshim_unpin(const void *address, size_t size_bytes);
 /* Sets how important it is to keep the buffer on the device, from 0 (least) to 1 (most). The
  * default is 0.5. The value has an effect only under MEMSHIM_POLICY=importance. */
 memshim_status memshim_set_importance(const void *address, size_t size_bytes, double importance);
-/* Releases the memory that memshim holds and that no allocation uses. Stores the amount in
- * `released_bytes`, unless that pointer is NULL. */
+/* Waits for queued GPU work, and releases the memory that memshim holds and that no allocation
+ * uses. Stores the amount in `released_bytes`, unless that pointer is NULL. */
 memshim_status memshim_optimize(uint64_t *released_bytes);
 
 /* Profiling: annotating the run, and reading memshim's findings. These functions also work in
@@ -159,7 +162,7 @@ typedef struct memshim_statistics {
      * host. The last two include memory that memshim held but that nothing used. */
     uint64_t peak_allocated_bytes, peak_tensor_bytes, peak_device_bytes, peak_host_bytes;
     /* The bytes moved in each direction, and how often a page that a launch needed was already on
-     * the device (a hit) or was not (a miss). Hits are not counted while the job fits. */
+     * the device (a hit) or was not (a miss). Neither is counted while the job fits. */
     uint64_t bytes_to_host, bytes_to_device, cache_hits, cache_misses;
     /* The memory in each role, as in the report. */
     uint64_t parameter_bytes, gradient_bytes, optimizer_bytes, activation_bytes;
@@ -185,7 +188,8 @@ typedef struct memshim_advice {
     char id[32], title[96], evidence[MEMSHIM_TEXT_BYTES], change[MEMSHIM_TEXT_BYTES];
     memshim_priority priority;
     /* What the change is estimated to save: memory, PCIe traffic in each step, and time in each
-     * step. A field is 0 if the change saves nothing of that kind. */
+     * step. A field is 0 if the change saves nothing of that kind, or if the saving is not
+     * known. */
     uint64_t saved_bytes, saved_traffic_bytes;
     double saved_seconds;
 } memshim_advice;
@@ -202,7 +206,8 @@ memshim_status memshim_write_report(const char *path);
  *
  * The manager takes two scores for each step. *Memory use* is the step's peak as a share of the
  * device limit, and *performance* is the share of the step in which the GPU did not wait for pages.
- * memshim supplies both, unless the program calls memshim_compute_update. At the end of each
+ * memshim supplies both, unless the program calls memshim_compute_update. While memshim supplies
+ * them, the manager restarts if memshim finds a better way to detect steps. At the end of each
  * *window* of steps, the manager compares the window's mean scores with the thresholds. */
 
 typedef enum memshim_precision { MEMSHIM_FP16, MEMSHIM_BF16, MEMSHIM_FP32 } memshim_precision;

@@ -15,8 +15,9 @@ struct family {
      * the mangled name that only PyTorch's kernels have, such as their source file or a type. */
     const char *within;
     const char *kernels;
-    /* The identifiers that may appear in the template arguments and parameter types. NULL if the
-     * kernels run no code from their caller, in which case the arguments are not checked. */
+    /* The identifiers that may appear in the template arguments and parameter types, besides the
+     * neutral words of names.h. NULL if the kernels run no code from their caller, in which case
+     * the arguments are not checked. */
     const char *functors;
     const char *reason; /* why the kernels are bounded, for whoever maintains the list */
 };

@@ -16,7 +16,7 @@ struct word {
 };
 
 struct kernel_name {
-    char *text; /* the demangled name; NULL if demangling failed */
+    char *text; /* the demangled name; NULL if not even a partial name could be read */
     /* The range of `text` that is the kernel's qualified name, without its return type, template
      * arguments or parameters. */
     const char *own, *end;
@@ -41,8 +41,9 @@ bool names_is_namespace(struct word word);
  * and the types and helpers that only carry or combine values. */
 bool names_is_neutral(struct word word);
 
-/* Returns a hash of the name's identifiers. Kernels that differ only in numbers and built-in types,
- * such as the variants of one operation for different sizes, get the same signature. */
+/* Returns a hash of the name's identifiers. Kernels that differ only in numeric template arguments
+ * and built-in types, such as the variants of one operation for different sizes, get the same
+ * signature. */
 uint32_t names_signature(const char *mangled);
 
 struct short_name {

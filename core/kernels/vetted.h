@@ -9,9 +9,9 @@
 
 /* Returns whether the kernel is on the built-in list. */
 bool vetted_is_listed(const char *kernel_name);
-/* Returns whether the kernel is on the built-in list or is allowed by `additions`, the value of
- * MEMSHIM_VETTED. A whole kernel name in `additions` may be followed by a colon and more text, such
- * as a mask or a reach. This function ignores that text. */
+/* Returns whether the kernel is on the built-in list or is allowed by `additions`, the list of
+ * kernels and functors from MEMSHIM_VETTED. A whole kernel name in `additions` may be followed by a
+ * colon and more text, such as a mask or a reach. This function ignores that text. */
 bool vetted_allows(const char *kernel_name, const char *additions);
 /* Returns where a kernel on the built-in list keeps its pointers, or OPERANDS_UNKNOWN. */
 enum operands vetted_operands(const char *kernel_name);

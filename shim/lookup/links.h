@@ -49,7 +49,8 @@ void links_bind_lazy(const struct import *import, void *function);
 struct library {
     /* The position in load order, from 1, which is the program itself. 0 means no library. */
     size_t order;
-    char name[NAME_MAX + 1]; /* the file name, without its directory */
+    /* The file name, without its directory. It is empty for the program itself. */
+    char name[NAME_MAX + 1];
 };
 /* Returns the library that contains the address `code`, or all zeros if no library does. */
 struct library links_library_of(const void *code);

@@ -100,7 +100,7 @@
     TWO(X, cuMemsetD2D8Async, , _ptsz, 7000) \
     TWO(X, cuMemsetD2D16Async, , _ptsz, 7000) \
     TWO(X, cuMemsetD2D32Async, , _ptsz, 7000) \
-    /* Other work, all unbounded: it may touch any page */ \
+    /* Other work, which is unbounded; event waits only once an IPC event has been opened */ \
     TWO(X, cuLaunchHostFunc, , _ptsz, 10000) \
     TWO(X, cuStreamAddCallback, , _ptsz, 7000) \
     TWO(X, cuStreamWaitValue32, , _ptsz, 8000) \

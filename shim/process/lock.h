@@ -1,4 +1,5 @@
-/* memshim's single global mutex, which guards all of its state. Comments call it "the lock".
+/* memshim's global mutex, which guards nearly all of its state. Comments call it "the lock". Only
+ * the prover's queue and the patching of imports have mutexes of their own.
  *
  * A function that takes the lock releases it before returning. A function that is called with the
  * lock may release and retake it only if the function's name ends in `_unlocking`. Other threads

@@ -3,7 +3,7 @@
  *
  * The *mode* is MODE_MANAGE (pages move), MODE_OBSERVE (memshim only profiles) or MODE_OFF (calls
  * go straight to the driver). The state is initialized when the mode is first read, which does not
- * happen until the program looks up or calls the driver. */
+ * happen until the program looks up or calls the driver, or calls a hooked library or memshim.h. */
 #ifndef MEMSHIM_SHIM_PROCESS_PROCESS_H
 #define MEMSHIM_SHIM_PROCESS_PROCESS_H
 
@@ -29,9 +29,9 @@ int process_start(void);
  * and returns MODE_OFF. */
 int process_reenter(void);
 
-/* Returns the process's mode. The mode starts as MEMSHIM_MODE. A failed probe of the driver lowers
- * it to MODE_OBSERVE, and it is MODE_OFF in a forked child. Code that holds the lock must use this
- * function or process_is_managing. */
+/* Returns the process's mode. The mode starts as MEMSHIM_MODE. An old driver or a failed probe
+ * lowers it to MODE_OBSERVE, and it is MODE_OFF in a child that is forked after CUDA has started.
+ * Code that holds the lock must use this function or process_is_managing. */
 static inline int process_own_mode(void) {
     int mode = __atomic_load_n(&process.mode, __ATOMIC_ACQUIRE);
     return mode >= 0 ? mode : process_start();

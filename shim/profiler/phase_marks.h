@@ -3,9 +3,9 @@
  * places a *mark*, a timed CUDA event, on the program's stream at the end of each stretch. Every
  * function needs the lock.
  *
- * No event can be recorded while the report is being written. So a mark is also placed whenever the
- * program is about to wait for its work, and the last stretch is timed up to the program's last
- * wait. */
+ * No event can be recorded while the report is being written. So a mark is also placed when the
+ * program is about to wait for the stream of its latest launch, and the last stretch is timed up to
+ * the program's last wait. */
 #ifndef MEMSHIM_SHIM_PROFILER_PHASE_MARKS_H
 #define MEMSHIM_SHIM_PROFILER_PHASE_MARKS_H
 

@@ -1,7 +1,8 @@
 /* The interface through which the rest of the shim reports what the program does: its allocations,
  * tensors, launches and captures. These functions update the allocation profile
  * (core/profile/allocations/profile.h) and the record of the run (core/profile/analysis/run.h),
- * from which the report is made. The layers above reach those two only through shim/profiler.
+ * from which the report is made. Apart from shim/api, the layers above reach those two only through
+ * shim/profiler.
  *
  * Every function needs the lock, unless its comment says otherwise. */
 #ifndef MEMSHIM_SHIM_PROFILER_PROFILER_H
@@ -60,16 +61,16 @@ void profiler_matmul_output(uint64_t size_bytes, bool is_wide);
 void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes);
 
 /* Call this for a launch on a device that the pager does not manage. Adds the launch to the
- * profiler's own step finder (core/steps.h), and returns that finder. `signature` is a hash that
- * identifies the kernel. */
+ * profiler's own step finder (core/steps.h), and returns that finder. `signature` is a hash of the
+ * launch's kind. */
 struct steps *profiler_record_unmanaged(uint32_t signature);
 /* Counts a launch. `finder` is the step finder to which the launch has been added, or NULL if the
  * launch is only being captured. Returns whether the profile wants to *study* the launch, that is,
  * to look up the buffers that it uses. If so, call profiler_study before releasing the lock. */
 bool profiler_launch(uint32_t signature, bool is_graph, struct steps *finder);
 /* Call the first two when a stream capture begins and ends. profiler_end_capture returns a summary
- * of the work in the graph. Pass that summary to profiler_replay after each launch of the graph, or
- * pass NULL for a graph whose capture was not seen. */
+ * of the work in the graph. At each launch of the graph, pass that summary to profiler_replay after
+ * profiler_launch, or pass NULL for a graph whose capture was not seen. */
 void profiler_begin_capture(void);
 struct graph_work profiler_end_capture(void);
 void profiler_replay(const struct graph_work *work);
@@ -77,8 +78,9 @@ void profiler_replay(const struct graph_work *work);
  * in the profile. Call this before filling in the footprint of a launch that is to be studied. */
 void profiler_widen_footprint(struct footprint *footprint);
 /* Studies a launch. Returns whether the caller should call profiler_ask_python after releasing the
- * lock, which is the case when the launch looks like an optimizer's update. An optimizer that
- * allocates no tensors can be found only in this way. */
+ * lock, which is the case when the main thread's launch looks like an optimizer's update while
+ * every launch is being studied. An optimizer that allocates no tensors can be found only in this
+ * way. */
 bool profiler_study(const struct footprint *footprint, bool is_kernel);
 /* Requests a reading of Python's stack (python/frames.h), if the program runs Python. Call this
  * without the lock. */

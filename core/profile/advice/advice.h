@@ -20,7 +20,9 @@ struct advice {
     /* What was observed, and what to do. */
     char evidence[ADVICE_TEXT_BYTES], change[ADVICE_TEXT_BYTES];
     /* The savings in peak memory, in PCIe traffic per step, and in time per step. Each is 0 if the
-     * change saves none, or if the saving is not known. */
+     * change saves none, or if the saving is not known. In a few items `saved_bytes` is not a fall
+     * in the peak: for example, it is the refused size in "out_of_memory", and the memory that was
+     * allocated again in "reuse". */
     uint64_t saved_bytes, saved_traffic_bytes;
     double saved_ns;
 };

@@ -15,7 +15,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A job that needs at most this share of its limit gets no advice on saving memory. */
+/* A job that needs at most this share of its limit gets no advice from adviser_add_saving. */
 #define MEDIUM_USAGE 0.75
 
 /* A saving or a loss of less than 1/20 of the whole is not worth mentioning. */

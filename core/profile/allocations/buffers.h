@@ -3,7 +3,7 @@
  *
  * A *buffer* is a tensor if the framework sends tensor events, and otherwise a whole allocation.
  * Its allocation is its *birth* and its free is its *death*. series.h defines roles, ticks and
- * snapshots, and roles.h infers the roles. */
+ * snapshots, profile.h defines studied launches and updates, and roles.h infers the roles. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_BUFFERS_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_BUFFERS_H
 
@@ -22,12 +22,15 @@ struct buffer {
     struct site *site;
     enum role role;
     enum origin origin;
-    uint32_t weight; /* 1 + its index in model.weights, or 0 */
+    /* 1 + its index in model.weights, or 0. The index is valid only until the first backward pass,
+     * which sorts the weights. */
+    uint32_t weight;
     struct whereabouts where;
     uint16_t model;      /* 1 + the index of the model whose parameter it is, or 0 */
     uint32_t context;    /* the low bits of its birth's context hash (see profile.h) */
     uint8_t passes_seen; /* the backward passes that have begun during its life, up to 2 */
-    /* `is_named`: the program gave it a name. `is_measured`: its padding is known. */
+    /* `is_named`: the program gave it a name. `is_measured`: `padding_bytes` has been estimated,
+     * and can now only shrink. */
     bool was_offloaded, is_named, is_measured;
     bool is_declared; /* the program or the census stated its role, so inference cannot change it */
     bool is_trained;  /* the census says that an optimizer may change it */
@@ -52,7 +55,7 @@ enum moment {
     MOMENT_FULLEST_UPDATE, /* while some temporary of the optimizer is alive */
     MOMENT_MOST_GRADIENTS, /* at the end of the backward pass that left the most gradients */
     MOMENT_LAST_BACKWARD,  /* at the end of the latest backward pass */
-    MOMENT_LAST_LAUNCH,    /* just before the first free that follows the latest launch */
+    MOMENT_LAST_LAUNCH,    /* just before the latest free that directly followed a launch */
     MOMENT_OUT_OF_MEMORY,  /* at the latest refused allocation */
     MOMENTS,
 };
@@ -98,11 +101,12 @@ void buffers_remove(struct buffers *buffers, struct buffer *buffer);
  * snapshots are corrected too. */
 void buffers_set_role(struct buffers *buffers, struct buffer *buffer, enum role role);
 /* Notes that some work covers the first `size_bytes` of the buffer. PyTorch reports a tensor with
- * up to 1 MiB of rounding that was not worth splitting off. If the rest of the buffer is that
- * small, the rest is counted as padding. */
+ * up to 1 MiB of rounding that was not worth splitting off. If `size_bytes` is over 1 MiB and the
+ * rest of the buffer is that small, the rest is counted as padding, unless earlier work covered
+ * more. */
 void buffers_measure(struct buffers *buffers, struct buffer *buffer, uint64_t size_bytes);
-/* Credits the copy of a page, from `start` to `end`, to the buffers in that page and their
- * sites. */
+/* Credits the copy of a page, from `start` to `end`, to the first 64 buffers in that page and to
+ * their sites. */
 void buffers_count_copy(struct buffers *buffers, uint64_t start, uint64_t end, enum tier toward);
 
 #endif

@@ -1,6 +1,7 @@
 /* The census: the tensors that PyTorch's modules and optimizers hold, counted by reading their
  * Python objects. shim/profiler/python takes the census, and the profile and the advice read it.
- * Where a census exists, it settles the roles that roles.h can only infer.
+ * Where a census exists, it settles the roles that roles.h can only infer, except under ZeRO stage
+ * 3. A module's registered buffers are counted among its parameters.
  *
  * A *model* is an outermost module. Its submodules are counted in *groups* that differ only in a
  * number, such as model.layers.*.mlp. Each model also has a group for itself, whose index is the
@@ -23,6 +24,8 @@ struct whereabouts {
 struct module_group {
     char name[GROUP_NAME_BYTES]; /* the path within its model */
     uint16_t model;              /* an index into census.models */
+    /* `gradient_bytes`, here and in census_model, is the size of the parameters that get gradients,
+     * whether or not the gradients exist at present. */
     uint64_t parameter_bytes, gradient_bytes, optimizer_bytes;
 };
 
@@ -52,11 +55,14 @@ struct census {
     /* census_restart clears the fields from here on. */
     bool has_modules;
     bool knows_optimized; /* an optimizer holds the models' own parameters, and not copies */
-    /* The index of the largest model, whose name is left out of its groups' names. */
+    /* The index of the largest model that is not counted in `bytes_aside`. Its name is left out of
+     * its groups' names. */
     size_t main_model;
     /* Parameters of models that the layers leave out, such as a frozen copy. */
     uint64_t bytes_aside;
-    size_t layer_count;                 /* 0 unless one stack of layers is most of the model */
+    /* 0 unless one stack of layers holds at least a quarter of the parameters outside
+     * `bytes_aside`, and is at least four times as large as any other stack. */
+    size_t layer_count;
     uint64_t layer_bytes[MODEL_LAYERS]; /* the size of each layer's parameters */
     /* The parameters that precede and follow the layers, and the largest single parameter. */
     uint64_t bytes_before_layers, bytes_after_layers, largest_bytes;
@@ -67,7 +73,9 @@ struct census {
      * ones. */
     struct tally matrices, frozen_matrices;
     uint64_t largest_matrix; /* in elements */
-    struct tally moments;    /* the optimizer's state tensors of 16 bits or more */
+    /* The optimizer's state tensors that an 8-bit optimizer would shrink: those of 16 bits or more
+     * that are not small. */
+    struct tally moments;
     bool has_master_weights; /* an optimizer updates its own copies of the parameters */
 };
 

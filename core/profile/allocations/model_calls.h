@@ -3,7 +3,8 @@
  *
  * Reading Python's stack at each tensor allocation (a *birth*) would be too slow. So when an
  * allocation turns out to begin a call, its context hash (see profile.h) is remembered as a *gate*.
- * In later steps Python's stack is read only at gates.
+ * Once the call sites are cached and launches are no longer studied, Python's stack is read only at
+ * gates.
  *
  * With one model, each call is a step. Where models take turns, as in a diffusion pipeline, a step
  * is one round of all the models. A *turn* is a series of consecutive calls in one phase

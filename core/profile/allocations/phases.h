@@ -52,8 +52,9 @@ struct phases {
 
 /* Returns the phase's index, and adds the phase if it is new. */
 uint8_t phases_find(struct phases *phases, const char *model, enum activity activity);
-/* Opens a new stretch, which keeps the current phase until phases_assign changes it. `live_bytes`
- * is the size of the buffers that are alive now. */
+/* Opens a new stretch, which keeps the current phase until phases_assign changes it. Does nothing
+ * if no work has run in the open stretch. `live_bytes` is the size of the buffers that are alive
+ * now. */
 void phases_cut(struct phases *phases, uint64_t live_bytes);
 /* Assigns the open stretch to `phase`. */
 void phases_assign(struct phases *phases, uint8_t phase);
@@ -61,7 +62,8 @@ void phases_assign(struct phases *phases, uint8_t phase);
  * trained. */
 void phases_begin_backward(struct phases *phases, uint64_t live_bytes);
 /* Call this when a timing mark has been placed, with the run's total traffic so far. Returns the
- * phase that the time up to the mark belongs to. */
+ * phase that the time up to the mark belongs to. If several phases have run since the previous
+ * mark, all get `is_mixed`, and the lowest index is returned. */
 uint8_t phases_mark(struct phases *phases, uint64_t traffic_bytes);
 
 #endif

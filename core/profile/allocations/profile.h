@@ -4,14 +4,16 @@
  *
  * - A *buffer* is a tensor or an allocation, and has a *birth* and a *death* (buffers.h).
  * - A *pass* is a backward pass, and an *update* is the change of parameters after one (updates.h).
- * - A launch's *signature* is a hash that identifies its kernel.
+ * - A *launch* is any submitted work, including a copy, a memset or a graph. Its *signature* is a
+ *   hash of its kind, which the variants of one kernel or library call share.
  * - A *context* is a hash of the last eight signatures. A birth's context also covers its order
  *   since the last launch and its rough size, so the same birth has the same context in each step.
  *
  * Births and deaths are always recorded. Launches are *studied*, which means that their pointers
- * are looked up, only while there is something to learn: until the second update of a training job,
- * and for a while after memory has grown or a new weight has been found. Later updates are found by
- * studying only the launches whose signatures began the first updates. */
+ * are looked up, only while there is something to learn: from the first backward pass of a training
+ * job until its second update, and for a while after memory has grown or a new weight has been
+ * found. Later updates are found by studying only the launches whose signatures began the first
+ * updates. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_PROFILE_H
 
@@ -61,7 +63,8 @@ struct graph_work {
 struct capture {
     unsigned depth;      /* the number of open captures */
     bool is_in_backward; /* the first capture was begun on an autograd thread */
-    /* The counts in struct roles when the first capture began. */
+    /* The counts in struct roles when the first capture began. `pending_passes` is the number of
+     * passes since the latest update. */
     uint64_t passes, pending_passes, passes_per_step;
     struct update_tally updates; /* what profile.updates would be if the captured work had run */
     struct graph_work work;
@@ -74,7 +77,8 @@ struct profile {
     bool has_tensors;                     /* tensor events have arrived, so buffers are tensors */
     bool is_incomplete;                   /* a buffer was not recorded, because malloc failed */
     uint64_t reserved_bytes[MAX_DEVICES]; /* the memory that the framework's allocator holds */
-    uint32_t zero_stage;                  /* the highest ZeRO stage that any call site implied */
+    /* The highest ZeRO stage that any call site implied. 1 stands for stage 1 or 2. */
+    uint32_t zero_stage;
     /* The total size of matmul outputs: [0] narrower than 32 bits, and [1] the rest. */
     uint64_t matmul_bytes[2];
     enum trainer trainer;
@@ -93,8 +97,11 @@ struct profile {
      * then; and the size of the gradients when they last grew. */
     uint64_t study_until, grown_launch, grown_bytes, grown_gradient_bytes;
 
-    bool steps_are_marked;                 /* the program marks its own steps, through the API */
-    uint64_t step_rule;                    /* changes whenever the definition of a step changes */
+    bool steps_are_marked; /* the program marks its own steps, through the API */
+    /* Changes whenever the definition of the steps in `steps_ended` changes. Those steps are marks,
+     * groups of backward passes, calls of models or repeating launches. profile_step_count also
+     * takes updates into account. */
+    uint64_t step_rule;
     uint64_t steps_ended, step_peak_bytes; /* the peak is that of the current step */
     /* For steps that are found as repeating launches: the step's length, the launch that ends the
      * current step, and the launch at which to search again. */
@@ -107,7 +114,9 @@ struct profile {
     uint32_t updaters[UPDATERS];      /* signatures of launches that began an update */
     uint64_t leads[UPDATERS];         /* the contexts of launches that began an update */
     size_t updater_count, lead_count; /* the totals ever added to those two ring buffers */
-    bool is_updating; /* every launch since the latest update began has had the same signature */
+    /* The latest update began a step, and every launch since has had the same signature. That step
+     * does not count as ended yet. */
+    bool is_updating;
 
     /* A site's record of its largest buffer, saved when a larger buffer was born at `tick`. The
      * record is restored if the larger buffer turns out to be a library's workspace. */
@@ -156,7 +165,8 @@ void profile_study_launch(struct profile *profile, const struct worker *worker,
                           const struct footprint *footprint, bool is_kernel);
 
 /* Call this before a tensor is allocated on Python's main thread. Returns whether the allocation
- * may begin a call of a model, in which case Python's stack must be read. */
+ * may begin a call of a model, in which case Python's stack must be read. The phases' open stretch
+ * is then closed too. */
 bool profile_passes_gate(struct profile *profile, uint64_t context);
 /* Call this with the result of every reading of Python's stack, whatever the reading was for. */
 void profile_see_call(struct profile *profile, const struct call_sighting *sighting);
@@ -174,8 +184,9 @@ struct graph_work profile_end_capture(struct profile *profile);
 /* Counts the work in a graph's launch. Call this after profile_begin_launch. `work` is NULL if the
  * graph's capture was not seen. */
 void profile_replay(struct profile *profile, const struct graph_work *work);
-/* Counts a backward pass that has ended or been replayed. Until an optimizer has been seen, each
- * backward pass counts as a step. */
+/* Call this when a backward pass has ended or been replayed. Unless the program marks its steps,
+ * this ends a step after every `roles.passes_per_step` passes, or after each pass until an update
+ * has been seen. */
 void profile_count_pass(struct profile *profile);
 
 /* Returns whether roles come only from the program's declarations. This holds if the program has
@@ -188,7 +199,8 @@ void profile_declare(struct profile *profile, uint64_t address, enum role role);
  * beyond the first PROFILE_NAMES are ignored. */
 bool profile_name(struct profile *profile, uint64_t address, const char *name);
 /* Records one tensor that the census has found. `model` is 1 + the index of a parameter's model, or
- * 0 for any other tensor. */
+ * 0 for any other tensor. Does nothing under ZeRO stage 3, or if profile_goes_by_declarations
+ * returns true. */
 void profile_note_holding(struct profile *profile, uint64_t address, uint64_t size_bytes,
                           enum holding holding, uint16_t model);
 /* Stores a finished census. `step_begins` means that it was taken at the start of an optimizer's

@@ -10,7 +10,7 @@
  * - Any other long-lived buffer is *other*, and the rest are *temporaries*.
  *
  * A role is assigned at the first evidence, and withdrawn if the buffer is then freed too soon. The
- * census (census.h) overrides all of these rules. */
+ * census (census.h) overrides all of these rules, unless `is_sharded` is set. */
 #ifndef MEMSHIM_CORE_PROFILE_ALLOCATIONS_ROLES_H
 #define MEMSHIM_CORE_PROFILE_ALLOCATIONS_ROLES_H
 
@@ -32,9 +32,10 @@ struct roles {
      * reconsidered only if another launch follows, since the program may just be exiting. */
     struct buffer *limbo;
     bool in_backward;
-    /* `passes` counts backward passes, and `pass_tick` is the tick at which the latest began.
-     * `passes_at_update` is the value of `passes` at the latest update, and `passes_per_step` is
-     * the number of passes between the last two updates. */
+    /* `passes` counts backward passes, including those that were captured or replayed, and
+     * `pass_tick` is the tick at which the latest began. `passes_at_update` is the value of
+     * `passes` at the latest update, and `passes_per_step` is the number of passes between the last
+     * two updates. */
     uint64_t passes, pass_tick, updates, passes_at_update, passes_per_step;
     uint16_t updated_model;  /* `buffer.model` of the parameter that began the latest update */
     uint64_t backward_frees; /* the number of buffers that autograd threads have freed */
@@ -53,8 +54,9 @@ struct roles {
     struct shard {
         uint64_t parameter_bytes, gradient_bytes, optimizer_bytes;
     } shards[MODULE_GROUPS];
-    bool knows_state;   /* the census has found all of the optimizer's state */
-    bool is_in_forward; /* Python was last seen inside a module */
+    bool knows_state; /* the census has found all of the optimizer's state */
+    /* Python was last seen inside a module, and no backward pass has ended since. */
+    bool is_in_forward;
     uint64_t layer_input_bytes[MODEL_LAYERS]; /* the size of each layer's input, from Python */
     uint64_t group_activation_bytes[MODULE_GROUPS]; /* at the end of the fullest forward pass */
     /* A ring buffer of the birth contexts of buffers that outlived a backward pass but were not

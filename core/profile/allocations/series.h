@@ -58,7 +58,8 @@ struct meters {
     uint64_t stalled_ns, pinned_bytes;
 };
 
-/* The fullest instant in a range of launches, and the meters at the end of that range. */
+/* The fullest instant in a range of launches, and the meters at the end of that range. When two
+ * samples merge, the meters' `live_bytes` keep the larger of the two values. */
 struct sample {
     struct snapshot fullest;
     struct meters meters;

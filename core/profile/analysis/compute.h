@@ -38,7 +38,7 @@ struct compute {
     uint32_t batch;                   /* the recommended batch size */
     enum compute_precision precision; /* the recommended precision */
     uint64_t batch_changes, precision_changes;
-    /* `run` covers all steps, and is never reset. */
+    /* `run` covers all the steps since compute_start. */
     struct compute_window run, for_batch, for_precision;
 };
 

@@ -1,7 +1,7 @@
 /* The findings: the figures that are derived from a run's raw records (run.h), such as memory by
- * role, the steady step and the cost of offload. The report, the advice, the summary on stderr and
- * `memshim top` all read the findings, so they agree with each other. docs/accounting.md gives the
- * method behind each figure. */
+ * role, the steady step (step_times.h) and the cost of offload. The report, the advice, the summary
+ * on stderr and `memshim top` all read the findings, so they agree with each other.
+ * docs/accounting.md gives the method behind each figure. */
 #ifndef MEMSHIM_CORE_PROFILE_ANALYSIS_FINDINGS_H
 #define MEMSHIM_CORE_PROFILE_ANALYSIS_FINDINGS_H
 
@@ -74,7 +74,9 @@ struct findings {
     const char *steps_note;
     uint64_t need_bytes;  /* the job's *need*: its peak without the allocator's unused cache */
     uint64_t floor_bytes; /* the part of the need that does not grow with the batch */
-    double batch_scale;   /* the largest factor on the batch size with which the job fits, or 0 */
+    /* An estimate of the largest factor on the batch size with which the need stays within 90% of
+     * the limit. It is 0 if no batch fits, or if the factor is not known. */
+    double batch_scale;
     struct role_findings roles;
     struct sharding sharding;
     struct layer_findings layers;
@@ -85,8 +87,9 @@ struct findings {
  * findings_in_brief. Nothing is allocated, so this function may run in a signal handler. */
 const struct findings *findings_of(const struct run *run);
 
-/* Like findings_of, but fills in only the totals, the peak, the roles, the steady step and the
- * cost, which are quick to compute. */
+/* Like findings_of, but fills in only the totals, the peak, the need, the roles, the steady step
+ * and the cost, which are quick to compute. Steps are not counted, so the cost's `step_lost_ns` and
+ * `traffic_bytes` are 0 without a steady step. */
 const struct findings *findings_in_brief(const struct run *run);
 
 /* The last two stages of findings_of, which fill in `sharding` and `cost`. */

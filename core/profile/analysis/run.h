@@ -17,9 +17,11 @@ enum { RUN_BLOCKERS = 20, BLOCKER_LIBRARIES = 4, SHORTAGE_HOLDERS = 5, WARNING_B
 
 /* A kernel or other kind of unbounded work, which keeps moves from overlapping it. */
 struct blocker {
-    const char *name; /* the kernel's mangled name, or the name of a driver function */
+    /* The kernel's mangled name, the name of a driver function, or a description in words. */
+    const char *name;
     struct short_name shown;
-    /* The verdict's reason (core/kernels/verdict.h), or NULL if there is none. */
+    /* Why the work is unbounded, worded as a verdict's reason (core/kernels/verdict.h), or NULL if
+     * that is not known. PROVED_LATE_REASON means that the kernel has since been vetted. */
     const char *reason;
     /* The libraries on its launch stack, innermost first, up to a NULL. */
     const char *libraries[BLOCKER_LIBRARIES];
@@ -82,7 +84,8 @@ struct run {
     /* Sums over the devices in use, in any mode: the device limits, and what they would be with
      * MEMSHIM_DEVICE_LIMIT=auto. */
     uint64_t limit_bytes, largest_limit_bytes;
-    /* Only `used_bytes` and `peak_bytes` are meaningful. */
+    /* All that the program has allocated, the part of it that was passed through to the driver, and
+     * PyTorch's tensors. Only `used_bytes` and `peak_bytes` are meaningful. */
     struct budget allocated, unmanaged, tensors;
     /* What other programs held of a card when it last ran short of memory. */
     uint64_t elsewhere_bytes;
@@ -97,13 +100,15 @@ struct run {
     uint64_t out_of_memory_errors;
     struct shortage shortage;
     struct explained_mismatch mismatch;
-    struct blocker blockers[RUN_BLOCKERS]; /* the most frequent first */
+    /* The most frequent first. This is a copy, which is refreshed only before a report or a sample
+     * for `memshim top` is written. */
+    struct blocker blockers[RUN_BLOCKERS];
     struct shapes shapes;
     struct step_times step_times;
     struct collectives collectives;
     struct compute compute;
     bool program_feeds_compute; /* the program reports its own steps to the compute manager */
-    /* Calls of the API's checkpoint and offload functions. */
+    /* Successful calls of the API's checkpoint and offload functions. */
     uint64_t checkpoints_asked, offloads_asked;
     uint64_t parked_bytes; /* the most live bytes on the host after one of those calls */
     /* The step rule, the step count and the meters when the compute manager was last fed. */
@@ -128,7 +133,9 @@ static inline bool run_spent_host_limit(const struct run *run) {
     return run->shortage.spent == SPENT_HOST_LIMIT || run->shortage.spent == SPENT_BY_RANKS;
 }
 
-/* Feeds the compute manager the step that has just ended, unless the program does that itself. */
+/* Feeds the compute manager the step that has just ended, unless the program does that itself. The
+ * manager is restarted first if the profile's `step_rule` has changed. Also resets the profile's
+ * `step_peak_bytes`. */
 void run_end_step(struct run *run);
 /* Records a refused allocation, with a snapshot of memory and the sites that held the most. */
 void run_note_shortage(struct run *run, enum budget_spent spent, uint64_t asked_bytes);

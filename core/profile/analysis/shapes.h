@@ -45,10 +45,11 @@ struct shapes {
     /* The most in buffers, apart from the logits, at the backward pass's other matmuls. */
     uint64_t backward_bytes;
     struct layer_growth growth;
-    /* For each model, the most bytes in tensors other than parameters at any moment when one of the
-     * model's weights was used. */
+    /* For each model, the most bytes in tensors other than parameters when a matmul or a cuDNN call
+     * used one of the model's weights. Only uses before the first backward pass count. */
     uint64_t working_bytes[CENSUS_MODELS];
-    /* The parameters of 16 bits or more that matmuls have used as weights, and their addresses. */
+    /* The parameters of 16 bits or more that matmuls used as weights before the first backward
+     * pass, and their addresses. Parameters whose role was only inferred are left out. */
     struct tally matrices;
     uint64_t largest_matrix; /* in elements */
     size_t weight_count;
@@ -58,7 +59,8 @@ struct shapes {
 /* Call this for each matmul, before the matmul is launched. */
 void shapes_see_matmul(struct shapes *shapes, const struct profile *profile,
                        const struct matmul *matmul);
-/* Call this for each operand of a convolution, before the convolution is launched. */
+/* Call this for each operand of a cuDNN call, such as a convolution, before the call is
+ * launched. */
 void shapes_see_operand(struct shapes *shapes, const struct profile *profile, uint64_t address);
 
 #endif

@@ -1,5 +1,6 @@
 /* Measures how long steps take, for the findings. A *mark* is a reading of the GPU's clock and of
- * the pager's counters at the end of a step. The first and the latest KEPT_MARKS marks are kept.
+ * the pager's counters at the end of a step. Several short steps may share one mark. The first and
+ * the latest KEPT_MARKS marks are kept.
  *
  * The *steady* steps are the later half of the latest marks. *Warm-up* runs from the first launch
  * until a step takes at most a tenth longer than the steady step. */
@@ -40,7 +41,7 @@ struct steady_step {
 /* Adds a mark. If `rule` differs from that of the earlier marks, they are discarded first. */
 void step_times_add(struct step_times *times, uint64_t rule, struct step_mark mark);
 /* Returns the duration in nanoseconds of the step that ended `marks` marks ago, or 0 if that step
- * is not kept. */
+ * is not kept. If several steps share the mark, the result is their mean. */
 double step_times_ago(const struct step_times *times, uint64_t marks);
 /* Returns the steady step, or all zeros if there are fewer than three marks. */
 struct steady_step step_times_steady(const struct step_times *times);

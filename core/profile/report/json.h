@@ -9,7 +9,7 @@
 struct json {
     char *text;
     size_t capacity;
-    /* The length of the whole output, which reaches `capacity` if it was cut short. */
+    /* The length of the whole output, which is `capacity` or more if the text was cut short. */
     size_t length;
     unsigned depth;
     bool needs_comma;

@@ -16,7 +16,8 @@ enum { REPORT_SCHEMA_VERSION = 1, REPORT_SITES = 15, REPORT_FRAMES = 12, REPORT_
 struct frame_name {
     char library[64];
     char symbol[400]; /* mangled; empty if the stack frame has no symbol */
-    uint64_t offset;  /* the address's offset within the library */
+    /* The address's offset within the library, or the whole address if `library` is empty. */
+    uint64_t offset;
 };
 
 /* Fills `names` with the stack frames that are worth showing, and returns their count. The shim

@@ -61,8 +61,8 @@ static void say_item(const struct advice *advice) {
 }
 
 /* A job that ran out of memory may need more than one change, so the best few are printed.
- * Otherwise only the best change is printed. If that change would alter the job's results, the best
- * change that would not is printed too. */
+ * Otherwise only the best change is printed, and only if it has high priority or offload is costly.
+ * If that change would alter the job's results, the best change that would not is printed too. */
 static void say_advice(const struct run *run, const struct findings *findings) {
     const struct advice_list *list = advice_for(run, findings);
     if (run_died_of_shortage(run)) {

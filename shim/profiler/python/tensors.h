@@ -20,7 +20,8 @@ void tensors_end(void);
 
 /* Calls `visit` for the object if it is a GPU tensor, and otherwise for each GPU tensor that the
  * object wraps or contains. Each object is read only once between tensors_begin and tensors_end,
- * and the result is cached. `visit` must not call this function. */
+ * and the result is cached. A nested list or dict that has been visited in that time is skipped.
+ * `visit` must not call this function. */
 void tensors_visit(void *object, visit_tensor *visit, void *context);
 /* Returns the size of a tensor's GPU memory, or 0 if the object is not a tensor. */
 uint64_t tensors_bytes(void *object);
