@@ -23,7 +23,8 @@
 
 #define NO_BLAS "no cuBLAS for this driver was found in python3's packages or on LD_LIBRARY_PATH"
 
-/* The size of a page in the checks: device 0's mapping granularity, and at least 2 MiB. */
+/* The size of a page in the checks: device 0's mapping granularity, and at least 2 MiB. It is
+ * always 2 MiB in shim_checks and in the "facts" check. */
 extern size_t page_bytes;
 
 /* Prints the formatted reason, and exits with `outcome`, which is one of the PROBE_ statuses in
@@ -89,7 +90,9 @@ struct check {
 };
 
 /* The checks, with one list for each source file. Each list ends with a NULL name. When a check
- * starts, device 0's primary context is current. */
+ * starts, device 0's primary context is current. For shim_checks and the "facts" check, no kinds of
+ * frame are chosen and no copy kernel is loaded, so those checks must not call probe_frame,
+ * probe_memory or probe_copy. */
 extern const struct check driver_checks[], copy_checks[], kernel_checks[], shim_checks[],
     measurements[];
 

@@ -2,9 +2,10 @@
 
 #define MOST_ACTIVATION_BYTES 0x1p60
 
-/* A job can use USABLE_SHARE of a GPU's memory; the driver and memshim's headroom take the rest.
- * memshim pins more host memory than it offloads: an estimated PINNED_FACTOR times as much, plus
- * PINNED_EXTRA_BYTES. */
+/* The estimate of what memshim offloads assumes that a job can use USABLE_SHARE of a GPU's memory,
+ * and that the driver and memshim's headroom take the rest. The tests of whether a job fits use the
+ * whole memory. memshim pins more host memory than it offloads: an estimated PINNED_FACTOR times as
+ * much, plus PINNED_EXTRA_BYTES. */
 #define USABLE_SHARE 0.94
 #define PINNED_FACTOR 1.3
 #define PINNED_EXTRA_BYTES GIB

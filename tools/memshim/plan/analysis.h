@@ -13,10 +13,12 @@ struct plan {
     int first_stage;     /* the lowest ZeRO stage considered: 0, or 2 for DeepSpeed's estimator */
     uint64_t peak_bytes; /* on each GPU, at first_stage */
     /* These fields are set only with --sequence. checkpointed_bytes is the size of the activations
-     * with gradient checkpointing in the best number of segments. */
+     * with gradient checkpointing in the best number of segments. In inference, checkpointed_bytes
+     * and segments are 0. */
     struct sequence_bytes sequence;
     uint64_t activation_bytes, logit_bytes, checkpointed_bytes, segments;
-    /* The remaining fields are meaningful only with --memory. */
+    /* The remaining fields are meaningful only with --memory, and largest_batch also needs
+     * --sequence. A job fits if its peak is at most the whole of --memory. */
     int fitting_stage;      /* the lowest ZeRO stage that fits on the job's GPUs, or -1 */
     uint64_t fitting_gpus;  /* the fewest GPUs on which some ZeRO stage fits, or 0 */
     uint64_t largest_batch; /* the most sequences on each GPU that fit at some ZeRO stage */

@@ -70,7 +70,7 @@ struct pipeline {
 
 struct job {
     /* The numbers of parameters in the whole model, in an average layer and in the largest layer.
-     */
+     * When the largest layer is read from a config, the embedding also counts as a layer. */
     uint64_t parameters, layer_parameters, largest_layer;
     uint64_t layers, width, heads, vocabulary, batch, sequence, gpus;
     uint64_t memory_bytes; /* of each GPU */

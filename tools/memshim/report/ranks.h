@@ -6,9 +6,9 @@
 #include "tools/memshim/report/reader.h"
 
 /* `reports` is a JSON array of one job's reports. The straggler is the rank that spends the least
- * time in collectives, if that is at least 5% of a step less than the most that any rank spends. If
- * the other ranks wait for one rank, adds the field "waited_for" to that rank's report. The field
- * holds a sentence that says so. */
+ * time in collectives, provided that another rank spends at least 5% of a step more. Adds the field
+ * "waited_for" to the straggler's report, with a sentence that says that the other ranks wait for
+ * it. Does nothing if there is no straggler, or if any report lacks its time in collectives. */
 void ranks_mark_slowest(json_t *reports);
 
 #endif

@@ -26,7 +26,9 @@ static struct {
     int architecture;
     const char *kernel, *output;
     json_t *libraries; /* the files to search, as a set: only the keys matter */
-    json_t *reasons;   /* for each kernel, the report's reason why it is not bounded */
+    /* By kernel name, the report's reason why the kernel is not bounded. The reason is printed only
+     * if no machine code for the kernel is found. */
+    json_t *reasons;
     bool has_report;
 } job;
 

@@ -12,9 +12,9 @@ struct cubin {
 };
 
 /* Calls `visit` for cubins in the file. If `architecture` is 0, visits every cubin. Otherwise
- * visits, in each fat binary, only the cubins that a GPU of that architecture would run. A cubin's
- * bytes are valid only during the call to `visit`. On failure, prints an error and returns
- * false. */
+ * visits, in each fat binary, only the cubins that a GPU of that architecture would run. A file
+ * that is a single cubin is visited whatever its architecture. A cubin's bytes are valid only
+ * during the call to `visit`. On failure, prints an error and returns false. */
 bool cubins_visit(const char *path, int architecture,
                   void (*visit)(struct cubin cubin, void *argument), void *argument);
 

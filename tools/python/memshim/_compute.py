@@ -55,8 +55,8 @@ def update_compute(memory_use: float, performance: float) -> ComputeState:
     """Gives the compute manager the sample for one training step, and returns its new state.
 
     By default memshim supplies the samples: `memory_use` is the step's peak as a fraction of the
-    device limit, and `performance` is the fraction of the step without stalls. After the first call
-    to this function, memshim stops supplying samples.
+    device limit, and `performance` is the fraction of the step without stalls. The first call to
+    this function restarts the manager, and from then on memshim supplies no samples.
     """
     _native.call("compute_update", c_double(memory_use), c_double(performance))
     return compute_state()

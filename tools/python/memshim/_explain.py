@@ -16,7 +16,11 @@ MOST_ADVICE = 64
 
 @dataclass(frozen=True)
 class Statistics:
-    """Totals for the run so far. A field is None if memshim could not observe its value."""
+    """The present state, and the peaks and totals of the run so far.
+
+    memshim_statistics in memshim.h describes each field. A field is None if memshim could not
+    observe its value.
+    """
 
     allocated_bytes: int
     device_bytes: int
@@ -70,7 +74,8 @@ def name(tensor: Tensors, name: str, role: Role | None = None) -> None:
 def mark_step() -> None:
     """Marks the end of a training step.
 
-    After the first call, memshim counts steps only by these marks and no longer infers them.
+    From the first call on, the statistics and the report count only the steps that are marked in
+    this way.
     """
     _native.call("mark_step")
 

@@ -23,7 +23,9 @@ struct simgpu_stats {
     uint64_t peak_host_frame_bytes;
     uint64_t bytes_to_host; /* sent over PCIe by copies, as is the next field */
     uint64_t bytes_to_device;
-    uint64_t bytes_in_place;    /* accessed by kernels in host memory, over PCIe */
+    /* Bytes of host memory that kernels and memsets accessed, counted once for each time that they
+     * crossed PCIe. */
+    uint64_t bytes_in_place;
     uint64_t unmaps;            /* mappings removed by cuMemUnmap */
     uint64_t events;            /* CUDA events that exist now */
     uint64_t injected_failures; /* calls that simgpu_fail has made fail */
@@ -70,8 +72,9 @@ enum { SIMGPU_ALLOCATION_FREED = -1 };
 
 /* Tells the driver that the program is about to copy `bytes` from the host to `address`. simgpu
  * needs this to read tables of pointers that kernels are given. It cannot rely on the copy calls
- * that it receives, because a pager may split the copy or replace it with a kernel. Only the latest
- * upload is remembered, and `bytes` must stay valid until the kernel is launched. */
+ * that it receives, because a pager may split the copy or replace it with a kernel. Only each
+ * thread's latest upload is remembered. The table is read only if `bytes` is memory that the driver
+ * knows, such as pinned memory, and `bytes` must stay valid until the kernel is launched. */
 void simgpu_note_upload(uint64_t address, const void *bytes, uint64_t size_bytes);
 
 /* Returns the version of the tensor byte at `address`. The version is 0 until work first writes the
@@ -118,7 +121,8 @@ void simgpu_operator_store(uint64_t address, uint64_t size_bytes, const void *va
  * that the host is about to read in the middle of an operator. */
 void simgpu_operator_answer(uint64_t address, uint64_t size_bytes, const void *values);
 /* Closes the operator. If `is_computed` is false, the enclosing operator is left to supply the
- * results of this operator's work. */
+ * results of this operator's work. Otherwise, or if there is no enclosing operator, any results
+ * that were not supplied keep their placeholder values, which from then on count as real. */
 void simgpu_operator_end(bool is_computed);
 /* Prints one line that says what cannot be computed and why, and ends the process. */
 void simgpu_cannot_compute(const char *what, const char *why);

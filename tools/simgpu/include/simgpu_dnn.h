@@ -1,7 +1,8 @@
 /* The interface between the cuDNN stand-in (runtime/dnn) and the simulated driver. The stand-in
- * launches one built-in kernel for every operation. The kernel computes nothing: its only
- * parameter, a struct simgpu_dnn, lists the FLOPs and the memory that the driver must time and
- * check. The kernel is in the built-in module that SIMGPU_GEMM_IMAGE loads. */
+ * uses the same built-in kernel for every operation, and may launch it several times in one call.
+ * The kernel computes nothing: its only parameter, a struct simgpu_dnn, lists the FLOPs and the
+ * memory that the driver must time and check. The kernel is in the built-in module that
+ * SIMGPU_GEMM_IMAGE loads. */
 #ifndef SIMGPU_DNN_H
 #define SIMGPU_DNN_H
 

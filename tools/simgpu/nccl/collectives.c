@@ -71,7 +71,7 @@ static void add_pair(struct task *task, const struct call *call, int peer) {
 }
 
 /* The link traffic is normally the sum of the messages. For all-reduce, broadcast and reduce,
- * NCCL's ring algorithm sends less than that, so the ring's figure is used. */
+ * NCCL's ring algorithm loads the links differently, so the ring's figure is used. */
 static int collective(struct call call) {
     if (communicator_check(call.comm) != SUCCESS || !is_valid(&call)) {
         return INVALID_ARGUMENT;

@@ -70,7 +70,8 @@ struct task {
 };
 
 /* Adds a copy of the task to this thread's open group. If no group is open, runs the task as a
- * group of its own and returns the result, which is IN_PROGRESS for a non-blocking communicator. */
+ * group of its own and returns the result, which is IN_PROGRESS for a non-blocking communicator.
+ * Returns INVALID_ARGUMENT if the group would mix blocking and non-blocking communicators. */
 enum result group_add(const struct task *task);
 /* Waits until every rank has called simgpu_meeting_post, and fills `words`. Returns REMOTE_ERROR if
  * a rank aborts or exits first. */

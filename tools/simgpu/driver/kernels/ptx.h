@@ -1,7 +1,8 @@
 /* An interpreter for a small subset of PTX. It accepts a module with one kernel that uses integer
  * arithmetic, predicates, loads, stores, atomics and one-dimensional TMA. That is enough for
- * memshim's own kernels, which copy and digest memory and test whether a page can be accessed. Any
- * other PTX is refused when it is loaded. */
+ * memshim's own kernels, which copy and digest memory and test whether a page can be accessed.
+ * Other instructions are refused when the module is loaded. A branch that only some threads of a
+ * block take faults when it runs. */
 #ifndef SIMGPU_PTX_H
 #define SIMGPU_PTX_H
 
@@ -27,7 +28,8 @@ CUresult ptx_read(struct ptx_kernel **kernel, struct layout **layouts, const cha
 struct ptx_kernel *ptx_retain(struct ptx_kernel *kernel);
 void ptx_release(struct ptx_kernel *kernel);
 
-/* Runs the launch's whole grid. */
+/* Runs the launch's grid. With SIMGPU_DATA=0, a large launch runs only its first and last blocks,
+ * to find the memory that it accesses, and writes made-up zeros in place of its results. */
 void ptx_run(const struct ptx_kernel *kernel, const struct ptx_launch *launch);
 /* Runs one block, given by its linear index in the grid. */
 void ptx_run_block(const struct ptx_kernel *kernel, const struct ptx_launch *launch,

@@ -2,8 +2,8 @@
  * address, and which devices may access it.
  *
  * Running work reaches memory through space_touch, which faults on an illegal access. It also
- * faults if the address was unmapped at any time since the work was submitted, even if it has been
- * mapped again. This check catches a pager that moves a page under queued work. */
+ * faults if cuMemUnmap has unmapped the address at any time since the work was submitted, even if
+ * it has been mapped again. This check catches a pager that moves a page under queued work. */
 #ifndef SIMGPU_SPACE_H
 #define SIMGPU_SPACE_H
 

@@ -1,10 +1,11 @@
 /* Simulated physical memory and its contents. A "store" is one physical allocation, on a device or
  * on the host. memory/space.h maps stores at addresses.
  *
- * Contents are kept in chunks of 64 KiB. A chunk takes real memory only once it holds something
- * other than zeros or the garbage pattern of fresh memory. A large simulated card therefore costs
- * only as much RAM as the program really writes. Memory that the CPU or another process can see is
- * "flat" instead: one contiguous block. */
+ * Contents are kept in chunks of 64 KiB. A chunk that holds only zeros, or only the garbage pattern
+ * of fresh memory, takes no real memory until other data is written to it or store_bytes is asked
+ * for a pointer into it. A large simulated card therefore costs only about as much RAM as the
+ * program really writes. Memory that the CPU or another process can see is "flat" instead: one
+ * contiguous block. */
 #ifndef SIMGPU_STORE_H
 #define SIMGPU_STORE_H
 

@@ -52,7 +52,8 @@ unsigned tensor_read(struct toucher *toucher, struct tensor *tensor, uint64_t st
 void tensor_wrote(struct toucher *toucher, struct tensor *tensor, uint64_t start, uint64_t end,
                   enum provenance provenance);
 /* Records a possible write by a kernel that simgpu does not execute. Bytes that were never written
- * become made-up zeros, and the others keep their contents under a new version. */
+ * become made-up zeros, and the others keep their contents under a new version. Inside an operator
+ * (work/operators.h), those other bytes are also stamped as made up. `tensor` must not be NULL. */
 void tensor_may_have_written(struct toucher *toucher, struct tensor *tensor, uint64_t start,
                              uint64_t end);
 /* Checks bytes that are being copied to the program's host memory. If any are made up, warns once,

@@ -7,8 +7,9 @@
  *     run                         ends the lines of one launch, copy or memset
  *     took NANOSECONDS            a kernel has run, with this compute time
  *
- * "took" is written when the kernel runs, and the other lines in the order of submission. Without
- * SIMGPU_TRACE these functions do nothing. */
+ * "took" is written when the kernel runs, and the other lines when the call is made. For work in a
+ * graph, that call is the capture or the creation of the node, so a replay writes only "took"
+ * lines. Without SIMGPU_TRACE these functions do nothing. */
 #ifndef SIMGPU_TRACE_H
 #define SIMGPU_TRACE_H
 

@@ -18,7 +18,7 @@ struct part {
     struct simgpu_message message;
     struct tensor *tensor, *scalar_tensor;
     enum { PART_WAITING, PART_POSTED, PART_DONE } state;
-    char *received; /* NULL if the message had no bytes */
+    char *received; /* the message's data; NULL if SIMGPU_DATA=0 dropped it */
     bool is_made_up;
 };
 

@@ -3,8 +3,8 @@
  *
  * While an operator is open, its kernels and copies run as usual, and the driver records two
  * things. The bytes that they read are copied from the physical memory that they were read from
- * into the framework's buffers. The bytes that they write are stamped as made up (see
- * memory/versions.h) and listed as "awaited".
+ * into the framework's buffers. The bytes that a kernel writes without being executed are stamped
+ * as made up (see memory/versions.h) and listed as "awaited".
  *
  * A pager may copy awaited bytes before the result is known, so each copy adds its destination to
  * the list. The result is then stored only in physical memory that still has the write's version.

@@ -55,9 +55,11 @@ struct CUstream_st {
     int priority;
     bool destroyed;
     struct op *head, *tail;
-    size_t depth;         /* the number of queued ops */
-    uint64_t end_ns;      /* when the last op that ran ends */
-    uint64_t last_serial; /* the serial of the last op submitted */
+    size_t depth;    /* the number of queued ops */
+    uint64_t end_ns; /* when the last op that ran ends */
+    /* The serial of the program's last op on this stream, for the implicit ordering with the legacy
+     * stream. queue_append does not set this field, so the driver's own marks do not count. */
+    uint64_t last_serial;
     /* This stream already waits for the legacy stream's ops up to this serial. */
     uint64_t legacy_serial;
     /* The legacy stream already waits for this stream's ops up to this serial. */
@@ -89,19 +91,22 @@ void mark_release(struct mark *mark);
  * seed. Unless `only_polls` is true, also restarts the detection of polling loops. */
 void queue_tick(bool only_polls);
 /* Returns whether the mark has been reached by the host's current time or, if `mark` is NULL,
- * whether the stream is idle. Repeated failed polls move the clock forward to the next change. */
+ * whether the stream is idle. Repeated failed polls move the clock forward to the next change. The
+ * lock may be released while an NCCL kernel waits for a peer. */
 bool queue_poll(CUstream stream, struct mark *mark);
 /* Blocks the host until the mark is reached or, if `mark` is NULL, until the stream is idle. The
  * lock may be released meanwhile. */
 void queue_wait(CUstream stream, const struct mark *mark);
 /* Blocks the host until the work already submitted to the context has ended. NULL means every
- * context. */
+ * context. The lock may be released meanwhile. */
 void queue_wait_context(CUcontext context);
-/* Runs the stream's ops until one is blocked, without advancing the host's clock. */
+/* Runs as many of the stream's ops as can run, without advancing the host's clock. If the stream is
+ * blocked, also runs the other streams, since their ops may unblock it. */
 void queue_run_ahead(CUstream stream);
 /* Runs the stream's ops that start no later than `limit_ns`. */
 void queue_run_until(CUstream stream, uint64_t limit_ns);
-/* Blocks the host while the stream's queue is over its maximum depth. */
+/* Blocks the host while the stream's queue is over its maximum depth. The lock may be released
+ * meanwhile. */
 void queue_throttle(CUstream stream);
 
 #endif

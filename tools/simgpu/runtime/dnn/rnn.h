@@ -7,8 +7,8 @@
 
 struct dnn_dropout {
     float share; /* the dropout probability */
-    /* The generator's state in device memory. The passes access it, though it is not one of their
-     * arguments. */
+    /* The generator's state in device memory. In training with dropout, the forward pass updates
+     * the state, though the state is not one of that call's arguments. */
     void *states;
     size_t states_bytes;
     unsigned long long seed;
