@@ -130,6 +130,11 @@ void steps_touch(struct steps *steps) {
     explicit_bzero(steps->scratch, STEPS_HISTORY * sizeof *steps->scratch);
 }
 
+void steps_copy(struct steps *to, const struct steps *from) {
+    memcpy(to, from,
+           offsetof(struct steps, signatures) + from->ring.size * sizeof *from->signatures);
+}
+
 static void remember(struct steps *steps, uint32_t signature, bool follows) {
     steps->ring.size = MAX(steps->ring.size, STEPS_HISTORY);
     if (follows && ring_is_full(&steps->ring)) {

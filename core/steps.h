@@ -37,6 +37,9 @@ struct steps {
  * does not grow as they run. Call it only before the first steps_add. */
 void steps_touch(struct steps *steps);
 
+/* Makes `to` a copy of `from`, without touching the parts of the arrays that are not in use. */
+void steps_copy(struct steps *to, const struct steps *from);
+
 /* Appends a launch, and updates the lag if `follows` is true. If `follows` is false, the launch is
  * only stored and the lag becomes 0. The lag is then searched for again once `follows` is true. */
 void steps_add(struct steps *steps, uint32_t signature, bool follows);

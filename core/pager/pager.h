@@ -417,6 +417,7 @@ struct pager_statistics {
     bool has_managed; /* the pager manages at least one device */
     struct {
         uint64_t limit_bytes, page_bytes;
+        struct steps *step_finder;
     } busiest; /* the device with the most launches; valid only if `has_managed` */
     struct budget host;
     /* Device memory: the limit, the frames held now, the peak use, and the live bytes in frames. */

@@ -67,15 +67,14 @@ struct pager_statistics pager_statistics(const struct pager *pager) {
         .deadlines_passed = pager->deadlines_passed,
         .trims = &pager->trims,
     };
-    uint64_t most_launches = 0;
     FOR_EACH_SPACE (space, pager) {
         add_holdings(&totals, space, pager->timeline.gpu->now_ns());
         add_moves(&totals, space);
-        if (!totals.has_managed || space->history->steps.now > most_launches) {
+        if (!totals.has_managed || space->history->steps.now > totals.busiest.step_finder->now) {
             totals.has_managed = true;
             totals.busiest.limit_bytes = space->pages.frames.tiers[TIER_DEVICE].budget->limit_bytes;
             totals.busiest.page_bytes = space->pages.view.page_bytes;
-            most_launches = space->history->steps.now;
+            totals.busiest.step_finder = &space->history->steps;
         }
     }
     return totals;

@@ -26,9 +26,6 @@
 static _Thread_local struct worker own __attribute__((tls_model("initial-exec")));
 static _Thread_local bool is_main_thread __attribute__((tls_model("initial-exec")));
 
-/* The step finder for the launches that the pager does not record. */
-static struct steps unmanaged_steps;
-
 /* Returns the profile's record of the calling thread, and fills the record in on first use. */
 static struct worker *own_worker(void) {
     static uint32_t count;
@@ -54,7 +51,7 @@ void profiler_start(void) {
     /* This only labels the report as simulated. memshim behaves the same on simgpu. */
     run->simulated_profile = getenv("SIMGPU_PROFILE");
     run->driver_version = process.driver_version;
-    steps_touch(&unmanaged_steps);
+    steps_touch(&run->profile->own_finder);
     tracing_start();
     process_unlock();
     exit_arm();
@@ -226,11 +223,6 @@ void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes) {
     struct collectives *collectives = &record_run()->collectives;
     collectives->calls[kind]++;
     collectives->bytes[kind] += size_bytes;
-}
-
-struct steps *profiler_record_unmanaged(uint32_t signature) {
-    steps_add(&unmanaged_steps, signature, false);
-    return &unmanaged_steps;
 }
 
 /* A graph's launch is never studied. It uses all of the graph's buffers at once, which reveals

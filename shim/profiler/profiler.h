@@ -60,13 +60,10 @@ void profiler_matmul_output(uint64_t size_bytes, bool is_wide);
 /* Counts one NCCL call and the size of its larger buffer. */
 void profiler_count_collective(enum collective_kind kind, uint64_t size_bytes);
 
-/* Call this for a launch on a device that the pager does not manage. Adds the launch to the
- * profiler's own step finder (core/steps.h), and returns that finder. `signature` is a hash of the
- * launch's kind. */
-struct steps *profiler_record_unmanaged(uint32_t signature);
-/* Counts a launch. `finder` is the step finder to which the launch has been added, or NULL if the
- * launch is only being captured. Returns whether the profile wants to *study* the launch, that is,
- * to look up the buffers that it uses. If so, call profiler_study before releasing the lock. */
+/* Counts a launch. `signature` is a hash of the launch's kind. `finder` is the step finder
+ * (core/steps.h) to which the pager has added the launch, or NULL if the pager has not. Returns
+ * whether the profile wants to *study* the launch, that is, to look up the buffers that it uses. If
+ * so, call profiler_study before releasing the lock. */
 bool profiler_launch(uint32_t signature, bool is_graph, struct steps *finder);
 /* Call the first two when a stream capture begins and ends. profiler_end_capture returns a summary
  * of the work in the graph. At each launch of the graph, pass that summary to profiler_replay after

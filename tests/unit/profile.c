@@ -38,9 +38,7 @@ static void launch(struct worker *worker, uint64_t a, uint64_t b, uint64_t c) {
         struct snapshot now = profile_now(&profile);
         series_close(&profile.buffers.series, (struct meters){0}, &now);
     }
-    static struct steps finder;
-    steps_add(&finder, worker->id, false);
-    if (profile_begin_launch(&profile, worker, worker->id, &finder)) {
+    if (profile_begin_launch(&profile, worker, worker->id, NULL)) {
         struct touch touches[] = {{a, .use = USES}, {b, .use = USES}, {c, .use = USES}};
         profile_study_launch(&profile, worker, &(struct footprint){.touches = touches, .count = 3},
                              true);
@@ -163,4 +161,22 @@ Test(profile, layers_are_the_run_of_weights_that_repeats) {
     cr_assert_eq(profile.roles.layers.layers[1].parameter_bytes, 801);
     cr_assert_eq(profile.roles.layers.largest_bytes, 900);
     cr_assert_eq(layers_of(growing, COUNT(growing)), 0);
+}
+
+Test(profile, shares_the_pagers_step_finder_until_a_launch_goes_elsewhere) {
+    static struct steps first_gpu, second_gpu;
+    enum { STEP_LAUNCHES = 20, STEPS_EACH = 30 };
+    for (struct steps *gpu = &first_gpu; gpu != NULL;
+         gpu = gpu == &first_gpu ? &second_gpu : NULL) {
+        cr_assert_eq(profile.own_finder.now, 0, "no launch was recorded twice on the first GPU");
+        for (uint32_t i = 0; i < STEPS_EACH * STEP_LAUNCHES; i++) {
+            steps_add(gpu, i % STEP_LAUNCHES, false);
+            profile_begin_launch(&profile, &program, i % STEP_LAUNCHES, gpu);
+        }
+    }
+    uint64_t count = 0;
+    uint32_t launches = 0;
+    cr_assert(steps_summarize(profile.step_finder, &count, &launches));
+    cr_assert_eq(count, 2 * STEPS_EACH);
+    cr_assert_eq(launches, STEP_LAUNCHES);
 }

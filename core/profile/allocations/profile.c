@@ -218,6 +218,23 @@ void profile_place_waiting(struct profile *profile, const struct python_place *p
     }
 }
 
+/* Sees to it that `step_finder` holds this launch and all the earlier ones. */
+static void record_launch(struct profile *profile, uint32_t signature,
+                          struct steps *pagers_finder) {
+    struct steps *own = &profile->own_finder;
+    if (profile->step_finder == NULL) {
+        profile->step_finder = pagers_finder ?: own;
+    }
+    if (profile->step_finder == pagers_finder) {
+        return;
+    }
+    if (profile->step_finder != own) {
+        steps_copy(own, profile->step_finder);
+        profile->step_finder = own;
+    }
+    steps_add(own, signature, false);
+}
+
 /* If the job has no backward passes, no mark_step calls and no visible calls of models, then a step
  * is the stretch of launches that repeats. */
 static void follow_repeats(struct profile *profile) {
@@ -261,12 +278,9 @@ bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32
     profile->buffers.now.launch++;
     profile->context = profile->context << CONTEXT_SHIFT ^ signature;
     profile->births_since_launch = profile->use_count = 0;
-    if (finder != NULL &&
-        (profile->step_finder == NULL || finder->now > profile->step_finder->now)) {
-        profile->step_finder = finder;
-    }
-    if (finder != NULL && finder == profile->step_finder && profile->roles.passes == 0 &&
-        !profile->steps_are_marked && !profile_steps_are_calls(profile)) {
+    record_launch(profile, signature, finder);
+    if (profile->roles.passes == 0 && !profile->steps_are_marked &&
+        !profile_steps_are_calls(profile)) {
         follow_repeats(profile);
     }
     profile->is_updating &= signature == profile->signature;

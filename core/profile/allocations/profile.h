@@ -135,9 +135,12 @@ struct profile {
     struct phases phases;
     struct roles roles;
     struct sites sites;
-    /* Of the step finders that launches have been added to, the one with the most launches. NULL
-     * before the first launch. */
+    /* The step finder that holds every launch of the process, or NULL before the first launch.
+     * While all launches run on one managed device, this is the pager's finder for that device, so
+     * each launch is recorded only once. From the first launch that is captured, or runs anywhere
+     * else, it is `own_finder`. */
     struct steps *step_finder;
+    struct steps own_finder;
 };
 
 /* Returns whether every launch is being studied at present. */
@@ -156,8 +159,8 @@ void profile_freed(struct profile *profile, const struct worker *worker, uint64_
 void profile_place_waiting(struct profile *profile, const struct python_place *place);
 
 /* Counts a launch, and returns whether it should be studied. If so, the caller must call
- * profile_study_launch before releasing the lock. `finder` is the step finder to which the launch
- * has been added, or NULL for a launch that is only being captured. */
+ * profile_study_launch before releasing the lock. `finder` is the step finder to which the pager
+ * has added the launch, or NULL if the pager has not. */
 bool profile_begin_launch(struct profile *profile, struct worker *worker, uint32_t signature,
                           struct steps *finder);
 /* Looks up the buffers in the launch's footprint, and infers their roles and padding. */

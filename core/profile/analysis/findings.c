@@ -223,8 +223,10 @@ static void count_steps(struct findings *findings, const struct run *run) {
     if (has_finished_no_step(run)) {
         return;
     }
-    if (profile->step_finder != NULL) {
-        steps_summarize(profile->step_finder, &findings->steps, &findings->launches_per_step);
+    struct steps *finder =
+        findings->totals.has_managed ? findings->totals.busiest.step_finder : profile->step_finder;
+    if (finder != NULL) {
+        steps_summarize(finder, &findings->steps, &findings->launches_per_step);
     }
     uint64_t updates = profile->updates.steps ?: profile->roles.passes - profile->captured_passes;
     if (profile->steps_are_marked) {

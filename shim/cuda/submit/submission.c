@@ -25,13 +25,7 @@ static bool announce(struct submission *submission, const struct work *work) {
         submission->blocker = blockers_count(work->name, work->reason);
     }
     thread.is_under_pressure = launch->scanned;
-    /* For a device that the pager manages, the pager has already added the launch to the step
-     * finder. For any other device, the profiler uses a step finder of its own. */
-    struct steps *finder = launch->step_finder;
-    if (finder == NULL && !target->is_capturing) {
-        finder = profiler_record_unmanaged(work->signature);
-    }
-    bool is_studied = profiler_launch(work->signature, work->graph != NULL, finder);
+    bool is_studied = profiler_launch(work->signature, work->graph != NULL, launch->step_finder);
     submission->checks_report = profiler_launches() % REFRESH_CHECK_LAUNCHES == 0;
     if (tracing_is_on && (runs_now(target) || !process_is_managing())) {
         tracing_mark(launch->device, target->stream);
