@@ -3,6 +3,7 @@
 #include "core/profile/advice/advice.h"
 #include "core/profile/report/report.h"
 #include "shim/api/errors.h"
+#include "shim/profiler/blockers.h"
 #include "shim/profiler/exit.h"
 
 #include <errno.h>
@@ -88,6 +89,7 @@ memshim_status memshim_get_advice(memshim_advice *advice, size_t capacity, size_
             "the advice and the count must not be NULL");
     REQUIRE_ACTIVE();
     process_lock();
+    blockers_list(record_run()->blockers);
     const struct advice_list *list = advice_for(record_run(), findings_of(record_run()));
     *count = list->count;
     for (size_t i = 0; i < MIN(list->count, capacity); i++) {

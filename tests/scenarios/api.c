@@ -197,6 +197,17 @@ static bool is_advised(const char *id) {
     return count > 0;
 }
 
+Test(api, advice_knows_of_unvetted_kernels_before_any_report_is_written) {
+    gpu_start(SMALL "MEMSHIM_POLICY=lru");
+    CUdeviceptr buffers[] = {gpu_alloc(LIMIT), gpu_alloc(LIMIT)};
+    for (size_t i = 0; i < 8; i++) {
+        OK(gpu_add(MIX, buffers[i % 2], LIMIT / 2, 1, NULL));
+        OK(gpu_add(MIX, buffers[i % 2] + LIMIT / 2, LIMIT / 2, 1, NULL));
+    }
+    OK(cuCtxSynchronize());
+    cr_assert(is_advised("overlap"));
+}
+
 Test(api, advice_follows_reuse_and_the_number_of_allocations) {
     gpu_start(SMALL);
     for (int i = 0; i < 8; i++) {
