@@ -55,10 +55,11 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 # they are compiled with link-time optimization. Only gcc does this, because other compilers need a
 # linker plugin that may be missing. The code that handles device addresses is left out. If inlined,
 # that code would leave more stale addresses on the stack, where they end up in the padding of the
-# parameters of PyTorch's next kernel.
-LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto))
+# parameters of PyTorch's next kernel. The two other flags keep gcc from reading several small fields
+# with one wide load, which stalls the CPU when those fields have only just been stored.
+LINK_TIME := $(if $(SANITIZE),,$(if $(findstring Free Software,$(shell $(CC) --version)),-flto=auto -fno-tree-slp-vectorize -fno-store-merging))
 LAUNCH_PATH = $(addprefix shim/,process/lock process/process cuda/submit/submission cuda/context/streams cuda/context/contexts profiler/profiler profiler/record profiler/step_marks profiler/phase_marks) \
-    $(addprefix core/,steps profile/allocations/profile pager/captures pager/sync/timeline pager/sync/tracker pager/measure/history)
+    $(addprefix core/,steps profile/allocations/profile pager/state/state pager/memory/frames pager/captures pager/sync/timeline pager/sync/tracker pager/measure/history)
 $(LAUNCH_PATH:%=$(BUILD)/obj/%.o): OPTIMIZE = $(LINK_TIME)
 
 $(BUILD)/obj/%.o: %.c

@@ -213,18 +213,18 @@ CUresult streams_is_capturing(CUstream handle, bool *is_capturing) {
 
 struct stream_target streams_take_target_unlocking(CUstream handle) {
     ASSERT_LOCKED();
-    struct stream_target target = {0};
     if (!process_is_managing()) {
-        return target;
+        return (struct stream_target){0};
     }
-    target.stream = streams_take_unlocking(handle);
-    if (target.stream == NULL) {
-        target.failure = streams_failure(handle);
-        return target;
+    struct stream *stream = streams_take_unlocking(handle);
+    if (stream == NULL) {
+        return (struct stream_target){.failure = streams_failure(handle)};
     }
-    target.device = target.stream->context->device;
-    target.failure = streams_is_capturing(handle, &target.is_capturing);
-    return target;
+    int16_t device = (int16_t)stream->context->device;
+    bool is_capturing = false;
+    CUresult failure = streams_is_capturing(handle, &is_capturing);
+    return (struct stream_target){
+        .stream = stream, .device = device, .is_capturing = is_capturing, .failure = failure};
 }
 
 CUresult streams_begin_capture_unlocking(struct stream *stream) {

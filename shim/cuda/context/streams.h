@@ -41,7 +41,7 @@ struct stream_target {
      * streams_take_unlocking gave no record, and `device` is then 0. With no record and no
      * `failure`, the work is submitted untracked. */
     struct stream *stream;
-    int device;
+    int16_t device;    /* narrow, so that the whole struct is returned in two registers */
     bool is_capturing; /* The work goes into a graph, and does not run now. */
     /* If this is an error, the work cannot be tracked and must not be submitted. */
     CUresult failure;

@@ -63,20 +63,22 @@ static void warn_of_lost_bytes(const char *name) {
 CUresult submission_start_unlocking(struct submission *submission, const struct work *work) {
     ASSERT_LOCKED();
     struct stream *stream = work->target.stream;
-    *submission = (struct submission){
-        .target = work->target,
-        .launch = {.tracker = stream != NULL ? stream->tracker : NULL,
-                   .thread = thread_state(),
-                   .device = work->target.device,
-                   .signature = work->signature,
-                   .bounded = work->bounded,
-                   .is_kernel = work->is_kernel,
-                   .is_collective = work->is_collective,
-                   .prolongs_grace = work->prolongs_grace,
-                   .cost_of_graph = replay_cost,
-                   .graph = work->graph},
-    };
-    struct stream_target *target = &submission->target;
+    /* The members are set one by one, since clearing the whole struct would slow every launch. */
+    submission->stream = stream;
+    submission->blocker = NULL;
+    submission->asks_python = false;
+    submission->launch = (struct launch){.tracker = stream != NULL ? stream->tracker : NULL,
+                                         .thread = thread_state(),
+                                         .device = work->target.device,
+                                         .signature = work->signature,
+                                         .bounded = work->bounded,
+                                         .is_kernel = work->is_kernel,
+                                         .is_collective = work->is_collective,
+                                         .prolongs_grace = work->prolongs_grace,
+                                         .cost_of_graph = replay_cost,
+                                         .graph = work->graph};
+    const struct stream_target *target = &work->target;
+    CUresult result = target->failure;
     struct launch *launch = &submission->launch;
     bool is_studied = announce(submission, work);
     bool is_for_pager = launch->scanned || target->is_capturing;
@@ -94,7 +96,7 @@ CUresult submission_start_unlocking(struct submission *submission, const struct 
         step_marks_launch(launch->device, stream);
         phase_marks_launch(launch->device, stream);
         if (pager_begin_launch_unlocking(process.pager, launch, &thread.footprint) != STATUS_OK) {
-            target->failure = CUDA_ERROR_OUT_OF_MEMORY;
+            result = CUDA_ERROR_OUT_OF_MEMORY;
         }
     }
     if (launch->scanned && process.options.verify == VERIFY_ON) {
@@ -103,21 +105,22 @@ CUresult submission_start_unlocking(struct submission *submission, const struct 
     if (launch->uses_lost_bytes) {
         warn_of_lost_bytes(work->name);
     }
-    thread.submissions += runs_now(target);
-    if (target->failure != CUDA_SUCCESS) {
+    submission->is_begun = runs_now(target) && result == CUDA_SUCCESS;
+    thread.submissions += submission->is_begun;
+    if (result != CUDA_SUCCESS) {
         streams_release(stream);
     }
-    return target->failure;
+    return result;
 }
 
 void submission_finish(struct submission *submission) {
-    if (submission->target.stream != NULL) {
+    if (submission->stream != NULL) {
         process_lock();
-        if (runs_now(&submission->target)) {
+        if (submission->is_begun) {
             thread.submissions--;
             pager_end_launch_unlocking(process.pager, &submission->launch);
         }
-        streams_release(submission->target.stream);
+        streams_release(submission->stream);
         process_unlock();
     }
     if (submission->blocker != NULL) {

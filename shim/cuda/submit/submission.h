@@ -41,7 +41,8 @@ struct work {
 /* The state that is carried from submission_start_unlocking to submission_finish. */
 struct submission {
     struct launch launch;
-    struct stream_target target;
+    struct stream *stream; /* the target's, which the finish releases */
+    bool is_begun;         /* The pager has begun the launch, so the finish must end it. */
     /* Tasks that submission_finish does without the lock: asking Python about the program's models
      * and optimizers, and refreshing the report if it is stale. */
     bool asks_python, checks_report;
