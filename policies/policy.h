@@ -50,8 +50,8 @@ enum readiness {
     PAGE_HELD, /* the page is moving, or a waiting launch or an NCCL collective needs it */
 };
 
-/* Measured times, each for one page. A time is 0 until it has been measured, except that the copy
- * and in-place times stand in for each other until then. */
+/* Measured times, each for one page. All are 0 at first. Until it has been measured, a copy time
+ * takes the value of another copy time, and `in_place_ns` takes that of `fetch_ns`. */
 struct page_costs {
     float fetch_ns, evict_ns;               /* a copy while the other direction of PCIe is idle */
     float duplex_fetch_ns, duplex_evict_ns; /* a copy while the other direction is busy */
@@ -104,7 +104,9 @@ struct policy {
      * page. */
     void (*update)(void *state, uint32_t page, struct page_facts facts);
     /* Returns a device page to evict because a frame is needed now, or NO_PAGE if there is no
-     * candidate. The page may be PAGE_BUSY, but must not be PAGE_HELD. */
+     * candidate. The page may be PAGE_BUSY, but must not be PAGE_HELD. The pager waits for a busy
+     * page, and does not ask for another. A page that is returned may not move after all; `update`
+     * says when its place changes. */
     uint32_t (*victim)(void *state);
     /* Tells the policy that the current launch uses the page, and would send `link_bytes` over PCIe
      * if the page were on the host. Returns the page's next use, with a `time` of 0 if the policy
@@ -114,7 +116,8 @@ struct policy {
     /* Tells the policy whether a page that is being evicted matched its copy on the host. */
     void (*learn_comparison)(void *state, uint32_t page, bool was_clean);
     /* Returns true if the current launch should use this host page in place, which would send
-     * `link_bytes` over PCIe, and false if the page should be fetched. */
+     * `link_bytes` over PCIe, and false if the page should be fetched. Without this function, every
+     * such page is fetched. */
     bool (*leaves_in_place)(void *state, uint32_t page, uint64_t link_bytes);
     /* Each returns a PAGE_READY page to evict or to prefetch before any launch requires the move,
      * or NO_PAGE if no such move should start now. */

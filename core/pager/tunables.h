@@ -25,18 +25,19 @@ enum {
      * an idle page gives up after this many busy ones. */
     BUSY_SKIPS = 8,
     /* Unbounded work needs every host page mapped. For this many launches after unbounded work has
-     * run under pressure, pages are mapped as soon as they reach the host, so that the next
-     * unbounded launch does not wait for a burst of mapping calls. */
+     * run while the job does not fit, pages are mapped as soon as they reach the host, so that the
+     * next unbounded launch does not wait for a burst of mapping calls. */
     UNBOUNDED_RECENTLY_LAUNCHES = 16384,
-    /* How often the card's free memory is measured again under pressure, and how often frames that
-     * the driver refused are asked for again. Both take slow driver calls. */
+    /* How often the card's free memory is measured again while the job does not fit, and how often
+     * frames that the driver refused are asked for again. Both take slow driver calls. */
     REVIEW_LAUNCHES = 256,
     RETRY_REFUSED_FRAMES_LAUNCHES = 4096,
 };
 
 /* The *lead* is how many launches the host may queue ahead of the GPU. It aims to keep as much work
  * queued as LEAD_COPIES page copies take, which should outlast a burst of remaps. A longer lead
- * would keep more discardable pages busy. The lead must stay below TRACKER_FENCES. */
+ * would keep more discardable pages busy. The lead must stay below TRACKER_FENCES (sync/tracker.h).
+ */
 enum { LEAD_COPIES = 32, SHORTEST_LEAD_LAUNCHES = 32, LONGEST_LEAD_LAUNCHES = 256 };
 
 /* Measuring rates. Each timing takes two events, so only samples are timed. */
@@ -94,10 +95,10 @@ enum {
 
 /* Keeping host copies of clean pages (memory/cleanliness.h). */
 enum {
-    /* The *overflow* is the number of live pages beyond what the device holds. Host copies may pin
-     * the overflow divided by this, on top of the overflow itself. Pages that keep their copies are
-     * evicted first, so the same pages are evicted and fetched repeatedly. Without a bound, every
-     * page of a frozen model would end up with a copy. */
+    /* Host copies number at most TRIAL_COPIES, plus the peak number of live pages on the host
+     * divided by this. Pages that keep their copies are evicted first, so the same pages are
+     * evicted and fetched repeatedly. Without a bound, every page of a frozen model would end up
+     * with a copy. */
     COPIES_DIVISOR = 3,
     /* A page that was not clean last time gets a host copy only while there are fewer copies than
      * this, plus two for each page that was clean. A job that writes all that it fetches then pins

@@ -3,9 +3,10 @@
  * Each hook describes its launch as a `struct work` and brackets the driver's call with
  * shim/cuda/submit/submission.h, which fetches the pages that the kernel uses and keeps them from
  * moving. The launch's *footprint* is the memory that it may touch (core/footprint.h). The
- * footprint comes from the NCCL group or the cuBLAS or cuDNN call that the launch belongs to, and
- * otherwise from the kernel's parameters. The launch is *bounded* if the footprint is known to be
- * complete, and then other pages can move while the kernel runs. */
+ * footprint of a collective comes from its NCCL group. That of any other launch comes from the
+ * kernel's parameters, and from the arguments of the cuBLAS or cuDNN call around it, if there is
+ * one. The launch is *bounded* if the footprint is known to be complete, and then other pages can
+ * move while the kernel runs. */
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/cuda/submit/submission.h"
 #include "shim/frameworks/calls/library_call.h"

@@ -6,6 +6,7 @@
 
 #include "core/profile/analysis/findings.h"
 
+/* MOST_ADVICE must be at least the number of items that all the topics can add together. */
 enum { MOST_ADVICE = 28, ADVICE_TEXT_BYTES = 1024 };
 
 enum priority { PRIORITY_LOW, PRIORITY_MEDIUM, PRIORITY_HIGH };

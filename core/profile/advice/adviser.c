@@ -1,7 +1,9 @@
 #include "core/profile/advice/adviser.h"
+#include "core/checks.h"
 
 struct advice *adviser_add(const struct adviser *adviser, const char *id, const char *title,
                            enum priority priority) {
+    ASSERT(adviser->list->count < MOST_ADVICE);
     struct advice *advice = &adviser->list->items[adviser->list->count++];
     *advice = (struct advice){.id = id, .title = title, .priority = priority};
     return advice;

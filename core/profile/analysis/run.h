@@ -55,7 +55,8 @@ struct explained_mismatch {
     uint64_t tensor_start, tensor_bytes; /* both 0 if no tensor or allocation is there now */
     const struct site *site;             /* the site that allocated the tensor, or NULL */
     enum role role;
-    /* The kernels that ran meanwhile, the latest first, up to a NULL name. */
+    /* The distinct kernels launched after `found.since_seq`, the latest first, up to a NULL name.
+     */
     const char *names[MISMATCH_KERNELS];
     struct short_name shown[MISMATCH_KERNELS];
 };
@@ -75,7 +76,7 @@ struct run {
     const struct options *options;
     const struct pager *pager;
     struct profile *profile;
-    const char *simulated_profile; /* NULL on a real driver */
+    const char *simulated_profile; /* the value of SIMGPU_PROFILE, or NULL */
     const char *observe_reason;    /* why a run meant to manage only observes, or NULL */
     char card[128];
     /* `architecture` is the compute capability, such as 89; 0 if not known. */
@@ -89,7 +90,8 @@ struct run {
     struct budget allocated, unmanaged, tensors;
     /* What other programs held of a card when it last ran short of memory. */
     uint64_t elsewhere_bytes;
-    /* A census was due, but was skipped because it would take too long. */
+    /* A count of the program's PyTorch modules (census.h) was due, but was skipped because it would
+     * take too long. */
     bool has_uncounted_modules;
     bool has_too_many_models; /* the job calls more than CALLED_MODELS models */
     bool has_finished;        /* the program has ended by itself, and not by a signal */
@@ -107,11 +109,14 @@ struct run {
     struct step_times step_times;
     struct collectives collectives;
     struct compute compute;
-    bool program_feeds_compute; /* the program reports its own steps to the compute manager */
+    /* The program reports its own steps to the compute manager (compute.h), which advises a batch
+     * size and a precision. */
+    bool program_feeds_compute;
     /* Successful calls of the API's checkpoint and offload functions. */
     uint64_t checkpoints_asked, offloads_asked;
     uint64_t parked_bytes; /* the most live bytes on the host after one of those calls */
-    /* The step rule, the step count and the meters when the compute manager was last fed. */
+    /* The profile's `step_rule` and `steps_ended`, and the pager's stalled and elapsed time, at the
+     * last run_end_step. */
     uint64_t fed_rule, fed_steps, fed_stalled_ns, fed_span_ns;
 };
 

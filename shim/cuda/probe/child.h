@@ -20,8 +20,9 @@ struct child_setup {
 /* Sets the three paths from /proc/self/maps, so that they are those of the files that this process
  * has loaded, even if the working directory has changed. */
 void child_find_files(struct child_setup *setup);
-/* Runs one child until it exits or times out, and updates `trials` with its results. A trial that
- * the child did not finish is marked CRASHED or CUT_SHORT. */
+/* Runs one child until it exits or times out, and updates `trials` with its results. The trial that
+ * was running is marked CRASHED if the child died of a fault or an abort, and otherwise CUT_SHORT.
+ * Later trials stay UNTRIED for the next call. If no child starts, TRIAL_START is CUT_SHORT. */
 void child_run(const struct child_setup *setup, struct trials *trials);
 
 #endif

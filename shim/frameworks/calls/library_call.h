@@ -3,7 +3,12 @@
  * The kernels of these libraries may hide addresses in tensor maps, so their parameters do not show
  * all that they touch. The hook on the library call therefore lists the call's operands, and runs
  * the real function inside WITHIN. The hook on kernel launches (shim/hooks/launch.c) then builds
- * the footprint (core/footprint.h) of every launch inside the call from those operands. */
+ * the footprint (core/footprint.h) of every launch inside the call from those operands. Any other
+ * pointer among a kernel's parameters is added too: its tensor is kept from moving, but not
+ * fetched.
+ *
+ * This is safe only if the buffers that the library allocates for itself are not paged, which
+ * shim/hooks/requester.c sees to. docs/architecture.md says how to add a library. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_CALLS_LIBRARY_CALL_H
 #define MEMSHIM_SHIM_FRAMEWORKS_CALLS_LIBRARY_CALL_H
 
@@ -18,9 +23,14 @@ struct operand {
 };
 
 struct library_call {
-    uint32_t signature;  /* equal for calls of the same kind, so that steps can be found */
-    uint16_t first_slot; /* the footprint slot of the first operand; the other operands follow */
-    bool bounded;        /* the operands cover all the paged memory that the call can touch */
+    uint32_t signature; /* equal for calls of the same kind, so that steps can be found */
+    /* The footprint slot of the first operand; the other operands follow. Use SLOT_OF_OPERANDS only
+     * for a matmul, since the profile takes that operand for a weight. */
+    uint16_t first_slot;
+    /* Set by the hook if the operands cover all the paged memory that the call can touch. A launch
+     * is unbounded even so if its kernel's parameter layout is unknown, or with
+     * MEMSHIM_OVERLAP=off. */
+    bool bounded;
     size_t count;
     struct operand operands[MOST_OPERANDS];
 };

@@ -1,5 +1,6 @@
-/* Cross-checks the totals in a safetensors index (total_parameters and total_size) against each
- * other, the files' headers and the config. */
+/* For `memshim plan`: cross-checks a checkpoint's totals against each other, the files' headers and
+ * the config. The totals are a safetensors index's total_parameters and total_size, or the size of
+ * a pickled checkpoint. */
 #ifndef MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_TOTALS_H
 #define MEMSHIM_TOOLS_MEMSHIM_PLAN_MODEL_TOTALS_H
 
@@ -10,7 +11,9 @@
 /* For a model whose safetensors files are present. Their headers give the count, and this function
  * adds a note for each disagreement with the index. */
 void totals_check(struct job *job, const struct totals *totals, const struct tally *tally);
-/* For a model whose files are absent. Uses the totals to refine config_count's result, if any. */
+/* For a model whose files are absent. Call it after config_count, if there is a config. It keeps or
+ * replaces the job's parameter count, or guesses the count from the size, and notes disagreements.
+ * For a quantised model it may also set `job->storage.bytes_each`. */
 void totals_apply(struct job *job, const struct totals *totals, const struct config *config);
 
 #endif
