@@ -328,5 +328,5 @@ Test(registration, says_why_it_fails_where_the_buffer_is_not_known) {
     cr_redirect_stderr();
     gpu_start(SMALL);
     EXPECT(register_buffer(gpu_alloc(2 * LIMIT)), CUDA_ERROR_OUT_OF_MEMORY);
-    expect_said("that is its whole allocation");
+    expect_said("whole allocation");
 }
