@@ -193,7 +193,7 @@ static const char *examine(struct doctor *doctor) {
     struct child_result facts = run(doctor, "facts", false);
     if (facts.outcome == OUTCOME_NOT_TRIED) {
         doctor->untried = STAKE_OFFLOAD;
-        fprintf(doctor->out, "The card was not tested: %s.\n", facts.detail);
+        fprintf(doctor->out, "The card was not tried: %s.\n", facts.detail);
         return conclude(doctor);
     }
     if (facts.outcome != OUTCOME_PASSED) {
