@@ -79,8 +79,11 @@ static void make_every_call(void) {
     CHECK(team_report_has(ALL_BOUNDED) && team_report_has("\"kind\": \"all_to_all\""));
 }
 
+/* The lru policy fetches every page that is used, so each is unmapped when it is evicted again. The
+ * default policy would leave a barely used page mapped on the host, where an overrun goes unseen.
+ */
 Test(collectives, each_is_bounded_by_its_arguments) {
-    cr_assert_eq(team_run(2, ROOMY, make_every_call), 0);
+    cr_assert_eq(team_run(2, ROOMY "MEMSHIM_POLICY=lru", make_every_call), 0);
 }
 
 Test(collectives, so_is_each_of_a_non_blocking_communicator) {
