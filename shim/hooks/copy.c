@@ -15,14 +15,19 @@
 #define UNIFIED CU_MEMORYTYPE_UNIFIED
 #define LIST(...) __VA_ARGS__
 
+/* Every hook in this file calls this function first, without the lock. */
+static void before_transfers(void) {
+    imports_check_under_pressure();
+    torch_cache_before_work();
+}
+
 /* The body of a hook that makes one copy or memset. `original` is the program's own call, and
  * `description` is the equivalent struct transfer. */
 #define ONE_TRANSFER(original, description, on_stream, is_synchronous)                          \
     ({                                                                                          \
         const struct transfer one = description;                                                \
         CUstream given = stream_or_default(on_stream, per_thread);                              \
-        imports_check_under_pressure();                                                         \
-        torch_cache_before_work();                                                              \
+        before_transfers();                                                                     \
         uploads_note(&one, given);                                                              \
         TRANSFER(original, .get = transfer_itself, .source = &one, .count = 1, .stream = given, \
                  .synchronous = (is_synchronous));                                              \
@@ -156,12 +161,15 @@ static struct transfer from_batch(const void *source, size_t index) {
     CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t copies, \
         CUmemcpyAttributes *attributes, size_t *first_copies, size_t attribute_count
 #define BATCH to, from, sizes, copies, attributes, first_copies, attribute_count
-#define BATCH_TRANSFER(original)                                                              \
-    TRANSFER(original, .get = from_batch,                                                     \
-             .source =                                                                        \
-                 &(struct batch){to, from, sizes, attributes, first_copies, attribute_count}, \
-             .count = to != NULL && from != NULL && sizes != NULL ? copies : 0,               \
-             .stream = stream_or_default(stream, per_thread))
+#define BATCH_TRANSFER(original)                                                                  \
+    ({                                                                                            \
+        before_transfers();                                                                       \
+        TRANSFER(original, .get = from_batch,                                                     \
+                 .source =                                                                        \
+                     &(struct batch){to, from, sizes, attributes, first_copies, attribute_count}, \
+                 .count = to != NULL && from != NULL && sizes != NULL ? copies : 0,               \
+                 .stream = stream_or_default(stream, per_thread));                                \
+    })
 
 HOOK_BOTH_FORMS(cuMemcpyBatchAsync, _ptsz, (BATCH_PARAMETERS, size_t *failed, CUstream stream),
                 BATCH_TRANSFER(real(BATCH, failed, stream)))
@@ -207,6 +215,7 @@ static CUresult lock_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t
 
 #define BATCH_3D_TRANSFER(original)                                                         \
     ({                                                                                      \
+        before_transfers();                                                                 \
         bool has_arrays = false;                                                            \
         CUresult locked = lock_if_with_arrays(copies, total, &has_arrays);                  \
         locked != CUDA_SUCCESS ? locked                                                     \

@@ -89,3 +89,37 @@ Test(plugins, a_load_that_fails_in_another_thread_stops_moves_only_for_a_moment)
     cr_assert(still_pages_after("tests/plugin.so", RTLD_NOW, NULL));
     expect_said(NULL);
 }
+
+/* Loads a plugin that bypasses the hooks, and looks nothing up in it. Only the program's next work
+ * can then make the shim examine the plugin. */
+static void load_without_a_lookup(void) {
+    cr_assert_not_null(dlopen(build_path("tests/plugin.so"), RTLD_NOW | RTLD_DEEPBIND));
+}
+
+Test(plugins, a_graph_launch_checks_new_libraries) {
+    CUstream stream = gpu_stream();
+    CUgraph graph = NULL;
+    CUgraphExec exec = NULL;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemsetD32Async(buffer, 5, 1, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    load_without_a_lookup();
+    OK(cuGraphLaunch(exec, stream));
+    expect_said("plugin.so was loaded with RTLD_DEEPBIND");
+}
+
+Test(plugins, a_batch_of_copies_checks_new_libraries) {
+    int version = 0;
+    OK(cuDriverGetVersion(&version));
+    if (version < 13000) {
+        cr_skip_test("batched copies need a driver for CUDA 13");
+    }
+    CUstream stream = gpu_stream();
+    load_without_a_lookup();
+    OK(cuMemcpyBatchAsync_v2(
+        &(CUdeviceptr){buffer}, &(CUdeviceptr){buffer + 8}, &(size_t){8}, 1,
+        &(CUmemcpyAttributes){.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM}, &(size_t){0}, 1,
+        stream));
+    expect_said("plugin.so was loaded with RTLD_DEEPBIND");
+}

@@ -4,9 +4,9 @@
  * The allocator keeps the memory of freed tensors until an allocation fails, and under memshim no
  * allocation fails until the host is full. So when an allocation would push that cache to the host,
  * the allocation gets pages that pin nothing yet. Before the thread's next kernel launch, graph
- * launch, or single copy or memset, memshim makes PyTorch empty its cache (flush.h), which is
- * called a *drop*. The new pages then take the device frames that came free. In this way a job that
- * fits without memshim pins almost nothing (safety rule 9, docs/architecture.md).
+ * launch, copy or memset, memshim makes PyTorch empty its cache (flush.h), which is called a
+ * *drop*. The new pages then take the device frames that came free. In this way a job that fits
+ * without memshim pins almost nothing (safety rule 9, docs/architecture.md).
  *
  * Call these functions without the lock. */
 #ifndef MEMSHIM_SHIM_FRAMEWORKS_TORCH_CACHE_H
