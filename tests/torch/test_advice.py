@@ -81,6 +81,17 @@ def test_quantising_frozen_weights_saves_what_was_promised(train):
     assert "quantize" not in advice_in(after)
 
 
+def test_sixteen_bits_are_not_offered_as_a_change_that_keeps_the_results(simulate):
+    program = """import torch
+layers = torch.nn.Sequential(*(torch.nn.Linear(2048, 2048, device="cuda") for _ in range(32)))
+with torch.no_grad():
+    for _ in range(8):
+        layers(torch.zeros(64, 2048, device="cuda")).sum().item()"""
+    run = simulate("-c", program, SIMGPU_DATA=0, SIMGPU_MEMORY="224MiB", MEMSHIM_HEADROOM=0)
+    assert "precision" in advice_in(run.report())
+    assert advice_said(run) == ["quantize"]
+
+
 def test_inference_is_not_told_to_shard(train):
     job = {"batch": 1, "MEMSHIM_DEVICE_LIMIT": "256MiB"}
     before = train("scoring", **job).report()

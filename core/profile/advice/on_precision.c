@@ -43,6 +43,7 @@ void advise_on_precision(const struct adviser *adviser) {
     struct advice *advice = adviser_add_saving(adviser, "precision", "Compute in 16 bits",
                                                adviser_need_without(adviser, shares));
     if (advice != NULL) {
+        advice->alters_results = true;
         EVIDENCE(advice,
                  "%d%% of the matmuls' output is 32-bit, and the job has %s of parameters and "
                  "%s of activations.",
