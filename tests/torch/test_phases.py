@@ -89,6 +89,18 @@ def test_a_step_of_lbfgs_is_one_however_often_it_evaluates(simulate):
     assert simulate(JOBS, "line_search").report()["steps"]["count"] == 4
 
 
+def test_a_loop_inside_the_first_forward_pass_is_not_counted_as_warm_up_steps(simulate):
+    program = """import torch
+weight = torch.ones(1024, device="cuda", requires_grad=True)
+for _ in range(6):
+    loss = weight
+    for _ in range(200):
+        loss = loss.sin().exp()
+    loss.sum().backward()"""
+    steps = simulate("-c", program, SIMGPU_DATA=0).report()["steps"]
+    assert 1 <= steps["warm_up_steps"] < steps["count"] == 6
+
+
 def test_a_job_that_finished_no_step_has_none(simulate):
     limits = {"MEMSHIM_DEVICE_LIMIT": "512MiB", "MEMSHIM_HOST_LIMIT": "512MiB"}
     run = simulate(JOBS, "too_long", SIMGPU_DATA=0, **limits)

@@ -69,7 +69,11 @@ static void end_backward(struct profile *profile) {
         profile->study_until = profile->buffers.now.launch + QUIET_LAUNCHES;
         moments[MOMENT_MOST_GRADIENTS] = moments[MOMENT_LAST_BACKWARD];
     }
-    profile->step_rule += !profile->steps_are_marked && roles->passes == 1;
+    /* Whatever was counted before the first pass, such as a loop over layers, was not a step. */
+    if (!profile->steps_are_marked && roles->passes == 1) {
+        profile->step_rule++;
+        profile->steps_ended = 0;
+    }
     profile_count_pass(profile);
 }
 
