@@ -16,7 +16,7 @@ def test_every_function_works_on_tensors(simulate):
 
 def test_it_says_when_the_shim_is_off(simulate):
     run = simulate("-c", "import memshim; memshim.mark_step()", MEMSHIM_MODE="off")
-    assert "InactiveError: MEMSHIM_MODE is off" in run.stderr
+    assert "InactiveError: memshim is not active: MEMSHIM_MODE is off" in run.stderr
 
 
 def test_it_says_when_the_shim_is_not_loaded():
