@@ -179,8 +179,8 @@ static int draw_job(unsigned long seed) {
 }
 
 static void run_job(void) {
-    const char *seed = getenv("TEST_SEED");
-    CHECK(seed != NULL);
+    const char *seed = getenv("TEST_SEED") ?: "";
+    CHECK(seed[0] != '\0');
     draw_job(strtoul(seed, NULL, 10));
     compute = gpu_stream();
     for (int number = 0; number < COMMUNICATORS; number++) {
