@@ -179,8 +179,11 @@ Test(clean, a_page_stays_if_a_piece_cannot_be_copied) {
     cr_assert(gpu_holds(weights, 4, 8) && gpu_holds(weights + 8 * PIECE, 4, 9));
 }
 
-Test(clean, a_digest_behind_a_kernel_that_fills_the_card_is_given_up) {
-    start(SMALL LRU "MEMSHIM_VETTED=spin MEMSHIM_DEADLINE_MS=20 SIMGPU_FIGURES=multiprocessors=8");
+#define CROWDED "MEMSHIM_VETTED=spin MEMSHIM_DEADLINE_MS=20 SIMGPU_FIGURES=multiprocessors=8 "
+
+/* Changes one word of the weights, and tries to evict them while a kernel fills the card. The
+ * eviction's digest cannot run, so the eviction is given up. The kernel then ends. */
+static void give_up_an_eviction(void) {
     OK(cuMemsetD32_v2(weights, 8, 1));
     OK(cuCtxSynchronize());
     uint32_t *flag = gpu_flag();
@@ -189,8 +192,22 @@ Test(clean, a_digest_behind_a_kernel_that_fills_the_card_is_given_up) {
     cr_assert_eq(offload_weights(), MEMSHIM_BUSY);
     __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
     OK(cuCtxSynchronize());
+}
+
+Test(clean, a_digest_behind_a_kernel_that_fills_the_card_is_given_up) {
+    start(SMALL LRU CROWDED);
+    give_up_an_eviction();
     evict();
     cr_assert(gpu_holds(weights, 4, 8) && gpu_holds(weights + 4, 2 * PAGE - 4, 7));
+}
+
+/* Under verification, an eviction without a host copy is a digest and then a copy of the page. */
+Test(clean, an_eviction_that_was_given_up_copies_nothing_when_its_digest_ends) {
+    start(SMALL LRU CROWDED "MEMSHIM_CLEAN_PAGES=off MEMSHIM_VERIFY=on");
+    uint64_t before = bytes_to_host();
+    give_up_an_eviction();
+    evict();
+    cr_assert_eq(bytes_to_host() - before, 2 * PAGE);
 }
 
 Test(clean, a_page_that_was_all_rewritten_goes_without_a_copy_for_a_while) {

@@ -36,6 +36,33 @@ Test(speed, a_step_that_repeats_finds_its_pages_already_there) {
     cr_assert_leq(after.cache_misses - before.cache_misses, 4);
 }
 
+/* Makes a few short copies within each of the first `count` layers. */
+static void visit_layers(size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        for (int copy = 0; copy < 4; copy++) {
+            OK(cuMemcpyDtoDAsync_v2(layers[i], layers[i] + PAGE / 2, PAGE / 2, NULL));
+        }
+    }
+}
+
+/* The launch is not part of the recorded step, and needs all but one of the 16 frames. While it
+ * waits for evictions, the plan still wants the step's next layers to be fetched. */
+Test(speed, an_unexpected_launch_loses_no_frame_to_fetches_ahead) {
+    enum { NEEDED = 15 };
+    gpu_start("SIMGPU_DATA=0 MEMSHIM_DEVICE_LIMIT=32MiB MEMSHIM_HOST_LIMIT=1GiB");
+    CUdeviceptr large = gpu_filled(NEEDED * PAGE, 0);
+    for (size_t i = 0; i < LAYERS; i++) {
+        layers[i] = gpu_filled(PAGE, 0);
+    }
+    for (int i = 0; i <= WARM_STEPS; i++) {
+        OK(cuMemsetD8Async(layers[0], 0, 4, NULL));
+        visit_layers(i < WARM_STEPS ? LAYERS : LAYERS / 2);
+    }
+    uint64_t before = statistics().bytes_to_device;
+    OK(gpu_add(VETTED_MIX, large, NEEDED * PAGE, 1, NULL));
+    cr_assert_eq(statistics().bytes_to_device - before, NEEDED * PAGE);
+}
+
 Test(speed, a_job_that_fits_makes_one_driver_call_of_its_own_for_a_launch) {
     enum { LAUNCHES = 100 };
     gpu_start(SMALL);

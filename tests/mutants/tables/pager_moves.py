@@ -136,7 +136,7 @@ MUTANTS = [
     ),
     Mutant(
         "fetches-ahead-leave-a-launch-its-frames",
-        "property",
+        "speed",
         "core/pager/placement/prefetch.c",
         "reclaim_frames_in_sight(space) > spared_frames",
         "true",
