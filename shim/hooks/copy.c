@@ -6,8 +6,7 @@
  * copy. */
 #include "shim/cuda/copy/transfer.h"
 #include "shim/frameworks/kernels/uploads.h"
-#include "shim/frameworks/torch/cache.h"
-#include "shim/hooks/imports.h"
+#include "shim/hooks/before_work.h"
 #include "shim/hooks/sharing.h"
 
 #define HOST CU_MEMORYTYPE_HOST
@@ -15,19 +14,13 @@
 #define UNIFIED CU_MEMORYTYPE_UNIFIED
 #define LIST(...) __VA_ARGS__
 
-/* Every hook in this file calls this function first, without the lock. */
-static void before_transfers(void) {
-    imports_check_under_pressure();
-    torch_cache_before_work();
-}
-
 /* The body of a hook that makes one copy or memset. `original` is the program's own call, and
  * `description` is the equivalent struct transfer. */
 #define ONE_TRANSFER(original, description, on_stream, is_synchronous)                          \
     ({                                                                                          \
         const struct transfer one = description;                                                \
         CUstream given = stream_or_default(on_stream, per_thread);                              \
-        before_transfers();                                                                     \
+        before_work();                                                                          \
         uploads_note(&one, given);                                                              \
         TRANSFER(original, .get = transfer_itself, .source = &one, .count = 1, .stream = given, \
                  .synchronous = (is_synchronous));                                              \
@@ -163,7 +156,7 @@ static struct transfer from_batch(const void *source, size_t index) {
 #define BATCH to, from, sizes, copies, attributes, first_copies, attribute_count
 #define BATCH_TRANSFER(original)                                                                  \
     ({                                                                                            \
-        before_transfers();                                                                       \
+        before_work();                                                                            \
         TRANSFER(original, .get = from_batch,                                                     \
                  .source =                                                                        \
                      &(struct batch){to, from, sizes, attributes, first_copies, attribute_count}, \
@@ -215,7 +208,7 @@ static CUresult lock_if_with_arrays(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t
 
 #define BATCH_3D_TRANSFER(original)                                                         \
     ({                                                                                      \
-        before_transfers();                                                                 \
+        before_work();                                                                      \
         bool has_arrays = false;                                                            \
         CUresult locked = lock_if_with_arrays(copies, total, &has_arrays);                  \
         locked != CUDA_SUCCESS ? locked                                                     \

@@ -7,8 +7,7 @@
 #include "shim/cuda/context/replay.h"
 #include "shim/cuda/memory/unmanaged.h"
 #include "shim/cuda/submit/submission.h"
-#include "shim/frameworks/torch/cache.h"
-#include "shim/hooks/imports.h"
+#include "shim/hooks/before_work.h"
 
 /* Tells the pager that a capture is about to begin, if memory is managed. On success `*stream` then
  * holds a reference to the stream's record, which after_begin releases. */
@@ -134,8 +133,7 @@ static CUresult launch_graph(__typeof__(&cuGraphLaunch) real, CUgraphExec exec, 
         return real(exec, stream);
     }
     struct submission submission;
-    imports_check_under_pressure();
-    torch_cache_before_work();
+    before_work();
     process_lock();
     const struct work work = {.target = streams_take_target_unlocking(stream),
                               .name = name,

@@ -14,7 +14,7 @@
 #include "shim/frameworks/kernels/kernels.h"
 #include "shim/frameworks/kernels/uploads.h"
 #include "shim/frameworks/nccl/groups.h"
-#include "shim/frameworks/torch/cache.h"
+#include "shim/hooks/before_work.h"
 #include "shim/hooks/imports.h"
 
 /* Returns the kernel's record. A kernel that has not been seen before may come from a newly loaded
@@ -64,8 +64,7 @@ static CUresult start_launch(struct submission *submission, const struct kernel_
         *submission = (struct submission){0};
         return CUDA_SUCCESS;
     }
-    imports_check_under_pressure();
-    torch_cache_before_work();
+    before_work();
     process_lock();
     /* Taking the stream may release the lock, and a kernel's record is valid only while the lock is
      * held. So the kernel is looked up last. */
