@@ -80,8 +80,7 @@ static void make_every_call(void) {
 }
 
 /* The lru policy fetches every page that is used, so each is unmapped when it is evicted again. The
- * default policy would leave a barely used page mapped on the host, where an overrun goes unseen.
- */
+ * default policy leaves a barely used page mapped on the host, where an overrun goes unseen. */
 Test(collectives, each_is_bounded_by_its_arguments) {
     cr_assert_eq(team_run(2, ROOMY "MEMSHIM_POLICY=lru", make_every_call), 0);
 }

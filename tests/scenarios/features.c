@@ -59,11 +59,7 @@ Test(features, pitched_3d_and_batched_transfers_cross_tiers) {
                                       .WidthInBytes = WIDTH,
                                       .Height = ROWS * SLICES}));
     cr_assert_eq(memcmp(sent, back, BYTES), 0);
-    int version = 0;
-    OK(cuDriverGetVersion(&version));
-    if (version < 13000) {
-        cr_skip_test("batched copies need a driver for CUDA 13");
-    }
+    skip_without_batched_copies();
     CUstream stream = gpu_stream();
     CUdeviceptr last_row = volume + (ROWS * SLICES - 1) * pitch;
     OK(cuMemcpyBatchAsync_v2(

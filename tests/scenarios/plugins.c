@@ -110,16 +110,27 @@ Test(plugins, a_graph_launch_checks_new_libraries) {
 }
 
 Test(plugins, a_batch_of_copies_checks_new_libraries) {
-    int version = 0;
-    OK(cuDriverGetVersion(&version));
-    if (version < 13000) {
-        cr_skip_test("batched copies need a driver for CUDA 13");
-    }
+    skip_without_batched_copies();
     CUstream stream = gpu_stream();
     load_without_a_lookup();
     OK(cuMemcpyBatchAsync_v2(
         &(CUdeviceptr){buffer}, &(CUdeviceptr){buffer + 8}, &(size_t){8}, 1,
         &(CUmemcpyAttributes){.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM}, &(size_t){0}, 1,
         stream));
+    expect_said("plugin.so was loaded with RTLD_DEEPBIND");
+}
+
+/* simgpu lacks this call, so the test uses a page on the host, which the shim copies itself. */
+Test(plugins, a_batch_of_3d_copies_checks_new_libraries) {
+    skip_without_batched_copies();
+    CUstream stream = gpu_stream();
+    CUdeviceptr on_host = buffer + 2 * LIMIT - PAGE;
+    CUDA_MEMCPY3D_BATCH_OP copy = {
+        .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {.ptr = on_host + 8}}},
+        .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {.ptr = on_host}}},
+        .extent = {8, 1, 1},
+        .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    load_without_a_lookup();
+    OK(cuMemcpy3DBatchAsync_v2(1, &copy, 0, stream));
     expect_said("plugin.so was loaded with RTLD_DEEPBIND");
 }

@@ -26,6 +26,14 @@ static inline uint64_t moved_bytes(void) {
     return stats.bytes_to_host + stats.bytes_to_device;
 }
 
+static inline void skip_without_batched_copies(void) {
+    int version = 0;
+    OK(cuDriverGetVersion(&version));
+    if (version < 13000) {
+        cr_skip_test("batched copies need a driver for CUDA 13");
+    }
+}
+
 /* Returns the free device memory that cuMemGetInfo reports to the program. */
 static inline size_t free_bytes(void) {
     size_t spare = 0;

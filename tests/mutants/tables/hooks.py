@@ -15,6 +15,23 @@ MUTANTS = [
         "a-lookup-checks-new-libraries", "plugins", "shim/hooks/dlsym.c", "imports_check();", ""
     ),
     Mutant(
+        "a-graph-launch-checks-new-libraries", "plugins", "shim/hooks/graph.c", "before_work();", ""
+    ),
+    Mutant(
+        "a-batch-checks-new-libraries",
+        "plugins",
+        "shim/hooks/copy.c",
+        r"before_work(); \ TRANSFER(",
+        "TRANSFER(",
+    ),
+    Mutant(
+        "a-3d-batch-checks-new-libraries",
+        "plugins",
+        "shim/hooks/copy.c",
+        r"before_work(); \ bool has_arrays",
+        "bool has_arrays",
+    ),
+    Mutant(
         "pages-are-mapped-before-a-deep-load",
         "plugins",
         "shim/hooks/imports.c",
